@@ -1,0 +1,1 @@
+"""The `forestall` command: parse, call one function, render."""

@@ -1,0 +1,6 @@
+"""Run as `python -m forestall.cli`."""
+
+from .main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

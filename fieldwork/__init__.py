@@ -1,0 +1,1 @@
+"""From records to decisions about real people, and back to estimated effects."""

@@ -1,0 +1,1 @@
+"""Immutable, validated problems, their constraints and their results."""

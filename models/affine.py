@@ -1,0 +1,216 @@
+"""Vectors of affine expressions: the one language in which constraints are written.
+
+An `Affine` behaves like a one-dimensional NumPy array whose entries are not yet known. Comparing
+two gives a `Relation`, which any solver can turn into its own rows and the checker into numbers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, eye_array, vstack
+
+from .arrays import Floats
+from .errors import InputError, unknown
+
+Labels = tuple[str, ...] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A named vector of decision variables. `scale` is their typical size, where known."""
+
+    name: str
+    size: int
+    lower: float = -np.inf
+    upper: float = np.inf
+    integer: bool = False
+    scale: float | Floats | None = None
+    labels: Labels = None
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """Σ matrix · block + constant. A single expression is a vector of length 1, and broadcasts."""
+
+    terms: Mapping[Block, csr_array]
+    constant: Floats
+    labels: Labels = None
+
+    __array_ufunc__ = None  # so that `array * affine` comes here instead of looping
+
+    @staticmethod
+    def of(value: Block | Affine | ArrayLike) -> Affine:
+        """A block of variables, or plain numbers, as an expression."""
+        if isinstance(value, Affine):
+            return value
+        if isinstance(value, Block):
+            identity = csr_array(eye_array(value.size, format="csr"))
+            return Affine({value: identity}, np.zeros(value.size), value.labels)
+        return Affine({}, _vector(value))
+
+    def value(self, values: Mapping[Block, Floats]) -> Floats:
+        """The entries, given the value of each block."""
+        parts = (matrix @ values[block] for block, matrix in self.terms.items())
+        return sum(parts, self.constant)
+
+    def transform(self, matrix: Any, labels: Labels = None) -> Affine:
+        """`matrix @ self`, for a dense or sparse matrix."""
+        left = csr_array(matrix)
+        if left.shape[1] != len(self):
+            raise InputError(f"cannot combine {left.shape[1]} weights with {len(self)} entries.")
+        terms = {block: csr_array(left @ right) for block, right in self.terms.items()}
+        return Affine(terms, left @ self.constant, labels)
+
+    def labelled(self, labels: Iterable[object]) -> Affine:
+        """The same entries, under the names that reports and exports will show."""
+        return replace(self, labels=tuple(map(str, labels)))
+
+    def at(self, *labels: object) -> Affine:
+        """The entries with these labels: step numbers from 1, or group names."""
+        places = {label: place for place, label in enumerate(self.labels or ())}
+        for label in labels:
+            if str(label) not in places:
+                raise unknown("step or group", label, places)
+        return self[[places[str(label)] for label in labels]]
+
+    def sum(self) -> Affine:
+        """The total of the entries."""
+        return np.ones(len(self)) @ self
+
+    def cumsum(self) -> Affine:
+        """The running totals."""
+        return self.transform(np.tri(len(self)), self.labels)
+
+    def differences(self) -> Affine:
+        """Every entry less every other, labelled "a - b": what a parity rule bounds."""
+        first, second = np.nonzero(~np.eye(len(self), dtype=bool))
+        names = self.labels or range(1, len(self) + 1)
+        pairs = (f"{names[a]} - {names[b]}" for a, b in zip(first, second, strict=True))
+        return (self[first] - self[second]).labelled(pairs)
+
+    def __len__(self) -> int:
+        return len(self.constant)
+
+    def __iter__(self) -> Iterator[Affine]:
+        return (self[place] for place in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Affine:
+        places = np.atleast_1d(np.arange(len(self))[index])
+        terms = {block: matrix[places] for block, matrix in self.terms.items()}
+        labels = self.labels and tuple(self.labels[place] for place in places)
+        return Affine(terms, self.constant[places], labels)
+
+    def __add__(self, other: Affine | ArrayLike) -> Affine:
+        addend = Affine.of(other)
+        left, right = self._stretched(len(addend)), addend._stretched(len(self))
+        terms = dict(left.terms)
+        for block, matrix in right.terms.items():
+            terms[block] = terms[block] + matrix if block in terms else matrix
+        return Affine(terms, left.constant + right.constant, left.labels or right.labels)
+
+    def __mul__(self, other: ArrayLike) -> Affine:
+        given = _vector(other)
+        base = self._stretched(len(given))
+        factor = np.broadcast_to(given, len(base))
+        terms = {
+            block: csr_array(
+                (m.data * factor.repeat(np.diff(m.indptr)), m.indices, m.indptr), m.shape
+            )
+            for block, m in base.terms.items()
+        }
+        return Affine(terms, base.constant * factor, base.labels)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Affine:
+        return self * -1.0
+
+    def __sub__(self, other: Affine | ArrayLike) -> Affine:
+        return self + -Affine.of(other)
+
+    def __rsub__(self, other: ArrayLike) -> Affine:
+        return -self + other
+
+    def __truediv__(self, other: ArrayLike) -> Affine:
+        divisor = _vector(other)
+        if not divisor.all():
+            raise InputError("an expression is divided by zero.")
+        return self * (1 / divisor)
+
+    def __matmul__(self, weights: ArrayLike) -> Affine:
+        return np.transpose(weights) @ self
+
+    def __rmatmul__(self, weights: ArrayLike) -> Affine:
+        return self.transform(np.atleast_2d(np.asarray(weights, dtype=float)))
+
+    def __le__(self, other: Affine | ArrayLike) -> Relation:
+        return Relation(self - other)
+
+    def __ge__(self, other: Affine | ArrayLike) -> Relation:
+        return Relation(-self + other)
+
+    def __eq__(self, other: Affine | ArrayLike) -> Relation:  # type: ignore[override]
+        return Relation(self - other, equality=True)
+
+    def __lt__(self, other: object) -> Relation:
+        raise InputError("a solver cannot honour < or >. Write <= or >=.")
+
+    __gt__ = __lt__
+
+    def _stretched(self, length: int) -> Affine:
+        if len(self) == length or (length == 1 and len(self) != 1):
+            return self
+        if len(self) != 1:
+            raise InputError(f"cannot combine {len(self)} entries with {length}.")
+        return replace(self, labels=None)[np.zeros(length, dtype=np.intp)]
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """`excess <= 0`, or `excess == 0`, entry by entry."""
+
+    excess: Affine
+    equality: bool = False
+    name: str = ""
+    defining: bool = False
+
+    def named(self, name: str) -> Relation:
+        """Tell this relation from the others that its constraint yields."""
+        return replace(self, name=name)
+
+    def as_definition(self) -> Relation:
+        """Mark it as giving an auxiliary variable its meaning: never softened, never reported."""
+        return replace(self, defining=True)
+
+    def __bool__(self) -> bool:
+        raise InputError("a relation is neither true nor false. Yield a <= x and x <= b apart.")
+
+
+def concatenate(parts: Iterable[Affine]) -> Affine:
+    """One vector from several, end to end."""
+    listed = list(parts)
+    blocks = dict.fromkeys(block for part in listed for block in part.terms)
+    terms = {
+        block: csr_array(
+            vstack([part.terms.get(block, csr_array((len(part), block.size))) for part in listed])
+        )
+        for block in blocks
+    }
+    labels = tuple(label for part in listed for label in part.labels or ())
+    constant = np.concatenate([part.constant for part in listed])
+    return Affine(terms, constant, labels if len(labels) == len(constant) else None)
+
+
+def _vector(value: object) -> Floats:
+    if isinstance(value, Affine):
+        raise InputError("a product of two decisions is not affine. Use a native constraint.")
+    vector = np.atleast_1d(np.asarray(value, dtype=float))
+    if vector.ndim > 1:
+        raise InputError("expressions are one-dimensional. Apply a matrix with `matrix @ x`.")
+    return vector

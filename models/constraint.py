@@ -1,0 +1,150 @@
+"""The interface that built-in constraints and users' own share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from . import fields
+from .affine import Affine, Block, Relation
+from .errors import InputError
+
+
+class View:
+    """What a constraint sees of the decision. Each problem adds its own entries."""
+
+    def __init__(self) -> None:
+        self.variables: list[Block] = []
+
+    def variable(
+        self,
+        name: str,
+        size: int = 1,
+        *,
+        lower: float = -np.inf,
+        upper: float = np.inf,
+        integer: bool = False,
+    ) -> Affine:
+        """New auxiliary variables, for the solver to choose."""
+        name = unique(name, (block.name for block in self.variables))
+        self.variables.append(Block(name, fields.whole("size", size), lower, upper, integer))
+        return Affine.of(self.variables[-1])
+
+    def binary(self, name: str, size: int = 1) -> Affine:
+        """New auxiliary variables that are 0 or 1."""
+        return self.variable(name, size, lower=0, upper=1, integer=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraint:
+    """A named rule. Subclass it as a frozen dataclass and write `relations`.
+
+    With a `penalty` the rule is soft: each unit by which it is broken costs that much objective.
+    """
+
+    kind: ClassVar[str] = ""  # its name in instance files
+    view_type: ClassVar[type[View]] = View  # narrowed by rules that fit only one problem
+
+    name: str = ""
+    penalty: float | None = None
+
+    def relations(self, view: Any) -> Iterable[Relation]:
+        """The comparisons that must hold."""
+        raise InputError(f"{type(self).__name__} must define relations(self, view).")
+
+    @property
+    def title(self) -> str:
+        """The name that results and errors use."""
+        return self.name or self.kind or type(self).__name__
+
+    def named(self, name: str) -> Self:
+        """The same rule under another name."""
+        return self._with(name=fields.text("name", name))
+
+    def soft(self, penalty: float) -> Self:
+        """The same rule, which may now be broken at this cost for each unit."""
+        return self._with(penalty=fields.number("penalty", penalty, least=0))
+
+    def _with(self, **changes: object) -> Self:
+        changed = copy(self)  # `dataclasses.replace` would fail on a subclass with its own __init__
+        fields.settle(changed, **changes)
+        return changed
+
+
+@dataclass(frozen=True)
+class Rule(Constraint):
+    """A constraint written as a plain function of the view. Also works as a decorator."""
+
+    function: Callable[[Any], Iterable[Relation] | Relation]
+
+    @property
+    def title(self) -> str:
+        return self.name or _name_of(self.function)
+
+    def relations(self, view: Any) -> Iterable[Relation]:
+        return _several(self.function(view))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NativeConstraint(Constraint):
+    """A rule beyond affine relations, written with the modelling library's own objects."""
+
+    def relations(self, view: Any) -> Iterable[Relation]:
+        return ()
+
+    def native(self, model: Any) -> Iterable[Any]:
+        """Pyomo relations on the Pyomo model, or CVXPY constraints on the CVXPY one."""
+        raise InputError(f"{type(self).__name__} must define native(self, model).")
+
+
+@dataclass(frozen=True)
+class NativeRule(NativeConstraint):
+    """A native constraint written as a plain function. Also works as a decorator."""
+
+    function: Callable[[Any], Any]
+
+    @property
+    def title(self) -> str:
+        return self.name or _name_of(self.function)
+
+    def native(self, model: Any) -> Iterable[Any]:
+        return _several(self.function(model))
+
+
+def as_constraints(given: object, reserved: Iterable[str]) -> tuple[Constraint, ...]:
+    """A problem's `constraints` field: functions wrapped, and every title distinct."""
+    checked: list[Constraint] = []
+    taken = list(reserved)
+    for item in fields.items("constraints", given):
+        if isinstance(item, type) or not (isinstance(item, Constraint) or callable(item)):
+            raise InputError(
+                f"constraints must hold constraint objects or functions, not {item!r}."
+            )
+        constraint = item if isinstance(item, Constraint) else Rule(item)
+        if constraint.penalty is not None:
+            constraint = constraint.soft(constraint.penalty)
+        taken.append(unique(fields.text("name", constraint.title), taken))
+        checked.append(constraint if taken[-1] == constraint.title else constraint.named(taken[-1]))
+    return tuple(checked)
+
+
+def unique(name: str, taken: Iterable[str]) -> str:
+    """The name itself if it is free, or else "name 2", "name 3" and so on."""
+    used, candidate, count = set(taken), name, 1
+    while candidate in used:
+        count += 1
+        candidate = f"{name} {count}"
+    return candidate
+
+
+def _name_of(function: object) -> str:
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
+def _several(returned: Any) -> Iterable[Any]:
+    several = isinstance(returned, list | tuple) or hasattr(returned, "__next__")
+    return returned if several else [returned]

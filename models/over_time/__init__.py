@@ -1,0 +1,1 @@
+"""When to act: the over-time allocation problem of Shirali, Procaccia and Abebe."""

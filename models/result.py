@@ -1,0 +1,128 @@
+"""What the results of both problems have in common."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from .affine import Labels
+from .arrays import Floats
+from .report import Columns, Report
+
+
+class Status(StrEnum):
+    """How a solve ended. Only a recheck from the problem's own data awards `optimal`."""
+
+    OPTIMAL = "optimal"
+    FEASIBLE = "feasible"  # meets every constraint, with no proof that nothing is better
+    INFEASIBLE = "infeasible"
+    TIME_LIMIT = "time_limit"
+    INACCURATE = "inaccurate"  # the solver's answer failed the recheck
+
+
+@dataclass(frozen=True, eq=False)
+class RowReport:
+    """How one named relation stands, entry by entry.
+
+    `slack` is the room left, negative where it is broken. `price` is how much the objective
+    improves for each unit by which the relation is loosened or, for an equality, its right side
+    is raised.
+    """
+
+    name: str
+    constraint: str
+    slack: Floats
+    price: Floats | None
+    labels: Labels = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Report):
+    """An answer and the evidence for it."""
+
+    solver: str
+    status: Status
+    objective: float | None = None  # includes the penalty
+    bound: float | None = None  # no feasible decision does better
+    proof: str | None = None  # "prices" if the bound was recomputed, "search" if it is a solver's
+    penalty: float = 0.0  # what broken soft constraints cost
+    violation: float = 0.0  # of the worst hard constraint, relative to its size
+    constraints: tuple[RowReport, ...] = ()
+    integers_fixed: bool = False  # whether the prices hold only for the chosen integers
+    conflict: tuple[str, ...] = ()  # if infeasible, a minimal set of constraints that is so
+    message: str = ""
+    build_seconds: float = 0.0
+    solve_seconds: float = 0.0
+
+    @property
+    def gap(self) -> float | None:
+        """The distance from the objective to the bound, relative to the larger."""
+        if self.objective is None or self.bound is None:
+            return None
+        size = max(abs(self.objective), abs(self.bound))
+        return abs(self.bound - self.objective) / size if size else 0.0
+
+    @property
+    def prices(self) -> dict[str, Any]:
+        """Each relation's price by name: a number, or an array if it has several entries."""
+        return {r.name: _compact(r.price) for r in self.constraints if r.price is not None}
+
+    @property
+    def slacks(self) -> dict[str, Any]:
+        """Each relation's slack, in the same form as `prices`."""
+        return {row.name: _compact(row.slack) for row in self.constraints}
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in (Status.OPTIMAL, Status.FEASIBLE)
+
+    def facts(self) -> Mapping[str, object]:
+        gap = self.gap
+        return {
+            "status": self.status,
+            "why": self.message or None,
+            "objective": self.objective,
+            "penalty in it": self.penalty or None,
+            "bound": self.bound,
+            "gap": None if gap is None else f"{gap:.1e}, by {self.proof}",
+            "solver": f"{self.solver}, built in {self.build_seconds:.3f} s"
+            f" and solved in {self.solve_seconds:.3f} s",
+        }
+
+    def tables(self) -> Mapping[str, Columns]:
+        shown = [(row, place) for row in self.constraints for place in _worth_showing(row)]
+        caption = "Constraints" + (" (prices with the integers fixed)" * self.integers_fixed)
+        return {
+            caption: {
+                "name": [_entry_name(row, place) for row, place in shown],
+                "slack": [row.slack[place] for row, place in shown],
+                "price": [None if row.price is None else row.price[place] for row, place in shown],
+            }
+        }
+
+    def fields(self) -> Mapping[str, object]:
+        names = (
+            "status solver objective bound gap proof penalty violation prices slacks "
+            "integers_fixed conflict message build_seconds solve_seconds"
+        )
+        return {name: getattr(self, name) for name in names.split()}
+
+
+def _compact(entries: Floats) -> float | Floats:
+    return float(entries[0]) if len(entries) == 1 else entries
+
+
+def _worth_showing(row: RowReport) -> list[int]:
+    """The entries that are broken or carry a price, or else the tightest; a dozen at most."""
+    priced = np.zeros(len(row.slack)) if row.price is None else np.abs(row.price)
+    places = np.flatnonzero((priced > 1e-9 * priced.max()) | (row.slack < 0))
+    dearest = places[np.argsort(-priced[places], kind="stable")[:12]]
+    return sorted(dearest.tolist()) or [int(row.slack.argmin())]
+
+
+def _entry_name(row: RowReport, place: int) -> str:
+    if row.labels:
+        return f"{row.name}[{row.labels[place]}]"
+    return row.name if len(row.slack) == 1 else f"{row.name}[{place + 1}]"

@@ -1,0 +1,1 @@
+"""Whom to randomize: the learning-and-targeting problem of Wilder and Welle."""

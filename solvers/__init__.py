@@ -1,0 +1,1 @@
+"""Methods that solve a problem, and the checks that every answer passes."""
