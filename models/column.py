@@ -1,0 +1,140 @@
+"""One column as typed: a read-only NumPy array, or Arrow cells where NumPy has no good type."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import fields
+from .arrays import Floats, Ints, frozen
+from .errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Cells(Sequence[Any]):
+    """An Arrow array that reads as a sequence, so a million cells need no million objects.
+
+    `untyped` text comes from a file that has no types, where "0.5" may well be a number.
+    `decimal` is the decimal mark that the file is known to use, if it is known.
+    """
+
+    arrow: Any
+    untyped: bool = False
+    decimal: str | None = "."
+
+    def __len__(self) -> int:
+        return len(self.arrow)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, int | np.integer):
+            return self.arrow[rows].as_py()
+        places = np.arange(len(self))[rows]
+        return Cells(self.arrow.take(places), self.untyped, self.decimal)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.arrow.to_pylist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.fromiter(self, object, len(self)).astype(dtype or object, copy=False)
+
+    def plain_numbers(self) -> Floats | None:
+        """The cells as numbers at Arrow's speed, or None if any needs a closer look."""
+        import pyarrow as pa
+
+        if self.arrow.type != pa.large_string() or self.arrow.null_count or self.decimal != ".":
+            return None
+        try:
+            return np.from_dlpack(self.arrow.cast(pa.float64()))  # type: ignore[return-value]
+        except pa.ArrowInvalid:
+            return None
+
+
+Column = NDArray[Any] | Cells
+
+
+def column_of(name: str, values: Any) -> Column:
+    """A list, array or series as a column that later changes to it cannot reach."""
+    if isinstance(values, Cells):
+        return values
+    if not fields.is_list(values) or getattr(values, "ndim", 1) != 1:
+        raise InputError(
+            f"column {name!r} must hold one value for each row, not {reprlib.repr(values)}."
+        )
+    if hasattr(values, "__arrow_c_stream__") and getattr(values, "dtype", None) != np.dtype("O"):
+        return _from_series(values)
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    if isinstance(values, np.ndarray):
+        return frozen(np.array(values))
+    listed = list(values)
+    kinds = set(map(type, listed))
+    flags = kinds <= {bool, np.bool_}
+    if flags or all(kind in (int, float) or issubclass(kind, np.number) for kind in kinds):
+        array = np.array(listed)
+        if array.dtype.kind != "f" or int not in kinds or not (np.abs(array) >= 2**53).any():
+            return frozen(array)  # unless a long id would be rounded
+    return frozen(np.fromiter(listed, object, len(listed)))  # each value keeps its own type
+
+
+def from_arrow(array: Any) -> Column:
+    """A chunked Arrow array: in NumPy if it holds numbers or flags with no gaps."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):
+        kind = array.type.value_type
+        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
+        array = array.cast(pa.dictionary(pa.int64(), kind)).cast(kind)
+    if pa.types.is_string_view(array.type) or pa.types.is_string(array.type):
+        array = array.cast(pa.large_string())
+    whole = pa.types.is_integer(array.type) or pa.types.is_boolean(array.type)
+    if pa.types.is_floating(array.type) or (whole and not array.null_count):
+        return frozen(np.array(array.to_numpy()))
+    return Cells(array.combine_chunks())
+
+
+def _from_series(series: Any) -> Column:
+    if isinstance(getattr(series, "dtype", None), np.dtype):
+        return frozen(np.array(series))
+    import pyarrow as pa
+
+    return from_arrow(pa.chunked_array(series))
+
+
+def as_text(value: object) -> str:
+    """One value in words: nothing for a gap, and 7 for 7.0."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value + 0).removesuffix(".0")
+    return "" if value is None or str(value) in ("<NA>", "NaT") else str(value)
+
+
+def distinct(column: Column) -> tuple[Ints, list[str]]:
+    """Each row's place among the column's distinct values, and those values in words."""
+    if isinstance(column, Cells) and not column.arrow.type.num_fields:
+        encoded = column.arrow.dictionary_encode(null_encoding="encode")
+        codes, values = np.from_dlpack(encoded.indices), encoded.dictionary.to_pylist()
+    elif isinstance(column, np.ndarray) and column.dtype.kind in "biufM":
+        values = np.unique(column)
+        codes = np.searchsorted(values, column)
+    else:
+        listed = column.tolist() if isinstance(column, np.ndarray) else list(column)
+        if set(map(type, listed)) != {str}:
+            listed = list(map(as_text, listed))
+        values = {value: place for place, value in enumerate(dict.fromkeys(listed))}
+        codes = np.fromiter(map(values.__getitem__, listed), np.intp, len(listed))
+    return codes.astype(np.intp, copy=False), list(map(as_text, values))
+
+
+def same(one: Column, other: Column) -> bool:
+    """Whether two columns hold the same values, with gaps in the same places."""
+    if isinstance(one, Cells) and isinstance(other, Cells) and one.arrow.equals(other.arrow):
+        return True
+    if all(isinstance(c, np.ndarray) and c.dtype.kind in "biuf" for c in (one, other)):
+        return np.array_equal(one, other, equal_nan=True)
+    return list(map(as_text, one)) == list(map(as_text, other))

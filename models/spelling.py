@@ -1,0 +1,121 @@
+"""Numbers, flags and labels as people and spreadsheets spell them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from .arrays import Floats, Ints
+
+FLAGS = {
+    **dict.fromkeys(("yes", "y", "true", "t"), 1.0),
+    **dict.fromkeys(("no", "n", "false", "f"), 0.0),
+}
+GAPS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "–", "—"))
+
+_GROUPING = {".": ",' ’", ",": ".' ’"}  # what may part the thousands, by decimal mark
+_NUMERALS = {
+    mark: re.compile(
+        rf"(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}(?P<by>[{others}])(\d\d,)*\d{{3}}((?P=by)\d{{3}})*)"
+        rf"([{mark}]\d*)?(e[+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, others in _GROUPING.items()
+}
+_DRESSED = re.compile(r"([+-]?) ?[$€£¥₹]? ?([+-]?)(.*?) ?([$€£¥₹%]?)", re.DOTALL)
+
+
+class Misspelt(Exception):
+    """The text at `place` in a list is not what was wanted, for the given reason."""
+
+    def __init__(self, place: int, reason: str) -> None:
+        self.place, self.reason = place, reason
+
+
+def label_key(text: str) -> str:
+    """A label without the differences that people do not mean: case, spaces, 7.0 for 7."""
+    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return key[:-2] if key.endswith(".0") and key[:-2].removeprefix("-").isdigit() else key
+
+
+def number(text: str, mark: str = ".") -> float | None:
+    """The number that a text spells with this decimal mark: NaN for a gap, None if it is neither.
+
+    Thousands may be parted, and a percent sign, a currency sign or accountants' brackets added.
+    """
+    word = " ".join(text.casefold().replace("−", "-").split())
+    if word in GAPS:
+        return math.nan
+    if word.startswith("(") and word.endswith(")"):
+        word = "-" + word[1:-1]
+    before, after, numeral, unit = _DRESSED.fullmatch(word).groups()  # type: ignore[union-attr]
+    if (before and after) or not (match := _NUMERALS[mark].fullmatch(numeral)):
+        return None
+    digits, _, power = numeral.replace(match["by"] or " ", "").replace(mark, ".").partition("e")
+    if len(power) > 5:
+        return None
+    return float(f"{before}{after}{digits}e{int(power or 0) - 2 * (unit == '%')}")
+
+
+def numbers(texts: Sequence[str], decimal: str | None) -> Floats:
+    """One column's texts as numbers, with NaN for gaps. Yes and no count as 1 and 0.
+
+    The whole column has one decimal mark. Where both fit and they disagree, as on 1,234, only a
+    mark known from the file can settle it.
+    """
+    words = {text.strip().casefold() for text in texts[:50]} - GAPS
+    if words & FLAGS.keys():
+        return _flags(texts)
+    point = [number(text, ".") for text in texts]
+    if decimal == "." and None not in point and not any("," in text for text in texts):
+        return np.array(point, float)
+    comma = [number(text, ",") for text in texts]
+    if None in point and None in comma:
+        raise _first_fault(point, comma)
+    if None in point or None in comma:
+        return np.array(comma if None in point else point, float)
+    readings = {".": np.array(point, float), ",": np.array(comma, float)}
+    differ = np.flatnonzero(np.abs(readings["."] - readings[","]) > 0)
+    if not len(differ):
+        return readings["."]
+    place = int(differ[0])
+    if decimal and decimal in texts[place]:
+        return readings[decimal]
+    raise Misspelt(
+        place,
+        f"could mean {point[place]:g} or {comma[place]:g}. Save the column with no thousands "
+        "separator, or with a number of decimals other than three",
+    )
+
+
+def _flags(texts: Sequence[str]) -> Floats:
+    values = [FLAGS.get(text.strip().casefold(), number(text)) for text in texts]
+    for place, value in enumerate(values):
+        if value is None or not (value in (0, 1) or math.isnan(value)):
+            first = next(at for at, text in enumerate(texts) if text.strip().casefold() in FLAGS)
+            if value is None:
+                raise Misspelt(place, "is not a number, yes or no")
+            raise Misspelt(first, "is not a number")
+    return np.array(values, float)
+
+
+def _first_fault(point: list[float | None], comma: list[float | None]) -> Misspelt:
+    for place, readings in enumerate(zip(point, comma, strict=True)):
+        if readings == (None, None):
+            return Misspelt(place, "is not a number")
+    rarer = min(point, comma, key=lambda values: values.count(None))
+    return Misspelt(rarer.index(None), "has another decimal mark than the rest of the column")
+
+
+def merged(texts: list[str], counts: Ints, exact: bool) -> tuple[Ints, tuple[str, ...]]:
+    """Each text's place among the labels that they spell, and those labels in order."""
+    keys = texts if exact else list(map(label_key, texts))
+    commonest = {keys[at]: texts[at] for at in np.argsort(counts, kind="stable").tolist()}
+    order = sorted(commonest)
+    with suppress(ValueError):  # 2 comes before 10 where every label is a number
+        order = sorted(order, key=float)
+    places = {key: place for place, key in enumerate(order)}
+    return np.array([places[key] for key in keys], np.intp), tuple(commonest[k] for k in order)
