@@ -1,31 +1,42 @@
 """The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending."""
 
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
+from ..models.errors import InputError
 from ..models.report import Columns
 from ..models.table import Table
 from .atomic import PathLike, replacing
 
+MOST_ROWS = 50_000_000  # held at once; batches have no limit
+MOST_BYTES = 4 * 10**9
+
+# Each module has `read(path, most_rows)` and `write(tables, path)`, and is imported on use.
+_FORMATS = {
+    ".csv": "table_text",
+    ".tsv": "table_text",
+    ".txt": "table_text",
+    ".xlsx": "table_xlsx",
+    ".parquet": "table_parquet",
+}
+
 
 def read_table(path: PathLike) -> Table:
     """A whole file, with every value as typed."""
-    import numpy as np
-    import pyarrow as pa
-    from pyarrow import csv
-
-    from ..models.column import Cells
-
-    names = csv.open_csv(path).schema.names
-    types = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
-    read = csv.read_csv(path, convert_options=types)
-    columns = {name: Cells(read[name].combine_chunks(), True) for name in names}
-    return Table(columns, Path(path), np.arange(len(read)) + 2)
+    source = _source(path)
+    if (size := source.stat().st_size) > MOST_BYTES:
+        raise InputError(
+            f"{source} is {size / 1e9:,.1f} GB, and the most that is read at once is "
+            f"{MOST_BYTES / 1e9:g} GB. Keep fewer columns, or work on a sample."
+        )
+    return Table.stacked(list(_read(source, MOST_ROWS)))
 
 
 def read_batches(path: PathLike) -> Iterator[Table]:
-    """A file in parts, for those too large to hold."""
-    yield read_table(path)
+    """A file of any size in parts, which know their rows' numbers in it."""
+    return _read(_source(path), None)
 
 
 def write_table(columns: Columns | Table, path: PathLike) -> None:
@@ -35,8 +46,51 @@ def write_table(columns: Columns | Table, path: PathLike) -> None:
 
 def write_batches(batches: Iterable[Columns | Table], path: PathLike) -> None:
     """Write parts that have the same columns as one table, whole or not at all."""
-    import pandas as pd
-
+    writer = _format(Path(path))
     with replacing(path) as draft:
-        frames = [pd.DataFrame(dict(Table.of(batch).columns)) for batch in batches]
-        pd.concat(frames).to_csv(draft, index=False)
+        writer.write(_alike(batches, draft), draft)
+
+
+def check_format(path: PathLike) -> None:
+    """Refuse a file name whose ending names no table format."""
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: a table's name must end in .csv, .tsv, .xlsx or .parquet.")
+
+
+def _format(path: Path) -> ModuleType:
+    check_format(path)
+    return import_module(f".{_FORMATS[path.suffix.lower()]}", __package__)
+
+
+def _source(path: PathLike) -> Path:
+    source = Path(path)
+    try:
+        if source.is_file():
+            return source
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror}.") from error
+    raise InputError(f"cannot read {source}: there is no such file.")
+
+
+def _read(source: Path, most_rows: int | None) -> Iterator[Table]:
+    rows = 0
+    try:
+        for batch in _format(source).read(source, most_rows):
+            rows += len(batch)
+            if len(batch):
+                yield batch
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror or error}.") from error
+    if not rows:
+        raise InputError(f"{source} has no rows of data. It needs a header with rows under it.")
+
+
+def _alike(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
+    names: tuple[str, ...] = ()
+    for table in map(Table.of, batches):
+        if names and table.names != names:
+            raise InputError(f"{path.name} has the columns {names}, but a part has {table.names}.")
+        if names := table.names:
+            yield table
+    if not names:
+        raise InputError(f"there is nothing to write to {path.name}.")

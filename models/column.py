@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,10 @@ class Cells(Sequence[Any]):
     def __getitem__(self, rows: Any) -> Any:
         if isinstance(rows, int | np.integer):
             return self.arrow[rows].as_py()
-        places = np.arange(len(self))[rows]
-        return Cells(self.arrow.take(places), self.untyped, self.decimal)
+        import pyarrow as pa
+
+        places = np.ascontiguousarray(np.arange(len(self))[rows])
+        return replace(self, arrow=self.arrow.take(pa.Array.from_dlpack(places)))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.arrow.to_pylist())
@@ -45,11 +47,17 @@ class Cells(Sequence[Any]):
     def plain_numbers(self) -> Floats | None:
         """The cells as numbers at Arrow's speed, or None if any needs a closer look."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
-        if self.arrow.type != pa.large_string() or self.arrow.null_count or self.decimal != ".":
+        text = self.arrow
+        if text.type != pa.large_string() or text.null_count or not self.decimal:
             return None
+        if self.decimal == ",":
+            if pc.any(pc.match_substring(text, ".")).as_py():
+                return None
+            text = pc.replace_substring(text, ",", ".")
         try:
-            return np.from_dlpack(self.arrow.cast(pa.float64()))  # type: ignore[return-value]
+            return np.from_dlpack(pc.utf8_trim_whitespace(text).cast(pa.float64()))
         except pa.ArrowInvalid:
             return None
 
@@ -103,6 +111,17 @@ def _from_series(series: Any) -> Column:
     import pyarrow as pa
 
     return from_arrow(pa.chunked_array(series))
+
+
+def joined(parts: Sequence[Column]) -> Column:
+    """One column from its parts, which have one type but for gaps in some."""
+    cells = [part for part in parts if isinstance(part, Cells)]
+    if not cells:
+        return frozen(np.concatenate(parts))
+    import pyarrow as pa
+
+    arrays = [part.arrow if isinstance(part, Cells) else pa.array(part) for part in parts]
+    return replace(cells[0], arrow=pa.concat_arrays(arrays))
 
 
 def as_text(value: object) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -14,9 +14,10 @@ FLAGS = {
     **dict.fromkeys(("yes", "y", "true", "t"), 1.0),
     **dict.fromkeys(("no", "n", "false", "f"), 0.0),
 }
-GAPS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "–", "—"))
+GAPS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."))
 
-_GROUPING = {".": ",' ’", ",": ".' ’"}  # what may part the thousands, by decimal mark
+_LOOKALIKES = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\u00ad")
+_GROUPING = {".": ",' ", ",": ".' "}  # what may part the thousands, by decimal mark
 _NUMERALS = {
     mark: re.compile(
         rf"(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}(?P<by>[{others}])(\d\d,)*\d{{3}}((?P=by)\d{{3}})*)"
@@ -36,8 +37,9 @@ class Misspelt(Exception):
 
 
 def label_key(text: str) -> str:
-    """A label without the differences that people do not mean: case, spaces, 7.0 for 7."""
-    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """A label without the differences that people do not mean: case, spaces, a full stop."""
+    folded = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).casefold()
+    key = " ".join(folded.split()).removesuffix(".")
     return key[:-2] if key.endswith(".0") and key[:-2].removeprefix("-").isdigit() else key
 
 
@@ -46,7 +48,7 @@ def number(text: str, mark: str = ".") -> float | None:
 
     Thousands may be parted, and a percent sign, a currency sign or accountants' brackets added.
     """
-    word = " ".join(text.casefold().replace("−", "-").split())
+    word = " ".join(text.casefold().translate(_LOOKALIKES).split())
     if word in GAPS:
         return math.nan
     if word.startswith("(") and word.endswith(")"):
@@ -60,30 +62,49 @@ def number(text: str, mark: str = ".") -> float | None:
     return float(f"{before}{after}{digits}e{int(power or 0) - 2 * (unit == '%')}")
 
 
-def numbers(texts: Sequence[str], decimal: str | None) -> Floats:
+def is_number(text: str) -> bool:
+    """Whether a text spells a number, with either decimal mark."""
+    return any(not math.isnan(x) for mark in ".," if (x := number(text, mark)) is not None)
+
+
+def decimal_mark(texts: Iterable[str], usual: str | None) -> str | None:
+    """The decimal mark that a sample of a file shows, or None if it leaves 1,234 in doubt.
+
+    `usual` is the mark that goes without saying in such a file.
+    """
+    shown, doubted = set(), set()
+    for text in texts:
+        point, comma = number(text, "."), number(text, ",")
+        if (point is None) != (comma is None):
+            shown.add("." if comma is None else ",")
+        elif point is not None and comma is not None and abs(point - comma) > 0:
+            doubted.add("." if "." in text else ",")
+    if shown:
+        return shown.pop() if len(shown) == 1 else None
+    return usual if doubted <= {usual} else None
+
+
+def numbers(texts: Sequence[str], decimal: str | None, thousands: bool = False) -> Floats:
     """One column's texts as numbers, with NaN for gaps. Yes and no count as 1 and 0.
 
-    The whole column has one decimal mark. Where both fit and they disagree, as on 1,234, only a
-    mark known from the file can settle it.
+    A column has one decimal mark. Where both fit and they disagree, as on 1,234, `decimal`
+    settles it, though the other mark is taken to part `thousands` only if that is allowed.
     """
-    words = {text.strip().casefold() for text in texts[:50]} - GAPS
-    if words & FLAGS.keys():
+    if any(text.strip().casefold() in FLAGS for text in texts[:50]):
         return _flags(texts)
     point = [number(text, ".") for text in texts]
-    if decimal == "." and None not in point and not any("," in text for text in texts):
+    if None not in point and decimal == "." and not any("," in text for text in texts):
         return np.array(point, float)
     comma = [number(text, ",") for text in texts]
     if None in point and None in comma:
         raise _first_fault(point, comma)
-    if None in point or None in comma:
-        return np.array(comma if None in point else point, float)
     readings = {".": np.array(point, float), ",": np.array(comma, float)}
-    differ = np.flatnonzero(np.abs(readings["."] - readings[","]) > 0)
-    if not len(differ):
-        return readings["."]
-    place = int(differ[0])
-    if decimal and decimal in texts[place]:
-        return readings[decimal]
+    if None in point or None in comma:
+        return readings["," if None in point else "."]
+    differ = np.abs(readings["."] - readings[","]) > 0
+    place = int(differ.argmax())
+    if not differ.any() or (decimal and (thousands or decimal in texts[place])):
+        return readings[decimal or "."]
     raise Misspelt(
         place,
         f"could mean {point[place]:g} or {comma[place]:g}. Save the column with no thousands "

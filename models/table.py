@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import fields, spelling
 from .arrays import Flags, Floats, Ints, frozen
-from .column import Cells, Column, as_text, column_of, distinct, same
+from .column import Cells, Column, as_text, column_of, distinct, joined, same
 from .errors import InputError, unknown
 
 
@@ -41,6 +41,13 @@ class Table:
             listed = ", ".join(f"{name!r} has {count:,}" for count, name in lengths.items())
             raise InputError(f"every column must have the same number of rows, but {listed}.")
         return cls(columns)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Table]) -> Table:
+        """The parts of one file, as one table."""
+        first = parts[0]
+        columns = {name: joined([part._columns[name] for part in parts]) for name in first.names}
+        return cls(columns, first.source, np.concatenate([part._numbering() for part in parts]))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -120,7 +127,7 @@ class Table:
         chosen: Any = rows if isinstance(rows, slice) else np.asarray(rows)
         places = np.arange(len(self))[chosen if np.size(chosen) else slice(0)]
         columns = {name: _sealed(column[places]) for name, column in self._columns.items()}
-        return Table(columns, self.source, places if self._rows is None else self._rows[places])
+        return Table(columns, self.source, self._numbering()[places])
 
     def with_columns(self, columns: Mapping[str, Any]) -> Table:
         """The table with more columns. One that was called `x` already becomes `x_input`."""
@@ -157,6 +164,9 @@ class Table:
     def __repr__(self) -> str:
         return f"Table({len(self):,} rows of {list(self.names)})"
 
+    def _numbering(self) -> Ints:
+        return np.arange(len(self)) if self._rows is None else self._rows
+
     def _matches(self, name: str) -> list[str]:
         if name in self._columns:
             return [name]
@@ -170,7 +180,9 @@ class Table:
             return values
         codes, texts = distinct(column)
         try:
-            return spelling.numbers(texts, getattr(column, "decimal", "."))[codes]
+            if isinstance(column, Cells):
+                return spelling.numbers(texts, column.decimal, column.untyped)[codes]
+            return spelling.numbers(texts, ".")[codes]
         except spelling.Misspelt as fault:
             raise self.fault(name, int((codes == fault.place).argmax()), fault.reason) from None
 
