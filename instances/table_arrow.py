@@ -36,7 +36,7 @@ def text_array(texts: Sequence[str]) -> Any:
 
 def lengths(text: Any) -> Ints:
     """The size of each cell of Arrow text."""
-    return np.from_dlpack(pc.binary_length(text))
+    return np.asarray(np.from_dlpack(pc.binary_length(text)), np.intp)
 
 
 def holds(text: Any, characters: bytes) -> bool:
@@ -81,7 +81,7 @@ def natural_type(name: str, column: Column, array: Any) -> Any:
         return array.type
     if _all_match(array, _WHOLE):
         return pa.int64()
-    sure = column.decimal == "." or not holds(column.arrow, b".")  # 1.234 may be thousands
+    sure = column.decimal == "." or array is not column.arrow  # or else 1.234 may be thousands
     return pa.float64() if sure and _all_match(array, _DECIMAL) else array.type
 
 

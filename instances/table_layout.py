@@ -46,22 +46,23 @@ def check_names(source: Path, names: Sequence[str]) -> None:
 
 @dataclass(frozen=True)
 class Layout:
-    """The header's row number, the name of the column at each place, and the decimal mark."""
+    """The header's row number, the name of the column at each place, and how numbers look."""
 
     source: Path
     header: int
     names: dict[int, str]
     decimal: str | None
+    thousands: bool
 
     @classmethod
-    def of(cls, source: Path, head: Sequence[Row], decimal: str | None) -> Self:
+    def of(cls, source: Path, head: Sequence[Row], decimal: str | None, thousands: bool) -> Self:
         """The layout that a file's first rows show."""
         at = _header(source, head)
         titles = [cell.strip() for cell in head[at]]
         used = {place for row in head[at:] for place in _filled(row) if place < len(titles)}
         names = {place: titles[place] or f"column {place + 1}" for place in sorted(used)}
         check_names(source, list(names.values()))
-        return cls(source, at + 1, names, decimal)
+        return cls(source, at + 1, names, decimal, thousands)
 
     def transposed(self, rows: Sequence[Row]) -> list[Any]:
         """Rows of any length as Arrow text, with a column for each name at least."""
@@ -79,7 +80,9 @@ class Layout:
                     "Name the column, or put quotes around a value that holds the separator."
                 )
         named: dict[str, Column] = {
-            name: Cells(columns[place], untyped=True, decimal=self.decimal)
+            name: Cells(
+                columns[place], untyped=True, decimal=self.decimal, thousands=self.thousands
+            )
             for place, name in self.names.items()
         }
         table = Table(named, self.source, first + np.arange(len(columns[0])))
@@ -137,7 +140,7 @@ def _header(source: Path, head: Sequence[Row]) -> int:
 
 
 def _blank(column: Any) -> Flags:
-    return lengths(pc.utf8_trim_whitespace(column)) == 0
+    return np.equal(lengths(pc.utf8_trim_whitespace(column)), 0)
 
 
 def _empty_rows(columns: Sequence[Any]) -> Flags:

@@ -81,8 +81,9 @@ def _parts(path: Path, file: TextIO) -> Iterator[Table]:
     head[: bool(declared)] = ["\n"] * bool(declared)
     dialect = _dialect(head, declared[1] if declared else _separator(path, head))
     rows = _rows(path, head, file, dialect, 1)
-    usual = None if dialect["delimiter"] == ";" else "."
-    layout = Layout.of(path, _unguarded_rows(rows), spelling.decimal_mark(chain(*rows), usual))
+    usual = "," if dialect["delimiter"] == ";" else "."
+    decimal = spelling.decimal_mark(chain(*rows), usual)
+    layout = Layout.of(path, _unguarded_rows(rows), decimal, thousands=True)
     first = len(rows) + 1
     yield _from_rows(layout, rows[layout.header :], layout.header + 1)
     while text := file.read(BATCH) + file.readline():

@@ -76,7 +76,7 @@ def _parts(path: Path, book: Any) -> Iterator[Table]:
     with _reading(path):
         rows = _texts(_sheet(path, book))
         head = list(islice(rows, HEAD_ROWS))
-    layout = Layout.of(path, head, ".")
+    layout = Layout.of(path, head, ".", thousands=False)  # a text cell may be in any style
     rest, first = chain(head[layout.header :], rows), layout.header + 1
     while True:
         with _reading(path):

@@ -20,12 +20,14 @@ class Cells(Sequence[Any]):
     """An Arrow array that reads as a sequence, so a million cells need no million objects.
 
     `untyped` text comes from a file that has no types, where "0.5" may well be a number.
-    `decimal` is the decimal mark that the file is known to use, if it is known.
+    `decimal` is the decimal mark that the file is known to use, if it is known, and `thousands`
+    says whether the other mark can then be trusted to part thousands.
     """
 
     arrow: Any
     untyped: bool = False
     decimal: str | None = "."
+    thousands: bool = False
 
     def __len__(self) -> int:
         return len(self.arrow)
@@ -39,7 +41,7 @@ class Cells(Sequence[Any]):
         return replace(self, arrow=self.arrow.take(pa.Array.from_dlpack(places)))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.arrow.to_pylist())
+        yield from self.arrow.to_pylist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.fromiter(self, object, len(self)).astype(dtype or object, copy=False)
@@ -57,7 +59,9 @@ class Cells(Sequence[Any]):
                 return None
             text = pc.replace_substring(text, ",", ".")
         try:
-            return np.from_dlpack(pc.utf8_trim_whitespace(text).cast(pa.float64()))
+            return np.asarray(
+                np.from_dlpack(pc.utf8_trim_whitespace(text).cast(pa.float64())), float
+            )
         except pa.ArrowInvalid:
             return None
 

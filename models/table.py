@@ -88,7 +88,8 @@ class Table:
         if ("numbers", name) not in self._cache:
             values = frozen(self._parse(name))
             self._cache["numbers", name] = values, bool(np.isfinite(values).all())
-        values, finite = self._cache["numbers", name]
+        known: tuple[Floats, bool] = self._cache["numbers", name]
+        values, finite = known
         if not finite and (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
             raise self.fault(name, int(bad.argmax()), "is not a finite number")
         return values
@@ -98,7 +99,7 @@ class Table:
         values = self.numbers(name)
         if (bad := (values != 0) & (values != 1)).any():
             raise self.fault(name, int(bad.argmax()), "is not 1 or 0, yes or no, true or false")
-        return frozen(values == 1)
+        return frozen(values.astype(bool))
 
     def groups(self, name: str, *, exact: bool = False) -> tuple[Ints, tuple[str, ...]]:
         """Each row's place among the labels, and the labels in order.
@@ -181,7 +182,7 @@ class Table:
         codes, texts = distinct(column)
         try:
             if isinstance(column, Cells):
-                return spelling.numbers(texts, column.decimal, column.untyped)[codes]
+                return spelling.numbers(texts, column.decimal, column.thousands)[codes]
             return spelling.numbers(texts, ".")[codes]
         except spelling.Misspelt as fault:
             raise self.fault(name, int((codes == fault.place).argmax()), fault.reason) from None

@@ -1,0 +1,160 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from forestall.models.errors import InputError
+from forestall.models.table import Table
+
+DATA = {"id": ["007", "008", "009"], "Risk Score": [0.5, 0.25, 1.0], "sex": ["m", "f", "m"]}
+MAKERS = {
+    "lists": dict,
+    "numpy": lambda data: {name: np.array(values) for name, values in data.items()},
+    "pandas": pd.DataFrame,
+    "pandas objects": lambda data: pd.DataFrame(data, dtype=object),
+    "pandas nullable": lambda data: pd.DataFrame(data).convert_dtypes(),
+    "pandas categories": lambda data: pd.DataFrame(data).astype("category"),
+    "pandas index": lambda data: pd.DataFrame(data).set_index("id"),
+    "polars": pl.DataFrame,
+    "polars categories": lambda data: pl.DataFrame(data).cast({"sex": pl.Categorical}),
+    "arrow": pa.table,
+}
+
+
+@pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
+def test_every_kind_of_frame_gives_the_same_table(make):
+    table = Table.of(make(DATA))
+    assert table == Table.of(DATA) == pickle.loads(pickle.dumps(table))
+    assert hash(table) == hash(Table.of(DATA))
+    assert table.numbers("risk_score").tolist() == [0.5, 0.25, 1.0]
+    assert table.texts("ID").tolist() == DATA["id"]
+    codes, labels = table.groups("sex")
+    assert (codes.tolist(), labels) == ([1, 0, 1], ("f", "m"))
+    assert pd.DataFrame(dict(table.columns)).to_dict("list") == DATA
+
+
+@pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
+def test_a_gap_names_its_row_and_column(make):
+    table = Table.of(make({"id": [1, 2, 3], "x": [1, None, 3], "sex": ["m", "f", None]}))
+    with pytest.raises(InputError, match=r"row 1 \(counting from 0\), column 'x', has no value"):
+        table.numbers("x")
+    with pytest.raises(InputError, match=r"row 2 .*'sex', has no value"):
+        table.groups("sex")
+    np.testing.assert_array_equal(table.numbers("x", gaps=True), [1, np.nan, 3])
+
+
+def test_later_changes_do_not_reach_a_table():
+    array, frame = np.array([1.0, 2.0]), pd.DataFrame({"x": [1.0, 2.0], "s": ["a", "b"]})
+    tables = Table.of({"x": array}), Table.of(frame)
+    array[0] = frame.loc[0, "x"] = 9
+    frame.loc[0, "s"] = "z"
+    assert tables[1].texts("s").tolist() == ["a", "b"]
+    for table in (*tables, pickle.loads(pickle.dumps(tables[0]))):
+        assert table.numbers("x").tolist() == [1, 2]
+        with pytest.raises(ValueError, match="read-only"):
+            table.columns["x"][0] = 5
+
+
+def test_tables_differ_by_value():
+    assert Table.of({"x": [1, np.nan]}) == Table.of({"x": [1.0, None]})
+    assert Table.of({"x": [1, 2]}) != Table.of({"x": [1, 3]})
+    assert Table.of({"x": ["01"]}) != Table.of({"x": ["1"]})
+
+
+def test_numpy_input_imports_no_frame_library():
+    code = (
+        "import sys, numpy; from forestall.models.table import Table;"
+        "t = Table.of({'x': numpy.ones(3), 'g': numpy.array(list('aba'))}).take([0, 1]);"
+        "t.numbers('x'), t.groups('g'); print({'pandas', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        ([" 1.5 ", "+2", "−3", "1e-3", ".5", "5."], [1.5, 2, -3, 0.001, 0.5, 5]),
+        (["0,5", "1,234", "1.000,25"], [0.5, 1.234, 1000.25]),
+        (["1,234.5", "2,000", "12,34,567"], [1234.5, 2000, 1234567]),
+        (["1\xa0234,5", "1’000"], [1234.5, 1000]),
+        (["7%", "12.5 %"], [0.07, 0.125]),
+        (["$5", "-$2.50", "(3)", "4 €"], [5, -2.5, -3, 4]),
+        (["1.234"], [1.234]),
+        (["Yes", "no", "TRUE", "n", "1"], [1, 0, 1, 0, 1]),
+    ],
+)
+def test_numbers_as_people_spell_them(texts, values):
+    assert Table.of({"x": texts}).numbers("x").tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["1", "1,234"], r"row 1 .* could mean 1234 or 1.234"),
+        (["0.5", "0.25", "0,5"], r"row 2 .* another decimal mark"),
+        (["1", "about 2"], r"row 1 .* 'about 2', which is not a number"),
+        (["0.3", "yes"], r"row 1 .* 'yes', which is not a number"),
+        (["1", "1e999"], r"row 1 .* not a finite number"),
+        *(([text], "not a number") for text in ("1_0", "1 2", "1.2.3", "--1", "$", "0x10", "5²")),
+    ],
+)
+def test_doubtful_numbers_are_not_guessed(texts, message):
+    with pytest.raises(InputError, match=message):
+        Table.of({"x": texts}).numbers("x")
+
+
+def test_flags_are_only_two_values():
+    assert Table.of({"x": ["Y", "false"]}).flags("x").tolist() == [True, False]
+    with pytest.raises(InputError, match=r"row 1 .* holds '2'"):
+        Table.of({"x": [1, 2]}).flags("x")
+
+
+def test_groups_merge_spellings_and_ids_do_not():
+    table = Table.of({"g": [" Male", "male", "male.", "male", "Female"], "n": [10, 2, 2.0, 1, 1]})
+    codes, labels = table.groups("g")
+    assert (codes.tolist(), labels) == ([1, 1, 1, 1, 0], ("Female", "male"))
+    assert table.groups("g", exact=True)[1] == ("Female", "Male", "male", "male.")
+    assert table.groups("n")[1] == ("1", "2", "10")
+
+
+def test_long_ids_among_floats_are_not_rounded():
+    assert Table.of({"id": [2**53 + 1, np.nan]}).texts("id").tolist() == [str(2**53 + 1), ""]
+
+
+def test_rows_keep_their_numbers():
+    table = Table.of({"x": ["1", "2", "3", "x"]}).take(np.array([False, True, True, True]))
+    assert len(table.take([])) == 0
+    with pytest.raises(InputError, match="row 3 "):
+        table.take([2, 0]).numbers("x")
+
+
+def test_a_new_column_never_costs_an_old_one():
+    table = Table.of({"P": [1], "p_input": [2]}).with_columns({"p": [3]})
+    assert {name: c.tolist() for name, c in table.columns.items()} == {
+        "P_input_input": [1],
+        "p_input": [2],
+        "p": [3],
+    }
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda: Table.of(DATA).numbers("risk scor"), "Did you mean 'Risk Score'"),
+        (lambda: Table.of({"a b": [1], "A_B": [2]}).numbers("ab"), "could be any of"),
+        (lambda: Table.of({"a": [1], "b": [1, 2]}), "same number of rows"),
+        (lambda: Table.of({"a": 1}), "one value for each row"),
+        (lambda: Table.of({"a": np.ones((2, 2))}), "one value for each row"),
+        (lambda: Table.of("people.csv"), "read_table"),
+        (lambda: Table.of(pd.DataFrame([[1, 2]], columns=["a", "a"])), "two columns"),
+        (lambda: Table.of(DATA).with_columns({"p": [1]}), "must have 3 rows"),
+    ],
+)
+def test_bad_input_is_named(action, message):
+    with pytest.raises(InputError, match=message):
+        action()
