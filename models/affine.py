@@ -80,7 +80,7 @@ class Affine:
 
     def sum(self) -> Affine:
         """The total of the entries."""
-        return np.ones(len(self)) @ self
+        return self.transform(np.ones((1, len(self))))
 
     def cumsum(self) -> Affine:
         """The running totals."""

@@ -1,7 +1,7 @@
 """A problem's constraints, written out as named rows that solvers and the checker share."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -32,6 +32,13 @@ class Row:
         """Where a valid price lies: nobody pays more for a unit than breaking the rule costs."""
         most = np.inf if self.penalty is None else self.penalty
         return (-most if self.equality else 0.0), most
+
+    def where_decided(self) -> "Row":
+        """The row without its entries that no variable can change."""
+        reach = sum(
+            (abs(m).sum(axis=1) for m in self.excess.terms.values()), 0 * self.excess.constant
+        )
+        return replace(self, excess=self.excess[reach > 0])
 
     def violation(self, values: Mapping[Block, Floats]) -> Floats:
         """By how much each entry is broken, in the row's own units."""

@@ -15,7 +15,7 @@ from .interface import Answer
 
 FEASIBILITY = 1e-7  # a row may be off by this much of the terms in it
 OPTIMALITY = 1e-6  # the largest relative gap that counts as optimal
-_NOISE = 1e-2  # terms count as at least this much of their typical size, so `x <= 0` can pass
+_NOISE = 1e-3  # terms count as at least this much of their typical size, so `x <= 0` can pass
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
@@ -65,7 +65,7 @@ def price_rows(
     for row in program.rows:
         if row.name in prices:
             price = np.clip(prices[row.name], *row.price_range)
-            constant += price @ row.excess.constant
+            constant += float(price @ row.excess.constant)
             for block, matrix in row.excess.terms.items():
                 charges[block] = charges.get(block, 0.0) + matrix.T @ price
     for block in program.variables:

@@ -12,10 +12,10 @@ from ..models.program import Program
 
 
 def best_auxiliaries(program: Program[Any], values: Mapping[Block, Floats]) -> dict[Block, Floats]:
-    """Choose them to meet the definitions, then the hard rows, then to pay the least penalty."""
+    """Choose those not in `values` to meet the definitions, then the hard rows, then to pay the least penalty."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    blocks = program.variables
+    blocks = [block for block in program.variables if block not in values]
     rows = [row for row in program.rows if any(block in row.excess.terms for block in blocks)]
     zeros = {block: np.zeros(block.size) for block in blocks}
     if not rows:

@@ -8,6 +8,8 @@ from ..models import fields
 from ..models.arrays import Floats
 from ..models.errors import Refusal
 
+Outcome = Literal["finished", "infeasible", "time_limit", "failed"]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -40,7 +42,7 @@ class Answer:
     prices: Mapping[str, Floats] = field(default_factory=dict)
     auxiliaries: Mapping[str, Floats] = field(default_factory=dict)
     bound: float | None = None
-    outcome: Literal["finished", "infeasible", "time_limit", "failed"] = "finished"
+    outcome: Outcome = "finished"
     integers_fixed: bool = False
     native_violations: Mapping[str, float] = field(default_factory=dict)  # relative, by title
     native_penalty: float = 0.0

@@ -1,0 +1,61 @@
+"""`constraint_costs`: what each constraint costs in objective."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..models.report import Columns, Report, records
+from ..models.result import Result, Status
+from .registry import Problem
+from .solving import solve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConstraintCosts(Report):
+    """A result, and the result without each of its constraints in turn."""
+
+    result: Result
+    without: Mapping[str, Result]
+
+    @property
+    def costs(self) -> dict[str, float | None]:
+        """How much better the objective is without each. None unless both solves are optimal."""
+        return {name: _improvement(self.result, free) for name, free in self.without.items()}
+
+    @property
+    def succeeded(self) -> bool:
+        return self.result.succeeded
+
+    @property
+    def title(self) -> str:
+        return self.result.title
+
+    def facts(self) -> Mapping[str, object]:
+        return self.result.facts()
+
+    def tables(self) -> Mapping[str, Columns]:
+        return {**self.result.tables(), "What each constraint costs": self.columns()}
+
+    def columns(self) -> Columns:
+        return {
+            "constraint": list(self.without),
+            "status_without": [free.status for free in self.without.values()],
+            "objective_without": [free.objective for free in self.without.values()],
+            "cost": list(self.costs.values()),
+        }
+
+    def fields(self) -> Mapping[str, object]:
+        return {**self.result.fields(), "costs": records(self.columns())}
+
+
+def constraint_costs(problem: Problem, solver: str = "auto", **settings: Any) -> ConstraintCosts:
+    """Solve the problem, and again without each constraint. Settings are those of `solve`."""
+    without = {name: solve(problem.without(name), **settings) for name in problem.constraint_names}
+    return ConstraintCosts(solve(problem, solver, **settings), without)
+
+
+def _improvement(bound: Result, free: Result) -> float | None:
+    if bound.objective is None or free.objective is None:
+        return None
+    solved = bound.status == free.status == Status.OPTIMAL
+    return abs(free.objective - bound.objective) if solved else None

@@ -1,0 +1,142 @@
+"""`enumeration`: Algorithms 1 and 2, mended. It tries every candidate and uses no price.
+
+Under Theorem 5.1, each step either treats the highest count present, so that q(t) stays, or treats
+nobody, so that q(t) rises. A sequence q is thus T bits, and Algorithm 2 is run once on each, sharing
+prefixes. Algorithm 1's two trajectories for a split step t̂ are both among them: ρ = 1 has bit t̂
+off, and ρ = 0 has it on and the next set bit off, since that count has then already been treated.
+The candidates that this leaves out are duplicates, which split a state that nobody is in.
+
+The mendings: the spending at step 1 is counted in full; ρ may be 0 or 1; and ΔE may be 0.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...models.arrays import Floats, Ints
+from ...models.errors import Refusal
+from ...models.over_time.lattice import Lattice
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.utilities import Utility
+from ..interface import Answer, Settings
+from .scope import require_budget_only
+
+MOST_STEPS = 24
+_BATCH = 2**12  # prefixes simulated together, few enough to stay in cache
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    utility: float
+    bits: int  # the sequence with ρ = 1; step 1 is its highest bit
+    split: int = 0  # the state that is treated in part
+    share: float = 0.0  # 1 − ρ
+
+
+def solve_enumeration(problem: OverTimeAllocation, settings: Settings) -> Answer:
+    """The paper's own problem, under the assumptions of Theorem 5.1."""
+    settings.require_no_backend("enumeration")
+    require_theorem(problem)
+    return Answer(best_threshold_policy(problem))
+
+
+def require_theorem(problem: OverTimeAllocation) -> None:
+    """Refuse what Theorem 5.1 does not cover, and horizons that would take too long."""
+    require_budget_only("enumeration", problem)
+    assert isinstance(problem.utility, Utility)
+    outside = {
+        "several groups": problem.grid.groups > 1,
+        "rates in place of a prior": problem.grid.memory,
+        "a start after step 1": problem.progress is not None,
+        "a cost that varies by step": np.ptp(problem.costs) > 0,
+    }
+    for what, found in outside.items():
+        if found:
+            raise Refusal(f"enumeration cannot honour {what}, outside Theorem 5.1. Use dp or milp.")
+    if problem.horizon > MOST_STEPS:
+        raise Refusal(
+            f"enumeration stops at a horizon of {MOST_STEPS}. Use dp for {problem.horizon}."
+        )
+    if not problem.utility.is_monotone(problem.horizon):
+        raise Refusal(
+            "enumeration needs a utility that rises with p and falls with t, as in Theorem 5.1."
+            " Use dp or milp."
+        )
+
+
+def best_threshold_policy(problem: OverTimeAllocation) -> Floats:
+    """The best policy of Theorem 5.1's form for one group at one cost, whatever the utility."""
+    lattice, grid = problem.lattice, problem.grid
+    people = problem.budget / problem.costs[0, 0]
+    best = max(_candidates(lattice, people), key=lambda candidate: candidate.utility)
+    treats = (best.bits >> np.arange(grid.horizon)[::-1]) & 1
+    thresholds = 1 + np.cumsum(1 - treats)
+    policy = (grid.count >= thresholds[grid.step - 1]).astype(float)
+    policy[best.split] = max(policy[best.split], best.share)
+    return policy
+
+
+def _candidates(lattice: Lattice, budget: float) -> Iterator[_Candidate]:
+    """The best whole sequence, then the best that is split at each step. Ties go to the first."""
+    horizon, first = lattice.grid.horizon, lattice.arrivals
+    totals = _simulate(lattice, 1, first[:, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)))
+    within = np.where(totals[0] <= budget, totals[1], -np.inf)
+    yield _Candidate(within.max(), int(within.argmax()))
+
+    half = 2 ** (horizon - 1)  # q(1) = 0: the split state is count 0, and ρ = 0 treats everyone
+    everyone = np.array([[first.sum()], [first @ lattice.gain[:2]]])
+    if everyone[0, 0] <= budget:
+        yield _Candidate(everyone[1, 0], half, 0, 1.0)
+    for place, share, utility in _best_mix(
+        totals[:, half:], np.broadcast_to(everyone, (2, half)), budget
+    ):
+        yield _Candidate(utility, half + place, 0, share)
+
+    without_top_bit = np.zeros(1, dtype=np.intp)
+    for step in range(horizon, 0, -1):
+        later = len(without_top_bit)
+        table = totals.reshape(2, -1, 2, later)
+        least, most = table[:, :, 0], table[:, :, 1].take(without_top_bit, axis=2)
+        for place, share, utility in _best_mix(least, most, budget):
+            prefix, suffix = divmod(place, later)
+            state = int(lattice.grid.index(step, step - prefix.bit_count()))
+            yield _Candidate(utility, prefix * 2 * later + suffix, state, share)
+        without_top_bit = np.r_[without_top_bit, np.arange(later)]
+
+
+def _best_mix(least: Floats, most: Floats, budget: float) -> Iterator[tuple[int, float, float]]:
+    """Lines 7 to 11: among the pairs that straddle the budget, the best that spends it exactly."""
+    straddles = (least[0] <= budget) & (budget < most[0])
+    if straddles.any():
+        (low_spend, low), (high_spend, high) = least[:, straddles], most[:, straddles]
+        share = (budget - low_spend) / (high_spend - low_spend)
+        utility = low + share * (high - low)
+        best = utility.argmax()
+        yield int(np.flatnonzero(straddles)[best]), share[best], utility[best]
+
+
+def _simulate(lattice: Lattice, step: int, present: Floats, top: Ints, totals: Floats) -> Floats:
+    """Algorithm 2: the spending and utility of every continuation of a batch of prefixes.
+
+    `present` is a table of counts by prefixes, and `top` the highest count that each has reached.
+    """
+    count = len(top)
+    if count > _BATCH:
+        halves = (slice(None, count // 2), slice(count // 2, None))
+        return np.hstack(
+            [_simulate(lattice, step, present[:, h], top[h], totals[:, h]) for h in halves]
+        )
+    layer, prefixes = lattice.grid.layer(step), np.arange(count)
+    treated = present[top, prefixes]
+    totals = totals.repeat(2, axis=1)
+    totals[:, 1::2] += treated, treated * lattice.gain[layer][top]
+    if step == lattice.grid.horizon:
+        return totals
+    left = present.repeat(2, axis=1)
+    left[top, 2 * prefixes + 1] = 0
+    stay, rise = lattice.move[:, layer, None]
+    following = np.zeros((step + 2, 2 * count))
+    np.multiply(left, stay, out=following[:-1])
+    following[1:] += left * rise
+    return _simulate(lattice, step + 1, following, np.stack([top + 1, top], axis=1).ravel(), totals)

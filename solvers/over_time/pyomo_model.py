@@ -1,0 +1,174 @@
+"""A formulation as a Pyomo model with readable names. This module imports Pyomo."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from scipy import sparse
+
+from ...models.affine import Affine, Block, Labels
+from ...models.arrays import Floats
+from ...models.constraint import NativeConstraint, unique
+from ...models.errors import InputError, Refusal
+from ...models.program import Row
+from .formulation import Formulation
+
+_SMALLEST = 1e-12  # HiGHS ignores coefficients below this, whatever its options
+
+
+class PyomoModel:
+    """The model, and the way back from its solution to the problem's own units.
+
+    Every row is divided by its largest term. To solve, the variables and the objective are scaled
+    too; `natural` keeps them in the user's units, for export and for native constraints.
+    """
+
+    def __init__(self, formulation: Formulation, natural: bool = False) -> None:
+        program = self._program = formulation.program
+        self.model = pyo.ConcreteModel("forestall")
+        self._units = {
+            block: np.ones(block.size) if (natural or program.natives) else scale
+            for block, scale in program.scales.items()
+        }
+        self._variables = {block: self._add_variables(block) for block in self._units}
+        self._rows: dict[str, tuple[list[Any], Floats]] = {}
+        self._native_rows: list[tuple[NativeConstraint, Any]] = []
+
+        goal = Row("", "", formulation.objective)
+        self.objective_unit = 1.0 if natural else float(program.magnitude(goal)[0])
+        self._constant = float(formulation.objective.constant[0])
+        (terms,) = self._terms(formulation.objective, np.array([self.objective_unit]))
+        self._penalties: list[Any] = []
+        for row in program.rows:
+            self._add_row(row)
+        for constraint in program.natives:
+            self._add_native(constraint)
+        total = LinearExpression([*terms, *self._penalties, self._constant / self.objective_unit])
+        self.model.add_component(
+            self._free("utility"), pyo.Objective(expr=total, sense=pyo.maximize)
+        )
+
+    @property
+    def integers(self) -> list[Any]:
+        """The model's integer variables."""
+        return [v for v in self.model.component_data_objects(pyo.Var) if v.is_integer()]
+
+    def fix_integers(self) -> None:
+        """Hold them at their solution, which leaves a linear program."""
+        for variable in self.integers:
+            variable.domain = pyo.Reals
+            variable.fix(round(variable.value or 0))
+
+    def value(self, block: Block) -> Floats:
+        """A block's solution. A variable that no row uses takes the value nearest to 0."""
+        raw = np.array([variable.value or 0.0 for variable in self._variables[block]])
+        return np.asarray(np.clip(raw * self._units[block], block.lower, block.upper))
+
+    def prices(self, duals: Mapping[Any, float], names: Iterable[str]) -> dict[str, Floats]:
+        """Duals, which are the objective's slopes in each right side, in the user's units."""
+        return {
+            name: np.array([duals.get(row, 0.0) for row in rows]) * self.objective_unit / magnitude
+            for name in names
+            for rows, magnitude in [self._rows[name]]
+        }
+
+    def native_violations(self) -> dict[str, float]:
+        """How far each native constraint is from holding, at the variables' present values."""
+        worst: dict[str, float] = {}
+        for constraint, row in self._native_rows:
+            size = max(abs(pyo.value(row.body)), *(abs(b or 0) for b in (row.lb, row.ub)), 1e-3)
+            worst[constraint.title] = max(worst.get(constraint.title, 0.0), -row.slack() / size)
+        return worst
+
+    def set_value(self, block: Block, value: Floats) -> None:
+        """Give a block's variables these values, if the model has it."""
+        for variable, entry in zip(self._variables.get(block, ()), value, strict=False):
+            variable.set_value(float(entry), skip_validation=True)
+
+    def _add_variables(self, block: Block) -> list[Any]:
+        index = _index(block.labels, block.size)
+        variables = pyo.Var(index, domain=pyo.Integers if block.integer else pyo.Reals)
+        self.model.add_component(self._free(block.name), variables)
+        listed = [variables[key] for key in index]
+        for variable, unit in zip(listed, self._units[block].tolist(), strict=True):
+            variable.bounds = block.lower / unit, block.upper / unit
+        return listed
+
+    def _add_row(self, row: Row) -> None:
+        magnitude = self._program.magnitude(row)
+        index = _index(row.excess.labels, len(magnitude))
+        bodies = list(self._terms(row.excess, magnitude))
+        if row.penalty is not None:
+            for name, sign in [("over", -1.0), ("under", 1.0)][: 1 + row.equality]:
+                breach = pyo.Var(index, domain=pyo.NonNegativeReals)
+                self.model.add_component(self._free(f"{row.name}_{name}"), breach)
+                for body, key, size in zip(bodies, index, magnitude.tolist(), strict=True):
+                    body.append(MonomialTermExpression((sign, breach[key])))
+                    cost = row.penalty * size / self.objective_unit
+                    self._penalties.append(MonomialTermExpression((-cost, breach[key])))
+        limits = (-row.excess.constant / magnitude).tolist()
+        anchor = MonomialTermExpression(
+            (0.0, next(v for vs in self._variables.values() for v in vs))
+        )
+        relations = {
+            key: (limit if row.equality else None, LinearExpression(body or [anchor]), limit)
+            for key, body, limit in zip(index, bodies, limits, strict=True)
+            if row.equality or limit < 1e18  # beyond which solvers see no limit at all
+        }
+        rows = pyo.Constraint(index, rule=relations)
+        self.model.add_component(self._free(row.name), rows)
+        self._rows[row.name] = [rows[key] if key in relations else None for key in index], magnitude
+
+    def _add_native(self, constraint: NativeConstraint) -> None:
+        if constraint.penalty is not None:
+            raise Refusal(f"milp cannot soften the native constraint {constraint.title!r}.")
+        rows = pyo.ConstraintList()
+        self.model.add_component(self._free(constraint.title), rows)
+        for relation in constraint.native(self.model):
+            try:
+                row = rows.add(relation)
+            except ValueError as error:
+                raise InputError(f"constraint {constraint.title!r}: {error}") from error
+            self._native_rows.append((constraint, row))
+
+    def _terms(self, expression: Affine, divisor: Floats) -> Iterator[list[Any]]:
+        """Each entry's terms, over its divisor."""
+        blocks = list(expression.terms)
+        variables = [variable for block in blocks for variable in self._variables[block]]
+        parts = [expression.terms[block].multiply(self._units[block]) for block in blocks]
+        matrix = sparse.hstack([sparse.csr_array((len(expression), 0)), *parts], format="csr")
+        data = matrix.data / divisor.repeat(np.diff(matrix.indptr))
+        entries = list(zip(data.tolist(), matrix.indices.tolist(), strict=True))
+        for first, last in zip(
+            matrix.indptr[:-1].tolist(), matrix.indptr[1:].tolist(), strict=True
+        ):
+            yield [
+                MonomialTermExpression((coefficient, variables[column]))
+                for coefficient, column in entries[first:last]
+                if abs(coefficient) > _SMALLEST
+            ]
+
+    def _free(self, name: str) -> str:
+        return _safe(unique(_safe(name), dir(self.model)))
+
+
+def _safe(name: str) -> str:
+    """Only what every model file format reads as one plain name."""
+    return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:60] or "unnamed"
+
+
+def _index(labels: Labels, size: int) -> list[Any]:
+    """Keys such as 3 or (3, 1, "north") where the labels allow it, and else 1, 2, …"""
+    keys = [
+        tuple(
+            int(part) if part.isascii() and part.isdigit() else _safe(part)
+            for part in label.split(",")
+        )
+        for label in labels or ()
+    ]
+    if len(set(keys)) != size or len({len(key) for key in keys}) != 1:
+        return list(range(1, size + 1))
+    return keys if len(keys[0]) > 1 else [key[0] for key in keys]

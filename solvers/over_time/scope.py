@@ -1,0 +1,20 @@
+"""What the solvers that know only a budget can take on."""
+
+from ...models.errors import Refusal
+from ...models.over_time.problem import OverTimeAllocation
+
+
+def require_budget_only(solver: str, problem: OverTimeAllocation) -> None:
+    """Refuse, by name, whatever goes beyond total utility under one budget."""
+    beyond = [rule.title for rule in problem.rules]
+    beyond += [problem.objective] if problem.objective != "total" else []
+    if beyond:
+        raise Refusal(f"{solver} cannot honour {', '.join(map(repr, beyond))}. Use milp.")
+
+
+def budget_left(problem: OverTimeAllocation) -> float:
+    """The budget, less what earlier steps have spent."""
+    if problem.progress is None:
+        return problem.budget
+    past = problem.progress.treated
+    return max(problem.budget - float(past @ problem.lattice.cost[: len(past)]), 0.0)

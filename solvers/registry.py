@@ -1,0 +1,63 @@
+"""The built-in solvers of each problem, and the recheck that goes with them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..models.errors import InputError
+from ..models.over_time.problem import OverTimeAllocation
+from ..models.result import Result
+from ..models.targeting.problem import LearningTargeting
+from .interface import Answer, Solver
+from .over_time.certify import certify as certify_plan
+from .over_time.dp import solve_dp
+from .over_time.enumeration import solve_enumeration
+from .over_time.milp import solve_full_milp, solve_milp
+from .over_time.search import solve_search
+from .targeting.certify import certify as certify_design
+from .targeting.convex import solve_cvxpy
+from .targeting.dual import solve_dual
+
+Problem = OverTimeAllocation | LearningTargeting
+
+
+@dataclass(frozen=True)
+class Family:
+    """The methods for one kind of problem."""
+
+    solvers: Mapping[str, Solver]
+    automatic: tuple[str, ...]  # what `auto` tries, fastest first
+    witnesses: tuple[str, ...]  # what `check` runs: those that are independent of each other
+    certify: Callable[[Any, Answer, str], Result]
+
+
+OVER_TIME = Family(
+    {
+        "dp": solve_dp,
+        "enumeration": solve_enumeration,
+        "milp": solve_milp,
+        "milp-full": solve_full_milp,
+        "search": solve_search,
+    },
+    automatic=("dp", "milp"),
+    witnesses=("dp", "enumeration", "milp", "search"),
+    certify=certify_plan,
+)
+TARGETING = Family(
+    {"dual": solve_dual, "cvxpy": solve_cvxpy},
+    automatic=("dual", "cvxpy"),
+    witnesses=("dual", "cvxpy"),
+    certify=certify_design,
+)
+
+
+def family_of(problem: object) -> Family:
+    """The methods that take this kind of problem."""
+    if isinstance(problem, OverTimeAllocation):
+        return OVER_TIME
+    if isinstance(problem, LearningTargeting):
+        return TARGETING
+    raise InputError(
+        f"expected an OverTimeAllocation or a LearningTargeting, not {type(problem).__name__}."
+        " To read a file, use forestall.instances.load."
+    )
