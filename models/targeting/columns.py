@@ -1,0 +1,32 @@
+"""Fields that hold either one number for everyone or the name of a column."""
+
+import numpy as np
+
+from .. import fields
+from ..table import Table
+from .response import Values
+
+
+def number_or_column(field: str, value: object, **limits: float) -> float | str:
+    """The field's checked value: a column's name, or a number within the limits."""
+    if isinstance(value, str):
+        return fields.text(field, value)
+    return fields.number(field, value, **limits)
+
+
+def read(
+    table: Table,
+    source: float | str,
+    *,
+    least: float = -fields.LARGEST,
+    most: float = fields.LARGEST,
+) -> Values:
+    """The number itself, or the column's numbers, each of which must lie within the limits."""
+    if not isinstance(source, str):
+        return source
+    values = table.numbers(source)
+    if len(values) and not least <= values.min() <= values.max() <= most:
+        row = int(np.argmax((values < least) | (values > most)))
+        side = f"at least {least:g}" if values[row] < least else f"at most {most:g}"
+        raise table.fault(source, row, f"must be {side}")
+    return values

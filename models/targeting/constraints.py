@@ -1,0 +1,168 @@
+"""The built-in targeting constraints on moments, and the list of every built-in."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .. import fields
+from ..affine import Affine, Relation
+from ..errors import InputError
+from .groups import PerGroup, named_groups, per_group
+from .limits import Bounds, Eligible, Guaranteed, Ineligible
+from .shape import Monotone, SlopeLimit
+from .view import TargetingConstraint, TargetingView
+
+MOST_PARITY_GROUPS = 200  # parity has a row for each ordered pair
+
+
+@dataclass(frozen=True)
+class _Parity(TargetingConstraint):
+    group: str
+    tolerance: float = 0.0
+
+    def __post_init__(self) -> None:
+        fields.text("group", self.group)
+        fields.settle(self, tolerance=fields.number("tolerance", self.tolerance, least=0))
+
+    def _within_tolerance(self, means: Affine) -> Iterator[Relation]:
+        if len(means) > MOST_PARITY_GROUPS:
+            raise InputError(
+                f"{self.group!r} has {len(means):,} groups, and parity takes at most "
+                f"{MOST_PARITY_GROUPS}. Merge groups, or bound each one with group-rate."
+            )
+        yield means.differences() <= self.tolerance
+
+
+@dataclass(frozen=True)
+class RateParity(_Parity):
+    """E[p | a] − E[p | b] ≤ tolerance, for every pair of groups."""
+
+    kind = "rate-parity"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fields.share("tolerance", self.tolerance)
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        return self._within_tolerance(view.mean(by=self.group))
+
+
+@dataclass(frozen=True)
+class UtilityParity(_Parity):
+    """E[u p | a] − E[u p | b] ≤ tolerance, for every pair of groups."""
+
+    kind = "utility-parity"
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        return self._within_tolerance(view.mean(view.utility, by=self.group))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Range(TargetingConstraint):
+    """A floor, a cap or an exact value: one number, or a number for each group that it names."""
+
+    limits: ClassVar[dict[str, float]] = {}
+
+    least: PerGroup | None = None
+    most: PerGroup | None = None
+    equal: PerGroup | None = None
+
+    def __post_init__(self) -> None:
+        if not (sides := self._sides()):
+            raise InputError(f"{self.kind} needs least, most or equal.")
+        fields.settle(self, **{s: per_group(s, v, **self.limits) for s, v in sides.items()})
+
+    def _sides(self) -> dict[str, PerGroup]:
+        given = {"least": self.least, "most": self.most, "equal": self.equal}
+        return {side: value for side, value in given.items() if value is not None}
+
+    def _within_range(self, entries: Affine) -> Iterator[Relation]:
+        compare = {"least": Affine.__ge__, "most": Affine.__le__, "equal": Affine.__eq__}
+        sides = self._sides()
+        for side, limit in sides.items():
+            yield compare[side](*named_groups(entries, limit)).named(side * (len(sides) > 1))
+
+
+@dataclass(frozen=True)
+class _GroupShare(_Range):
+    limits: ClassVar[dict[str, float]] = {"least": 0, "most": 1}
+
+    group: str
+
+    def __post_init__(self) -> None:
+        fields.text("group", self.group)
+        super().__post_init__()
+
+
+@dataclass(frozen=True)
+class GroupRate(_GroupShare):
+    """least ≤ E[p | group] ≤ most: the share of each group that is treated."""
+
+    kind = "group-rate"
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        return self._within_range(view.mean(by=self.group))
+
+
+@dataclass(frozen=True)
+class GroupBudget(_GroupShare):
+    """least ≤ E[cost · p · 1(group)] / E[cost] ≤ most: each group's spend, in `budget`'s units."""
+
+    kind = "group-budget"
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        scale = view.shares(self.group) / view.average(view.cost)
+        return self._within_range(view.mean(view.cost, by=self.group) * scale)
+
+
+@dataclass(frozen=True)
+class Moment(_Range):
+    """least ≤ E[w p] ≤ most, or E[w p] = equal, for a column w; within each `group`, if given."""
+
+    kind = "moment"
+
+    column: str
+    group: str | None = None
+
+    def __post_init__(self) -> None:
+        fields.text("column", self.column)
+        if self.group is not None:
+            fields.text("group", self.group)
+        super().__post_init__()
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        return self._within_range(view.mean(self.column, by=self.group))
+
+
+@dataclass(frozen=True)
+class VarianceCap(TargetingConstraint):
+    """E[a1/p + a0/(1 − p) | group] ≤ limit, so that a group's own effect can be estimated."""
+
+    kind = "variance-cap"
+
+    group: str
+    limit: PerGroup
+
+    def __post_init__(self) -> None:
+        fields.text("group", self.group)
+        fields.settle(self, limit=per_group("limit", self.limit, above=0))
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        variances, limits = named_groups(view.variance(by=self.group), self.limit)
+        yield variances <= limits
+
+
+BUILT_IN = (
+    RateParity,
+    UtilityParity,
+    GroupRate,
+    GroupBudget,
+    Moment,
+    VarianceCap,
+    Bounds,
+    Eligible,
+    Ineligible,
+    Guaranteed,
+    Monotone,
+    SlopeLimit,
+)

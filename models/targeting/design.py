@@ -1,0 +1,98 @@
+"""The answer to a targeting problem: each person's probability of treatment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
+from ..report import Columns
+from ..result import Result
+from .population import dot
+from .problem import LearningTargeting
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Design(Result):
+    """Probabilities in the order of the table's rows, or None if there is no feasible answer.
+
+    The objective is the variance of the efficient estimator, times the number in the trial.
+    """
+
+    problem: LearningTargeting
+    probabilities: Floats | None = None
+
+    @property
+    def title(self) -> str:
+        return f"Learning and targeting for {len(self.problem.table):,} people"
+
+    @cached_property
+    def spend(self) -> float | None:
+        """The expected spend, in the budget's units: with equal costs, the share treated."""
+        if self.probabilities is None:
+            return None
+        spends = self.problem.weights * self.problem.costs
+        return dot(spends, self.probabilities) / (float(np.mean(spends)) * len(self.problem.table))
+
+    @cached_property
+    def utility(self) -> float | None:
+        """E[u p]."""
+        if self.probabilities is None:
+            return None
+        return dot(self.problem.weights * self.problem.utilities, self.probabilities)
+
+    @property
+    def utility_share(self) -> float | None:
+        """The utility, as a share of need-based targeting's."""
+        most = self.problem.need_based_utility
+        return None if self.utility is None or most <= 0 else self.utility / most
+
+    @property
+    def trial_share(self) -> float:
+        """The share of people who are randomized, as opposed to being held at 0 or 1."""
+        return self.problem.program.view.trial_share
+
+    def facts(self) -> Mapping[str, object]:
+        return {
+            **super().facts(),
+            "budget spent": self.spend,
+            "utility": self.utility,
+            "of need-based": self.utility_share,
+            "share randomized": self.trial_share if self.trial_share < 1 else None,
+        }
+
+    def tables(self) -> Mapping[str, Columns]:
+        return {**super().tables(), "Probability by utility": self._by_utility()}
+
+    def fields(self) -> Mapping[str, object]:
+        names = ("spend", "utility", "utility_share", "trial_share")
+        return {
+            **super().fields(),
+            "people": len(self.problem.table),
+            **{name: getattr(self, name) for name in names},
+            "min_utility": self.problem.target,
+        }
+
+    def columns(self) -> Columns:
+        """The input rows as typed, with each one's `probability`."""
+        if self.probabilities is None:
+            return {}
+        return self.problem.table.with_columns({"probability": self.probabilities}).columns  # type: ignore[return-value]
+
+    def _by_utility(self) -> Columns:
+        if self.probabilities is None:
+            return {}
+        utility = np.broadcast_to(self.problem.utilities, len(self.probabilities))
+        edges = np.quantile(utility, np.linspace(0, 1, 6), method="lower")
+        band = edges[1:-1].searchsorted(utility)
+        bands = [(utility[band == b], self.probabilities[band == b]) for b in range(5)]
+        bands = [(u, p) for u, p in bands if len(u)]
+        return {
+            "utility from": [u.min() for u, _ in bands],
+            "to": [u.max() for u, _ in bands],
+            "rows": [len(u) for u, _ in bands],
+            "least p": [p.min() for _, p in bands],
+            "mean p": [p.mean() for _, p in bands],
+            "most p": [p.max() for _, p in bands],
+        }

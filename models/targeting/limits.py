@@ -1,0 +1,122 @@
+"""Constraints that bound each person's probability on its own, and so need no shared price."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import fields
+from ..affine import Relation
+from ..errors import InputError
+from ..table import Table
+from . import columns
+from .response import Values
+from .view import Interval, TargetingConstraint, TargetingView
+
+
+@dataclass(frozen=True)
+class PersonLimit(TargetingConstraint):
+    """Bounds for each person. Someone held at 0 or 1 is not randomized, and leaves the trial.
+
+    Made soft, it keeps everyone in the trial, and charges for the mean overshoot.
+    """
+
+    def bounds(self, table: Table) -> tuple[Values, Values]:
+        """The least and the most probability for each person."""
+        raise InputError(f"{type(self).__name__} must define bounds(self, table).")
+
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        if self.penalty is None:
+            return  # the view has it already, as part of each person's interval
+        lower, upper = (np.broadcast_to(side, len(view.table)) for side in self.bounds(view.table))
+        if np.isin(lower, (0, 1)).all() and np.isin(upper, (0, 1)).all():
+            yield view.mean((upper == 0) * 1.0 - lower) + view.average(lower) <= 0
+        else:
+            weights = np.broadcast_to(view.weights, len(lower))
+            yield ((view.p - lower) * weights >= 0).named("lower")
+            yield ((view.p - upper) * weights <= 0).named("upper")
+
+
+@dataclass(frozen=True)
+class Bounds(PersonLimit):
+    """lower ≤ p ≤ upper, where each is a number or a column."""
+
+    kind = "bounds"
+
+    lower: float | str = 0.0
+    upper: float | str = 1.0
+
+    def __post_init__(self) -> None:
+        lower = columns.number_or_column("lower", self.lower, least=0, most=1)
+        upper = columns.number_or_column("upper", self.upper, least=0, most=1)
+        fields.settle(self, lower=lower, upper=upper)
+
+    def bounds(self, table: Table) -> tuple[Values, Values]:
+        lower, upper = (columns.read(table, b, least=0, most=1) for b in (self.lower, self.upper))
+        return lower, upper
+
+
+@dataclass(frozen=True)
+class _Flagged(PersonLimit):
+    column: str
+
+    def __post_init__(self) -> None:
+        fields.text("column", self.column)
+
+
+@dataclass(frozen=True)
+class Eligible(_Flagged):
+    """Only those flagged in `column` can be treated: p = 0 for the rest."""
+
+    kind = "eligible"
+
+    def bounds(self, table: Table) -> tuple[Values, Values]:
+        return 0.0, table.flags(self.column) * 1.0
+
+
+@dataclass(frozen=True)
+class Ineligible(_Flagged):
+    """Those flagged in `column` are never treated: p = 0."""
+
+    kind = "ineligible"
+
+    def bounds(self, table: Table) -> tuple[Values, Values]:
+        return 0.0, 1.0 - table.flags(self.column)
+
+
+@dataclass(frozen=True)
+class Guaranteed(_Flagged):
+    """Those flagged in `column` are always treated: p = 1."""
+
+    kind = "guaranteed"
+
+    def bounds(self, table: Table) -> tuple[Values, Values]:
+        return table.flags(self.column) * 1.0, 1.0
+
+
+def hard_limits(constraints: Iterable[object]) -> tuple[PersonLimit, ...]:
+    """The constraints that make up each person's interval."""
+    return tuple(c for c in constraints if isinstance(c, PersonLimit) and c.penalty is None)
+
+
+def interval(table: Table, gamma: float, limits: tuple[PersonLimit, ...]) -> Interval:
+    """Where each person's probability may lie: [γ, 1 − γ], narrowed by the limits."""
+    margin = max(gamma, 1e-9)  # the variance is infinite at 0 and 1
+    if not limits:
+        return Interval(margin, 1 - margin)
+    lower, upper = np.zeros(len(table)), np.ones(len(table))
+    for limit in limits:
+        least, most = limit.bounds(table)
+        lower, upper = np.maximum(lower, least), np.minimum(upper, most)
+    settled = (upper == 0) | (lower == 1)
+    lower = np.where(settled, lower, np.maximum(lower, margin))
+    upper = np.where(settled, upper, np.minimum(upper, 1 - margin))
+    if (empty := lower > upper).any():
+        row = int(empty.argmax())
+        raise InputError(
+            f"{table.where(row)} needs a probability of at least {lower[row]:g} and at most "
+            f"{upper[row]:g}, under gamma {gamma:g} and {', '.join(c.title for c in limits)}."
+        )
+    return Interval(lower, upper, np.flatnonzero(~settled) if settled.any() else slice(None))

@@ -1,0 +1,163 @@
+"""The people in a trial as plain numbers, and the moments that constraints are written on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .response import Values, best_probability, variance
+
+_CHUNK = 8192  # people at a time, so that every temporary array stays in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The moments E[values · p · 1(group = k)], one for each k below `size`.
+
+    With `of_variance`, the person's a1/p + a0/(1 − p) takes the place of p.
+    """
+
+    values: Values = 1.0
+    codes: Ints | None = None  # each person's group, where there are several
+    size: int = 1
+    of_variance: bool = False
+
+    def total(self, amounts: Floats) -> Floats:
+        """Σ values · amounts over each group."""
+        if self.codes is None:
+            return np.array([dot(self.values, amounts)])
+        return np.bincount(self.codes, times(self.values, amounts), self.size).astype(float)
+
+    def spread(self, charges: Floats) -> Values:
+        """What each person pays, given the charge on each moment."""
+        return times(self.values, charges[0] if self.codes is None else charges[self.codes])
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """People whose probability is to be chosen. Their weights add up to 1."""
+
+    size: int
+    weight: Values
+    a0: Values
+    a1: Values
+    lower: Values
+    upper: Values
+    terms: tuple[Term, ...] = ()
+
+    def charges_on_people(self, charges: Sequence[Floats], own: float) -> tuple[Values, Values]:
+        """The factors on each person's variance and on their p, given each term's charges."""
+        on_variance: Values = own
+        on_p: Values = 0.0
+        for term, charge in zip(self.terms, charges, strict=True):
+            if term.of_variance:
+                on_variance = on_variance + term.spread(charge)
+            else:
+                on_p = on_p + term.spread(charge)
+        return on_variance, on_p
+
+    def respond(
+        self, charges: Sequence[Floats], start: Floats | None = None, own: float = 1.0
+    ) -> Floats:
+        """Eq. (3) for everyone. `own` is the objective's weight; `start` only saves time."""
+        p = np.empty(self.size)
+        for rows, part in self.chunks:
+            factor, charge = part.charges_on_people(charges, own)
+            guess = np.full(part.size, 0.5) if start is None else start[rows]
+            a0, a1 = times(factor, part.a0), times(factor, part.a1)
+            p[rows] = best_probability(a0, a1, charge, part.lower, part.upper, guess)
+        return p
+
+    def measure(self, p: Floats) -> tuple[float, list[Floats]]:
+        """The objective of program (1), and each term's moments."""
+        objective, moments = 0.0, [np.zeros(term.size) for term in self.terms]
+        for rows, part in self.chunks:
+            treated = part.weight * p[rows]
+            variances = part.weight * variance(part.a0, part.a1, p[rows])
+            objective += variances.sum()
+            for moment, term in zip(moments, part.terms, strict=True):
+                moment += term.total(variances if term.of_variance else treated)
+        return float(objective), moments
+
+    @cached_property
+    def chunks(self) -> list[tuple[slice, Population]]:
+        """The same people, a few thousand at a time."""
+        step = max([_CHUNK, *(term.size for term in self.terms)])
+        return [(rows, self._sliced(rows)) for rows in _slices(self.size, step)]
+
+    @cached_property
+    def typical_variance(self) -> float:
+        """E[a0 + a1]: the unit in which the objective is of order 1."""
+        return self.mean(self.a0) + self.mean(self.a1)
+
+    def mean(self, values: Values) -> float:
+        """E[values]."""
+        return dot(self.weight, values) if isinstance(values, np.ndarray) else values
+
+    def smoothed(self, unit: float) -> Population:
+        """With a trace of variance for those who have none, whose Eq. (3) would be a step."""
+        least = 1e-9 * unit
+        if np.min(self.a0) >= least or np.min(self.a1) >= least:
+            return self
+        trace = least * (self.a0 + self.a1 < least)
+        return replace(self, a0=self.a0 + trace, a1=self.a1 + trace)
+
+    def traits(self) -> Iterator[Floats | Ints]:
+        """Every array that can set two people apart, each once."""
+        held = [self.a0, self.a1, self.lower, self.upper]
+        held += [trait for term in self.terms for trait in (term.values, term.codes)]  # type: ignore[misc]
+        return iter({id(a): a for a in held if isinstance(a, np.ndarray)}.values())
+
+    def merged(self, cells: Ints) -> tuple[Population, Ints]:
+        """One average person for each occupied cell, and where each cell went.
+
+        The people in a cell must share their groups.
+        """
+        weights = self.weight if isinstance(self.weight, np.ndarray) else None
+        mass = np.bincount(cells, weights)
+        occupied = mass > 0
+
+        def average(trait: Any) -> Any:
+            totals = np.bincount(cells, trait if weights is None else weights * trait)
+            means = totals[occupied] / mass[occupied]
+            return means if trait.dtype.kind == "f" else means.round().astype(np.intp)
+
+        averages = {id(trait): average(trait) for trait in self.traits()}
+        weight = mass[occupied] / mass.sum()
+        merged = self._mapped(len(weight), weight, lambda trait: averages[id(trait)])
+        return merged, occupied.cumsum() - 1
+
+    def _sliced(self, rows: slice) -> Population:
+        return self._mapped(rows.stop - rows.start, pick(self.weight, rows), lambda a: a[rows])
+
+    def _mapped(self, size: int, weight: Values, change: Callable[[Any], Any]) -> Population:
+        def new(trait: Any) -> Any:
+            return change(trait) if isinstance(trait, np.ndarray) else trait
+
+        terms = tuple(replace(t, values=new(t.values), codes=new(t.codes)) for t in self.terms)
+        a0, a1, lower, upper = map(new, (self.a0, self.a1, self.lower, self.upper))
+        return Population(size, weight, a0, a1, lower, upper, terms)
+
+
+def pick(values: Any, rows: Any) -> Any:
+    """Some people's values, whether everyone has their own or not."""
+    return values[rows] if isinstance(values, np.ndarray) else values
+
+
+def times(first: Values, second: Values) -> Any:
+    """The product, with no pass over an array to multiply it by 1."""
+    return second if isinstance(first, float) and first == 1 else first * second
+
+
+def dot(values: Values, amounts: Floats) -> float:
+    """Σ values · amounts."""
+    return float(values @ amounts if isinstance(values, np.ndarray) else values * amounts.sum())
+
+
+def _slices(size: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, size)) for start in range(0, size, step))

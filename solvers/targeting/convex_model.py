@@ -1,0 +1,171 @@
+"""Program (1), written in CVXPY. Importing this module imports CVXPY."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...models.affine import Block
+from ...models.arrays import Floats, Ints
+from ...models.errors import Refusal
+from ...models.program import Row
+from ...models.targeting.population import Population, Term
+from ...models.targeting.problem import LearningTargeting
+from .blocks import blocks_in_use
+from .natives import NativeModel, native_constraints, overshoot
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A CVXPY object that stands for `unit` times as much in the problem's own terms."""
+
+    native: Any
+    unit: float | Floats
+
+
+class ConvexModel:
+    """The objective and constraints, scaled so that each person's part is of order 1.
+
+    People who are alike in every way share one variable, unless `merge` is false. Integer
+    variables are continuous unless `integers` is true, since the search is `branching`'s.
+    """
+
+    def __init__(
+        self,
+        problem: LearningTargeting,
+        *,
+        merge: bool = True,
+        integers: bool = False,
+        variance_counts: bool = True,
+    ) -> None:
+        program = self.program = problem.program
+        blocks = blocks_in_use(program)
+        people = program.view.population(blocks)
+        self.cells: Ints | slice = slice(None)
+        alone = program.natives or program.view.individual in blocks
+        if merge and not alone and (cells := _identical(people)) is not None:
+            people, self.cells = people.merged(cells)[0], cells
+        self.people = people
+        self.p = cp.Variable(people.size, name="p")
+        self.constraints: list[Any] = [
+            (self.p >= people.lower).set_label("lower bound"),
+            (self.p <= people.upper).set_label("upper bound"),
+        ]
+        self._variances = self._variance_terms()
+        self._entries = {b: self._moments(t) for b, t in zip(blocks, people.terms, strict=True)}
+        self.auxiliaries = {block: self._auxiliary(block, integers) for block in program.variables}
+
+        self.unit = people.typical_variance / people.size  # of the objective
+        variance = cp.sum(self._moments(Term(of_variance=True)))
+        if not variance_counts:
+            self.unit, variance = (problem.utility_penalty or 1.0) * problem.target / people.size, 0  # type: ignore[operator]
+        self._costs = [variance]
+        self.rows = {row.name: self._row(row) for row in program.rows}
+        self.natives = self._natives(problem)
+        self.objective = cp.sum(self._costs)
+
+    def decision(self) -> Floats:
+        """Everyone's probability at the last solution."""
+        p = np.clip(self.p.value, self.people.lower, self.people.upper)
+        return self.program.view.interval.complete(p[self.cells])
+
+    def prices(self) -> dict[str, Floats]:
+        """The last solution's prices, in the problem's own units."""
+        rows = self.rows | {name: Scaled(native, 1.0) for name, native in self.natives.items()}
+        return {
+            name: _dual(row.native) * self.unit / row.unit
+            for name, row in rows.items()
+            if all(constraint.dual_value is not None for constraint in row.native)
+        }
+
+    def _variance_terms(self) -> list[tuple[Any, Any]]:
+        return [(self.people.a1, cp.inv_pos(self.p)), (self.people.a0, cp.inv_pos(1 - self.p))]
+
+    def _moments(self, term: Term) -> Any:
+        size = self.people.size
+        codes = np.zeros(size, np.intp) if term.codes is None else term.codes
+
+        def matrix(factor: Any) -> csr_array:
+            entries = np.broadcast_to(self.people.weight * term.values * factor, size)
+            return csr_array((entries, (codes, np.arange(size))), (term.size, size))
+
+        if term.of_variance:
+            return cp.sum([matrix(a) @ inverse for a, inverse in self._variances])
+        return matrix(1.0) @ self.p
+
+    def _auxiliary(self, block: Block, integers: bool) -> Scaled:
+        unit = self.program.scales[block]
+        variable = cp.Variable(block.size, name=block.name, integer=integers and block.integer)
+        if np.isfinite(block.lower):
+            self.constraints.append(variable >= block.lower / unit)
+        if np.isfinite(block.upper):
+            self.constraints.append(variable <= block.upper / unit)
+        self._entries[block] = cp.multiply(unit, variable)
+        return Scaled(variable, unit)
+
+    def _row(self, row: Row) -> Scaled:
+        """The row's constraints: one, or for a soft equality one for each side."""
+        unit = self.program.magnitude(row)
+        if self.program.view.individual not in row.excess.terms:
+            unit = unit / self.people.size
+        scaled = row.excess / unit
+        parts = [matrix @ self._entries[block] for block, matrix in scaled.terms.items()]
+        excess = cp.sum([cp.Constant(scaled.constant), *parts])
+        if row.penalty is None:
+            made = [excess == 0 if row.equality else excess <= 0]
+        else:
+            over = cp.Variable(len(unit), name=f"{row.name} overshoot", nonneg=True)
+            self._costs.append((row.penalty * unit) @ over)
+            made = [excess <= over, -excess <= over][: 1 + row.equality]
+        self.constraints += [constraint.set_label(row.name) for constraint in made]
+        return Scaled(made, unit)
+
+    def _natives(self, problem: LearningTargeting) -> dict[str, list[Any]]:
+        if not self.program.natives:
+            return {}
+        everyone, hard = self.program.view.p, {}
+        p = self.p
+        if self.people.size < len(everyone):
+            p = everyone.terms[self.program.view.individual] @ p + everyone.constant
+        for name, rule, constraint in native_constraints(problem, NativeModel.of(problem, p)):
+            if not constraint.is_dcp():
+                raise Refusal(f"cvxpy cannot honour {rule.title!r}: CVXPY cannot show it convex.")
+            if any(
+                v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables()
+            ):
+                raise Refusal(
+                    f"cvxpy cannot honour {rule.title!r}: it makes integer variables in CVXPY. "
+                    "Write that part with view.binary."
+                )
+            if rule.penalty is None:
+                self.constraints.append(constraint.set_label(name))
+                hard[name] = [constraint]
+            else:
+                self._costs.append(rule.penalty * cp.sum(overshoot(rule, constraint)))
+        return hard
+
+
+def _dual(constraints: list[Any]) -> Floats:
+    """A soft equality's price is that of its upper side less that of its lower."""
+    values = constraints[0].dual_value
+    first = np.concatenate(
+        [np.ravel(v) for v in (values if isinstance(values, list) else [values])]
+    )
+    return first - sum(np.ravel(other.dual_value) for other in constraints[1:])  # type: ignore[no-any-return]
+
+
+def _identical(people: Population) -> Ints | None:
+    """A number for each person that only their exact likes share; None if nobody has any."""
+    cells = np.zeros(people.size, np.intp)
+    for trait in people.traits():
+        distinct, codes = np.unique(trait, return_inverse=True)
+        cells = (
+            np.unique(cells * len(distinct) + codes, return_inverse=True)[1]
+            if cells.any()
+            else codes
+        )
+        if cells.max() + 1 == people.size:
+            return None
+    return cells

@@ -1,0 +1,128 @@
+"""Programs (2) and (3): find a few prices, and let each person's probability follow from them."""
+
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from ...models.affine import Block
+from ...models.arrays import Floats, Ints
+from ...models.errors import Refusal
+from ...models.program import Program, Row
+from ...models.targeting.population import Population, Term
+from ...models.targeting.problem import LearningTargeting
+from ...models.targeting.view import TargetingView
+from ..interface import Answer, Settings
+from .blocks import blocks_in_use
+from .lagrangian import Lagrangian, Point
+from .newton import ascend
+
+MOST_MOMENTS = 500
+MOST_ROWS_ON_P = 50
+_CELLS = 1024  # in the coarse problem, whose prices start the search
+_FINEST = 256  # and no fewer than this for each group
+
+
+def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Solve a problem whose constraints are few rows, linear in p or caps on variance."""
+    settings.require_no_backend("dual")
+    started = perf_counter()
+    deadline = started + (settings.time_limit or np.inf)
+    program = problem.program
+    _refuse_what_it_cannot_price(program)
+    dual, magnitude = _lagrangian(program)
+    built = perf_counter()
+    point, outcome = ascend(dual, _start(dual, deadline), deadline)
+    if outcome == "infeasible":
+        return Answer(None, outcome=outcome, build_seconds=built - started)
+    ends = np.cumsum([len(row.excess) for row in program.rows])
+    prices = zip(program.rows, np.split(point.prices / magnitude, ends[:-1]), strict=True)
+    return Answer(
+        program.view.interval.complete(point.p),
+        prices={row.name: price for row, price in prices},
+        outcome=outcome,
+        build_seconds=built - started,
+    )
+
+
+def _refuse_what_it_cannot_price(program: Program[TargetingView]) -> None:
+    def refuse(name: str, reason: str) -> Refusal:
+        return Refusal(f"dual cannot honour {name!r}: {reason}. Use the solver cvxpy.")
+
+    for native in program.natives:
+        raise refuse(native.title, "it is written in CVXPY's own terms")
+    moments, on_p = set[Block](), 0
+    for row in program.rows:
+        if any(block in row.excess.terms for block in program.variables):
+            raise refuse(row.owner, "it has variables of its own")
+        moments |= row.excess.terms.keys() - {program.view.individual}
+        on_p += len(row.excess) * (program.view.individual in row.excess.terms)
+        if on_p > MOST_ROWS_ON_P:
+            raise refuse(row.owner, f"it takes the rows on p past {MOST_ROWS_ON_P}")
+        if sum(block.size for block in moments) > MOST_MOMENTS:
+            raise refuse(row.owner, f"it takes the number of moments past {MOST_MOMENTS}")
+
+
+def _lagrangian(program: Program[TargetingView]) -> tuple[Lagrangian, Floats]:
+    """The dual with its rows freed of their units, and the unit of each."""
+    view, rows = program.view, program.rows
+    blocks = [block for block in blocks_in_use(program) if block is not view.individual]
+    people = view.population(blocks)
+    matrix = np.block([[_dense(row, block) for block in blocks] for row in rows])
+    scales = np.concatenate([np.atleast_1d(block.scale) for block in blocks])  # type: ignore[arg-type]
+
+    # A row on each person's p is a moment of its own.
+    on_p = [view.individual in row.excess.terms for row in rows]
+    if any(on_p):
+        chosen = [row for row, used in zip(rows, on_p, strict=True) if used]
+        factors = np.vstack([_dense(row, view.individual) for row in chosen])
+        places = np.repeat(on_p, [len(row.excess) for row in rows]).nonzero()[0]
+        matrix = np.hstack([matrix, np.arange(len(matrix))[:, None] == places])
+        scales = np.concatenate([scales, np.abs(factors).sum(axis=1)])
+        own = tuple(Term(factor / people.weight) for factor in factors)
+        people = replace(people, terms=people.terms + own)
+
+    constant = np.concatenate([row.excess.constant for row in rows])
+    magnitude = (np.abs(matrix) * scales).max(axis=1)
+    magnitude = np.where(magnitude > 0, magnitude, np.abs(constant) + (constant == 0))
+    ranges = np.repeat([row.price_range for row in rows], [len(row.excess) for row in rows], axis=0)
+    least, most = ranges.T * magnitude
+    matrix, constant = matrix / magnitude[:, None], constant / magnitude
+    people = people.smoothed(people.typical_variance)
+    return Lagrangian(people, matrix, constant, least, most, scales), magnitude
+
+
+def _dense(row: Row, block: Block) -> Floats:
+    matrix = row.excess.terms.get(block)
+    return np.zeros((len(row.excess), block.size)) if matrix is None else matrix.toarray()
+
+
+def _start(dual: Lagrangian, deadline: float) -> Point:
+    """The prices of a coarse version of the problem, in which similar people are one."""
+    free = np.zeros(len(dual.constant))
+    if (cells := _cells(dual.people)) is not None:
+        people, places = dual.people.merged(cells)
+        coarse = replace(dual, people=people)
+        point, outcome = ascend(coarse, coarse.at(free, None), deadline, tolerance=1e-7)
+        if outcome == "finished":
+            return dual.at(point.prices, point.p[places][cells])
+    return dual.at(free, None)
+
+
+def _cells(people: Population) -> Ints | None:
+    """Each person's cell, by group and by band of each number; None if there are too many."""
+    most = people.size // 4
+    groups = {id(t.codes): t for t in people.terms if t.codes is not None}.values()
+    scores = [trait for trait in people.traits() if trait.dtype.kind == "f"]
+    count = int(np.prod([float(term.size) for term in groups]))
+    bands = round(max(_CELLS / count, _FINEST) ** (1 / max(len(scores), 1)))
+    if count * bands ** len(scores) > most:
+        return None
+    cells = np.zeros(people.size, np.intp)
+    for term in groups:
+        cells = cells * term.size + term.codes  # type: ignore[operator]
+    for score in scores:
+        if (width := (score.max() - (lowest := score.min())) * (1 + 1e-9)) > 0:
+            cells *= bands
+            cells += ((score - lowest) * (bands / width)).astype(np.intp)
+    return cells

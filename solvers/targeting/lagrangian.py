@@ -1,0 +1,100 @@
+"""Program (2): the dual function of the prices, with its gradient and its curvature."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, combinations_with_replacement, pairwise
+
+import numpy as np
+
+from ...models.arrays import Floats
+from ...models.targeting.population import Population, Term, times
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Some prices, and how people respond to them."""
+
+    prices: Floats
+    p: Floats
+    objective: float
+    excess: Floats  # of each row, which is also the gradient
+
+    @property
+    def value(self) -> float:
+        """The dual function: a lower bound on the optimum."""
+        return self.objective + float(self.prices @ self.excess)
+
+
+@dataclass(frozen=True, eq=False)
+class Lagrangian:
+    """The rows `matrix @ moments + constant`, each scaled to be of order 1, and their prices."""
+
+    people: Population
+    matrix: Floats
+    constant: Floats
+    least: Floats  # the range of each price
+    most: Floats
+    scales: Floats  # the typical size of each moment
+
+    def at(self, prices: Floats, start: Floats | None, own: float = 1.0) -> Point:
+        """Eq. (3) at these prices. With `own` 0 people heed the prices alone."""
+        p = self.people.respond(self._charges(prices), start, own)
+        objective, moments = self.people.measure(p)
+        return Point(prices, p, objective, self.matrix @ np.concatenate(moments) + self.constant)
+
+    def residual(self, point: Point) -> Floats:
+        """The gradient, less the parts that push a price out of its range."""
+        held = np.where(point.excess > 0, point.prices >= self.most, point.prices <= self.least)
+        return np.abs(point.excess) * ~held
+
+    def hard(self, prices: Floats) -> Floats:
+        """The prices of the rows that must hold."""
+        return prices * np.isinf(self.most)
+
+    def proves_infeasible(self, point: Point) -> bool:
+        """Farkas's test: whether even the cheapest decision at these prices breaks a hard row."""
+        prices = self.hard(point.prices)
+        return bool(prices @ self.at(prices, point.p, own=0.0).excess > 1e-13 * abs(prices).sum())
+
+    def curvature(self, point: Point) -> Floats:
+        """How fast each moment falls as the charge on each moment rises."""
+        spans, charges = self._spans, self._charges(point.prices)
+        upper = np.zeros((spans[-1].stop, spans[-1].stop))
+        with_variance = any(term.of_variance for term in self.people.terms)
+        for rows, part in self.people.chunks:
+            p = point.p[rows]
+            q = 1 - p
+            gain, loss = part.a1 / (p * p), part.a0 / (q * q)
+            free = (p > part.lower) & (p < part.upper)
+            give = free / (gain / p + loss / q) * (part.weight / 2)
+            if with_variance:
+                give /= part.charges_on_people(charges, 1.0)[0]
+            terms = [
+                Term(t.values * (loss - gain), t.codes, t.size) if t.of_variance else t
+                for t in part.terms
+            ]
+            for a, b in combinations_with_replacement(range(len(terms)), 2):
+                upper[spans[a], spans[b]] += _cross(terms[a], terms[b], give)
+        return upper + np.triu(upper, 1).T
+
+    def _charges(self, prices: Floats) -> list[Floats]:
+        charges = prices @ self.matrix
+        return [charges[span] for span in self._spans]
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        ends = accumulate((term.size for term in self.people.terms), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+
+def _cross(first: Term, second: Term, amounts: Floats) -> Floats:
+    """Σ amounts · the two terms' values, for each pair of their groups."""
+    if second.codes is None:
+        return first.total(times(second.values, amounts))[:, None]
+    amounts = times(first.values, amounts)
+    if first.codes is None:
+        return second.total(amounts)[None, :]
+    if first is second:
+        return np.diag(second.total(amounts))
+    pairs = Term(second.values, first.codes * second.size + second.codes, first.size * second.size)
+    return pairs.total(amounts).reshape(first.size, second.size)

@@ -1,0 +1,79 @@
+"""Projected Newton ascent on the prices of program (2)."""
+
+from time import perf_counter
+from typing import Literal
+
+import numpy as np
+
+from ...models.arrays import Floats
+from .box_qp import best_step
+from .lagrangian import Lagrangian, Point
+
+Outcome = Literal["finished", "infeasible", "time_limit", "failed"]
+
+EXACT = 1e-12  # rows are met to this much of their size
+_ROUNDING = 1e-9  # below this, a step that does not help has met the limit of the arithmetic
+_GROWTH = 30.0  # where everyone is at a bound, how much the prices may grow in one step
+_MOST_STEPS = 300
+_MOST_TRIALS = 60
+
+
+def ascend(
+    dual: Lagrangian, point: Point, deadline: float, tolerance: float = EXACT
+) -> tuple[Point, Outcome]:
+    """Raise the dual function from a point until every row is met, or cannot be."""
+    before = np.inf
+    for _ in range(_MOST_STEPS):
+        error = _error(dual, point)
+        if error <= tolerance:
+            return point, "finished"
+        if dual.hard(point.prices) @ point.excess > point.objective and dual.proves_infeasible(
+            point
+        ):
+            return point, "infeasible"
+        if perf_counter() > deadline:
+            return point, "time_limit"
+        if before == error or before <= error <= _ROUNDING:
+            break
+        point, before = _search(dual, point, _direction(dual, point), tolerance), error
+    return point, "infeasible" if dual.proves_infeasible(point) else "finished"
+
+
+def _error(dual: Lagrangian, point: Point) -> float:
+    """The worst row's residual, or a thousandth of the relative gap where prices are that steep."""
+    residual = dual.residual(point)
+    return float(max(residual.max(), 1e-3 * (residual @ np.abs(point.prices)) / point.objective))
+
+
+def _direction(dual: Lagrangian, point: Point) -> Floats:
+    # People at a bound add no curvature. The damping stands in for it, and fades with the residual.
+    size = dual.people.typical_variance + np.abs(point.prices @ dual.matrix * dual.scales).max()
+    damping = min(dual.residual(point).max(), 1.0) / (_GROWTH * size) * dual.scales**2
+    curvature = dual.curvature(point) + np.diag(damping)
+    down, up = dual.least - point.prices, dual.most - point.prices
+    return best_step(point.excess, dual.matrix, curvature, down, up)
+
+
+def _search(dual: Lagrangian, start: Point, direction: Floats, tolerance: float) -> Point:
+    """The whole step if it serves, or else a point near the top of the dual function along it."""
+    rise = float(start.excess @ direction)
+    noise = 1e-13 * (start.objective + np.abs(start.prices).sum())
+    low, high, length, best, trial = 0.0, 1.0, 1.0, start, start
+    for _ in range(_MOST_TRIALS):
+        trial = dual.at(_moved(dual, start.prices, length * direction), trial.p)
+        slope = float(trial.excess @ direction)
+        level = abs(slope) <= 0.7 * rise and trial.value >= start.value - noise
+        if level or (slope > 0 and length == 1) or _error(dual, trial) <= tolerance:
+            return trial
+        if slope > 0:
+            low, best = length, trial
+        else:
+            high = length
+        length = (low + high) / 2 if low else high / 4
+    return best
+
+
+def _moved(dual: Lagrangian, prices: Floats, step: Floats) -> Floats:
+    """A step that reaches a bound lands on it exactly, whatever the rounding."""
+    moved = np.where(step >= dual.most - prices, dual.most, prices + step)
+    return np.where(step <= dual.least - prices, dual.least, moved)
