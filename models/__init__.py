@@ -1,1 +1,107 @@
 """Immutable, validated problems, their constraints and their results."""
+
+from .affine import Affine, Relation, concatenate
+from .constraint import Constraint, NativeConstraint, NativeRule, Rule
+from .errors import InputError, Refusal
+from .over_time.constraints import (
+    BenefitParity,
+    Blackout,
+    FundingRelease,
+    GroupCap,
+    GroupFloor,
+    MaxRounds,
+    MinBatch,
+    Ramp,
+    SetupCost,
+    StepCap,
+    StepFloor,
+    TreatmentParity,
+    WholeTreatments,
+)
+from .over_time.group import Group
+from .over_time.plan import Plan
+from .over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior, ScipyPrior
+from .over_time.problem import OverTimeAllocation, Progress
+from .over_time.rates import Rates
+from .over_time.signal import Signal
+from .over_time.utilities import CustomUtility, Eligibility, Prevention, Utility
+from .over_time.view import OverTimeView
+from .result import Result, Status
+from .table import Table
+from .targeting.constraints import (
+    GroupBudget,
+    GroupRate,
+    Moment,
+    RateParity,
+    UtilityParity,
+    VarianceCap,
+)
+from .targeting.design import Design
+from .targeting.limits import Bounds, Eligible, Guaranteed, Ineligible
+from .targeting.problem import LearningTargeting
+from .targeting.shape import Monotone, SlopeLimit
+from .targeting.variance import BaselineRisk, BinaryOutcome, BoundedOutcome, PilotVariances
+from .targeting.view import TargetingView
+
+__all__ = [
+    "Affine",
+    "BaselineRisk",
+    "BenefitParity",
+    "BetaPrior",
+    "BinaryOutcome",
+    "Blackout",
+    "BoundedOutcome",
+    "Bounds",
+    "Constraint",
+    "CustomUtility",
+    "Design",
+    "DiscretePrior",
+    "Eligibility",
+    "Eligible",
+    "FundingRelease",
+    "Group",
+    "GroupBudget",
+    "GroupCap",
+    "GroupFloor",
+    "GroupRate",
+    "Guaranteed",
+    "Ineligible",
+    "InputError",
+    "LearningTargeting",
+    "MaxRounds",
+    "MinBatch",
+    "MixturePrior",
+    "Moment",
+    "Monotone",
+    "NativeConstraint",
+    "NativeRule",
+    "OverTimeAllocation",
+    "OverTimeView",
+    "PilotVariances",
+    "Plan",
+    "Prevention",
+    "Prior",
+    "Progress",
+    "Ramp",
+    "RateParity",
+    "Rates",
+    "Refusal",
+    "Relation",
+    "Result",
+    "Rule",
+    "ScipyPrior",
+    "SetupCost",
+    "Signal",
+    "SlopeLimit",
+    "Status",
+    "StepCap",
+    "StepFloor",
+    "Table",
+    "TargetingView",
+    "TreatmentParity",
+    "Utility",
+    "UtilityParity",
+    "VarianceCap",
+    "WholeTreatments",
+    "concatenate",
+]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -49,8 +49,8 @@ class Constraint:
     kind: ClassVar[str] = ""  # its name in instance files
     view_type: ClassVar[type[View]] = View  # narrowed by rules that fit only one problem
 
-    name: str = ""
-    penalty: float | None = None
+    name: str = field(default="", repr=False)
+    penalty: float | None = field(default=None, repr=False)
 
     def relations(self, view: Any) -> Iterable[Relation]:
         """The comparisons that must hold."""

@@ -7,6 +7,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -94,6 +95,27 @@ class Report(ABC):
 
     def _filled_tables(self) -> list[tuple[str, Columns]]:
         return [(name, c) for name, c in self.tables().items() if any(map(len, c.values()))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Note(Report):
+    """A report that is only a few facts."""
+
+    heading: str
+    content: Mapping[str, object]
+
+    @property
+    def title(self) -> str:
+        return self.heading
+
+    def facts(self) -> Mapping[str, object]:
+        return self.content
+
+    def tables(self) -> Mapping[str, Columns]:
+        return {}
+
+    def fields(self) -> Mapping[str, object]:
+        return self.content
 
 
 def records(columns: Columns) -> list[dict[str, Any]]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..models.over_time.plan import Plan
 from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
-from .registry import Problem
+from ..models.targeting.design import Design
 from .solving import solve
 
 
@@ -48,10 +49,11 @@ class ConstraintCosts(Report):
         return {**self.result.fields(), "costs": records(self.columns())}
 
 
-def constraint_costs(problem: Problem, solver: str = "auto", **settings: Any) -> ConstraintCosts:
-    """Solve the problem, and again without each constraint. Settings are those of `solve`."""
+def constraint_costs(result: Plan | Design, **settings: Any) -> ConstraintCosts:
+    """Solve a result's problem again without each constraint. Settings are those of `solve`."""
+    problem = result.problem
     without = {name: solve(problem.without(name), **settings) for name in problem.constraint_names}
-    return ConstraintCosts(solve(problem, solver, **settings), without)
+    return ConstraintCosts(result, without)
 
 
 def _improvement(bound: Result, free: Result) -> float | None:

@@ -59,7 +59,7 @@ def _attempt(problem: Problem, solver: str | Solver, settings: Settings) -> Resu
             result = _timed(problem, name, family.solvers[name], settings)
         except Refusal:
             continue
-        if result.status != Status.INACCURATE or result.proof == "prices" and result.gap == 0:
+        if result.status != Status.INACCURATE or result.gap == 0:
             return result
     return _timed(problem, last, family.solvers[last], settings)
 

@@ -126,6 +126,7 @@ class Plan(Result):
         return {
             "problem": "over-time",
             **super().fields(),
+            "budget": self.problem.budget,
             "prior_step": self.problem.prior_step,
             "fees": self.fees,
             **{name: getattr(self, name) if decided else None for name in names},

@@ -1,0 +1,23 @@
+"""Write an over-time instance's MILP for another solver, in the instance's own units."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from ...instances.atomic import replacing
+from ...models.report import Note, Report
+from ...solvers.over_time.export import write_model
+from .. import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_instance(parser)
+    parser.add_argument("--out", type=Path, metavar="FILE", required=True, help=".lp or .mps")
+    parser.add_argument("--no-ranks", action="store_true", help="leave out the rank binaries")
+
+
+def run(args: Namespace) -> Report:
+    problem: Any = options.load_instance(args)
+    with replacing(args.out) as draft:
+        variables, rows = write_model(problem, draft, ranks=not args.no_ranks)
+    return Note("Exported model", {"file": str(args.out), "variables": variables, "rows": rows})

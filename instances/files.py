@@ -1,0 +1,93 @@
+"""Reading and writing instance files."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ..models import fields
+from ..models.errors import InputError, unknown
+from ..models.table import Table
+from ..models.targeting.problem import LearningTargeting
+from .atomic import PathLike, check_target, replacing
+from .documents import Problem, from_document, to_document
+from .tables import read_table, write_table
+
+BUNDLED = Path(__file__).parent / "bundled"
+MOST_BYTES = 50_000_000
+
+
+def load(source: PathLike) -> Problem:
+    """The problem in a TOML file or, if there is no such file, the bundled one of that name."""
+    path = locate(source)
+
+    def read_data(name: object) -> Table:
+        return read_table(path.parent / fields.text("data", name).replace("\\", "/"))
+
+    try:
+        problem = from_document(_parse(path), read_data)
+    except InputError as error:
+        raise type(error)(f"{path.name}: {error}") from error
+    return problem
+
+
+def save(problem: Problem, path: PathLike, comment: str = "") -> None:
+    """Write an instance file that `load` turns back into the same problem.
+
+    A table that is not already in a file goes beside it, as NAME-data.csv.
+    """
+    import tomli_w
+
+    target = check_target(path)
+    if target.suffix.lower() != ".toml":
+        raise InputError(f"{target}: an instance file's name must end in .toml.")
+    data = None
+    if isinstance(problem, LearningTargeting):
+        to_document(problem)  # so that a problem that cannot be saved leaves no data file behind
+        data = Path(os.path.relpath(_data_file(problem.table, target), target.parent)).as_posix()
+    header = "".join(f"# {line}\n" for line in comment.splitlines() if line.isprintable())
+    with replacing(target) as draft:
+        draft.write_text(header + tomli_w.dumps(to_document(problem, data)), encoding="utf-8")
+
+
+def locate(source: PathLike) -> Path:
+    """The file that `load` would read."""
+    path = Path(source)
+    names = {file.stem: file for file in sorted(BUNDLED.glob("*.toml"))}
+    if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on a name that is too long)
+        return path
+    if path.suffix or len(path.parts) != 1:
+        raise InputError(f"cannot read {path}: there is no such file.")
+    if path.name.casefold() not in names:
+        raise unknown("file or bundled instance", path.name, names)
+    return names[path.name.casefold()]
+
+
+def inputs_of(source: PathLike, problem: Problem) -> list[Path]:
+    """The files that loading this problem read, which no output may replace."""
+    data = problem.table.source if isinstance(problem, LearningTargeting) else None
+    return [locate(source), *([data] if data else [])]
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"an instance file may be up to {MOST_BYTES // 10**6} MB.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError("an instance file is TOML, in UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not valid TOML: {error}.") from error
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}.") from error
+
+
+def _data_file(table: Table, instance: Path) -> Path:
+    """A file that holds this table. One that holds anything else is never replaced."""
+    beside = instance.with_name(f"{instance.stem}-data.csv")
+    if table.source and table.source.is_file() and read_table(table.source) == table:
+        return table.source
+    if beside.exists():
+        raise InputError(f"cannot write the data to {beside}, which exists. Choose another name.")
+    write_table(table, beside)
+    return beside
