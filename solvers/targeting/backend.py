@@ -1,7 +1,7 @@
 """One call to a CVXPY solver, with its settings checked and its verdict put in our terms."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -13,10 +13,9 @@ from ...models.errors import InputError, Refusal
 from ..interface import Settings
 from .newton import Outcome
 
-# The recheck wants rows met to 1e-7, which the solvers' own defaults do not ensure.
-_ACCURATE: dict[str, dict[str, Any]] = {
-    "CLARABEL": {},
-    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 1_000_000},
+_TIGHT: dict[str, dict[str, Any]] = {
+    "CLARABEL": {"tol_feas": 1e-10, "tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10},
+    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
 }
 _TIME_LIMIT = {"CLARABEL": "time_limit", "SCS": "time_limit_secs", "GUROBI": "TimeLimit"}
 _OUTCOMES: dict[str, Outcome] = {
@@ -39,16 +38,28 @@ class Run:
     compile_seconds: float = 0.0
 
 
+def backend_name(settings: Settings) -> str:
+    """The CVXPY solver that the settings ask for; by default, Clarabel."""
+    if settings.backend is None:
+        return "CLARABEL"
+    return fields.choice("CVXPY solver", settings.backend, cp.installed_solvers())
+
+
+def tightened(settings: Settings) -> Settings:
+    """With tolerances well inside the recheck's, unless the user has set their own."""
+    return replace(settings, options={**_TIGHT.get(backend_name(settings), {}), **settings.options})
+
+
 def run(model: Any, settings: Settings, deadline: float) -> Run:
-    """Solve a CVXPY problem with the backend that the settings name; by default, Clarabel."""
-    name = fields.choice("CVXPY solver", settings.backend or "CLARABEL", cp.installed_solvers())
+    """Solve a CVXPY problem with the backend that the settings name."""
+    name = backend_name(settings)
     started = perf_counter()
     try:
         data, chain, inverse = model.get_problem_data(name, solver_opts={})
     except cp.SolverError as error:
         raise Refusal(f"{name} cannot solve a conic program. Use CLARABEL or SCS.") from error
     compiled = perf_counter()
-    options = {**_ACCURATE.get(name, {}), **_time_limit(name, deadline), **settings.options}
+    options = {**_time_limit(name, deadline), **settings.options}
     try:
         raw = chain.solve_via_data(model, data, False, bool(options.pop("verbose", False)), options)
     except (TypeError, ValueError, OverflowError) as error:

@@ -1,39 +1,91 @@
 """Program (1) as written, through CVXPY. It takes any convex constraint, and integer variables."""
 
+from __future__ import annotations
+
+from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...models.arrays import Floats
+from ...models.result import Status
 from ...models.targeting.problem import LearningTargeting
 from ..interface import Answer, Settings
+from .recheck import recheck
+
+if TYPE_CHECKING:
+    from .convex_model import ConvexModel
+
+_RETRIES = 2
 
 
-def solve_cvxpy(
-    problem: LearningTargeting, settings: Settings, *, variance_counts: bool = True
-) -> Answer:
-    """Solve with a conic solver. Without `variance_counts`, only the penalties are minimised."""
+def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Solve with a conic solver; and again, more tightly, around an answer that is not accurate."""
+    from .backend import tightened
+    from .convex_model import ConvexModel
+
+    deadline = perf_counter() + (settings.time_limit or np.inf)
+    near, building = None, 0.0
+    for retries_left in range(_RETRIES, -1, -1):
+        started = perf_counter()
+        model = ConvexModel(problem, near=near)
+        objective = model.objective() / model.unit
+        building += perf_counter() - started
+        answer = _minimise(objective, model, settings, deadline)
+        building += answer.build_seconds
+        if not retries_left or recheck(problem, answer, "cvxpy").status is not Status.INACCURATE:
+            break
+        settings = tightened(settings)
+        near = np.full(model.people.size, 0.1) if answer.decision is None else model.solution()
+    return replace(answer, build_seconds=building)
+
+
+def least_penalty(problem: LearningTargeting) -> Floats | None:
+    """Probabilities that break the soft constraints least, whatever their variance."""
+    from .backend import tightened
+    from .convex_model import ConvexModel
+
+    model = ConvexModel(problem)
+    rows = problem.program.rows
+    dearest = max((row.penalty or 0.0) * np.max(model.rows[row.name].unit) for row in rows)
+    return _minimise(model.penalty / dearest, model, tightened(Settings()), np.inf).decision
+
+
+def to_cvxpy(problem: LearningTargeting) -> Any:
+    """The problem as a `cvxpy.Problem` with the same optimal value.
+
+    `var_dict["p"]` holds the probability of each person in the trial, and each constraint's
+    `label` is its name. Rows are scaled so that each person's part in them is of order 1.
+    """
+    import cvxpy as cp
+
+    from .convex_model import ConvexModel
+
+    model = ConvexModel(problem, merge=False, integers=True)
+    return cp.Problem(cp.Minimize(model.objective()), model.constraints)
+
+
+def _minimise(objective: Any, model: ConvexModel, settings: Settings, deadline: float) -> Answer:
     import cvxpy as cp
 
     from .backend import run
     from .branching import search
-    from .convex_model import ConvexModel
 
-    started = perf_counter()
-    deadline = started + (settings.time_limit or np.inf)
-    model = ConvexModel(problem, variance_counts=variance_counts)
-    objective = cp.Minimize(model.objective / model.unit)
+    goal = cp.Minimize(objective)
     integers = [own.native for block, own in model.auxiliaries.items() if block.integer]
-    built = perf_counter()
     if integers:
-        ended = search(objective, model.constraints, cp.hstack(integers), settings, deadline)
+        ended = search(goal, model.constraints, cp.hstack(integers), settings, deadline)
     else:
-        ended = run(cp.Problem(objective, model.constraints), settings, deadline)
-    seconds = built - started + ended.compile_seconds
+        ended = run(cp.Problem(goal, model.constraints), settings, deadline)
+    answer = Answer(
+        None, outcome=ended.outcome, message=ended.message, build_seconds=ended.compile_seconds
+    )
     if not ended.solved:
-        return Answer(None, outcome=ended.outcome, message=ended.message, build_seconds=seconds)
-    return Answer(
-        model.decision(),
+        return answer
+    return replace(
+        answer,
+        decision=model.decision(),
         prices=model.prices(),
         auxiliaries={
             block.name: own.native.value * own.unit
@@ -41,21 +93,5 @@ def solve_cvxpy(
             if own.native.value is not None
         },
         bound=ended.bound * model.unit if np.isfinite(ended.bound) else None,
-        outcome=ended.outcome,
         integers_fixed=bool(integers),
-        build_seconds=seconds,
     )
-
-
-def to_cvxpy(problem: LearningTargeting) -> Any:
-    """The problem as a `cvxpy.Problem` with the same optimal value.
-
-    `var_dict["p"]` holds the probability of each person in the trial, and each constraint's
-    `label` is its name. Rows are scaled to a total over people.
-    """
-    import cvxpy as cp
-
-    from .convex_model import ConvexModel
-
-    model = ConvexModel(problem, merge=False, integers=True)
-    return cp.Problem(cp.Minimize(model.objective), model.constraints)

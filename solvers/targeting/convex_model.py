@@ -1,6 +1,7 @@
 """Program (1), written in CVXPY. Importing this module imports CVXPY."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -13,6 +14,7 @@ from ...models.errors import Refusal
 from ...models.program import Row
 from ...models.targeting.population import Population, Term
 from ...models.targeting.problem import LearningTargeting
+from ...models.targeting.response import Values
 from .blocks import blocks_in_use
 from .natives import NativeModel, native_constraints, overshoot
 
@@ -29,7 +31,8 @@ class ConvexModel:
     """The objective and constraints, scaled so that each person's part is of order 1.
 
     People who are alike in every way share one variable, unless `merge` is false. Integer
-    variables are continuous unless `integers` is true, since the search is `branching`'s.
+    variables are continuous unless `integers` is true, since the search is `branching`'s. `near`
+    is a guess at `p`, around which the model is most accurate.
     """
 
     def __init__(
@@ -38,7 +41,7 @@ class ConvexModel:
         *,
         merge: bool = True,
         integers: bool = False,
-        variance_counts: bool = True,
+        near: Floats | None = None,
     ) -> None:
         program = self.program = problem.program
         blocks = blocks_in_use(program)
@@ -53,23 +56,27 @@ class ConvexModel:
             (self.p >= people.lower).set_label("lower bound"),
             (self.p <= people.upper).set_label("upper bound"),
         ]
-        self._variances = self._variance_terms()
+        self._near = np.clip(problem.budget, 0.05, 0.5) if near is None else near
         self._entries = {b: self._moments(t) for b, t in zip(blocks, people.terms, strict=True)}
         self.auxiliaries = {block: self._auxiliary(block, integers) for block in program.variables}
 
         self.unit = people.typical_variance / people.size  # of the objective
-        variance = cp.sum(self._moments(Term(of_variance=True)))
-        if not variance_counts:
-            self.unit, variance = (problem.utility_penalty or 1.0) * problem.target / people.size, 0  # type: ignore[operator]
-        self._costs = [variance]
+        self._penalties = [cp.Constant(0.0)]
         self.rows = {row.name: self._row(row) for row in program.rows}
         self.natives = self._natives(problem)
-        self.objective = cp.sum(self._costs)
+        self.penalty = cp.sum(self._penalties)
+
+    def objective(self) -> Any:
+        """The variance and the penalties. Call it before reading `constraints`: it adds cones."""
+        return cp.sum(self._moments(Term(of_variance=True))) + self.penalty
+
+    def solution(self) -> Floats:
+        """The last value of `p`, within its bounds."""
+        return np.clip(self.p.value, self.people.lower, self.people.upper)  # type: ignore[no-any-return]
 
     def decision(self) -> Floats:
         """Everyone's probability at the last solution."""
-        p = np.clip(self.p.value, self.people.lower, self.people.upper)
-        return self.program.view.interval.complete(p[self.cells])
+        return self.program.view.interval.complete(self.solution()[self.cells])
 
     def prices(self) -> dict[str, Floats]:
         """The last solution's prices, in the problem's own units."""
@@ -80,20 +87,38 @@ class ConvexModel:
             if all(constraint.dual_value is not None for constraint in row.native)
         }
 
-    def _variance_terms(self) -> list[tuple[Any, Any]]:
-        return [(self.people.a1, cp.inv_pos(self.p)), (self.people.a0, cp.inv_pos(1 - self.p))]
+    @cached_property
+    def _variances(self) -> list[tuple[Floats, Ints, Any]]:
+        treated = self._reciprocal(self.people.a1, self.p, self._near)
+        return [treated, self._reciprocal(self.people.a0, 1 - self.p, 1 - self._near)]
+
+    def _reciprocal(self, a: Values, x: Any, near: Values) -> tuple[Floats, Ints, Any]:
+        """a/x for those whose a is not 0: factors, those people, and a variable to multiply.
+
+        The variable is at least near/x. A cone is accurate where its two sides are alike in size.
+        """
+        a, near = (np.broadcast_to(values, self.people.size) for values in (a, near))
+        if not len(who := np.flatnonzero(a)):
+            return a[who], who, None
+        x = cp.multiply(1 / near[who], x if a.all() else x[who])
+        over = cp.Variable(len(who), name="reciprocal")
+        sides = cp.vstack([over - x, np.full(len(who), 2.0)])
+        self.constraints.append(cp.SOC(over + x, sides).set_label("variance"))
+        return a[who] / near[who], who, over
 
     def _moments(self, term: Term) -> Any:
         size = self.people.size
         codes = np.zeros(size, np.intp) if term.codes is None else term.codes
 
-        def matrix(factor: Any) -> csr_array:
-            entries = np.broadcast_to(self.people.weight * term.values * factor, size)
-            return csr_array((entries, (codes, np.arange(size))), (term.size, size))
+        shares = np.broadcast_to(self.people.weight * term.values, size)
+
+        def total(factors: Values, who: Ints, variable: Any) -> Any:
+            places = (codes[who], np.arange(len(who)))
+            return csr_array((shares[who] * factors, places), (term.size, len(who))) @ variable
 
         if term.of_variance:
-            return cp.sum([matrix(a) @ inverse for a, inverse in self._variances])
-        return matrix(1.0) @ self.p
+            return cp.sum([total(*side) for side in self._variances if side[2] is not None])
+        return total(1.0, np.arange(size), self.p)
 
     def _auxiliary(self, block: Block, integers: bool) -> Scaled:
         unit = self.program.scales[block]
@@ -117,7 +142,7 @@ class ConvexModel:
             made = [excess == 0 if row.equality else excess <= 0]
         else:
             over = cp.Variable(len(unit), name=f"{row.name} overshoot", nonneg=True)
-            self._costs.append((row.penalty * unit) @ over)
+            self._penalties.append((row.penalty * unit) @ over)
             made = [excess <= over, -excess <= over][: 1 + row.equality]
         self.constraints += [constraint.set_label(row.name) for constraint in made]
         return Scaled(made, unit)
@@ -143,7 +168,7 @@ class ConvexModel:
                 self.constraints.append(constraint.set_label(name))
                 hard[name] = [constraint]
             else:
-                self._costs.append(rule.penalty * cp.sum(overshoot(rule, constraint)))
+                self._penalties.append(rule.penalty * cp.sum(overshoot(rule, constraint)))
         return hard
 
 

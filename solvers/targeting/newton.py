@@ -12,7 +12,7 @@ from .lagrangian import Lagrangian, Point
 Outcome = Literal["finished", "infeasible", "time_limit", "failed"]
 
 EXACT = 1e-12  # rows are met to this much of their size
-_ROUNDING = 1e-9  # below this, a step that does not help has met the limit of the arithmetic
+_PATIENCE = 3  # this many steps that do not help have met the limit of the arithmetic
 _GROWTH = 30.0  # where everyone is at a bound, how much the prices may grow in one step
 _MOST_STEPS = 300
 _MOST_TRIALS = 60
@@ -22,21 +22,27 @@ def ascend(
     dual: Lagrangian, point: Point, deadline: float, tolerance: float = EXACT
 ) -> tuple[Point, Outcome]:
     """Raise the dual function from a point until every row is met, or cannot be."""
-    before = np.inf
+    best, least_error, idle = point, np.inf, 0
     for _ in range(_MOST_STEPS):
         error = _error(dual, point)
         if error <= tolerance:
             return point, "finished"
-        if dual.hard(point.prices) @ point.excess > point.objective and dual.proves_infeasible(
-            point
-        ):
+        diverging = dual.hard(point.prices) @ point.excess > point.objective
+        if diverging and dual.proves_infeasible(point):
             return point, "infeasible"
         if perf_counter() > deadline:
             return point, "time_limit"
-        if before == error or before <= error <= _ROUNDING:
+        if error < least_error or point.value > best.value + _noise(point):
+            best, least_error, idle = point, error, 0
+        elif (idle := idle + 1) == _PATIENCE:
             break
-        point, before = _search(dual, point, _direction(dual, point), tolerance), error
-    return point, "infeasible" if dual.proves_infeasible(point) else "finished"
+        point = _search(dual, point, _direction(dual, point), tolerance)
+    return best, "infeasible" if dual.proves_infeasible(point) else "finished"
+
+
+def _noise(point: Point) -> float:
+    """The rounding in the dual function's value."""
+    return 1e-13 * (point.objective + float(np.abs(point.prices).sum()))
 
 
 def _error(dual: Lagrangian, point: Point) -> float:
@@ -57,12 +63,11 @@ def _direction(dual: Lagrangian, point: Point) -> Floats:
 def _search(dual: Lagrangian, start: Point, direction: Floats, tolerance: float) -> Point:
     """The whole step if it serves, or else a point near the top of the dual function along it."""
     rise = float(start.excess @ direction)
-    noise = 1e-13 * (start.objective + np.abs(start.prices).sum())
     low, high, length, best, trial = 0.0, 1.0, 1.0, start, start
     for _ in range(_MOST_TRIALS):
         trial = dual.at(_moved(dual, start.prices, length * direction), trial.p)
         slope = float(trial.excess @ direction)
-        level = abs(slope) <= 0.7 * rise and trial.value >= start.value - noise
+        level = abs(slope) <= 0.7 * rise and trial.value >= start.value - _noise(start)
         if level or (slope > 0 and length == 1) or _error(dual, trial) <= tolerance:
             return trial
         if slope > 0:

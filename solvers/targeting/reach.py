@@ -9,6 +9,7 @@ from ...models.errors import Refusal
 from ...models.targeting.population import dot
 from ...models.targeting.problem import LearningTargeting
 from ..interface import Settings
+from .convex import least_penalty
 from .dual import solve_dual
 
 _STEEP = 1e7  # a price on utility at which the variance no longer counts
@@ -31,9 +32,7 @@ def most_utility(problem: LearningTargeting) -> float | None:
     try:
         decision = solve_dual(greedy, Settings()).decision
     except Refusal:
-        from .convex import solve_cvxpy
-
-        decision = solve_cvxpy(greedy, Settings(), variance_counts=False).decision
+        decision = least_penalty(greedy)
     return None if decision is None else dot(utility, decision)
 
 
