@@ -31,8 +31,9 @@ def lottery(
     it, which balances the arms along it. With `costs`, what is held fixed is Σ cost × p, to
     within one person's cost.
     """
-    given = {"probabilities": probabilities, "strata": strata, "order": order, "costs": costs}
-    people = Table.of({name: values for name, values in given.items() if values is not None})
+    given = {"strata": strata, "order": order, "costs": costs}
+    used = {name: values for name, values in given.items() if values is not None}
+    people = Table.of({"probabilities": probabilities} | used)
     p = chances(people, "probabilities")
     if not isinstance(seed, np.random.Generator | None):
         seed = fields.whole("seed", seed)

@@ -51,6 +51,8 @@ def to_arrow(column: Column) -> Any:
         return _with_points(column.arrow) if column.decimal == "," else column.arrow
     if column.dtype.kind == "O":
         values = column.tolist()
+        if set(map(type, values)) == {str}:
+            return text_array(values)
         present = column_of("", [value for value in values if as_text(value)])
         if np.asarray(present).dtype.kind == "O" or not len(present):
             return text_array(list(map(as_text, values)))

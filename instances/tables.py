@@ -51,9 +51,14 @@ def write_batches(batches: Iterable[Columns | Table], path: PathLike) -> None:
         writer.write(_alike(batches, draft), draft)
 
 
+def is_table(path: PathLike) -> bool:
+    """Whether a file name's ending is that of a table."""
+    return Path(path).suffix.lower() in _FORMATS
+
+
 def check_format(path: PathLike) -> None:
     """Refuse a file name whose ending names no table format."""
-    if Path(path).suffix.lower() not in _FORMATS:
+    if not is_table(path):
         raise InputError(f"{path}: a table's name must end in .csv, .tsv, .xlsx or .parquet.")
 
 

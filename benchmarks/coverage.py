@@ -1,0 +1,87 @@
+"""Coverage of `estimate`'s intervals and the power of the promised sample size, by simulation.
+
+Each run samples people from your table with replacement, gives them probabilities from the design,
+draws a lottery, and simulates an outcome that happens with chance `risk` untreated. Treatment
+prevents a fixed share of those outcomes, so its effect is larger where the risk is.
+"""
+
+import argparse
+import math
+
+import numpy as np
+from scipy.special import ndtri
+from tqdm import tqdm
+
+from forestall.fieldwork.assign import assign
+from forestall.fieldwork.estimate import ESTIMATORS, estimate
+from forestall.instances.tables import read_table
+from forestall.models.targeting.problem import LearningTargeting
+from forestall.solvers.solving import solve
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", help="a table with a risk from 0 to 1 for each person")
+    parser.add_argument("--risk", default="risk", metavar="COLUMN")
+    parser.add_argument("--strata", metavar="COLUMN", help="also try a stratified lottery")
+    parser.add_argument("--budget", type=float, default=0.3)
+    parser.add_argument("--utility-share", type=float, default=0.9)
+    parser.add_argument("--effect", type=float, default=0.07, help="the mean fall in the outcome")
+    parser.add_argument("--people", type=int, help="default: as promised for 80%% power")
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=0)
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = arguments()
+    table, rng = read_table(args.table), np.random.default_rng(args.seed)
+    design = solve(
+        LearningTargeting(
+            data=table, utility=args.risk, budget=args.budget, utility_share=args.utility_share
+        )
+    )
+    if not design.succeeded:
+        raise SystemExit(design.message)
+    size = args.people or math.ceil(
+        design.objective * ((ndtri(0.975) + ndtri(0.8)) / args.effect) ** 2
+    )
+    columns = {"risk": table.numbers(args.risk), "probability": design.probabilities}
+    prevented = args.effect / columns["risk"].mean()
+    if not 0 < prevented <= 1:
+        raise SystemExit("the effect must be above 0 and at most the mean risk.")
+    lotteries = {"independent": {"method": "independent"}, "hard budget": {}}
+    lotteries["ordered"] = {"order": "risk"}
+    if args.strata:
+        columns["group"] = table.groups(args.strata)[0]
+        lotteries["strata"] = {"strata": "group"}
+        lotteries["strata, ordered"] = {"strata": "group", "order": "risk"}
+
+    results = {(name, estimator): [] for name in lotteries for estimator in ESTIMATORS}
+    for _ in tqdm(range(args.runs), disable=None):
+        rows = rng.integers(len(table), size=size)
+        people = {name: values[rows] for name, values in columns.items()}
+        luck = rng.random(size)
+        for name, settings in lotteries.items():
+            drawn = assign(people, seed=int(rng.integers(2**48)), **settings)
+            outcome = luck < people["risk"] * (1 - prevented * drawn.treated)
+            trial = drawn.table.with_columns({"outcome": outcome})
+            for estimator in ESTIMATORS:
+                found = estimate(trial, "outcome", estimator=estimator)
+                results[name, estimator].append(
+                    (found.effect, found.standard_error, *found.interval)
+                )
+
+    print(f"{args.runs:,} trials of {size:,} people, with a true effect of {-args.effect:g}")
+    print("lottery          estimator     mean      sd  mean se  covered  power")
+    for (name, estimator), found in results.items():
+        effect, error, low, high = np.transpose(found)
+        covered = np.mean((low <= -args.effect) & (-args.effect <= high))
+        print(
+            f"{name:<17}{estimator:<10}{effect.mean():>8.4f}{effect.std():>8.4f}"
+            f"{error.mean():>9.4f}{covered:>9.1%}{np.mean(high < 0):>7.1%}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Draw who is treated, by a seeded lottery, and write each row with its probability and result."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ...fieldwork.assign import Unsolved, assign
+from ...fieldwork.lottery import METHODS
+from ...instances.tables import is_table, read_table
+from ...models.errors import InputError
+from ...models.report import Report
+from ...models.table import Table
+from ...models.targeting.problem import LearningTargeting
+from .. import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "instance", metavar="SOURCE", help="a targeting instance, or a table with probabilities"
+    )
+    options.add_out(parser, "the draw", required=True)
+    options.add_seed(parser, default=None)
+    add = parser.add_argument
+    add("--lottery", choices=METHODS, default=METHODS[0], help="(default: %(default)s)")
+    add("--strata", nargs="+", action="extend", metavar="COLUMN", help="fix each group's total too")
+    add("--order", metavar="COLUMN", help="balance the arms along a score, such as risk")
+    add("--probability", metavar="COLUMN", help="a table's probabilities (default: probability)")
+    add("--budget", type=float, metavar="SHARE", help="the share of a table never to exceed")
+    add("--force", action="store_true", help="replace an earlier draw")
+
+
+def run(args: Namespace) -> Report:
+    source = _source(args)
+    if args.out.exists() and not args.force:
+        raise InputError(f"{args.out} exists, and may hold an earlier draw. --force replaces it.")
+    try:
+        drawn = assign(
+            source,
+            seed=args.seed,
+            method=args.lottery,
+            strata=args.strata,
+            order=args.order,
+            probability=args.probability,
+            budget=args.budget,
+        )
+    except Unsolved as error:
+        return error.design
+    return options.write_outputs(drawn, args)
+
+
+def _source(args: Namespace) -> Table | LearningTargeting:
+    if is_table(args.instance):
+        options.check_outputs(args, [Path(args.instance)])
+        return read_table(args.instance)
+    if not isinstance(problem := options.load_instance(args), LearningTargeting):
+        raise InputError(f"{args.instance} is an over-time instance. For those, use `roster`.")
+    return problem

@@ -1,0 +1,71 @@
+"""Estimate the average effect of treatment from a draw and its outcomes."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ...fieldwork.draw import PROBABILITY, TREATED, Draw
+from ...fieldwork.estimate import ESTIMATORS, MISSING, estimate
+from ...fieldwork.lottery import METHODS
+from ...instances.tables import read_table
+from ...models.report import Report
+from .. import options
+
+_DEFAULT = "(default: %(default)s)"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, metavar="TABLE", help="what `assign` wrote, or any randomized trial")
+    add("--outcome", required=True, metavar="COLUMN", help="the outcome: a number, or yes and no")
+    add("--outcomes", type=Path, metavar="FILE", help="another table that holds it, by --id")
+    add("--id", default="id", metavar="COLUMN", help=_DEFAULT)
+    add("--treatment", default=TREATED, metavar="COLUMN", help=_DEFAULT)
+    add(
+        "--probability",
+        type=_number_or_name,
+        default=PROBABILITY,
+        metavar="COLUMN",
+        help=f"or one number, or 'equal' for the share treated {_DEFAULT}",
+    )
+    add("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help=_DEFAULT)
+    add("--covariates", nargs="+", action="extend", metavar="COLUMN", help="known before the draw")
+    add("--missing", choices=MISSING, default=MISSING[0], help=f"missing outcomes {_DEFAULT}")
+    add("--level", type=float, default=0.95, help=f"of the interval {_DEFAULT}")
+    options.add_seed(parser)
+    options.add_out(parser, "the estimate")
+    add = parser.add_argument_group(
+        "the lottery, in place of the table's record of it"
+    ).add_argument
+    add("--lottery", choices=METHODS)
+    add("--strata", nargs="+", action="extend", metavar="COLUMN")
+    add("--order", metavar="COLUMN")
+
+
+def run(args: Namespace) -> Report:
+    options.check_outputs(args, filter(None, [args.table, args.outcomes]))
+    draw = None
+    if args.lottery or args.strata or args.order:
+        strata = tuple(args.strata or ())
+        draw = Draw(method=args.lottery or METHODS[0], strata=strata, order=args.order)
+    result = estimate(
+        read_table(args.table),
+        args.outcome,
+        treatment=args.treatment,
+        probability=args.probability,
+        estimator=args.estimator,
+        covariates=args.covariates,
+        outcomes=read_table(args.outcomes) if args.outcomes else None,
+        id=args.id,
+        missing=args.missing,
+        draw=draw,
+        level=args.level,
+        seed=args.seed,
+    )
+    return options.write_outputs(result, args)
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

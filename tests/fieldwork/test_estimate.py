@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from forestall.fieldwork.assign import assign
+from forestall.fieldwork.draw import Draw
+from forestall.fieldwork.estimate import estimate
+from forestall.instances.tables import read_table
+from forestall.models.errors import InputError
+
+
+def trial(rng, size=400, **lottery):
+    """A targeted trial whose outcome depends much on risk and site, and whose effect is 1.5."""
+    risk, site = rng.random(size), rng.integers(4, size=size)
+    people = {"id": np.arange(size), "risk": risk, "site": site, "probability": 0.1 + 0.7 * risk}
+    drawn = assign(people, seed=int(rng.integers(2**40)), **lottery)
+    y = 4 * risk + site % 2 * 3 + drawn.treated * (1 + risk) + rng.normal(size=size)
+    return drawn.to_frame().assign(y=y)
+
+
+@pytest.fixture
+def frame():
+    return trial(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "lottery"),
+    [
+        ("hajek", {"method": "independent"}),
+        ("hajek", {}),
+        ("hajek", {"strata": "site"}),
+        ("hajek", {"order": "risk"}),
+        ("hajek", {"strata": "site", "order": "risk"}),
+        ("aipw", {"method": "independent"}),
+        ("aipw", {"strata": "site", "order": "risk"}),
+    ],
+)
+def test_intervals_cover_and_are_no_wider_than_the_lottery_needs(estimator, lottery):
+    rng, runs = np.random.default_rng(5), 300
+    found = [estimate(trial(rng, **lottery), "y", estimator=estimator) for _ in range(runs)]
+    effects = np.array([each.effect for each in found])
+    assert abs(effects.mean() - 1.5) < 3.5 * effects.std() / runs**0.5
+    assert 0.91 <= np.mean([each.interval[0] <= 1.5 <= each.interval[1] for each in found]) <= 0.99
+    assert 0.87 < np.mean([each.standard_error for each in found]) / effects.std() < 1.17
+
+
+def test_equal_chances_give_neymans_difference_in_means(frame):
+    found = estimate(frame[["treated", "y"]], "y", probability="equal", estimator="hajek")
+    arms = frame.groupby("treated").y
+    assert found.effect == pytest.approx(arms.mean().diff()[1], rel=1e-12)
+    assert found.standard_error == pytest.approx((arms.var() / arms.size()).sum() ** 0.5, rel=1e-12)
+
+
+def test_matched_pairs_give_the_paired_standard_error():
+    rng = np.random.default_rng(1)
+    drawn = assign({"pair": np.arange(400) // 2, "probability": [0.5] * 400}, seed=0, strata="pair")
+    y = np.repeat(rng.normal(0, 10, 200), 2) + rng.normal(size=400)
+    differences = (y * (2 * drawn.treated - 1)).reshape(-1, 2).sum(axis=1)
+    found = estimate(drawn.table.with_columns({"y": y}), "y", estimator="hajek")
+    assert found.standard_error == pytest.approx(differences.std(ddof=1) / 200**0.5, rel=1e-10)
+
+
+def test_nsw(shared_data):
+    table = read_table(shared_data / "nsw.csv")
+    found = estimate(table, "re78", treatment="treat", probability="equal", estimator="hajek")
+    assert (found.effect, found.standard_error) == pytest.approx((1794.3424, 670.9965), abs=1e-4)
+
+
+def test_covariates_narrow_the_interval_and_units_do_not_matter(frame):
+    plain, adjusted = estimate(frame, "y"), estimate(frame, "y", covariates="site")
+    assert adjusted.standard_error < 0.7 * plain.standard_error
+    scaled = frame.assign(y=1e6 * frame.y + 1e9, site=frame.site * 1e-8)
+    assert estimate(scaled, "y", covariates="site").effect == pytest.approx(1e6 * adjusted.effect)
+
+
+def test_the_order_of_rows_does_not_change_the_variance():
+    frame = trial(np.random.default_rng(2), strata="site", order="risk")
+    one, other = (estimate(f, "y", estimator="hajek") for f in (frame, frame.sort_values("y")))
+    assert one.standard_error == pytest.approx(other.standard_error)
+    draw = Draw(strata=("site",), order="risk")
+    told = estimate(frame.drop(columns="lottery"), "y", estimator="hajek", draw=draw)
+    assert told.standard_error == one.standard_error
+
+
+def test_two_cohorts_each_keep_their_lottery(frame):
+    both = pd.concat([frame, trial(np.random.default_rng(3), order="risk")])
+    found = estimate(both, "y")
+    assert set(found.lottery.split("; ")) == {"hard-budget", "hard-budget, ordered by risk"}
+    assert found.interval[0] < 1.5 < found.interval[1]
+
+
+def test_people_with_no_chance_either_way_are_counted_and_named():
+    p = np.r_[np.zeros(3), np.ones(2), np.full(40, 0.5)]
+    drawn = assign({"probability": p}, seed=0)
+    found = estimate(drawn.table.with_columns({"y": np.where(p == 0.5, drawn.treated, 99)}), "y")
+    assert (found.people, found.never_treated, found.always_treated) == (40, 3, 2)
+    assert found.effect == pytest.approx(1)
+    assert "among the 40 people left to chance" in repr(found)
+
+
+@pytest.mark.parametrize("estimator", ["aipw", "hajek"])
+def test_missing_outcomes_are_refused_or_made_up_for(estimator):
+    rng = np.random.default_rng(4)
+    frame = trial(rng, 20_000)
+    frame.loc[(frame.treated == 1) & (rng.random(20_000) < 0.7 * frame.risk), "y"] = np.nan
+    with pytest.raises(InputError, match=f"missing for {frame.y.isna().sum():,} of 20,000"):
+        estimate(frame, "y")
+    found = estimate(frame, "y", missing="at-random", estimator=estimator)
+    assert found.missing_bounds[0] < found.interval[0] < 1.5 < found.interval[1]
+    complete = estimate(frame.dropna(), "y", estimator="hajek", draw=Draw())
+    assert complete.interval[1] < 1.3
+
+
+def test_outcomes_join_by_id(frame):
+    later, drawn = frame[["id", "y"]].sample(frac=1, random_state=0), frame.drop(columns="y")
+    assert estimate(drawn, "y", outcomes=later).effect == estimate(frame, "y").effect
+    for outcomes, message in [
+        (later[1:], "missing for 1 of 400"),
+        (pd.concat([later, later[:1]]), "twice"),
+        (later.assign(id=later.id + 1), "'400', which is not among"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            estimate(drawn, "y", outcomes=outcomes)
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda f: f[1:], {}, "had 400 people, but the table has 399"),
+        (lambda f: f.assign(probability=0), {}, "cannot be at a probability of 0"),
+        (lambda f: f.assign(treated=1), {}, "two treated and two untreated"),
+        (lambda f: f.assign(lottery="version=2"), {}, "not a record"),
+        (lambda f: f.drop(columns="probability"), {}, "'equal'"),
+        (lambda f: f, {"covariates": ["Y"]}, "no covariate"),
+        (lambda f: f.assign(x=["?", *f.risk[1:]]), {"covariates": "x"}, "not a number"),
+        (lambda f: f, {"level": 95}, r"write 0\.95"),
+    ],
+)
+def test_bad_trials_are_named(frame, change, settings, message):
+    with pytest.raises(InputError, match=message):
+        estimate(change(frame), "y", **settings)
