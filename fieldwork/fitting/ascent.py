@@ -1,0 +1,47 @@
+"""Maximum likelihood within bounds, by damped scoring steps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...models.arrays import Floats
+
+# The log-likelihood at some parameters, its gradient, and the scores' summed outer products.
+Surface = Callable[[Floats], tuple[float, Floats, Floats]]
+
+_SETTLED = 1e-5  # of log-likelihood; one standard error in a parameter costs 0.5
+_MOST_STEPS = 200
+
+
+def ascend(surface: Surface, start: Floats, low: Floats, high: Floats) -> tuple[Floats, float]:
+    """The nearest maximum and its height.
+
+    The outer products stand for the curvature (Berndt, Hall, Hall and Hausman). They come free
+    with the gradient, so a refit from a nearby maximum takes only a few steps.
+    """
+    at, damping = np.clip(start, low, high), 1.0
+    height, gradient, curvature = surface(at)
+    for _ in range(_MOST_STEPS):
+        free = (at < high) | (gradient < 0)
+        step = np.zeros_like(at)
+        step[free] = _step(gradient[free], curvature[np.ix_(free, free)], damping, (at - low)[free])
+        promised = gradient @ step - step @ curvature @ step / 2
+        if promised < _SETTLED:
+            break
+        trial = np.clip(at + step, low, high)
+        found = surface(trial)
+        kept = (found[0] - height) / promised
+        damping *= 0.2 if kept > 0.6 else 1 if kept > 0.25 else 5
+        if kept > 0:
+            at, (height, gradient, curvature) = trial, found
+    return at, height
+
+
+def _step(gradient: Floats, curvature: Floats, damping: float, room: Floats) -> Floats:
+    """The top of the damped quadratic, among the steps that fall by no more than `room`."""
+    from scipy.optimize import nnls
+
+    damped = curvature + np.diag(damping + 1e-11 * curvature.diagonal())
+    root = np.linalg.cholesky(damped)
+    target = np.linalg.solve(root, gradient) + room @ root
+    return np.asarray(nnls(root.T, target, maxiter=30 * len(room))[0] - room)

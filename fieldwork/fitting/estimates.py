@@ -1,0 +1,88 @@
+"""One group's fitted models, and the bootstrap's intervals for the chosen one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...models.arrays import Floats
+from ...models.over_time.grid import Grid
+from ...models.over_time.group import Group
+from .candidates import RATES
+from .chances import Chances, per_person
+from .histories import Tally
+from .likelihood import PriorFit
+from .shrinking import RatesFit
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class GroupFit:
+    """The models of one group. `model` is the chosen one, and the rates rest on `paper_model`."""
+
+    name: str
+    tally: Tally
+    priors: Mapping[str, PriorFit]
+    model: str
+    paper_model: str
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of `parameters`
+    bands: Floats | None = None  # the low and the high end of `expected(model)`
+
+    @cached_property
+    def rates(self) -> RatesFit:
+        """The latest-signal model."""
+        return RatesFit.of(self.tally, self.chances(self.paper_model))
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The chosen model's figures. For rates, those of the paper's model come first."""
+        own = self.rates.parameters if self.model == RATES else {}
+        return self.priors[self._family].parameters() | own
+
+    @property
+    def observed(self) -> Floats:
+        """The failure rate and the signal rate at each step."""
+        tally = self.tally
+        warnings = tally.present * tally.grid.latest
+        return per_person(tally, tally.by_step(tally.failed), tally.by_step(warnings))
+
+    def expected(self, model: str) -> Floats:
+        """What a model expects of `observed`, given the histories before each step."""
+        return self.chances(model).by_step(self.tally)
+
+    def chances(self, model: str) -> Chances:
+        """What a model predicts in each state of the observed steps."""
+        return self.rates.chances if model == RATES else self.priors[model].chances(self.tally.grid)
+
+    def as_group(self, model: str, size: float, horizon: int) -> Group:
+        """The people of a problem. Past the last observed step, rates follow the paper's model."""
+        if model != RATES:
+            return Group(self.name, size, self.priors[model].prior, self.priors[model].signal)
+        chances = self.rates.chances
+        if horizon - 1 > chances.grid.horizon:
+            longer = self.priors[self.paper_model].chances(Grid(horizon - 1, memory=True))
+            chances = chances.followed_by(longer)
+        return Group(self.name, size, rates=chances.as_rates())
+
+    def bootstrapped(self, resamples: Iterable[Tally]) -> GroupFit:
+        """With percentile intervals, from refitting the chosen model to each resample."""
+        figures, curves = [], []
+        for tally in resamples:
+            refitted = {self._family: self.priors[self._family].refit(tally)}
+            again = replace(self, tally=tally, priors=refitted)
+            figures.append(list(again.parameters.values()))
+            curves.append(again.chances(self.model).by_step(self.tally))
+        if not figures:
+            return self
+        ends = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+        pairs = map(tuple, np.quantile(figures, ends, axis=0).T.tolist())
+        intervals = dict(zip(self.parameters, pairs, strict=True))
+        return replace(self, intervals=intervals, bands=np.quantile(curves, ends, axis=0))
+
+    @property
+    def _family(self) -> str:
+        return self.paper_model if self.model == RATES else self.model

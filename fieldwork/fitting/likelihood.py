@@ -1,0 +1,121 @@
+"""The paper's model, fitted by maximum likelihood: a prior with the signal's exponent and noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...models.arrays import Floats
+from ...models.over_time.grid import Grid
+from ...models.over_time.priors import BetaPrior, Prior
+from ...models.over_time.signal import Signal
+from .ascent import Surface, ascend
+from .chances import Chances
+from .families import Betas, Family
+from .histories import Tally
+
+# The last two parameters: log exponent and noise. A trace of noise keeps every history possible.
+_LOW, _HIGH = np.array([np.log(1e-4), 1e-6]), np.array([np.log(1e5), 0.499])
+
+
+@dataclass(frozen=True, eq=False)
+class PriorFit:
+    """A maximum of the likelihood within one family."""
+
+    family: Family
+    at: Floats
+    log_likelihood: float
+
+    @classmethod
+    def search(cls, family: Family, tally: Tally, beta: PriorFit | None = None) -> PriorFit:
+        """The best maximum from several starts, which lie around the Beta fit if there is one."""
+        near, signal = (Betas().prior(beta.at[:2]), beta.at[2:]) if beta else _guess(tally)
+        found = (_climb(family, tally, np.r_[start, signal]) for start in family.starts(near))
+        return max(found, key=lambda fit: fit.log_likelihood)
+
+    def refit(self, tally: Tally) -> PriorFit:
+        """The maximum for similar counts."""
+        return _climb(self.family, tally, self.at)
+
+    @property
+    def prior(self) -> Prior:
+        """The risks of the people at step 1."""
+        return self.family.prior(self.at[:-2])
+
+    @property
+    def signal(self) -> Signal:
+        """Eq. (1), with f(p) = 1 − (1 − p)^exponent."""
+        return _signal(self.at)
+
+    def chances(self, grid: Grid) -> Chances:
+        """What it predicts in each state."""
+        return Chances.of_prior(self.prior, self.signal, grid)
+
+    def parameters(self) -> dict[str, float]:
+        """The figures that mean the same in every resample, as a mixture's parts would not."""
+        nodes, weights, _ = self.family.rule(self.at[:-2], 1 / 64)
+        mean, prior = float(weights @ nodes.p), self.prior
+        return {
+            **({"alpha": prior.alpha, "beta": prior.beta} if isinstance(prior, BetaPrior) else {}),
+            "mean_risk": mean,
+            "risk_sd": float(np.sqrt(weights @ (nodes.p - mean) ** 2)),
+            "exponent": self.signal.exponent,
+            "noise": self.signal.noise,
+        }
+
+
+def surface(family: Family, tally: Tally) -> Surface:
+    """The log-likelihood, to which a history of t steps and k warnings adds
+
+    log E[p̃^k (1 − p̃)^(t − k) (1 − p)^(t − 1) · (p if it ends in failure, else 1 − p)].
+    """
+    ends, grid = _ends(tally), tally.grid
+    failed, state = np.nonzero(ends)
+    people, plain = ends[failed, state], Grid(grid.horizon)
+    step, count = plain.step[state], plain.count[state]
+    powers = np.array([count, step - count, step - failed, failed], float).T
+    spacing = min(1 / 24, 0.4 / np.sqrt(grid.horizon))
+
+    def evaluate(at: Floats) -> tuple[float, Floats, Floats]:
+        (nodes, weights, by_prior), signal = family.rule(at[:-2], spacing), _signal(at)
+        warning, quiet = signal.log_chances(nodes)
+        given = powers @ np.array([warning, quiet, nodes.log_q, nodes.log_p])
+        peak = given.max(axis=1)
+        given -= peak[:, None]
+        np.exp(np.maximum(given, -200, out=given), out=given)  # no slow subnormals
+        chance = np.maximum(given @ weights, 1e-100)
+
+        rest = np.exp(signal.exponent * nodes.log_q)  # 1 − f(p)
+        by_exponent = -(1 - 2 * signal.noise) * rest * signal.exponent * nodes.log_q
+        moved = weights * np.array([by_exponent, 2 * rest - 1])  # p̃'s derivatives, weighted
+        sums = given @ np.vstack([by_prior, moved * np.exp(-warning), moved * np.exp(-quiet)]).T
+        by_signal = powers[:, :1] * sums[:, -4:-2] - powers[:, 1:2] * sums[:, -2:]
+        scores = np.hstack([sums[:, :-4], by_signal]) / chance[:, None]
+        return people @ (np.log(chance) + peak), people @ scores, (people * scores.T) @ scores
+
+    return evaluate
+
+
+def _ends(tally: Tally) -> Floats:
+    """The histories that end at each (t, k): alive, then in failure."""
+    plain = Grid(tally.grid.horizon)
+    state = plain.index(tally.grid.step, tally.grid.count)
+    return np.array([np.bincount(state, ended) for ended in (tally.lost, tally.failed)])
+
+
+def _climb(family: Family, tally: Tally, start: Floats) -> PriorFit:
+    low, high = np.r_[family.low, _LOW], np.r_[family.high, _HIGH]
+    return PriorFit(family, *ascend(surface(family, tally), start, low, high))
+
+
+def _signal(at: Floats) -> Signal:
+    return Signal(noise=at[-1], exponent=np.exp(at[-2]))
+
+
+def _guess(tally: Tally) -> tuple[BetaPrior, Floats]:
+    """A prior and a signal that match the overall rates of failures and of warnings."""
+    counts = np.array([tally.failed.sum(), tally.first_warnings + tally.warned.sum()])
+    failing, warning = (counts + 0.5) / (tally.present.sum() + 1)
+    exponent = np.log1p(-warning) / np.log1p(-failing)
+    return BetaPrior(1, (1 - failing) / failing), np.array([np.log(exponent), warning / 10])

@@ -1,0 +1,89 @@
+"""The latest-signal model: each state's observed rates, shrunk toward the paper's model.
+
+Real records depart from the paper's model in ways that many states share: some steps are harder
+than others, and a recent warning says more than an old one. So the paper's rates are corrected
+for those first, and a state with few people borrows from all the states that are like it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...models.arrays import Floats
+from .chances import Chances, inside
+from .histories import Tally
+
+_STRENGTHS = 2.0 ** np.arange(20, -1, -1)  # in pseudo-observations; a tie goes to the strongest
+_ROUNDS = 4  # of fitting the steps' and the shared corrections in turn
+
+
+@dataclass(frozen=True, eq=False)
+class RatesFit:
+    """The model's chances, and the corrections behind them."""
+
+    chances: Chances
+    parameters: dict[str, float]
+
+    @classmethod
+    def of(cls, tally: Tally, paper: Chances) -> "RatesFit":
+        """From the counts, and the paper's model as fitted to the same counts."""
+        failure, on_failure = _corrected(tally, tally.failed, tally.present, paper.failure)
+        warning, on_warning = _corrected(tally, tally.warned, tally.followed, paper.warning)
+        first = (np.array([x]) for x in (tally.first_warnings, tally.people, paper.first_warning))
+        chances = Chances(
+            tally.grid,
+            float(shrunk(*first)[0]),
+            shrunk(tally.failed, tally.present, failure),
+            shrunk(tally.warned, tally.followed, warning),
+        )
+        return cls(chances, {"latest_failure_odds": on_failure, "latest_warning_odds": on_warning})
+
+
+def shrunk(events: Floats, trials: Floats, target: Floats) -> Floats:
+    """(events + s · target) / (trials + s), with the s that best predicts each person left out.
+
+    Nobody is twice in one cell, so leaving a person out only takes 1 from its counts.
+    """
+    seen, s = trials > 1, _STRENGTHS[:, None]  # a lone person is predicted alike by every s
+    yes, total, prior = events[seen], trials[seen], target[seen]
+    score = -np.log(total - 1 + s) @ total
+    for count, chance in ((yes, prior), (total - yes, 1 - prior)):
+        some = count > 0
+        score += np.log(count[some] - 1 + s * chance[some]) @ count[some]
+    strength = _STRENGTHS[np.argmax(score)]
+    return inside((events + strength * target) / (trials + strength))
+
+
+def _corrected(tally: Tally, events: Floats, trials: Floats, paper: Floats) -> tuple[Floats, float]:
+    """The paper's log-odds, rescaled, and shifted for each step and for a latest warning.
+
+    Also the factor by which that warning multiplies the odds.
+    """
+    grid, seen, base = tally.grid, trials > 0, logit(paper)
+    if not seen.any():
+        return paper, 1.0
+    terms = np.array([np.ones(grid.size), base - np.average(base, weights=trials), grid.latest])
+    yes, total, step, own = events[seen], trials[seen], grid.step[seen] - 1, terms[:, seen]
+    step_yes, step_total = tally.by_step(events), tally.by_step(trials)
+    effects = np.zeros(len(terms))
+    for _ in range(_ROUNDS):
+        expected = np.bincount(step, total * expit(base[seen] + effects @ own), grid.horizon)
+        expected = inside(expected / np.maximum(step_total, 1))
+        shifts = logit(shrunk(step_yes, step_total, expected)) - logit(expected)
+        effects = _regression(yes, total, base[seen] + shifts[step], own, effects)
+    return inside(expit(base + shifts[grid.step - 1] + effects @ terms)), float(np.exp(effects[2]))
+
+
+def _regression(yes: Floats, total: Floats, offset: Floats, terms: Floats, start: Floats) -> Floats:
+    """Logistic regression by Newton's method, with a standard normal prior on each effect."""
+    effects = start
+    for _ in range(50):
+        chance = expit(offset + effects @ terms)
+        curvature = (terms * total * chance * (1 - chance)) @ terms.T + np.eye(len(terms))
+        step = np.linalg.solve(curvature, terms @ (yes - total * chance) - effects)
+        reach = np.abs(step @ terms).max()
+        effects = effects + step / max(1, reach / 2)  # far from the top, a full step overshoots
+        if reach < 1e-4:
+            break
+    return effects
