@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ..models import fields
 from ..models.arrays import Ints
-from ..models.column import Cells, Column, as_text, column_of
+from ..models.column import Cells, Column, as_text, column_of, number_array
 
 TEXT = pa.large_string()
 
@@ -58,10 +58,10 @@ def to_arrow(column: Column) -> Any:
             return text_array(list(map(as_text, values)))
         kind = pa.from_numpy_dtype(np.asarray(present).dtype)
         return pa.array([value if as_text(value) else None for value in values], kind)
-    if column.dtype.kind not in "biufM":
+    if column.dtype.kind not in "biufM" or column.itemsize > 8 or not column.dtype.isnative:
         return text_array(list(map(as_text, column.tolist())))
     if column.dtype.kind in "iuf" and not np.isnan(column).any():
-        return pa.Array.from_dlpack(np.array(column))
+        return number_array(column)
     return pa.array(column, from_pandas=True)
 
 

@@ -87,8 +87,6 @@ class Layout:
         }
         table = Table(named, self.source, first + np.arange(len(columns[0])))
         empty = _empty_rows([columns[place] for place in self.names])
-        if len(named) == 1:  # there, an empty row between values is a missing value
-            empty = np.logical_and.accumulate(empty) | np.logical_and.accumulate(empty[::-1])[::-1]
         return table.take(~empty) if empty.any() else table
 
 
@@ -96,6 +94,10 @@ def checked_end(tables: Iterable[Table]) -> Iterable[Table]:
     """A file's parts, refused at the end if the last rows hold a total and not a person."""
     last = None
     for table in filter(len, tables):
+        if len(table.names) == 1:
+            _check_unbroken(
+                table, table.row_numbers[0] if last is None else last.row_numbers[-1] + 1
+            )
         yield (last := table)
     if last is None:
         return
@@ -105,6 +107,15 @@ def checked_end(tables: Iterable[Table]) -> Iterable[Table]:
         name = last.names[cells.index(label)]
         if _TOTAL.fullmatch(label) and (last.texts(name) == last.columns[name][row]).sum() == 1:
             raise InputError(f"{last.where(row)} is a summary ({label!r}). Delete that row.")
+
+
+def _check_unbroken(table: Table, first: int) -> None:
+    """With one column, an empty row between values cannot be told from a missing value."""
+    if (skipped := table.row_numbers != first + np.arange(len(table))).any():
+        raise InputError(
+            f"row {first + skipped.argmax()} of {table.source and table.source.name}, column "
+            f"{table.names[0]!r}, has no value."
+        )
 
 
 def _filled(row: Row) -> set[int]:

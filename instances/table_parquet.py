@@ -25,10 +25,11 @@ def read(path: Path, most_rows: int | None) -> Iterator[Table]:
             check_names(path, names := file.schema_arrow.names)
             first = 1
             for batch in file.iter_batches(_BATCH_ROWS):
+                batch.validate(full=True)
                 columns = {name: from_arrow(pa.chunked_array([batch[name]])) for name in names}
                 yield Table(columns, path, first + np.arange(len(batch)))
                 first += len(batch)
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeError) as error:
         raise InputError(f"{path} is damaged or not a Parquet file: {error}") from error
 
 

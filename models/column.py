@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,10 +36,7 @@ class Cells(Sequence[Any]):
     def __getitem__(self, rows: Any) -> Any:
         if isinstance(rows, int | np.integer):
             return self.arrow[rows].as_py()
-        import pyarrow as pa
-
-        places = np.ascontiguousarray(np.arange(len(self))[rows])
-        return replace(self, arrow=self.arrow.take(pa.Array.from_dlpack(places)))
+        return replace(self, arrow=self.arrow.take(number_array(np.arange(len(self))[rows])))
 
     def __iter__(self) -> Iterator[Any]:
         yield from self.arrow.to_pylist()
@@ -77,7 +75,7 @@ def column_of(name: str, values: Any) -> Column:
         raise InputError(
             f"column {name!r} must hold one value for each row, not {reprlib.repr(values)}."
         )
-    if hasattr(values, "__arrow_c_stream__") and getattr(values, "dtype", None) != np.dtype("O"):
+    if hasattr(values, "__arrow_c_stream__"):
         return _from_series(values)
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
@@ -90,31 +88,53 @@ def column_of(name: str, values: Any) -> Column:
         array = np.array(listed)
         if array.dtype.kind != "f" or int not in kinds or not (np.abs(array) >= 2**53).any():
             return frozen(array)  # unless a long id would be rounded
-    return frozen(np.fromiter(listed, object, len(listed)))  # each value keeps its own type
+    return _objects(listed)  # each value keeps its own type
 
 
 def from_arrow(array: Any) -> Column:
     """A chunked Arrow array: in NumPy if it holds numbers or flags with no gaps."""
     import pyarrow as pa
 
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if (
+        pa.types.is_nested(kind)
+        or isinstance(kind, pa.BaseExtensionType)
+        or kind == pa.binary_view()
+    ):
+        return _objects(array.to_pylist())
+    kind = pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
     if pa.types.is_dictionary(array.type):
-        kind = array.type.value_type
-        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
-        array = array.cast(pa.dictionary(pa.int64(), kind)).cast(kind)
-    if pa.types.is_string_view(array.type) or pa.types.is_string(array.type):
-        array = array.cast(pa.large_string())
-    whole = pa.types.is_integer(array.type) or pa.types.is_boolean(array.type)
-    if pa.types.is_floating(array.type) or (whole and not array.null_count):
+        array = array.cast(pa.dictionary(pa.int64(), kind))
+    array = array.cast(kind)
+    whole = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+    if pa.types.is_floating(kind) or (whole and not array.null_count):
         return frozen(np.array(array.to_numpy()))
     return Cells(array.combine_chunks())
 
 
+def number_array(numbers: NDArray[Any]) -> Any:
+    """NumPy numbers as an Arrow array. `pyarrow.array` would take the time to import pandas."""
+    import pyarrow as pa
+
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
 def _from_series(series: Any) -> Column:
-    if isinstance(getattr(series, "dtype", None), np.dtype):
+    """A pandas, Polars or Arrow column. Periods, intervals and the like stay Python objects."""
+    if isinstance(dtype := getattr(series, "dtype", None), np.dtype):
         return frozen(np.array(series))
     import pyarrow as pa
 
-    return from_arrow(pa.chunked_array(series))
+    with suppress(pa.ArrowException):
+        array = pa.chunked_array(series)
+        if "extension" not in str(array.type) and str(dtype) != "Object":
+            return from_arrow(array)
+    return _objects(list(series))
+
+
+def _objects(values: list[Any]) -> Column:
+    return frozen(np.fromiter(values, object, len(values)))
 
 
 def joined(parts: Sequence[Column]) -> Column:
@@ -132,6 +152,8 @@ def as_text(value: object) -> str:
     """One value in words: nothing for a gap, and 7 for 7.0."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating):
         return "" if value != value else str(value + 0).removesuffix(".0")
     return "" if value is None or str(value) in ("<NA>", "NaT") else str(value)
@@ -139,14 +161,14 @@ def as_text(value: object) -> str:
 
 def distinct(column: Column) -> tuple[Ints, list[str]]:
     """Each row's place among the column's distinct values, and those values in words."""
-    if isinstance(column, Cells) and not column.arrow.type.num_fields:
+    if isinstance(column, Cells):
         encoded = column.arrow.dictionary_encode(null_encoding="encode")
         codes, values = np.from_dlpack(encoded.indices), encoded.dictionary.to_pylist()
-    elif isinstance(column, np.ndarray) and column.dtype.kind in "biufM":
+    elif column.dtype.kind in "biufM":
         values = np.unique(column)
         codes = np.searchsorted(values, column)
     else:
-        listed = column.tolist() if isinstance(column, np.ndarray) else list(column)
+        listed = column.tolist()
         if set(map(type, listed)) != {str}:
             listed = list(map(as_text, listed))
         values = {value: place for place, value in enumerate(dict.fromkeys(listed))}

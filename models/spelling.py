@@ -15,6 +15,7 @@ FLAGS = {
     **dict.fromkeys(("no", "n", "false", "f"), 0.0),
 }
 GAPS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."))
+NO_LABEL = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"))
 
 _LOOKALIKES = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\u00ad")
 _GROUPING = {".": ",' ", ",": ".' "}  # what may part the thousands, by decimal mark
@@ -133,10 +134,16 @@ def _first_fault(point: list[float | None], comma: list[float | None]) -> Misspe
 
 def merged(texts: list[str], counts: Ints, exact: bool) -> tuple[Ints, tuple[str, ...]]:
     """Each text's place among the labels that they spell, and those labels in order."""
-    keys = texts if exact else list(map(label_key, texts))
-    commonest = {keys[at]: texts[at] for at in np.argsort(counts, kind="stable").tolist()}
-    order = sorted(commonest)
-    with suppress(ValueError):  # 2 comes before 10 where every label is a number
-        order = sorted(order, key=float)
-    places = {key: place for place, key in enumerate(order)}
-    return np.array([places[key] for key in keys], np.intp), tuple(commonest[k] for k in order)
+    keys = np.array(texts if exact else list(map(label_key, texts)), np.dtypes.StringDType())
+    order = np.argsort(-counts, kind="stable")  # each label's commonest spelling comes first
+    order = order[np.argsort(keys[order], kind="stable")]
+    with (
+        suppress(ValueError),
+        np.errstate(all="ignore"),
+    ):  # 2 comes before 10 where every label is a number
+        order = order[np.argsort(keys.astype(float)[order], kind="stable")]
+    first = np.ones(len(keys), bool)
+    first[1:] = keys[order[1:]] != keys[order[:-1]]
+    places = np.empty(len(keys), np.intp)
+    places[order] = np.cumsum(first) - 1
+    return places, tuple(np.array(texts, object)[order[first]])

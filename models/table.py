@@ -47,7 +47,7 @@ class Table:
         """The parts of one file, as one table."""
         first = parts[0]
         columns = {name: joined([part._columns[name] for part in parts]) for name in first.names}
-        return cls(columns, first.source, np.concatenate([part._numbering() for part in parts]))
+        return cls(columns, first.source, np.concatenate([part.row_numbers for part in parts]))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -58,6 +58,11 @@ class Table:
     def columns(self) -> Mapping[str, Column]:
         """The values as typed, for output and for pandas."""
         return MappingProxyType(self._columns)
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Each row's number in the user's file, or its place in their frame."""
+        return frozen(np.arange(len(self)) if self._rows is None else self._rows)
 
     def name_of(self, name: str) -> str:
         """The table's own spelling of a column's name."""
@@ -111,9 +116,10 @@ class Table:
         if key not in self._cache:
             codes, texts = distinct(self._columns[name])
             texts = [text.strip() for text in texts]
-            if "" in texts:
-                blank = np.array([not text for text in texts])
-                raise self.fault(name, int(blank[codes].argmax()), "is blank")
+            if not spelling.NO_LABEL.isdisjoint(texts):
+                blank = np.array([text in spelling.NO_LABEL for text in texts])
+                reason = "marks a missing value. If it is a real label, spell it out"
+                raise self.fault(name, int(blank[codes].argmax()), reason)
             places, labels = spelling.merged(texts, np.bincount(codes), exact)
             self._cache[key] = frozen(places[codes]), labels
         return self._cache[key]  # type: ignore[no-any-return]
@@ -128,7 +134,7 @@ class Table:
         chosen: Any = rows if isinstance(rows, slice) else np.asarray(rows)
         places = np.arange(len(self))[chosen if np.size(chosen) else slice(0)]
         columns = {name: _sealed(column[places]) for name, column in self._columns.items()}
-        return Table(columns, self.source, self._numbering()[places])
+        return Table(columns, self.source, self.row_numbers[places])
 
     def with_columns(self, columns: Mapping[str, Any]) -> Table:
         """The table with more columns. One that was called `x` already becomes `x_input`."""
@@ -164,9 +170,6 @@ class Table:
 
     def __repr__(self) -> str:
         return f"Table({len(self):,} rows of {list(self.names)})"
-
-    def _numbering(self) -> Ints:
-        return np.arange(len(self)) if self._rows is None else self._rows
 
     def _matches(self, name: str) -> list[str]:
         if name in self._columns:

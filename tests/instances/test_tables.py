@@ -110,6 +110,7 @@ def test_the_file_settles_what_a_cell_cannot(saved, content, values):
         ("x,x\n1,2\n", "2 columns named 'x'"),
         ("1,2\n3,4\n", "no header"),
         ("id,x\n", "no rows"),
+        ("id,x\n\n,\n", "no rows"),
         ("", "empty"),
         (b"PK\x03\x04\x00\x00", "not text"),
     ],
@@ -139,6 +140,20 @@ def test_gaps_and_mixed_values_are_written(tmp_path, ending):
     texts = [table.texts(name).tolist() for name in "abcef"]
     assert texts == [["1", ""], ["", "0.5"], ["x", "2"], ["", ""], [str(2**60), "1"]]
     assert table.flags("d").tolist() == [True, False]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_parts_with_no_rows_are_written(saved, tmp_path, ending):
+    table = read_table(saved(CLEAN)).with_columns({"p": np.ones(3)})
+    write_batches([table.take([]), table, table.take([])], path := tmp_path / f"out.{ending}")
+    assert read_table(path) == table
+    assert table.take([]).numbers("risk").size == len(table.take([]).groups("name")[1]) == 0
+
+
+def test_parquet_with_broken_text_is_refused(saved, tmp_path):
+    pd.DataFrame({"x": ["abcdef"]}).to_parquet(path := tmp_path / "t.parquet", compression=None)
+    with pytest.raises(InputError, match="damaged"):
+        read_table(saved(path.read_bytes().replace(b"abcdef", b"abc\xffef"), "t.parquet"))
 
 
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):

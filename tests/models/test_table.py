@@ -48,6 +48,22 @@ def test_a_gap_names_its_row_and_column(make):
     np.testing.assert_array_equal(table.numbers("x", gaps=True), [1, np.nan, 3])
 
 
+@pytest.mark.parametrize(
+    ("values", "first"),
+    [
+        (pd.cut(pd.Series([1, 3]), [0, 2, 4]), "(0, 2]"),
+        (pd.Series(pd.period_range("2020", periods=2, freq="M")), "2020-01"),
+        (pd.Series(["a", 1], dtype="category"), "a"),
+        (pd.Series([0.5, 1], dtype="Sparse[float]"), "0.5"),
+        (pl.Series([["a"], ["b"]]), "['a']"),
+        (pl.Series([1, "a"], dtype=pl.Object), "1"),
+        (np.array([b"a", b"b"]), "a"),
+    ],
+)
+def test_unusual_types_read_as_they_print(values, first):
+    assert Table.of({"x": values}).take([0]).groups("x")[1] == (first,)
+
+
 def test_later_changes_do_not_reach_a_table():
     array, frame = np.array([1.0, 2.0]), pd.DataFrame({"x": [1.0, 2.0], "s": ["a", "b"]})
     tables = Table.of({"x": array}), Table.of(frame)
@@ -120,6 +136,8 @@ def test_groups_merge_spellings_and_ids_do_not():
     assert (codes.tolist(), labels) == ([1, 1, 1, 1, 0], ("Female", "male"))
     assert table.groups("g", exact=True)[1] == ("Female", "Male", "male", "male.")
     assert table.groups("n")[1] == ("1", "2", "10")
+    with pytest.raises(InputError, match=r"row 1 .* 'NA', which marks a missing value"):
+        Table.of({"g": ["none", "NA"]}).groups("g")
 
 
 def test_long_ids_among_floats_are_not_rounded():
