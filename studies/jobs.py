@@ -1,8 +1,10 @@
 """The one way of running many jobs: here, in local processes, or on any executor."""
 
 import math
+import os
 import pickle
 import signal
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, as_completed
@@ -123,10 +125,7 @@ def _in_processes(
 def _local_processes(count: int) -> Iterator[Executor]:
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    # Ctrl-C is this process's to handle: workers would each print a traceback.
-    pool = ProcessPoolExecutor(
-        count, env=ONE_THREAD, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
+    pool = ProcessPoolExecutor(count, env=ONE_THREAD, initializer=_serve, initargs=(os.getpid(),))
     try:
         yield pool
     except BrokenProcessPool as error:
@@ -135,6 +134,19 @@ def _local_processes(count: int) -> Iterator[Executor]:
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, which ends its workers. If it is killed, do not outlive it."""
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere a process keeps its first parent's number
+        threading.Thread(target=follow_parent, daemon=True).start()
 
 
 def _on_executor(
@@ -153,8 +165,8 @@ def _submit(
     function: Callable[[Item], object], jobs: Sequence[Item], executor: Executor, ordered: bool
 ) -> Iterator[Future[bytes]]:
     size = math.ceil(len(jobs) / _BATCHES) if ordered and jobs else 1
-    work = _packed(function)
-    batches = [_packed(jobs[first : first + size]) for first in range(0, len(jobs), size)]
+    work = packed(function)
+    batches = [packed(jobs[first : first + size]) for first in range(0, len(jobs), size)]
     return (executor.submit(_run_batch, work, batch) for batch in batches)
 
 
@@ -167,7 +179,7 @@ class _Unsendable(InputError):
     """A job holds something that cannot leave this process."""
 
 
-def _packed(value: object) -> bytes:
+def packed(value: object) -> bytes:
     """Bytes that any executor can carry, though its own pickler might refuse a lambda."""
     try:
         return bytes(cloudpickle.dumps(value))

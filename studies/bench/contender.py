@@ -1,0 +1,120 @@
+"""A solver with its backend and options, under the name that a benchmark gives it."""
+
+import pkgutil
+import runpy
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...instances.library import OVER_TIME as OVER_TIME_NAME
+from ...instances.typed import typed_option
+from ...models import fields
+from ...models.errors import InputError
+from ...solvers.interface import Settings, Solver
+from ...solvers.registry import OVER_TIME, TARGETING
+from ...solvers.solving import SOLVER_NAMES
+
+USUAL = ("dp", "enumeration", "milp", "milp-full", "dual", "cvxpy")
+_WITH_BACKEND = ("auto", "milp", "milp-full", "cvxpy")
+
+
+@dataclass(frozen=True)
+class Contender:
+    """The arguments of `solve`: a solver's name or your own function, a backend and options."""
+
+    solver: str | Solver
+    backend: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if not callable(self.solver):
+            fields.settle(self, solver=fields.choice("solver", self.solver, SOLVER_NAMES))
+            if self.solver not in _WITH_BACKEND:
+                Settings(None, self.backend, self.options).require_no_backend(self.solver)
+        method = getattr(self.solver, "__name__", type(self.solver).__name__)
+        method = method if callable(self.solver) else self.solver
+        head = f"{method}:{self.backend}" if self.backend else method
+        spelt = ",".join([head, *(f"{key}={value}" for key, value in self.options.items())])
+        fields.settle(self, options=dict(self.options), name=self.name or spelt)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the user's function."""
+        return callable(self.solver)
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its word is taken for a search's outcome, until another run refutes it."""
+        return not (self.is_own or self.backend or self.options)
+
+    def takes(self, problem: str) -> bool:
+        """Whether it is meant for this one of the two problems."""
+        family = OVER_TIME if problem == OVER_TIME_NAME else TARGETING
+        return self.is_own or self.solver == "auto" or self.solver in family.solvers
+
+
+def contenders(given: str | Solver | Contender | Iterable[Any]) -> tuple[Contender, ...]:
+    """Contenders from objects, functions or text such as `dp,milp:cbc,milp:highs,presolve=off`."""
+    found: list[Contender] = []
+    for item in fields.items("solvers", given) if fields.is_list(given) else [given]:
+        if isinstance(item, str):
+            found += _parsed(item)
+        else:
+            found.append(item if isinstance(item, Contender) else Contender(item))
+    names = [contender.name for contender in found]
+    if not names:
+        raise InputError(f"solvers is empty. Name some, such as {', '.join(USUAL)}.")
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"two solvers are called {max(names, key=names.count)!r}. "
+            "Drop one, or tell them apart with Contender(..., name=...)."
+        )
+    return tuple(found)
+
+
+def _parsed(text: str) -> list[Contender]:
+    """Commas part the words. A word with = is an option of the solver before it."""
+    heads: list[tuple[str, dict[str, Any]]] = []
+    for word in map(str.strip, text.split(",")):
+        if "=" in word and heads:
+            heads[-1][1].update([typed_option(word)])
+        else:
+            heads.append((word, {}))
+    return [_named(head, options) for head, options in heads]
+
+
+def _named(head: str, options: Mapping[str, Any]) -> Contender:
+    first, colon, second = head.rpartition(":") if ":" in head else (head, "", "")
+    try:
+        name = fields.choice("solver", first, SOLVER_NAMES)
+    except InputError as error:
+        if colon and (function := _imported(first, second)):
+            return Contender(function, options=options)
+        raise InputError(
+            f"{error} Name a backend as milp:cbc or cvxpy:scs, and your own as FILE.py:FUNCTION."
+        ) from None
+    return Contender(name, second.strip() or None, options)
+
+
+def _imported(source: str, name: str) -> Solver | None:
+    """The function that FILE.py:NAME or MODULE:NAME stands for, or None if there is no module."""
+    if source.endswith(".py"):
+        if not Path(source).is_file():
+            raise InputError(f"cannot read {source}: there is no such file.")
+        sys.path.append(str(Path(source).resolve().parent))  # for the modules beside it
+        try:
+            found = runpy.run_path(source).get(name)
+        except Exception as error:
+            raise InputError(f"cannot load {source}: {type(error).__name__}: {error}") from error
+    else:
+        try:
+            found = getattr(pkgutil.resolve_name(source), name, None)
+        except (ImportError, AttributeError, ValueError):
+            return None
+    if not callable(found):
+        raise InputError(f"{source} has no function {name!r}.")
+    solver: Solver = found
+    return solver

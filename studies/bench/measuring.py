@@ -1,0 +1,149 @@
+"""Inside a run's own process: load the libraries, start the clock, solve, and write the record."""
+
+import gc
+import json
+import os
+import pickle
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import psutil
+
+from ...instances.library import LIBRARY
+from ...models.constraint import NativeConstraint
+from ...models.errors import InputError, Refusal
+from ...models.over_time.problem import OverTimeAllocation
+from ...solvers.interface import Answer, Settings, Solver
+from ...solvers.registry import family_of
+from ...solvers.solving import solve
+from .contender import Contender
+from .isolation import BAD_INPUT, RECORD, STARTED, TASK, end_tree
+from .machine import peak_megabytes, version_of
+from .run import Run, Task
+
+_PACKAGE_OF = {"highs": "highspy", "gurobi": "gurobipy"}
+
+
+def main() -> None:
+    """Do the task in the folder that the command line names."""
+    folder = Path(sys.argv[1])
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    task: Task = pickle.loads((folder / TASK).read_bytes())
+    try:
+        run = _measure(task, folder)
+    except InputError as error:
+        (folder / BAD_INPUT).write_text(f"{task.contender.name}: {error}", encoding="utf-8")
+    else:
+        (folder / RECORD).write_text(json.dumps(asdict(run)), encoding="utf-8")
+    os._exit(0)  # a solver's stray threads must not hold the run open
+
+
+def _end_with_parent() -> None:
+    """The parent never writes to this pipe, so a read returns only once the parent has gone."""
+    os.read(sys.stdin.fileno(), 1)
+    end_tree(psutil.Process())
+
+
+def _measure(task: Task, folder: Path) -> Run:
+    problem = replace(task.entry.build())  # a copy, so that nothing built earlier is reused
+    contender = task.contender
+    time_limit = _warm_up(contender, problem, task.limits.seconds)
+    backend_version, baseline = _backend_version(contender, problem), peak_megabytes()
+    gc.collect()  # or the first run of the collector would charge the imports to the solver
+    (folder / STARTED).touch()
+    began = perf_counter()
+    run = _attempt(contender, problem, time_limit)
+    return replace(
+        run,
+        seconds=perf_counter() - began,
+        peak_mb=peak_megabytes(),
+        baseline_mb=baseline,
+        backend_version=backend_version,
+    )
+
+
+def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None:
+    """Keep imports off the clock, by solving a tiny problem; a wrong setting is found here too.
+
+    Returns the time limit to hand to the solver: none, for a backend that cannot be given one.
+    """
+    tiny: Any = LIBRARY["noisy-18" if _is_over_time(problem) else "people-200"].build()
+    tiny = replace(tiny, horizon=3) if _is_over_time(problem) else tiny
+    if callable(contender.solver):
+        solve(tiny)
+        return seconds
+    names = family_of(problem).automatic if contender.solver == "auto" else [contender.solver]
+    for limit in (seconds, None):
+        accepted = False
+        for name in names:
+            with suppress(Refusal):
+                _solve(replace(contender, solver=name), tiny, limit)
+                accepted = True
+        if accepted:
+            return limit
+    return seconds
+
+
+def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> Run:
+    claims: list[float | None] = [None]
+    checked = not (contender.is_own and _is_over_time(problem) and _has_natives(problem))
+    if callable(contender.solver):
+        contender = replace(contender, solver=_watched(contender.solver, claims))
+    try:
+        result = _solve(contender, problem, time_limit)
+    except Refusal as refusal:
+        return Run(status="refused", message=str(refusal))
+    except MemoryError as error:
+        return Run(status="memory_limit", message=str(error))
+    except Exception as error:  # whatever a solver raises is a finding about that solver
+        return Run(status="failed", message=f"{type(error).__name__}: {error}")
+    names = ("objective", "bound", "gap", "proof", "message", "build_seconds", "solve_seconds")
+    return Run(
+        status=str(result.status),
+        violation=None if result.objective is None else result.violation,
+        claimed_bound=claims[-1],
+        checked=checked,
+        **{name: getattr(result, name) for name in names},
+    )
+
+
+def _solve(contender: Contender, problem: Any, time_limit: float | None) -> Any:
+    settings = {"backend": contender.backend, "options": contender.options}
+    return solve(problem, contender.solver, time_limit=time_limit, **settings)
+
+
+def _watched(solver: Solver, claims: list[float | None]) -> Solver:
+    """A user's solver, with its bound noted and with no say in the penalty that it is charged."""
+
+    def watched(problem: Any, settings: Settings) -> Answer:
+        answer = solver(problem, settings)
+        if not isinstance(answer, Answer):
+            raise TypeError(f"a solver must return an Answer, not {type(answer).__name__}.")
+        claims.append(None if answer.bound is None else float(answer.bound))
+        return replace(answer, native_penalty=0.0)
+
+    return watched
+
+
+def _is_over_time(problem: object) -> bool:
+    return isinstance(problem, OverTimeAllocation)
+
+
+def _has_natives(problem: Any) -> bool:
+    return any(isinstance(rule, NativeConstraint) for rule in problem.constraints)
+
+
+def _backend_version(contender: Contender, problem: Any) -> str:
+    if contender.solver not in ("milp", "milp-full", "cvxpy"):
+        return ""
+    name = (contender.backend or ("highs" if _is_over_time(problem) else "clarabel")).casefold()
+    if name != "highs" and _is_over_time(problem):
+        from pyomo.environ import SolverFactory
+
+        return f"{name} {'.'.join(map(str, SolverFactory(name).version() or ()))}".strip()
+    return f"{name} {version_of(_PACKAGE_OF.get(name, name))}".strip()

@@ -1,0 +1,155 @@
+"""A benchmark's result: a tidy table of runs, and its summary by shifted geometric mean."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ...instances.library import Entry
+from ...models.arrays import Floats
+from ...models.report import Columns, Report, records
+from .judging import SOLVED, Verdict
+from .run import Limits, Run
+
+
+@dataclass(frozen=True)
+class Row:
+    """One solver on one instance: what was measured, and how it was judged."""
+
+    entry: Entry
+    solver: str
+    run: Run
+    verdict: Verdict
+    best: float | None
+
+    @property
+    def solved(self) -> bool:
+        """Whether the answer was right, and within the limits."""
+        return self.verdict.outcome == SOLVED
+
+    def cells(self) -> dict[str, Any]:
+        """The row of the tidy table."""
+        measured = asdict(self.run)
+        del measured["checked"], measured["claimed_bound"]
+        return {
+            "instance": self.entry.name,
+            "solver": self.solver,
+            "outcome": self.verdict.outcome,
+            "solved": self.solved,
+            "error": self.verdict.error,
+            "best_known": self.best,
+            **{name: getattr(self.entry, name) for name in ("problem", "series", "size", "unit")},
+            **measured,
+            "message": self.verdict.why,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark(Report):
+    """Every run, by instance and then by solver. `resumed` of them were read from the journal."""
+
+    rows: tuple[Row, ...]
+    limits: Limits
+    shift: float
+    resumed: int = 0
+
+    def by_solver(self) -> dict[str, dict[str, list[Row]]]:
+        """The rows of each solver, for each of the two problems, with instances in one order."""
+        found: dict[str, dict[str, list[Row]]] = {}
+        for row in self.rows:
+            found.setdefault(row.entry.problem, {}).setdefault(row.solver, []).append(row)
+        return found
+
+    def summary(self) -> Columns:
+        """For each problem and solver. In a mean, a run that is not solved takes the time limit.
+
+        `mean_seconds` is over all instances, and `relative` divides it by the best solver's.
+        `mean_accepted` leaves out those that the solver refused.
+        """
+        lines: list[dict[str, Any]] = []
+        for problem, solvers in self.by_solver().items():
+            figures = sorted(map(self._figures, solvers.values()), key=lambda f: f["mean_seconds"])
+            for line in figures:
+                line["relative"] = line["mean_seconds"] / figures[0]["mean_seconds"]
+                lines.append({"problem": problem, **line})
+        return _as_columns(lines)
+
+    def profile(self, problem: str) -> dict[str, Floats]:
+        """Dolan and Moré's ratios: each time over the instance's fastest; infinite if unsolved."""
+        solvers = self.by_solver()[problem]
+        times = [[r.run.seconds if r.solved else np.inf for r in rows] for rows in solvers.values()]
+        fastest = np.min(np.array(times, float), axis=0)
+        ratios = np.array(times, float) / np.where(np.isfinite(fastest), fastest, 1)
+        return dict(zip(solvers, ratios, strict=True))
+
+    @property
+    def succeeded(self) -> bool:
+        return {row.verdict.outcome for row in self.rows} - {"refused"} == {SOLVED}
+
+    @property
+    def title(self) -> str:
+        instances = len({row.entry.name for row in self.rows})
+        return f"Benchmark of {len(self.rows)} runs on {instances} instance{'s' * (instances > 1)}"
+
+    def facts(self) -> Mapping[str, object]:
+        return {
+            **Counter(row.verdict.outcome for row in self.rows),
+            "from the journal": self.resumed or None,
+            "limits": f"{self.limits.seconds:g} s and {self.limits.megabytes:g} MB a run",
+            "means": f"geometric, shifted by {self.shift:g} s, with unsolved runs at the limit",
+            "machine": "; ".join(dict.fromkeys(row.run.machine for row in self.rows)),
+            "versions": "; ".join(dict.fromkeys(row.run.versions for row in self.rows)),
+        }
+
+    def tables(self) -> Mapping[str, Columns]:
+        runs = [row.cells() for row in self.rows if row.verdict.outcome != "refused"]
+        shown = "instance solver outcome objective error build_seconds solve_seconds peak_mb"
+        faults = [run for run in runs if not run["solved"]]
+        return {
+            "Runs": _rounded(_as_columns(runs, shown.split())),
+            "Not solved": _as_columns(faults, ("instance", "solver", "outcome", "message")),
+            "Summary": _rounded(self.summary()),
+        }
+
+    def columns(self) -> Columns:
+        limits = {"time_limit": self.limits.seconds, "memory_limit": self.limits.megabytes}
+        return _as_columns([row.cells() | limits for row in self.rows])
+
+    def fields(self) -> Mapping[str, object]:
+        tables = {"summary": records(self.summary()), "runs": records(self.columns())}
+        return {"shift": self.shift, "resumed": self.resumed, **tables}
+
+    def _figures(self, rows: list[Row]) -> dict[str, Any]:
+        outcomes = Counter(row.verdict.outcome for row in rows)
+        accepted = [row for row in rows if row.verdict.outcome != "refused"]
+        return {
+            "solver": rows[0].solver,
+            "instances": len(rows),
+            **{outcome: outcomes[outcome] for outcome in (SOLVED, "refused", "wrong")},
+            "mean_accepted": self._mean(accepted) if accepted else None,
+            "mean_seconds": self._mean(rows),
+        }
+
+    def _mean(self, rows: list[Row]) -> float:
+        times = [row.run.seconds if row.solved else self.limits.seconds for row in rows]
+        return shifted_geometric_mean(np.array(times, float), self.shift)
+
+
+def shifted_geometric_mean(times: Floats, shift: float) -> float:
+    """exp(mean(log(t + shift))) − shift. The shift keeps the quickest runs from dominating."""
+    return float(np.exp(np.log(times + shift).mean()) - shift)
+
+
+def _as_columns(lines: list[dict[str, Any]], names: Sequence[str] = ()) -> Columns:
+    return {name: [line[name] for line in lines] for name in names or lines[0]}
+
+
+def _rounded(columns: Columns) -> Columns:
+    """Measurements to three digits, which is more than a clock can repeat."""
+
+    def cell(name: str, value: Any) -> Any:
+        return float(f"{value:.3g}") if isinstance(value, float) and name != "objective" else value
+
+    return {name: [cell(name, value) for value in column] for name, column in columns.items()}

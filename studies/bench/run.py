@@ -1,0 +1,55 @@
+"""What is asked of one run, and what is recorded of it."""
+
+from dataclasses import dataclass
+
+from ...instances.library import Entry
+from ...models import fields
+from .contender import Contender
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds for building, solving and rechecking; and megabytes for the whole process."""
+
+    seconds: float
+    megabytes: float
+
+    def __post_init__(self) -> None:
+        fields.settle(
+            self,
+            seconds=fields.number("time_limit", self.seconds, above=0, most=1e7),
+            megabytes=fields.number("memory_limit, in MB,", self.megabytes, least=100),
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """One solver on one instance. `key` is the same whenever the run would be."""
+
+    entry: Entry
+    contender: Contender
+    limits: Limits
+    key: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """The measurements. Whether the answer is right is judged later, against the other runs."""
+
+    status: str  # a `Status`; or refused, failed, crashed or memory_limit
+    objective: float | None = None
+    bound: float | None = None
+    gap: float | None = None
+    proof: str | None = None
+    violation: float | None = None
+    claimed_bound: float | None = None  # what a user's solver said, before the recheck
+    checked: bool = True  # whether every constraint could be rechecked
+    seconds: float | None = None
+    build_seconds: float | None = None
+    solve_seconds: float | None = None
+    peak_mb: float | None = None
+    baseline_mb: float | None = None  # the process with its libraries and data, before the clock
+    message: str = ""
+    backend_version: str = ""
+    versions: str = ""
+    machine: str = ""

@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from forestall.instances.files import load
+from forestall.instances.library import LIBRARY
+from forestall.models.errors import InputError
+from forestall.solvers import solve
+from forestall.studies.bench import Contender, benchmark, running
+from forestall.studies.bench.fingerprint import fingerprint
+from forestall.studies.bench.run import Run
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """The runs that were asked for, answered at once. Ctrl-C comes in the third."""
+    names = []
+
+    def run_isolated(task, scratch):
+        names.append(task.entry.name)
+        if len(names) == 3:
+            raise KeyboardInterrupt
+        best = task.entry.best.objective
+        return task.key, Run(status="optimal", objective=best, violation=0.0, seconds=0.1)
+
+    monkeypatch.setattr(running, "run_isolated", run_isolated)
+    return names
+
+
+def test_an_interrupted_command_resumes_with_no_options(cli, made, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = "bench", "horizon", "--solver", "dp", "--json"
+    assert cli(*words).status == 130
+    outcome = cli(*words)
+    assert made == [f"horizon-{steps}" for steps in (12, 52, 365, 365, 2000)]
+    assert (outcome.status, outcome.json["resumed"], len(outcome.json["runs"])) == (0, 2, 4)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_only_runs_that_would_differ_are_made_again(made, tmp_path):
+    made += ["Ctrl-C is past"] * 3
+    journal = tmp_path / "runs.jsonl"
+
+    def resumed(solvers="milp", **changes):
+        return benchmark("cap-8", solvers, journal=journal, **changes).resumed
+
+    assert [resumed(), resumed(), resumed("milp,milp-full"), resumed(shift=3)] == [0, 1, 1, 1]
+    assert resumed(time_limit=5) == resumed(force=True) == 0
+    assert resumed(Contender("milp", options={"presolve": "off"}, name="milp")) == 0
+    journal.write_text(journal.read_text()[:-40])  # a line cut short
+    assert [resumed(memory_limit=900), resumed(memory_limit=900), resumed()] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"mine": 1}\n',
+        "notes",
+        '{"forestall": "bench", "version": 2}\n',
+        '{"forestall": "bench", "version": 1, "key": "", "run": {"status": "", "seconds": "a"}}',
+    ],
+)
+def test_another_file_is_not_taken_for_a_journal(tmp_path, text):
+    (journal := tmp_path / "runs.jsonl").write_text(text)
+    with pytest.raises(InputError, match="line 1"):
+        benchmark("cap-8", "milp", journal=journal, force=True)
+    assert journal.read_text() == text
+
+
+def test_a_fingerprint_follows_data_and_code_but_not_caches():
+    problem = load("outreach-fair")
+    before = fingerprint(problem)
+    solve(problem)
+    assert fingerprint(problem) == before == fingerprint(load("outreach-fair"))
+    risk = np.array(problem.table.numbers("risk"))
+    one = replace(problem, data={"risk": risk})
+    risk[1000] += 1e-9
+    assert fingerprint(one) != fingerprint(replace(problem, data={"risk": risk}))
+
+    def capped(limit):
+        return lambda view: view.spend <= limit
+
+    rules = [capped(1), capped(2), lambda view: view.spend <= 1, lambda view: view.spend >= 1]
+    assert len({fingerprint(rule) for rule in (*rules, capped(1))}) == 4
+    assert len({fingerprint(entry.build) for entry in LIBRARY.values()}) == len(LIBRARY)

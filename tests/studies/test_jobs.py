@@ -1,0 +1,105 @@
+import io
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+from threadpoolctl import threadpool_info
+
+from forestall.models.errors import InputError
+from forestall.studies import jobs
+from forestall.studies.jobs import run_jobs
+
+
+def test_results_are_the_same_to_the_bit_wherever_they_run():
+    def long_sum(seed):
+        x = np.random.default_rng(seed).normal(size=30_000)
+        return float(x @ x), {pool["num_threads"] for pool in threadpool_info()}
+
+    here = list(run_jobs(long_sum, range(300), workers=1))
+    assert list(run_jobs(long_sum, range(300), workers=2)) == here
+    assert all(threads <= {1} for _, threads in here)
+    with ThreadPoolExecutor(3) as executor:
+        assert list(run_jobs(lambda x: x * x, range(999), executor=executor)) == [
+            x * x for x in range(999)
+        ]
+        assert executor.submit(abs, -1).result() == 1  # it is left open
+
+
+def test_tiny_jobs_start_no_process():
+    assert set(run_jobs(lambda _: os.getpid(), range(50))) == {os.getpid()}
+    assert list(run_jobs(abs, [], workers=2)) == []
+
+
+def test_long_work_moves_to_processes_unless_it_cannot_travel(monkeypatch):
+    monkeypatch.setattr(jobs, "_WORTH_SHARING", 0)
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    done = list(run_jobs(lambda x: (x, os.getpid()), range(6)))
+    assert [x for x, _ in done] == list(range(6))
+    assert done[0][1] == os.getpid() != done[-1][1]
+    lock = threading.Lock()
+    assert list(run_jobs(lambda x: lock.locked() + x, range(6))) == list(range(6))
+    with pytest.raises(InputError, match="workers=1"):
+        list(run_jobs(lambda _: lock.locked(), range(6), workers=2))
+
+
+def test_unordered_results_do_not_wait_for_earlier_jobs(tmp_path):
+    def job(item):
+        while item == "slow" and not (tmp_path / "go").exists():
+            time.sleep(0.01)
+        return item
+
+    with ThreadPoolExecutor(2) as executor:
+        results = run_jobs(job, ["slow", "quick"], executor=executor, ordered=False)
+        first = next(results)
+        (tmp_path / "go").touch()
+        assert [first, *results] == ["quick", "slow"]
+
+
+def test_errors_and_dead_workers_are_raised():
+    with pytest.raises(ZeroDivisionError):
+        list(run_jobs(lambda x: 1 / x, range(50), workers=2))
+    with pytest.raises(ChildProcessError, match="fewer workers"):
+        list(run_jobs(os._exit, [1, 1], workers=2))
+
+
+@pytest.mark.parametrize("workers", [0, -1, 1.5, True, 10**6])
+def test_bad_workers_are_refused_before_any_job(workers):
+    with pytest.raises(InputError, match="workers"):
+        run_jobs(abs, [1], workers=workers)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(monkeypatch, terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    list(run_jobs(time.sleep, [0.55, 0], workers=1, label="napping"))
+    assert ("napping" in screen.getvalue()) == terminal
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_script_with_no_main_guard_leaves_nothing_running(tmp_path, stop):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os, signal, time\n"
+        "from forestall.studies.jobs import run_jobs\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "job = lambda _: (os.write(1, b'%d\\n' % os.getpid()), time.sleep(60))\n"
+        "list(run_jobs(job, range(9), workers=2))\n"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, script], **pipes) as parent:
+        workers = {int(parent.stdout.readline()) for _ in range(2)}
+        parent.send_signal(stop)
+        parent.communicate(timeout=30)  # the pipe closes once every worker has gone
+    assert len(workers) == 2
+    for pid in filter(psutil.pid_exists, workers):
+        assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
