@@ -1,0 +1,28 @@
+"""Compare re-planning with a fixed plan and other policies, on the same simulated cohorts."""
+
+from argparse import ArgumentParser, Namespace
+
+from ...fieldwork.replanning import over_time
+from ...fieldwork.simulate import simulate
+from ...instances.files import inputs_of, load
+from ...models.report import Report
+from .. import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_instance(parser)
+    add = parser.add_argument
+    add("--size", type=int, metavar="PEOPLE", help="of a cohort (default: the instance's, or 1000)")
+    add("--cohorts", type=int, metavar="N", help="(default: 1000, or 20 under constraints)")
+    add("--truth", metavar="INSTANCE", help="the real risks and signals, if the planner is wrong")
+    options.add_seed(parser)
+    options.add_out(parser)
+    options.add_plot(parser)
+
+
+def run(args: Namespace) -> Report:
+    truth = None if args.truth is None else over_time(args.truth, load(args.truth))
+    others = [] if truth is None else inputs_of(args.truth, truth)
+    problem = over_time(args.instance, options.load_instance(args, *others))
+    result = simulate(problem, size=args.size, cohorts=args.cohorts, truth=truth, seed=args.seed)
+    return options.write_outputs(result, args)
