@@ -1,0 +1,277 @@
+"""Verify an exact certificate: `python checker.py CERTIFICATE.json`.
+
+This file needs only the standard library, shares no code with the solvers, and uses no floating
+point to decide anything. From the instance that the certificate states, it establishes that
+
+1. the plan is one of Algorithm 1's candidates;
+2. the plan spends `spend`, which is within the budget, and gains `objective`;
+3. no policy within the budget gains more. For any price λ ≥ 0, such a policy gains at most
+   λ·budget plus the best total of utility − λ·cost, and at `price` that bound equals `objective`.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from math import comb, lcm
+from operator import mul
+from pathlib import Path
+from typing import Any
+
+MOST_BYTES = 2_000_000
+MOST_STEPS = 400
+MOST_DEGREE = 16
+MOST_WORK = 2_000_000  # the digits of a number, times the steps
+
+
+class Rejected(ValueError):
+    """The certificate is well formed, but a claim in it is false."""
+
+
+class Malformed(ValueError):
+    """This is not a certificate, or is too large a one to check."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    """The problem that a certificate is about."""
+
+    horizon: int
+    prior_step: int
+    prior: dict[str, Any]
+    warning: list[Fraction]  # p̃ of Eq. (1), as coefficients of the powers of 1 − p
+    digits: int  # about as many as the common denominator will have
+    budget: Fraction
+    size: Fraction
+    cost: Fraction
+    discount: Fraction
+    efficacy: Fraction
+
+
+def read(path: str | Path) -> Any:
+    """The JSON in a file."""
+    with Path(path).open("rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    _form(len(content) <= MOST_BYTES, f"a certificate has at most {MOST_BYTES:,} bytes")
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise Malformed(f"it is not JSON that a certificate could be: {error}") from error
+
+
+def verify(certificate: Any) -> Fraction:
+    """The optimum, if every claim holds. Otherwise raise `Rejected` or `Malformed`."""
+    keys = "format version instance thresholds split_step rho spend objective price"
+    _keys("the certificate", certificate, keys)
+    _form(certificate["format"] == "forestall-certificate", "format must be forestall-certificate")
+    _whole("version", certificate["version"], 1, 1)
+    model = read_instance(certificate["instance"])
+    rho, spend, objective, price = (
+        _ratio(name, certificate[name], 4 * model.digits + 2_000)
+        for name in ("rho", "spend", "objective", "price")
+    )
+    split = _whole("split_step", certificate["split_step"], 1, model.horizon)
+    listed = _list("thresholds", certificate["thresholds"], model.horizon, model.horizon)
+    q = [_whole("each threshold", threshold, 0, MOST_STEPS + 2) for threshold in listed]
+
+    rises = [later - earlier - (t == split) for t, (earlier, later) in enumerate(pairwise(q), 1)]
+    _claim(q[0] <= 2 and set(rises) <= {0, 1}, "the thresholds do not have Theorem 5.1's form")
+    _claim(rho <= 1, "rho is above 1")
+    _claim(spend <= model.budget, "the spend is over the budget")
+    _claim(rho == 0 or spend == model.budget, "rho is not the one that spends the budget")
+    spent, gained, surplus = _totals(model, q, split, rho, price)
+    _claim(spent == spend, "the plan does not spend what is stated")
+    _claim(gained == objective, "the plan does not gain the stated objective")
+    _claim(price * model.budget + surplus == objective, "the price's bound is not the objective")
+    return objective
+
+
+def read_instance(given: Any) -> Instance:
+    """The instance, once it is known to be sound and small enough."""
+    amounts = "budget size cost discount efficacy"
+    _keys("instance", given, f"horizon prior_step prior noise polynomial {amounts}")
+    horizon = _whole("horizon", given["horizon"], 1, MOST_STEPS)
+    number = {name: _decimal(name, given[name]) for name in [*amounts.split(), "noise"]}
+    noise, discount = number.pop("noise"), number["discount"]
+    _form(2 * noise < 1, "noise must be below 0.5")
+    _form(max(discount, number["efficacy"]) <= 1, "discount and efficacy must be at most 1")
+    _form(min(discount, number["size"], number["cost"]) > 0, "discount, size or cost is 0")
+    listed = _list("polynomial", given["polynomial"], 1, MOST_DEGREE + 1)
+    f = [(1 - 2 * noise) * _decimal("each coefficient", c, "-?") for c in listed]
+    f[0] += noise
+    warning = [
+        (-1) ** i * sum(c * comb(j, i) for j, c in enumerate(f)) + Fraction() for i in range(len(f))
+    ]
+    widest = lcm(*(c.denominator for c in warning)) * max(1, int(sum(map(abs, warning)) / 2))
+    digits, risks = _measure(given["prior"], horizon * len(f))
+    digits += horizon * (widest * discount.denominator).bit_length() * 3 // 10
+    most = MOST_WORK // max(horizon, 50, risks * horizon * len(f) // 2_000)
+    _form(digits <= most, f"its numbers would have {digits:,} digits, over the limit of {most:,}")
+    prior_step = _whole("prior_step", given["prior_step"], 0, 1)
+    return Instance(horizon, prior_step, given["prior"], warning, digits, **number)
+
+
+def _totals(
+    model: Instance, q: list[int], split: int, rho: Fraction, price: Fraction
+) -> tuple[Fraction, Fraction, Fraction]:
+    """The plan's spend and utility, and the best total of utility − price·cost over all policies.
+
+    Each list holds, by count, what one history of signals with that count yields from now on.
+    """
+    unit = model.discount.denominator**model.horizon
+    worth, charge = model.efficacy / unit, price * model.cost
+    scale = worth.denominator * charge.denominator
+    per_gain, per_person = int(worth * scale), int(charge * scale)
+    treated: list[Any] = [0] * (model.horizon + 2)
+    gained = best = treated
+    for t, active, failing in _histories(model):
+        weight = int(unit * model.discount ** (t - 1))
+        gains = [weight * people for people in failing]  # Eq. (2)
+        treated, gained, best = ([a + b for a, b in pairwise(x)] for x in (treated, gained, best))
+        for k in range(t + 1):
+            best[k] = max(best[k], per_gain * gains[k] - per_person * active[k])
+            if k >= q[t - 1]:
+                left = rho if (t, k) == (split, q[t - 1]) else 0
+                for total, now in ((treated, active[k]), (gained, gains[k])):
+                    total[k] = left * total[k] + (1 - left) * now
+    _form(sum(active) > 0, "with this prior nobody is active at step 1")
+    people = model.size / sum(active)
+    return (
+        people * model.cost * sum(treated),
+        people * worth * sum(gained),
+        people * Fraction(sum(best), scale),
+    )
+
+
+def _histories(model: Instance) -> Iterator[tuple[int, list[int], list[int]]]:
+    """From the horizon back: the chances, by count, of one history and of it ending in failure.
+
+    They are E[(1 − p)^n p̃^k (1 − p̃)^(t − k)] at n = t − prior_step, and that less the same at
+    n = horizon − prior_step, all times one common denominator.
+    """
+    horizon, degree = model.horizon, len(model.warning) - 1
+    moments = _moments(model.prior, horizon * (degree + 1))
+    unit = lcm(*(c.denominator for c in model.warning))
+    warning = [int(c * unit) for c in model.warning]
+    common = lcm(*(m.denominator for m in moments)) * unit**horizon
+    row = [m.numerator * (common // m.denominator) for m in moments]
+    powers: list[list[int]] = [[] for _ in range(horizon + 1)]  # [t][j]: the chance with p̃^j
+    for j in range(horizon + 1):
+        for t in range(max(j, 1), horizon + 1):
+            powers[t].append(row[t - model.prior_step])
+        windows = (row[n : n + degree + 1] for n in range(len(row) - degree))
+        row = [sum(map(mul, warning, window)) // unit for window in windows]
+    lasting: list[int] = []
+    for t in range(horizon, 0, -1):
+        row, active = powers.pop(), list[int]()
+        while row:  # each difference brings in one more factor of 1 − p̃
+            active.insert(0, row[-1])
+            row = [a - b for a, b in pairwise(row)]
+        lasting = [a + b for a, b in pairwise(lasting)] or active
+        _form(min(active) >= 0, "the polynomial is not a chance")
+        yield t, active, [a - b for a, b in zip(active, lasting, strict=True)]
+
+
+def _moments(prior: dict[str, Any], last: int) -> list[Fraction]:
+    """E[(1 − p)^n] for n from 0 to `last`."""
+    if prior["kind"] == "beta":
+        a, b = Fraction(prior["alpha"]), Fraction(prior["beta"])
+        return [*accumulate(((b + n) / (a + b + n) for n in range(last)), mul, initial=Fraction(1))]
+    weights = _whole_multiples([Fraction(w) for w in prior["weights"]])
+    if prior["kind"] == "mixture":
+        parts = [_moments(part, last) for part in prior["components"]]
+        return [Fraction(sum(map(mul, weights, m)), sum(weights)) for m in zip(*parts, strict=True)]
+    unit, *staying = _whole_multiples([Fraction(1), *(1 - Fraction(p) for p in prior["risks"])])
+    terms, moments = weights, []
+    for n in range(last + 1):
+        moments.append(Fraction(sum(terms), sum(weights) * unit**n))
+        terms = list(map(mul, terms, staying))
+    return moments
+
+
+def _measure(prior: Any, last: int, depth: int = 0) -> tuple[int, int]:
+    """Check a prior. Return the digits that its moments need, and its number of risks."""
+    kind = prior.get("kind") if isinstance(prior, dict) else None
+    _form(kind in ("beta", "discrete", "mixture"), "a prior's kind is beta, discrete or mixture")
+    if kind == "beta":
+        _keys("a beta prior", prior, "kind alpha beta")
+        a, b = _decimal("alpha", prior["alpha"]), _decimal("beta", prior["beta"])
+        _form(min(a, b) > 0, "alpha and beta must be above 0")
+        return last * len(str(int((a + b + last) * lcm(a.denominator, b.denominator)))), 0
+    name, most = ("risks", 20_000) if kind == "discrete" else ("components", 50)
+    _keys(f"a {kind} prior", prior, f"kind {name} weights")
+    parts = _list(name, prior[name], 1, most)
+    listed = _list("weights", prior["weights"], len(parts), len(parts))
+    total = sum(_whole_multiples([_decimal("each weight", weight) for weight in listed]))
+    _form(total > 0, "the weights are all 0")
+    if kind == "discrete":
+        risks = [_decimal("each risk", risk) for risk in parts]
+        _form(max(risks) <= 1, "each risk must be at most 1")
+        return last * len(str(lcm(*(p.denominator for p in risks)))) + len(str(total)), len(risks)
+    _form(depth < 3, "mixtures nest at most 3 deep")
+    digits, counts = zip(*(_measure(part, last, depth + 1) for part in parts), strict=True)
+    return sum(digits) + len(str(total)), sum(counts)
+
+
+def _whole_multiples(numbers: list[Fraction]) -> list[int]:
+    unit = lcm(*(number.denominator for number in numbers))
+    return [int(number * unit) for number in numbers]
+
+
+def _decimal(name: str, text: Any, sign: str = "") -> Fraction:
+    pattern = sign + r"[0-9]{1,24}(\.[0-9]{1,24})?(e[-+]?[0-3]?[0-9]{1,2})?"
+    _form(isinstance(text, str) and re.fullmatch(pattern, text), f'{name} must be like "0.028"')
+    return Fraction(text)
+
+
+def _ratio(name: str, text: Any, digits: int) -> Fraction:
+    found = isinstance(text, str) and re.fullmatch("[0-9]+/[1-9][0-9]*", text)
+    _form(found and len(text) <= digits, f'{name} must be like "7/250", within {digits:,} digits')
+    # Python limits the digits that int() reads from text, but not from a Decimal.
+    return Fraction(*(int(Decimal(part)) for part in text.split("/")))
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    _form(type(value) is int and least <= value <= most, f"{name} must be from {least} to {most}")
+    return int(value)
+
+
+def _list(name: str, value: Any, least: int, most: int) -> list[Any]:
+    count = f"{least:,} to {most:,}" if least < most else f"{most:,}"
+    _form(
+        isinstance(value, list) and least <= len(value) <= most, f"{name} must list {count} items"
+    )
+    return list(value)
+
+
+def _keys(name: str, value: Any, keys: str) -> None:
+    exact = isinstance(value, dict) and set(value) == set(keys.split())
+    _form(exact, f"{name} must have just the keys {', '.join(keys.split())}")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _form(len(dict(pairs)) == len(pairs), "a key is given twice")
+    return dict(pairs)
+
+
+def _form(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Malformed(otherwise)
+
+
+def _claim(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise Rejected(otherwise)
+
+
+if __name__ == "__main__":
+    try:
+        _form(len(sys.argv) == 2, "give one certificate file")
+        print(f"verified: the optimum is about {float(verify(read(sys.argv[1]))):.12g}")
+    except (Rejected, Malformed, OSError) as error:
+        print(f"rejected: {error}.", file=sys.stderr)
+        sys.exit(1 if isinstance(error, Rejected) else 2)
