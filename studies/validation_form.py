@@ -1,0 +1,57 @@
+"""Theorem 5.1's form: whether an optimum has it, and what insisting on it costs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..models.errors import InputError
+from ..models.over_time.plan import Plan
+from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time.utilities import Prevention
+from ..solvers.over_time.enumeration import best_threshold_policy, require_theorem
+from ..solvers.solving import solve
+
+TIE = 1e-9  # a relative difference in utility that rounding can explain
+
+
+def free_optimum(problem: OverTimeAllocation) -> Plan:
+    """The best of all policies, in any order of treatment."""
+    return solve(replace(problem, ranked=False), "dp")
+
+
+def has_threshold_form(plan: Plan) -> bool:
+    """Whether the plan is as Theorem 5.1 describes, on the states that anyone reaches.
+
+    That is so if the least count treated never falls, and at most one state is treated in part.
+    After that one nobody of its count is treated.
+    """
+    assert plan.policy is not None and plan.present is not None
+    grid, reached = plan.problem.grid, plan.present > 0
+    treats, leaves = reached & (plan.policy > 0), reached & (plan.policy < 1)
+    highest_left = np.full(grid.horizon, -1)
+    np.maximum.at(highest_left, grid.step[leaves] - 1, grid.count[leaves])
+    # The least q(t) that spares everyone who was left, up to and including step t.
+    threshold = 1 + np.maximum.accumulate(highest_left)
+    below = np.flatnonzero(treats & (grid.count < threshold[grid.step - 1]))
+    if len(below) != 1:
+        return not len(below)
+    (split,) = below
+    return bool(leaves[split] and grid.count[split] == threshold[grid.step[split] - 1] - 1)
+
+
+def threshold_shortfall(problem: OverTimeAllocation) -> float:
+    """The share of the optimum that Algorithm 1 loses, whether or not Theorem 5.1 applies."""
+    if not isinstance(problem, OverTimeAllocation):
+        raise InputError("Algorithm 1 is for an over-time problem.")
+    require_theorem(replace(problem, utility=Prevention()))  # all of it but the utility's part
+    best, lattice, policy = (
+        free_optimum(problem).objective,
+        problem.lattice,
+        best_threshold_policy(problem),
+    )
+    return relative_gap(float(lattice.present(policy) * policy @ lattice.gain), best or 0.0)
+
+
+def relative_gap(one: float, other: float) -> float:
+    """The difference, as a share of the larger."""
+    return abs(one - other) / (max(abs(one), abs(other)) or 1.0)
