@@ -1,0 +1,185 @@
+"""`budget_curve`: optimal utility against budget, and what one more unit of budget is worth."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..models import fields
+from ..models.arrays import Floats, frozen
+from ..models.errors import InputError
+from ..models.over_time.problem import OverTimeAllocation
+from ..models.report import Columns, Report, records
+from ..models.result import Status
+from ..solvers.interface import Settings
+from ..solvers.solving import solve
+from .budget_corners import NotConcave, find_corners
+from .budget_tangents import ROUNDING, outlay, trace
+from .jobs import run_jobs
+
+MOST_POINTS = 10_000
+FINEST = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BudgetCurve(Report):
+    """Optimal utility at rising budgets.
+
+    If `traced`, the curve is straight between them, to within `tolerance` of its height, and flat
+    after the last unless `up_to` cut it short. Otherwise they are only samples.
+    """
+
+    problem: OverTimeAllocation
+    budgets: Floats
+    utilities: Floats  # NaN where a sample has no plan
+    tolerance: float | None = None
+    up_to: float = np.inf
+    statuses: tuple[Status, ...] = ()  # of each sample
+    why_sampled: str = ""
+
+    @property
+    def traced(self) -> bool:
+        """Whether the curve is known between its points."""
+        return not self.why_sampled
+
+    @property
+    def exact(self) -> bool:
+        """Whether its points are its breakpoints, but for rounding."""
+        return self.tolerance is not None and self.tolerance <= ROUNDING
+
+    @cached_property
+    def marginals(self) -> Floats:
+        """The marginal value of budget just above each breakpoint. NaN where it is not known."""
+        if not self.traced:
+            return frozen(np.full(len(self.budgets), np.nan))
+        last = 0.0 if self.budgets[-1] < self.up_to else np.nan
+        return frozen(np.append(np.diff(self.utilities) / np.diff(self.budgets), last))
+
+    def utility(self, budget: float) -> float:
+        """The optimum at this budget. NaN if it is infeasible, or not among those covered."""
+        budget = fields.number("budget", budget, least=0)
+        if not self.traced:
+            return float(next(iter(self.utilities[self.budgets == budget]), np.nan))
+        covered = self.budgets[0] * (1 - 1e-9) <= budget <= self.up_to
+        return float(np.interp(budget, self.budgets, self.utilities)) if covered else np.nan
+
+    def marginal(self, budget: float) -> float:
+        """The utility of one more unit of budget, at this budget."""
+        if np.isnan(self.utility(budget)):
+            return np.nan
+        return float(self.marginals[np.count_nonzero(self.budgets[1:] <= budget)])
+
+    @property
+    def succeeded(self) -> bool:
+        settled = {*self.statuses} <= {Status.OPTIMAL, Status.INFEASIBLE}
+        return settled and bool(np.isfinite(self.utilities).any())
+
+    @property
+    def title(self) -> str:
+        problem = self.problem
+        timing = "fitted rates" if problem.grid.memory else f"prior at step {problem.prior_step}"
+        return f"Budget curve: horizon {problem.horizon}, size {problem.sizes.sum():,.7g}, {timing}"
+
+    def facts(self) -> Mapping[str, object]:
+        own = self.problem.budget
+        at_own = {
+            f"utility at {own:,.7g}": self.utility(own),
+            "marginal value there": self.marginal(own) if self.traced else None,
+        }
+        if not self.traced:
+            return {"curve": f"sampled, not traced, since {self.why_sampled}", **at_own}
+        points = f"{len(self.budgets):,} {'breakpoints' if self.exact else 'points'}"
+        return {
+            "curve": f"concave, and straight between {points} to within {self.tolerance:.1g}"
+            " of its height",
+            **at_own,
+            "least feasible budget": self.budgets[0] or None,
+            "more gains nothing from": self.budgets[-1] if self.marginals[-1] == 0 else None,
+        }
+
+    def tables(self) -> Mapping[str, Columns]:
+        points = {"budget": self.budgets, "utility": self.utilities}
+        if self.traced:
+            return {
+                "Breakpoints" if self.exact else "Points": {
+                    **points,
+                    "marginal_value": self.marginals,
+                }
+            }
+        return {"Samples": {**points, "status": [str(status) for status in self.statuses]}}
+
+    def fields(self) -> Mapping[str, object]:
+        return {
+            "traced": self.traced,
+            "exact": self.exact,
+            "tolerance": self.tolerance,
+            "why_sampled": self.why_sampled or None,
+            "prior_step": self.problem.prior_step,
+            "budget": self.problem.budget,
+            "objective": self.utility(self.problem.budget),
+            "marginal_value": self.marginal(self.problem.budget),
+            "points": records(self.columns()),
+        }
+
+
+def budget_curve(
+    problem: OverTimeAllocation,
+    *,
+    up_to: float | None = None,
+    tolerance: float = FINEST,
+    points: int | None = None,
+    time_limit: float | None = None,
+) -> BudgetCurve:
+    """The curve from the least feasible budget to `up_to`, or to where more gains nothing.
+
+    Under the budget alone, every breakpoint is found that bends the curve by `tolerance` of its
+    height. Linear constraints keep it concave and piecewise linear, but each point takes a solve,
+    so it is traced with at most `points` of them (150). Integers and native constraints can make
+    it jump, so then it is only sampled, at `points` even budgets (21).
+    """
+    if not isinstance(problem, OverTimeAllocation):
+        raise InputError("the budget curve is for over-time problems. For targeting, use frontier.")
+    most = np.inf if up_to is None else fields.number("up_to", up_to, above=0)
+    tolerance = fields.number("tolerance", tolerance, least=FINEST, most=0.1)
+    if points is not None:
+        points = fields.whole("points", points, least=2, most=MOST_POINTS)
+    time_limit = Settings(time_limit).time_limit
+    try:
+        if problem.rules or problem.objective != "total":
+            corners, tolerance = trace(problem, most, tolerance, points or 150, time_limit)
+        else:
+            corners = find_corners(problem, most, tolerance)
+    except NotConcave as reason:
+        return _sampled(problem, most, points or 21, str(reason), time_limit=time_limit)
+    budgets, utilities = corners.T
+    if budgets[0] > most:
+        raise InputError(f"up_to is {most:g}, below the least feasible budget, {budgets[0]:.7g}.")
+    if most < budgets[-1]:
+        kept = budgets < most
+        utilities = np.r_[utilities[kept], np.interp(most, budgets, utilities)]
+        budgets = np.r_[budgets[kept], most]
+    return BudgetCurve(problem, frozen(budgets), frozen(utilities), tolerance, most)
+
+
+def _sampled(
+    problem: OverTimeAllocation, most: float, points: int, why: str, **settings: Any
+) -> BudgetCurve:
+    if np.isinf(most):
+        ample = solve(problem.without("budget"), **settings)
+        if ample.status == Status.INFEASIBLE:
+            why = f"no budget is enough: {ample.message.removesuffix('.')}"
+        most = problem.budget if ample.policy is None else outlay(ample)
+    own = [problem.budget] if problem.budget <= most else []
+    budgets = np.unique(np.r_[np.linspace(0, most, points), own])
+    job = partial(_solve_at, problem, **settings)
+    utilities, statuses = zip(*run_jobs(job, budgets.tolist(), label="budgets"), strict=True)
+    return BudgetCurve(
+        problem, frozen(budgets), frozen(np.array(utilities)), None, most, statuses, why
+    )
+
+
+def _solve_at(problem: OverTimeAllocation, budget: float, **settings: Any) -> tuple[float, Status]:
+    plan = solve(replace(problem, budget=budget), **settings)
+    return np.nan if plan.objective is None else plan.objective, plan.status
