@@ -9,14 +9,15 @@ import argparse
 import math
 
 import numpy as np
-from scipy.special import ndtri
 from tqdm import tqdm
 
 from forestall.fieldwork.assign import assign
 from forestall.fieldwork.estimate import ESTIMATORS, estimate
 from forestall.instances.tables import read_table
 from forestall.models.targeting.problem import LearningTargeting
+from forestall.models.targeting.variance import BaselineRisk
 from forestall.solvers.solving import solve
+from forestall.studies.power import Analysis
 
 
 def arguments() -> argparse.Namespace:
@@ -27,6 +28,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--budget", type=float, default=0.3)
     parser.add_argument("--utility-share", type=float, default=0.9)
     parser.add_argument("--effect", type=float, default=0.07, help="the mean fall in the outcome")
+    parser.add_argument(
+        "--baseline-risk", action="store_true", help="bound the variance by the risk, not by 1/4"
+    )
     parser.add_argument("--people", type=int, help="default: as promised for 80%% power")
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
@@ -36,16 +40,17 @@ def arguments() -> argparse.Namespace:
 def main() -> None:
     args = arguments()
     table, rng = read_table(args.table), np.random.default_rng(args.seed)
-    design = solve(
-        LearningTargeting(
-            data=table, utility=args.risk, budget=args.budget, utility_share=args.utility_share
-        )
+    problem = LearningTargeting(
+        data=table,
+        utility=args.risk,
+        budget=args.budget,
+        utility_share=args.utility_share,
+        variance=BaselineRisk(args.risk) if args.baseline_risk else None,
     )
-    if not design.succeeded:
+    if not (design := solve(problem)).succeeded:
         raise SystemExit(design.message)
-    size = args.people or math.ceil(
-        design.objective * ((ndtri(0.975) + ndtri(0.8)) / args.effect) ** 2
-    )
+    promised = Analysis(effect=args.effect).people_needed(problem, design.objective)
+    size = args.people or math.ceil(promised)
     columns = {"risk": table.numbers(args.risk), "probability": design.probabilities}
     prevented = args.effect / columns["risk"].mean()
     if not 0 < prevented <= 1:
