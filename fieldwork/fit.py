@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..models import fields
 from ..models.errors import InputError
-from ..models.over_time.problem import MOST_GROUPS
+from ..models.over_time.grid import Grid
+from ..models.over_time.problem import MOST_GROUPS, MOST_STATES
 from .fitting.candidates import RATES, Candidates, choose, compare
 from .fitting.estimates import GroupFit
 from .fitting.families import FAMILIES
@@ -18,11 +20,11 @@ from .panel import Panel
 __all__ = ["Fit", "fit"]
 
 MODELS = ("auto", "prior", *DESCRIPTIONS)
-MOST_FITTED_STEPS = 1_000
+MOST_FITTED_STEPS = 730  # the most whose rates fit in an instance file
 FEWEST_RESAMPLES, MOST_RESAMPLES = 20, 100_000
 
 
-def fit(panel: Panel | Any, *, model: str = "auto", bootstrap: int = 200, seed: int = 0) -> Fit:
+def fit(panel: Any, *, model: str = "auto", bootstrap: int = 200, seed: int = 0) -> Fit:
     """Fit every model to a panel, or to a table with a panel's usual columns, and choose one.
 
     "auto" takes the simplest model whose held-out likelihood is within one standard error of the
@@ -32,6 +34,11 @@ def fit(panel: Panel | Any, *, model: str = "auto", bootstrap: int = 200, seed: 
     model, seed = fields.choice("model", model, MODELS), fields.whole("seed", seed)
     bootstrap = _resamples(bootstrap)
     panel = _fittable(Panel.of(panel))
+    with threadpool_limits(1):  # on thousands of small products, threads only wait for each other
+        return _fit(panel, model, bootstrap, seed)
+
+
+def _fit(panel: Panel, model: str, bootstrap: int, seed: int) -> Fit:
     random = np.random.default_rng(seed)
     parts = [Candidates.of(Histories.of(panel, at), random) for at in range(len(panel.groups))]
 
@@ -72,10 +79,11 @@ def _fittable(panel: Panel) -> Panel:
             f"the panel has {panel.last_step:,} steps, and the most that can be fitted is"
             f" {MOST_FITTED_STEPS:,}. Use longer steps."
         )
-    if len(panel.groups) > MOST_GROUPS:
+    most = min(MOST_GROUPS, MOST_STATES // Grid(panel.last_step + 1, memory=True).size)
+    if len(panel.groups) > most:
         raise InputError(
-            f"the panel has {len(panel.groups):,} groups, over the limit of {MOST_GROUPS}."
-            " Merge those that are alike."
+            f"the panel has {len(panel.groups):,} groups, and the most for {panel.last_step:,}"
+            f" steps is {most}. Merge those that are alike."
         )
     people = np.bincount(panel.group)
     failures = np.bincount(panel.group, panel.failed[panel.last_row]).astype(int)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +33,7 @@ class Panel:
     group: Ints  # each person's place in `groups`
     groups: tuple[str, ...]  # ("all",) if no column was named
     grouped: bool
-    _outcome: str = field(default="failed")
+    _outcome: str  # the name of the column of failures
 
     @classmethod
     def of(
@@ -83,12 +83,12 @@ class Panel:
     def count(self) -> Ints:
         """The warnings that each row's person has given so far, this row's included."""
         total = self.signal.cumsum()
-        return frozen(total - (total - self.signal)[self.step == 1][self.person])
+        return frozen(np.asarray(total - (total - self.signal)[self.step == 1][self.person]))
 
     @cached_property
     def last_row(self) -> Ints:
         """Where each person's history ends, in the sorted rows."""
-        return frozen(np.bincount(self.person).cumsum() - 1)
+        return frozen(np.flatnonzero(np.roll(self.step == 1, -1)))
 
     @cached_property
     def last_step(self) -> int:

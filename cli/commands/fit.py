@@ -52,7 +52,7 @@ def run(args: Namespace) -> Fit:
     size = fitted.people if args.size is None else fields.whole("size", args.size, least=1)
     budget = round(share * size, 9)  # so that 0.29 of 100 is 29 whole people
     problem = fitted.problem(budget=budget, size=size, horizon=args.horizon)
-    write_outputs(fitted, Namespace(plot=args.plot))
     if args.out:
-        save(problem, args.out)
+        save(problem, args.out, f"{fitted.title}, from {args.panel.name}. The budget is in people.")
+    write_outputs(fitted, Namespace(plot=args.plot))
     return fitted

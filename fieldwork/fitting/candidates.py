@@ -17,6 +17,7 @@ from .shrinking import RatesFit
 
 FOLDS = 5
 RATES = "rates"
+_TIE = 1.0  # a gap in log-likelihood that is no evidence, however small its standard error
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,4 +84,4 @@ def compare(by_person: Mapping[str, Floats]) -> dict[str, Score]:
 def choose(by_person: Mapping[str, Floats]) -> str:
     """The first model, so the simplest, that is within one standard error of the best."""
     scores = compare(by_person).items()
-    return next(name for name, score in scores if score.behind <= score.standard_error)
+    return next(name for name, score in scores if score.behind <= max(score.standard_error, _TIE))

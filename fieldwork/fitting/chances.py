@@ -58,13 +58,13 @@ class Chances:
         return Chances(longer.grid, self.first_warning, failure, warning)
 
     def as_rates(self) -> Rates:
-        """The model for a problem. No warnings but a latest one cannot occur: it repeats k = 0."""
+        """The model as a problem takes it."""
         steps = [
             self.grid.index(step, np.arange(step + 1)[:, None], np.array([0, 1]))
             for step in range(1, self.grid.horizon + 1)
         ]
         for states in steps:
-            states[0, 1] = states[0, 0]
+            states[0, 1] = states[0, 0]  # k = 0 after a warning cannot occur, and has no state
         tables = ([by[states].tolist() for states in steps] for by in (self.failure, self.warning))
         return Rates(self.first_warning, *tables)
 

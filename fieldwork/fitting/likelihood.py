@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...models.arrays import Floats
 from ...models.over_time.grid import Grid
 from ...models.over_time.priors import BetaPrior, Prior
+from ...models.over_time.quadrature import Nodes, safe_log
 from ...models.over_time.signal import Signal
 from .ascent import Surface, ascend
 from .chances import Chances
@@ -50,7 +52,9 @@ class PriorFit:
 
     def chances(self, grid: Grid) -> Chances:
         """What it predicts in each state."""
-        return Chances.of_prior(self.prior, self.signal, grid)
+        nodes, weights, _ = self.family.rule(self.at[:-2], _spacing(grid))
+        rule = _Rule(replace(nodes, log_weight=safe_log(weights)))
+        return Chances.of_prior(rule, self.signal, grid)
 
     def parameters(self) -> dict[str, float]:
         """The figures that mean the same in every resample, as a mixture's parts would not."""
@@ -65,6 +69,16 @@ class PriorFit:
         }
 
 
+@dataclass(frozen=True)
+class _Rule(Prior):
+    """A prior as the likelihood integrated it. Refining it for every resample would be waste."""
+
+    fixed: Nodes
+
+    def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
+        return self.fixed
+
+
 def surface(family: Family, tally: Tally) -> Surface:
     """The log-likelihood, to which a history of t steps and k warnings adds
 
@@ -75,10 +89,9 @@ def surface(family: Family, tally: Tally) -> Surface:
     people, plain = ends[failed, state], Grid(grid.horizon)
     step, count = plain.step[state], plain.count[state]
     powers = np.array([count, step - count, step - failed, failed], float).T
-    spacing = min(1 / 24, 0.4 / np.sqrt(grid.horizon))
 
     def evaluate(at: Floats) -> tuple[float, Floats, Floats]:
-        (nodes, weights, by_prior), signal = family.rule(at[:-2], spacing), _signal(at)
+        (nodes, weights, by_prior), signal = family.rule(at[:-2], _spacing(grid)), _signal(at)
         warning, quiet = signal.log_chances(nodes)
         given = powers @ np.array([warning, quiet, nodes.log_q, nodes.log_p])
         peak = given.max(axis=1)
@@ -107,6 +120,11 @@ def _ends(tally: Tally) -> Floats:
 def _climb(family: Family, tally: Tally, start: Floats) -> PriorFit:
     low, high = np.r_[family.low, _LOW], np.r_[family.high, _HIGH]
     return PriorFit(family, *ascend(surface(family, tally), start, low, high))
+
+
+def _spacing(grid: Grid) -> float:
+    """Fine enough for a posterior that rests on a signal at every step."""
+    return float(min(1 / 24, 0.4 / np.sqrt(grid.horizon)))
 
 
 def _signal(at: Floats) -> Signal:

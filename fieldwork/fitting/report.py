@@ -75,7 +75,7 @@ class Fit(Report):
         if not self.grouped:
             own = {name: getattr(groups[0], name) for name in ("size", "prior", "signal", "rates")}
             people = {name: value for name, value in own.items() if value is not None}
-        usual = {"prior_step": 1, "ranked": model != RATES}
+        usual: dict[str, Any] = {"prior_step": 1, "ranked": model != RATES}
         return OverTimeAllocation(horizon=horizon, budget=budget, **people | usual | others)
 
     @property
@@ -84,23 +84,25 @@ class Fit(Report):
 
     def facts(self) -> Mapping[str, object]:
         tallies = [group.tally for group in self.groups]
-        last = [tally.lost[tally.grid.step < self.last_step].sum() for tally in tallies]
+        early = [tally.lost[tally.grid.step < self.last_step].sum() for tally in tallies]
         resamples = f"{LEVEL:.0%}, from {self.bootstrap:,} resamples of people (seed {self.seed})"
         return {
             "people": self.people,
             "steps": self.last_step,
             "failures": round(sum(tally.failed.sum() for tally in tallies)),
-            "censored early": round(sum(last)),
+            "censored early": round(sum(early)),
             "best of the paper's models": DESCRIPTIONS[self.paper_model],
             "the prior describes": "the people at step 1",
             "intervals": resamples if self.bootstrap else None,
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        behind = " (the prior's are those of the paper's model)" if self.model == RATES else ""
+        note = (
+            " (the first ones are those of the paper's best model)" if self.model == RATES else ""
+        )
         return {
             f"Log-likelihood, held out in {FOLDS} folds": _rounded(self._comparison(), ".1f"),
-            f"Parameters{behind}": _rounded(self._parameters(), ".4g"),
+            f"Parameters{note}": _rounded(self._parameters(), ".4g"),
             "Rates by step": _rounded(self._by_step(bands=False), ".4f"),
         }
 

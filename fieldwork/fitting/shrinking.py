@@ -68,8 +68,8 @@ def _corrected(tally: Tally, events: Floats, trials: Floats, paper: Floats) -> t
     step_yes, step_total = tally.by_step(events), tally.by_step(trials)
     effects = np.zeros(len(terms))
     for _ in range(_ROUNDS):
-        expected = np.bincount(step, total * expit(base[seen] + effects @ own), grid.horizon)
-        expected = inside(expected / np.maximum(step_total, 1))
+        amounts = np.bincount(step, total * expit(base[seen] + effects @ own), grid.horizon)
+        expected = inside(amounts / np.maximum(step_total, 1))
         shifts = logit(shrunk(step_yes, step_total, expected)) - logit(expected)
         effects = _regression(yes, total, base[seen] + shifts[step], own, effects)
     return inside(expit(base + shifts[grid.step - 1] + effects @ terms)), float(np.exp(effects[2]))

@@ -1,0 +1,57 @@
+import pandas as pd
+import pytest
+
+from forestall.fieldwork.fit import fit
+from forestall.instances.files import BUNDLED, load
+from forestall.instances.tables import read_table
+
+RECORDS = BUNDLED / "term-records.csv"
+QUICK = ("--bootstrap", 0)
+
+
+@pytest.mark.parametrize("model", ["auto", "prior", "mixture", "nonparametric"])
+def test_the_instance_file_is_the_fitted_problem(cli, tmp_path, model):
+    out = tmp_path / "model.toml"
+    done = cli(
+        "fit", RECORDS, *QUICK, "--model", model, "--budget", 0.29, "--size", 100, "--out", out
+    )
+    fitted = fit(read_table(RECORDS), model=model, bootstrap=0)
+    assert done.status == 0
+    assert load(out) == fitted.problem(budget=29, size=100)
+    assert cli("solve", out, "--json").json["status"] == "optimal"
+
+
+def test_other_column_names_and_groups(cli, tmp_path):
+    records = pd.read_csv(RECORDS).set_axis(["Pupil", "Week", "Late", "Left"], axis=1)
+    records["Campus"] = records["Pupil"].map(lambda id: "north" if id <= 400 else "south")
+    records["Late"] = records["Late"].map({0: "no", 1: "yes"})
+    records.to_csv(path := tmp_path / "records.csv", sep=";", index=False)
+    names = ["--id", "pupil", "--step", "week", "--signal", "late", "--failed", "left"]
+    out = tmp_path / "model.toml"
+    found = cli("fit", path, *names, "--group", "campus", *QUICK, "--out", out, "--json").json
+    assert [row["people"] for row in found["steps"] if row["step"] == 1] == [400, 800]
+    assert [(g.name, g.size) for g in load(out).groups] == [("north", 400), ("south", 800)]
+
+
+def test_a_broken_file_names_the_id_and_its_row(cli, tmp_path):
+    (path := tmp_path / "records.csv").write_text("id,step,signal,failed\n007,1,0,1\n007,2,0,0\n")
+    done = cli("fit", path)
+    assert done.status == 2
+    assert "id '007' failed at step 1, but has a later row: row 3 of records.csv" in done.err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("--budget", 30), "For 30%, write 0.3"),
+        (("--size", 0), "size must be at least 1"),
+        (("--horizon", 0), "horizon must be at least 1"),
+        (("--out", RECORDS), "it is an input"),
+        (("--out", "model.csv", "--plot", "fit.png"), "must end in .toml"),
+    ],
+)
+def test_bad_options_write_nothing(cli, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    done = cli("fit", RECORDS, *QUICK, *words)
+    assert (done.status, list(tmp_path.iterdir())) == (2, [])
+    assert message in done.err
