@@ -1,0 +1,113 @@
+"""The one-time allocation problem of section 4."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from . import fields
+from .arrays import Floats, frozen
+from .errors import InputError, Refusal
+from .over_time.group import Group
+from .over_time.priors import Prior
+from .over_time.problem import OverTimeAllocation
+from .over_time.signal import Signal
+from .over_time.utilities import Eligibility, Prevention, Utility
+
+DEFAULT_THRESHOLD = 0.5
+_OF_THE_GROUP = ("prior", "size", "signal", "cost")
+_OF_THE_PROBLEM = ("horizon", "budget", "prior_step", "utility", "discount", "efficacy", "ranked")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneTimeAllocation:
+    """Choose the one step at which to spend the budget, on those with the most warnings.
+
+    The fields mean what they do in `OverTimeAllocation`. `threshold` is section 4.1's u*, the least
+    Eq. (2) utility that makes a person eligible: by default an `Eligibility` utility's, or else ½.
+    """
+
+    horizon: int
+    budget: float
+    prior: Prior
+    size: float = 1.0
+    prior_step: int = 0
+    signal: Signal = field(default_factory=Signal)
+    utility: Utility | Callable[[int, Any], Any] = field(default_factory=Prevention)
+    cost: float | Sequence[float] = 1.0
+    discount: float = 1.0
+    efficacy: float = 1.0
+    ranked: bool = True
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.prior is None:
+            raise InputError("a one-time allocation needs a prior, such as BetaPrior(1, 8).")
+        fields.settle(self, **_shared_fields(self.over_time, self.over_time.population[0]))
+        if self.threshold is not None:
+            fields.settle(self, threshold=Eligibility(self.threshold).threshold)
+
+    @classmethod
+    def of(
+        cls, problem: OverTimeAllocation | OneTimeAllocation, threshold: float | None = None
+    ) -> OneTimeAllocation:
+        """The same people and budget, to be spent at once. What does not carry over is refused."""
+        if isinstance(problem, OneTimeAllocation):
+            threshold = problem.threshold if threshold is None else threshold
+            problem = problem.over_time
+        require_over_time(problem)
+        beyond = [repr(rule.title) for rule in problem.rules]
+        present = {
+            "'groups'": len(problem.population) > 1,
+            "'rates'": problem.grid.memory,
+            "'max-min'": problem.objective != "total",
+            "'progress'": problem.progress is not None,
+        }
+        if beyond := beyond + [name for name, there in present.items() if there]:
+            raise Refusal(
+                f"a one-time allocation cannot honour {', '.join(beyond)}: it has one prior and"
+                " one budget. For the best single step of this instance, solve it with a"
+                " max-rounds constraint of count 1."
+            )
+        return cls(**_shared_fields(problem, problem.population[0]), threshold=threshold)
+
+    @cached_property
+    def over_time(self) -> OverTimeAllocation:
+        """The same problem, with the budget free to be spread over the steps."""
+        names = (*_OF_THE_GROUP, *_OF_THE_PROBLEM)
+        return OverTimeAllocation(**{name: getattr(self, name) for name in names})
+
+    @property
+    def eligibility(self) -> Eligibility:
+        """Section 4.1's eligibility-based utility."""
+        if self.threshold is None and isinstance(self.utility, Eligibility):
+            return self.utility
+        return Eligibility(self.threshold or DEFAULT_THRESHOLD)
+
+    @cached_property
+    def places(self) -> Floats:
+        """How many people the budget treats, if it is spent at each step."""
+        return frozen(self.budget / self.over_time.costs[:, 0])
+
+    @property
+    def summary(self) -> str:
+        """The instance in a few words, for titles."""
+        return (
+            f"horizon {self.horizon}, budget {self.budget:,.7g}, size {self.size:,.7g},"
+            f" prior at step {self.prior_step}"
+        )
+
+
+def require_over_time(problem: object) -> None:
+    """Refuse any other kind of problem."""
+    if not isinstance(problem, OverTimeAllocation):
+        raise Refusal(f"this needs an over-time instance, not a {type(problem).__name__}.")
+
+
+def _shared_fields(problem: OverTimeAllocation, group: Group) -> dict[str, Any]:
+    return {
+        **{name: getattr(group, name) for name in _OF_THE_GROUP},
+        **{name: getattr(problem, name) for name in _OF_THE_PROBLEM},
+    }

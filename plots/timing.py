@@ -1,0 +1,55 @@
+"""A one-time allocation, step by step: its utility, and what makes targeting broad."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..models.arrays import Floats, Ints
+from ..studies.timing import Timing
+from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, draw, panels
+
+
+@draw.register
+def _(study: Timing, figure: Figure) -> None:
+    figure.set_figwidth(max(figure.get_figwidth(), 9))
+    left, right = panels(figure, columns=2)
+    steps, eligible = study.steps, study.eligible
+    if study.spread.objective is not None:
+        left.axhline(study.spread.objective, color=GREEN, linestyle=":", label="spread over time")
+    by_step(left, steps, study.utility, color=BLUE, label="all at this step")
+    by_step(left, steps, study.eligibility_bound, color=ORANGE, label="eligibility bound")
+    best = f"best: step {study.best_step}"
+    left.plot(study.best_step, study.objective, "*", color=BLUE, markersize=13, label=best)
+    left.set_ylabel("utility")
+    left.set_ylim(bottom=0)
+
+    by_step(right, steps, eligible.cutoff, color=ORANGE, label="least eligible risk, c")
+    by_step(right, steps, eligible.warning_rate, color=BLUE, label="least warning rate treated, b")
+    by_step(right, steps, study.gini, color=PURPLE, label="Gini index")
+    for order, step in enumerate(steps[eligible.broad]):
+        label = None if order else "targeting is broad"
+        right.axvspan(step - 0.5, step + 0.5, color=GREY, alpha=0.2, linewidth=0, label=label)
+    right.set_ylim(0, 1.03)
+    for ax in (left, right):
+        legend_below(ax)
+    figure.suptitle(study.title, fontsize="medium")
+
+
+def by_step(ax: Any, steps: Ints, values: Floats, **style: Any) -> None:
+    """A curve over whole steps, with a marker at each if they are few."""
+    ax.plot(steps, values, marker="o" if len(steps) <= 30 else None, markersize=3.5, **style)
+    ax.set_xlabel("step")
+    ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
+
+
+def legend_below(ax: Any) -> None:
+    """A legend under the axes, where it can hide no curve."""
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4,
+        ncols=2,
+        frameon=False,
+        fontsize="small",
+    )
