@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
 
 from ..models import fields
 from ..models.arrays import Floats, Ints, frozen
@@ -29,15 +30,16 @@ def claims(
 ) -> Claims:
     """Check each claim at each step. `threshold` is section 4's u*, and `alpha` Eq. (5)'s α."""
     alpha = fields.number("alpha", alpha, above=0, below=1)
-    case = _Case(OneTimeAllocation.of(problem, threshold))
-    found = {
-        "3.1": _ranking_worsens(case, alpha),
-        "4.3": _inequality_bounds_the_rate(case),
-        "4.4": _growth_is_bounded(case),
-        "4.1": _waiting_does_not_pay(case),
-        "E.5": _gain_rises_with_count(case),
-        "E.6": _inequality_grows(case),
-    }
+    with threadpool_limits(1):  # on small products, threads only wait for each other
+        case = _Case(OneTimeAllocation.of(problem, threshold))
+        found = {
+            "3.1": _ranking_worsens(case, alpha),
+            "4.3": _inequality_bounds_the_rate(case),
+            "4.4": _growth_is_bounded(case),
+            "4.1": _waiting_does_not_pay(case),
+            "E.5": _gain_rises_with_count(case),
+            "E.6": _inequality_grows(case),
+        }
     return Claims(case.problem, alpha, found, case.error)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
 
 from ..models.arrays import Floats, Ints, frozen
 from ..models.errors import InputError, Refusal, unknown
@@ -100,8 +101,9 @@ def ranking(problem: OverTimeAllocation | OneTimeAllocation, group: str | None =
     """
     problem = problem.over_time if isinstance(problem, OneTimeAllocation) else problem
     require_over_time(problem)
-    people = ranked_people(problem, group)
-    risk, reweighted = risks(people).transpose(1, 2, 0)
+    with threadpool_limits(1):  # on small products, threads only wait for each other
+        people = ranked_people(problem, group)
+        risk, reweighted = risks(people).transpose(1, 2, 0)
     if np.isnan(risk).all():
         raise InputError("everyone active has the same risk under this prior, so none is ranked.")
     following = np.c_[risk[:, 1:], np.full(len(RULES), np.nan)]
@@ -153,7 +155,7 @@ def risks(people: Survivors) -> Floats:
         table[at, 0] = losses[-1] @ weights
         if at:
             table[at - 1, 1] = losses[0] @ weights
-    return np.clip(table, 0, 1)
+    return np.asarray(np.clip(table, 0, 1))
 
 
 def _losses(people: Survivors, low: Ints, high: Ints) -> Iterator[list[Floats]]:

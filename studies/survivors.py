@@ -63,7 +63,7 @@ class Survivors:
         """By step, the Gini index of a rising function: E|g₂ − g₁| / 2E[g]. NaN if it is all 0."""
         mean = self.mean(values)
         gap = np.maximum(self._pair_mean(values - values[:, None]), 0)
-        return np.divide(gap, mean, out=np.full(self.horizon, np.nan), where=mean > 0)
+        return np.asarray(gap / np.where(mean > 0, mean, np.nan))
 
     def equal_risks(self) -> Floats:
         """By step, the chance that two active people have the very same risk."""

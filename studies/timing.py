@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..models.arrays import Floats, Ints, frozen
 from ..models.one_time import OneTimeAllocation
@@ -143,18 +144,19 @@ def timing(
 ) -> Timing:
     """Solve the one-time allocation at every step. `threshold` replaces the problem's u*."""
     problem = OneTimeAllocation.of(problem, threshold)
-    utility = np.array([_utility(problem, step) for step in range(1, problem.horizon + 1)])
-    eligible = Eligible.of(problem)
-    people = survivors(problem.prior, problem.signal, problem.horizon, problem.prior_step)
-    return Timing(
-        problem=problem,
-        utility=frozen(utility),
-        eligible=eligible,
-        gini=frozen(people.gini(people.chance)),
-        risk_gini=frozen(people.gini(people.points.p)),
-        spread=solve(problem.over_time),
-        error=max(problem.over_time.lattice.error, eligible.error, people.error),
-    )
+    with threadpool_limits(1):  # on small products, threads only wait for each other
+        utility = np.array([_utility(problem, step) for step in range(1, problem.horizon + 1)])
+        eligible = Eligible.of(problem)
+        people = survivors(problem.prior, problem.signal, problem.horizon, problem.prior_step)
+        return Timing(
+            problem=problem,
+            utility=frozen(utility),
+            eligible=eligible,
+            gini=frozen(people.gini(people.chance)),
+            risk_gini=frozen(people.gini(people.points.p)),
+            spread=solve(problem.over_time),
+            error=max(problem.over_time.lattice.error, eligible.error, people.error),
+        )
 
 
 def _utility(problem: OneTimeAllocation, step: int) -> float:
