@@ -18,8 +18,8 @@ from ..models.errors import InputError
 from ..models.over_time.constraints import WholeTreatments
 from ..models.over_time.problem import OverTimeAllocation, Progress
 from ..models.over_time.utilities import Utility
-from . import replanning_rules
 from .replanning_prices import PricePolicies
+from .replanning_rules import feasible_plan
 
 SLIVER = 1e-9  # of a person: 0.29 of 100 people is 29, though the product falls just short
 
@@ -165,7 +165,8 @@ class Planner:
 
     def _by_rules(self, standing: Standing, cohort: int) -> Floats:
         scale = self.scale if self.whole else None
-        plan = replanning_rules.feasible_plan(self.remaining(standing, cohort), scale)
+        able = self.left(standing)[cohort] > 0 and standing.waiting[cohort].any()
+        plan = feasible_plan(self.remaining(standing, cohort), scale) if able else None
         if plan is None:
             return np.zeros(standing.waiting.shape[1])
         treated = plan.treated[self.problem.grid.layer(standing.step)] * self.scale

@@ -24,7 +24,8 @@ from ..solvers.solving import solve
 
 # Only the first step is acted on, and proving the last digits of the rest can take hours. A limit
 # on nodes, unlike one on time, gives the same answer on every machine.
-_EFFORT = {"mip_rel_gap": 1e-4, "mip_max_nodes": 2_000}
+_BRIEF = {"mip_rel_gap": 1e-4, "mip_max_nodes": 100}
+_PATIENT = {**_BRIEF, "mip_max_nodes": 20_000}  # only when the brief search finds nothing
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,20 @@ def feasible_plan(problem: OverTimeAllocation, scale: float | None) -> Plan | No
     With a `scale`, the people in one unit of the problem's size, it treats whole people.
     """
     problem = _in_whole_people(problem, scale)
-    plan = certify(problem, solve_milp(problem, Settings(options=_EFFORT)), "milp")
-    return plan if plan.policy is not None and plan.violation <= FEASIBILITY else None
+    for effort in (_BRIEF, _PATIENT):
+        plan = certify(problem, solve_milp(problem, Settings(options=effort)), "milp")
+        if plan.policy is not None and plan.violation <= FEASIBILITY:
+            return plan
+        if plan.status == Status.INFEASIBLE:
+            break
+    return None
 
 
 def obstacle(problem: OverTimeAllocation, scale: float) -> str | None:
     """Why there is no plan in whole people, in the user's own names. None if there is one."""
     if feasible_plan(problem, scale):
         return None
-    plan = solve(_in_whole_people(problem, scale), "milp", options=_EFFORT)
+    plan = solve(_in_whole_people(problem, scale), "milp", options=_PATIENT)
     if plan.status != Status.INFEASIBLE:
         return f"no plan in whole people was found: {plan.message} Loosen a constraint."
     return f"from here on, {plan.message} Loosen one, or give it a penalty."

@@ -117,10 +117,10 @@ def _standing(planner: Planner, now: int, waiting: Ints, done: Ints) -> tuple[St
 def _spent(planner: Planner, standing: Standing, today: Floats) -> float:
     """Everything that has come out of the budget, with set-up costs, once `today` are treated."""
     spent = float((standing.spent + today @ planner.cost(standing.step))[0])
-    if not planner.problem.rules:
-        return spent
-    past = np.r_[standing.history(0), today[0]] / planner.scale
-    return spent + audit_of(planner.problem.without("budget"), past)[1] * planner.scale
+    if planner.problem.rules:
+        past = np.r_[standing.history(0), today[0]] / planner.scale
+        spent += audit_of(planner.problem.without("budget"), past)[1] * planner.scale
+    return float(f"{spent:.12g}")  # without the solver's last digits
 
 
 def _with_budget(planner: Planner, spent: float, left: float | None) -> Planner:

@@ -34,9 +34,9 @@ def simulate(
     """Run re-planning and its rivals on the same `cohorts`, each of `size` people.
 
     `size` is the problem's by default, or 1,000 if its budget is a share. The budget and the
-    constraints grow in proportion with it. `cohorts` is 1,000 by default, or 20 where every step
-    of each needs the MILP. `truth` gives the real risks, signals and efficacy, if the planner's
-    are wrong.
+    constraints grow in proportion with it. `cohorts` is 1,000 by default, or a few where every
+    step of each needs the MILP. `truth` gives the real risks, signals and efficacy, if the
+    planner's are wrong.
     """
     problem, seed = over_time("problem", problem), fields.whole("seed", seed)
     sizes = _sizes(problem, size)
@@ -79,7 +79,7 @@ def _sizes(problem: OverTimeAllocation, size: int | None) -> Ints:
 def _cohorts(planner: Planner, cohorts: int | None) -> int:
     most = min(MOST_DRAWS // planner.problem.grid.size, MOST_COHORTS)
     if cohorts is None:
-        return min(1000 if planner.budget_only else 20, most)
+        return min(1000 if planner.budget_only else max(200 // planner.problem.horizon, 5), most)
     return fields.whole("cohorts", cohorts, least=2, most=most)
 
 

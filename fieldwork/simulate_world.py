@@ -18,7 +18,7 @@ def with_true_people(problem: OverTimeAllocation, truth: OverTimeAllocation) -> 
     true = {group.name: group for group in truth.population}
     if truth.groups and sorted(true) != sorted(names):
         raise InputError(
-            f"truth has the groups {list(true)}, and the instance {names}. Give it the same, or none."
+            f"truth has the groups {list(true)} and the instance {names}. Give the same, or none."
         )
     groups = [
         replace(own, prior=real.prior, signal=real.signal, rates=real.rates)

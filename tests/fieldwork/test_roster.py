@@ -1,0 +1,199 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forestall.fieldwork.roster import roster
+from forestall.instances import save
+from forestall.instances.synthetic_panel import synthetic_panel
+from forestall.models import (
+    BetaPrior,
+    Blackout,
+    FundingRelease,
+    Group,
+    GroupCap,
+    GroupFloor,
+    InputError,
+    MaxRounds,
+    MinBatch,
+    OverTimeAllocation,
+    Ramp,
+    SetupCost,
+    Signal,
+    StepCap,
+    StepFloor,
+    TreatmentParity,
+)
+from forestall.plots import plot
+
+PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 8), horizon=5, budget=0.29, prior_step=1)
+GROUPED = replace(
+    PROBLEM,
+    horizon=4,
+    budget=30.5,
+    signal=Signal(noise=0.05, exponent=6),
+    groups=[Group("a", 500), Group("b", 500, BetaPrior(0.5, 20), cost=1.5)],
+)
+
+
+@pytest.fixture(scope="module")
+def panel():
+    frame = pd.DataFrame(dict(synthetic_panel(100, 4, seed=3).columns))
+    group = np.where(frame["id"] % 3, "a", "b")
+    return frame.assign(id=frame["id"].map("{:04d}".format), group=group)
+
+
+def term(problem, panel):
+    rosters = []
+    for step in range(1, 5):
+        today = panel[panel["step"] <= step]
+        today = today.assign(failed=today["failed"].where(today["step"] < step))
+        rosters.append(roster(problem, today, earlier=rosters))
+    return rosters
+
+
+def test_a_share_is_spent_on_whole_active_people_once_each(panel):
+    listed = pd.concat(week.to_frame() for week in term(PROBLEM, panel))
+    assert len(listed) == listed["id"].nunique() == 29
+    seen = panel.assign(count=panel.groupby("id")["signal"].cumsum()).merge(listed)
+    assert len(seen) == 29 and (seen["count"] == seen["warnings"]).all()
+    a, b = 0.5 + seen["count"], 8 + 2 * seen["step"] - 1 - seen["count"]
+    assert seen["risk"].tolist() == pytest.approx((a / (a + b)).tolist())
+    staying = np.prod([((b + i) / (a + b + i)) ** (i < 5 - seen["step"]) for i in range(4)], axis=0)
+    assert seen["benefit"].tolist() == pytest.approx(1 - staying)
+
+
+def test_a_budget_in_people_does_not_grow_or_shrink_with_the_cohort(panel):
+    for size in (20, 5000):
+        assert sum(len(r.ids) for r in term(replace(PROBLEM, size=size, budget=12.9), panel)) == 12
+
+
+def test_a_count_of_people_with_no_size_is_refused(panel):
+    with pytest.raises(InputError, match="would list everyone"):
+        roster(replace(PROBLEM, budget=12), panel)
+
+
+def test_ties_follow_the_seed_and_not_the_rows(panel):
+    shuffled = panel.sample(frac=1, random_state=0)
+    first, same, other = (
+        list(roster(PROBLEM, rows, budget_left=20, seed=seed).ids)
+        for rows, seed in ((panel, 1), (shuffled, 1), (panel, 2))
+    )
+    assert first == same != other
+
+
+def test_tied_people_have_equal_chances():
+    tied = {"id": list("abcd"), "step": [1] * 4, "signal": [1] * 4}
+    problem = replace(PROBLEM, horizon=2, budget=0.25)
+    drawn = [roster(problem, tied, seed=seed).ids[0] for seed in range(200)]
+    assert all(30 <= drawn.count(name) <= 70 for name in "abcd")
+
+
+RULES = {
+    StepCap(8.7): lambda n, spend: spend.max() <= 8.7,
+    StepFloor(5.2): lambda n, spend: spend.min() >= 5.2,
+    FundingRelease(7.3): lambda n, spend: (spend.cumsum() <= 7.3 * np.arange(1, 5)).all(),
+    Blackout([1]): lambda n, spend: spend[0] == 0,
+    Ramp(up=2.2, down=2.2): lambda n, spend: abs(np.diff(spend)).max() <= 2.2,
+    MaxRounds(1): lambda n, spend: (spend > 0).sum() == 1,
+    MinBatch(12.5): lambda n, spend: n.sum(axis=1)[spend > 0].min() >= 13,
+    SetupCost(2.2): lambda n, spend: spend.sum() + 2.2 * (spend > 0).sum() <= 30.5,
+    GroupCap("a", 10.5): lambda n, spend: n[:, 0].sum() <= 10,
+    GroupFloor("b", 20): lambda n, spend: n[:, 1].sum() >= 14,
+    TreatmentParity(0.01): lambda n, spend: np.ptp(n.sum(axis=0) / [67, 33]) <= 0.01,
+}
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.kind)
+def test_constraints_hold_over_a_whole_term(panel, rule):
+    ranked = len(rule.kind) % 2 == 0
+    rosters = term(replace(GROUPED, constraints=[rule], ranked=ranked), panel)
+    people = np.array([[week.groups.count(name) for name in "ab"] for week in rosters])
+    spend = people @ [1, 1.5]
+    assert RULES[rule](people, spend) and 20 <= spend.sum() <= 30.5
+    fees = 2.2 * (spend > 0).sum() * (rule.kind == "setup-cost")
+    assert rosters[-1].budget_left == pytest.approx(30.5 - spend.sum() - fees)
+
+
+def test_constraints_written_as_shares_scale_with_the_cohort(panel):
+    problem = replace(PROBLEM, constraints=[StepCap(0.07)])
+    assert [len(week.ids) for week in term(problem, panel)] == [7] * 4
+
+
+def test_those_treated_today_count_toward_todays_cap(panel):
+    problem = replace(PROBLEM, constraints=[StepCap(0.07)])
+    quiet = panel[(panel["step"] == 1) & (panel["signal"] == 0)].head(3)
+    assert len(roster(problem, panel, at=1, earlier=quiet).ids) == 4
+    for version in (problem, PROBLEM):
+        assert not len(roster(version, panel, at=1, earlier=roster(version, panel, at=1)).ids)
+
+
+def test_the_budget_left_is_net_of_past_fees(panel):
+    problem = replace(PROBLEM, size=100, budget=0, constraints=[SetupCost(2)])
+    result = roster(problem, panel, earlier=panel.head(1), budget_left=7)
+    assert (len(result.ids), result.spent_before, result.budget_left) == (5, 3, 0)
+
+
+def test_a_floor_that_whole_people_cannot_meet_lists_nobody(panel):
+    problem = replace(PROBLEM, size=100, budget=8, constraints=[StepFloor(1.5)])
+    result = roster(problem, panel, at=1)
+    assert not result.succeeded and not len(result.ids)
+    assert "'budget', 'step-floor', 'whole people'" in result.obstacle
+
+
+def test_the_failed_the_treated_and_the_unseen_are_left_out():
+    rows = [("gone", 1, 1, 1, 0), ("unseen", 1, 1, 0, 0), ("done", 1, 1, 0, 1)]
+    rows += [("done", 2, 1, 0, 0), ("leaving", 1, 1, 0, 0), ("leaving", 2, 1, 1, 0)]
+    rows += [("here", 1, 0, 0, 0), ("here", 2, 0, None, None)]
+    frame = pd.DataFrame(rows, columns=["id", "step", "signal", "failed", "treated"])
+    result = roster(replace(PROBLEM, budget=1), frame)
+    assert (list(result.ids), result.treated_before, result.unseen) == (["here"], 1, 1)
+
+
+def test_an_earlier_step_is_planned_without_what_followed(panel):
+    assert list(roster(PROBLEM, panel, at=1).ids) == list(term(PROBLEM, panel)[0].ids)
+
+
+def test_the_same_id_in_two_groups_is_two_people():
+    frame = {"id": [7, 7], "group": ["a", "b"], "step": [1, 1], "signal": [1, 1]}
+    result = roster(GROUPED, frame, earlier={"id": [7], "group": ["A"]})
+    assert result.groups == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("problem", "options", "words"),
+    [
+        (PROBLEM, {"earlier": {"id": [7]}}, "'7', which is not in the records"),
+        (PROBLEM, {"earlier": {"id": ["0007"], "step": [5]}}, "not a step of the records"),
+        (replace(PROBLEM, constraints=[MaxRounds(1)]), {"earlier": {"id": ["0007"]}}, "'step'"),
+        (PROBLEM, {"budget_left": -1}, "budget_left"),
+        (PROBLEM, {"treated": "helped"}, "unknown column 'helped'"),
+        (replace(PROBLEM, horizon=3), {}, "past the horizon"),
+        (replace(GROUPED, groups=[Group("a", 5), Group("c", 5)]), {}, "unknown group 'b'"),
+    ],
+)
+def test_bad_input_is_named(panel, problem, options, words):
+    with pytest.raises(InputError, match=words):
+        roster(problem, panel, **options)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_the_command_reads_its_own_rosters_even_empty_ones(cli, panel, tmp_path, ending):
+    save(replace(PROBLEM, constraints=[Blackout([1])]), tmp_path / "plan.toml")
+    panel.rename(columns={"id": "Student"}).to_csv(tmp_path / "now.csv", index=False)
+    common = ("roster", tmp_path / "plan.toml", tmp_path / "now.csv", "--id", "Student", "--json")
+    files, listed = [], []
+    for step in range(1, 5):
+        earlier = ["--earlier", *files] if files else []
+        files.append(tmp_path / f"{step}.{ending}")
+        listed.append(cli(*common, "--at", step, *earlier, "--out", files[-1]).json["roster"])
+    ids = {row["id"] for week in listed for row in week}
+    assert not listed[0] and len(ids) == 29 and ids <= set(panel["id"])
+    again = cli(*common, "--out", files[-1])
+    assert again.status == 2 and "--force" in again.err
+
+
+def test_the_plot_shows_who_is_listed(panel):
+    result = roster(PROBLEM, panel, budget_left=20)
+    assert sum(bar.get_width() for bar in plot(result).axes[0].containers[1]) == 20
