@@ -10,7 +10,7 @@ from ..models.errors import InputError
 
 MOST_VALUES = 100_000
 
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?"
+_NUMBER = r"[+-]?(?!0\d)(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?"  # not the 05 of 0,05
 _RANGE = re.compile(rf"({_NUMBER}):({_NUMBER})(?::(x?)({_NUMBER}))?")
 
 
@@ -36,11 +36,16 @@ def typed_values(text: str) -> list[Any]:
 
     A range is FIRST:LAST:STEP and includes both ends. The step is 1 if left out; `x10` multiplies.
     """
-    if "[" in text or "{" in text or '"' in text:
-        if not isinstance(listed := typed_value(f"[{text}]"), list):
-            raise InputError(f"cannot read {text!r}. Spell lists and tables as in TOML.")
-        return listed
-    words = [word.strip() for word in text.split(",")]
+    words, word = [], ""
+    for piece in text.split(","):
+        word += piece
+        if word.strip().startswith(("[", "{", '"', "'")) and typed_value(word) == word.strip():
+            word += ","  # this comma is within a list, a table or quotes
+        else:
+            words.append(word.strip())
+            word = ""
+    if word:
+        raise InputError(f"cannot read {word[:-1]!r}. Spell lists and tables as in TOML.")
     if not all(words):
         raise InputError(f"{text!r} has an empty value. Write values as 1,2,5 or as 0:1:0.25.")
     return [value for word in words for value in _expanded(word)]

@@ -33,7 +33,7 @@ def _(benchmark: Benchmark, figure: Figure) -> None:
     names = list(styles)
     if any(_is_miss(row) for runs in series for row in runs):
         handles.append(Line2D([], [], color="black", marker="x", linestyle="none"))
-        names.append("not solved, drawn at the limit")
+        names.append("not solved")
     across = max(1, min(len(names), 30 * max(columns, 2) // (max(map(len, names)) + 4)))
     figure.legend(handles, names, loc="outside lower center", ncols=across, frameon=False)
     figure.suptitle(benchmark.title, fontsize="medium")

@@ -26,10 +26,7 @@ def _(sweep: Sweep, figure: Figure) -> None:
     lines = lines.reshape(-1, len(given))
     (ax,) = panels(figure)
     x = _set_axis(ax, across, given)
-    order = np.argsort(x)
-    style = {"marker": "o" if len(x) <= 40 else ".", "markersize": 4}
-    style["linestyle"] = "-" if _numeric(given) else "none"
-    drawn = [ax.plot(x[order], line[order], **style)[0] for line in lines]
+    drawn = _draw_lines(ax, x, lines) if _numeric(given) else _draw_bars(ax, x, lines)
     _name_lines(figure, ax, drawn, {name: v for name, v in axes.items() if len(v) > 1})
     if len(unsolved := x[np.isnan(lines).any(axis=0)]):
         foot = ax.get_xaxis_transform()
@@ -38,6 +35,17 @@ def _(sweep: Sweep, figure: Figure) -> None:
     targeting = any("reached_utility" in row for row in sweep.rows)
     ax.set_ylabel("objective (variance)" if targeting else "objective (utility)")
     figure.suptitle(sweep.title, fontsize="medium")
+
+
+def _draw_lines(ax: Any, x: np.ndarray, lines: np.ndarray) -> list[list[Any]]:
+    order, crowded = np.argsort(x), len(x) > 40 or len(lines) > _MOST_IN_LEGEND
+    return [ax.plot(x[order], line[order], "o-", ms=2 if crowded else 4) for line in lines]
+
+
+def _draw_bars(ax: Any, x: np.ndarray, lines: np.ndarray) -> list[list[Any]]:
+    width = 0.8 / len(lines)
+    offsets = (np.arange(len(lines)) + 0.5) * width - 0.4
+    return [ax.bar(x + at, line, width) for at, line in zip(offsets, lines, strict=True)]
 
 
 def _numeric(values: list[Any]) -> bool:
@@ -59,25 +67,28 @@ def _set_axis(ax: Any, name: str, values: list[Any]) -> np.ndarray:
     return x
 
 
-def _name_lines(figure: Figure, ax: Any, lines: list[Any], others: dict[str, list[Any]]) -> None:
+def _name_lines(figure: Figure, ax: Any, drawn: list[list[Any]], others: dict[str, Any]) -> None:
     """A legend for a few lines; for many, a colour bar along the first of the other fields."""
     if not others:
         return
     points = list(itertools.product(*others.values()))
-    name, values = next(iter(others.items()))
-    if len(lines) <= _MOST_IN_LEGEND:
-        if len(lines) > 6:  # more than the house colours
-            for line, colour in zip(lines, colormaps["Paired"](range(12)), strict=False):
-                line.set_color(colour)
+    if len(drawn) <= _MOST_IN_LEGEND:
+        if len(drawn) > 6:  # more than the house colours
+            _paint(drawn, colormaps["Paired"](range(len(drawn))))
         names = [", ".join(show(value)[:40] for value in point) for point in points]
-        figure.legend(lines, names, title=", ".join(others), loc="outside right", frameon=False)
+        handles, title = [artists[0] for artists in drawn], ", ".join(others)
+        figure.legend(handles, names, title=title, loc="outside right center", frameon=False)
         return
+    name, values = next(iter(others.items()))
     level = {value: value if _numeric(values) else at for at, value in enumerate(values)}
     scale = ScalarMappable(Normalize(min(level.values()), max(level.values())), "viridis")
-    for line, point in zip(lines, points, strict=True):
-        line.set(
-            color=scale.to_rgba(level[point[0]]), marker="none" if line.get_ls() == "-" else "o"
-        )
+    _paint(drawn, scale.to_rgba(np.array([level[point[0]] for point in points])))
     bar = figure.colorbar(scale, ax=ax, label=name)
     if not _numeric(values):
         bar.set_ticks(list(level.values()), labels=[show(value)[:40] for value in level])
+
+
+def _paint(drawn: list[list[Any]], colours: Any) -> None:
+    for artists, colour in zip(drawn, colours, strict=True):
+        for artist in artists:
+            artist.set_color(colour)

@@ -116,6 +116,8 @@ def labels(values: Sequence[Any]) -> list[Any]:
 def _in_words(value: Any) -> str:
     if isinstance(value, Table) and value.source:
         return str(value.source)
+    if isinstance(value, Mapping):
+        return " ".join(str(v) if k == "kind" else f"{k}={v}" for k, v in value.items())
     return str(getattr(value, "__name__", value))
 
 

@@ -59,7 +59,8 @@ class Contender:
 def contenders(given: str | Solver | Contender | Iterable[Any]) -> tuple[Contender, ...]:
     """Contenders from objects, functions or text such as `dp,milp:cbc,milp:highs,presolve=off`."""
     found: list[Contender] = []
-    for item in fields.items("solvers", given) if fields.is_list(given) else [given]:
+    listed: Any = given if fields.is_list(given) else [given]
+    for item in listed:
         if isinstance(item, str):
             found += _parsed(item)
         else:

@@ -72,9 +72,11 @@ def _watch(child: Any, folder: Path, limits: Limits) -> Run:
     """Wait until the process ends or passes a limit. The record is what was seen from outside."""
     allowed = 1.1 * limits.seconds + 1  # a solver that stops on time still has to hand in its best
     deadline, began, peak = perf_counter() + _START_SECONDS, None, 0.0
-    status = None
+    status, before = None, 0.0
     while status is None:
-        peak, now = max(peak, _megabytes(child)), perf_counter()
+        # A process that is just starting shows its parent's memory, so it must be seen twice.
+        own, started = _megabytes(child)
+        peak, before, now = max(peak, own + min(started, before)), started, perf_counter()
         if began is None and (folder / STARTED).exists():
             began, deadline = now, now + allowed
         if peak > limits.megabytes:
@@ -88,12 +90,13 @@ def _watch(child: Any, folder: Path, limits: Limits) -> Run:
     return Run(status=status, seconds=None if began is None else now - began, peak_mb=peak)
 
 
-def _megabytes(child: Any) -> float:
-    total = 0
+def _megabytes(child: Any) -> tuple[float, float]:
+    """The memory of a run's process, and that of the processes that it started."""
+    sizes = []
     with suppress(psutil.Error):
         for member in (child, *child.children(recursive=True)):
-            total += member.memory_info().rss
-    return total / MEGABYTE
+            sizes.append(member.memory_info().rss / MEGABYTE)
+    return sum(sizes[:1]), sum(sizes[1:])
 
 
 def _recorded(folder: Path, watched: Run, limits: Limits, ending: int) -> Run:

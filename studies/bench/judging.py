@@ -61,7 +61,7 @@ class Evidence:
         if not math.isfinite(value):
             return -self.sign * value
         size = max(abs(self.best), abs(value))
-        return self.sign * (self.best - value) / size + 0.0 if size else 0.0
+        return round(self.sign * (self.best - value) / size, 11) + 0.0 if size else 0.0
 
     def verdict(self, run: Run) -> Verdict:
         """The outcome of one of the runs from which this was gathered."""

@@ -16,6 +16,7 @@ from forestall.models.errors import InputError
         (".5, 1E-2", [0.5, 0.01]),
         ("true,false", [True, False]),
         ("total,max-min", ["total", "max-min"]),
+        ("on,{a=1,b=2},1:2", ["on", {"a": 1, "b": 2}, 1, 2]),
         ("[1,2],[3]", [[1, 2], [3]]),
         ('"a,b",{kind="beta"}', ["a,b", {"kind": "beta"}]),
     ],

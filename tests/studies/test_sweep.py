@@ -105,7 +105,8 @@ def test_data_files_can_be_swept_but_never_replaced(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "vary", ["budget", "budget=a", "budgte=1", "horizon=1.5", "prior=1", "signal=[]", "progress=1"]
+    "vary",
+    ["budget", "budget=0,05", "budgte=1", "horizon=1.5", "prior=1", "signal=[]", "progress=1"],
 )
 def test_bad_words_exit_with_2(cli, vary):
     assert cli("sweep", "dropout", "--vary", vary).status == 2
