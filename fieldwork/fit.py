@@ -21,7 +21,7 @@ __all__ = ["Fit", "fit"]
 
 MODELS = ("auto", "prior", *DESCRIPTIONS)
 MOST_FITTED_STEPS = 730  # the most whose rates fit in an instance file
-FEWEST_RESAMPLES, MOST_RESAMPLES = 20, 100_000
+FEWEST_RESAMPLES, MOST_RESAMPLES = 40, 100_000
 
 
 def fit(panel: Any, *, model: str = "auto", bootstrap: int = 200, seed: int = 0) -> Fit:

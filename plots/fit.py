@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from ..fieldwork.fitting.estimates import LEVEL, GroupFit
 from ..fieldwork.fitting.report import DESCRIPTIONS, Fit
@@ -48,4 +48,4 @@ def _draw_group(group: GroupFit, axes: list[Any]) -> None:
             ax.fill_between(steps, *group.bands[:, rate], color=BLUE, alpha=0.18, lw=0, label=label)
         ax.set_ylim(0, 1.08 * ax.dataLim.y1)
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

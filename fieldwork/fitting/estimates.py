@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...models.arrays import Floats
 from ...models.over_time.grid import Grid
@@ -78,11 +79,16 @@ class GroupFit:
             curves.append(again.chances(self.model).by_step(self.tally))
         if not figures:
             return self
-        ends = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
-        pairs = map(tuple, np.quantile(figures, ends, axis=0).T.tolist())
+        pairs = map(tuple, _interval(figures).T.tolist())
         intervals = dict(zip(self.parameters, pairs, strict=True))
-        return replace(self, intervals=intervals, bands=np.quantile(curves, ends, axis=0))
+        return replace(self, intervals=intervals, bands=_interval(curves))
 
     @property
     def _family(self) -> str:
         return self.paper_model if self.model == RATES else self.model
+
+
+def _interval(draws: ArrayLike) -> Floats:
+    """The ends at ranks (n + 1)q, since NumPy's usual ranks give too narrow an interval."""
+    ends = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+    return np.quantile(np.asarray(draws, float), ends, axis=0, method="weibull")

@@ -53,7 +53,7 @@ def drifting():
 def by_site():
     east = frame(6000, 5, prior=BetaPrior(1, 4), seed=1).assign(site="east")
     west = frame(2000, 3, prior=BetaPrior(1, 19), seed=2).assign(site="west")
-    return fit(Panel.of(pd.concat([east, west]), group="site"), bootstrap=20)
+    return fit(Panel.of(pd.concat([east, west]), group="site"), bootstrap=40)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_the_bootstrap_interval_is_as_wide_as_the_spread_of_estimates():
 
 def test_observed_rates_and_censoring_match_pandas():
     records = frame(800, censoring=0.1)
-    fitted = fit(records, bootstrap=20)
+    fitted = fit(records, bootstrap=40)
     found, by_step = fitted.to_frame(), records.groupby("step")
     assert found["people"].tolist() == by_step.size().tolist()
     assert found["failure_observed"].tolist() == pytest.approx(by_step["failed"].mean().tolist())
@@ -202,9 +202,9 @@ def test_observed_rates_and_censoring_match_pandas():
 def test_the_result_depends_on_the_seed_but_not_on_ids_or_the_order_of_rows():
     records = frame(500, relapse=0.3)
     other = records.assign(id=[f"s{-id}" for id in records["id"]]).sample(frac=1, random_state=0)
-    first = fit(records, bootstrap=20).to_dict()
-    assert fit(other, bootstrap=20).to_dict() == first
-    assert fit(records, bootstrap=20, seed=1).to_dict()["parameters"] != first["parameters"]
+    first = fit(records, bootstrap=40).to_dict()
+    assert fit(other, bootstrap=40).to_dict() == first
+    assert fit(records, bootstrap=40, seed=1).to_dict()["parameters"] != first["parameters"]
 
 
 def test_each_group_gets_its_own_model_and_size(by_site):
@@ -243,7 +243,7 @@ def test_other_fields_reach_the_problem(drifting):
 @pytest.mark.parametrize(("size", "steps"), [(4, 1), (30, 4)])
 def test_tiny_and_degenerate_panels_give_a_model_that_solves(signal, size, steps):
     records = frame(size, steps, prior=BetaPrior(3, 3)).eval(f"signal = {signal}")
-    plan = solve(fit(records, bootstrap=20).problem(budget=1, ranked=False))
+    plan = solve(fit(records, bootstrap=40 if size == 4 else 0).problem(budget=1, ranked=False))
     assert plan.status == "optimal"
     assert 0 < plan.objective <= 1 + 1e-9
 

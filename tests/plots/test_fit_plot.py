@@ -8,7 +8,7 @@ from forestall.plots import plot
 
 
 def test_the_plot_shows_the_reported_rates():
-    fitted = fit(synthetic_panel(relapse=0.3), model="rates", bootstrap=20)
+    fitted = fit(synthetic_panel(relapse=0.3), model="rates", bootstrap=40)
     table = fitted.columns()
     for ax, rate in zip(plot(fitted).axes, ("failure", "signal"), strict=True):
         observed, _paper, chosen = (line.get_ydata() for line in ax.lines)
