@@ -93,7 +93,10 @@ class Program(Generic[AnyView]):
 
     def magnitude(self, row: Row) -> Floats:
         """The size of each entry's largest term. Dividing by it frees the row of its units."""
-        largest = _largest_term(row.excess, self.scales)
+        own = {b: np.broadcast_to(b.scale, b.size) for b in row.excess.terms if b.scale is not None}
+        largest = _largest_term(
+            row.excess, own if len(own) == len(row.excess.terms) else self.scales
+        )
         fallback = np.where(row.excess.constant == 0, 1.0, np.abs(row.excess.constant))
         return np.where(largest > 0, largest, fallback)
 

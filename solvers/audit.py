@@ -124,9 +124,10 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
 def _auxiliaries(
     program: Program[Any], values: Mapping[Block, Floats], answer: Answer
 ) -> dict[Block, Floats]:
-    if any(block.name not in answer.auxiliaries for block in program.variables):
+    missing = [block for block in program.variables if block not in values]
+    if any(block.name not in answer.auxiliaries for block in missing):
         return best_auxiliaries(program, values)
-    given = {block: answer.auxiliaries[block.name] for block in program.variables}
+    given = {block: answer.auxiliaries[block.name] for block in missing}
     return {
         block: np.clip(np.round(value) if block.integer else value, block.lower, block.upper)
         for block, value in given.items()

@@ -6,13 +6,13 @@ from time import perf_counter
 from typing import Any, overload
 
 from ..models import fields
-from ..models.errors import Refusal
+from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
-from .interface import Settings, Solver
+from .interface import Answer, Settings, Solver
 from .registry import OVER_TIME, TARGETING, Problem, family_of
 
 SOLVER_NAMES = ("auto", *OVER_TIME.solvers, *TARGETING.solvers)
@@ -49,7 +49,8 @@ def solve(  # type: ignore[misc]
 def _attempt(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     family = family_of(problem)
     if callable(solver):
-        return _timed(problem, getattr(solver, "__name__", type(solver).__name__), solver, settings)
+        name = getattr(solver, "__name__", type(solver).__name__)
+        return _timed(problem, name, _untrusted(solver), settings)
     name = fields.choice("solver", solver, SOLVER_NAMES)
     if name != "auto" and name not in family.solvers:
         raise Refusal(f"{name} solves the other problem. Use {', '.join(family.solvers)} or auto.")
@@ -62,6 +63,20 @@ def _attempt(problem: Problem, solver: str | Solver, settings: Settings) -> Resu
         if result.status != Status.INACCURATE or result.gap == 0:
             return result
     return _timed(problem, last, family.solvers[last], settings)
+
+
+def _untrusted(solver: Solver) -> Solver:
+    """A user's solver, heard only on what can be rechecked: its decision and its prices."""
+
+    def heard(problem: Problem, settings: Settings) -> Answer:
+        if isinstance(problem, OverTimeAllocation) and (natives := problem.program.natives):
+            raise Refusal(f"only milp can recheck the native constraint {natives[0].title!r}.")
+        answer = solver(problem, settings)
+        if not isinstance(answer, Answer):
+            raise InputError(f"a solver must return an Answer, not {type(answer).__name__}.")
+        return replace(answer, bound=None, native_violations={}, native_penalty=0.0)
+
+    return heard
 
 
 def _timed(problem: Problem, name: str, solver: Solver, settings: Settings) -> Result:

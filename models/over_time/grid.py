@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Ints, frozen
+from ..arrays import Floats, Ints, frozen
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,15 @@ class Grid:
         """The states of one step."""
         return slice(self.starts[step - 1], self.starts[step])
 
-    def successors(self, step: int, branch: int) -> slice:
-        """Where the states of one step lead along a branch, in the same order."""
-        first = self.starts[step] + branch * self.groups
-        return slice(first, first + self.starts[step] - self.starts[step - 1])
+    @cached_property
+    def slices(self) -> tuple[list[slice], list[list[slice]]]:
+        """Every step's states and, for each branch, where they lead, in the same order."""
+        firsts, ends = np.array(self.starts[:-2]), np.array(self.starts[1:-1])
+
+        def shifted(by: Any) -> list[slice]:
+            return list(map(slice, (firsts + by).tolist(), (ends + by).tolist()))
+
+        return shifted(0), [shifted(ends - firsts + b * self.groups) for b in range(self.branches)]
 
     def index(self, step: ArrayLike, count: ArrayLike, latest: Any = 0, group: Any = 0) -> Ints:
         """The state with this step, count, latest signal and group number."""
@@ -79,6 +84,11 @@ class Grid:
     def latest(self) -> Ints:
         """Each state's latest signal, or 0 where the grid does not remember it."""
         return frozen(self._position % 2 * self.memory)
+
+    def spread(self, by_cell: Floats) -> Floats:
+        """Give each state the entry of its step and group."""
+        widths = np.diff(self.starts[:-1]) // self.groups
+        return by_cell.reshape(self.horizon, -1).repeat(widths, axis=0).ravel()
 
     def by_rank(self, step: int) -> Ints:
         """One step's states as a table of ranks by groups, the first to be treated on top."""

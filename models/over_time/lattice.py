@@ -34,25 +34,18 @@ class Lattice:
     @cached_property
     def mass(self) -> Floats:
         """Who would be in each state if nobody were treated."""
-        return frozen(self.present(np.zeros(self.grid.size)))
+        return frozen(forward(self.grid, self.move, self.first_step, self.arrivals))
 
     def present(self, policy: Floats) -> Floats:
         """Who is in each state if `policy` is the fraction treated of those who reach it."""
-        untreated = 1.0 - policy
-        return forward(
-            self.grid,
-            self.move,
-            self.first_step,
-            self.arrivals,
-            lambda _, layer, here: here * untreated[layer],
-        )
+        return forward(self.grid, self.move * (1 - policy), self.first_step, self.arrivals)
 
     def by_rank(self, people: Floats) -> Floats:
-        """The policy that treats `people[step − 1, group]`, highest counts first, while they last."""
+        """The policy that treats up to `people[step − 1, group]`, highest counts first."""
         policy = np.zeros(self.grid.size)
 
-        def left(step: int, layer: slice, here: Floats) -> Floats:
-            states = self.grid.by_rank(step)
+        def left(step: int, here: Floats) -> Floats:
+            states, layer = self.grid.by_rank(step), self.grid.layer(step)
             policy[states] = fill(here[states - layer.start], people[step - 1])
             return here * (1 - policy[layer])
 
@@ -61,9 +54,15 @@ class Lattice:
 
     def out_of_order(self, treated: Floats, left: Floats) -> Floats:
         """In each state, how many are treated while as many of a higher rank are left."""
-        passed = np.zeros(self.grid.size)
-        for step in np.unique(self.grid.step[treated > 0]).tolist():
-            states = self.grid.by_rank(step)
+        grid, passed = self.grid, np.zeros(self.grid.size)
+        chosen = np.flatnonzero(treated)
+        if not grid.memory:  # only a cell with someone left beyond a treated state needs a look
+            waiting = np.flatnonzero(left)
+            last = np.full(grid.horizon * grid.groups, -1)
+            np.maximum.at(last, grid.cell[waiting], waiting)
+            chosen = chosen[chosen < last[grid.cell[chosen]]]
+        for step in np.unique(grid.step[chosen]).tolist():
+            states = grid.by_rank(step)
             passed[states[1:]] = left[states[:-1]].cumsum(axis=0)
         return np.minimum(passed, treated)
 

@@ -21,20 +21,19 @@ class Backward:
         self._padded = np.zeros(grid.starts[-1], move.dtype)
         self.value = self._padded[: grid.size]
         self.waiting = np.zeros_like(self.value)  # the expected value of passing this step by
-        self._layers = []
-        for step in range(grid.horizon, 0, -1):
-            layer = grid.layer(step)
-            first, *others = (
-                (move[branch, layer], self._padded[grid.successors(step, branch)])
-                for branch in range(grid.branches)
-            )
-            self._layers.append((self.value[layer], self.waiting[layer], first, others))
+        layers, successors = grid.slices
+        chances = [list(map(row.__getitem__, layers)) for row in move]
+        later = [list(map(self._padded.__getitem__, branch)) for branch in successors]
+        moves = [zip(*branch, strict=True) for branch in zip(chances, later, strict=True)]
+        here = (map(array.__getitem__, layers) for array in (self.value, self.waiting))
+        self._layers = list(zip(*here, moves[0], zip(*moves[1:], strict=True), strict=True))[::-1]
 
     def __call__(self, reward: NDArray[Any], combine: np.ufunc = np.maximum) -> NDArray[Any]:
         """Every state's value. The next call overwrites it."""
         self.value[:] = reward
+        multiply = np.multiply
         for value, waiting, (chance, later), others in self._layers:
-            np.multiply(chance, later, out=waiting)
+            multiply(chance, later, waiting)
             for chance, later in others:
                 waiting += chance * later
             combine(value, waiting, out=value)
@@ -46,14 +45,17 @@ def forward(
     move: Floats,
     first_step: int,
     arrivals: Floats,
-    left: Callable[[int, slice, Floats], Floats],
+    left: Callable[[int, Floats], Floats] | None = None,
 ) -> Floats:
-    """Who is present in each state, where `left(step, layer, present)` says who goes untreated."""
+    """Who is present in each state. `left(step, present)` says who goes on, if not everyone."""
     present = np.zeros(grid.starts[-1])
     present[grid.layer(first_step)] = arrivals
-    for step in range(first_step, grid.horizon + 1):
-        layer = grid.layer(step)
-        staying = left(step, layer, present[layer])
-        for branch in range(grid.branches):
-            present[grid.successors(step, branch)] += move[branch, layer] * staying
+    layers, successors = grid.slices
+    branches = list(zip(move, successors, strict=True))
+    for place in range(first_step - 1, grid.horizon):
+        layer = layers[place]
+        staying = present[layer] if left is None else left(place + 1, present[layer])
+        for chance, reached in branches:
+            later = present[reached[place]]
+            later += chance[layer] * staying
     return present[: grid.size]

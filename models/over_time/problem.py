@@ -144,15 +144,14 @@ class OverTimeAllocation:
                 return parts[0]
             return np.stack(parts, axis=-1).reshape(*parts[0].shape[:-1], -1)
 
-        widths = np.diff(self.grid.starts[:-1])
-        worth = (self.efficacy * self.discount ** np.arange(self.horizon)).repeat(widths)
+        worth = self.efficacy * self.discount ** np.arange(self.horizon).repeat(len(chains))
         arrivals = (interleaved("arrivals").reshape(-1, len(chains)) * self.sizes).ravel()
         return Lattice(
             self.grid,
             interleaved("move"),
             interleaved("risk"),
-            gain=interleaved("gain") * worth,
-            cost=self.costs.repeat(widths // len(chains), axis=0).ravel(),
+            gain=interleaved("gain") * self.grid.spread(worth),
+            cost=self.grid.spread(self.costs),
             arrivals=self.progress.waiting if self.progress else arrivals,
             first_step=self.progress.step if self.progress else 1,
             error=max(chain.error for chain in chains),

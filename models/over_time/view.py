@@ -48,7 +48,9 @@ class OverTimeView(View):
         waiting = self.lattice.arrivals.reshape(-1, len(self.groups)).sum(axis=0)
         self.most = np.minimum(waiting, self.budget / problem.costs)
         self.typical = np.where(self.most > 0, self.most, self.sizes)
-        gain = np.abs(self.lattice.gain).max() or 1.0
+        gain = np.abs(self.lattice.gain).reshape(-1, len(self.groups)).max(axis=0)
+        gain = np.where(gain > 0, gain, gain.max() or 1.0)
+        self._reach = self.typical.max(axis=0) * gain
         self.tallies: dict[Block, Floats | float] = {  # each is a total of people times a weight
             self._tally("spend", problem.costs): self.lattice.cost,
             self._tally("treated", 1.0): 1.0,
@@ -140,7 +142,15 @@ class OverTimeView(View):
     @cached_property
     def objective(self) -> Affine:
         """What is maximised, before penalties."""
-        return self.benefit.sum() if self.problem.objective == "total" else self.variable("worst")
+        if self.problem.objective == "total":
+            return self.benefit.sum()
+        self.variables.append(Block("_worst", 1, scale=float((self._reach / self.sizes).min())))
+        return Affine.of(self.variables[-1])
+
+    @property
+    def unit(self) -> float:
+        """The most that one step's treatments in one group could add to the objective."""
+        return float((self._reach / (1 if self.problem.objective == "total" else self.sizes)).max())
 
     def values(self, treated: Floats) -> dict[Block, Floats]:
         """The view's variables, given the people treated in each state, or several such columns."""
@@ -151,6 +161,9 @@ class OverTimeView(View):
         if "share_block" in vars(self):
             mass = self.lattice.mass
             values[self.share_block] = (treated.T / np.where(mass > 0, mass, 1)).T
+        if self.problem.objective == "max-min" and treated.ndim == 1:
+            (worst,) = self.objective.terms
+            values[worst] = (self.by_group.benefit.value(values) / self.sizes).min(keepdims=True)
         return values
 
     def _tally(self, name: str, unit: Floats | float) -> Block:

@@ -19,6 +19,11 @@ from .order import ORDER_TOLERANCE, disorder
 from .pricing import find_price
 from .scope import budget_left
 
+# How far a bound can be from the objective through rounding alone, as a share of `view.unit`.
+_NOISE = {"prices": 1e-12, "search": 1e-9}
+
+Prices = Mapping[str, Floats]
+
 
 def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
     """Turn a solver's claim into a result, trusting nothing that can be recomputed."""
@@ -31,35 +36,34 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
         raise InputError(f"a policy must hold {problem.grid.size} fractions, one for each state.")
     present = lattice.present(policy)
     audit = _audit(problem, present * policy, answer)
+    objective = float(view.objective.value(audit.values)[0]) - audit.penalty
+
+    def closes(bound: float) -> bool:
+        return bound - objective <= OPTIMALITY * abs(bound) + _NOISE["prices"] * view.unit
+
+    bound = _bound(problem, answer.prices, audit.values) if answer.prices else np.inf
+    if not (answer.prices and closes(bound)):
+        prices = _with_best_budget_price(problem, answer.prices, audit.values)
+        bound = min(bound, repriced := _bound(problem, prices, audit.values))
+        if closes(repriced) and not audit.broken:
+            audit = Audit.of(problem.program, audit.values, replace(answer, prices=prices))
+    searched = answer.bound is not None and answer.bound < bound and not closes(bound)
+    proof = "search" if searched else "prices"
     if problem.ranked and (passing := disorder(lattice, policy, present)) > ORDER_TOLERANCE:
         audit = replace(audit, violations={**audit.violations, "ranked": max(passing, 1e-6)})
-
-    if problem.objective == "total":
-        objective = float(view.objective.value(audit.values)[0])
-    else:
-        objective = float((view.by_group.benefit.value(audit.values) / view.sizes).min())
-    objective -= audit.penalty
-    prices = answer.prices or _budget_price(problem)
-    bound, noise = _bound(problem, prices, audit.values)
-    proof = "prices"
-    closed = bound - objective <= OPTIMALITY * abs(bound) + noise
-    if closed and not answer.prices and not audit.broken:
-        audit = Audit.of(problem.program, audit.values, replace(answer, prices=prices))
-    elif not closed and answer.bound is not None and _is_combinatorial(problem):
-        bound, proof = min(bound, answer.bound), "search"
 
     plan = Plan(
         problem=problem,
         solver=solver,
         status=Status.FEASIBLE,
         objective=objective,
-        bound=bound,
+        bound=answer.bound if searched else bound,
         proof=proof,
         policy=frozen(policy),
         present=frozen(present),
         fees=float(view.fees.value(audit.values)[0]),
     )
-    plan = verdict(plan, audit, answer, noise)
+    plan = verdict(plan, audit, answer, _NOISE[proof] * view.unit)
     if plan.succeeded and not lattice.error <= TRUSTED_ERROR:
         message = (
             f"the posterior integrals are good to only {lattice.error:.0e}. Declare as breakpoints"
@@ -77,46 +81,40 @@ def _audit(problem: OverTimeAllocation, treated: Floats, answer: Answer) -> Audi
     if view.round_block is not None and not program.natives:
         held = problem.lattice.by_cell(treated).any(axis=1).astype(float)
         if (held != audit.values[view.round_block]).any():
-            tidy = Audit.of(
-                program, {**values, view.round_block: held}, replace(answer, auxiliaries={})
-            )
+            values[view.round_block] = held
+            tidy = Audit.of(program, values, replace(answer, auxiliaries={}))
             return audit if tidy.broken or tidy.penalty > audit.penalty else tidy
     return audit
 
 
-def _is_combinatorial(problem: OverTimeAllocation) -> bool:
-    """Whether a gap can remain at the best prices, so that only a search can close it."""
-    program = problem.program
-    return problem.ranked or bool(program.natives) or any(b.integer for b in program.variables)
+def _with_best_budget_price(
+    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
+) -> Prices:
+    """The other prices as they are, and the budget's that gives the lowest bound with them."""
+    others = {name: price for name, price in prices.items() if name != "budget"}
+    if problem.objective == "max-min":
+        others.setdefault("max-min", np.full(problem.grid.groups, 1 / problem.grid.groups))
+    lattice = replace(problem.lattice, gain=_priced(problem, others, values)[1])
+    return {**others, "budget": np.array([find_price(lattice, budget_left(problem)).price])}
 
 
-def _budget_price(problem: OverTimeAllocation) -> dict[str, Floats]:
-    """Prices for an answer that came without any: those of the problem under its budget alone."""
-    if problem.objective != "total":
-        shares = np.full(problem.grid.groups, 1 / problem.grid.groups)
-        return {"max-min": shares}
-    return {"budget": np.array([find_price(problem.lattice, budget_left(problem)).price])}
+def _bound(problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]) -> float:
+    """The Lagrangian bound at these prices, by one sweep of the whole lattice."""
+    constant, reward = _priced(problem, prices, values)
+    return constant + problem.lattice.best_total(reward)
 
 
-def _bound(
-    problem: OverTimeAllocation, prices: Mapping[str, Floats], values: Mapping[Block, Floats]
-) -> tuple[float, float]:
-    """The Lagrangian bound at these prices, by one sweep, and the size of its rounding."""
-    program, lattice, view = problem.program, problem.lattice, problem.program.view
-    goal = Row("", "", -view.objective)
-    constant, charges = price_rows(
-        replace(program, rows=(*program.rows, goal)), {**prices, "": np.ones(1)}, values
-    )
-    widths = np.diff(problem.grid.starts[:-1]) // problem.grid.groups
-    reward = np.zeros(problem.grid.size)
+def _priced(
+    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
+) -> tuple[float, Floats]:
+    """The objective less the priced rows: a constant, and a reward for a person in each state."""
+    program, grid, view = problem.program, problem.grid, problem.program.view
+    with_goal = replace(program, rows=(*program.rows, Row("", "", -view.objective)))
+    constant, charges = price_rows(with_goal, {**prices, "": np.ones(1)}, values)
+    reward = np.zeros(grid.size)
     for block, charge in charges.items():
         if block in view.tallies:
-            by_state = charge.reshape(problem.horizon, -1).repeat(widths, axis=0).ravel()
-            reward -= by_state * view.tallies[block]
+            reward -= grid.spread(charge) * view.tallies[block]
         else:
-            reward -= np.divide(
-                charge, lattice.mass, out=np.zeros_like(charge), where=lattice.mass > 0
-            )
-    total = lattice.best_total(reward)
-    largest = float(np.abs(lattice.gain).max() * view.typical.max())
-    return total - constant, 1e-13 * (abs(total) + abs(constant) + largest)
+            reward -= charge / np.where(problem.lattice.mass > 0, problem.lattice.mass, np.inf)
+    return -constant, reward

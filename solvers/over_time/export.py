@@ -16,5 +16,7 @@ def write_model(problem: OverTimeAllocation, path: Path, ranks: bool = True) -> 
             "LP and MPS files hold linear models, and program (1) is not one. Use to_cvxpy."
         )
     model = to_pyomo(problem, ranks)
-    model.write(str(path), format=ending[1:], io_options={"symbolic_solver_labels": True})
+    from pyomo.opt import WriterFactory
+
+    WriterFactory(ending[1:])(model, str(path), lambda _: True, {"symbolic_solver_labels": True})
     return model.nvariables(), model.nconstraints()

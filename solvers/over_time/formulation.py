@@ -6,7 +6,7 @@ the share treated, z the share left, and w the part of a state's mass that came 
     x[s] + z[s] = Σ w · z[parent]            spend[t] = Σ cost · mass[s] · x[s]
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,17 @@ from ...models.over_time.view import OverTimeView
 from ...models.program import Program, Row
 
 MOST_STATES = 250_000
-_NEGLIGIBLE = 1e-11  # a state holding less than this share of one step's treatments is left out
+_NEGLIGIBLE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """How much of the model to write."""
+
+    rarity: float = _NEGLIGIBLE  # leave out states that hold less of one step's treatments
+    ordered: frozenset[int] = frozenset()  # the cells, as in `Grid.cell`, with rank binaries
+    steps: Flags | None = None  # where treatment is allowed, if not everywhere
+    totals: bool = False  # give every total a variable, even if no row uses it
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +44,11 @@ class Formulation:
     left: Block
 
 
-def formulate(
-    problem: OverTimeAllocation, ordered: Iterable[int] = (), totals: bool = False
-) -> Formulation:
-    """The model with rank binaries in the `ordered` cells (`Grid.cell`).
-
-    It has a variable for each total that a row uses or, with `totals`, for all of them.
-    """
+def formulate(problem: OverTimeAllocation, extent: Extent) -> Formulation:
+    """The problem's rows, with the flows, totals and rank binaries that give them meaning."""
     program = problem.program
     view, grid = program.view, problem.grid
-    states = np.flatnonzero(_kept(problem))
+    states = np.flatnonzero(_kept(problem, extent))
     if len(states) > MOST_STATES:
         raise Refusal(
             f"milp takes up to {MOST_STATES:,} states and this has {len(states):,}."
@@ -55,8 +60,8 @@ def formulate(
         map(",".join, zip(*(part[states].astype(str).tolist() for part in parts), strict=True))
     )
     scale = np.asarray(view.share_block.scale)[states]
-    share = Block("share", len(states), 0, np.inf, scale=scale, labels=labels)
-    left = Block("left", len(states), 0, np.inf, scale=1.0, labels=labels)
+    share = Block("share", len(states), 0, 1, scale=scale, labels=labels)
+    left = Block("left", len(states), 0, 1, scale=1.0, labels=labels)
     x, z = Affine.of(share), Affine.of(left)
 
     def on_kept_states(row: Row) -> Row:
@@ -68,7 +73,7 @@ def formulate(
     rows = [*map(on_kept_states, program.rows), _flow(problem, states, x, z)]
     used = {block for row in rows for block in row.excess.terms} | {*view.objective.terms}
     for block, weight in view.tallies.items():
-        if block in used or totals or program.natives:
+        if block in used or extent.totals or program.natives:
             amounts = (problem.lattice.mass * weight)[states]
             total = csr_array(
                 (amounts, (grid.cell[states], np.arange(len(states)))), (block.size, len(states))
@@ -79,19 +84,23 @@ def formulate(
     if view.round_block is not None and len(states):
         # Implied for whole binaries, and far tighter than the definition for fractional ones.
         rows.append(_defining("round_open", x - view.rounds[grid.step[states] - 1] * scale))
-    rows += _rank(problem, states, np.isin(grid.cell[states], list(ordered)), x, z)
+    if extent.steps is not None and (closed := ~extent.steps[grid.step[states] - 1]).any():
+        rows.append(_defining("closed", x[closed]))
+    rows += _rank(problem, states, np.isin(grid.cell[states], list(extent.ordered)), x, z)
     return Formulation(replace(program, rows=tuple(rows)), view.objective, states, share, left)
 
 
-def _kept(problem: OverTimeAllocation) -> Flags:
+def _kept(problem: OverTimeAllocation, extent: Extent) -> Flags:
     """The states worth a variable. The recheck covers the whole lattice, and guards the rest."""
     program, mass = problem.program, problem.lattice.mass
     view, whole = program.view, bool(program.natives)
-    kept = mass > _NEGLIGIBLE * view.typical.ravel()[problem.grid.cell]
+    kept = mass > extent.rarity * view.typical.ravel()[problem.grid.cell]
     for row in program.rows:
         if (matrix := row.excess.terms.get(view.share_block)) is not None:
             weight = abs(matrix).T @ (1 / program.magnitude(row))
             whole |= bool((weight[~kept] > _NEGLIGIBLE).any())
+    if extent.steps is not None:
+        kept &= problem.grid.step <= np.flatnonzero(extent.steps)[-1] + 1
     return mass > 1e-300 if whole else kept
 
 
@@ -114,7 +123,7 @@ def _flow(problem: OverTimeAllocation, states: Ints, x: Affine, z: Affine) -> Ro
 def _rank(
     problem: OverTimeAllocation, states: Ints, chosen: Flags, x: Affine, z: Affine
 ) -> Iterator[Row]:
-    """A binary between each two neighbours in rank: the lower is treated only if the higher is empty."""
+    """A binary for each two neighbours in rank: to treat the lower, empty the higher."""
     grid, at = problem.grid, np.flatnonzero(chosen)
     cell = grid.cell[states]
     at = at[np.lexsort((grid.latest[states[at]], grid.count[states[at]], cell[at]))]

@@ -1,142 +1,112 @@
 """`milp`: choose each step's spending in Pyomo, and let it go to the highest counts first.
 
-The rank binaries rarely matter and cost a great deal. So the model is solved without them, and they
-are added only at the steps where its solution breaks the order. `milp-full` has them all at once.
+Most of the model rarely matters, so it is solved in part and grown only where a check demands:
+rank binaries where the order breaks, rare states while the prices leave a gap, and steps that
+`max-rounds` does not rule out. `milp-full` builds it all at once.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
+from ..audit import FEASIBILITY
 from ..interface import Answer, Settings
 from .certify import certify
-from .formulation import Formulation, formulate
+from .formulation import Extent, formulate
+from .rounds import step_ceilings
+from .runs import Runner
 
-if TYPE_CHECKING:
-    from .pyomo_model import PyomoModel
+_RARITIES = (1e-4, 1e-7)  # tried first, where prices can tell whether they will do
+_EXACT = 1e-10  # the gap at which leaving states out has cost nothing
 
 
 def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Any constraints, with rank binaries only where they are needed."""
-    return _solve(problem, settings, set())
+    """Any constraints, on as little of the model as proves the answer."""
+    runner = Runner(problem, settings)
+    program = problem.program
+    if program.natives or any(block.integer for block in program.variables):
+        return _on_promising_steps(runner)
+    answer = _linear(runner)
+    plan = certify(problem, answer, "milp")
+    if plan.status == Status.INACCURATE and plan.policy is not None:
+        # Where constraints hold spending far below the budget, it is lost in the tolerances. A
+        # smaller budget sets a finer scale, and the answer is rechecked against the true one.
+        smaller = 10 * float(plan.spend.sum()) + 1e-9 * float(program.view.typical.max())
+        if smaller < problem.budget:
+            finer = replace(_linear(Runner(replace(problem, budget=smaller), settings)), bound=None)
+            return finer if certify(problem, finer, "milp").status == Status.OPTIMAL else answer
+    return answer
 
 
 def solve_full_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any constraints, with a rank binary on every state."""
-    return _solve(problem, settings, set(_ranked_cells(problem)))
+    return Runner(problem, settings).solve(_whole(problem))
 
 
 def to_pyomo(problem: OverTimeAllocation, ranks: bool = True) -> Any:
-    """The whole MILP as a `ConcreteModel`, in the problem's own units."""
+    """The MILP as a `ConcreteModel` in the problem's own units, with or without rank binaries."""
     from .pyomo_model import PyomoModel
 
-    formulation = formulate(problem, _ranked_cells(problem) if ranks else (), totals=True)
-    return PyomoModel(formulation, natural=True).model
+    extent = _whole(problem) if ranks else Extent()
+    return PyomoModel(formulate(problem, replace(extent, totals=True)), natural=True).model
 
 
-def _ranked_cells(problem: OverTimeAllocation) -> range:
-    return range(problem.costs.size if problem.ranked else 0)
+def _whole(problem: OverTimeAllocation) -> Extent:
+    return Extent(ordered=frozenset(range(problem.costs.size if problem.ranked else 0)))
 
 
-def _solve(problem: OverTimeAllocation, settings: Settings, ordered: set[int]) -> Answer:
-    from .pyomo_model import PyomoModel
-
-    deadline = None if settings.time_limit is None else perf_counter() + settings.time_limit
-    building = 0.0
-    while True:
-        began = perf_counter()
-        formulation = formulate(problem, ordered)
-        model = PyomoModel(formulation)
-        building += perf_counter() - began
-        answer = replace(_run(problem, model, settings, deadline), build_seconds=building)
-        if answer.decision is None:
-            return _fallback(problem, answer)
-        share, left = _shares(problem, formulation, model)
-        treated, untreated = problem.lattice.mass * share, problem.lattice.mass * left
-        if problem.ranked:
-            policy = problem.lattice.by_rank(problem.lattice.by_cell(treated))
-        else:
-            policy = np.divide(share, share + left, out=np.zeros_like(share), where=share > 0)
-        answer = _with_policy(problem, formulation, model, answer, policy)
-        passing = problem.lattice.out_of_order(treated, untreated)
-        broken = set(problem.grid.cell[passing > 1e-10 * treated.sum()].tolist()) - ordered
-        if not problem.ranked or not broken or answer.outcome != "finished":
+def _linear(runner: Runner) -> Answer:
+    """Take in rarer states until the prices show that the rest do not matter."""
+    for rarity in _RARITIES:
+        answer = runner.solve(Extent(rarity=rarity))
+        plan = certify(runner.problem, answer, "milp")
+        if plan.status == Status.OPTIMAL and (plan.gap or 0) <= _EXACT:
             return answer
-        if certify(problem, answer, "milp").status == Status.OPTIMAL:  # the disorder was a tie
-            return answer
-        ordered = ordered | broken
+    return _in_order(runner, Extent())
 
 
-def _run(
-    problem: OverTimeAllocation, model: PyomoModel, settings: Settings, deadline: float | None
-) -> Answer:
-    """Solve; then, if there are integers, fix them and solve again for prices and clean values."""
-    from .backends import run
-
-    integers = model.integers
-    seconds = None if deadline is None else max(deadline - perf_counter(), 1e-3)
-    first = last = run(model.model, settings, seconds, bool(integers))
-    finite = first.bound is not None and np.isfinite(first.bound)
-    bound = first.bound * model.objective_unit if finite and first.bound is not None else None
-    if not first.found:
-        return Answer(None, bound=bound, outcome=first.outcome, message=first.message)
-    if integers:
-        model.fix_integers()
-        last = run(model.model, settings, None, integer=False)
-    return Answer(
-        np.empty(0),
-        prices=model.prices(last.duals, (row.name for row in problem.program.rows))
-        if last.duals
-        else {},
-        auxiliaries={block.name: model.value(block) for block in problem.program.variables},
-        bound=bound if integers or problem.program.natives else None,
-        outcome=first.outcome,
-        integers_fixed=bool(integers),
-        message=first.message,
-    )
-
-
-def _shares(problem: OverTimeAllocation, formulation: Formulation, model: PyomoModel) -> Floats:
-    """The shares treated and left, on the whole grid, without the solver's noise."""
-    shares = np.zeros((2, problem.grid.size))
-    for row, block in enumerate((formulation.share, formulation.left)):
-        value = model.value(block)
-        shares[row, formulation.states] = np.where(
-            value > 1e-12 * np.asarray(block.scale), value, 0
-        )
-    return shares
-
-
-def _with_policy(
-    problem: OverTimeAllocation,
-    formulation: Formulation,
-    model: PyomoModel,
-    answer: Answer,
-    policy: Floats,
-) -> Answer:
-    """Attach the policy. Only Pyomo can evaluate native constraints, so its roll-out is loaded."""
-    if problem.program.natives:
-        view, present = problem.program.view, problem.lattice.present(policy)
-        values = view.values(present * policy)
-        values[formulation.share] = values[view.share_block][formulation.states]
-        values[formulation.left] = (present * (1 - policy))[
-            formulation.states
-        ] / problem.lattice.mass[formulation.states]
-        for block, value in values.items():
-            model.set_value(block, value)
-    return replace(answer, decision=policy, native_violations=model.native_violations())
-
-
-def _fallback(problem: OverTimeAllocation, answer: Answer) -> Answer:
-    """Out of time with no plan: treating nobody is one, if the constraints allow it."""
-    idle = replace(answer, decision=np.zeros(problem.grid.size))
-    if answer.outcome == "time_limit" and not problem.program.natives:
-        return idle if certify(problem, idle, "milp").status != Status.INACCURATE else answer
+def _in_order(runner: Runner, extent: Extent) -> Answer:
+    """Add rank binaries at the steps where the solution breaks the order, until it holds."""
+    problem, answer = runner.problem, runner.solve(extent)
+    while problem.ranked and answer.outcome == "finished" and runner.disordered - extent.ordered:
+        plan = certify(problem, answer, "milp")
+        if plan.status == Status.OPTIMAL:  # the disorder was a tie
+            break
+        extent = replace(extent, ordered=extent.ordered | runner.disordered)
+        answer = _best_so_far(problem, replace(answer, bound=plan.bound), runner.solve(extent))
     return answer
+
+
+def _on_promising_steps(runner: Runner) -> Answer:
+    """Solve on the steps with the best ceiling, then on all whose ceiling beats that solution."""
+    problem = runner.problem
+    ceilings = step_ceilings(problem)
+    if ceilings is None:
+        return _in_order(runner, Extent())
+    steps = ceilings >= ceilings.max() * (1 - _EXACT)
+    answer = _in_order(runner, Extent(steps=steps))
+    promising = ceilings * (1 - 1e-8) > _reached(problem, answer)
+    if (promising & ~steps).any():
+        steps = steps | promising
+        earlier = replace(answer, bound=None)  # which held only for fewer steps
+        answer = _best_so_far(problem, earlier, _in_order(runner, Extent(steps=steps)))
+    if answer.bound is None:
+        return replace(answer, bound=float(ceilings.max()))
+    return replace(answer, bound=float(np.max(ceilings[~steps], initial=answer.bound)))
+
+
+def _best_so_far(problem: OverTimeAllocation, earlier: Answer, later: Answer) -> Answer:
+    """The later answer, unless time ran out before it caught up with the earlier."""
+    if later.outcome != "time_limit":
+        return later
+    bounds = [answer.bound for answer in (earlier, later) if answer.bound is not None]
+    best = earlier if _reached(problem, earlier) > _reached(problem, later) else later
+    return replace(best, outcome="time_limit", bound=min(bounds, default=None))
+
+
+def _reached(problem: OverTimeAllocation, answer: Answer) -> float:
+    plan = certify(problem, answer, "milp")
+    return -np.inf if plan.objective is None or plan.violation > FEASIBILITY else plan.objective

@@ -16,7 +16,7 @@ def disorder(lattice: Lattice, policy: Floats, present: Floats) -> float:
 
 
 def in_order(lattice: Lattice, policy: Floats) -> Floats | None:
-    """The policy, or one as good that treats as many at each step by rank. None if there is none."""
+    """The policy, or else its numbers at each step given by rank, unless that loses utility."""
     if _is_threshold(lattice, policy):
         return policy
     present = lattice.present(policy)

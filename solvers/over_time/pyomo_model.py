@@ -34,7 +34,7 @@ class PyomoModel:
             for block, scale in program.scales.items()
         }
         self._variables = {block: self._add_variables(block) for block in self._units}
-        self._rows: dict[str, tuple[list[Any], Floats]] = {}
+        self._rows: dict[str, list[Any]] = {}
         self._native_rows: list[tuple[NativeConstraint, Any]] = []
 
         goal = Row("", "", formulation.objective)
@@ -52,13 +52,13 @@ class PyomoModel:
         )
 
     @property
-    def integers(self) -> list[Any]:
-        """The model's integer variables."""
-        return [v for v in self.model.component_data_objects(pyo.Var) if v.is_integer()]
+    def has_integers(self) -> bool:
+        """Whether the model is a MILP, as opposed to a linear program."""
+        return next(self._integers(), None) is not None
 
     def fix_integers(self) -> None:
         """Hold them at their solution, which leaves a linear program."""
-        for variable in self.integers:
+        for variable in self._integers():
             variable.domain = pyo.Reals
             variable.fix(round(variable.value or 0))
 
@@ -67,13 +67,13 @@ class PyomoModel:
         raw = np.array([variable.value or 0.0 for variable in self._variables[block]])
         return np.asarray(np.clip(raw * self._units[block], block.lower, block.upper))
 
-    def prices(self, duals: Mapping[Any, float], names: Iterable[str]) -> dict[str, Floats]:
+    def prices(self, duals: Mapping[Any, float], rows: Iterable[Row]) -> dict[str, Floats]:
         """Duals, which are the objective's slopes in each right side, in the user's units."""
-        return {
-            name: np.array([duals.get(row, 0.0) for row in rows]) * self.objective_unit / magnitude
-            for name in names
-            for rows, magnitude in [self._rows[name]]
-        }
+        prices = {}
+        for row in rows:
+            slopes = [0.0 if r is None else duals.get(r, 0.0) for r in self._rows[row.name]]
+            prices[row.name] = np.array(slopes) * self.objective_unit / self._program.magnitude(row)
+        return prices
 
     def native_violations(self) -> dict[str, float]:
         """How far each native constraint is from holding, at the variables' present values."""
@@ -87,6 +87,9 @@ class PyomoModel:
         """Give a block's variables these values, if the model has it."""
         for variable, entry in zip(self._variables.get(block, ()), value, strict=False):
             variable.set_value(float(entry), skip_validation=True)
+
+    def _integers(self) -> Iterator[Any]:
+        return (v for v in self.model.component_data_objects(pyo.Var) if v.is_integer())
 
     def _add_variables(self, block: Block) -> list[Any]:
         index = _index(block.labels, block.size)
@@ -120,7 +123,7 @@ class PyomoModel:
         }
         rows = pyo.Constraint(index, rule=relations)
         self.model.add_component(self._free(row.name), rows)
-        self._rows[row.name] = [rows[key] if key in relations else None for key in index], magnitude
+        self._rows[row.name] = [rows[key] if key in relations else None for key in index]
 
     def _add_native(self, constraint: NativeConstraint) -> None:
         if constraint.penalty is not None:

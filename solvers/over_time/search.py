@@ -52,7 +52,7 @@ def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
 
 
 def _every_schedule(problem: OverTimeAllocation) -> Floats:
-    """People treated, as a table of states by the schedules that the budget and the people allow."""
+    """People treated, as a table of states by schedules, for every schedule within budget."""
     grid, lattice = problem.grid, problem.lattice
     present, treated = np.zeros((2, grid.starts[-1], 1))
     present[grid.layer(1), 0] = lattice.arrivals
@@ -72,9 +72,8 @@ def _every_schedule(problem: OverTimeAllocation) -> Floats:
             )
             treated[queue] = present[queue] * fill(present[queue], people.astype(float))
         layer = grid.layer(step)
-        for branch in range(grid.branches):
-            moving = lattice.move[branch, layer, None] * (present[layer] - treated[layer])
-            present[grid.successors(step, branch)] += moving
+        for chance, reached in zip(lattice.move, grid.slices[1], strict=True):
+            present[reached[step - 1]] += chance[layer, None] * (present[layer] - treated[layer])
     return np.asarray(treated[: grid.size])
 
 

@@ -1,0 +1,116 @@
+"""One trip after another through Pyomo and its solver, on one clock."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...models.arrays import Floats
+from ...models.over_time.problem import OverTimeAllocation
+from ..audit import FEASIBILITY
+from ..interface import Answer, Settings
+from .certify import certify
+from .formulation import Extent, Formulation, formulate
+from .scope import budget_left
+
+if TYPE_CHECKING:
+    from .pyomo_model import PyomoModel
+
+
+class Runner:
+    """Solves parts of one problem's MILP, and turns each solution into a policy."""
+
+    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+        began = perf_counter()
+        from . import backends, pyomo_model  # Pyomo takes a while to import: count it as building
+
+        self.problem, self._settings = problem, settings
+        self._run, self._build = backends.run, pyomo_model.PyomoModel
+        self._building = perf_counter() - began
+        self._deadline = perf_counter() + (settings.time_limit or np.inf)
+        self.disordered: frozenset[int] = frozenset()  # cells where the latest solution broke rank
+
+    def solve(self, extent: Extent) -> Answer:
+        """Solve; then, if there are integers, fix them and solve for prices and clean values."""
+        began = perf_counter()
+        formulation = formulate(self.problem, extent)
+        model = self._build(formulation)
+        self._building += perf_counter() - began
+        program, integer = self.problem.program, model.has_integers
+
+        left = max(self._deadline - perf_counter(), 1e-3)
+        first = last = self._run(
+            model.model, self._settings, left if left < np.inf else None, integer
+        )
+        searched = (
+            (integer or program.natives) and first.bound is not None and np.isfinite(first.bound)
+        )
+        answer = Answer(
+            None,
+            bound=float(first.bound or 0) * model.objective_unit if searched else None,
+            outcome=first.outcome,
+            message=first.message,
+            build_seconds=self._building,
+        )
+        if not first.found:
+            self.disordered = frozenset()
+            return self._idle(answer) if first.outcome == "time_limit" else answer
+        if integer:
+            model.fix_integers()
+            last = self._run(model.model, self._settings, None, False)
+        policy = self._policy(formulation, model, integer)
+        return replace(
+            answer,
+            decision=policy,
+            prices=model.prices(last.duals, program.rows) if last.duals else {},
+            auxiliaries={block.name: model.value(block) for block in program.variables},
+            integers_fixed=integer,
+            native_violations=self._native_violations(formulation, model, policy),
+        )
+
+    def _policy(self, formulation: Formulation, model: PyomoModel, integer: bool) -> Floats:
+        lattice = self.problem.lattice
+        share, left = shares = np.zeros((2, lattice.grid.size))
+        for row, block in zip(shares, (formulation.share, formulation.left), strict=True):
+            value = model.value(block)
+            row[formulation.states] = np.where(value > 1e-12 * np.asarray(block.scale), value, 0)
+        if integer:  # where a whole number or a closed round means nobody, leave no sliver
+            slivers = (
+                lattice.by_cell(lattice.mass * share) < 2e-9 * self.problem.program.view.typical
+            )
+            share[slivers.ravel()[lattice.grid.cell]] = 0
+        # A solver may overspend by its tolerance, which is all there is when the budget is 0.
+        spend, budget = (lattice.mass * share) @ lattice.cost, budget_left(self.problem)
+        share *= budget / spend if spend > budget else 1
+        treated = lattice.mass * share
+        passing = lattice.out_of_order(treated, lattice.mass * left)
+        self.disordered = frozenset(lattice.grid.cell[passing > 1e-10 * treated.sum()].tolist())
+        if self.problem.ranked:
+            return lattice.by_rank(lattice.by_cell(treated))
+        return np.divide(share, share + left, out=np.zeros_like(share), where=share > 0)
+
+    def _native_violations(
+        self, formulation: Formulation, model: PyomoModel, policy: Floats
+    ) -> dict[str, float]:
+        """Only Pyomo can evaluate native constraints, so the policy's roll-out is loaded into it."""
+        if not self.problem.program.natives:
+            return {}
+        view, present = self.problem.program.view, self.problem.lattice.present(policy)
+        values, untreated = view.values(present * policy), view.values(present * (1 - policy))
+        values[formulation.share] = values[view.share_block][formulation.states]
+        values[formulation.left] = untreated[view.share_block][formulation.states]
+        for block, value in values.items():
+            model.set_value(block, value)
+        return model.native_violations()
+
+    def _idle(self, answer: Answer) -> Answer:
+        """Out of time with no plan: treating nobody is one, if the constraints allow it."""
+        idle = replace(answer, decision=np.zeros(self.problem.grid.size))
+        allowed = (
+            not self.problem.program.natives
+            and certify(self.problem, idle, "").violation <= FEASIBILITY
+        )
+        return idle if allowed else answer
