@@ -1,0 +1,118 @@
+"""Other solvers, exported files, the native hook and time limits."""
+
+import shutil
+from dataclasses import replace
+
+import highspy
+import pyomo.environ as pyo
+import pytest
+
+from forestall.instances import load, save
+from forestall.models import (
+    BetaPrior,
+    Group,
+    InputError,
+    MaxRounds,
+    MinBatch,
+    NativeRule,
+    OverTimeAllocation,
+    Refusal,
+    SetupCost,
+    StepCap,
+    StepFloor,
+)
+from forestall.solvers import solve, to_pyomo
+
+BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
+CAPPED = replace(BASE, constraints=[StepCap(0.02)])
+
+
+@pytest.mark.parametrize(("backend", "program"), [("cbc", "cbc"), ("glpk", "glpsol")])
+def test_a_second_pyomo_solver(backend, program):
+    if not shutil.which(program):
+        pytest.skip(f"{backend} is not installed")
+    for problem in CAPPED, replace(BASE, constraints=[MaxRounds(2)]):
+        plan = solve(problem, backend=backend)
+        assert plan.status == "optimal"
+        assert plan.objective == pytest.approx(solve(problem).objective, rel=1e-6)
+    assert (
+        solve(replace(BASE, constraints=[StepFloor(0.5)]), backend=backend).status == "infeasible"
+    )
+
+
+def solved_by_highs_alone(path):
+    highs = highspy.Highs()
+    highs.silent()
+    assert highs.readModel(str(path)) != highspy.HighsStatus.kError
+    highs.setOptionValue("mip_rel_gap", 1e-8)
+    highs.run()
+    return highs.getInfo().objective_function_value
+
+
+@pytest.mark.parametrize("ending", ["mps", "lp"])
+@pytest.mark.parametrize("name", ["dropout", "three-rounds", "districts"])
+def test_an_exported_file_gives_the_same_objective(cli, tmp_path, name, ending):
+    path = tmp_path / f"model.{ending}"
+    assert cli("export", name, "--out", path).status == 0
+    assert solved_by_highs_alone(path) == pytest.approx(solve(load(name)).objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("ending", ["mps", "lp"])
+def test_awkward_names_stay_names(cli, tmp_path, ending):
+    groups = [
+        Group(name, 1, BetaPrior(1, 4 + at)) for at, name in enumerate(["a b", "a,b", "é\nEnd"])
+    ]
+    rules = [
+        StepCap(0.1, name="x: >= 1\nEnd"),
+        StepCap(0.2, name="spend"),
+        StepCap(0.05, name="clone", penalty=0.1),
+    ]
+    problem = OverTimeAllocation(groups=groups, horizon=4, budget=0.3, constraints=rules)
+    save(problem, tmp_path / "odd.toml")
+    assert cli("export", tmp_path / "odd.toml", "--out", tmp_path / f"odd.{ending}").status == 0
+    assert solved_by_highs_alone(tmp_path / f"odd.{ending}") == pytest.approx(
+        solve(problem).objective, rel=1e-6
+    )
+
+
+def test_the_pyomo_model_is_in_the_users_units():
+    model = to_pyomo(BASE)
+    model.cap = pyo.Constraint(range(1, 11), rule=lambda m, t: m.spend[t] <= 0.02)
+    pyo.SolverFactory("highs").solve(model, options={"mip_rel_gap": 1e-8})
+    assert pyo.value(model.utility) == pytest.approx(solve(CAPPED).objective, rel=1e-6)
+    assert 0 <= model.share[3, 1].value <= 1
+
+
+def test_a_native_constraint():
+    native = NativeRule(lambda model: [model.spend[t] <= 0.02 for t in model.spend], name="cap")
+    plan = solve(replace(BASE, constraints=[native]))
+    assert (plan.status, plan.solver) == ("optimal", "milp")
+    assert plan.objective == pytest.approx(solve(CAPPED).objective, rel=1e-6)
+    with pytest.raises(Refusal, match="linear"):
+        solve(replace(BASE, constraints=[NativeRule(lambda m: m.spend[1] ** 2 <= 1)]))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"options": {"mip_rel_gaps": 0}}, "Did you mean 'mip_rel_gap'"),
+        ({"options": {"presolve": "sometimes"}}, "does not accept"),
+        ({"backend": "cbcc"}, "Did you mean 'cbc'"),
+        ({"time_limit": -1}, "time_limit must be above 0"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(InputError, match=message):
+        solve(CAPPED, **settings)
+
+
+def test_a_time_limit_returns_a_plan_and_a_bound():
+    problem = replace(BASE, horizon=60, constraints=[SetupCost(0.002), MinBatch(0.01)])
+    plan = solve(problem, time_limit=1e-3)
+    assert (plan.status, plan.succeeded) == ("time_limit", False)
+    assert plan.spend.sum() + plan.fees <= 0.1 * (1 + 1e-9)
+    assert (
+        plan.objective
+        < plan.bound
+        <= solve(replace(problem, constraints=[])).objective * (1 + 1e-9)
+    )

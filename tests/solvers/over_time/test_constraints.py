@@ -1,0 +1,247 @@
+"""Each built-in against an independently written model, and each price against its slopes."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from forestall.models import (
+    BenefitParity,
+    BetaPrior,
+    Blackout,
+    Constraint,
+    FundingRelease,
+    Group,
+    GroupCap,
+    GroupFloor,
+    MaxRounds,
+    MinBatch,
+    OverTimeAllocation,
+    Ramp,
+    Relation,
+    Rule,
+    SetupCost,
+    StepCap,
+    StepFloor,
+    TreatmentParity,
+    WholeTreatments,
+)
+from forestall.solvers import check, evaluate, solve
+
+T, BUDGET, STEPS = 6, 20, range(1, 7)
+GROUPS = {"a": (100, 1, 6), "b": (60, 0.5, 12)}
+TWO = OverTimeAllocation(
+    groups=[Group(name, size, BetaPrior(a, b)) for name, (size, a, b) in GROUPS.items()],
+    horizon=T,
+    budget=BUDGET,
+    ranked=False,
+)
+ONE = OverTimeAllocation(prior=BetaPrior(0.5, 12), size=60, horizon=T, budget=7.5, ranked=False)
+
+
+def spend(book, t):
+    return book.total("spend", step=t)
+
+
+def gap(book, amount):
+    return book.total(amount, group="a") / 100 - book.total(amount, group="b") / 60
+
+
+LINEAR = [
+    (StepCap(5), lambda b: [spend(b, t) <= 5 for t in STEPS]),
+    (
+        StepCap([2, 9, 1, 9, 9, 9]),
+        lambda b: [spend(b, 1) <= 2, spend(b, 3) <= 1, *(spend(b, t) <= 9 for t in STEPS)],
+    ),
+    (StepFloor(1.5), lambda b: [spend(b, t) >= 1.5 for t in STEPS]),
+    (
+        FundingRelease(4.5),
+        lambda b: [sum(spend(b, s) for s in range(1, t + 1)) <= 4.5 * t for t in STEPS],
+    ),
+    (Blackout([1, 3]), lambda b: [spend(b, 1) == 0, spend(b, 3) == 0]),
+    (Ramp(up=1, down=2), lambda b: [(-2, spend(b, t + 1) - spend(b, t), 1) for t in STEPS[:-1]]),
+    (GroupCap("a", 8), lambda b: [b.total("spend", group="a") <= 8]),
+    (GroupFloor("b", 12), lambda b: [b.total("spend", group="b") >= 12]),
+    (TreatmentParity(0.01), lambda b: [(-0.01, gap(b, "treated"), 0.01)]),
+    (BenefitParity(0.005), lambda b: [(-0.005, gap(b, "benefit"), 0.005)]),
+]
+INTEGER = [
+    (WholeTreatments(), lambda b: [spend(b, t) == b.m.whole[t] for t in STEPS]),
+    (MaxRounds(2), lambda b: [sum(b.m.open.values()) <= 2]),
+    (SetupCost(0.3), lambda b: [b.total("spend") + 0.3 * sum(b.m.open.values()) <= 7.5]),
+    (MinBatch(2.5), lambda b: [spend(b, t) >= 2.5 * b.m.open[t] for t in STEPS]),
+]
+
+
+@pytest.mark.parametrize(
+    ("base", "constraint", "rows"), [*((TWO, *c) for c in LINEAR), *((ONE, *c) for c in INTEGER)]
+)
+def test_against_an_independent_model(textbook, base, constraint, rows):
+    book = textbook(T, base.budget, GROUPS if base is TWO else {"b": GROUPS["b"]})
+    plan = solve(replace(base, constraints=[constraint]))
+    assert plan.status == "optimal"
+    assert plan.objective == pytest.approx(book.best(rows(book)), rel=1e-6)
+    assert plan.objective < solve(base).objective * (1 - 1e-5)  # or else the rule was not tested
+
+
+def test_costs_discount_and_efficacy(textbook):
+    prices = [2, 1.5, 1, 1, 0.5, 0.5]
+    groups = [TWO.groups[0], replace(TWO.groups[1], cost=0.4)]
+    problem = replace(TWO, groups=groups, cost=prices, discount=0.9, efficacy=0.7)
+    book = textbook(T, BUDGET, GROUPS, cost=lambda g, t: prices[t - 1] if g == "a" else 0.4)
+    best = book.best(
+        objective=sum(0.7 * 0.9 ** (t - 1) * book.total("benefit", step=t) for t in STEPS)
+    )
+    assert [solve(problem, s).objective for s in ("dp", "milp")] == pytest.approx(
+        [best] * 2, rel=1e-6
+    )
+
+
+def test_max_min(textbook):
+    book = textbook(T, BUDGET, GROUPS)
+    rows = [book.m.worst <= book.total("benefit", group=g) / GROUPS[g][0] for g in GROUPS]
+    plan = solve(replace(TWO, objective="max-min"))
+    assert (plan.status, plan.proof) == ("optimal", "prices")
+    assert plan.objective == pytest.approx(book.best(rows, book.m.worst), rel=1e-6)
+
+
+@dataclass(frozen=True)
+class Loosened(Constraint):
+    inner: Constraint
+    direction: np.ndarray
+    by: float
+
+    def relations(self, view):
+        for relation in self.inner.relations(view):
+            yield Relation(relation.excess - self.by * self.direction[: len(relation.excess)])
+
+
+@pytest.mark.parametrize("constraint", [constraint for constraint, _ in LINEAR])
+def test_prices_lie_between_the_one_sided_slopes(constraint, rng):
+    direction = rng.uniform(0.5, 1, T)
+    step = 1e-5 if "parity" in constraint.kind else 1e-3
+    plan = solve(replace(TWO, constraints=[constraint]))
+    price = sum(row.price @ direction[: len(row.price)] for row in plan.constraints[1:])
+
+    def slope(by):
+        moved = solve(replace(TWO, constraints=[Loosened(constraint, direction, by)]))
+        return np.inf if moved.status == "infeasible" else (moved.objective - plan.objective) / by
+
+    assert 0 < slope(step) - 1e-6 <= price <= slope(-step) + 1e-6
+    moved = [solve(replace(plan.problem, budget=BUDGET + by)).objective for by in (1e-3, -1e-3)]
+    right, left = (np.array(moved) - plan.objective) / [1e-3, -1e-3]
+    assert right - 1e-6 <= plan.prices["budget"] <= left + 1e-6
+
+
+@pytest.mark.parametrize("rounds", [1, 2, 3])
+def test_max_rounds_is_the_best_set_of_steps(rounds):
+    problem = replace(ONE, ranked=True)
+    closed = combinations(STEPS, T - rounds)
+    best = max(solve(replace(problem, constraints=[Blackout(steps)])).objective for steps in closed)
+    assert solve(replace(problem, constraints=[MaxRounds(rounds)])).objective == pytest.approx(
+        best, rel=1e-9
+    )
+
+
+def test_one_round_is_the_best_one_time_allocation():
+    problem = OverTimeAllocation(
+        prior=BetaPrior(1, 8), horizon=20, budget=0.002, prior_step=1, constraints=[MaxRounds(1)]
+    )
+    plan = solve(problem)
+    assert np.flatnonzero(plan.spend).tolist() == [2]
+    assert plan.objective == pytest.approx(0.0019478197409231893, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_exhaustive_search_agrees_under_constraints(seed):
+    rng = np.random.default_rng(seed)
+    library = [
+        *(StepCap(3), StepFloor(1), FundingRelease(2), Blackout([2]), Ramp(1, 1), MaxRounds(2)),
+        *(SetupCost(0.6), MinBatch(2), GroupCap("a", 2), GroupFloor("b", 3), TreatmentParity(0.05)),
+    ]
+    chosen = [library[at] for at in rng.choice(len(library), 2, replace=False)]
+    chosen[0] = chosen[0].soft(0.05) if seed % 3 == 0 else chosen[0]
+    groups = [Group(name, 30, BetaPrior(*rng.uniform([0.3, 3], [1, 15]))) for name in "ab"]
+    problem = OverTimeAllocation(
+        groups=groups,
+        horizon=4,
+        budget=rng.uniform(4, 8),
+        objective="max-min" if seed % 5 == 0 else "total",
+        constraints=[WholeTreatments(), *chosen],
+    )
+    comparison = check(problem)
+    assert [result.solver for result in comparison.results] == ["milp", "search"]
+    assert comparison.agree
+    assert comparison.results[0].status in ("optimal", "infeasible")
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+@pytest.mark.parametrize("auxiliary", [False, True])
+def test_units_do_not_change_the_plan(unit, auxiliary):
+    def solved(unit):
+        def rule(view):
+            peak = view.variable("peak") if auxiliary else 2 * unit
+            yield view.spend * unit <= peak
+            yield view.spend.sum() * unit + 2 * peak <= 11 * unit
+
+        return solve(replace(ONE, constraints=[rule]))
+
+    plain, scaled = solved(1), solved(unit)
+    assert scaled.status == "optimal"
+    assert scaled.spend == pytest.approx(plain.spend, abs=1e-7)
+    assert scaled.prices["rule"] * unit == pytest.approx(plain.prices["rule"], abs=1e-7)
+
+
+@pytest.mark.parametrize("limit", [1e-5, 1e-8])
+def test_a_cap_far_below_the_budget(limit):
+    problem = OverTimeAllocation(
+        prior=BetaPrior(1, 5), horizon=30, budget=0.5, constraints=[StepCap(limit)]
+    )
+    plan = solve(problem)
+    assert plan.status == "optimal"
+    assert plan.objective == pytest.approx(
+        solve(replace(problem, budget=30 * limit)).objective, rel=1e-6, abs=0
+    )
+
+
+def test_a_soft_constraint_is_broken_only_where_that_pays(textbook):
+    hard = solve(replace(TWO, constraints=[StepCap(5)]))
+    dearest = hard.prices["step-cap"].max()
+    assert solve(
+        replace(TWO, constraints=[StepCap(5).soft(2 * dearest)])
+    ).objective == pytest.approx(hard.objective)
+    soft = solve(replace(TWO, constraints=[StepCap(5).soft(dearest / 2)]))
+    assert soft.penalty == pytest.approx(dearest / 2 * np.maximum(soft.spend - 5, 0).sum())
+    assert hard.objective < soft.objective < solve(TWO).objective
+    assert soft.prices["step-cap"].max() == pytest.approx(dearest / 2)
+
+
+def test_a_users_own_binaries():
+    def never_twice_running(view):
+        on = view.binary("on", view.horizon)
+        yield (view.spend <= view.budget * on).as_definition()
+        yield on[1:] + on[:-1] <= 1
+
+    plan = solve(replace(ONE, constraints=[never_twice_running]))
+    allowed = [s for n in (1, 2, 3) for s in combinations(STEPS, n) if 1 not in np.diff(s)]
+    best = max(
+        solve(replace(ONE, constraints=[Blackout(set(STEPS) - set(s))])).objective for s in allowed
+    )
+    assert (plan.objective, plan.integers_fixed) == (pytest.approx(best, rel=1e-7), True)
+
+
+def test_an_empty_sum_is_a_plain_truth():
+    assert solve(replace(ONE, constraints=[Rule(lambda view: sum([]) <= 1)])).status == "optimal"
+    assert solve(replace(ONE, constraints=[Rule(lambda view: sum([]) >= 1)])).conflict == (
+        "lambda",
+    )
+
+
+def test_set_up_costs_are_paid_only_for_rounds_that_are_held():
+    problem = replace(
+        ONE, ranked=True, constraints=[WholeTreatments(), SetupCost(0.1), MaxRounds(5)]
+    )
+    for plan in solve(problem), evaluate(problem, spend=[2, 0, 3, 0, 0, 0]):
+        held = np.count_nonzero(plan.spend)
+        assert (plan.fees, plan.slacks["max-rounds"]) == pytest.approx((0.1 * held, 5 - held))
