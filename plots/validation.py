@@ -22,7 +22,7 @@ def _(campaign: Campaign, figure: Figure) -> None:
             at_least = np.arange(len(gaps), 0, -1)
             ax.step(np.r_[ordered, ordered[-1]], np.r_[at_least, 0.5], label=method)
     ax.axvline(OPTIMALITY, color=GREY, linestyle="--", label="tolerance")
-    ax.set(xscale="log", yscale="log", xlim=(_FLOOR, 2), ylim=(0.7, 1.5 * len(campaign.trials)))
+    ax.set(xscale="log", yscale="log", xlim=(_FLOOR / 3, 2), ylim=(0.7, 1.5 * len(campaign.trials)))
     ax.set(xlabel="relative gap to the optimum", ylabel="instances with at least this gap")
     ax.set_title(campaign.title, fontsize="medium")
     figure.legend(loc="outside lower center", ncols=5, frameon=False)

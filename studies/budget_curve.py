@@ -172,7 +172,8 @@ def _sampled(
             why = f"no budget is enough: {ample.message.removesuffix('.')}"
         most = problem.budget if ample.policy is None else outlay(ample)
     own = [problem.budget] if problem.budget <= most else []
-    budgets = np.unique(np.r_[np.linspace(0, most, points), own])
+    even = [float(f"{budget:.10g}") for budget in np.linspace(0, most, points)]  # as if typed
+    budgets = np.unique(even + own)
     job = partial(_solve_at, problem, **settings)
     utilities, statuses = zip(*run_jobs(job, budgets.tolist(), label="budgets"), strict=True)
     return BudgetCurve(

@@ -17,6 +17,7 @@ from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.view import OverTimeView
 from ..models.result import Status
+from ..solvers.checking import same_answer
 from ..solvers.solving import solve
 from .budget_corners import NotConcave, only_corners
 
@@ -27,6 +28,7 @@ class _Tangent(NamedTuple):
     budget: float
     utility: float
     price: float
+    error: float  # the solve's own relative gap
 
 
 class _Gap(NamedTuple):
@@ -48,10 +50,10 @@ def trace(
         raise NotConcave("integer decisions can make it jump")
 
     def at(budget: float) -> _Tangent:
-        return _tangent(solve(replace(problem, budget=budget), time_limit=seconds), budget)
+        return _tangent(solve(replace(problem, budget=budget), time_limit=seconds), seconds)
 
     ample = solve(problem.without("budget"), time_limit=seconds)
-    last = _tangent(ample, 0.0)._replace(budget=outlay(ample), price=0.0)
+    last = _tangent(ample, seconds)._replace(budget=outlay(ample), price=0.0)
     first = at(_least_feasible(problem, seconds))
     found = [first, at(up_to) if first.budget < up_to < last.budget else last]
     gaps, tolerance = [_gap(*found)], max(tolerance, ROUNDING)
@@ -62,7 +64,8 @@ def trace(
         found.append(at(gap.budget))
         heappush(gaps, _gap(gap.left, found[-1]))
         heappush(gaps, _gap(found[-1], gap.right))
-    return only_corners(np.array(found)[:, :2], ROUNDING / 10), max(-gaps[0].closeness, tolerance)
+    error = max(-gaps[0].closeness, tolerance, *(point.error for point in found))
+    return only_corners(np.array(found)[:, :2], ROUNDING / 10), error
 
 
 def outlay(plan: Plan) -> float:
@@ -71,12 +74,18 @@ def outlay(plan: Plan) -> float:
     return float(plan.spend.sum() + past) + plan.fees
 
 
-def _tangent(plan: Plan, budget: float) -> _Tangent:
+def _tangent(plan: Plan, seconds: float | None) -> _Tangent:
+    """The plan's point. Its price is a tangent only if the order of treatment costs nothing."""
     if plan.status != Status.OPTIMAL or plan.objective is None:
         raise NotConcave(f"a solve ended as {plan.status}")
-    if plan.proof != "prices":
-        raise NotConcave("treating higher counts first costs utility")
-    return _Tangent(budget, plan.objective, plan.prices.get("budget", 0.0))
+    if plan.proof != "prices" and plan.problem.ranked:
+        free = solve(replace(plan.problem, ranked=False), time_limit=seconds)
+        if not same_answer(plan, free):
+            raise NotConcave("treating higher counts first costs utility")
+        return _tangent(free, seconds)
+    return _Tangent(
+        plan.problem.budget, plan.objective, plan.prices.get("budget", 0.0), plan.gap or 0.0
+    )
 
 
 def _gap(left: _Tangent, right: _Tangent) -> _Gap:

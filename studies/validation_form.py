@@ -22,8 +22,8 @@ def free_optimum(problem: OverTimeAllocation) -> Plan:
 def has_threshold_form(plan: Plan) -> bool:
     """Whether the plan is as Theorem 5.1 describes, on the states that anyone reaches.
 
-    That is so if the least count treated never falls, and at most one state is treated in part.
-    After that one nobody of its count is treated.
+    That is so if, once someone is left untreated, nobody with that count or a lower one is treated
+    then or later, save for the rest of one split state.
     """
     assert plan.policy is not None and plan.present is not None
     grid, reached = plan.problem.grid, plan.present > 0
@@ -36,7 +36,9 @@ def has_threshold_form(plan: Plan) -> bool:
     if len(below) != 1:
         return not len(below)
     (split,) = below
-    return bool(leaves[split] and grid.count[split] == threshold[grid.step[split] - 1] - 1)
+    step, count = grid.step[split], grid.count[split]
+    earlier = threshold[: step - 1].max(initial=0)
+    return bool(leaves[split] and earlier <= count == highest_left[step - 1])
 
 
 def threshold_shortfall(problem: OverTimeAllocation) -> float:

@@ -1,6 +1,7 @@
 """Optimal utility against budget, with its breakpoints and the marginal value of budget."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from ...models.report import Report
 from ...studies.budget_curve import FINEST, budget_curve
@@ -33,8 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Report:
+    problem: Any = options.load_instance(args)
     curve = budget_curve(
-        options.load_instance(args),
+        problem,
         up_to=args.up_to,
         tolerance=args.tolerance,
         points=args.points,

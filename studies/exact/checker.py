@@ -99,6 +99,7 @@ def read_instance(given: Any) -> Instance:
     noise, discount = number.pop("noise"), number["discount"]
     _form(2 * noise < 1, "noise must be below 0.5")
     _form(max(discount, number["efficacy"]) <= 1, "discount and efficacy must be at most 1")
+    _form(max(number.values()) <= 10**101, "budget, size or cost is too large")
     _form(min(discount, number["size"], number["cost"]) > 0, "discount, size or cost is 0")
     listed = _list("polynomial", given["polynomial"], 1, MOST_DEGREE + 1)
     f = [(1 - 2 * noise) * _decimal("each coefficient", c, "-?") for c in listed]
