@@ -28,5 +28,6 @@ def read(
     if len(values) and not least <= values.min() <= values.max() <= most:
         row = int(np.argmax((values < least) | (values > most)))
         side = f"at least {least:g}" if values[row] < least else f"at most {most:g}"
+        side = "above 0" if values[row] <= 0 < least else side
         raise table.fault(source, row, f"must be {side}")
     return values

@@ -61,7 +61,7 @@ class UtilityParity(_Parity):
 class _Range(TargetingConstraint):
     """A floor, a cap or an exact value: one number, or a number for each group that it names."""
 
-    limits: ClassVar[dict[str, float]] = {}
+    are_shares: ClassVar[bool] = False
 
     least: PerGroup | None = None
     most: PerGroup | None = None
@@ -70,7 +70,8 @@ class _Range(TargetingConstraint):
     def __post_init__(self) -> None:
         if not (sides := self._sides()):
             raise InputError(f"{self.kind} needs least, most or equal.")
-        fields.settle(self, **{s: per_group(s, v, **self.limits) for s, v in sides.items()})
+        check = fields.share if self.are_shares else fields.number
+        fields.settle(self, **{side: per_group(side, v, check) for side, v in sides.items()})
 
     def _sides(self) -> dict[str, PerGroup]:
         given = {"least": self.least, "most": self.most, "equal": self.equal}
@@ -85,7 +86,7 @@ class _Range(TargetingConstraint):
 
 @dataclass(frozen=True)
 class _GroupShare(_Range):
-    limits: ClassVar[dict[str, float]] = {"least": 0, "most": 1}
+    are_shares = True
 
     group: str
 

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import InputError
 from ..report import Columns
-from ..result import Result
+from ..result import Result, Status
+from .policy import Policy
 from .population import dot
 from .problem import LearningTargeting
 
@@ -22,6 +24,7 @@ class Design(Result):
 
     problem: LearningTargeting
     probabilities: Floats | None = None
+    charges: Mapping[str, Floats] | None = None  # what the prices come to, on each of the moments
 
     @property
     def title(self) -> str:
@@ -53,6 +56,12 @@ class Design(Result):
         """The share of people who are randomized, as opposed to being held at 0 or 1."""
         return self.problem.program.view.trial_share
 
+    def policy(self) -> Policy:
+        """The prices as a rule that gives a probability to people who were not in the table."""
+        if self.status is not Status.OPTIMAL or self.charges is None:
+            raise InputError(f"only an optimal design has a policy, and this one is {self.status}.")
+        return Policy.of(self.problem, self.charges)
+
     def facts(self) -> Mapping[str, object]:
         return {
             **super().facts(),
@@ -78,7 +87,7 @@ class Design(Result):
         """The input rows as typed, with each one's `probability`."""
         if self.probabilities is None:
             return {}
-        return self.problem.table.with_columns({"probability": self.probabilities}).columns  # type: ignore[return-value]
+        return self.problem.table.with_columns({"probability": self.probabilities}).columns
 
     def _by_utility(self) -> Columns:
         if self.probabilities is None:

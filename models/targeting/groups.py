@@ -1,6 +1,6 @@
 """Fields that hold one number for every group, or a number for each group by name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -14,13 +14,15 @@ from ..table import Table
 PerGroup = float | Mapping[str, float]
 
 
-def per_group(field: str, value: object, **limits: float) -> PerGroup:
+def per_group(
+    field: str, value: object, check: Callable[..., float] = fields.number, **limits: float
+) -> PerGroup:
     """The field's checked value: a number, or a mapping from groups' labels to numbers."""
     if not isinstance(value, Mapping):
-        return fields.number(field, value, **limits)
+        return check(field, value, **limits)
     if not value:
         raise InputError(f"{field} names no group. Give one number, or a number for each group.")
-    return {str(k): fields.number(f"{field} of {k}", v, **limits) for k, v in value.items()}
+    return {str(k): check(f"{field} of {k}", v, **limits) for k, v in value.items()}
 
 
 def named_groups(entries: Affine, limit: PerGroup) -> tuple[Affine, Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import fields
 from ..affine import Relation
+from ..arrays import Floats
 from ..errors import InputError
 from ..table import Table
 from . import columns
@@ -65,6 +66,9 @@ class _Flagged(PersonLimit):
     def __post_init__(self) -> None:
         fields.text("column", self.column)
 
+    def _flags(self, table: Table) -> Floats:
+        return table.flags(self.column).astype(float)
+
 
 @dataclass(frozen=True)
 class Eligible(_Flagged):
@@ -73,7 +77,7 @@ class Eligible(_Flagged):
     kind = "eligible"
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
-        return 0.0, table.flags(self.column) * 1.0
+        return 0.0, self._flags(table)
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class Ineligible(_Flagged):
     kind = "ineligible"
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
-        return 0.0, 1.0 - table.flags(self.column)
+        return 0.0, 1.0 - self._flags(table)
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ class Guaranteed(_Flagged):
     kind = "guaranteed"
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
-        return table.flags(self.column) * 1.0, 1.0
+        return self._flags(table), 1.0
 
 
 def hard_limits(constraints: Iterable[object]) -> tuple[PersonLimit, ...]:

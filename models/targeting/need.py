@@ -6,20 +6,25 @@ from ..arrays import Floats
 from .response import Values
 
 
+def utility_for_cost(size: int, utility: Values, cost: Values) -> Floats:
+    """The score that people are ranked by. It is infinite for those who cost nothing."""
+    score: Floats = np.copysign(np.full(size, np.inf), utility)
+    np.divide(utility, cost, out=score, where=np.greater(cost, 0))
+    return score
+
+
 def need_based(size: int, weights: Values, utility: Values, cost: Values, budget: float) -> Floats:
     """Each person's probability: 1 above the cut-off, 0 below, and shared among those on it."""
-    prices = np.broadcast_to(cost, size)
-    worth = np.divide(
-        utility, prices, out=np.where(utility < 0, -np.inf, np.full(size, np.inf)), where=prices > 0
-    )
-    spends = weights * prices
+    worth = utility_for_cost(size, utility, cost)
+    spends = weights * np.broadcast_to(cost, size)
     funds = budget * spends.sum()
     order = np.argsort(-worth)
     last = min(int(spends[order].cumsum().searchsorted(funds)), size - 1)
     above, on = worth > worth[order[last]], worth == worth[order[last]]
     at_cut_off = spends @ on
     part = (funds - spends @ above) / at_cut_off if at_cut_off else 1.0
-    return above + on * float(np.clip(part, 0, 1))
+    treated: Floats = np.where(on, np.clip(part, 0.0, 1.0), above)
+    return treated
 
 
 def need_based_utility(

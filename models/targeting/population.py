@@ -35,7 +35,8 @@ class Term:
 
     def spread(self, charges: Floats) -> Values:
         """What each person pays, given the charge on each moment."""
-        return times(self.values, charges[0] if self.codes is None else charges[self.codes])
+        each: Values = charges[0] if self.codes is None else charges[self.codes]
+        return each if _is_one(self.values) else each * self.values
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +110,8 @@ class Population:
 
     def traits(self) -> Iterator[Floats | Ints]:
         """Every array that can set two people apart, each once."""
-        held = [self.a0, self.a1, self.lower, self.upper]
-        held += [trait for term in self.terms for trait in (term.values, term.codes)]  # type: ignore[misc]
+        held: list[object] = [self.a0, self.a1, self.lower, self.upper]
+        held += [trait for term in self.terms for trait in (term.values, term.codes)]
         return iter({id(a): a for a in held if isinstance(a, np.ndarray)}.values())
 
     def merged(self, cells: Ints) -> tuple[Population, Ints]:
@@ -151,12 +152,16 @@ def pick(values: Any, rows: Any) -> Any:
 
 def times(first: Values, second: Values) -> Any:
     """The product, with no pass over an array to multiply it by 1."""
-    return second if isinstance(first, float) and first == 1 else first * second
+    return second if _is_one(first) else first * second
 
 
 def dot(values: Values, amounts: Floats) -> float:
     """Σ values · amounts."""
     return float(values @ amounts if isinstance(values, np.ndarray) else values * amounts.sum())
+
+
+def _is_one(values: Values) -> bool:
+    return isinstance(values, float) and values == 1
 
 
 def _slices(size: int, step: int) -> Iterator[slice]:

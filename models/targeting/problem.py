@@ -94,7 +94,7 @@ class LearningTargeting:
         if self.weight is None:
             return 1 / len(self.table)
         given = columns.read(self.table, self.weight, least=1 / fields.LARGEST)
-        return given / np.sum(given)  # type: ignore[no-any-return]
+        return given / np.sum(given)
 
     @cached_property
     def costs(self) -> Values:

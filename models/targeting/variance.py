@@ -42,8 +42,12 @@ class GivenVariances(VarianceBound):
         fields.settle(self, a0=a0, a1=a1)
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
-        a0, a1 = (columns.read(table, a, least=0, most=MOST) for a in (self.a0, self.a1))
-        return a0, a1
+        def read(source: float | str) -> Values:
+            values = np.atleast_1d(columns.read(table, source, least=0, most=MOST))
+            alike = len(values) and (values == values[0]).all()
+            return float(values[0]) if alike else values  # one number saves a pass at every step
+
+        return read(self.a0), read(self.a1)
 
 
 @dataclass(frozen=True)

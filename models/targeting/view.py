@@ -82,7 +82,7 @@ class TargetingView(View):
         shares = self.shares(by)
         settled = np.zeros(block.size)
         if self.trial_share < 1:
-            settled = everyone.total(self.weights * (self.interval.lower == 1))  # type: ignore[arg-type]
+            settled = everyone.total(np.where(self.interval.lower == 1, self.weights, 0.0))
         return _scaled(block, self.trial_share / shares, settled / shares)
 
     def variance(self, by: str | None = None) -> Affine:
@@ -132,7 +132,7 @@ class TargetingView(View):
         term = everyone
         if not isinstance(rows, slice):
             term = Term(pick(term.values, rows), pick(term.codes, rows), term.size)
-        sizes = trial.a0 + trial.a1 if of_variance else abs(term.values)
+        sizes: Any = trial.a0 + trial.a1 if of_variance else abs(term.values)
         scale = _totals(replace(term, values=sizes), trial.weight, trial.size)
         name = unique("moment", (block.name for block in self.moments))
         block = Block(name, term.size, scale=scale, labels=labels)
@@ -167,7 +167,7 @@ def _totals(term: Term, weights: Values, size: int) -> Floats:
     if isinstance(term.values, np.ndarray):
         return weights * replace(term, values=1.0).total(term.values)
     counts = np.array([size]) if term.codes is None else np.bincount(term.codes, None, term.size)
-    return counts * (term.values * weights)
+    return np.asarray(counts * (term.values * weights), float)
 
 
 def _scaled(block: Block, factors: Floats, constant: Floats) -> Affine:

@@ -10,13 +10,12 @@ from scipy.sparse import csr_array
 
 from ...models.affine import Block
 from ...models.arrays import Floats, Ints
-from ...models.errors import Refusal
 from ...models.program import Row
 from ...models.targeting.population import Population, Term
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.response import Values
 from .blocks import blocks_in_use
-from .natives import NativeModel, native_constraints, overshoot
+from .natives import native_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +62,8 @@ class ConvexModel:
         self.unit = people.typical_variance / people.size  # of the objective
         self._penalties = [cp.Constant(0.0)]
         self.rows = {row.name: self._row(row) for row in program.rows}
-        self.natives = self._natives(problem)
+        if program.natives:
+            self.rows |= self._natives(problem)
         self.penalty = cp.sum(self._penalties)
 
     def objective(self) -> Any:
@@ -80,10 +80,9 @@ class ConvexModel:
 
     def prices(self) -> dict[str, Floats]:
         """The last solution's prices, in the problem's own units."""
-        rows = self.rows | {name: Scaled(native, 1.0) for name, native in self.natives.items()}
         return {
             name: _dual(row.native) * self.unit / row.unit
-            for name, row in rows.items()
+            for name, row in self.rows.items()
             if all(constraint.dual_value is not None for constraint in row.native)
         }
 
@@ -147,38 +146,24 @@ class ConvexModel:
         self.constraints += [constraint.set_label(row.name) for constraint in made]
         return Scaled(made, unit)
 
-    def _natives(self, problem: LearningTargeting) -> dict[str, list[Any]]:
-        if not self.program.natives:
-            return {}
-        everyone, hard = self.program.view.p, {}
-        p = self.p
-        if self.people.size < len(everyone):
-            p = everyone.terms[self.program.view.individual] @ p + everyone.constant
-        for name, rule, constraint in native_constraints(problem, NativeModel.of(problem, p)):
-            if not constraint.is_dcp():
-                raise Refusal(f"cvxpy cannot honour {rule.title!r}: CVXPY cannot show it convex.")
-            if any(
-                v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables()
-            ):
-                raise Refusal(
-                    f"cvxpy cannot honour {rule.title!r}: it makes integer variables in CVXPY. "
-                    "Write that part with view.binary."
-                )
-            if rule.penalty is None:
-                self.constraints.append(constraint.set_label(name))
-                hard[name] = [constraint]
+    def _natives(self, problem: LearningTargeting) -> dict[str, Scaled]:
+        """The hard native rows. Soft ones go into the penalty."""
+        view, p, hard = self.program.view, self.p, {}
+        if view.trial_share < 1:
+            p = view.p.terms[view.individual] @ p + view.p.constant
+        for row in native_rows(problem, p):
+            if row.rule.penalty is None:
+                self.constraints.append(row.scaled().set_label(row.name))
+                hard[row.name] = Scaled(self.constraints[-1:], row.unit)
             else:
-                self._penalties.append(rule.penalty * cp.sum(overshoot(rule, constraint)))
+                self._penalties.append(row.rule.penalty * cp.sum(row.overshoot))
         return hard
 
 
 def _dual(constraints: list[Any]) -> Floats:
     """A soft equality's price is that of its upper side less that of its lower."""
-    values = constraints[0].dual_value
-    first = np.concatenate(
-        [np.ravel(v) for v in (values if isinstance(values, list) else [values])]
-    )
-    return first - sum(np.ravel(other.dual_value) for other in constraints[1:])  # type: ignore[no-any-return]
+    first, *others = (np.ravel(constraint.dual_value).astype(float) for constraint in constraints)
+    return first - others[0] if others else first
 
 
 def _identical(people: Population) -> Ints | None:

@@ -19,8 +19,8 @@ from .newton import ascend
 
 MOST_MOMENTS = 500
 MOST_ROWS_ON_P = 50
-_CELLS = 1024  # in the coarse problem, whose prices start the search
-_FINEST = 256  # and no fewer than this for each group
+_COARSE = 1024, 16384  # the fewest and most cells in the problem whose prices start the search
+_FINEST = 256  # and the fewest for each group
 
 
 def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
@@ -115,7 +115,8 @@ def _cells(people: Population) -> Ints | None:
     groups = {id(t.codes): t for t in people.terms if t.codes is not None}.values()
     scores = [trait for trait in people.traits() if trait.dtype.kind == "f"]
     count = int(np.prod([float(term.size) for term in groups]))
-    bands = round(max(_CELLS / count, _FINEST) ** (1 / max(len(scores), 1)))
+    wanted = float(np.clip(people.size / 24, *_COARSE))
+    bands = round(max(wanted / count, _FINEST) ** (1 / max(len(scores), 1)))
     if count * bands ** len(scores) > most:
         return None
     cells = np.zeros(people.size, np.intp)

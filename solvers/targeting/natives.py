@@ -1,8 +1,7 @@
 """Constraints written in CVXPY's own terms: what they are handed, and how they are rechecked."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -25,68 +24,87 @@ class NativeModel:
     table: Table
     weights: Floats
 
-    @classmethod
-    def of(cls, problem: LearningTargeting, p: Any) -> Self:
-        """The handle on a problem's probabilities."""
-        return cls(p, problem.table, np.full(len(problem.table), problem.weights))
+
+@dataclass(frozen=True, eq=False)
+class NativeRow:
+    """`excess <= 0` or `excess == 0`, for a CVXPY expression whose typical size is `unit`."""
+
+    name: str
+    rule: NativeConstraint
+    excess: Any
+    equality: bool
+    unit: float
+
+    @property
+    def overshoot(self) -> Any:
+        """By how much it is broken."""
+        return cp.abs(self.excess) if self.equality else cp.pos(self.excess)
+
+    def scaled(self) -> Any:
+        """The CVXPY constraint, freed of its units."""
+        return self.excess / self.unit == 0 if self.equality else self.excess / self.unit <= 0
 
 
-def native_constraints(
-    problem: LearningTargeting, model: NativeModel
-) -> Iterator[tuple[str, NativeConstraint, Any]]:
-    """Each CVXPY constraint, with a name of its own and the rule that made it."""
-    taken = [row.name for row in problem.program.rows]
+def native_rows(problem: LearningTargeting, p: Any) -> list[NativeRow]:
+    """Every native comparison on these probabilities, each with a name of its own."""
+    taken, rows = [row.name for row in problem.program.rows], []
+    weights = np.full(len(problem.table), problem.weights)
+    probe = cp.Variable(len(problem.table))
     for rule in problem.program.natives:
-        for constraint in rule.native(model):
-            if not isinstance(constraint, cp.Constraint):
-                raise InputError(
-                    f"constraint {rule.title!r} must yield CVXPY constraints, not {constraint!r}."
-                )
+        made, probed = (rule.native(NativeModel(x, problem.table, weights)) for x in (p, probe))
+        for constraint, twin in zip(made, probed, strict=True):
+            _check(rule, twin)
             taken.append(unique(rule.title, taken))
-            yield taken[-1], rule, constraint
-
-
-def overshoot(rule: NativeConstraint, constraint: Any) -> Any:
-    """By how much a comparison is broken, as a CVXPY expression."""
-    if isinstance(constraint, cp.constraints.Inequality):
-        return cp.pos(constraint.expr)
-    if isinstance(constraint, cp.constraints.Equality):
-        return cp.abs(constraint.expr)
-    raise Refusal(f"cvxpy cannot honour {rule.title!r}: write it with <=, >= or ==.")
+            equality = isinstance(twin, cp.constraints.Equality)
+            rows.append(NativeRow(taken[-1], rule, constraint.expr, equality, _unit(twin)))
+    return rows
 
 
 def audit_natives(problem: LearningTargeting, p: Floats, answer: Answer, audit: Audit) -> Audit:
     """Add the native constraints, evaluated afresh at these probabilities."""
-    made = list(native_constraints(problem, NativeModel.of(problem, cp.Constant(p))))
-    _choose_own_variables(made)
+    rows = native_rows(problem, cp.Constant(p))
+    _choose_own_variables([row for row in rows if row.excess.variables()])
     reports, violations, penalty = list(audit.reports), dict(audit.violations), audit.penalty
-    for name, rule, constraint in made:
-        over = np.ravel(overshoot(rule, constraint).value)
-        equality = isinstance(constraint, cp.constraints.Equality)
-        slack = -over if equality else -np.ravel(constraint.expr.value)
-        reports.append(RowReport(name, rule.title, slack, answer.prices.get(name)))
-        if rule.penalty is None:
-            worst = float(over.max() / _size(constraint))
-            violations[rule.title] = max(worst, violations.get(rule.title, 0.0))
+    for row in rows:
+        over, title = np.ravel(row.overshoot.value), row.rule.title
+        slack = -over if row.equality else -np.ravel(row.excess.value)
+        reports.append(RowReport(row.name, title, slack, answer.prices.get(row.name)))
+        if row.rule.penalty is None:
+            violations[title] = float(np.max(over / row.unit, initial=violations.get(title, 0.0)))
         else:
-            penalty += rule.penalty * float(over.sum())
+            penalty += row.rule.penalty * float(over.sum())
     return replace(audit, reports=tuple(reports), violations=violations, penalty=penalty)
 
 
-def _choose_own_variables(made: list[tuple[str, NativeConstraint, Any]]) -> None:
+def _check(rule: NativeConstraint, constraint: Any) -> None:
+    if not isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
+        raise InputError(
+            f"constraint {rule.title!r} must yield CVXPY comparisons, written with <=, >= or ==, "
+            f"not a {type(constraint).__name__}."
+        )
+    refusal = f"cvxpy cannot honour {rule.title!r}"
+    if not constraint.is_dcp():
+        raise Refusal(f"{refusal}: CVXPY's rules do not show it to be convex.")
+    if any(v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables()):
+        raise Refusal(f"{refusal}: it makes integer variables. Write that part with view.binary.")
+
+
+def _unit(constraint: Any) -> float:
+    """The size of its constant side or, failing that, a little of its size at a trial point."""
+    limits = [np.abs(side.value).max() for side in constraint.args if side.is_constant()]
+    if any(limits):
+        return float(max(limits))
+    for variable in constraint.variables():
+        variable.project_and_assign(np.random.default_rng(0).uniform(0.1, 0.9, variable.shape))
+    with np.errstate(all="ignore"):
+        size = 0.1 * max(float(np.abs(side.value).max()) for side in constraint.args)
+    return size if 0 < size < np.inf else 1.0
+
+
+def _choose_own_variables(rows: list[NativeRow]) -> None:
     """Give any variables that the rules made their best values: hard rules first, then soft."""
-    own = [(rule, constraint) for _, rule, constraint in made if constraint.variables()]
-    if not own:
-        return
-    dearest = max(rule.penalty or 0.0 for rule, _ in own) or 1.0
-    costs = [
-        (1e4 if rule.penalty is None else rule.penalty / dearest) * cp.sum(overshoot(rule, c))
-        for rule, c in own
-    ]
-    cp.Problem(cp.Minimize(cp.sum(costs))).solve(solver=cp.CLARABEL)
-
-
-def _size(constraint: Any) -> float:
-    """The larger side; or for a comparison with 0, which has no size of its own, 1."""
-    sides = [float(np.abs(side.value).max()) for side in constraint.args]
-    return max(sides) if min(sides) > 0 else max(*sides, 1.0)
+    if rows:
+        dearest = max((row.rule.penalty or 0.0) * row.unit for row in rows) or 1.0
+        rates = (1e4 / r.unit if r.rule.penalty is None else r.rule.penalty / dearest for r in rows)
+        costs = [rate * cp.sum(row.overshoot) for rate, row in zip(rates, rows, strict=True)]
+        cp.Problem(cp.Minimize(cp.sum(costs))).solve(solver=cp.CLARABEL)

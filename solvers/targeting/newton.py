@@ -12,6 +12,7 @@ from .lagrangian import Lagrangian, Point
 Outcome = Literal["finished", "infeasible", "time_limit", "failed"]
 
 EXACT = 1e-12  # rows are met to this much of their size
+_CLOSE = 1e-9  # or to this much at the very edge of feasibility, where prices have no limit
 _PATIENCE = 3  # this many steps that do not help have met the limit of the arithmetic
 _GROWTH = 30.0  # where everyone is at a bound, how much the prices may grow in one step
 _MOST_STEPS = 300
@@ -22,7 +23,7 @@ def ascend(
     dual: Lagrangian, point: Point, deadline: float, tolerance: float = EXACT
 ) -> tuple[Point, Outcome]:
     """Raise the dual function from a point until every row is met, or cannot be."""
-    best, least_error, idle = point, np.inf, 0
+    best, least_error, highest, idle = point, np.inf, -np.inf, 0
     for _ in range(_MOST_STEPS):
         error = _error(dual, point)
         if error <= tolerance:
@@ -32,12 +33,16 @@ def ascend(
             return point, "infeasible"
         if perf_counter() > deadline:
             return point, "time_limit"
-        if error < least_error or point.value > best.value + _noise(point):
-            best, least_error, idle = point, error, 0
-        elif (idle := idle + 1) == _PATIENCE:
+        rising = point.value > highest + _noise(point) and least_error > _CLOSE
+        idle = 0 if rising or error < least_error else idle + 1
+        highest = max(highest, point.value)
+        if error < least_error:
+            best, least_error = point, error
+        if idle == _PATIENCE:
             break
         point = _search(dual, point, _direction(dual, point), tolerance)
-    return best, "infeasible" if dual.proves_infeasible(point) else "finished"
+    proven = least_error > _CLOSE and dual.proves_infeasible(point)
+    return best, "infeasible" if proven else "finished"
 
 
 def _noise(point: Point) -> float:

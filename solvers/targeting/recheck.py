@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.affine import Block
 from ...models.arrays import Floats, frozen
 from ...models.errors import InputError
 from ...models.result import RowReport
@@ -35,14 +34,17 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
 
     searched = bool(program.natives) or any(block.integer for block in program.variables)
     answer = answer if searched else replace(answer, bound=None)
-    bound, proof, pressure = None, None, None
+    pressure = None
     if answer.prices:
-        bound, pressure = _price_bound(problem, blocks, people, p, answer, audit)
-        proof = "prices"
-    if answer.bound is not None and (bound is None or answer.bound > bound):
-        bound, proof = answer.bound, "search"
+        constant, by_block = price_rows(program, answer.prices, audit.values)
+        charges = {b.name: by_block.get(b, np.zeros(b.size)) for b in blocks}
+        least, best = _least_cost(people, [*charges.values()], p)
+        design = replace(design, bound=constant + least, proof="prices", charges=charges)
+        if hard_limits(problem.constraints):
+            pressure = _pressure(people, [*charges.values()], best)
+    if answer.bound is not None and (design.bound is None or answer.bound > design.bound):
+        design = replace(design, bound=answer.bound, proof="search")
     audit = _with_limits(problem, everyone, pressure, audit)
-    design = replace(design, bound=bound, proof=proof)
     if answer.outcome == "time_limit" and audit.broken:
         return replace(design, message="time ran out before a feasible design was found.")
     objective = (np.inf if np.isnan(variance) else variance) + audit.penalty
@@ -62,26 +64,18 @@ def _checked(decision: Floats, size: int) -> Floats:
     return frozen(p)
 
 
-def _price_bound(
-    problem: LearningTargeting,
-    blocks: list[Block],
-    people: Population,
-    p: Floats,
-    answer: Answer,
-    audit: Audit,
-) -> tuple[float, Floats | None]:
-    """Program (2) at the answer's prices, and what a unit more of each person's p would cost."""
-    constant, by_block = price_rows(problem.program, answer.prices, audit.values)
-    charges = [by_block.get(block, np.zeros(block.size)) for block in blocks]
+def _least_cost(people: Population, charges: list[Floats], p: Floats) -> tuple[float, Floats]:
+    """The inner minimum of program (2), and the probabilities that reach it."""
     best = people.respond(charges, p.clip(people.lower, people.upper))
     variance, moments = people.measure(best)
-    bound = variance + constant + sum(c @ m for c, m in zip(charges, moments, strict=True))
-    if not hard_limits(problem.constraints):
-        return float(bound), None
+    return variance + float(sum(c @ m for c, m in zip(charges, moments, strict=True))), best
+
+
+def _pressure(people: Population, charges: list[Floats], p: Floats) -> Floats:
+    """What a unit more of p would cost, for each person who is held at a bound."""
     factor, charge = people.charges_on_people(charges, 1.0)
-    slope = factor * (people.a0 / (1 - best) ** 2 - people.a1 / best**2) + charge
-    held = (best <= people.lower) | (best >= people.upper)
-    return float(bound), people.weight * slope * held
+    slope = factor * (people.a0 / (1 - p) ** 2 - people.a1 / p**2) + charge
+    return people.weight * slope * ((p <= people.lower) | (p >= people.upper))
 
 
 def _with_limits(
@@ -103,7 +97,7 @@ def _with_limits(
         price = None
         floors = pick(lower, rows) == pick(interval.lower, rows)
         caps = pick(upper, rows) == pick(interval.upper, rows)
-        if pressure is not None and (slack[0] > 0 or floors.any() or caps.any()):
+        if pressure is not None and (slack[0] > 0 or np.any(floors | caps)):
             price = np.array([np.abs(pressure) @ np.where(pressure > 0, floors, caps)])
         reports.append(RowReport(limit.title, limit.title, slack, price))
     return replace(audit, reports=tuple(reports), violations={**audit.violations, **violations})

@@ -1,0 +1,40 @@
+"""Trace the trade-off between targeting and learning, in utility and in people needed."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from ...models.report import Report
+from ...studies.frontier import frontier
+from ...studies.power import ESTIMATORS
+from .. import options
+
+_PASSED_ON = "effect estimator baseline level power sample_size solver time_limit"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_instance(parser)
+    parser.add_argument("--points", type=int, default=20, help="designs to solve (default: 20)")
+    parser.add_argument(
+        "--effect",
+        type=float,
+        help="to detect, in the outcome's units (default: a tenth of its standard deviation)",
+    )
+    parser.add_argument("--estimator", default="aipw", help=f"one of {', '.join(ESTIMATORS)}")
+    parser.add_argument(
+        "--baseline", metavar="COLUMN", help="for hajek: the predicted outcome without treatment"
+    )
+    parser.add_argument("--level", type=float, default=0.05, help="two-sided (default: 0.05)")
+    parser.add_argument("--power", type=float, default=0.8, help="(default: 0.8)")
+    parser.add_argument(
+        "--sample-size", type=int, metavar="N", help="find the best targeting that N people allow"
+    )
+    parser.add_argument("--solver", default="auto", help="one of auto, dual, cvxpy")
+    options.add_time_limit(parser)
+    options.add_out(parser, "the points")
+    options.add_plot(parser)
+
+
+def run(args: Namespace) -> Report:
+    problem: Any = options.load_instance(args)
+    chosen = {name: getattr(args, name) for name in _PASSED_ON.split()}
+    return options.write_outputs(frontier(problem, args.points, **chosen), args)

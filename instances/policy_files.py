@@ -1,0 +1,57 @@
+"""Saving a targeting policy as JSON, and reading it back."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ..models.errors import InputError
+from ..models.fields import whole
+from ..models.targeting.constraints import BUILT_IN
+from ..models.targeting.policy import Policy, Price
+from ..models.targeting.variance import VARIANCE_BOUNDS
+from .atomic import PathLike, replacing
+from .documents import _build, _each, _fields_of, _of_constraint, _of_kind
+
+FORMAT = "forestall-policy"
+FORMAT_VERSION = 1
+MOST_BYTES = 10_000_000
+
+
+def save_policy(policy: Policy, path: PathLike) -> None:
+    """Write a policy. It holds prices, column names and groups' labels, and nobody's record."""
+    document = {"format": FORMAT, "version": FORMAT_VERSION, **_fields_of(policy)}
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+
+
+def load_policy(path: PathLike) -> Policy:
+    """The policy that `save_policy` wrote."""
+    readers = {
+        "prices": _each(lambda given: _build(Price, given, {})),
+        "variance": _of_kind(VARIANCE_BOUNDS),
+        "limits": _each(_of_constraint(BUILT_IN)),
+    }
+    try:
+        policy: Policy = _build(Policy, _document(Path(path)), readers)
+    except InputError as error:
+        raise InputError(f"{Path(path).name}: {error}") from error
+    return policy
+
+
+def _document(path: Path) -> dict[str, Any]:
+    remedy = "Make one with `forestall solve INSTANCE --policy-out FILE`."
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"a policy may be up to {MOST_BYTES // 10**6} MB. {remedy}")
+        document = json.loads(path.read_bytes())
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not a policy in JSON ({error}). {remedy}") from error
+    if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
+        raise InputError(f"this is not a policy. {remedy}")
+    if whole("version", document.pop("version", None), least=1) > FORMAT_VERSION:
+        raise InputError(f"this release reads versions up to {FORMAT_VERSION}. Upgrade forestall.")
+    return document

@@ -1,0 +1,105 @@
+"""Views of a targeting design, of its frontier, and of the root-n study."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+
+from ..models.errors import InputError
+from ..models.targeting.design import Design
+from ..models.targeting.need import need_based
+from ..studies import frontier_report as names
+from ..studies.frontier_report import Frontier, FrontierPoint
+from ..studies.root_n import RootN
+from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
+
+_MOST_DOTS = 5000
+_MOST_COLOURS = 5
+_MARKERS = {
+    names.UNIFORM: ("s", GREEN),
+    names.NINETY: ("o", ORANGE),
+    names.BEST: ("*", "black"),
+    names.LINEAR_RD: ("^", PURPLE),
+    names.LOCAL_RD: ("v", RED),
+}
+
+
+@draw.register
+def _design(design: Design, figure: Figure) -> None:
+    if design.probabilities is None:
+        raise InputError(f"there is nothing to draw: the design is {design.status}.")
+    (ax,) = panels(figure)
+    problem, size = design.problem, len(design.probabilities)
+    utility = np.broadcast_to(problem.utilities, size)
+    shown = np.argsort(utility)[np.linspace(0, size - 1, min(size, _MOST_DOTS)).astype(int)]
+    groups = [m.by for m in problem.program.view.moments.values() if m.by]
+    codes, labels = problem.table.groups(groups[0]) if groups else (np.zeros(size), ("",))
+    if len(labels) > _MOST_COLOURS or not groups:
+        codes, labels = np.zeros(size), ("this design",)
+    dot = 3 if size > 200 else 6
+    for code, label in enumerate(labels):
+        who = shown[codes[shown] == code]
+        ax.plot(utility[who], design.probabilities[who], ".", markersize=dot, label=f" {label}")
+    if problem.cost is None:  # with costs, need-based targeting is not a function of utility
+        need = need_based(size, problem.weights, utility, 1.0, problem.budget)[shown]
+        ax.plot(utility[shown], need, "--", color=GREY, drawstyle="steps-mid", label=" need-based")
+    ax.axhline(problem.budget, color=GREY, linestyle=":", label=" uniform trial")
+    ax.set(xlabel=f"utility ({problem.utility})", ylabel="probability of treatment")
+    ax.set(ylim=(-0.03, 1.03), title=design.title)
+    ax.legend(frameon=False, markerscale=9 / dot)
+
+
+@draw.register
+def _frontier(study: Frontier, figure: Figure) -> None:
+    if not study.points:
+        raise InputError(f"there is nothing to draw: {study.message}")
+    (ax,) = panels(figure)
+    measure, words = _vertical(study.points[0])
+    curve = [point for point in study.points if point.sample_size]
+    sizes, heights = [p.sample_size for p in curve], [getattr(p, measure) for p in curve]
+    ax.plot(sizes, heights, color=BLUE, linewidth=2, label="optimal designs")
+    need = getattr(study.marks[names.NEED_BASED], measure)
+    ax.axhline(need, color=GREY, linestyle="--", label=names.NEED_BASED)
+    for name, (marker, colour) in _MARKERS.items():
+        if (point := study.marks.get(name)) and point.sample_size:
+            label = name + " (local effect)" * (name in (names.LINEAR_RD, names.LOCAL_RD))
+            place = point.sample_size, getattr(point, measure)
+            ax.plot(*place, marker, color=colour, markersize=8, label=label)
+    power = f"{100 * study.analysis.power:g}% power"
+    ax.set(xlabel=f"people needed to detect an effect of {study.effect:.3g} with {power}")
+    ax.set(ylabel=words, title=study.title)
+    _count_axis(ax)
+    if measure != "utility":
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.legend(frameon=False, loc="lower right")
+
+
+@draw.register
+def _root_n(study: RootN, figure: Figure) -> None:
+    (ax,) = panels(figure)
+    sizes = np.array(study.sizes)
+    for name, slope in study.slopes.items():
+        if slope is not None:
+            ax.plot(sizes, study.errors[name], "o-", label=f"{name} (slope {slope:.2f})")
+    top = max((np.nanmax(line.get_ydata() * np.sqrt(sizes)) for line in ax.lines), default=1.0)
+    ax.plot(sizes, 1.5 * top / np.sqrt(sizes), "--", color=GREY, label="1/√n")
+    ax.set(xlabel="people in the sample", ylabel="relative error", yscale="log", title=study.title)
+    _count_axis(ax)
+    ax.legend(frameon=False)
+
+
+def _vertical(point: FrontierPoint) -> tuple[str, str]:
+    if point.recall is not None:
+        return "recall", "expected recall"
+    if point.utility_share is not None:
+        return "utility_share", "share of need-based utility"
+    return "utility", "utility"
+
+
+def _count_axis(ax: Any) -> None:
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
