@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 COMMANDS = {
     "solve": "solve an instance",
@@ -33,6 +34,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 when done, 1 if infeasible, stopped or in disagreement, and 2 on bad input."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, TextIOWrapper):  # a label that the terminal cannot show is spelt out
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _run(_parser(words).parse_args(words))
     except KeyboardInterrupt:

@@ -33,7 +33,7 @@ class Audit:
     def of(cls, program: Program[Any], values: Mapping[Block, Floats], answer: Answer) -> "Audit":
         """Evaluate the rows, given the view's blocks. Missing auxiliaries are chosen here."""
         values = {**values, **_auxiliaries(program, values, answer)}
-        reports, penalty, violations = [], answer.native_penalty, dict(answer.native_violations)
+        reports, penalty, violations = [], 0.0, dict(answer.native_violations)
         for row in program.rows:
             violation = row.violation(values)
             relative = violation / _size(program, row, values)

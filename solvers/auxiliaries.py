@@ -12,7 +12,7 @@ from ..models.program import Program
 
 
 def best_auxiliaries(program: Program[Any], values: Mapping[Block, Floats]) -> dict[Block, Floats]:
-    """Choose those not in `values` to meet the definitions, then the hard rows, then to pay the least penalty."""
+    """Choose those not in `values`: meet the definitions, then the hard rows, then the soft."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     blocks = [block for block in program.variables if block not in values]

@@ -45,7 +45,6 @@ class Answer:
     outcome: Outcome = "finished"
     integers_fixed: bool = False
     native_violations: Mapping[str, float] = field(default_factory=dict)  # relative, by title
-    native_penalty: float = 0.0
     message: str = ""
     build_seconds: float = 0.0
 

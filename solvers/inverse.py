@@ -35,7 +35,7 @@ def least_budget(
     if enough.status != Status.OPTIMAL:
         return replace(enough, problem=problem)
     if not reaches(enough):
-        message = f"utility {target:.7g} is out of reach: with any budget the most is {enough.objective:.7g}."
+        message = f"utility {target:.7g} is out of reach: the most is {enough.objective:.7g}."
         return Plan(
             problem=problem, solver=enough.solver, status=Status.INFEASIBLE, message=message
         )

@@ -74,7 +74,7 @@ def _untrusted(solver: Solver) -> Solver:
         answer = solver(problem, settings)
         if not isinstance(answer, Answer):
             raise InputError(f"a solver must return an Answer, not {type(answer).__name__}.")
-        return replace(answer, bound=None, native_violations={}, native_penalty=0.0)
+        return replace(answer, bound=None, native_violations={})
 
     return heard
 

@@ -18,7 +18,7 @@ def growth(problem: OneTimeAllocation, step: int) -> tuple[float, float]:
 
 def _reached(problem: OneTimeAllocation, step: int, time: float) -> tuple[float, float]:
     """U at a time near the step, as a share of those active at the step, and its error."""
-    cutoff = problem.eligibility.cutoff(time, problem.horizon)  # type: ignore[arg-type]
+    cutoff = problem.eligibility.cutoff(time, problem.horizon)
 
     def estimate(spacing: float) -> float:
         nodes = problem.prior.nodes(spacing, [cutoff, *problem.signal.breakpoints])

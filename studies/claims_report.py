@@ -8,8 +8,8 @@ import numpy as np
 from ..models import fields
 from ..models.arrays import Flags, Floats, Ints
 from ..models.one_time import OneTimeAllocation
+from ..models.over_time.quadrature import accuracy_note
 from ..models.report import Columns, Report
-from .survivors import accuracy_note
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -13,9 +13,9 @@ from ..models.one_time import OneTimeAllocation, require_over_time
 from ..models.over_time.chain import log_joint
 from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time.quadrature import LOG_ZERO, Nodes
+from ..models.over_time.quadrature import LOG_ZERO, Nodes, accuracy_note
 from ..models.report import Columns, Report
-from .survivors import Survivors, accuracy_note, survivors
+from .survivors import Survivors, survivors
 
 MOST_STEPS = 1_000
 RULES = ("ties_free", "ties_half", "normal")

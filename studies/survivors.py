@@ -13,7 +13,7 @@ import numpy as np
 from ..models.arrays import Flags, Floats, frozen
 from ..models.errors import InputError
 from ..models.over_time.priors import Prior
-from ..models.over_time.quadrature import LOG_ZERO, TRUSTED_ERROR, Nodes, refine
+from ..models.over_time.quadrature import LOG_ZERO, Nodes, refine
 from ..models.over_time.signal import Signal
 from .survivors_pieces import Resolution, nodes_at, position_of
 
@@ -92,16 +92,6 @@ def survivors(
         return estimate(1 / 4)
     rule, error = refine(estimate, _distance, signals=4 * max(horizon, 1000))
     return replace(rule, error=max(error, rule.error))
-
-
-def accuracy_note(error: float) -> str | None:
-    """What to tell the user if integrals with this error cannot be trusted."""
-    if error <= TRUSTED_ERROR:
-        return None
-    return (
-        f"the integrals are good to only {error:.0e}. Declare as breakpoints the risks at which"
-        " the prior, signal or utility jumps."
-    )
 
 
 def _parts(

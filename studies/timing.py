@@ -11,10 +11,11 @@ from ..models.one_time import OneTimeAllocation
 from ..models.over_time.lattice import fill
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time.quadrature import accuracy_note
 from ..models.over_time.utilities import Prevention
 from ..models.report import Columns, Report
 from ..solvers.solving import solve
-from .survivors import accuracy_note, survivors
+from .survivors import survivors
 from .timing_eligibility import Eligible
 
 _TIE = 1e-12  # utilities this close, relatively, are equal

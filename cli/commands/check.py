@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from ...models.report import Report
 from ...solvers import check
@@ -18,10 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Report:
-    problem = options.load_instance(args)
+    problem: Any = options.load_instance(args)
     if not (args.exact or args.certificate):
         return check(problem, time_limit=args.time_limit)
-    from ...studies.exact_check import check_exactly
+    from ...studies.exact.comparison import check_exactly
 
     comparison = check_exactly(problem, time_limit=args.time_limit)
     if args.certificate:

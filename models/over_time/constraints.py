@@ -249,6 +249,6 @@ BUILT_IN = (
 def _each_step(field: str, amounts: ByStep, view: OverTimeView) -> Floats:
     if isinstance(amounts, Sequence) and len(amounts) != view.horizon:
         raise InputError(
-            f"{field} has {len(amounts)} numbers. Give one, or one for each of {view.horizon} steps."
+            f"{field} has {len(amounts)} numbers. Give one, or {view.horizon}: one a step."
         )
     return np.full(view.horizon, amounts)

@@ -37,9 +37,9 @@ class BetaPrior(Prior):
     beta: float
 
     def __post_init__(self) -> None:
-        alpha = fields.number("alpha", self.alpha, least=1e-6, most=1e9)
+        alpha = fields.number("alpha", self.alpha, least=1e-6, most=1e7)
         fields.settle(
-            self, alpha=alpha, beta=fields.number("beta", self.beta, least=1e-6, most=1e9)
+            self, alpha=alpha, beta=fields.number("beta", self.beta, least=1e-6, most=1e7)
         )
 
     def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
@@ -53,7 +53,7 @@ class BetaPrior(Prior):
 
 @dataclass(frozen=True)
 class DiscretePrior(Prior):
-    """Finitely many risks, such as a sample. Weights are equal by default, and need not sum to 1."""
+    """Finitely many risks, such as a sample. Weights are relative, and equal by default."""
 
     kind = "discrete"
 

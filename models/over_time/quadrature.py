@@ -103,3 +103,13 @@ def refine(
         if error <= _SETTLED or spacing <= _FINEST:
             return fine, error
         coarse = fine
+
+
+def accuracy_note(error: float) -> str | None:
+    """What to tell the user if integrals with this error cannot be trusted."""
+    if error <= TRUSTED_ERROR:
+        return None
+    return (
+        f"the integrals are good to only {error:.0e}. Declare as breakpoints the risks at which"
+        " the prior, signal or utility jumps."
+    )

@@ -59,7 +59,7 @@ class Eligibility(Utility):
     def __post_init__(self) -> None:
         fields.settle(self, threshold=fields.number("threshold", self.threshold, above=0, below=1))
 
-    def cutoff(self, step: int, horizon: int) -> float:
+    def cutoff(self, step: float, horizon: int) -> float:
         """Eq. (6): cᵗ, the least eligible risk. Nobody is eligible at the horizon."""
         if step >= horizon:
             return np.inf

@@ -10,7 +10,7 @@ from ...models.arrays import Floats, frozen
 from ...models.errors import InputError
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.over_time.quadrature import TRUSTED_ERROR
+from ...models.over_time.quadrature import accuracy_note
 from ...models.program import Row
 from ...models.result import Status
 from ..audit import OPTIMALITY, Audit, price_rows, verdict, without_decision
@@ -64,12 +64,8 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
         fees=float(view.fees.value(audit.values)[0]),
     )
     plan = verdict(plan, audit, answer, _NOISE[proof] * view.unit)
-    if plan.succeeded and not lattice.error <= TRUSTED_ERROR:
-        message = (
-            f"the posterior integrals are good to only {lattice.error:.0e}. Declare as breakpoints"
-            " the risks at which the prior, signal or utility jumps."
-        )
-        return replace(plan, status=Status.INACCURATE, message=message)
+    if plan.succeeded and (doubt := accuracy_note(lattice.error)):
+        return replace(plan, status=Status.INACCURATE, message=doubt)
     return plan
 
 

@@ -1,7 +1,7 @@
 """`enumeration`: Algorithms 1 and 2, mended. It tries every candidate and uses no price.
 
 Under Theorem 5.1, each step either treats the highest count present, so that q(t) stays, or treats
-nobody, so that q(t) rises. A sequence q is thus T bits, and Algorithm 2 is run once on each, sharing
+nobody, so that q(t) rises. A sequence q is thus T bits, and Algorithm 2 runs once on each, sharing
 prefixes. Algorithm 1's two trajectories for a split step t̂ are both among them: ρ = 1 has bit t̂
 off, and ρ = 0 has it on and the next set bit off, since that count has then already been treated.
 The candidates that this leaves out are duplicates, which split a state that nobody is in.

@@ -21,7 +21,7 @@ _MOST_PRICES = 12
 
 
 def step_ceilings(problem: OverTimeAllocation) -> Floats | None:
-    """For each step, the most that a plan which treats anyone then can reach, where that is known."""
+    """For each step, a bound on every plan that treats anyone then. None if out of reach."""
     limits = [r.count for r in problem.rules if type(r) is MaxRounds and r.penalty is None]
     if not limits or problem.progress or problem.objective != "total":
         return None

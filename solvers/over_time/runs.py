@@ -95,7 +95,7 @@ class Runner:
     def _native_violations(
         self, formulation: Formulation, model: PyomoModel, policy: Floats
     ) -> dict[str, float]:
-        """Only Pyomo can evaluate native constraints, so the policy's roll-out is loaded into it."""
+        """Only Pyomo can evaluate native constraints, so the roll-out is loaded into it."""
         if not self.problem.program.natives:
             return {}
         view, present = self.problem.program.view, self.problem.lattice.present(policy)

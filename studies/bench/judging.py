@@ -71,8 +71,6 @@ class Evidence:
             return Verdict(run.status, error, run.message)
         if run.objective is None:
             return self._without_decision(run)
-        if not run.checked:
-            return Verdict("unverified", why="its native constraints cannot be rechecked.")
         if error is None:
             return Verdict("wrong", why=run.message)
         bounds = (bound for bound in (run.bound, run.claimed_bound) if bound is not None)
@@ -96,9 +94,9 @@ class Evidence:
 
 
 def _is_feasible(run: Run) -> bool:
-    return run.checked and run.violation is not None and run.violation <= FEASIBILITY
+    return run.violation is not None and run.violation <= FEASIBILITY
 
 
 def _proves(contender: Contender, run: Run) -> bool:
     sound = run.proof == "prices" or contender.is_trusted
-    return run.status == Status.OPTIMAL and run.checked and sound
+    return run.status == Status.OPTIMAL and sound

@@ -15,7 +15,6 @@ from typing import Any
 import psutil
 
 from ...instances.library import LIBRARY
-from ...models.constraint import NativeConstraint
 from ...models.errors import InputError, Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Answer, Settings, Solver
@@ -91,7 +90,6 @@ def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None
 
 def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> Run:
     claims: list[float | None] = [None]
-    checked = not (contender.is_own and _is_over_time(problem) and _has_natives(problem))
     if callable(contender.solver):
         contender = replace(contender, solver=_watched(contender.solver, claims))
     try:
@@ -107,7 +105,6 @@ def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> Ru
         status=str(result.status),
         violation=None if result.objective is None else result.violation,
         claimed_bound=claims[-1],
-        checked=checked,
         **{name: getattr(result, name) for name in names},
     )
 
@@ -118,24 +115,19 @@ def _solve(contender: Contender, problem: Any, time_limit: float | None) -> Any:
 
 
 def _watched(solver: Solver, claims: list[float | None]) -> Solver:
-    """A user's solver, with its bound noted and with no say in the penalty that it is charged."""
+    """A user's solver, with its bound noted, since `solve` sets that aside."""
 
     def watched(problem: Any, settings: Settings) -> Answer:
         answer = solver(problem, settings)
-        if not isinstance(answer, Answer):
-            raise TypeError(f"a solver must return an Answer, not {type(answer).__name__}.")
-        claims.append(None if answer.bound is None else float(answer.bound))
-        return replace(answer, native_penalty=0.0)
+        if isinstance(answer, Answer) and answer.bound is not None:
+            claims.append(float(answer.bound))
+        return answer
 
     return watched
 
 
 def _is_over_time(problem: object) -> bool:
     return isinstance(problem, OverTimeAllocation)
-
-
-def _has_natives(problem: Any) -> bool:
-    return any(isinstance(rule, NativeConstraint) for rule in problem.constraints)
 
 
 def _backend_version(contender: Contender, problem: Any) -> str:

@@ -32,7 +32,7 @@ class Row:
     def cells(self) -> dict[str, Any]:
         """The row of the tidy table."""
         measured = asdict(self.run)
-        del measured["checked"], measured["claimed_bound"]
+        del measured["claimed_bound"]
         return {
             "instance": self.entry.name,
             "solver": self.solver,

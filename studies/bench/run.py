@@ -43,7 +43,6 @@ class Run:
     proof: str | None = None
     violation: float | None = None
     claimed_bound: float | None = None  # what a user's solver said, before the recheck
-    checked: bool = True  # whether every constraint could be rechecked
     seconds: float | None = None
     build_seconds: float | None = None
     solve_seconds: float | None = None

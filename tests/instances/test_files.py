@@ -22,7 +22,11 @@ from forestall.models import (
 from forestall.solvers import solve
 
 NAMES = sorted(path.stem for path in BUNDLED.glob("*.toml"))
-PLAIN = 'problem = "over-time"\nhorizon = 12\nbudget = 0.05\nprior = { kind = "beta", alpha = 0.028, beta = 0.35 }\n'
+PLAIN = """problem = "over-time"
+horizon = 12
+budget = 0.05
+prior = { kind = "beta", alpha = 0.028, beta = 0.35 }
+"""
 
 
 @pytest.fixture

@@ -67,9 +67,9 @@ class TestOwnSolver:
     def test_a_right_answer_is_certified(self):
         assert solve(BASE, lambda problem, _: Answer(solve(problem).policy)).status == "optimal"
 
-    def test_its_bound_and_penalty_are_not_believed(self):
+    def test_its_bound_is_not_believed(self):
         idle = np.zeros(BASE.grid.size)
-        plan = solve(BASE, lambda *_: Answer(idle, bound=0.0, native_penalty=-1.0))
+        plan = solve(BASE, lambda *_: Answer(idle, bound=0.0))
         assert (plan.status, plan.objective) == ("feasible", 0)
 
     def test_an_overspent_plan_is_not_accepted(self):

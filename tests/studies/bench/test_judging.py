@@ -34,7 +34,6 @@ def found(objective, proof="search", **changes):
         (KNOWN, [(OWN, found(11.0, violation=0.1)), (TUNED, found(10.0))], "wrong solved"),
         (KNOWN, [(OWN, found(10.0, violation=float("nan")))], "wrong"),
         (KNOWN, [(OWN, found(10.0, status="time_limit"))], "time_limit"),
-        (KNOWN, [(OWN, found(11.0, checked=False)), (TUNED, found(10.0))], "unverified solved"),
         (KNOWN, [(BUILT_IN, INFEASIBLE)], "wrong"),
         (UNKNOWN, [(OWN, found(9.0)), (TUNED, found(9.0))], "unverified unverified"),
         (UNKNOWN, [(OWN, found(9.0, "prices"))], "solved"),

@@ -1,0 +1,167 @@
+"""Whole calls, side by side with the models that one would write by hand.
+
+Give the path of a module that defines `direct_lp`, `textbook_milp`, `plain_enumeration` and
+`direct_cvxpy` (docs/performance.md says what each is). Without one, only forestall is timed.
+"""
+
+import argparse
+import runpy
+import subprocess
+import sys
+import time
+from functools import partial
+from math import isclose
+from pathlib import Path
+
+import numpy as np
+
+from forestall.fieldwork import lottery, simulate
+from forestall.models import (
+    BetaPrior,
+    LearningTargeting,
+    MaxRounds,
+    MixturePrior,
+    OverTimeAllocation,
+    RateParity,
+    StepCap,
+)
+from forestall.solvers import solve
+from forestall.studies import frontier, prove, ranking, timing
+
+# alpha, beta, budget: a rare risk, the published dropout prior, and a broad programme
+PRIORS = [(0.5, 20, 0.1), (0.028, 0.35, 0.05), (1, 50, 0.2)]
+
+
+def timed(call):
+    """The least of up to seven runs, as far as a few seconds allow, and the call's value."""
+    times = []
+    while len(times) < 7 and sum(times) < 3:
+        began = time.perf_counter()
+        value = call()
+        times.append(time.perf_counter() - began)
+    return min(times), value
+
+
+def over_time(alpha, beta, horizon, budget, constraints=(), prior=BetaPrior):
+    return OverTimeAllocation(
+        prior=prior(alpha, beta), horizon=horizon, budget=budget, constraints=constraints
+    )
+
+
+def optimum(make, solver="auto"):
+    def call():
+        result = solve(make(), solver)
+        assert result.status == "optimal", result
+        return result.objective
+
+    return call
+
+
+def by_quadrature(alpha, beta):
+    return MixturePrior([BetaPrior(alpha, beta)])
+
+
+def over_time_cases(baseline):
+    for a, b, budget in PRIORS:
+        at, name = partial(over_time, a, b, budget=budget), f"Beta({a}, {b})"
+        plain = optimum(partial(at, 365), "dp")
+        yield f"dp, T = 365, {name}", plain, baseline("direct_lp", a, b, 365, budget)
+        yield (
+            f"quadrature against closed form, {name}",
+            optimum(partial(at, 365, prior=by_quadrature), "dp"),
+            plain,
+        )
+        for label, rule, same in [
+            ("step cap", StepCap(budget / 26), {"step_cap": budget / 26}),
+            ("3 rounds", MaxRounds(3), {"rounds": 3}),
+        ]:
+            ours = optimum(partial(at, 52, constraints=[rule]), "milp")
+            yield (
+                f"milp, {label}, T = 52, {name}",
+                ours,
+                baseline("textbook_milp", a, b, 52, budget, **same),
+            )
+        ours = optimum(partial(at, 12), "enumeration")
+        yield f"enumeration, T = 12, {name}", ours, baseline("plain_enumeration", a, b, 12, budget)
+    at = partial(over_time, 0.5, 20, budget=0.1)
+    yield "dp, T = 2,000", optimum(partial(at, 2000), "dp"), None
+    yield "enumeration, T = 20", optimum(partial(at, 20), "enumeration"), None
+    yield "milp, step cap, T = 365", optimum(partial(at, 365, constraints=[StepCap(0.0005)])), None
+    yield "exact certificate, T = 52", lambda: prove(at(52)), None
+    yield "timing, T = 104", lambda: timing(at(104)), None
+    yield "ranking, T = 104", lambda: ranking(at(104)), None
+    yield (
+        "simulate, 1,000 cohorts of 10,000",
+        lambda: simulate(
+            OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=12, size=10_000, budget=1000),
+            cohorts=1000,
+        ),
+        None,
+    )
+
+
+def targeting_cases(baseline):
+    rng = np.random.default_rng(0)
+
+    def at(risk, **more):
+        data = {"risk": risk, **more.pop("columns", {})}
+        return LearningTargeting(data=data, utility="risk", budget=0.3, utility_share=0.9, **more)
+
+    def direct(risk):
+        quarter = np.full(len(risk), 0.25)
+        return baseline("direct_cvxpy", risk, quarter, quarter, 0.3, at(risk).target, 0.01)
+
+    risk = rng.beta(2, 5, 100_000)
+    deciles = (np.argsort(np.argsort(risk)) // 10_000 + 0.5) / 10
+    yield "dual, n = 100,000", optimum(partial(at, risk), "dual"), direct(risk)
+    for n in 1000, 100_000:
+        yield f"cvxpy, n = {n:,}", optimum(partial(at, risk[:n]), "cvxpy"), direct(risk[:n])
+    yield "cvxpy, deciles, n = 100,000", optimum(partial(at, deciles), "cvxpy"), direct(deciles)
+    yield "frontier, 50 points, n = 100,000", lambda: frontier(at(risk), points=50), None
+
+    million, groups = rng.beta(2, 5, 10**6), rng.integers(10, size=10**6)
+    million = million * (0.9 + 0.01 * groups)
+    fair = partial(at, million, columns={"group": groups}, constraints=[RateParity("group", 0.01)])
+    yield "dual, n = 1,000,000", optimum(partial(at, million)), None
+    yield "the same, with parity across ten groups", optimum(fair), None
+    yield "dual, n = 10,000,000", optimum(partial(at, rng.beta(2, 5, 10**7))), None
+    yield "lottery, n = 1,000,000", lambda: lottery(million, seed=0), None
+
+
+def command_cases(_):
+    def run(*words):
+        return lambda: subprocess.run(words, check=True, capture_output=True)
+
+    command = Path(sys.executable).with_name("forestall")
+    imports = run(sys.executable, "-c", "import pyomo.environ, cvxpy")
+    yield "--help, against importing Pyomo and CVXPY", run(command, "--help"), imports
+    yield "solve dropout, against the same", run(command, "solve", "dropout"), imports
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("baselines", nargs="?", help="a Python file")
+    parser.add_argument("--only", default="", help="run the cases whose name holds this text")
+    args = parser.parse_args()
+    functions = runpy.run_path(args.baselines) if args.baselines else {}
+
+    def baseline(name, *arguments, **keywords):
+        return partial(functions[name], *arguments, **keywords) if functions else None
+
+    print("| Call | forestall, s | Compared with, s | Ratio |\n|---|---|---|---|")
+    for cases in over_time_cases, targeting_cases, command_cases:
+        for name, ours, theirs in cases(baseline):
+            if args.only not in name:
+                continue
+            seconds, value = timed(ours)
+            if theirs is None:
+                print(f"| {name} | {seconds:.3g} | | |", flush=True)
+                continue
+            slower, expected = timed(theirs)
+            if isinstance(value, float):  # the baselines run at their solvers' default tolerances
+                assert isclose(value, expected, rel_tol=1e-3), (name, value, expected)
+            print(f"| {name} | {seconds:.3g} | {slower:.3g} | {slower / seconds:.3g} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

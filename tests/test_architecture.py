@@ -1,0 +1,70 @@
+"""The import directions, and the packaging that makes each folder a package."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "models": set(),
+    "solvers": {"models"},
+    "instances": {"models"},
+    "studies": {"models", "solvers", "instances"},
+    "fieldwork": {"models", "solvers"},
+    "plots": {"models", "studies", "fieldwork"},
+    "cli": {"models", "solvers", "instances", "studies", "fieldwork", "plots"},
+}
+
+
+def imports(package):
+    """Everything that a package imports, at any depth, by its full name."""
+    for path in (ROOT / package).rglob("*.py"):
+        folder = ["forestall", *path.relative_to(ROOT).parts[:-1]]
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = folder[: len(folder) - node.level + 1] if node.level else []
+                module = node.module.split(".") if node.module else []
+                yield from ([*base, *module, alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_go_one_way(package):
+    used = {name[1] for name in imports(package) if name[0] == "forestall"}
+    assert used - {package} <= MAY_IMPORT[package]
+
+
+def test_models_use_no_solver_library_and_only_plots_use_matplotlib():
+    libraries = {package: {name[0] for name in imports(package)} for package in MAY_IMPORT}
+    assert not libraries["models"] & {"pyomo", "cvxpy", "highspy"}
+    assert [package for package, used in libraries.items() if "matplotlib" in used] == ["plots"]
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_no_private_name_crosses_a_module(package):
+    assert [
+        name for name in imports(package) if name[0] == "forestall" and name[-1][0] == "_"
+    ] == []
+
+
+def test_the_wheel_holds_every_source_file(tmp_path):
+    source = tmp_path / "source"
+    for package in MAY_IMPORT:
+        shutil.copytree(
+            ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    expected = {
+        f"forestall/{p.relative_to(source).as_posix()}" for p in source.rglob("*") if p.is_file()
+    }
+    for name in "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, source)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("forestall/")} == expected

@@ -1,0 +1,56 @@
+"""Every example in the manual runs, and every link leads somewhere."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from forestall.cli.main import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)(?: title=\"(.+?)\")?\n(.*?)^```$", re.M | re.S)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if re.search("```(python|sh)", page.read_text("utf-8"))],
+    ids=lambda page: page.name,
+)
+def test_examples_run(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = ModuleType("page")
+    monkeypatch.setitem(sys.modules, "page", module)
+    for language, title, body in BLOCK.findall(page.read_text("utf-8")):
+        if title:
+            Path(title).write_text(body, "utf-8")
+        elif language == "python":
+            exec(compile(body, str(page), "exec"), vars(module))
+        elif language == "sh":
+            for line in body.replace("\\\n", " ").splitlines():
+                if line.startswith("forestall "):
+                    outcome = cli(*shlex.split(line, comments=True)[1:])
+                    assert outcome.status == 0, (line, outcome)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text("utf-8"))
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_manual_lists_every_page_and_command():
+    readme, commands = (
+        (ROOT / "README.md").read_text("utf-8"),
+        (ROOT / "docs/cli.md").read_text("utf-8"),
+    )
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [command for command in COMMANDS if f"`{command}" not in commands] == []
