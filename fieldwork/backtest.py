@@ -29,12 +29,14 @@ def backtest(
     budget: float | Sequence[float] = BUDGETS,
     *,
     horizon: int | None = None,
+    caution: float | None = None,
 ) -> Backtest:
     """The failures that each policy would have prevented, with budgets as shares of `test`.
 
     `train` is a panel or a `Fit`. A failure counts as prevented if the person was treated before
     it, which assumes that treatment always works and that nobody in the records had any. Ties count
     in expectation. The horizon is the test cohort's last step plus one, unless given.
+    `caution` is that of `Planner`, for the default policy.
     """
     given = fields.items("budget", budget) if fields.is_list(budget) else [budget]
     shares = sorted({fields.share("budget", share) for share in given})
@@ -46,14 +48,14 @@ def backtest(
     horizon = fields.whole("horizon", horizon, least=2, most=MOST_STEPS)
     fitted = train if isinstance(train, Fit) else fit(train, bootstrap=0)
     default, paper = (_problem(fitted, model, test, horizon) for model in (None, "prior"))
-    ends = test.last_row
+    ends, planner = test.last_row, Planner(default, whole=False, caution=caution)
     return Backtest(
         model=fitted.model,
         people=len(test.ids),
         failures=int(_failing(test, horizon).sum()),
         censored=int((~test.failed[ends] & (test.step[ends] < horizon - 1)).sum()),
         horizon=horizon,
-        replays=tuple(run for share in shares for run in _replays(default, paper, test, share)),
+        replays=tuple(run for share in shares for run in _replays(planner, paper, test, share)),
     )
 
 
@@ -70,7 +72,7 @@ def replay(problem: OverTimeAllocation, policy: Policy, test: Panel) -> tuple[Fl
     for step in range(1, problem.horizon):
         layer, active = grid.layer(step), untreated * (last >= step)
         states = records.states_at(grid, test, groups, step) - layer.start
-        waiting = np.bincount(states, active, layer.stop - layer.start)
+        waiting = np.bincount(states, active, layer.stop - layer.start).astype(float)
         counts = policy(replace(standing, waiting=waiting[None]))
         chance = active * np.minimum(counts[0] / np.where(waiting > 0, waiting, 1), 1)[states]
         treated[step - 1], prevented[step - 1] = chance.sum(), chance @ failing
@@ -94,14 +96,14 @@ def _problem(fitted: Fit, model: str | None, test: Panel, horizon: int) -> OverT
 
 
 def _replays(
-    default: OverTimeAllocation, paper: OverTimeAllocation, test: Panel, share: float
+    planner: Planner, paper: OverTimeAllocation, test: Panel, share: float
 ) -> Iterator[Replay]:
     budget = share * len(test.ids)
-    default, paper = replace(default, budget=budget), replace(paper, budget=budget)
+    default, paper = replace(planner.problem, budget=budget), replace(paper, budget=budget)
     best, plan = solve(default), solve(paper)
     by_paper = Planner(paper, whole=False)
     runs = {
-        "default": (default, Planner(default, whole=False).replan, best.objective),
+        "default": (default, replace(planner, problem=default).replan, best.objective),
         "replanned": (paper, by_paper.replan, plan.objective),
         "fixed_plan": (paper, fixed_plan(by_paper, plan), plan.objective),
         "act_at_once": _at_once(default, by_rank=True),
@@ -122,7 +124,7 @@ def _at_once(
         if standing.step > 1:
             return np.zeros_like(standing.waiting)
         queue = np.bincount(place, standing.waiting[0]).astype(float)
-        return standing.waiting * fill(queue, np.array(problem.budget))[place]
+        return np.asarray(standing.waiting * fill(queue, np.array(problem.budget))[place])
 
     expected = treat(Standing.at_start(lattice.arrivals[None]))
     return problem, treat, float(expected[0] @ lattice.gain[first])

@@ -13,7 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..models import fields
 from ..models.arrays import Floats, Ints
+from ..models.constraint import Rule
 from ..models.errors import InputError
 from ..models.over_time.constraints import WholeTreatments
 from ..models.over_time.problem import OverTimeAllocation, Progress
@@ -22,6 +24,10 @@ from .replanning_prices import PricePolicies
 from .replanning_rules import feasible_plan
 
 SLIVER = 1e-9  # of a person: 0.29 of 100 people is 29, though the product falls just short
+
+# Rates are estimated state by state, so the later states that look best are partly the lucky ones.
+# With rates, waiting must therefore promise this much more than acting now.
+CAUTION = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +59,31 @@ Policy = Callable[[Standing], Floats]  # how many to treat now, in the shape of 
 
 @dataclass(frozen=True, eq=False)
 class Planner:
-    """A problem, applied to cohorts of known size. Without `whole`, ties are shared out."""
+    """A problem, applied to cohorts of known size. Without `whole`, ties are shared out.
+
+    `caution` is the share by which re-planning marks down the benefit of every later step.
+    """
 
     problem: OverTimeAllocation
     scale: float = 1.0
     whole: bool = True
+    caution: float | None = None  # by default, `CAUTION` with rates and 0 with a prior
+
+    def __post_init__(self) -> None:
+        usual = CAUTION if self.problem.grid.memory else 0.0
+        given = usual if self.caution is None else self.caution
+        fields.settle(self, caution=fields.share("caution", given))
 
     @classmethod
-    def of(cls, problem: OverTimeAllocation, sizes: Ints, scale: float) -> Planner:
+    def of(
+        cls, problem: OverTimeAllocation, sizes: Ints, scale: float, caution: float | None
+    ) -> Planner:
         """The planner for cohorts that begin with `sizes` people in the problem's groups."""
         # People are whole here anyway, and the problem's own units may not be people.
         rules = [rule for rule in problem.rules if not isinstance(rule, WholeTreatments)]
         problem = replace(problem, constraints=rules)
         if not problem.groups:
-            return cls(replace(problem, size=sizes[0] / scale), scale)
+            return cls(replace(problem, size=sizes[0] / scale), scale, caution=caution)
         groups = []
         for group, size in zip(problem.groups, sizes.tolist(), strict=True):
             if not size and (problem.rules or problem.objective != "total"):
@@ -75,7 +92,7 @@ class Planner:
                     " have no meaning. Take the group out of the instance."
                 )
             groups.append(replace(group, size=size / scale) if size else group)
-        return cls(replace(problem, groups=groups), scale)
+        return cls(replace(problem, groups=groups), scale, caution=caution)
 
     @cached_property
     def budget_only(self) -> bool:
@@ -92,8 +109,9 @@ class Planner:
         """The first step of the best plan for what remains. Nobody, if there is no such plan."""
         if not self.budget_only:
             return np.array([self._by_rules(standing, c) for c in range(len(standing.waiting))])
-        best = self._prices.treated(standing.step, standing.waiting, self.left(standing))
-        wanted = self.in_order(standing, best)  # which changes only how ties fall
+        wanted = self.in_order(
+            standing, self._by_price(standing)
+        )  # which changes only how ties fall
         if not self.whole:
             return wanted
         treated = self.within_budget(standing, self._rounded(standing.step, wanted))
@@ -101,7 +119,8 @@ class Planner:
         cost = self.cost(standing.step)
         rest = replace(standing, spent=standing.spent + treated @ cost)
         too_dear = cost > self.left(rest)[:, None] + SLIVER * cost
-        stuck = (too_dear & (wanted > treated + SLIVER)).any(axis=1) & ~too_dear.all(axis=1)
+        cut = np.asarray((too_dear & (wanted > treated + SLIVER)).any(axis=1))
+        stuck = cut & ~too_dear.all(axis=1)
         if stuck.any():
             others = np.where(too_dear | ~stuck[:, None], 0, standing.waiting - treated)
             treated += self.replan(replace(rest, waiting=others))
@@ -136,7 +155,7 @@ class Planner:
         """As many of those wanted as the budget pays for, from the head of the queue."""
         left, cost, treated = self.left(standing), self.cost(standing.step), np.zeros_like(wanted)
         queue = self.queue(standing.step)
-        for state in queue[wanted.any(axis=0)[queue]]:
+        for state in queue[wanted[:, queue].any(axis=0)]:
             places = np.maximum(left, 0) / cost[state]
             places = np.floor(places + SLIVER) if self.whole else places
             treated[:, state] = np.minimum(wanted[:, state], places)
@@ -163,10 +182,20 @@ class Planner:
     def _prices(self) -> PricePolicies:
         return PricePolicies(self.problem.lattice)
 
+    def _by_price(self, standing: Standing) -> Floats:
+        lattice, prices = self.problem.lattice, self._prices
+        if self.caution:
+            later = lattice.grid.step > standing.step
+            prices = PricePolicies(replace(lattice, gain=lattice.gain * (1 - self.caution * later)))
+        return prices.treated(standing.step, standing.waiting, self.left(standing))
+
     def _by_rules(self, standing: Standing, cohort: int) -> Floats:
-        scale = self.scale if self.whole else None
+        rest, scale = self.remaining(standing, cohort), self.scale if self.whole else None
+        if self.caution and rest.objective == "total":  # a markdown is a penalty on later benefit
+            later = Rule(lambda view: view.benefit[standing.step :].sum() <= 0, name="caution")
+            rest = replace(rest, constraints=[*rest.rules, later.soft(self.caution)])
         able = self.left(standing)[cohort] > 0 and standing.waiting[cohort].any()
-        plan = feasible_plan(self.remaining(standing, cohort), scale) if able else None
+        plan = feasible_plan(rest, scale) if able else None
         if plan is None:
             return np.zeros(standing.waiting.shape[1])
         treated = plan.treated[self.problem.grid.layer(standing.step)] * self.scale

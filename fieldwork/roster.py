@@ -28,6 +28,7 @@ def roster(
     earlier: Any = (),
     budget_left: float | None = None,
     at: int | None = None,
+    caution: float | None = None,
     seed: int = 0,
     treated: str | None = None,
     **columns: Any,
@@ -37,12 +38,14 @@ def roster(
     `earlier` holds the rosters so far, or tables of ids and steps; `treated` names a column of the
     panel that says the same. `columns` are those of `Panel.of`. A budget that is a share applies to
     everyone in the panel. One in people stays as it is, whatever the cohort's size.
+    `caution` is that of `Planner`.
     """
     problem, seed = over_time("problem", problem), fields.whole("seed", seed)
     panel, names = _read(problem, panel, columns)
     now, groups = _step(problem, panel, at), records.group_numbers(problem, panel)
     scale = len(panel.ids) if in_shares(problem) else 1
-    planner = Planner.of(problem, np.bincount(groups, minlength=problem.grid.groups), scale)
+    sizes = np.bincount(groups, minlength=problem.grid.groups)
+    planner = Planner.of(problem, sizes, scale, caution)
 
     when = records.marked(panel, treated)
     needs_steps = not planner.budget_only or bool(np.ptp(problem.costs, axis=0).any())
@@ -70,6 +73,7 @@ def roster(
         states=states[chosen],
         waiting=standing.waiting[0].astype(np.intp),
         people=len(panel.ids),
+        planned_for=float(problem.sizes.sum() * scale),
         treated_before=int(done.sum()),
         unseen=int((~waiting & ~gone & ~done).sum()),
         budget=planner.problem.budget * scale,
@@ -146,7 +150,8 @@ def _decide(planner: Planner, standing: Standing, today: Floats) -> tuple[Floats
 
         def treated_already(view: OverTimeView) -> Relation:
             now = view.grid.layer(standing.step)
-            return view.share[now] * view.lattice.mass[now] >= today[0] / planner.scale
+            least: Floats = today[0] / planner.scale
+            return view.share[now] * view.lattice.mass[now] >= least
 
         rules = [*planner.problem.rules, Rule(treated_already)]
         bound = replace(planner, problem=replace(planner.problem, constraints=rules, ranked=False))

@@ -27,7 +27,7 @@ def group_numbers(problem: OverTimeAllocation, panel: Panel) -> Ints:
 
 def rows_at(panel: Panel, steps: Ints | int) -> Ints:
     """Each person's row at a step, or their last if the history ends before it."""
-    return panel.last_row - np.maximum(panel.step[panel.last_row] - steps, 0)
+    return np.asarray(panel.last_row - np.maximum(panel.step[panel.last_row] - steps, 0))
 
 
 def states_at(grid: Grid, panel: Panel, groups: Ints, steps: Ints | int) -> Ints:
@@ -39,8 +39,9 @@ def states_at(grid: Grid, panel: Panel, groups: Ints, steps: Ints | int) -> Ints
 def marked(panel: Panel, column: str | None) -> Ints:
     """The first step at which a column of the panel marks each person as treated."""
     when, table = np.full(len(panel.ids), NEVER), panel.table
-    if column is None and (column := "treated") not in table:
+    if column is None and "treated" not in table:
         return when
+    column = column or "treated"
     undecided = np.isnan(table.numbers(column, gaps=True))[panel.row]
     rows = np.flatnonzero(~undecided | (panel.step < panel.last_step))
     rows = rows[table.take(panel.row[rows]).flags(column)]
@@ -51,6 +52,8 @@ def marked(panel: Panel, column: str | None) -> Ints:
 def listed(panel: Panel, earlier: Table, names: Mapping[str, str], needs_steps: bool) -> Ints:
     """The step at which an earlier roster, or a plain list of ids, has each person treated."""
     when = np.full(len(panel.ids), NEVER)
+    if "treated" in earlier:  # a register of everyone, or a roster with those who came ticked
+        earlier = earlier.take(earlier.flags("treated"))
     if not len(earlier):
         return when
     codes, ids = earlier.groups(names["id"], exact=True)

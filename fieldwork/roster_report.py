@@ -26,6 +26,7 @@ class Roster(Report):
     states: Ints  # of those listed, on the problem's grid
     waiting: Ints  # the active and untreated in each state of the step, those listed included
     people: int
+    planned_for: float  # the people whom the instance describes
     treated_before: int
     unseen: int  # untreated, and not known to have failed, but with no row at this step
     budget: float
@@ -55,6 +56,9 @@ class Roster(Report):
             "waiting": int(self.waiting.sum()),
             "left out, with no row at this step": self.unseen or None,
             "budget": self.budget,
+            "set for a cohort of": None
+            if round(self.planned_for) == self.people
+            else self.planned_for,
             "spent before": self.spent_before,
             "note": "more than the budget is spent already" if overspent else None,
             "spent now": self.spent_now,

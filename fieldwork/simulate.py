@@ -29,6 +29,7 @@ def simulate(
     size: int | None = None,
     cohorts: int | None = None,
     truth: OverTimeAllocation | None = None,
+    caution: float | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Run re-planning and its rivals on the same `cohorts`, each of `size` people.
@@ -36,12 +37,12 @@ def simulate(
     `size` is the problem's by default, or 1,000 if its budget is a share. The budget and the
     constraints grow in proportion with it. `cohorts` is 1,000 by default, or a few where every
     step of each needs the MILP. `truth` gives the real risks, signals and efficacy, if the
-    planner's are wrong.
+    planner's are wrong. `caution` is that of `Planner`.
     """
     problem, seed = over_time("problem", problem), fields.whole("seed", seed)
     sizes = _sizes(problem, size)
     scale = sizes.sum() / problem.sizes.sum()
-    planner = Planner.of(problem, sizes, scale)
+    planner = Planner.of(problem, sizes, scale, caution)
     count, planned = _cohorts(planner, cohorts), planner.problem
     real = planned if truth is None else with_true_people(planned, over_time("truth", truth))
     plan = solve(planned)
@@ -73,7 +74,7 @@ def _sizes(problem: OverTimeAllocation, size: int | None) -> Ints:
     if not (sizes := np.diff(ends, prepend=0).astype(np.intp)).all():
         empty = problem.population[sizes.argmin()].name
         raise InputError(f"a size of {total:,} leaves nobody in group {empty!r}. Raise it.")
-    return sizes
+    return np.asarray(sizes)
 
 
 def _cohorts(planner: Planner, cohorts: int | None) -> int:
@@ -143,5 +144,7 @@ def _outcome(planner: Planner, end: Standing, benefit: Floats, sizes: Ints) -> O
     checked = [audit_of(problem, end.history(cohort) / scale) for cohort in range(len(utility))]
     penalty, fees, broken = np.array([(a.penalty, f, bool(a.broken)) for a, f in checked]).T
     return Outcome(
-        utility - penalty * (scale if total else 1), end.spent + fees * scale, broken > 0
+        utility - penalty * (scale if total else 1),
+        end.spent + fees * scale,
+        None if problem.program.natives else broken > 0,  # only Pyomo could recheck those
     )

@@ -66,7 +66,8 @@ def _classes(truth: OverTimeAllocation, number: int) -> tuple[Floats, Floats, Fl
 
 def _upgrades(cost: Floats, gain: Floats) -> list[tuple[Ints, Floats, Floats]]:
     """Each class's concave hull from (0, 0), edge by edge: the class, and what the edge adds."""
-    which, edges = np.arange(len(cost)), []
+    which = np.arange(len(cost))
+    edges: list[tuple[Ints, Floats, Floats]] = []
     while True:
         better = (cost > 1e-200) & (gain > 0)
         if not (going := better.any(axis=1)).any():

@@ -11,6 +11,7 @@ from ...models.report import Report
 from ...models.table import Table
 from .. import options
 from ..panel_options import add_panel_columns
+from ..replanning_options import add_caution
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--treated", metavar="COLUMN", help="or a column that marks them (default: treated)")
     add("--budget-left", type=float, metavar="AMOUNT", help="in people or money, not as a share")
     add("--at", type=int, metavar="STEP", help="plan as things stood then (default: the latest)")
+    add_caution(parser)
     add_panel_columns(parser)
     options.add_seed(parser)
     options.add_out(parser, "the roster")
@@ -47,6 +49,7 @@ def run(args: Namespace) -> Report:
         earlier=[_read_roster(path) for path in args.earlier],
         budget_left=args.budget_left,
         at=args.at,
+        caution=args.caution,
         seed=args.seed,
         **{role: getattr(args, role) for role in roles},
     )

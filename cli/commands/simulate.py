@@ -7,6 +7,7 @@ from ...fieldwork.simulate import simulate
 from ...instances.files import inputs_of, load
 from ...models.report import Report
 from .. import options
+from ..replanning_options import add_caution
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--size", type=int, metavar="PEOPLE", help="of a cohort (default: the instance's, or 1000)")
     add("--cohorts", type=int, metavar="N", help="(default: 1000, or a few under constraints)")
     add("--truth", metavar="INSTANCE", help="the real risks and signals, if the planner is wrong")
+    add_caution(parser)
     options.add_seed(parser)
     options.add_out(parser)
     options.add_plot(parser)
@@ -24,5 +26,12 @@ def run(args: Namespace) -> Report:
     truth = None if args.truth is None else over_time(args.truth, load(args.truth))
     others = [] if truth is None else inputs_of(args.truth, truth)
     problem = over_time(args.instance, options.load_instance(args, *others))
-    result = simulate(problem, size=args.size, cohorts=args.cohorts, truth=truth, seed=args.seed)
+    result = simulate(
+        problem,
+        size=args.size,
+        cohorts=args.cohorts,
+        truth=truth,
+        caution=args.caution,
+        seed=args.seed,
+    )
     return options.write_outputs(result, args)

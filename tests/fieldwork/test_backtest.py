@@ -7,7 +7,7 @@ from forestall.fieldwork.fit import fit
 from forestall.fieldwork.panel import Panel
 from forestall.fieldwork.roster import roster
 from forestall.instances.synthetic_panel import synthetic_panel
-from forestall.models import InputError
+from forestall.models import BetaPrior, InputError, Signal
 from forestall.plots import plot
 
 
@@ -49,15 +49,18 @@ def test_the_default_is_what_weekly_rosters_achieve_on_average(fitted, test):
     assert np.mean(prevented) == pytest.approx(expected, abs=error)
 
 
-@pytest.mark.parametrize("step", [1, 2])
-def test_no_policy_sees_the_future(fitted, test, step):
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_no_policy_sees_the_future(step):
+    rare = {"prior": BetaPrior(0.1, 2), "signal": Signal()}  # so that spending is spread out
+    fitted = fit(synthetic_panel(3000, 5, **rare), model="rates", bootstrap=0)
+    test = pd.DataFrame(dict(synthetic_panel(1000, 5, seed=1, **rare).columns))
     past = test[test["step"] <= step]
     doomed = past.assign(failed=past["failed"] | (past["step"] == step))
-    real, other = (backtest(fitted, t, (0.1, 0.5), horizon=6).replays for t in (test, doomed))
+    real, other = (backtest(fitted, t, (0.1, 0.13), horizon=6).replays for t in (test, doomed))
     for one, twin in zip(real, other, strict=True):
         assert one.treated[:step].tolist() == twin.treated[:step].tolist()
         assert one.promised == twin.promised
-    assert real[5].policy == "default" and real[5].treated[step:].sum() > 0
+    assert any(run.policy == "default" and run.treated[step:].any() for run in real)
 
 
 def test_the_promise_is_kept_when_the_cohorts_are_alike(fitted):

@@ -61,7 +61,7 @@ def test_one_search_for_many_cohorts_begins_each_cohorts_own_best_plan(seed):
     layer, lattice = problem.grid.layer(step), problem.lattice
     waiting = random.integers(0, 30, (6, layer.stop - layer.start)) * (lattice.mass[layer] > 0)
     standing = Standing(step, waiting.astype(float), random.uniform(0, 60, 6))
-    chosen = Planner(problem, whole=False).replan(standing)
+    chosen = Planner(problem, whole=False, caution=0).replan(standing)
     for people, spent, now in zip(waiting, standing.spent, chosen, strict=True):
         start = Progress(step, people, np.zeros(layer.start))
         best = solve(replace(problem, budget=60 - spent, progress=start))
@@ -112,6 +112,20 @@ def test_a_cohort_that_goes_as_expected_keeps_the_plans_value(rule):
         rest = solve(replace(problem, progress=progress))
         assert rest.status == "optimal"
         assert rest.objective == pytest.approx(plan.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("rules", [[], [StepCap(50)]], ids=["by price", "by milp"])
+@pytest.mark.parametrize(("lead", "waits"), [(1.04, False), (1.06, True)])
+def test_with_rates_waiting_must_promise_five_percent_more(rules, lead, waits):
+    # Everyone's gain at step 1 is 0.2. Half then give a warning, and have `lead` times that.
+    failure = [[[0, 0]] * 2, [[0.4 - 0.2 * lead] * 2, [0.2 * lead] * 2, [0, 0]]]
+    rates = Rates(0, failure, [[[0.5, 0.5]] * 2, [[0, 0]] * 3])
+    problem = OverTimeAllocation(
+        rates=rates, horizon=3, size=100, budget=10, ranked=False, constraints=rules
+    )
+    start = Standing.at_start(np.array([[100.0, 0, 0]]))
+    assert Planner(problem).replan(start).sum() == (0 if waits else 10)
+    assert Planner(problem, caution=0).replan(start).sum() == 0
 
 
 def finite_value(alpha, beta, horizon, people, budget, choices):

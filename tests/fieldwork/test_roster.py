@@ -151,6 +151,11 @@ def test_the_failed_the_treated_and_the_unseen_are_left_out():
     assert (list(result.ids), result.treated_before, result.unseen) == (["here"], 1, 1)
 
 
+def test_a_register_counts_only_those_marked_as_treated(panel):
+    register = {"id": ["0001", "0002", "0003"], "treated": ["yes", "no", "no"]}
+    assert roster(PROBLEM, panel, earlier=register).treated_before == 1
+
+
 def test_an_earlier_step_is_planned_without_what_followed(panel):
     assert list(roster(PROBLEM, panel, at=1).ids) == list(term(PROBLEM, panel)[0].ids)
 

@@ -78,7 +78,7 @@ def test_counts_agree_with_individuals_when_the_planner_is_wrong():
 @pytest.mark.parametrize("planner_remembers", [False, True])
 def test_either_model_may_remember_the_latest_signal(planner_remembers):
     pair = (as_rates(PROBLEM), PROBLEM)[:: 1 if planner_remembers else -1]
-    result = simulate(pair[0], truth=pair[1], size=100_000, cohorts=100)
+    result = simulate(pair[0], truth=pair[1], caution=0, size=100_000, cohorts=100)
     assert result.means["replanned"] == pytest.approx(1e5 * solve(PROBLEM).objective, rel=3e-3)
     assert ("full_knowledge" in result.outcomes) == planner_remembers
 

@@ -1,0 +1,15 @@
+"""The option that every command which re-plans shares."""
+
+from argparse import ArgumentParser
+
+from ..fieldwork.replanning import CAUTION
+
+
+def add_caution(parser: ArgumentParser) -> None:
+    """--caution."""
+    parser.add_argument(
+        "--caution",
+        type=float,
+        metavar="SHARE",
+        help=f"mark later benefits down by this (default: {CAUTION} with rates, 0 with a prior)",
+    )
