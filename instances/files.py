@@ -46,8 +46,10 @@ def save(problem: Problem, path: PathLike, comment: str = "") -> None:
         to_document(problem)  # so that a problem that cannot be saved leaves no data file behind
         data = Path(os.path.relpath(_data_file(problem.table, target), target.parent)).as_posix()
     header = "".join(f"# {line}\n" for line in comment.splitlines() if line.isprintable())
+    content = (header + tomli_w.dumps(to_document(problem, data))).encode()
+    _check_size(len(content))
     with replacing(target) as draft:
-        draft.write_text(header + tomli_w.dumps(to_document(problem, data)), encoding="utf-8")
+        draft.write_bytes(content)
 
 
 def locate(source: PathLike) -> Path:
@@ -70,8 +72,7 @@ def inputs_of(source: PathLike, problem: Problem) -> list[Path]:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"an instance file may be up to {MOST_BYTES // 10**6} MB.")
+    _check_size(path.stat().st_size)
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -80,6 +81,14 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not valid TOML: {error}.") from error
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}.") from error
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"an instance file may be up to {MOST_BYTES // 10**6} MB, and this is {size / 1e6:,.0f}."
+            " Use longer steps, fewer groups or fewer risks."
+        )
 
 
 def _data_file(table: Table, instance: Path) -> Path:

@@ -116,7 +116,7 @@ def _log_sums(nodes: Nodes, signal: Signal, side: int, prior_step: int) -> Float
     The integrand is a factor in k times a factor in j, so each tile is one matrix product.
     """
     warning, quiet = signal.log_chances(nodes)
-    sums = np.full((2, side, side), LOG_ZERO)
+    sums, p = np.full((2, side, side), LOG_ZERO), nodes.p
     along, along_peak = _scaled(np.outer(np.arange(min(_TILE, side)), quiet + nodes.log_q))
     for j_low, j_high in pairwise([0, *range(1, side, _TILE), side]):
         for k_low in range(0, side - j_low, _TILE):
@@ -124,9 +124,11 @@ def _log_sums(nodes: Nodes, signal: Signal, side: int, prior_step: int) -> Float
             survived = np.maximum(k + j_low - prior_step, 0)
             base = nodes.log_weight + j_low * quiet
             down, peak = _scaled(base + np.outer(k, warning) + np.outer(survived, nodes.log_q))
-            width = j_high - j_low
-            tile = safe_log(np.array([down, down * nodes.p]) @ along[:width].T)
-            sums[:, k_low : k[-1] + 1, j_low:j_high] = tile + peak + along_peak[:width].T
+            width, live = j_high - j_low, down.any(axis=0)  # most nodes miss most tiles
+            down = down[:, live]
+            tile = np.vstack([down, down * p[live]]) @ along[:width, live].T
+            logs = safe_log(tile).reshape(2, len(k), width) + peak + along_peak[:width].T
+            sums[:, k_low : k[-1] + 1, j_low:j_high] = logs
     return sums
 
 

@@ -94,7 +94,7 @@ def refine(
 
     The first spacing resolves a posterior that rests on this many signals.
     """
-    spacing = min(1 / 12, 0.3 / np.sqrt(signals))
+    spacing = min(1 / 12, 0.38 / np.sqrt(signals))
     coarse = estimate(spacing)
     while True:
         spacing /= 2
