@@ -70,6 +70,6 @@ class PricePolicies(Sweeper):
         return best if least < people @ best.spend < most else None
 
     def _at(self, price: float, step: int) -> _AtPrice:
-        layer = self._lattice.grid.layer(step)
-        treat, value = self(price).treat[layer], self._backward.value[layer]
+        layer = self.lattice.grid.layer(step)
+        treat, value = self(price).treat[layer], self.value[layer]
         return _AtPrice(price, treat.copy(), value.real - price * value.imag, -value.imag)

@@ -23,6 +23,10 @@ _FORMATS = {
 }
 
 
+class NoRows(InputError):
+    """A table with no rows of data, which is an error to all but a few readers."""
+
+
 def read_table(path: PathLike) -> Table:
     """A whole file, with every value as typed."""
     source = _source(path)
@@ -87,7 +91,7 @@ def _read(source: Path, most_rows: int | None) -> Iterator[Table]:
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror or error}.") from error
     if not rows:
-        raise InputError(f"{source} has no rows of data. It needs a header with rows under it.")
+        raise NoRows(f"{source} has no rows of data. It needs a header with rows under it.")
 
 
 def _alike(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:

@@ -144,7 +144,7 @@ class Affine:
         return self * (1 / divisor)
 
     def __matmul__(self, weights: ArrayLike) -> Affine:
-        return np.transpose(weights) @ self
+        return self.__rmatmul__(np.transpose(weights))
 
     def __rmatmul__(self, weights: ArrayLike) -> Affine:
         return self.transform(np.atleast_2d(np.asarray(weights, dtype=float)))

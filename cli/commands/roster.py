@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...fieldwork.replanning import over_time
 from ...fieldwork.roster import roster
-from ...instances.tables import read_table
+from ...instances.tables import NoRows, read_table
 from ...models.errors import InputError
 from ...models.report import Report
 from ...models.table import Table
@@ -59,7 +59,5 @@ def run(args: Namespace) -> Report:
 def _read_roster(path: Path) -> Table:
     try:
         return read_table(path)
-    except InputError as error:
-        if "has no rows" in str(error):  # the roster of a step at which it was best to wait
-            return Table.of({})
-        raise
+    except NoRows:  # the roster of a step at which it was best to wait
+        return Table.of({})

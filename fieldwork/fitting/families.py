@@ -34,7 +34,7 @@ class Family(ABC):
 class Betas(Family):
     """Parameters log α and log β."""
 
-    low, high = np.log([1e-3, 1e-3]), np.log([1e3, 1e8])
+    low, high = np.log([1e-3, 1e-3]), np.log([1e3, 1e6])
 
     def prior(self, at: Floats) -> BetaPrior:
         return BetaPrior(*np.exp(at))

@@ -98,4 +98,4 @@ class Grid:
     @cached_property
     def _position(self) -> Ints:
         within = np.arange(self.size) - np.repeat(self.starts[:-2], np.diff(self.starts[:-1]))
-        return within // self.groups if self.groups > 1 else within
+        return np.asarray(within // self.groups if self.groups > 1 else within)

@@ -32,7 +32,7 @@ class Plan(Result):
     @cached_property
     def spend(self) -> Floats:
         """Money spent on treatments at each step."""
-        return frozen(self.by_step_and_group("spend").sum(axis=1))
+        return frozen(np.asarray(self.by_step_and_group("spend").sum(axis=1)))
 
     def by_step_and_group(self, amount: str) -> Floats:
         """ "spend", "treated" or "benefit", as a table of steps by groups."""

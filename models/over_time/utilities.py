@@ -67,7 +67,7 @@ class Eligibility(Utility):
 
     def value(self, step: int, p: Floats, horizon: int) -> Floats:
         # A discrete risk that is exactly cᵗ is eligible, whichever way the cutoff was rounded.
-        return self.threshold * (p >= self.cutoff(step, horizon) * (1 - 1e-14))
+        return np.where(p >= self.cutoff(step, horizon) * (1 - 1e-14), self.threshold, 0.0)
 
     def jumps(self, step: int, horizon: int) -> Iterable[float]:
         return [self.cutoff(step, horizon)] if step < horizon else []

@@ -112,7 +112,7 @@ class OverTimeView(View):
         chosen = (self.grid.step == step) & (self.grid.count == count)
         if group is not None:
             chosen &= self.grid.group == self.group_number(group)
-        return (self.lattice.mass * chosen) @ self.share
+        return self.share @ (self.lattice.mass * chosen)
 
     @cached_property
     def rounds(self) -> Affine:

@@ -72,7 +72,7 @@ def best_threshold_policy(problem: OverTimeAllocation) -> Floats:
     best = max(_candidates(lattice, people), key=lambda candidate: candidate.utility)
     treats = (best.bits >> np.arange(grid.horizon)[::-1]) & 1
     thresholds = 1 + np.cumsum(1 - treats)
-    policy = (grid.count >= thresholds[grid.step - 1]).astype(float)
+    policy: Floats = (grid.count >= thresholds[grid.step - 1]).astype(float)
     policy[best.split] = max(policy[best.split], best.share)
     return policy
 

@@ -8,6 +8,7 @@ lowest point of their upper envelope is the optimum under the budget alone.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...models.arrays import Flags
 from ...models.over_time.lattice import Lattice
@@ -47,22 +48,27 @@ class Sweeper:
     """
 
     def __init__(self, lattice: Lattice) -> None:
-        self._lattice = lattice
+        self.lattice = lattice
         self._backward = Backward(lattice.grid, lattice.move.astype(complex))
         self._reward = lattice.cost * -1j
 
     def __call__(self, price: float) -> Stopping:
-        lattice = self._lattice
+        lattice = self.lattice
         self._reward.real = lattice.gain - price * lattice.cost
         value = self._backward(self._reward)
         total = lattice.arrivals @ value[lattice.grid.layer(lattice.first_step)]
         return Stopping(value == self._reward, total.real - price * total.imag, -total.imag)
 
+    @property
+    def value(self) -> NDArray[np.complex128]:
+        """Each state's value and negated cost in the latest sweep."""
+        return self._backward.value
+
     def tied(self, disputed: Flags) -> Flags:
         """The ties of the latest sweep. Rounding in the price aside, a disputed state is one."""
         advantage = np.abs(self._reward.real - self._backward.waiting.real)
         closest = advantage[disputed].min(initial=np.inf)
-        tolerance = np.maximum(_TIE * np.abs(self._lattice.gain), closest if closest < 1e-7 else 0)
+        tolerance = np.maximum(_TIE * np.abs(self.lattice.gain), closest if closest < 1e-7 else 0)
         return np.asarray(advantage <= tolerance)
 
 

@@ -34,7 +34,7 @@ def step_ceilings(problem: OverTimeAllocation) -> Floats | None:
     budget = min(problem.budget, float(problem.sizes @ problem.costs.max(axis=0)))
     price = find_price(lattice, budget).price
     ceiling: Floats = np.array(np.inf)
-    tried = set()
+    tried: set[float] = set()
     while price not in tried and len(tried) < _MOST_PRICES:
         tried.add(price)
         sets, totals = _every_set(lattice, rounds, lattice.gain - price * lattice.cost)

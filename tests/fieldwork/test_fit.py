@@ -272,3 +272,8 @@ def test_real_cohorts_are_far_better_described_by_rates(shared_data):
     paper = fitted.scores[fitted.paper_model]
     assert fitted.model == "rates"
     assert paper.behind > 10 * paper.standard_error
+
+
+def test_a_panel_that_pushes_beta_to_its_limit_is_still_fitted():
+    fitted = fit(synthetic_panel(1500, 6, seed=216), bootstrap=0)
+    assert solve(fitted.problem(budget=100)).status == "optimal"
