@@ -86,7 +86,7 @@ def judge_versions(problem: OverTimeAllocation) -> dict[str, str]:
     optimum, outcomes = free_optimum(problem).objective or 0.0, {}
     for version, mended in VERSIONS.items():
         utility, spend = _best(totals, problem.budget, mended)
-        if version == "line 7 unmended" and not totals[2].all():
+        if version == "line 7 unmended" and not totals[1].all():
             outcomes[version] = "divides by zero"
         elif spend > problem.budget * (1 + TIE):
             outcomes[version] = "overspends"
@@ -99,45 +99,45 @@ def judge_versions(problem: OverTimeAllocation) -> dict[str, str]:
 
 def _best(totals: Floats, budget: float, mended: tuple[int, ...]) -> tuple[float, float]:
     """Lines 7, 8 and 11: U_opt, and what its plan really spends."""
-    printed, omitted, saving, utility, loss = totals
-    excess = printed + omitted * (4 in mended) - budget
-    excess[np.abs(excess) <= _ROUNDING * budget] = 0
-    with np.errstate(over="ignore"):
-        rho = np.divide(excess, saving, out=np.full_like(excess, np.inf), where=saving > 0)
-    if 7 in mended:
-        rho[(saving == 0) & (excess <= 0)] = 0
+    omitted, saving, loss, least_spend, least_utility = totals
+    # Line 7 as 1 − ρ = (B − E_min) / ΔE, since E_max − B would round a small budget away.
+    room = budget - least_spend + omitted * (4 not in mended)
+    near = _ROUNDING * budget
     if 8 in mended:
-        rho = np.maximum(rho, 0)
-        kept = rho <= 1
+        kept = (room >= -near) & ((saving > 0) | (7 in mended))
     else:
-        kept = (rho > 0) & (rho < 1) & (excess - saving < -_ROUNDING * (budget + saving))
-    utilities = np.r_[0, utility[kept] - rho[kept] * loss[kept]]  # line 1 starts U_opt at 0
-    spends = np.r_[0, (printed + omitted)[kept] - rho[kept] * saving[kept]]
+        kept = (room > near) & (room < saving - near)
+    share = np.divide(room.clip(0, saving), saving, out=np.zeros_like(room), where=saving > 0)
+    utilities = np.r_[0, (least_utility + share * loss)[kept]]  # line 1 starts U_opt at 0
+    spends = np.r_[0, (least_spend + share * saving)[kept]]
     return float(utilities.max()), float(spends[utilities.argmax()])
 
 
 def _totals(lattice: Lattice, split: int) -> Floats:
     """Lines 3 to 6, 9 and 10, for every q with this t̂.
 
-    The rows are E_max as printed, what it omits, ΔE, U at ρ = 0, and its fall to ρ = 1.
+    The rows are what line 4 omits, ΔE, the like change in U, and the spend and U at ρ = 1.
     """
     horizon = lattice.grid.horizon
     steps = np.arange(1, horizon + 1)
     q = np.array(list(product(range(3), *[range(2)] * (horizon - 1)))).cumsum(axis=1)
     q += steps > split
-    reached = _simulate(lattice, 1, np.tile(lattice.arrivals, (len(q), 1)), q)
+    raised, first = q + (steps == split), np.tile(lattice.arrivals, (len(q), 1))
+    reached, spared = _simulate(lattice, 1, first, q), _simulate(lattice, 1, first, raised)
     at_split = reached[:, split - 1]
     alone = at_split[:, None] * (np.arange(split + 1) == q[:, [split - 1]])
-    change = _simulate(lattice, split, alone, q + (steps == split))
-    gain = lattice.gain[lattice.grid.index(steps, np.minimum(q, steps))]
-    above = (q[:, 0] == 0) * lattice.arrivals[1]
+    change = _simulate(lattice, split, alone, raised)
+    gain, raised_gain = (
+        lattice.gain[lattice.grid.index(steps, np.minimum(at, steps))] for at in (q, raised)
+    )
+    above = (raised[:, 0] == 0) * lattice.arrivals[1]
     return np.array(
         [
-            above + reached[:, 1:].sum(axis=1),
             reached[:, 0],
             np.maximum(at_split - change.sum(axis=1), 0),
-            above * lattice.gain[1] + (reached * gain).sum(axis=1),
             at_split * gain[:, split - 1] - (change * gain).sum(axis=1),
+            above + spared.sum(axis=1),
+            above * lattice.gain[1] + (spared * raised_gain).sum(axis=1),
         ]
     )
 

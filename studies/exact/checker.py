@@ -237,7 +237,10 @@ def _ratio(name: str, text: Any, digits: int) -> Fraction:
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:
-    _form(type(value) is int and least <= value <= most, f"{name} must be from {least} to {most}")
+    _form(
+        type(value) is int and least <= value <= most,
+        f"{name} must be a whole number from {least} to {most}",
+    )
     return int(value)
 
 

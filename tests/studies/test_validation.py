@@ -100,6 +100,7 @@ def test_what_each_mending_is_for():
     assert judge_versions(uniform(3, 0.1))["line 8 unmended"] == "right"
     assert judge_versions(uniform(3, 1 / 3))["line 8 unmended"] == "falls short"
     assert judge_versions(uniform(3, 2))["line 8 unmended"] == "finds nothing"
+    assert judge_versions(uniform(3, 1e-18))["mended"] == "right"
     study = validate_as_printed(60, most_steps=7, workers=1)
     assert study.succeeded and study.tally("as printed")["right"] < 30
     assert len(plot(study).axes[0].patches) == 25

@@ -90,7 +90,7 @@ def test_a_wrong_value_anywhere_gets_a_message():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (("instance", "horizon"), 10**9, "horizon must be from 1 to 400"),
+        (("instance", "horizon"), 10**9, "horizon must be a whole number from 1 to 400"),
         (("instance", "polynomial"), ["1"] * 1000, "polynomial must list"),
         (("instance", "polynomial"), ["0", "5"], "not a chance"),
         (
