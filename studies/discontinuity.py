@@ -6,6 +6,7 @@ import numpy as np
 
 from ..models import fields
 from ..models.targeting.need import need_based, utility_for_cost
+from ..models.targeting.population import dot
 from ..models.targeting.problem import LearningTargeting
 
 
@@ -26,7 +27,7 @@ def discontinuity_variance(problem: LearningTargeting, window: float | None = No
         window = fields.number("window", window, above=0, most=1)
         reach = np.quantile(abs(score), window, weights=weights, method="inverted_cdf")
         weights = weights * (abs(score) <= reach)
-    score = score / (math.sqrt(weights @ score**2) or 1.0)
+    score = score / (math.sqrt(dot(weights, score**2)) or 1.0)
 
     # Each person is a treated and an untreated row, in proportion: those on the cut-off are both.
     bread, meat = np.zeros((2, 4, 4))
@@ -43,7 +44,9 @@ def discontinuity_design_effect(problem: LearningTargeting, window: float | None
     """How many times more people it needs than a uniform trial that treats as many."""
     size, (a0, a1) = len(problem.table), problem.variances
     weights = np.broadcast_to(problem.weights, size)
-    treated = weights @ need_based(size, weights, problem.utilities, problem.costs, problem.budget)
+    treated = dot(
+        weights, need_based(size, weights, problem.utilities, problem.costs, problem.budget)
+    )
     if not 0 < problem.budget < 1:
         return math.inf
     uniform = (weights * a1).sum() / treated + (weights * a0).sum() / (1 - treated)

@@ -10,7 +10,7 @@ from ..models import fields
 from ..models.arrays import Floats
 from ..models.errors import InputError
 from ..models.targeting import columns
-from ..models.targeting.population import pick
+from ..models.targeting.population import dot, pick
 from ..models.targeting.problem import LearningTargeting
 from ..models.targeting.response import variance
 from ..models.targeting.variance import BaselineRisk
@@ -53,14 +53,14 @@ class Analysis:
         """n times the estimate's variance, where n also counts those who are not randomized."""
         rows = (p > 0) & (p < 1)
         weights = np.broadcast_to(problem.weights, len(p))[rows]
-        if not (share := weights.sum()):
+        if not (share := float(weights.sum())):
             return math.inf
         a0, a1 = (pick(bound, rows) for bound in problem.variances)
         if self.estimator == "hajek":
             baseline = pick(columns.read(problem.table, self._baseline(problem)), rows)
-            explained = (baseline - weights @ baseline / share) ** 2
+            explained = (baseline - dot(weights, baseline) / share) ** 2
             a0, a1 = a0 + explained, a1 + explained
-        return float(weights @ variance(a0, a1, p[rows]) / share**2)
+        return dot(weights, variance(a0, a1, p[rows])) / share**2
 
     def people_needed(self, problem: LearningTargeting, variance: float) -> float:
         """n = (z_level + z_power)² · variance / effect², before rounding up."""

@@ -92,16 +92,15 @@ class Design(Result):
     def _by_utility(self) -> Columns:
         if self.probabilities is None:
             return {}
-        utility = np.broadcast_to(self.problem.utilities, len(self.probabilities))
-        edges = np.quantile(utility, np.linspace(0, 1, 6), method="lower")
-        band = edges[1:-1].searchsorted(utility)
-        bands = [(utility[band == b], self.probabilities[band == b]) for b in range(5)]
-        bands = [(u, p) for u, p in bands if len(u)]
+        p = self.probabilities
+        utility, weights = np.broadcast_arrays(self.problem.utilities, self.problem.weights, p)[:2]
+        fifth = np.quantile(utility, [0.2, 0.4, 0.6, 0.8], method="lower").searchsorted(utility)
+        bands = [rows for at in range(5) if len(rows := np.flatnonzero(fifth == at))]
         return {
-            "utility from": [u.min() for u, _ in bands],
-            "to": [u.max() for u, _ in bands],
-            "rows": [len(u) for u, _ in bands],
-            "least p": [p.min() for _, p in bands],
-            "mean p": [p.mean() for _, p in bands],
-            "most p": [p.max() for _, p in bands],
+            "utility from": [utility[rows].min() for rows in bands],
+            "to": [utility[rows].max() for rows in bands],
+            "rows": [len(rows) for rows in bands],
+            "least p": [p[rows].min() for rows in bands],
+            "mean p": [np.average(p[rows], weights=weights[rows]) for rows in bands],
+            "most p": [p[rows].max() for rows in bands],
         }

@@ -21,8 +21,8 @@ def need_based(size: int, weights: Values, utility: Values, cost: Values, budget
     order = np.argsort(-worth)
     last = min(int(spends[order].cumsum().searchsorted(funds)), size - 1)
     above, on = worth > worth[order[last]], worth == worth[order[last]]
-    at_cut_off = spends @ on
-    part = (funds - spends @ above) / at_cut_off if at_cut_off else 1.0
+    at_cut_off = spends[on].sum()
+    part = (funds - spends[above].sum()) / at_cut_off if at_cut_off else 1.0
     treated: Floats = np.where(on, np.clip(part, 0.0, 1.0), above)
     return treated
 

@@ -156,8 +156,10 @@ def times(first: Values, second: Values) -> Any:
 
 
 def dot(values: Values, amounts: Floats) -> float:
-    """Σ values · amounts."""
-    return float(values @ amounts if isinstance(values, np.ndarray) else values * amounts.sum())
+    """Σ values · amounts. Not by `@`, whose threads cost more than they save on a busy machine."""
+    if isinstance(values, np.ndarray):
+        return float(np.einsum("i,i", values, amounts))
+    return float(values * amounts.sum())
 
 
 def _is_one(values: Values) -> bool:

@@ -90,7 +90,11 @@ def _minimise(objective: Any, model: ConvexModel, settings: Settings, deadline: 
     else:
         ended = run(cp.Problem(goal, model.constraints), settings, deadline)
     answer = Answer(
-        None, outcome=ended.outcome, message=ended.message, build_seconds=ended.compile_seconds
+        None,
+        bound=ended.bound * model.unit if np.isfinite(ended.bound) else None,
+        outcome=ended.outcome,
+        message=ended.message,
+        build_seconds=ended.compile_seconds,
     )
     if not ended.solved:
         return answer
@@ -103,6 +107,5 @@ def _minimise(objective: Any, model: ConvexModel, settings: Settings, deadline: 
             for block, own in model.auxiliaries.items()
             if own.native.value is not None
         },
-        bound=ended.bound * model.unit if np.isfinite(ended.bound) else None,
         integers_fixed=bool(integers),
     )

@@ -9,7 +9,7 @@ from ...models.errors import InputError
 from ...models.result import RowReport
 from ...models.targeting.design import Design
 from ...models.targeting.limits import hard_limits
-from ...models.targeting.population import Population, pick
+from ...models.targeting.population import Population, dot, pick
 from ...models.targeting.problem import LearningTargeting
 from ..audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
@@ -19,9 +19,13 @@ from .blocks import blocks_in_use
 def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
     """Turn what a solver claims into a result. Nothing but the decision is taken on trust."""
     design = Design(problem=problem, solver=solver, status=without_decision(answer))
+    program = problem.program
+    if not (program.natives or any(block.integer for block in program.variables)):
+        answer = replace(answer, bound=None)  # prices can prove this one, so only prices count
     if answer.decision is None:
-        return replace(design, message=answer.message)
-    program, everyone = problem.program, _checked(answer.decision, len(problem.table))
+        proof = None if answer.bound is None else "search"
+        return replace(design, bound=answer.bound, proof=proof, message=answer.message)
+    everyone = _checked(answer.decision, len(problem.table))
     blocks = blocks_in_use(program)
     people, p = program.view.population(blocks), everyone[program.view.interval.rows]
     with np.errstate(divide="ignore", invalid="ignore"):  # a user's p may be 0 or 1
@@ -32,8 +36,6 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
 
         audit = audit_natives(problem, everyone, answer, audit)
 
-    searched = bool(program.natives) or any(block.integer for block in program.variables)
-    answer = answer if searched else replace(answer, bound=None)
     pressure = None
     if answer.prices:
         constant, by_block = price_rows(program, answer.prices, audit.values)
@@ -68,7 +70,7 @@ def _least_cost(people: Population, charges: list[Floats], p: Floats) -> tuple[f
     """The inner minimum of program (2), and the probabilities that reach it."""
     best = people.respond(charges, p.clip(people.lower, people.upper))
     variance, moments = people.measure(best)
-    return variance + float(sum(c @ m for c, m in zip(charges, moments, strict=True))), best
+    return variance + sum(map(dot, charges, moments)), best
 
 
 def _pressure(people: Population, charges: list[Floats], p: Floats) -> Floats:
@@ -98,6 +100,6 @@ def _with_limits(
         floors = pick(lower, rows) == pick(interval.lower, rows)
         caps = pick(upper, rows) == pick(interval.upper, rows)
         if pressure is not None and (slack[0] > 0 or np.any(floors | caps)):
-            price = np.array([np.abs(pressure) @ np.where(pressure > 0, floors, caps)])
+            price = np.array([np.abs(pressure[np.where(pressure > 0, floors, caps)]).sum()])
         reports.append(RowReport(limit.title, limit.title, slack, price))
     return replace(audit, reports=tuple(reports), violations={**audit.violations, **violations})

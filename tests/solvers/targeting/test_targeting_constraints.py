@@ -1,7 +1,7 @@
 """Each constraint against a CVXPY model written here from its definition."""
 
 from dataclasses import replace
-from itertools import permutations
+from itertools import count, permutations, product
 
 import cvxpy as cp
 import numpy as np
@@ -21,7 +21,9 @@ from forestall.models.targeting.constraints import (
 from forestall.models.targeting.limits import Bounds, Eligible, Guaranteed, Ineligible
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.shape import Monotone, SlopeLimit
-from forestall.solvers import solve
+from forestall.solvers import Settings, solve
+from forestall.solvers.targeting import branching
+from forestall.solvers.targeting.backend import Run, run
 from forestall.solvers.targeting.dual import solve_dual
 
 N = 60
@@ -240,6 +242,36 @@ def test_own_binary_variables_match_trying_every_choice():
     design = solve(with_rules(two_offices))
     assert (design.status, design.proof, design.integers_fixed) == ("optimal", "search", True)
     assert design.objective == pytest.approx(min(closed), rel=1e-6)
+
+
+@pytest.mark.parametrize(("solves", "found"), [(1, False), (6, True)])
+def test_a_stopped_search_returns_its_best_design_and_a_true_bound(monkeypatch, solves, found):
+    best, calls = solve(with_rules(two_offices)).objective, count()
+
+    def run_out_of_time(model, settings, deadline):
+        late = next(calls) >= solves and deadline < np.inf
+        return Run("time_limit") if late else run(model, settings, deadline)
+
+    monkeypatch.setattr(branching, "run", run_out_of_time)
+    design = solve(with_rules(two_offices), time_limit=60)
+    assert (design.status, design.probabilities is not None) == ("time_limit", found)
+    assert design.bound < best <= (design.objective or np.inf) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_numbers_of_places_match_trying_every_choice(seed):
+    step = np.random.default_rng(seed).uniform(0.1, 0.2, 3)
+
+    def in_batches(view):
+        return view.mean(by="g") == step * view.variable(
+            "batches", 3, lower=1, upper=3, integer=True
+        )
+
+    choices = (dict(zip("abc", step * k, strict=True)) for k in product((1, 2, 3), repeat=3))
+    tried = [solve_dual(with_rules(GroupRate("g", equal=c)), Settings()).decision for c in choices]
+    best = min(W @ (A1 / p + A0 / (1 - p)) for p in tried if p is not None)
+    design = solve(with_rules(in_batches))
+    assert (design.status, design.objective) == ("optimal", pytest.approx(best, rel=1e-6))
 
 
 def test_binaries_that_only_their_relaxation_can_meet_are_infeasible():
