@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/forestall check outreach
 
 test: .venv/installed
-	$(BIN)/pytest -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto
 
 # mypy finds the package `forestall` through a link to this folder.
 lint: .venv/installed

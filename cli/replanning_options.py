@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from ..fieldwork.replanning import CAUTION
+from ..fieldwork.replanning.replanner import CAUTION
 
 
 def add_caution(parser: ArgumentParser) -> None:

@@ -1,1 +1,38 @@
 """From records to decisions about real people, and back to estimated effects."""
+
+from .assignment.assign import Assignment, Unsolved, assign
+from .assignment.draw import Draw
+from .assignment.lottery import lottery
+from .backtesting.backtest import backtest
+from .backtesting.report import Backtest
+from .estimation.estimate import estimate
+from .estimation.report import Estimate
+from .fitting.fit import fit
+from .fitting.report import Fit
+from .panel import Panel
+from .policy import Application, apply_policy
+from .rosters.report import Roster
+from .rosters.roster import roster
+from .simulation.report import Simulation
+from .simulation.simulate import simulate
+
+__all__ = [
+    "Application",
+    "Assignment",
+    "Backtest",
+    "Draw",
+    "Estimate",
+    "Fit",
+    "Panel",
+    "Roster",
+    "Simulation",
+    "Unsolved",
+    "apply_policy",
+    "assign",
+    "backtest",
+    "estimate",
+    "fit",
+    "lottery",
+    "roster",
+    "simulate",
+]

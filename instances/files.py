@@ -86,7 +86,7 @@ def _parse(path: Path) -> dict[str, Any]:
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
         raise InputError(
-            f"an instance file may be up to {MOST_BYTES // 10**6} MB, and this is {size / 1e6:,.0f}."
+            f"an instance file may be up to {MOST_BYTES // 10**6} MB, not {size / 1e6:,.0f}."
             " Use longer steps, fewer groups or fewer risks."
         )
 

@@ -10,7 +10,7 @@ from ..models.targeting.constraints import BUILT_IN
 from ..models.targeting.policy import Policy, Price
 from ..models.targeting.variance import VARIANCE_BOUNDS
 from .atomic import PathLike, replacing
-from .documents import _build, _each, _fields_of, _of_constraint, _of_kind
+from .schema import build, each, fields_of, of_constraint, of_kind
 
 FORMAT = "forestall-policy"
 FORMAT_VERSION = 1
@@ -19,7 +19,7 @@ MOST_BYTES = 10_000_000
 
 def save_policy(policy: Policy, path: PathLike) -> None:
     """Write a policy. It holds prices, column names and groups' labels, and nobody's record."""
-    document = {"format": FORMAT, "version": FORMAT_VERSION, **_fields_of(policy)}
+    document = {"format": FORMAT, "version": FORMAT_VERSION, **fields_of(policy)}
     with replacing(path) as draft:
         draft.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
 
@@ -27,12 +27,12 @@ def save_policy(policy: Policy, path: PathLike) -> None:
 def load_policy(path: PathLike) -> Policy:
     """The policy that `save_policy` wrote."""
     readers = {
-        "prices": _each(lambda given: _build(Price, given, {})),
-        "variance": _of_kind(VARIANCE_BOUNDS),
-        "limits": _each(_of_constraint(BUILT_IN)),
+        "prices": each(lambda given: build(Price, given, {})),
+        "variance": of_kind(VARIANCE_BOUNDS),
+        "limits": each(of_constraint(BUILT_IN)),
     }
     try:
-        policy: Policy = _build(Policy, _document(Path(path)), readers)
+        policy: Policy = build(Policy, _document(Path(path)), readers)
     except InputError as error:
         raise InputError(f"{Path(path).name}: {error}") from error
     return policy

@@ -15,11 +15,11 @@ MOST_BYTES = 4 * 10**9
 
 # Each module has `read(path, most_rows)` and `write(tables, path)`, and is imported on use.
 _FORMATS = {
-    ".csv": "table_text",
-    ".tsv": "table_text",
-    ".txt": "table_text",
-    ".xlsx": "table_xlsx",
-    ".parquet": "table_parquet",
+    ".csv": "text",
+    ".tsv": "text",
+    ".txt": "text",
+    ".xlsx": "xlsx",
+    ".parquet": "parquet",
 }
 
 
@@ -68,7 +68,7 @@ def check_format(path: PathLike) -> None:
 
 def _format(path: Path) -> ModuleType:
     check_format(path)
-    return import_module(f".{_FORMATS[path.suffix.lower()]}", __package__)
+    return import_module(f".formats.{_FORMATS[path.suffix.lower()]}", __package__)
 
 
 def _source(path: PathLike) -> Path:

@@ -3,6 +3,7 @@
 from .affine import Affine, Relation, concatenate
 from .constraint import Constraint, NativeConstraint, NativeRule, Rule
 from .errors import InputError, Refusal
+from .one_time import OneTimeAllocation
 from .over_time.constraints import (
     BenefitParity,
     Blackout,
@@ -38,9 +39,16 @@ from .targeting.constraints import (
 )
 from .targeting.design import Design
 from .targeting.limits import Bounds, Eligible, Guaranteed, Ineligible
+from .targeting.policy import Policy
 from .targeting.problem import LearningTargeting
 from .targeting.shape import Monotone, SlopeLimit
-from .targeting.variance import BaselineRisk, BinaryOutcome, BoundedOutcome, PilotVariances
+from .targeting.variance import (
+    BaselineRisk,
+    BinaryOutcome,
+    BoundedOutcome,
+    GivenVariances,
+    PilotVariances,
+)
 from .targeting.view import TargetingView
 
 __all__ = [
@@ -59,6 +67,7 @@ __all__ = [
     "Eligibility",
     "Eligible",
     "FundingRelease",
+    "GivenVariances",
     "Group",
     "GroupBudget",
     "GroupCap",
@@ -75,10 +84,12 @@ __all__ = [
     "Monotone",
     "NativeConstraint",
     "NativeRule",
+    "OneTimeAllocation",
     "OverTimeAllocation",
     "OverTimeView",
     "PilotVariances",
     "Plan",
+    "Policy",
     "Prevention",
     "Prior",
     "Progress",

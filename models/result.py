@@ -107,7 +107,8 @@ class Result(Report):
             "status solver objective bound gap proof penalty violation prices slacks "
             "integers_fixed conflict message build_seconds solve_seconds"
         )
-        return {name: getattr(self, name) for name in names.split()}
+        labels = {row.name: row.labels for row in self.constraints if row.labels}
+        return {**{name: getattr(self, name) for name in names.split()}, "labels": labels}
 
 
 def _compact(entries: Floats) -> float | Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ..studies.claims_report import Claim, Claims
+from ..studies.waiting.claims_report import Claim, Claims
 from .canvas import BLUE, GREEN, ORANGE, RED, draw, panels
 from .timing import by_step
 

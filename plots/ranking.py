@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from ..studies.ranking import Ranking
+from ..studies.waiting.ranking import Ranking
 from .canvas import BLUE, GREEN, GREY, RED, draw, panels
 from .timing import by_step, legend_below
 

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..fieldwork.backtest_report import POLICIES, Backtest
-from ..fieldwork.roster_report import Roster
-from ..fieldwork.simulate_report import Simulation
+from ..fieldwork.backtesting.report import POLICIES, Backtest
+from ..fieldwork.rosters.report import Roster
+from ..fieldwork.simulation.report import Simulation
 from ..models.report import printable
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 

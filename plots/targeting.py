@@ -9,9 +9,9 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMe
 from ..models.errors import InputError
 from ..models.targeting.design import Design
 from ..models.targeting.need import need_based
-from ..studies import frontier_report as names
-from ..studies.frontier_report import Frontier, FrontierPoint
-from ..studies.root_n import RootN
+from ..studies.tradeoff import report as names
+from ..studies.tradeoff.report import Frontier, FrontierPoint
+from ..studies.tradeoff.root_n import RootN
 from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
 
 _MOST_DOTS = 5000

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..models.arrays import Floats, Ints
-from ..studies.timing import Timing
+from ..studies.waiting.timing import Timing
 from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, draw, panels
 
 

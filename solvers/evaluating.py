@@ -38,7 +38,7 @@ def evaluate(  # type: ignore[misc]
     `optimal` where it meets the bound.
     """
     family = family_of(problem)
-    if problem.program.natives:
+    if isinstance(problem, OverTimeAllocation) and problem.program.natives:
         raise InputError(
             f"evaluate cannot check the native constraint {problem.program.natives[0].title!r}."
         )

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.assign import Unsolved, assign
-from ...fieldwork.lottery import METHODS
+from ...fieldwork.assignment.assign import Unsolved, assign
+from ...fieldwork.assignment.lottery import METHODS
 from ...instances.tables import is_table, read_table
 from ...models.errors import InputError
 from ...models.report import Report

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.backtest import BUDGETS, backtest
+from ...fieldwork.backtesting.backtest import BUDGETS, backtest
 from ...models.report import Report
 from .. import options
 from ..panel_options import add_panel_columns, read_panel

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...models.report import Report
-from ...studies.claims import claims
+from ...studies.waiting.claims import claims
 from .. import options
 from .timing import add_threshold
 

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.draw import PROBABILITY, TREATED, Draw
-from ...fieldwork.estimate import ESTIMATORS, MISSING, estimate
-from ...fieldwork.lottery import METHODS
+from ...fieldwork.assignment.draw import PROBABILITY, TREATED, Draw
+from ...fieldwork.assignment.lottery import METHODS
+from ...fieldwork.estimation.estimate import ESTIMATORS, MISSING, estimate
 from ...instances.tables import read_table
 from ...models.report import Report
 from .. import options

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.fit import MODELS, Fit, fit
+from ...fieldwork.fitting.fit import MODELS, Fit, fit
 from ...instances.files import save
 from ...models import fields
 from ..options import add_plot, add_seed, check_outputs, write_outputs

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...models.report import Report
-from ...studies.frontier import frontier
-from ...studies.power import ESTIMATORS
+from ...studies.tradeoff.frontier import frontier
+from ...studies.tradeoff.power import ESTIMATORS
 from .. import options
 
 _PASSED_ON = "effect estimator baseline level power sample_size solver time_limit"

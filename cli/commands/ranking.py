@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...models.report import Report
-from ...studies.ranking import ranking
+from ...studies.waiting.ranking import ranking
 from .. import options
 
 

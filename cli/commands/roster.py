@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.replanning import over_time
-from ...fieldwork.roster import roster
+from ...fieldwork.replanning.replanner import over_time
+from ...fieldwork.rosters.roster import roster
 from ...instances.tables import NoRows, read_table
 from ...models.errors import InputError
 from ...models.report import Report

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ...fieldwork.replanning import over_time
-from ...fieldwork.simulate import simulate
+from ...fieldwork.replanning.replanner import over_time
+from ...fieldwork.simulation.simulate import simulate
 from ...instances.files import inputs_of, load
 from ...models.report import Report
 from .. import options

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...models.report import Report
-from ...studies.timing import timing
+from ...studies.waiting.timing import timing
 from .. import options
 
 

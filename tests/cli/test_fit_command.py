@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from forestall.fieldwork.fit import fit
+from forestall.fieldwork.fitting.fit import fit
 from forestall.instances.files import BUNDLED, load
 from forestall.instances.tables import read_table
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from forestall.fieldwork.assign import Unsolved, assign
-from forestall.fieldwork.draw import Draw
+from forestall.fieldwork.assignment.assign import Unsolved, assign
+from forestall.fieldwork.assignment.draw import Draw
 from forestall.instances.files import load
 from forestall.instances.synthetic_people import synthetic_people
 from forestall.instances.tables import read_table

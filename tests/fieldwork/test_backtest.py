@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork.backtest import backtest
-from forestall.fieldwork.fit import fit
+from forestall.fieldwork.backtesting.backtest import backtest
+from forestall.fieldwork.fitting.fit import fit
 from forestall.fieldwork.panel import Panel
-from forestall.fieldwork.roster import roster
+from forestall.fieldwork.rosters.roster import roster
 from forestall.instances.synthetic_panel import synthetic_panel
 from forestall.models import BetaPrior, InputError, Signal
 from forestall.plots import plot

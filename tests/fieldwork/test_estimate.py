@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork.assign import assign
-from forestall.fieldwork.draw import Draw
-from forestall.fieldwork.estimate import estimate
+from forestall.fieldwork.assignment.assign import assign
+from forestall.fieldwork.assignment.draw import Draw
+from forestall.fieldwork.estimation.estimate import estimate
 from forestall.instances.tables import read_table
 from forestall.models.errors import InputError
 

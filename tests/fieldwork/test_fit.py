@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
-from forestall.fieldwork.fit import fit
+from forestall.fieldwork.fitting.fit import fit
 from forestall.fieldwork.fitting.shrinking import shrunk
 from forestall.fieldwork.panel import Panel
 from forestall.instances.synthetic_panel import synthetic_panel

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from forestall.fieldwork.lottery import lottery, pivotal
+from forestall.fieldwork.assignment.lottery import lottery, pivotal
 from forestall.models.errors import InputError
 
 

@@ -6,8 +6,8 @@ from math import comb
 import numpy as np
 import pytest
 
-from forestall.fieldwork.replanning import Planner, Standing
-from forestall.fieldwork.simulate import simulate
+from forestall.fieldwork.replanning.replanner import Planner, Standing
+from forestall.fieldwork.simulation.simulate import simulate
 from forestall.models import (
     BenefitParity,
     BetaPrior,

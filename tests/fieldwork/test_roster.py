@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork.roster import roster
+from forestall.fieldwork.rosters.roster import roster
 from forestall.instances import save
 from forestall.instances.synthetic_panel import synthetic_panel
 from forestall.models import (

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from forestall.fieldwork.simulate import simulate
-from forestall.fieldwork.simulate_world import World
+from forestall.fieldwork.simulation.simulate import simulate
+from forestall.fieldwork.simulation.world import World
 from forestall.models import (
     BetaPrior,
     DiscretePrior,

@@ -7,7 +7,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from forestall.instances import table_layout, table_parquet, table_text, table_xlsx, tables
+from forestall.instances import tables
+from forestall.instances.formats import layout as table_layout
+from forestall.instances.formats import parquet as table_parquet
+from forestall.instances.formats import text as table_text
+from forestall.instances.formats import xlsx as table_xlsx
 from forestall.instances.tables import read_batches, read_table, write_batches, write_table
 from forestall.models.errors import InputError
 from forestall.models.table import Table

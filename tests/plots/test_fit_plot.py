@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from forestall.fieldwork.fit import fit
+from forestall.fieldwork.fitting.fit import fit
 from forestall.fieldwork.panel import Panel
 from forestall.instances.synthetic_panel import synthetic_panel
 from forestall.plots import plot

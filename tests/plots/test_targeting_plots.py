@@ -6,8 +6,8 @@ from forestall.instances.files import load
 from forestall.models.errors import InputError
 from forestall.plots import plot
 from forestall.solvers import solve
-from forestall.studies.frontier import frontier
-from forestall.studies.root_n import root_n
+from forestall.studies.tradeoff.frontier import frontier
+from forestall.studies.tradeoff.root_n import root_n
 
 
 def lines(result):

@@ -10,9 +10,9 @@ from forestall.models.targeting.constraints import GroupRate
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.variance import BaselineRisk
 from forestall.solvers import solve
-from forestall.studies.discontinuity import discontinuity_design_effect, discontinuity_variance
-from forestall.studies.frontier import best_targeting, frontier
-from forestall.studies.power import Analysis
+from forestall.studies.tradeoff.discontinuity import discontinuity_design_effect, discontinuity_variance
+from forestall.studies.tradeoff.frontier import best_targeting, frontier
+from forestall.studies.tradeoff.power import Analysis
 
 U = (np.arange(1000) + 0.5) / 1000
 PROBLEM = LearningTargeting(data={"u": U}, utility="u", budget=0.3, utility_share=0.5)

@@ -13,7 +13,7 @@ from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixtureP
 from forestall.models.over_time.problem import OverTimeAllocation
 from forestall.models.over_time.rates import Rates
 from forestall.models.over_time.signal import Signal
-from forestall.studies.ranking import RULES, ranking
+from forestall.studies.waiting.ranking import RULES, ranking
 
 
 def study(prior, horizon=10, **more):

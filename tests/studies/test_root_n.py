@@ -3,7 +3,7 @@ import pytest
 
 from forestall.instances.files import load
 from forestall.models.errors import InputError
-from forestall.studies.root_n import root_n
+from forestall.studies.tradeoff.root_n import root_n
 
 
 def test_errors_fall_at_the_root_n_rate():

@@ -10,7 +10,7 @@ from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixtureP
 from forestall.models.over_time.signal import Signal
 from forestall.models.over_time.utilities import Eligibility
 from forestall.solvers.solving import solve
-from forestall.studies.timing import timing
+from forestall.studies.waiting.timing import timing
 
 REFERENCE = OneTimeAllocation(prior=BetaPrior(1, 8), horizon=20, budget=0.002, prior_step=1)
 

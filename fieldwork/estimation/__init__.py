@@ -1,0 +1,1 @@
+"""From a finished trial to the average effect."""

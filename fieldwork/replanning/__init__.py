@@ -1,0 +1,1 @@
+"""Planning again at each step, from the people who are really there."""

@@ -1,0 +1,89 @@
+"""Re-planning under constraints, in whole people.
+
+Rounding a fractional plan can break a floor, a parity rule or a minimum batch. So wholeness is one
+more constraint of the MILP, at later steps too: today's choice must leave a way to finish.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...models.affine import Affine, Relation
+from ...models.arrays import Floats
+from ...models.constraint import Constraint
+from ...models.over_time.plan import Plan
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.view import OverTimeView
+from ...models.result import Status
+from ...solvers.audit import FEASIBILITY, Audit
+from ...solvers.interface import Answer, Settings
+from ...solvers.over_time.certify import certify
+from ...solvers.over_time.milp import solve_milp
+from ...solvers.solving import solve
+
+# Only the first step is acted on, and proving the last digits of the rest can take hours. A limit
+# on nodes, unlike one on time, gives the same answer on every machine.
+_BRIEF = {"mip_rel_gap": 1e-4, "mip_max_nodes": 100}
+_PATIENT = {**_BRIEF, "mip_max_nodes": 20_000}  # only when the brief search finds nothing
+
+
+@dataclass(frozen=True)
+class _WholePeople(Constraint):
+    """Whole people in each group at each step that remains, and in each state at the first."""
+
+    kind = "whole people"
+
+    scale: float
+
+    def relations(self, view: OverTimeView) -> Iterator[Relation]:
+        first = view.lattice.first_step
+        amounts: list[Affine] = [view.by_step_and_group.treated[(first - 1) * len(view.groups) :]]
+        if not view.problem.ranked:  # a whole number from the top is whole in each state
+            now = view.grid.layer(first)
+            amounts.append(view.share[now] * view.lattice.mass[now])
+        most = np.ceil(view.sizes.max() * self.scale)
+        for amount in amounts:
+            people = view.variable("people", len(amount), lower=0, upper=most, integer=True)
+            yield amount * self.scale == people
+
+
+def feasible_plan(problem: OverTimeAllocation, scale: float | None) -> Plan | None:
+    """The best plan found that passes the recheck of every hard constraint, or None.
+
+    With a `scale`, the people in one unit of the problem's size, it treats whole people.
+    """
+    problem = _in_whole_people(problem, scale)
+    for effort in (_BRIEF, _PATIENT):
+        plan = certify(problem, solve_milp(problem, Settings(options=effort)), "milp")
+        if plan.policy is not None and plan.violation <= FEASIBILITY:
+            return plan
+        if plan.status == Status.INFEASIBLE:
+            break
+    return None
+
+
+def obstacle(problem: OverTimeAllocation, scale: float) -> str | None:
+    """Why there is no plan in whole people, in the user's own names. None if there is one."""
+    if feasible_plan(problem, scale):
+        return None
+    plan = solve(_in_whole_people(problem, scale), "milp", options=_PATIENT)
+    if plan.status != Status.INFEASIBLE:
+        return f"no plan in whole people was found: {plan.message} Loosen a constraint."
+    return f"from here on, {plan.message} Loosen one, or give it a penalty."
+
+
+def audit_of(problem: OverTimeAllocation, treated: Floats) -> tuple[Audit, float]:
+    """Every row, and the fees, if the first states have these treatments and the rest none."""
+    program, everywhere = problem.program, np.pad(treated, (0, problem.grid.size - len(treated)))
+    values = program.view.values(everywhere)
+    if rounds := program.view.round_block:
+        values[rounds] = problem.lattice.by_cell(everywhere).any(axis=1).astype(float)
+    audit = Audit.of(program, values, Answer(None))
+    return audit, float(program.view.fees.value(audit.values)[0])
+
+
+def _in_whole_people(problem: OverTimeAllocation, scale: float | None) -> OverTimeAllocation:
+    if scale is None:
+        return problem
+    return replace(problem, constraints=[*problem.rules, _WholePeople(scale)])

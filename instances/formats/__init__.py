@@ -1,0 +1,1 @@
+"""One module for each table format, imported on use."""

@@ -1,0 +1,208 @@
+"""CSV and TSV, in the dialects that spreadsheets save."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from ...models import spelling
+from ...models.errors import InputError
+from ...models.table import Table
+from .arrow import TEXT, holds, text_array, to_arrow, to_text
+from .layout import HEAD_ROWS, Layout, Row, check_rows, checked_end
+
+BATCH = 1 << 23  # characters
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's way to name the separator
+
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first. Text
+# that has the apostrophe already gets another, so that reading can always take one off.
+_FORMULA = r"'*[ \n]*[-=+@\t\r]"
+_HARMLESS = r"^ *([-+][$€£]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?%?|-inf|-) *$"
+
+
+def read(path: Path, most_rows: int | None) -> Iterator[Table]:
+    """The file in parts."""
+    if most_rows is not None and path.stat().st_size > most_rows:
+        with path.open("rb") as raw:
+            lines = sum(block.count(b"\n") for block in iter(lambda: raw.read(BATCH), b""))
+        check_rows(path, lines - 1, most_rows)
+    try:
+        with path.open(encoding=_encoding(path), newline="") as file:
+            yield from checked_end(_parts(path, file))
+    except UnicodeError as error:
+        raise InputError(f"{path} is not all in one encoding. Save it as UTF-8.") from error
+
+
+def write(tables: Iterable[Table], path: Path) -> None:
+    """UTF-8 with decimal points, in which no cell runs as a formula."""
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    with path.open("wb") as file:
+        for table in tables:
+            if not file.tell():
+                _write_rows([text_array([name]) for name in table.names], separator, file)
+            _write_rows([to_arrow(column) for column in table.columns.values()], separator, file)
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        sample = file.read(2 * BATCH)
+        sample = sample.rpartition(b"\n")[0] if file.read(1) else sample
+    # A table is not prose, so we ask which encoding is valid, not which reads best.
+    match = from_bytes(
+        sample,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV, or give "
+            "it the ending of its real format."
+        )
+    return match.encoding
+
+
+def _parts(path: Path, file: TextIO) -> Iterator[Table]:
+    head = list(islice(iter(file.readline, ""), HEAD_ROWS))
+    head[:1] = [line.lstrip("\ufeff") for line in head[:1]]
+    declared = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
+    head[: bool(declared)] = ["\n"] * bool(declared)
+    dialect = _dialect(head, declared[1] if declared else _separator(path, head))
+    rows = _rows(path, head, file, dialect, 1)
+    usual = "," if dialect["delimiter"] == ";" else "."
+    decimal = spelling.decimal_mark(chain(*rows), usual)
+    layout = Layout.of(path, _unguarded_rows(rows), decimal, thousands=True)
+    first = len(rows) + 1
+    yield _from_rows(layout, rows[layout.header :], layout.header + 1)
+    while text := file.read(BATCH) + file.readline():
+        if columns := _regular(text, dialect, layout):
+            yield layout.from_columns(list(map(_unguarded, columns)), first)
+            first += len(columns[0])
+        else:
+            rows = _rows(path, list(io.StringIO(text, newline="")), file, dialect, first)
+            yield _from_rows(layout, rows, first)
+            first += len(rows)
+
+
+def _dialect(head: list[str], separator: str) -> dict[str, Any]:
+    spaced = any(f'{separator} "' in line.replace('""', "") for line in head[:2])
+    return {"delimiter": separator, "skipinitialspace": spaced}
+
+
+def _separator(path: Path, head: list[str]) -> str:
+    """The separator that gives the most rows one width. A comma loses ties: it may be decimal."""
+
+    def evenness(separator: str) -> int:
+        try:
+            widths = Counter(map(len, csv.reader(head, delimiter=separator)))
+        except csv.Error:
+            return 0
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max("\t;,|", key=evenness)
+    header = next((line for line in head if line.strip()), "")
+    if evenness(best) and (best in header or best != "," or not _one_column(head)):
+        return best
+    return ";" if any("," in line for line in head) else "\t" if path.suffix == ".tsv" else ","
+
+
+def _one_column(head: list[str]) -> bool:
+    """Whether every line with a comma is just a number with a decimal comma."""
+    return all(spelling.is_number(line) for line in head if "," in line)
+
+
+def _rows(
+    path: Path, lines: list[str], rest: TextIO, dialect: dict[str, Any], first: int
+) -> list[list[str]]:
+    """Some lines as rows, with as much of the rest as an open quote needs."""
+    reader = csv.reader(chain(lines, iter(rest.readline, "")), strict=True, **dialect)
+    rows: list[list[str]] = []
+    try:
+        while reader.line_num < len(lines):
+            rows.append(next(reader))
+    except csv.Error as error:
+        raise InputError(
+            f"row {first + len(rows)} of {path.name} cannot be read ({error}). Check that its "
+            'quotes are closed, and that a quote inside a value is doubled ("").'
+        ) from error
+    return rows
+
+
+def _from_rows(layout: Layout, rows: list[list[str]], first: int) -> Table:
+    width = max(layout.names) + 1
+    for number, row in enumerate(rows, first):
+        if len(row) < width and "".join(row).strip():
+            raise InputError(
+                f"row {number} of {layout.source.name} has {len(row)} of the {width} values that "
+                f"the header (row {layout.header}) names. Complete it or delete it."
+            )
+    return layout.from_columns(list(map(_unguarded, layout.transposed(rows))), first)
+
+
+def _regular(text: str, dialect: dict[str, Any], layout: Layout) -> list[Any] | None:
+    """The columns at Arrow's speed, if each line is one full row. `_rows` takes the rest."""
+    width = max(layout.names) + 1
+    if dialect["skipinitialspace"]:
+        return None
+    try:
+        read = pa.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pa.csv.ReadOptions(
+                autogenerate_column_names=True, block_size=8 * BATCH, use_threads=False
+            ),
+            pa.csv.ParseOptions(delimiter=dialect["delimiter"], ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types={f"f{at}": TEXT for at in range(width + 100)}),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in read.columns]
+    quoted = '"' in text
+    if quoted and (text.count('"') % 2 or any(holds(column, b"\r\n") for column in columns)):
+        return None
+    return columns if width <= len(columns) <= width + 100 else None
+
+
+def _unguarded(text: Any) -> Any:
+    if not holds(text, b"'"):
+        return text
+    return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
+
+
+def _unguarded_rows(rows: list[list[str]]) -> list[Row]:
+    return [[re.sub(f"^'(?={_FORMULA})", "", cell) for cell in row] for row in rows]
+
+
+def _guarded(text: Any) -> Any:
+    if not holds(text, b"-=+@\t\r"):
+        return text
+    risky = pc.match_substring_regex(text, f"^{_FORMULA}")
+    if not pc.any(risky).as_py():
+        return text
+    risky = pc.and_not(risky, pc.match_substring_regex(text, _HARMLESS))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def _write_rows(arrays: list[Any], separator: str, file: Any) -> None:
+    numeric = [pa.types.is_integer(a.type) or pa.types.is_floating(a.type) for a in arrays]
+    texts = [a if plain else _guarded(to_text(a)) for a, plain in zip(arrays, numeric, strict=True)]
+    # Semicolons and tabs are quoted too, since a spreadsheet may split on them.
+    special = any(text.type == TEXT and holds(text, b'",;\t\r\n') for text in texts)
+    options = pa.csv.WriteOptions(
+        include_header=False,
+        delimiter=separator,
+        quoting_style="needed" if special else "none",
+        batch_size=1 << 14,
+    )
+    pa.csv.write_csv(pa.Table.from_arrays(texts, [""] * len(texts)), file, options)

@@ -1,0 +1,1 @@
+"""What learning costs in targeting, and how many people it takes."""

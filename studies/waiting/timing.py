@@ -1,0 +1,177 @@
+"""Section 4: what the whole budget achieves at each single step, and which step is best."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ...models.arrays import Floats, Ints, frozen
+from ...models.one_time import OneTimeAllocation
+from ...models.over_time.lattice import fill
+from ...models.over_time.plan import Plan
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.quadrature import accuracy_note
+from ...models.over_time.utilities import Prevention
+from ...models.report import Columns, Report
+from ...solvers.solving import solve
+from .eligibility import Eligible
+from .survivors import survivors
+
+_TIE = 1e-12  # utilities this close, relatively, are equal
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Timing(Report):
+    """The one-time allocation at every step. Every array runs from step 1."""
+
+    problem: OneTimeAllocation
+    utility: Floats
+    eligible: Eligible
+    gini: Floats  # of p̃ among the active, as in Proposition 4.3
+    risk_gini: Floats  # of p
+    spread: Plan  # the best plan if the budget may be spread over the steps
+    error: float
+
+    @property
+    def steps(self) -> Ints:
+        """1 to the horizon."""
+        return np.arange(1, self.problem.horizon + 1)
+
+    @property
+    def best_step(self) -> int:
+        """The earliest step of the highest utility."""
+        return int((self.utility >= self.utility.max() * (1 - _TIE)).argmax()) + 1
+
+    @property
+    def objective(self) -> float:
+        """The utility at the best step."""
+        return float(self.utility[self.best_step - 1])
+
+    @property
+    def cost_of_waiting(self) -> Floats:
+        """The utility lost by waiting one more step: negative where waiting pays."""
+        return np.append(self.utility[:-1] - self.utility[1:], np.nan)
+
+    @property
+    def waiting_gain(self) -> float:
+        """What the best step gains over step 1."""
+        return self.objective - float(self.utility[0])
+
+    @property
+    def spread_gain(self) -> float | None:
+        """What the best plan over time gains over the best single step."""
+        if self.spread.objective is None:
+            return None
+        gain = self.spread.objective - self.objective
+        return gain if gain > _TIE * self.objective else 0.0
+
+    @property
+    def eligibility_bound(self) -> Floats:
+        """u* · Uᵗ, a lower bound on `utility`. NaN for a utility that it need not bound."""
+        problem, rule = self.problem, self.problem.eligibility
+        worth = problem.efficacy * problem.discount ** (self.steps - 1.0)
+        each = rule.threshold if problem.utility in (Prevention(), rule) else np.nan
+        return np.asarray(each * worth * self.eligible.reached)
+
+    @property
+    def first_broad_step(self) -> int | None:
+        """t*, the first step at which targeting is broad by Definition 4.2, if there is one."""
+        return self.eligible.first_broad_step
+
+    @property
+    def succeeded(self) -> bool:
+        return accuracy_note(self.error) is None and self.spread.succeeded
+
+    @property
+    def title(self) -> str:
+        return f"One-time allocation: {self.problem.summary}"
+
+    def facts(self) -> Mapping[str, object]:
+        ample = self.problem.places[0] >= self.problem.size
+        return {
+            "best step": self.best_step,
+            "objective": self.objective,
+            "waiting gains": _gain(self.waiting_gain, self.utility[0], "step 1"),
+            "spreading gains": _gain(self.spread_gain, self.objective, "the best step"),
+            "eligible from": f"utility u* = {self.problem.eligibility.threshold:.7g}",
+            "first broad step": self.first_broad_step or "none",
+            "note": "the budget covers everyone" if ample else None,
+            "inaccurate": accuracy_note(self.error),
+            "plan over time": None if self.spread.succeeded else self.spread.message,
+        }
+
+    def tables(self) -> Mapping[str, Columns]:
+        columns = self.columns()
+        shown = {
+            "By step": "step active utility cost_of_waiting gini",
+            "Eligibility (cutoff cᵗ, warning rate b̃ᵗ, eligible people reached Uᵗ)": (
+                "step cutoff warning_rate eligible_reached eligibility_bound broad"
+            ),
+        }
+        return {key: {name: columns[name] for name in shown[key].split()} for key in shown}
+
+    def columns(self) -> Columns:
+        eligible = self.eligible
+        return {
+            "step": self.steps,
+            "active": eligible.active,
+            "utility": self.utility,
+            "cost_of_waiting": self.cost_of_waiting,
+            "gini": self.gini,
+            "risk_gini": self.risk_gini,
+            "cutoff": eligible.cutoff,
+            "eligible_share": eligible.share,
+            "warning_rate": eligible.warning_rate,
+            "eligible_reached": eligible.reached,
+            "eligibility_bound": self.eligibility_bound,
+            "broad": eligible.broad,
+        }
+
+    def fields(self) -> Mapping[str, object]:
+        names = ("best_step", "objective", "waiting_gain", "spread_gain", "first_broad_step")
+        return {
+            **{name: getattr(self, name) for name in names},
+            "spread_objective": self.spread.objective,
+            "prior_step": self.problem.prior_step,
+            "threshold": self.problem.eligibility.threshold,
+            "error": self.error,
+            **self.columns(),
+        }
+
+
+def timing(
+    problem: OneTimeAllocation | OverTimeAllocation, threshold: float | None = None
+) -> Timing:
+    """Solve the one-time allocation at every step. `threshold` replaces the problem's u*."""
+    problem = OneTimeAllocation.of(problem, threshold)
+    with threadpool_limits(1):  # on small products, threads only wait for each other
+        utility = np.array([_utility(problem, step) for step in range(1, problem.horizon + 1)])
+        eligible = Eligible.of(problem)
+        people = survivors(problem.prior, problem.signal, problem.horizon, problem.prior_step)
+        return Timing(
+            problem=problem,
+            utility=frozen(utility),
+            eligible=eligible,
+            gini=frozen(people.gini(people.chance)),
+            risk_gini=frozen(people.gini(people.points.p)),
+            spread=solve(problem.over_time),
+            error=max(problem.over_time.lattice.error, eligible.error, people.error),
+        )
+
+
+def _utility(problem: OneTimeAllocation, step: int) -> float:
+    """Treat from the head of the queue, and stop where the budget ends or the total peaks."""
+    lattice = problem.over_time.lattice
+    states = lattice.grid.by_rank(step)[:, 0]
+    if not problem.ranked:
+        states = states[np.argsort(-lattice.gain[states], kind="stable")]
+    queue = lattice.mass[states]
+    treated = queue * fill(queue, problem.places[step - 1])
+    return float((treated * lattice.gain[states]).cumsum().max(initial=0.0))
+
+
+def _gain(gain: float | None, base: float, over: str) -> str | None:
+    if gain is None:
+        return None
+    return f"{gain:,.7g}" + (f" ({gain / base:.2%} over {over})" if gain and base else "")
