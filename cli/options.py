@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..instances.atomic import check_target
+from ..instances.atomic import check_target, replacing
 from ..instances.documents import Problem
 from ..instances.files import inputs_of, load
 from ..instances.tables import check_format, write_table
@@ -74,7 +74,9 @@ def write_outputs(report: Report, args: Namespace) -> Report:
     if getattr(args, "out", None) and (columns := report.columns()):
         write_table(columns, args.out)
     if getattr(args, "plot", None) and report.columns():
-        from ..plots import save_plot
+        from ..plots import plot
 
-        save_plot(report, args.plot)
+        figure = plot(report)
+        with replacing(args.plot) as draft:
+            figure.savefig(draft)
     return report

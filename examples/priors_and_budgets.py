@@ -12,8 +12,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from forestall.models import BetaPrior, OverTimeAllocation
+from forestall.plots import draw_schedule
 from forestall.plots.canvas import panels
-from forestall.plots.plan import draw_schedule
 from forestall.solvers import solve
 
 HORIZON = 8

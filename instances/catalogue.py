@@ -58,6 +58,8 @@ def copy_bundled(name: str, path: PathLike | None = None, force: bool = False) -
         endings = " or ".join(file.suffix for file in files if file.stem == stem)
         raise InputError(f"a copy of {stem} must end in {endings}.")
     target = Path(path or ".")
+    if not (target.suffix or target.is_dir()):
+        raise InputError(f"there is no folder {target}. Make it, or name a file.")
     copies = {matches[0]: target / matches[0].name if target.is_dir() else target}
     if matches[0].suffix == ".toml" and (data := _document(matches[0]).get("data")):
         copies[BUNDLED / data] = copies[matches[0]].with_name(data)

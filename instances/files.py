@@ -59,7 +59,8 @@ def locate(source: PathLike) -> Path:
     if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on a name that is too long)
         return path
     if path.suffix or len(path.parts) != 1:
-        raise InputError(f"cannot read {path}: there is no such file.")
+        hint = f" For the bundled instance, write {path.stem}." * (path.stem in names)
+        raise InputError(f"cannot read {path}: there is no such file.{hint}")
     if path.name.casefold() not in names:
         raise unknown("file or bundled instance", path.name, names)
     return names[path.name.casefold()]

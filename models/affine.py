@@ -82,6 +82,14 @@ class Affine:
         """The total of the entries."""
         return self.transform(np.ones((1, len(self))))
 
+    def mean(self) -> Affine:
+        """The average of the entries."""
+        return self.sum() / len(self)
+
+    def diff(self) -> Affine:
+        """Each entry less the one before."""
+        return self[1:] - self[:-1]
+
     def cumsum(self) -> Affine:
         """The running totals."""
         return self.transform(np.tri(len(self)), self.labels)
@@ -92,6 +100,19 @@ class Affine:
         names = self.labels or range(1, len(self) + 1)
         pairs = (f"{names[a]} - {names[b]}" for a, b in zip(first, second, strict=True))
         return (self[first] - self[second]).labelled(pairs)
+
+    def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        name = function.__name__
+        if name in ("sum", "mean", "diff", "cumsum") and len(args) == 1 and not kwargs:
+            return getattr(self, name)()
+        if name == "dot":
+            return args[0] @ args[1]
+        if name in ("concatenate", "hstack"):
+            return concatenate(map(Affine.of, args[0]))
+        raise InputError(f"numpy.{name} is not an affine function of the decision.")
+
+    def __abs__(self) -> Affine:
+        raise InputError("abs(x) is not affine. For abs(x) <= a, yield x <= a and x >= -a.")
 
     def __len__(self) -> int:
         return len(self.constant)

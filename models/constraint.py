@@ -30,6 +30,8 @@ class View:
         integer: bool = False,
     ) -> Affine:
         """New auxiliary variables, for the solver to choose."""
+        if np.ndim(lower) or np.ndim(upper):
+            raise InputError("lower and upper are one number each. Yield any other limits.")
         name = unique(name, (block.name for block in self.variables))
         self.variables.append(Block(name, fields.whole("size", size), lower, upper, integer))
         return Affine.of(self.variables[-1])
@@ -86,7 +88,7 @@ class Rule(Constraint):
         return self.name or _name_of(self.function)
 
     def relations(self, view: Any) -> Iterable[Relation]:
-        return _several(self.function(view))
+        return several(self.function(view))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +114,7 @@ class NativeRule(NativeConstraint):
         return self.name or _name_of(self.function)
 
     def native(self, model: Any) -> Iterable[Any]:
-        return _several(self.function(model))
+        return several(self.function(model))
 
 
 def as_constraints(given: object, reserved: Iterable[str]) -> tuple[Constraint, ...]:
@@ -145,6 +147,7 @@ def _name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def _several(returned: Any) -> Iterable[Any]:
-    several = isinstance(returned, list | tuple) or hasattr(returned, "__next__")
-    return returned if several else [returned]
+def several(returned: Any) -> Iterable[Any]:
+    """What a user's function returned or yielded, as a list."""
+    many = isinstance(returned, list | tuple) or hasattr(returned, "__next__")
+    return returned if many else [returned]

@@ -1,5 +1,6 @@
 """A problem's constraints, written out as named rows that solvers and the checker share."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 
 from .affine import Affine, Block, Relation
 from .arrays import Floats
-from .constraint import Constraint, NativeConstraint, View, unique
+from .constraint import Constraint, NativeConstraint, View, several, unique
 from .errors import InputError
 
 AnyView = TypeVar("AnyView", bound=View)
@@ -66,6 +67,9 @@ class Program(Generic[AnyView]):
                 rows += _rows(constraint, view, [row.name for row in rows])
             except InputError as error:
                 raise type(error)(f"constraint {constraint.title!r}: {error}") from error
+            except Exception as error:
+                error.add_note(f"This happened in the constraint {constraint.title!r}.")
+                raise
             if isinstance(constraint, NativeConstraint):
                 natives.append(constraint)
         return cls(view, tuple(rows), tuple(natives))
@@ -87,7 +91,9 @@ class Program(Generic[AnyView]):
             if block.scale is not None or block.integer
         }
         while missing := [block for block in blocks if block not in scales]:
-            found = {b: s for b in missing if (s := self._implied_scale(b, scales)) is not None}
+            # An integer's coefficient may be a big-M, so it is the last thing to go by.
+            continuous = {block: scale for block, scale in scales.items() if not block.integer}
+            found = self._implied(missing, continuous) or self._implied(missing, scales)
             scales |= found or {missing[0]: np.ones(missing[0].size)}
         return scales
 
@@ -100,37 +106,46 @@ class Program(Generic[AnyView]):
         fallback = np.where(row.excess.constant == 0, 1.0, np.abs(row.excess.constant))
         return np.where(largest > 0, largest, fallback)
 
-    def _implied_scale(self, block: Block, known: Mapping[Block, Floats]) -> Floats | None:
-        ratios = []
+    def _implied(self, blocks: list[Block], known: Mapping[Block, Floats]) -> dict[Block, Floats]:
+        """For each block that shares a row with a known one, the size that would balance it."""
+        ratios: dict[Block, list[float]] = {block: [] for block in blocks}
         for row in self.rows:
-            if block in row.excess.terms:
+            for block in ratios.keys() & row.excess.terms.keys():
                 own = _largest_term(row.excess, {block: np.ones(block.size)})
                 others = _largest_term(row.excess, known)
                 both = (own > 0) & (others > 0)
-                ratios += list(others[both] / own[both])
-        return np.full(block.size, np.median(ratios)) if ratios else None
+                ratios[block] += list(others[both] / own[both])
+        return {block: np.full(block.size, np.median(r)) for block, r in ratios.items() if r}
 
 
 def _rows(constraint: Constraint, view: View, taken: list[str]) -> Iterator[Row]:
-    for relation in constraint.relations(view):
-        given: object = relation
-        if isinstance(given, bool | np.bool_):  # an empty sum compares as plain Python
-            relation = Affine.of(0.0 if given else 1.0) <= 0
-        if not isinstance(relation, Relation):
-            raise InputError(f"it must yield comparisons such as x <= 1, not {relation!r}.")
-        excess = relation.excess
-        if not all(
-            np.isfinite(a).all()
-            for a in (excess.constant, *(m.data for m in excess.terms.values()))
-        ):
-            raise InputError("it holds a NaN or an infinite number.")
-        if len(excess):
+    for relation in map(_checked, several(constraint.relations(view))):
+        if len(relation.excess):
             part = relation.name or ("definition" if relation.defining else "")
             taken.append(unique(f"{constraint.title}.{part}" if part else constraint.title, taken))
             penalty = None if relation.defining else constraint.penalty
             yield Row(
-                taken[-1], constraint.title, excess, relation.equality, penalty, relation.defining
+                taken[-1],
+                constraint.title,
+                relation.excess,
+                relation.equality,
+                penalty,
+                relation.defining,
             )
+
+
+def _checked(given: object) -> Relation:
+    if isinstance(given, bool | np.bool_):  # an empty sum compares as plain Python
+        given = Affine.of(0.0 if given else 1.0) <= 0
+    if not isinstance(given, Relation):
+        raise InputError(f"it must yield comparisons such as x <= 1, not {reprlib.repr(given)}.")
+    excess = given.excess
+    if not given.equality and (unlimited := np.isneginf(excess.constant)).any():
+        excess = excess[~unlimited]
+    numbers = (excess.constant, *(matrix.data for matrix in excess.terms.values()))
+    if not all(np.isfinite(part).all() for part in numbers):
+        raise InputError("it holds a NaN or an infinite number.")
+    return replace(given, excess=excess)
 
 
 def _largest_term(expression: Affine, scales: Mapping[Block, Floats]) -> Floats:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .affine import Labels
 from .arrays import Floats
 from .report import Columns, Report
+
+OPTIMALITY = 1e-6  # the largest relative gap that counts as optimal
 
 
 class Status(StrEnum):
@@ -42,6 +44,8 @@ class RowReport:
 class Result(Report):
     """An answer and the evidence for it."""
 
+    maximises: ClassVar[bool] = False
+
     solver: str
     status: Status
     objective: float | None = None  # includes the penalty
@@ -63,6 +67,13 @@ class Result(Report):
             return None
         size = max(abs(self.objective), abs(self.bound))
         return abs(self.bound - self.objective) / size if size else 0.0
+
+    @property
+    def short_of_its_bound(self) -> bool:
+        """Whether the bound leaves room for better, as opposed to being met or disproved."""
+        if self.objective is None or self.bound is None:
+            return False
+        return self.objective < self.bound if self.maximises else self.objective > self.bound
 
     @property
     def prices(self) -> dict[str, Any]:

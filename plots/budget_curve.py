@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..studies.budget_curve import BudgetCurve
+from ..studies.budget.curve import BudgetCurve
 from .canvas import BLUE, ORANGE, draw, panels
 
 

@@ -1,14 +1,11 @@
 """The `plot` function that each view registers with, and the look that they share."""
 
 from functools import singledispatch
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from ..instances.atomic import PathLike, replacing
-from ..models import fields
 from ..models.errors import InputError
 
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
@@ -36,14 +33,6 @@ def plot(result: object, figure: Figure | None = None) -> Figure:
         if not label.get_text().startswith(r"$\mathdefault"):  # a user's "$5 to $9" is not maths
             label.set_parse_math(not label.get_text())
     return figure
-
-
-def save_plot(result: object, path: PathLike) -> None:
-    """Write `plot(result)` as PNG, SVG or PDF."""
-    fields.choice("plot format", Path(path).suffix or "none", (".png", ".svg", ".pdf"))
-    figure = plot(result)
-    with replacing(path) as draft:
-        figure.savefig(draft)
 
 
 def panels(figure: Figure, rows: int = 1, columns: int = 1) -> list[Any]:

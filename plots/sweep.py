@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..models.report import show
-from ..studies.sweep import Sweep, labels
+from ..studies.sweeping import Sweep, labels
 from .canvas import GREY, draw, panels
 
 _MOST_IN_LEGEND = 12

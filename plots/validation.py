@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..solvers.audit import OPTIMALITY
-from ..studies.validation import Campaign
-from ..studies.validation_assumptions import Shortfalls
-from ..studies.validation_printed import OUTCOMES, VERSIONS, Mendings
+from ..models.result import OPTIMALITY
+from ..studies.validation.assumptions import Shortfalls
+from ..studies.validation.campaign import Campaign
+from ..studies.validation.printed import OUTCOMES, VERSIONS, Mendings
 from .canvas import GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
 
 _FLOOR = 1e-17  # where a gap of 0 is drawn, on a logarithmic axis

@@ -6,15 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..models.affine import Block
+from ..models.affine import Affine, Block
 from ..models.arrays import Floats, frozen
 from ..models.program import Program, Row
-from ..models.result import Result, RowReport, Status
+from ..models.result import OPTIMALITY, Result, RowReport, Status
 from .auxiliaries import best_auxiliaries
 from .interface import Answer
 
 FEASIBILITY = 1e-7  # a row may be off by this much of the terms in it
-OPTIMALITY = 1e-6  # the largest relative gap that counts as optimal
 _NOISE = 1e-3  # terms count as at least this much of their typical size, so `x <= 0` can pass
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -103,6 +102,9 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
         status = Status.OPTIMAL
     elif answer.outcome == "time_limit":
         status = Status.TIME_LIMIT
+    elif answer.integers_fixed and result.short_of_its_bound:
+        status = Status.FEASIBLE
+        message = message or "the search stopped before it closed the gap."
     elif answer.prices or answer.bound is not None:
         status = Status.INACCURATE
         message = (
@@ -135,10 +137,13 @@ def _auxiliaries(
 
 
 def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Floats:
-    size = np.abs(row.excess.constant) + _NOISE * program.magnitude(row)
-    for block, matrix in row.excess.terms.items():
-        size += abs(matrix) @ np.abs(values[block])
-    return size
+    """The sum of an entry's terms. Integers are exact, so a big-M on one buys no tolerance."""
+    fixed, terms = row.excess.constant, dict(row.excess.terms)
+    for block in [block for block in terms if block.integer]:
+        fixed = fixed + terms.pop(block) @ values[block]
+    rest = replace(row, excess=Affine(terms, fixed))
+    size = np.abs(fixed) + 1e-8 * np.abs(row.excess.constant) + _NOISE * program.magnitude(rest)
+    return sum((abs(matrix) @ np.abs(values[block]) for block, matrix in terms.items()), size)
 
 
 def _report(

@@ -7,8 +7,7 @@ from math import isclose
 
 from ..models.errors import Refusal
 from ..models.report import Columns, Report
-from ..models.result import Result, Status
-from .audit import OPTIMALITY
+from ..models.result import OPTIMALITY, Result, Status
 from .registry import Problem, family_of
 from .solving import solve
 

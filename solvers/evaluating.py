@@ -14,7 +14,7 @@ from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
 from .audit import FEASIBILITY
 from .interface import Answer
-from .over_time.given import from_spend, from_thresholds
+from .over_time.given import from_spend, from_thresholds, unspent
 from .registry import Problem, family_of
 
 
@@ -55,6 +55,8 @@ def evaluate(  # type: ignore[misc]
     else:
         decision = np.array(probabilities if policy is None else policy, dtype=float)
     result = family.certify(problem, Answer(decision), "given")
+    if isinstance(result, Plan) and spend is not None:
+        result = replace(result, message=f"{result.message} {unspent(result, spend)}".strip())
     if result.violation > FEASIBILITY:
         return replace(result, status=Status.INFEASIBLE, bound=None, proof=None)
     return result

@@ -10,7 +10,7 @@ from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status
 from .solving import solve
 
-_PRECISION = 1e-9
+_PRECISION = 4e-7  # of the budget, where tangents do not find it exactly
 
 
 def least_budget(
@@ -45,20 +45,23 @@ def least_budget(
     short, high, tangent = at(0.0), _outlay(enough), True
     if reaches(short):
         return short
+    stepped = False  # with integers the curve has steps, and the latest success may be at the edge
     while high - short.problem.budget > _PRECISION * high:
         low, price = short.problem.budget, short.prices.get("budget", 0.0)
         guess = low + (target - (short.objective or 0.0)) / price if tangent and price else high
         tangent = low < guess < high
-        plan = at(guess if tangent else (low + high) / 2)
+        budget = guess if tangent else high * (1 - _PRECISION / 2) if stepped else (low + high) / 2
+        plan = at(budget)
         if plan.status == Status.TIME_LIMIT:
             return plan
-        if not reaches(plan) or plan.status != Status.OPTIMAL:
-            short, tangent = plan, plan.status == Status.OPTIMAL
+        if not reaches(plan) or not plan.succeeded:
+            short, tangent, stepped = plan, plan.succeeded, False
         elif tangent and not short.integers_fixed:
             return plan
         else:
-            high, tangent = min(_outlay(plan), plan.problem.budget), False
-    return at(high)
+            high, tangent = min(_outlay(plan), budget), False
+            stepped = not stepped and high < budget * (1 - _PRECISION)
+    return at(float(f"{high:.14g}"))
 
 
 def _outlay(plan: Plan) -> float:

@@ -43,6 +43,9 @@ def solve(  # type: ignore[misc]
     conflict = _conflict(problem, settings)
     named = ", ".join(map(repr, conflict))
     clash = f"{named} cannot hold{' together' * (len(conflict) > 1)}." if conflict else ""
+    rows = [row for row in problem.program.rows if row.owner in conflict]
+    if len(conflict) == 1 and rows and not any(row.excess.terms for row in rows):
+        clash += " It compares plain values, with no decision in it."
     return replace(result, conflict=conflict, message=f"{result.message} {clash}".strip())
 
 

@@ -2,9 +2,7 @@
 
 import re
 import shlex
-import sys
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
@@ -22,13 +20,12 @@ BLOCK = re.compile(r"^```(\w+)(?: title=\"(.+?)\")?\n(.*?)^```$", re.M | re.S)
 )
 def test_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    module = ModuleType("page")
-    monkeypatch.setitem(sys.modules, "page", module)
+    names = {"__name__": "__main__"}
     for language, title, body in BLOCK.findall(page.read_text("utf-8")):
         if title:
             Path(title).write_text(body, "utf-8")
         elif language == "python":
-            exec(compile(body, str(page), "exec"), vars(module))
+            exec(compile(body, str(page), "exec"), names)
         elif language == "sh":
             for line in body.replace("\\\n", " ").splitlines():
                 if line.startswith("forestall "):

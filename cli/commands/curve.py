@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...models.report import Report
-from ...studies.budget_curve import FINEST, budget_curve
+from ...studies.budget.curve import FINEST, budget_curve
 from .. import options
 
 

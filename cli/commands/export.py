@@ -13,11 +13,13 @@ from .. import options
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_instance(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", required=True, help=".lp or .mps")
-    parser.add_argument("--no-ranks", action="store_true", help="leave out the rank binaries")
+    parser.add_argument(
+        "--full", action="store_true", help="every rank binary, not only those that are needed"
+    )
 
 
 def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
     with replacing(args.out) as draft:
-        variables, rows = write_model(problem, draft, ranks=not args.no_ranks)
+        variables, rows = write_model(problem, draft, full=args.full)
     return Note("Exported model", {"file": str(args.out), "variables": variables, "rows": rows})

@@ -8,7 +8,7 @@ from ...instances.tables import read_table
 from ...instances.typed import typed_values
 from ...models.errors import InputError
 from ...models.report import Report
-from ...studies.sweep import sweep
+from ...studies.sweeping import sweep
 from .. import job_options, options, solver_options
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ...models.errors import InputError
 from ...models.report import Report
-from ...studies.validation import SOLVERS, validate
-from ...studies.validation_assumptions import validate_without_assumptions
-from ...studies.validation_printed import validate_as_printed
+from ...studies.validation.assumptions import validate_without_assumptions
+from ...studies.validation.campaign import SOLVERS, validate
+from ...studies.validation.printed import validate_as_printed
 from .. import options
 
 _FOLDER = Path("disagreements")

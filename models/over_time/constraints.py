@@ -105,7 +105,7 @@ class Ramp(_OverTime):
                 self._amount(name)
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        rise = view.spend[1:] - view.spend[:-1]
+        rise = view.spend.diff()
         if self.up is not None:
             yield (rise <= self.up).named("up")
         if self.down is not None:
@@ -119,6 +119,8 @@ class WholeTreatments(_OverTime):
     kind = "whole-treatments"
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
+        if view.problem.size is None and not view.problem.groups:
+            raise InputError("it needs the cohort's size, and a budget in people to match.")
         treated = view.by_step_and_group.treated
         yield treated == view.variable(
             "whole", len(treated), lower=0, upper=np.ceil(view.sizes.max()), integer=True

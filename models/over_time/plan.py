@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import fields
 from ..arrays import Floats, Ints, frozen
 from ..errors import InputError
 from ..report import Columns, records
@@ -17,6 +18,8 @@ from .problem import OverTimeAllocation
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Plan(Result):
     """Who is treated in each state. Everything else is a view of that."""
+
+    maximises = True
 
     problem: OverTimeAllocation
     policy: Floats | None = None  # in each state of `problem.grid`, the fraction treated
@@ -38,7 +41,7 @@ class Plan(Result):
         """ "spend", "treated" or "benefit", as a table of steps by groups."""
         lattice = self.problem.lattice
         weights: dict[str, Any] = {"spend": lattice.cost, "treated": 1, "benefit": lattice.gain}
-        return lattice.by_cell(self.treated * weights[amount])
+        return lattice.by_cell(self.treated * weights[fields.choice("amount", amount, weights)])
 
     @property
     def thresholds(self) -> Ints | dict[str, Ints] | None:

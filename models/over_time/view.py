@@ -14,7 +14,7 @@ from .. import fields
 from ..affine import Affine, Block, Relation
 from ..arrays import Floats
 from ..constraint import Rule, View
-from ..errors import unknown
+from ..errors import InputError, unknown
 from ..program import Program
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class OverTimeView(View):
         chosen = (self.grid.step == step) & (self.grid.count == count)
         if group is not None:
             chosen &= self.grid.group == self.group_number(group)
-        return self.share @ (self.lattice.mass * chosen)
+        return (self.share * (self.lattice.mass * chosen)).sum()
 
     @cached_property
     def rounds(self) -> Affine:
@@ -122,9 +122,15 @@ class OverTimeView(View):
         held = self.lattice.by_cell(self.past).any(axis=1)
         return (chosen * self.open + held).labelled(self.steps)
 
-    def charge(self, fee: Affine) -> None:
+    def charge(self, fee: Affine | float) -> None:
         """Take something besides treatments out of the budget."""
-        self.fees = self.fees + fee.sum()
+        total = Affine.of(fee).sum()
+        signed = (
+            m.min() < 0 or (b.lower < 0 and b not in self.tallies) for b, m in total.terms.items()
+        )
+        if total.constant[0] < 0 or any(signed):
+            raise InputError("a fee must not be able to go below 0. For a rebate, lower `cost`.")
+        self.fees = self.fees + total
 
     @cached_property
     def open(self) -> Floats:

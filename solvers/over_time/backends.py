@@ -1,11 +1,16 @@
 """Running a Pyomo model on HiGHS or on any other Pyomo solver. This module imports Pyomo."""
 
-from collections.abc import Mapping
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from subprocess import TimeoutExpired
 from typing import Any
 
 import highspy
 import pyomo.environ as pyo
+from pyomo.common.errors import ApplicationError
 from pyomo.common.log import LoggingIntercept
 from pyomo.contrib.solver.common.results import SolutionStatus, TerminationCondition
 from pyomo.contrib.solver.common.util import IncompatibleModelError
@@ -14,14 +19,13 @@ from pyomo.contrib.solver.solvers.highs import Highs
 from ...models.errors import InputError, Refusal, unknown
 from ..interface import Outcome, Settings
 
-# The defaults would call a gap of 1e-4 optimal, and ignore coefficients under 1e-9.
+# The defaults would call a gap of 1e-4 optimal.
 _HIGHS_OPTIONS = {
     "mip_rel_gap": 1e-7,
     "mip_abs_gap": 1e-10,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "mip_feasibility_tolerance": 1e-9,
-    "small_matrix_value": 1e-12,
 }
 _OTHER_OPTIONS: dict[str, dict[str, float]] = {
     "cbc": {
@@ -47,8 +51,34 @@ class Run:
 def run(model: Any, settings: Settings, seconds: float | None, integer: bool) -> Run:
     """Solve within the time given. Duals come back only if the model has no free integers."""
     if (settings.backend or "highs").casefold() == "highs":
-        return _run_highs(model, settings.options, seconds, integer)
+        with _interruptible():
+            return _run_highs(model, settings.options, seconds, integer)
     return _run_other(model, settings, seconds, integer)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """HiGHS stops on Ctrl-C, but swallows the exception. Raise it again."""
+    handler, pressed = signal.getsignal(signal.SIGINT), False
+    if (
+        handler is not signal.default_int_handler
+        or threading.current_thread() != threading.main_thread()
+    ):
+        yield
+        return
+
+    def note(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if pressed:
+        raise KeyboardInterrupt
 
 
 def _run_highs(model: Any, options: Mapping[str, Any], seconds: float | None, integer: bool) -> Run:
@@ -106,7 +136,9 @@ def _run_other(model: Any, settings: Settings, seconds: float | None, integer: b
         limit = {} if seconds is None else {"timelimit": max(1, round(seconds))}
         try:
             results = solver.solve(model, load_solutions=False, **limit)
-        except pyo.ApplicationError as error:
+        except TimeoutExpired:
+            return Run("time_limit")
+        except ApplicationError as error:
             return Run("failed", message=f"{name} stopped with an error: {error}")
         ending = str(results.solver.termination_condition)
         outcomes: dict[str, Outcome] = {

@@ -12,8 +12,8 @@ from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
 from ...models.program import Row
-from ...models.result import Status
-from ..audit import OPTIMALITY, Audit, price_rows, verdict, without_decision
+from ...models.result import OPTIMALITY, Status
+from ..audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
 from .order import ORDER_TOLERANCE, disorder
 from .pricing import find_price

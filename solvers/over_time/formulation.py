@@ -18,6 +18,7 @@ from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.program import Program, Row
+from .big_m import tightened
 
 MOST_STATES = 250_000
 _NEGLIGIBLE = 1e-11
@@ -70,7 +71,8 @@ def formulate(problem: OverTimeAllocation, extent: Extent) -> Formulation:
             terms[share] = terms.pop(view.share_block)[:, states]
         return replace(row, excess=replace(row.excess, terms=terms))
 
-    rows = [*map(on_kept_states, program.rows), _flow(problem, states, x, z)]
+    rows = [on_kept_states(tightened(row, program.variables)) for row in program.rows]
+    rows.append(_flow(problem, states, x, z))
     used = {block for row in rows for block in row.excess.terms} | {*view.objective.terms}
     for block, weight in view.tallies.items():
         if block in used or extent.totals or program.natives:

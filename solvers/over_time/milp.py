@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
 from ..audit import FEASIBILITY
@@ -20,6 +21,7 @@ from .rounds import step_ceilings
 from .runs import Runner
 
 _RARITIES = (1e-4, 1e-7)  # tried first, where prices can tell whether they will do
+_PATIENCE = 20  # seconds spent finding which rank binaries an export needs
 _EXACT = 1e-10  # the gap at which leaving states out has cost nothing
 
 
@@ -46,11 +48,21 @@ def solve_full_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     return Runner(problem, settings).solve(_whole(problem))
 
 
-def to_pyomo(problem: OverTimeAllocation, ranks: bool = True) -> Any:
-    """The MILP as a `ConcreteModel` in the problem's own units, with or without rank binaries."""
+def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
+    """The MILP as a `ConcreteModel`, in the problem's own units.
+
+    Unless it is `full`, the problem is solved first, and only the rank binaries that this took are
+    written. That model has the same optimum, but may lose the order if it is changed.
+    """
     from .pyomo_model import PyomoModel
 
-    extent = _whole(problem) if ranks else Extent()
+    if not isinstance(problem, OverTimeAllocation):
+        raise Refusal("only an over-time problem is a MILP. For program (1), use to_cvxpy.")
+    extent = _whole(problem)
+    if not full and problem.ranked:
+        runner = Runner(problem, Settings(time_limit=_PATIENCE))
+        answer = _in_order(runner, Extent())
+        extent = runner.extent if answer.outcome == "finished" else extent
     return PyomoModel(formulate(problem, replace(extent, totals=True)), natural=True).model
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
 from ...models.affine import Affine, Block, Labels
@@ -16,21 +17,23 @@ from ...models.errors import InputError, Refusal
 from ...models.program import Row
 from .formulation import Formulation
 
-_SMALLEST = 1e-12  # HiGHS ignores coefficients below this, whatever its options
+_SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
 
 
 class PyomoModel:
     """The model, and the way back from its solution to the problem's own units.
 
     Every row is divided by its largest term. To solve, the variables and the objective are scaled
-    too; `natural` keeps them in the user's units, for export and for native constraints.
+    to about 1 as well. A `natural` model, for export, keeps the user's units where that is safe.
+    Either way, whoever reads the model finds `spend[t]` and the rest in the user's units.
     """
 
     def __init__(self, formulation: Formulation, natural: bool = False) -> None:
         program = self._program = formulation.program
+        self._natural = natural
         self.model = pyo.ConcreteModel("forestall")
         self._units = {
-            block: np.ones(block.size) if (natural or program.natives) else scale
+            block: np.ones(block.size) if natural and _is_moderate(scale) else scale
             for block, scale in program.scales.items()
         }
         self._variables = {block: self._add_variables(block) for block in self._units}
@@ -39,17 +42,15 @@ class PyomoModel:
 
         goal = Row("", "", formulation.objective)
         self.objective_unit = 1.0 if natural else float(program.magnitude(goal)[0])
-        self._constant = float(formulation.objective.constant[0])
+        constant = float(formulation.objective.constant[0]) / self.objective_unit
         (terms,) = self._terms(formulation.objective, np.array([self.objective_unit]))
         self._penalties: list[Any] = []
         for row in program.rows:
             self._add_row(row)
         for constraint in program.natives:
             self._add_native(constraint)
-        total = LinearExpression([*terms, *self._penalties, self._constant / self.objective_unit])
-        self.model.add_component(
-            self._free("utility"), pyo.Objective(expr=total, sense=pyo.maximize)
-        )
+        total = LinearExpression([*terms, *self._penalties, constant])
+        self._add("utility", pyo.Objective(expr=total, sense=pyo.maximize))
 
     @property
     def has_integers(self) -> bool:
@@ -85,20 +86,31 @@ class PyomoModel:
 
     def set_value(self, block: Block, value: Floats) -> None:
         """Give a block's variables these values, if the model has it."""
-        for variable, entry in zip(self._variables.get(block, ()), value, strict=False):
-            variable.set_value(float(entry), skip_validation=True)
+        if block in self._variables:
+            for variable, entry in zip(
+                self._variables[block], value / self._units[block], strict=True
+            ):
+                variable.set_value(float(entry), skip_validation=True)
 
     def _integers(self) -> Iterator[Any]:
         return (v for v in self.model.component_data_objects(pyo.Var) if v.is_integer())
 
     def _add_variables(self, block: Block) -> list[Any]:
         index = _index(block.labels, block.size)
+        units = dict(zip(index, self._units[block].tolist(), strict=True))
+        twinned = (self._natural or self._program.natives) and (self._units[block] != 1).any()
         variables = pyo.Var(index, domain=pyo.Integers if block.integer else pyo.Reals)
-        self.model.add_component(self._free(block.name), variables)
-        listed = [variables[key] for key in index]
-        for variable, unit in zip(listed, self._units[block].tolist(), strict=True):
-            variable.bounds = block.lower / unit, block.upper / unit
-        return listed
+        self._add(f"scaled_{block.name}" if twinned else block.name, variables)
+        for key, unit in units.items():
+            variables[key].bounds = block.lower / unit, block.upper / unit
+        if twinned and self._natural:
+            own = self._add(block.name, pyo.Var(index))
+            links = {key: own[key] / u**0.5 == u**0.5 * variables[key] for key, u in units.items()}
+            self._add(f"units_{block.name}", pyo.Constraint(index, rule=links))
+        elif twinned:
+            amounts = {key: unit * variables[key] for key, unit in units.items()}
+            self._add(block.name, pyo.Expression(index, rule=amounts))
+        return [variables[key] for key in index]
 
     def _add_row(self, row: Row) -> None:
         magnitude = self._program.magnitude(row)
@@ -107,7 +119,7 @@ class PyomoModel:
         if row.penalty is not None:
             for name, sign in [("over", -1.0), ("under", 1.0)][: 1 + row.equality]:
                 breach = pyo.Var(index, domain=pyo.NonNegativeReals)
-                self.model.add_component(self._free(f"{row.name}_{name}"), breach)
+                self._add(f"{row.name}_{name}", breach)
                 for body, key, size in zip(bodies, index, magnitude.tolist(), strict=True):
                     body.append(MonomialTermExpression((sign, breach[key])))
                     cost = row.penalty * size / self.objective_unit
@@ -122,19 +134,23 @@ class PyomoModel:
             if row.equality or limit < 1e18  # beyond which solvers see no limit at all
         }
         rows = pyo.Constraint(index, rule=relations)
-        self.model.add_component(self._free(row.name), rows)
+        self._add(row.name, rows)
         self._rows[row.name] = [rows[key] if key in relations else None for key in index]
 
     def _add_native(self, constraint: NativeConstraint) -> None:
         if constraint.penalty is not None:
             raise Refusal(f"milp cannot soften the native constraint {constraint.title!r}.")
         rows = pyo.ConstraintList()
-        self.model.add_component(self._free(constraint.title), rows)
+        self._add(constraint.title, rows)
         for relation in constraint.native(self.model):
             try:
                 row = rows.add(relation)
             except ValueError as error:
                 raise InputError(f"constraint {constraint.title!r}: {error}") from error
+            terms = generate_standard_repn(row.body, quadratic=False)
+            if terms.is_linear() and (largest := max(map(abs, terms.linear_coefs), default=0)):
+                lower, upper = (None if end is None else end / largest for end in (row.lb, row.ub))
+                row.set_value((lower, row.body / largest, upper))
             self._native_rows.append((constraint, row))
 
     def _terms(self, expression: Affine, divisor: Floats) -> Iterator[list[Any]]:
@@ -154,8 +170,14 @@ class PyomoModel:
                 if abs(coefficient) > _SMALLEST
             ]
 
-    def _free(self, name: str) -> str:
-        return _safe(unique(_safe(name), dir(self.model)))
+    def _add(self, name: str, component: Any) -> Any:
+        self.model.add_component(_safe(unique(_safe(name), dir(self.model))), component)
+        return component
+
+
+def _is_moderate(scale: Floats) -> bool:
+    """Beyond this range, HiGHS at its defaults returns wrong optima."""
+    return bool(((scale > 1e-3) & (scale < 1e4)).all())
 
 
 def _safe(name: str) -> str:

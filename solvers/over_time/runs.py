@@ -31,11 +31,12 @@ class Runner:
         self._run, self._build = backends.run, pyomo_model.PyomoModel
         self._building = perf_counter() - began
         self._deadline = perf_counter() + (settings.time_limit or np.inf)
+        self.extent = Extent()  # of the latest solve
         self.disordered: frozenset[int] = frozenset()  # cells where the latest solution broke rank
 
     def solve(self, extent: Extent) -> Answer:
         """Solve; then, if there are integers, fix them and solve for prices and clean values."""
-        began = perf_counter()
+        began, self.extent = perf_counter(), extent
         formulation = formulate(self.problem, extent)
         model = self._build(formulation)
         self._building += perf_counter() - began
@@ -57,7 +58,7 @@ class Runner:
         )
         if not first.found:
             self.disordered = frozenset()
-            return self._idle(answer) if first.outcome == "time_limit" else answer
+            return self._simple(answer) if first.outcome == "time_limit" else answer
         if integer:
             model.fix_integers()
             last = self._run(model.model, self._settings, None, False)
@@ -106,11 +107,14 @@ class Runner:
             model.set_value(block, value)
         return model.native_violations()
 
-    def _idle(self, answer: Answer) -> Answer:
-        """Out of time with no plan: treating nobody is one, if the constraints allow it."""
-        idle = replace(answer, decision=np.zeros(self.problem.grid.size))
-        allowed = (
-            not self.problem.program.natives
-            and certify(self.problem, idle, "").violation <= FEASIBILITY
-        )
-        return idle if allowed else answer
+    def _simple(self, answer: Answer) -> Answer:
+        """Out of time with no plan: act at once, or else not at all, if that is allowed."""
+        problem, people = self.problem, np.zeros(self.problem.costs.shape)
+        first = problem.lattice.first_step - 1
+        everyone = problem.sizes @ problem.costs[first]
+        people[first] = problem.sizes * min(budget_left(problem) / everyone, 1)
+        for schedule in () if problem.program.natives else (people, 0 * people):
+            simple = replace(answer, decision=problem.lattice.by_rank(schedule))
+            if certify(problem, simple, "").violation <= FEASIBILITY:
+                return simple
+        return answer

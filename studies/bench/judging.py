@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...instances.library import OVER_TIME, Entry
-from ...models.result import Status
-from ...solvers.audit import FEASIBILITY, OPTIMALITY
+from ...models.result import OPTIMALITY, Status
+from ...solvers.audit import FEASIBILITY
 from .contender import Contender
 from .run import Run
 

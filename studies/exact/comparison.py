@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isclose
 
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.audit import OPTIMALITY
+from ...models.result import OPTIMALITY
 from ...solvers.checking import Comparison, check
 from .proof import Proof, prove
 

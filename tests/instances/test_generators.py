@@ -6,7 +6,7 @@ import pytest
 from forestall.instances.files import load, save
 from forestall.instances.generators import random_over_time
 from forestall.models.errors import InputError
-from forestall.studies.budget_curve import budget_curve
+from forestall.studies.budget.curve import budget_curve
 
 
 def test_a_seed_fixes_the_instance_and_it_survives_a_file(tmp_path):

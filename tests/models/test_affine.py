@@ -21,6 +21,8 @@ W = np.array([1.0, -2.0, 0.5, 3.0])
         lambda x: x[W > 0] * 2,
         lambda x: sum(x[i] for i in range(3)) * W,
         lambda x: -x[-1] + W,
+        lambda x: np.diff(x) + np.sum(x) + np.mean(x),
+        lambda x: np.concatenate([np.cumsum(x), [1.0]]) + np.dot(W, x),
     ],
 )
 def test_it_computes_what_numpy_does(formula):
@@ -47,6 +49,8 @@ def test_a_relation_holds_where_its_excess_is_not_positive(relation, excess):
         (lambda: X * X, "not affine"),
         (lambda: 0 <= X <= 1, "neither true nor false"),
         (lambda: X < 1, "Write <="),
+        (lambda: abs(X), "yield x <= a"),
+        (lambda: np.clip(X, 0, 1), "numpy.clip is not"),
         (lambda: X + [1, 2], "4 entries with 2"),  # noqa: RUF005
         (lambda: X / 0, "divided by zero"),
         (lambda: X.at("e"), "unknown step or group"),

@@ -129,3 +129,14 @@ def test_a_utility_out_of_reach_says_the_most():
     plan = least_budget(BASE, 0.9)
     assert plan.status == "infeasible"
     assert "0.6666667" in plan.message
+
+
+def test_a_schedule_that_cannot_be_spent_says_so():
+    plan = evaluate(replace(BASE, budget=2), spend=[1, 0, 0.5, 0, 0])
+    assert "0.5 of the schedule is left out" in plan.message
+
+
+def test_thresholds_by_group_can_be_given_back():
+    plan = solve(load("districts"))
+    again = evaluate(plan.problem, thresholds=plan.thresholds)
+    assert again.to_dict()["thresholds"]["north"][0] == plan.thresholds["north"][0]

@@ -16,7 +16,7 @@ from forestall.models.errors import InputError
 from forestall.models.over_time.problem import Progress
 from forestall.plots import plot
 from forestall.solvers import solve
-from forestall.studies.budget_curve import budget_curve
+from forestall.studies.budget.curve import budget_curve
 
 DROPOUT = OverTimeAllocation(prior=BetaPrior(0.028, 0.35), horizon=5, budget=0.05)
 GROUPS = [Group("a", 1), Group("b", 2, BetaPrior(1, 4), cost=2)]

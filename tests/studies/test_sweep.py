@@ -11,7 +11,7 @@ from forestall.models.over_time.priors import BetaPrior
 from forestall.models.over_time.problem import OverTimeAllocation
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.plots import plot
-from forestall.studies.sweep import sweep
+from forestall.studies.sweeping import sweep
 
 DROPOUT = OverTimeAllocation(prior=BetaPrior(0.028, 0.35), horizon=5, budget=0.05)
 MIDPOINTS = LearningTargeting(data={"u": (np.arange(1000) + 0.5) / 1000}, utility="u", budget=0.3)

@@ -13,10 +13,10 @@ from forestall.plots import plot
 from forestall.solvers import solve
 from forestall.solvers.interface import Answer
 from forestall.solvers.over_time.dp import solve_dp
-from forestall.studies.validation import validate
-from forestall.studies.validation_assumptions import case_instance, validate_without_assumptions
-from forestall.studies.validation_form import has_threshold_form, threshold_shortfall
-from forestall.studies.validation_printed import judge_versions, validate_as_printed
+from forestall.studies.validation.assumptions import case_instance, validate_without_assumptions
+from forestall.studies.validation.campaign import validate
+from forestall.studies.validation.form import has_threshold_form, threshold_shortfall
+from forestall.studies.validation.printed import judge_versions, validate_as_printed
 
 
 def uniform(horizon, budget, **more):

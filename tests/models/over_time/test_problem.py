@@ -17,6 +17,7 @@ from forestall.models import (
     Signal,
     StepCap,
     TreatmentParity,
+    WholeTreatments,
 )
 from forestall.solvers import solve
 
@@ -47,6 +48,7 @@ BASE = OverTimeAllocation(prior=BetaPrior(1, 5), horizon=4, budget=0.1)
         ({"groups": [Group(str(n), 1) for n in range(9)], "horizon": 2000}, "over the limit"),
         ({"constraints": [StepCap([1, 2])]}, "'step-cap': limit has 2 numbers"),
         ({"constraints": [StepCap]}, "constraint objects or functions"),
+        ({"constraints": [WholeTreatments()]}, "needs the cohort.s size"),
         ({"constraints": [Blackout([9])]}, "at most 4"),
         ({"constraints": [GroupCap("al", 1)]}, "Did you mean 'all'"),
         ({"constraints": [TreatmentParity()]}, "two or more groups"),

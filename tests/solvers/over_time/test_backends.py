@@ -1,6 +1,9 @@
 """Other solvers, exported files, the native hook and time limits."""
 
+import os
 import shutil
+import signal
+import threading
 from dataclasses import replace
 
 import highspy
@@ -50,7 +53,7 @@ def solved_by_highs_alone(path):
 
 
 @pytest.mark.parametrize("ending", ["mps", "lp"])
-@pytest.mark.parametrize("name", ["dropout", "three-rounds", "districts"])
+@pytest.mark.parametrize("name", ["dropout", "three-rounds", "districts", "weekly-cap"])
 def test_an_exported_file_gives_the_same_objective(cli, tmp_path, name, ending):
     path = tmp_path / f"model.{ending}"
     assert cli("export", name, "--out", path).status == 0
@@ -116,3 +119,57 @@ def test_a_time_limit_returns_a_plan_and_a_bound():
         < plan.bound
         <= solve(replace(problem, constraints=[])).objective * (1 + 1e-9)
     )
+
+
+MONEY = [
+    {"size": 1e6, "cost": 2500, "budget": 1.25e8},
+    {"size": 1e7, "cost": 2500, "budget": 1.25e9},
+    {"budget": 1e-3},
+]
+
+
+@pytest.mark.parametrize("full", [[], ["--full"]])
+@pytest.mark.parametrize("units", MONEY)
+def test_an_export_in_large_or_small_units(cli, tmp_path, units, full):
+    problem = replace(load("dropout"), **units, constraints=[StepCap(units["budget"] / 6)])
+    save(problem, tmp_path / "money.toml")
+    assert cli("export", tmp_path / "money.toml", "--out", tmp_path / "m.mps", *full).status == 0
+    assert solved_by_highs_alone(tmp_path / "m.mps") == pytest.approx(
+        solve(problem).objective, rel=1e-6
+    )
+
+
+@pytest.mark.parametrize("factor", [1e-12, 1, 1e12])
+@pytest.mark.parametrize("units", MONEY)
+def test_a_native_constraint_in_any_units(units, factor):
+    problem, limit = replace(load("dropout"), **units), units["budget"] / 6
+    native = NativeRule(lambda m: [factor * m.spend[t] <= factor * limit for t in m.spend])
+    plan, expected = (solve(replace(problem, constraints=[c])) for c in (native, StepCap(limit)))
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(expected.objective, rel=1e-6))
+
+
+HARD = replace(BASE, horizon=104, constraints=[SetupCost(0.002)])
+
+
+def test_ctrl_c_reaches_the_caller():
+    solve(CAPPED)  # so that the interruption comes in the search, not in an import
+    timer = threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            solve(replace(HARD, horizon=150), time_limit=30)
+    finally:
+        timer.cancel()
+
+
+def test_a_looser_gap_gives_a_feasible_plan():
+    plan = solve(replace(HARD, horizon=30), options={"mip_rel_gap": 0.5})
+    assert (plan.status, plan.succeeded) == ("feasible", True)
+    assert 1e-6 < plan.gap <= 0.5
+
+
+def test_a_backend_that_stops_with_an_error():
+    if not shutil.which("glpsol"):
+        pytest.skip("glpk is not installed")
+    plan = solve(CAPPED, backend="glpk", options={"nosuch": 1})
+    assert (plan.status, "glpk stopped with an error" in plan.message) == ("inaccurate", True)

@@ -15,6 +15,7 @@ from forestall.models import (
     Group,
     GroupCap,
     GroupFloor,
+    InputError,
     MaxRounds,
     MinBatch,
     OverTimeAllocation,
@@ -245,3 +246,36 @@ def test_set_up_costs_are_paid_only_for_rounds_that_are_held():
     for plan in solve(problem), evaluate(problem, spend=[2, 0, 3, 0, 0, 0]):
         held = np.count_nonzero(plan.spend)
         assert (plan.fees, plan.slacks["max-rounds"]) == pytest.approx((0.1 * held, 5 - held))
+
+
+@pytest.mark.parametrize("big", [10, 1e6, 1e9, 1e13])
+@pytest.mark.parametrize("inverted", [False, True])
+def test_a_big_m_opens_no_loophole(big, inverted):
+    def two_rounds(view):
+        on = 1 - view.binary("off", T) if inverted else view.binary("on", T)
+        yield (view.spend <= big * on).as_definition()
+        yield on.sum() <= 2
+
+    problem = replace(ONE, constraints=[two_rounds])
+    plan, best = solve(problem), solve(replace(ONE, constraints=[MaxRounds(2)]))
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(best.objective, rel=1e-6))
+    assert evaluate(problem, policy=solve(ONE).policy).status == "infeasible"
+
+
+def test_a_fee_comes_out_of_the_budget_and_a_rebate_is_refused():
+    def charging(fee):
+        return replace(ONE, constraints=[lambda view: view.charge(fee(view)) or []])
+
+    flat, tax = solve(charging(lambda view: 2.5)), solve(charging(lambda view: 0.5 * view.spend))
+    assert [flat.objective, tax.objective] == pytest.approx(
+        [solve(replace(ONE, budget=5)).objective] * 2
+    )
+    with pytest.raises(InputError, match="lower `cost`"):
+        solve(charging(lambda view: -0.5 * view.spend))
+
+
+def test_an_infinite_limit_is_no_limit():
+    endless = solve(replace(ONE, constraints=[lambda view: view.spend <= [1, 1, *[np.inf] * 4]]))
+    assert endless.objective == pytest.approx(
+        solve(replace(ONE, constraints=[StepCap([1, 1, 9, 9, 9, 9])])).objective
+    )

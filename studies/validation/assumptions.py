@@ -8,16 +8,16 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from ..instances.generators import random_over_time
-from ..models import fields
-from ..models.arrays import Floats
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time.utilities import CustomUtility, Prevention, Utility
-from ..models.report import Columns, Report, records
-from ..solvers.over_time.enumeration import MOST_STEPS
-from .jobs import run_jobs
-from .validation_form import TIE, threshold_shortfall
-from .validation_trial import instance_numbers
+from ...instances.generators import random_over_time
+from ...models import fields
+from ...models.arrays import Floats
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.utilities import CustomUtility, Prevention, Utility
+from ...models.report import Columns, Report, records
+from ...solvers.over_time.enumeration import MOST_STEPS
+from ..jobs import run_jobs
+from .form import TIE, threshold_shortfall
+from .trial import instance_numbers
 
 
 def _staircase(rng: Generator, horizon: int) -> Utility:

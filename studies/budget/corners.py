@@ -6,12 +6,12 @@ between two corners, either a new corner rises above the chord or the chord is p
 
 import numpy as np
 
-from ..models.arrays import Floats
-from ..models.errors import InputError
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time.utilities import Prevention
-from ..solvers.over_time.order import in_order
-from ..solvers.over_time.pricing import Sweeper
+from ...models.arrays import Floats
+from ...models.errors import InputError
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.utilities import Prevention
+from ...solvers.over_time.order import in_order
+from ...solvers.over_time.pricing import Sweeper
 
 _BATCH = 2**15  # states of a step times prices swept together, few enough to stay in cache
 _MOST_WORK = 1e11  # states times breakpoints, as far as they can be told beforehand

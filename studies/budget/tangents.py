@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.affine import Relation
-from ..models.arrays import Floats
-from ..models.constraint import Rule
-from ..models.over_time.plan import Plan
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time.view import OverTimeView
-from ..models.result import Status
-from ..solvers.checking import same_answer
-from ..solvers.solving import solve
-from .budget_corners import NotConcave, only_corners
+from ...models.affine import Relation
+from ...models.arrays import Floats
+from ...models.constraint import Rule
+from ...models.over_time.plan import Plan
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.view import OverTimeView
+from ...models.result import Status
+from ...solvers.checking import same_answer
+from ...solvers.solving import solve
+from .corners import NotConcave, only_corners
 
 ROUNDING = 1e-9  # of a linear program's value, relative to its size
 

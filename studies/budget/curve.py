@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..models import fields
-from ..models.arrays import Floats, frozen
-from ..models.errors import InputError
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.report import Columns, Report, records
-from ..models.result import Status
-from ..solvers.interface import Settings
-from ..solvers.solving import solve
-from .budget_corners import NotConcave, find_corners
-from .budget_tangents import ROUNDING, outlay, trace
-from .jobs import run_jobs
+from ...models import fields
+from ...models.arrays import Floats, frozen
+from ...models.errors import InputError
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.report import Columns, Report, records
+from ...models.result import Status
+from ...solvers.interface import Settings
+from ...solvers.solving import solve
+from ..jobs import run_jobs
+from .corners import NotConcave, find_corners
+from .tangents import ROUNDING, outlay, trace
 
 MOST_POINTS = 10_000
 FINEST = 1e-12

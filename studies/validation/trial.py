@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from ..instances.generators import random_over_time
-from ..models import fields
-from ..models.errors import Refusal
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.result import Status
-from ..solvers.audit import OPTIMALITY
-from ..solvers.interface import Solver
-from ..solvers.solving import solve
-from .exact import Unproved, prove
-from .jobs import run_jobs
-from .validation_form import (
+from ...instances.generators import random_over_time
+from ...models import fields
+from ...models.errors import Refusal
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.result import OPTIMALITY, Status
+from ...solvers.interface import Solver
+from ...solvers.solving import solve
+from ..exact import Unproved, prove
+from ..jobs import run_jobs
+from .form import (
     TIE,
     free_optimum,
     has_threshold_form,

@@ -8,13 +8,13 @@ from itertools import product
 
 import numpy as np
 
-from ..models import fields
-from ..models.arrays import Floats, Ints
-from ..models.over_time.lattice import Lattice
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.report import Columns, Report, records
-from .validation_form import TIE, free_optimum, relative_gap
-from .validation_trial import on_random_instances
+from ...models import fields
+from ...models.arrays import Floats, Ints
+from ...models.over_time.lattice import Lattice
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.report import Columns, Report, records
+from .form import TIE, free_optimum, relative_gap
+from .trial import on_random_instances
 
 MOST_STEPS = 12  # it shares no work between candidates
 OUTCOMES = ("right", "overspends", "finds nothing", "falls short", "divides by zero")

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.errors import InputError
-from ..models.over_time.plan import Plan
-from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time.utilities import Prevention
-from ..solvers.over_time.enumeration import best_threshold_policy, require_theorem
-from ..solvers.solving import solve
+from ...models.errors import InputError
+from ...models.over_time.plan import Plan
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.utilities import Prevention
+from ...solvers.over_time.enumeration import best_threshold_policy, require_theorem
+from ...solvers.solving import solve
 
 TIE = 1e-9  # a relative difference in utility that rounding can explain
 

@@ -8,16 +8,16 @@ from functools import partial
 from itertools import count as counting
 from pathlib import Path
 
-from ..instances.atomic import PathLike
-from ..instances.files import save
-from ..models import fields
-from ..models.constraint import unique
-from ..models.errors import InputError
-from ..models.report import Columns, Report, records
-from ..solvers.interface import Solver
-from ..solvers.over_time.enumeration import MOST_STEPS
-from ..solvers.registry import OVER_TIME
-from .validation_trial import EXACT, Trial, on_random_instances, run_trial
+from ...instances.atomic import PathLike
+from ...instances.files import save
+from ...models import fields
+from ...models.constraint import unique
+from ...models.errors import InputError
+from ...models.report import Columns, Report, records
+from ...solvers.interface import Solver
+from ...solvers.over_time.enumeration import MOST_STEPS
+from ...solvers.registry import OVER_TIME
+from .trial import EXACT, Trial, on_random_instances, run_trial
 
 SOLVERS = ("dp", "enumeration", "milp")
 
