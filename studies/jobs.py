@@ -128,6 +128,7 @@ def _local_processes(count: int) -> Iterator[Executor]:
     pool = ProcessPoolExecutor(count, env=ONE_THREAD, initializer=_serve, initargs=(os.getpid(),))
     try:
         yield pool
+        pool.shutdown()  # workers that are killed leave semaphores behind, and a warning at exit
     except BrokenProcessPool as error:
         raise ChildProcessError(
             "a worker process died, perhaps for lack of memory. Try fewer workers."

@@ -9,7 +9,7 @@ from ...models import Design, InputError, LearningTargeting, Plan
 from ...models.report import Report
 from ...solvers import constraint_costs, least_budget, solve
 from .. import options
-from ..solver_options import add_solver, settings_of
+from ..solver_options import add_solver, reminder, settings_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,10 +32,11 @@ def run(args: Namespace) -> Report:
         raise InputError("--policy-out is for learning and targeting. Over time, use `roster`.")
     settings = settings_of(args)
     result: Plan | Design
-    if args.reach is not None:
-        result = least_budget(problem, args.reach, args.solver, **settings)
-    else:
-        result = solve(problem, args.solver, **settings)
+    with reminder(args):
+        if args.reach is not None:
+            result = least_budget(problem, args.reach, args.solver, **settings)
+        else:
+            result = solve(problem, args.solver, **settings)
     if args.policy_out and isinstance(result, Design) and result.succeeded:
         save_policy(result.policy(), args.policy_out)
     options.write_outputs(result, args)

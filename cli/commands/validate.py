@@ -1,6 +1,7 @@
 """Test Algorithm 1 on seeded random instances, against the other solvers and exact proofs."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
 from ...models.errors import InputError
@@ -9,6 +10,7 @@ from ...studies.validation.assumptions import validate_without_assumptions
 from ...studies.validation.campaign import SOLVERS, validate
 from ...studies.validation.printed import validate_as_printed
 from .. import options
+from ..job_options import add_jobs, open_executor
 
 _FOLDER = Path("disagreements")
 
@@ -40,19 +42,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         dest="study",
         help="measure what Theorem 5.1's form loses without each of its assumptions",
     )
-    parser.add_argument("--workers", type=int, help="processes to use (default: as many as help)")
+    add_jobs(parser)
     options.add_out(parser)
     options.add_plot(parser)
 
 
 def run(args: Namespace) -> Report:
     options.check_outputs(args, [])
-    draws = {"seed": args.seed, "most_steps": args.most_steps, "workers": args.workers}
-    if args.study is None:
-        solvers, folder = args.solver or SOLVERS, args.folder or _FOLDER
-        report = validate(args.count, solvers=solvers, folder=folder, **draws)
-    elif args.solver or args.folder:
+    if args.study and (args.solver or args.folder):
         raise InputError("--solver and --folder do not go with --as-printed or --drop-assumptions.")
-    else:
-        report = args.study(args.count, **draws)
+    tested = partial(validate, solvers=args.solver or SOLVERS, folder=args.folder or _FOLDER)
+    draws = {"seed": args.seed, "most_steps": args.most_steps, "workers": args.workers}
+    with open_executor(args) as executor:
+        report = (args.study or tested)(args.count, executor=executor, **draws)
     return options.write_outputs(report, args)

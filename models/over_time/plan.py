@@ -108,7 +108,12 @@ class Plan(Result):
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        return {"By step": self.columns(), **super().tables()}
+        columns, caption = self.columns(), "By step"
+        if columns and self.problem.costs.size > 24:
+            busy = np.flatnonzero(columns["treated"])
+            columns = {name: [column[at] for at in busy] for name, column in columns.items()}
+            caption = "Steps at which anyone is treated"
+        return {caption: columns, **super().tables()}
 
     def columns(self) -> Columns:
         if self.policy is None:

@@ -157,7 +157,7 @@ def test_ctrl_c_reaches_the_caller():
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            solve(replace(HARD, horizon=150), time_limit=30)
+            solve(replace(HARD, horizon=300), time_limit=30)
     finally:
         timer.cancel()
 
