@@ -23,6 +23,7 @@ from .runs import Runner
 _RARITIES = (1e-4, 1e-7)  # tried first, where prices can tell whether they will do
 _PATIENCE = 20  # seconds spent finding which rank binaries an export needs
 _EXACT = 1e-10  # the gap at which leaving states out has cost nothing
+_CLOSE = 1e-7  # on a large lattice, the gap that is not worth a further solve
 
 
 def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
@@ -72,10 +73,11 @@ def _whole(problem: OverTimeAllocation) -> Extent:
 
 def _linear(runner: Runner) -> Answer:
     """Take in rarer states until the prices show that the rest do not matter."""
+    enough = _EXACT if runner.problem.grid.size < 20_000 else _CLOSE
     for rarity in _RARITIES:
         answer = runner.solve(Extent(rarity=rarity))
         plan = certify(runner.problem, answer, "milp")
-        if plan.status == Status.OPTIMAL and (plan.gap or 0) <= _EXACT:
+        if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
             return answer
     return _in_order(runner, Extent())
 
