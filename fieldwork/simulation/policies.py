@@ -8,16 +8,21 @@ from ...models.arrays import Floats
 from ...models.over_time.constraints import MaxRounds
 from ...models.over_time.lattice import fill
 from ...models.over_time.plan import Plan
-from ..replanning.replanner import Planner, Policy, Standing
+from ..replanning.replanner import SLIVER, Planner, Policy, Standing
 from ..replanning.rules import feasible_plan
 
 
 def fixed_plan(planner: Planner, plan: Plan, random: np.random.Generator | None = None) -> Policy:
-    """The plan's thresholds, while the budget lasts. `random` rounds a split state's share."""
+    """The plan's thresholds, while the budget lasts. `random` rounds to whole people.
+
+    A state that the plan splits gets its planned number of places. Taking the share ρ of whoever
+    comes would leave places empty while people in that very state go without.
+    """
+    assert plan.policy is not None
+    most = np.where(plan.policy > 1 - SLIVER, np.inf, plan.treated * planner.scale)
 
     def treat(standing: Standing) -> Floats:
-        assert plan.policy is not None
-        wanted = standing.waiting * plan.policy[plan.problem.grid.layer(standing.step)]
+        wanted = np.minimum(standing.waiting, most[plan.problem.grid.layer(standing.step)])
         if random is not None:
             wanted = np.minimum(np.floor(wanted + random.random(wanted.shape)), standing.waiting)
         return planner.within_budget(standing, wanted)

@@ -109,3 +109,11 @@ def test_the_default_on_the_open_university_cohorts(shared_data):
     assert table["act_at_once"].round().tolist() == [88, 175, 293]
     assert table["default"].sum() >= 690
     assert (table["default"] >= 0.95 * table["act_at_once"]).all()
+
+
+def test_the_fixed_plan_fills_its_places_when_fewer_give_a_warning():
+    train, test = cohort(4000, 1, steps=1), cohort(1000, 2, steps=1)
+    test.loc[test["id"] % 2 == 0, "signal"] = 0
+    assert 100 < test["signal"].sum() < 200
+    runs = backtest(train, test, 0.1).to_frame().set_index("policy")
+    assert runs["treated"]["fixed_plan"] == pytest.approx(100)

@@ -63,8 +63,9 @@ def test_counts_agree_with_individuals_when_the_planner_is_wrong():
         count += random.random(risk.shape) < 0.1 + 0.8 * risk
         for k in range(step, -1, -1):
             here = active & (count == k)
-            share = plan.policy[PROBLEM.grid.index(step, k)]
-            places = np.minimum(np.floor(here.sum(axis=1) * share + random.random(4000)), left)
+            state = PROBLEM.grid.index(step, k)
+            planned = 30 if plan.policy[state] == 1 else 30 * plan.treated[state]
+            places = np.minimum(np.floor(planned + random.random(4000)), left)
             treated = here & (here.cumsum(axis=1) <= places[:, None])
             utility += 0.8 * (treated * (1 - (1 - risk) ** (6 - step))).sum(axis=1)
             active, left = active & ~treated, left - treated.sum(axis=1)
