@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -32,8 +33,7 @@ class Panel:
     ids: tuple[str, ...]
     group: Ints  # each person's place in `groups`
     groups: tuple[str, ...]  # ("all",) if no column was named
-    grouped: bool
-    _outcome: str  # the name of the column of failures
+    names: Mapping[str, str]  # of the columns for the id, step, signal, failed and any group
 
     @classmethod
     def of(
@@ -55,7 +55,8 @@ class Panel:
         table = Table.of(table)
         if not len(table):
             raise InputError("the panel has no rows. It needs one for each person and step.")
-        roles = {"id": id, "step": step, "signal": signal, "failed": failed, "group": group}
+        roles = {"id": id, "step": step, "signal": signal, "failed": failed}
+        roles |= {} if group is None else {"group": group}
         _check_roles(table, roles)
         who, names = table.groups(id, exact=True)
         where, groups = (np.zeros_like(who), ("all",)) if group is None else table.groups(group)
@@ -73,11 +74,15 @@ class Panel:
             tuple(np.array(names, object)[who[row[first]]]),
             frozen(where[row[first]]),
             groups,
-            group is not None,
-            failed,
+            roles,
         )
         panel._check_histories(first, {table.name_of(n) for n in roles.values() if n in table})
         return panel
+
+    @property
+    def grouped(self) -> bool:
+        """Whether a column was named as the group."""
+        return "group" in self.names
 
     @cached_property
     def count(self) -> Ints:
@@ -96,8 +101,17 @@ class Panel:
         return int(self.step.max())
 
     def require_outcomes(self) -> None:
-        """Refuse a cohort in progress, naming the column or the cell that is missing."""
-        self.table.flags(self._outcome)
+        """Refuse records that do not say what became of everyone when left untreated."""
+        self.table.flags(self.names["failed"])
+        if (
+            "treated" in self.table
+            and (given := self.table.numbers("treated", gaps=True) > 0).any()
+        ):
+            reason = (
+                "marks a treatment, so risks would look lower than they are. Use a cohort in which"
+                " nobody was treated, or remove the column to accept that"
+            )
+            raise self.table.fault("treated", int(given.argmax()), reason)
 
     def __repr__(self) -> str:
         return f"Panel({len(self.ids):,} people over {self.last_step} steps)"
@@ -150,10 +164,10 @@ class Panel:
         return self.table.where(int(self.row[at]))
 
 
-def _check_roles(table: Table, roles: dict[str, str | None]) -> None:
+def _check_roles(table: Table, roles: Mapping[str, str]) -> None:
     taken: dict[str, str] = {}
     for role, name in roles.items():
-        if name in table and (other := taken.setdefault(table.name_of(str(name)), role)) != role:
+        if name in table and (other := taken.setdefault(table.name_of(name), role)) != role:
             raise InputError(
                 f"{other} and {role} both name the column {name!r}. Give each its own."
             )

@@ -3,9 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.fitting.fit import MODELS, Fit, fit
+from ...fieldwork.fitting.fit import MODELS, fit
+from ...fieldwork.fitting.report import Fit
 from ...instances.files import save
 from ...models import fields
+from ...models.errors import InputError
 from ..options import add_plot, add_seed, check_outputs, write_outputs
 from ..panel_options import add_panel_columns, read_panel
 
@@ -29,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_panel_columns(parser)
     instance = parser.add_argument_group("the instance file")
     instance.add_argument("--out", type=Path, metavar="FILE", help="write it (.toml)")
+    instance.add_argument("--force", action="store_true", help="replace one that has constraints")
     instance.add_argument(
         "--budget",
         type=float,
@@ -37,22 +40,30 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the share of the people who can be treated (default: 0.1)",
     )
     instance.add_argument(
-        "--size", type=int, metavar="N", help="people at step 1 (default: as in the panel)"
+        "--size", type=int, metavar="N", help="the next cohort's people (default: write shares)"
     )
     instance.add_argument(
-        "--horizon", type=int, metavar="T", help="the last step (default: one past the panel's)"
+        "--horizon", type=int, metavar="T", help="its last step plus one (default: as the panel's)"
     )
 
 
 def run(args: Namespace) -> Fit:
     check_outputs(args, [args.panel])
+    if args.out and _has_constraints(args.out) and not args.force:
+        raise InputError(f"{args.out} has constraints, which would be lost. --force replaces it.")
     share = fields.share("budget", args.budget)
+    size = 1 if args.size is None else fields.whole("size", args.size, least=1)
     panel = read_panel(args.panel, args)
     fitted = fit(panel, model=args.model, bootstrap=args.bootstrap, seed=args.seed)
-    size = fitted.people if args.size is None else fields.whole("size", args.size, least=1)
     budget = round(share * size, 9)  # so that 0.29 of 100 is 29 whole people
     problem = fitted.problem(budget=budget, size=size, horizon=args.horizon)
     if args.out:
-        save(problem, args.out, f"{fitted.title}, from {args.panel.name}. The budget is in people.")
+        unit = "shares of the cohort" if size == 1 else "people"
+        save(problem, args.out, f"{fitted.title}, from {args.panel.name}. Amounts are {unit}.")
     write_outputs(fitted, Namespace(plot=args.plot))
     return fitted
+
+
+def _has_constraints(path: Path) -> bool:
+    """`fit` writes none, so any that are there were added by hand."""
+    return path.is_file() and b"constraints" in path.read_bytes()

@@ -12,7 +12,8 @@ from ...models.errors import InputError
 from ...models.over_time.lattice import fill
 from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ...solvers.solving import solve
-from ..fitting.fit import Fit, fit
+from ..fitting.fit import fit
+from ..fitting.report import Fit
 from ..panel import Panel
 from ..replanning.replanner import Planner, Policy, Standing
 from ..rosters import records

@@ -17,8 +17,6 @@ from .families import FAMILIES
 from .histories import Histories, Tally
 from .report import DESCRIPTIONS, Fit
 
-__all__ = ["Fit", "fit"]
-
 MODELS = ("auto", "prior", *DESCRIPTIONS)
 MOST_FITTED_STEPS = 730  # the most whose rates fit in an instance file
 FEWEST_RESAMPLES, MOST_RESAMPLES = 40, 100_000

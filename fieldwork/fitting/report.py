@@ -62,9 +62,10 @@ class Fit(Report):
     ) -> OverTimeAllocation:
         """The allocation of `budget` treatments among `size` people like those in the panel.
 
-        By default the size is the panel's, the horizon is one past its last step, and the model
-        is the chosen one; "prior" asks for the best of the paper's. A size is split among groups
-        as the panel was, unless it maps their names to people. The rest go to the problem.
+        With no size, the budget is a share of any cohort. A size is split among groups as the
+        panel was, unless it maps their names to people. By default the horizon is one past the
+        panel's last step, and the model is the chosen one; "prior" asks for the best of the
+        paper's. The rest go to the problem.
         """
         model = fields.choice("model", model or self.model, ["prior", *DESCRIPTIONS])
         model = self.paper_model if model == "prior" else model
@@ -125,7 +126,7 @@ class Fit(Report):
 
     def _sizes(self, size: float | Mapping[str, float] | None) -> list[tuple[GroupFit, float]]:
         if not isinstance(size, Mapping):
-            total = self.people if size is None else fields.number("size", size, above=0)
+            total = 1 if size is None else fields.number("size", size, above=0)
             return [(fit, total * fit.tally.people / self.people) for fit in self.groups]
         known = {fit.name: fit for fit in self.groups}
         if strangers := [name for name in size if name not in known]:

@@ -109,9 +109,7 @@ class Planner:
         """The first step of the best plan for what remains. Nobody, if there is no such plan."""
         if not self.budget_only:
             return np.array([self._by_rules(standing, c) for c in range(len(standing.waiting))])
-        wanted = self.in_order(
-            standing, self._by_price(standing)
-        )  # which changes only how ties fall
+        wanted = self.in_order(standing, self._by_price(standing))  # changes only how ties fall
         if not self.whole:
             return wanted
         treated = self.within_budget(standing, self._rounded(standing.step, wanted))

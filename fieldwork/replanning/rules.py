@@ -24,8 +24,14 @@ from ...solvers.solving import solve
 
 # Only the first step is acted on, and proving the last digits of the rest can take hours. A limit
 # on nodes, unlike one on time, gives the same answer on every machine.
-_BRIEF = {"mip_rel_gap": 1e-4, "mip_max_nodes": 100}
-_PATIENT = {**_BRIEF, "mip_max_nodes": 20_000}  # only when the brief search finds nothing
+_BRIEF = {
+    "mip_rel_gap": 1e-4,
+    "mip_max_nodes": 100,
+    "mip_allow_restart": False,  # on models this small, these cost more than they find
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
+_PATIENT = {"mip_rel_gap": 1e-4, "mip_max_nodes": 20_000}  # only if the brief search finds nothing
 
 
 @dataclass(frozen=True)

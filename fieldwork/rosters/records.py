@@ -1,6 +1,6 @@
 """What the records say of each person at the step being planned."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -36,7 +36,36 @@ def states_at(grid: Grid, panel: Panel, groups: Ints, steps: Ints | int) -> Ints
     return grid.index(steps, panel.count[rows], panel.signal[rows], groups)
 
 
-def marked(panel: Panel, column: str | None) -> Ints:
+def treatments(
+    panel: Panel,
+    column: str | None,
+    earlier: Sequence[Table],
+    names: Mapping[str, str],
+    needs_steps: bool,
+) -> Ints:
+    """The step at which the panel's column or an earlier roster has each person treated."""
+    marked = _marked(panel, column)
+    listed = [_listed(panel, table, names, needs_steps) for table in earlier]
+    when: Ints = np.min([marked, *listed], axis=0)
+    # Each roster counts those treated before it, so a history that lacks its start shows.
+    starts = [
+        table for table, own in zip(earlier, listed, strict=True) if own.min() == when.min() < NEVER
+    ]
+    if starts and marked.min() > when.min() and all(map(_follows_others, starts)):
+        reason = (
+            "counts people whom no roster given here lists, so they could be treated twice. Give"
+            " every roster so far. If none of them was treated after all, remove the column"
+        )
+        raise starts[0].fault("treated_before", 0, reason)
+    return when
+
+
+def _follows_others(roster: Table) -> bool:
+    name = "treated_before"
+    return name in roster and bool((roster.numbers(name, gaps=True) > 0).all())
+
+
+def _marked(panel: Panel, column: str | None) -> Ints:
     """The first step at which a column of the panel marks each person as treated."""
     when, table = np.full(len(panel.ids), NEVER), panel.table
     if column is None and "treated" not in table:
@@ -49,7 +78,7 @@ def marked(panel: Panel, column: str | None) -> Ints:
     return when
 
 
-def listed(panel: Panel, earlier: Table, names: Mapping[str, str], needs_steps: bool) -> Ints:
+def _listed(panel: Panel, earlier: Table, names: Mapping[str, str], needs_steps: bool) -> Ints:
     """The step at which an earlier roster, or a plain list of ids, has each person treated."""
     when = np.full(len(panel.ids), NEVER)
     if "treated" in earlier:  # a register of everyone, or a roster with those who came ticked

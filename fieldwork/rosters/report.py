@@ -10,7 +10,8 @@ from ...models.column import Column
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 
-ADDED = ("warnings", "risk", "benefit", "seed")  # the columns that a roster adds
+_ALIKE = ("treated_before", "seed")  # in every row
+ADDED = ("warnings", "risk", "benefit", *_ALIKE)  # the columns that a roster adds
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,7 +49,7 @@ class Roster(Report):
         return self.obstacle is None
 
     def facts(self) -> Mapping[str, object]:
-        overspent = self.spent_before > self.budget * (1 + 1e-9)
+        resized = round(self.planned_for) != self.people
         return {
             "infeasible": self.obstacle,
             "people in the records": self.people,
@@ -56,19 +57,17 @@ class Roster(Report):
             "waiting": int(self.waiting.sum()),
             "left out, with no row at this step": self.unseen or None,
             "budget": self.budget,
-            "set for a cohort of": None
-            if round(self.planned_for) == self.people
-            else self.planned_for,
+            "set for a cohort of": self.planned_for if resized else None,
             "spent before": self.spent_before,
-            "note": "more than the budget is spent already" if overspent else None,
             "spent now": self.spent_now,
             "left for later": self.budget_left,
             "expected benefit": float(self.problem.lattice.gain[self.states].sum()),
             "seed for ties": str(self.seed),
+            "note": self._note(),
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        people = {name: column for name, column in self.columns().items() if name != "seed"}
+        people = {name: cells for name, cells in self.columns().items() if name not in _ALIKE}
         return {"Treat now": people, "Everyone waiting": self.by_state()}
 
     def columns(self) -> Columns:
@@ -100,6 +99,15 @@ class Roster(Report):
             "states": records(self.by_state()),
         }
 
+    def _note(self) -> str | None:
+        if self.spent_before > self.budget * (1 + 1e-9):
+            return "more than the budget is spent already"
+        if self.step == self.problem.horizon:
+            return "this step is the horizon, so no failure that follows it counts"
+        if self.step > 1 and not self.treated_before:
+            return "nobody is on record as treated. If anyone was, give the earlier rosters"
+        return None
+
     def _people(self, names: Mapping[str, str]) -> Columns:
         lattice, count = self.problem.lattice, len(self.ids)
         return {
@@ -109,5 +117,6 @@ class Roster(Report):
             "warnings": lattice.grid.count[self.states],
             "risk": lattice.risk[self.states],
             "benefit": lattice.gain[self.states],
+            "treated_before": np.full(count, self.treated_before),
             "seed": np.full(count, self.seed),
         }

@@ -1,6 +1,5 @@
 """`roster`: whom to treat now, from the histories so far."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from ...models.affine import Relation
 from ...models.arrays import Flags, Floats, Ints
 from ...models.constraint import Rule
 from ...models.errors import InputError
+from ...models.over_time.constraints import BUILT_IN
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.table import Table
@@ -19,6 +19,8 @@ from ..replanning.replanner import Planner, Standing, in_shares, over_time
 from ..replanning.rules import audit_of, obstacle
 from . import records
 from .report import ADDED, Roster
+
+_AMOUNTS = ("limit", "minimum", "amounts", "up", "down", "cost", "people")  # of constraints
 
 
 def roster(
@@ -33,33 +35,36 @@ def roster(
     treated: str | None = None,
     **columns: Any,
 ) -> Roster:
-    """Re-plan from the records, and list the people to treat at their latest step, or `at` one.
+    """Re-plan from the records, and list the people to treat at their latest step.
 
     `earlier` holds the rosters so far, or tables of ids and steps; `treated` names a column of the
-    panel that says the same. `columns` are those of `Panel.of`. A budget that is a share applies to
-    everyone in the panel. One in people stays as it is, whatever the cohort's size.
-    `caution` is that of `Planner`.
+    panel that says the same. `at` winds back to a step, ignoring all that followed its signals.
+    A budget that is a share applies to everyone in the panel. One in people stays as it is,
+    whatever the cohort's size. `columns` are those of `Panel.of`, and `caution` that of `Planner`.
     """
     problem, seed = over_time("problem", problem), fields.whole("seed", seed)
-    panel, names = _read(problem, panel, columns)
+    panel = _read(problem, panel, columns)
+    names = _column_names(panel)
     now, groups = _step(problem, panel, at), records.group_numbers(problem, panel)
     scale = len(panel.ids) if in_shares(problem) else 1
     sizes = np.bincount(groups, minlength=problem.grid.groups)
     planner = Planner.of(problem, sizes, scale, caution)
+    if scale > 1:
+        _check_shares(problem if budget_left is None else replace(problem, budget=0))
 
-    when = records.marked(panel, treated)
     needs_steps = not planner.budget_only or bool(np.ptp(problem.costs, axis=0).any())
-    for table in _tables(earlier):
-        when = np.minimum(when, records.listed(panel, table, names, needs_steps))
+    when = records.treatments(panel, treated, _tables(earlier), names, needs_steps)
     rows, done = records.rows_at(panel, now), when <= now
     states = records.states_at(problem.grid, panel, groups, np.minimum(when, now))
-    # A failure that follows an earlier step's signal had not yet happened at that step.
-    gone = panel.failed[rows] & ((panel.step[rows] < now) | (now == panel.last_step))
+    # Wound back to a step, the failures that followed its signals have not yet happened.
+    gone = panel.failed[rows] & ((panel.step[rows] < now) | (at is None))
     waiting = (panel.step[rows] == now) & ~gone & ~done
 
     standing, today = _standing(planner, now, states[waiting], states[done])
     spent = _spent(planner, standing, today)
-    planner = _with_budget(planner, spent, budget_left)
+    if budget_left is not None:
+        budget = spent + fields.number("budget_left", budget_left, least=0)
+        planner = replace(planner, problem=replace(planner.problem, budget=budget / scale))
     counts, blocked = _decide(planner, standing, today)
     first = problem.grid.layer(now).start
     chosen = _draw(planner.queue(now), states - first, waiting, counts, [seed, now])
@@ -68,7 +73,7 @@ def roster(
         step=now,
         seed=seed,
         names=names,
-        ids=_as_typed(panel, columns.get("id", "id"), chosen, rows),
+        ids=panel.table.columns[panel.table.name_of(panel.names["id"])][panel.row[rows[chosen]]],
         groups=[panel.groups[g] for g in panel.group[chosen]] if panel.grouped else None,
         states=states[chosen],
         waiting=standing.waiting[0].astype(np.intp),
@@ -83,28 +88,49 @@ def roster(
     )
 
 
-def _read(
-    problem: OverTimeAllocation, table: Any, columns: dict[str, Any]
-) -> tuple[Panel, dict[str, str]]:
-    """The panel, and what the roster's own columns for the id, step and group are called."""
+def _read(problem: OverTimeAllocation, table: Any, columns: dict[str, Any]) -> Panel:
+    """The panel. If the problem has groups, a column named "group" is read unasked."""
     if problem.groups and not columns.get("group") and not isinstance(table, Panel):
         table = Table.of(table)
         columns = {**columns, "group": "group" if "group" in table else None}
-    names = {role: columns.get(role) or role for role in ("id", "step", "group")}
-    free = {role: role if fields.plain(name) in ADDED else name for role, name in names.items()}
-    return Panel.of(table, **columns), free
+    return Panel.of(table, **columns)
+
+
+def _column_names(panel: Panel) -> dict[str, str]:
+    """A roster's id, step and group go by the panel's names, unless those clash with its own."""
+    names = {role: panel.names.get(role, role) for role in ("id", "step", "group")}
+    return {role: role if fields.plain(name) in ADDED else name for role, name in names.items()}
+
+
+def _check_shares(problem: OverTimeAllocation) -> None:
+    """Refuse an amount that was meant in people, and would be multiplied by the cohort's size."""
+    amounts = {"the budget": problem.budget}
+    for rule in problem.rules:
+        if isinstance(rule, BUILT_IN):
+            largest = max(np.max(getattr(rule, name, None) or 0) for name in _AMOUNTS)
+            amounts[f"constraint {rule.title!r}"] = largest
+    for name, amount in amounts.items():
+        if amount > max(problem.costs.max(), 1):
+            raise InputError(
+                f"the instance's amounts are shares of the cohort, but {name} has {amount:g}, which"
+                " is more than everyone. Write it as a share, or give the instance a size and"
+                " write every amount in people."
+            )
 
 
 def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
     now = panel.last_step if at is None else fields.whole("at", at, least=1, most=panel.last_step)
     if now > problem.horizon:
-        raise InputError(f"step {now} is past the horizon, {problem.horizon}. Raise the horizon.")
+        raise InputError(
+            f"step {now} is past the horizon, {problem.horizon}. Set it to this cohort's last step"
+            " plus one: for a fitted model, fit again with --horizon."
+        )
     return now
 
 
-def _tables(earlier: Any) -> Iterable[Table]:
-    for part in earlier if isinstance(earlier, list | tuple) else [earlier]:
-        yield Table.of(part.columns() if isinstance(part, Roster) else part)
+def _tables(earlier: Any) -> list[Table]:
+    parts = earlier if isinstance(earlier, list | tuple) else [earlier]
+    return [Table.of(part.columns() if isinstance(part, Roster) else part) for part in parts]
 
 
 def _standing(planner: Planner, now: int, waiting: Ints, done: Ints) -> tuple[Standing, Floats]:
@@ -125,19 +151,6 @@ def _spent(planner: Planner, standing: Standing, today: Floats) -> float:
         past = np.r_[standing.history(0), today[0]] / planner.scale
         spent += audit_of(planner.problem.without("budget"), past)[1] * planner.scale
     return float(f"{spent:.12g}")  # without the solver's last digits
-
-
-def _with_budget(planner: Planner, spent: float, left: float | None) -> Planner:
-    problem = planner.problem
-    if left is not None:
-        budget = (spent + fields.number("budget_left", left, least=0)) / planner.scale
-        return replace(planner, problem=replace(problem, budget=budget))
-    if planner.scale > 1 and problem.budget > problem.costs.max():
-        raise InputError(
-            f"the instance gives no size, so its budget of {problem.budget:g} is for each person,"
-            " and would list everyone. Give it a size, or write the budget as a share."
-        )
-    return planner
 
 
 def _decide(planner: Planner, standing: Standing, today: Floats) -> tuple[Floats, str | None]:
@@ -169,9 +182,3 @@ def _draw(queue: Ints, states: Ints, waiting: Flags, counts: Floats, seed: list[
         tied = np.flatnonzero(waiting & (states == state))
         chosen.append(np.sort(tied[np.argsort(ticket[tied])[: round(counts[0, state])]]))
     return np.concatenate(chosen)
-
-
-def _as_typed(panel: Panel, name: str, people: Ints, rows: Ints) -> Any:
-    if name not in panel.table:  # a ready-made Panel, whose columns have other names
-        return np.array(panel.ids, object)[people]
-    return panel.table.columns[panel.table.name_of(name)][panel.row[rows[people]]]

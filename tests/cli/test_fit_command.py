@@ -30,7 +30,23 @@ def test_other_column_names_and_groups(cli, tmp_path):
     out = tmp_path / "model.toml"
     found = cli("fit", path, *names, "--group", "campus", *QUICK, "--out", out, "--json").json
     assert [row["people"] for row in found["steps"] if row["step"] == 1] == [400, 800]
-    assert [(g.name, g.size) for g in load(out).groups] == [("north", 400), ("south", 800)]
+    assert [(g.name, g.size) for g in load(out).groups] == [("north", 1 / 3), ("south", 2 / 3)]
+
+
+@pytest.mark.parametrize(("size", "listed"), [((), 30), (("--size", 500), 50)])
+def test_a_share_applies_to_the_next_cohort_unless_a_size_is_given(cli, tmp_path, size, listed):
+    model, smaller = tmp_path / "model.toml", tmp_path / "smaller.csv"
+    pd.read_csv(RECORDS).query("id <= 300").to_csv(smaller, index=False)
+    cli("fit", RECORDS, *QUICK, "--budget", 0.1, *size, "--out", model)
+    assert len(cli("roster", model, smaller, "--json").json["roster"]) == listed
+
+
+def test_fitting_again_keeps_constraints_that_were_added(cli, tmp_path):
+    words = ("fit", RECORDS, *QUICK, "--out", out := tmp_path / "model.toml")
+    assert cli(*words).status == cli(*words).status == 0
+    out.write_text('constraints = [{ kind = "max-rounds", count = 2 }]\n' + out.read_text())
+    assert "--force" in cli(*words).err and load(out).constraints
+    assert cli(*words, "--force").status == 0 and not load(out).constraints
 
 
 def test_a_broken_file_names_the_id_and_its_row(cli, tmp_path):

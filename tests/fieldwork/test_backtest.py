@@ -88,6 +88,8 @@ def test_bad_input_is_named(fitted, test):
         backtest(fitted, test, 10)
     with pytest.raises(InputError, match="failed"):
         backtest(fitted, test.drop(columns="failed"))
+    with pytest.raises(InputError, match="marks a treatment"):
+        backtest(fitted, test.assign(treated=test["signal"]))
 
 
 def test_the_command_states_its_assumption(cli, test, tmp_path):

@@ -221,7 +221,7 @@ def test_each_group_gets_its_own_model_and_size(by_site):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_treating_everyone_prevents_the_failures_that_were_seen(drifting, model):
-    plan = solve(drifting.problem(budget=3000, model=model))
+    plan = solve(drifting.problem(budget=3000, size=3000, model=model))
     assert plan.status == "optimal"
     assert plan.objective == pytest.approx(drifting.facts()["failures"], rel=0.05)
 
@@ -252,6 +252,7 @@ def test_tiny_and_degenerate_panels_give_a_model_that_solves(signal, size, steps
     ("change", "options", "message"),
     [
         (lambda r: r.assign(failed=0), {}, "the panel has no failures"),
+        (lambda r: r.assign(treated=r["id"] == 9), {}, "marks a treatment, so risks"),
         (lambda r: r.drop(columns="failed"), {}, "unknown column 'failed'"),
         (lambda r: Panel.of(r.assign(g=r["id"] == 1), group="g"), {}, "group 'True' has"),
         (lambda r: Panel.of(r.assign(g=r["id"]), group="g"), {}, "most for 6 steps is 200"),
@@ -276,4 +277,4 @@ def test_real_cohorts_are_far_better_described_by_rates(shared_data):
 
 def test_a_panel_that_pushes_beta_to_its_limit_is_still_fitted():
     fitted = fit(synthetic_panel(1500, 6, seed=216), bootstrap=0)
-    assert solve(fitted.problem(budget=100)).status == "optimal"
+    assert solve(fitted.problem(budget=0.1)).status == "optimal"

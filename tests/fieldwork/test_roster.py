@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork.rosters.roster import roster
+from forestall.fieldwork import Panel, roster
 from forestall.instances import save
 from forestall.instances.synthetic_panel import synthetic_panel
 from forestall.models import (
@@ -70,7 +70,7 @@ def test_a_budget_in_people_does_not_grow_or_shrink_with_the_cohort(panel):
 
 
 def test_a_count_of_people_with_no_size_is_refused(panel):
-    with pytest.raises(InputError, match="would list everyone"):
+    with pytest.raises(InputError, match="the budget has 12, which is more than everyone"):
         roster(replace(PROBLEM, budget=12), panel)
 
 
@@ -156,8 +156,39 @@ def test_a_register_counts_only_those_marked_as_treated(panel):
     assert roster(PROBLEM, panel, earlier=register).treated_before == 1
 
 
-def test_an_earlier_step_is_planned_without_what_followed(panel):
-    assert list(roster(PROBLEM, panel, at=1).ids) == list(term(PROBLEM, panel)[0].ids)
+def test_winding_back_to_any_step_ignores_what_followed(panel):
+    problem = replace(PROBLEM, budget=0.6, constraints=[StepCap(0.15)])
+    live = term(problem, panel)
+    for step, week in enumerate(live, 1):
+        again = roster(problem, panel, at=step, earlier=live[: step - 1])
+        assert again.to_dict() == week.to_dict()
+
+
+def test_the_latest_roster_alone_is_not_taken_for_the_whole_history(panel):
+    problem = replace(PROBLEM, constraints=[StepCap(0.07)])
+    first, second, *_ = term(problem, panel)
+    with pytest.raises(InputError, match="Give every roster so far"):
+        roster(problem, panel, at=3, earlier=second)
+    with_a_no_show = [second, first.to_frame()[1:]]
+    assert roster(problem, panel, at=3, earlier=with_a_no_show).treated_before == 13
+    assert "nobody is on record as treated" in str(roster(problem, panel, at=3))
+
+
+@pytest.mark.parametrize("rule", [StepCap([0, 7, 7, 7, 7]), Ramp(up=3), MinBatch(5), SetupCost(2)])
+def test_a_constraint_in_people_with_no_size_is_refused(panel, rule):
+    with pytest.raises(InputError, match=f"constraint '{rule.kind}' has"):
+        roster(replace(PROBLEM, constraints=[rule]), panel, budget_left=20)
+
+
+def test_a_ready_made_panel_keeps_its_own_id_column(panel):
+    records = panel.assign(pupil=panel["id"], id=range(len(panel)))
+    result = roster(PROBLEM, Panel.of(records, id="pupil"), at=1)
+    assert result.to_frame()["pupil"].tolist() == list(roster(PROBLEM, panel, at=1).ids)
+
+
+def test_a_budget_share_is_not_taken_for_the_budget_left(cli, panel, tmp_path):
+    panel.to_csv(path := tmp_path / "now.csv", index=False)
+    assert cli("roster", "dropout", path, "--budget", 0.1).status == 2
 
 
 def test_the_same_id_in_two_groups_is_two_people():
