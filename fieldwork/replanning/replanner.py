@@ -15,13 +15,12 @@ from scipy.sparse import csr_array
 
 from ...models import fields
 from ...models.arrays import Floats, Ints
-from ...models.constraint import Rule
 from ...models.errors import InputError
 from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.problem import OverTimeAllocation, Progress
 from ...models.over_time.utilities import Utility
 from .prices import PricePolicies
-from .rules import feasible_plan
+from .rules import check_parity, next_plan
 
 SLIVER = 1e-9  # of a person: 0.29 of 100 people is 29, though the product falls just short
 
@@ -59,8 +58,9 @@ Policy = Callable[[Standing], Floats]  # how many to treat now, in the shape of 
 
 @dataclass(frozen=True, eq=False)
 class Planner:
-    """A problem, applied to cohorts of known size. Without `whole`, ties are shared out.
+    """A problem, applied to cohorts of known size.
 
+    Without `whole`, which is for the budget alone, ties are shared out in fractions of people.
     `caution` is the share by which re-planning marks down the benefit of every later step.
     """
 
@@ -92,6 +92,7 @@ class Planner:
                     " have no meaning. Take the group out of the instance."
                 )
             groups.append(replace(group, size=size / scale) if size else group)
+        check_parity(problem, sizes)
         return cls(replace(problem, groups=groups), scale, caution=caution)
 
     @cached_property
@@ -188,16 +189,12 @@ class Planner:
         return prices.treated(standing.step, standing.waiting, self.left(standing))
 
     def _by_rules(self, standing: Standing, cohort: int) -> Floats:
-        rest, scale = self.remaining(standing, cohort), self.scale if self.whole else None
-        if self.caution and rest.objective == "total":  # a markdown is a penalty on later benefit
-            later = Rule(lambda view: view.benefit[standing.step :].sum() <= 0, name="caution")
-            rest = replace(rest, constraints=[*rest.rules, later.soft(self.caution)])
+        rest = self.remaining(standing, cohort)
         able = self.left(standing)[cohort] > 0 and standing.waiting[cohort].any()
-        plan = feasible_plan(rest, scale) if able else None
+        plan = next_plan(rest, self.scale, self.caution or 0) if able else None
         if plan is None:
             return np.zeros(standing.waiting.shape[1])
-        treated = plan.treated[self.problem.grid.layer(standing.step)] * self.scale
-        return np.round(treated) if self.whole else treated
+        return np.round(plan.treated[self.problem.grid.layer(standing.step)] * self.scale)
 
     def _rounded(self, step: int, wanted: Floats) -> Floats:
         """The nearest whole total, shared along the queue."""

@@ -8,6 +8,7 @@ from forestall.fieldwork import Panel, roster
 from forestall.instances import save
 from forestall.instances.synthetic_panel import synthetic_panel
 from forestall.models import (
+    BenefitParity,
     BetaPrior,
     Blackout,
     FundingRelease,
@@ -114,6 +115,27 @@ def test_constraints_hold_over_a_whole_term(panel, rule):
     assert RULES[rule](people, spend) and 20 <= spend.sum() <= 30.5
     fees = 2.2 * (spend > 0).sum() * (rule.kind == "setup-cost")
     assert rosters[-1].budget_left == pytest.approx(30.5 - spend.sum() - fees)
+
+
+def test_benefit_parity_does_not_count_on_warnings_that_may_never_come():
+    # The plan would treat a's warned at once and wait for b's, who in the event give no warning.
+    frame = pd.DataFrame(
+        [(i, "ab"[i % 2], t, i < 40 and i % 2 == 0, 0) for i in range(200) for t in range(1, 5)],
+        columns=["id", "group", "step", "signal", "failed"],
+    )
+    groups = [Group(name, 100, BetaPrior(0.1, 1)) for name in "ab"]
+    problem = replace(PROBLEM, budget=20, groups=groups, constraints=[BenefitParity(0.005)])
+    rosters = term(problem, frame)
+    benefit = pd.concat(week.to_frame() for week in rosters).groupby("group")["benefit"].sum()
+    assert all(week.succeeded for week in rosters)
+    assert abs(benefit["a"] - benefit["b"]) <= 0.5
+
+
+@pytest.mark.parametrize("rule", [TreatmentParity(), BenefitParity()])
+def test_exact_parity_that_would_list_nobody_is_refused(panel, rule):
+    with pytest.raises(InputError, match=r"a person is 0\.03 of the smallest group"):
+        roster(replace(GROUPED, constraints=[rule]), panel)
+    assert len(roster(replace(GROUPED, constraints=[rule.soft(1)]), panel, at=3).ids)
 
 
 def test_constraints_written_as_shares_scale_with_the_cohort(panel):
