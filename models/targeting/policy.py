@@ -105,7 +105,7 @@ class Policy:
                 if np.any(charges.get(block.name, 0.0))
             ),
             variance=problem.variance_bound,
-            typical_variance=view.population([]).typical_variance,
+            typical_variance=view.trial.typical_variance,
             gamma=problem.gamma,
             limits=hard_limits(problem.constraints),
             utility=problem.utility,

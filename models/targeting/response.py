@@ -16,6 +16,13 @@ def variance(a0: Values, a1: Values, p: Floats) -> Floats:
     return a1 / p + a0 / (1 - p)
 
 
+def derivatives(a0: Values, a1: Values, charge: Values, p: Floats) -> tuple[Floats, Floats]:
+    """The first and second derivatives of a1/p + a0/(1 − p) + charge · p."""
+    q = 1 - p
+    gain, loss = (a1 + _TRACE) / (p * p), (a0 + _TRACE) / (q * q)
+    return loss - gain + charge, 2 * (gain / p + loss / q)
+
+
 def best_probability(
     a0: Values, a1: Values, charge: Values, lower: Values, upper: Values, start: Floats
 ) -> Floats:

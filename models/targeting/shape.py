@@ -7,9 +7,17 @@ import numpy as np
 
 from .. import fields
 from ..affine import Affine, Relation
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from . import columns
 from .view import TargetingConstraint, TargetingView
+
+
+@dataclass(frozen=True, eq=False)
+class Queue:
+    """The people in the trial by group and then by score."""
+
+    order: Ints  # their places in the trial
+    run: Floats  # the rise in score from each to the next, or NaN where a group ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,16 +30,19 @@ class _Shape(TargetingConstraint):
             if getattr(self, name) is not None:
                 fields.text(name, getattr(self, name))
 
+    def queue(self, view: TargetingView) -> Queue:
+        """Who is compared with whom."""
+        size, rows = len(view.table), view.interval.rows
+        score = np.broadcast_to(columns.read(view.table, self.column or view.utility), size)[rows]
+        group = (view.table.groups(self.within)[0] if self.within else np.zeros(size))[rows]
+        order = np.lexsort((score, group))
+        return Queue(order, np.where(np.diff(group[order]) == 0, np.diff(score[order]), np.nan))
+
     def _steps(self, view: TargetingView) -> tuple[Affine, Floats]:
-        """The rise in p and in the score from each person in the trial to the next by score."""
-        size = len(view.table)
-        score = np.broadcast_to(columns.read(view.table, self.column or view.utility), size)
-        group = view.table.groups(self.within)[0] if self.within else np.zeros(size)
-        trial = np.arange(size)[view.interval.rows]
-        order = trial[np.lexsort((score[trial], group[trial]))]
-        together = group[order[:-1]] == group[order[1:]]
-        lower, higher = order[:-1][together], order[1:][together]
-        return view.p[higher] - view.p[lower], score[higher] - score[lower]
+        """The rise in p and in the score from each person in the queue to the next."""
+        queue = self.queue(view)
+        p = view.p[np.arange(len(view.table))[view.interval.rows][queue.order]]
+        return p[1:] - p[:-1], queue.run
 
 
 @dataclass(frozen=True)

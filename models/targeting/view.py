@@ -73,7 +73,7 @@ class TargetingView(View):
         weight = pick(weights, rows)
         self.trial_share = 1.0 if size == len(table) else float(np.mean(weight)) * size
         traits = (pick(trait, rows) for trait in (*variances, interval.lower, interval.upper))
-        self._trial = Population(size, weight / self.trial_share, *traits)
+        self.trial = Population(size, weight / self.trial_share, *traits)
         self.individual = Block("p", size, scale=1.0)  # the block behind `p`
 
     def mean(self, values: Source = 1.0, by: str | None = None) -> Affine:
@@ -88,7 +88,7 @@ class TargetingView(View):
     def variance(self, by: str | None = None) -> Affine:
         """The objective within each group's part of the trial. It can be capped, never floored."""
         block, _ = self._block(1.0, by, of_variance=True)
-        shares = _totals(self.moments[block].term, self._trial.weight, self._trial.size)
+        shares = _totals(self.moments[block].term, self.trial.weight, self.trial.size)
         factors = np.divide(1, shares, out=np.zeros(block.size), where=shares > 0)
         return _scaled(block, factors, np.zeros(block.size))
 
@@ -106,17 +106,17 @@ class TargetingView(View):
     @cached_property
     def p(self) -> Affine:
         """Each person's probability, in the order of the table."""
-        size, places = self._trial.size, np.arange(len(self.table))[self.interval.rows]
+        size, places = self.trial.size, np.arange(len(self.table))[self.interval.rows]
         matrix = csr_array((np.ones(size), (places, np.arange(size))), (len(self.table), size))
         return Affine({self.individual: matrix}, self.interval.complete(np.zeros(size)))
 
     def population(self, blocks: list[Block]) -> Population:
         """The people in the trial, with the term behind each of these blocks."""
-        return replace(self._trial, terms=tuple(map(self._term_of, blocks)))
+        return replace(self.trial, terms=tuple(map(self._term_of, blocks)))
 
     def _term_of(self, block: Block) -> Term:
         if block is self.individual:
-            return Term(1 / self._trial.weight, np.arange(block.size), block.size)
+            return Term(1 / self.trial.weight, np.arange(block.size), block.size)
         return self.moments[block].term
 
     def _block(self, values: Source, by: str | None, of_variance: bool) -> tuple[Block, Term]:
@@ -128,7 +128,7 @@ class TargetingView(View):
             same = (known.source, known.by, known.term.of_variance) == (source, by, of_variance)
             if same and source is not None:
                 return block, everyone
-        rows, trial = self.interval.rows, self._trial
+        rows, trial = self.interval.rows, self.trial
         term = everyone
         if not isinstance(rows, slice):
             term = Term(pick(term.values, rows), pick(term.codes, rows), term.size)

@@ -10,8 +10,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.errors import InputError, Refusal
-from ..interface import Settings
-from .newton import Outcome
+from ..interface import Outcome, Settings
 
 # The model is well scaled, so a first try can skip refining each linear solve: a third of the time.
 _QUICK: dict[str, dict[str, Any]] = {"CLARABEL": {"iterative_refinement_enable": False}}

@@ -11,38 +11,58 @@ from ...models.errors import Refusal
 from ...models.program import Program, Row
 from ...models.targeting.population import Population, Term
 from ...models.targeting.problem import LearningTargeting
+from ...models.targeting.shape import Monotone
 from ...models.targeting.view import TargetingView
 from ..interface import Answer, Settings
 from .blocks import blocks_in_use
 from .lagrangian import Lagrangian, Point
 from .newton import ascend
+from .ordered import OrderedLagrangian
 
 MOST_MOMENTS = 500
 MOST_ROWS_ON_P = 50
 _COARSE = 1024, 16384  # the fewest and most cells in the problem whose prices start the search
 _FINEST = 256  # and the fewest for each group
+_GRACE = 0.1  # seconds past the time limit in which to finish that problem
 
 
 def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
-    """Solve a problem whose constraints are few rows, linear in p or caps on variance."""
+    """Solve a problem whose constraints are `monotone` and few rows on p or caps on variance."""
     settings.require_no_backend("dual")
     started = perf_counter()
     deadline = started + (settings.time_limit or np.inf)
-    program = problem.program
+    whole, monotone = problem.program, _monotone(problem)
+    order_rows = [row for row in whole.rows if monotone and row.owner == monotone.title]
+    program = replace(whole, rows=tuple(row for row in whole.rows if row not in order_rows))
     _refuse_what_it_cannot_price(program)
     dual, magnitude = _lagrangian(program)
-    built = perf_counter()
-    point, outcome = ascend(dual, _start(dual, deadline), deadline)
+    building = perf_counter() - started
+    start, rough = _start(dual, deadline)
+    point, outcome = ascend(dual, start, deadline)
+    prices = {}
+    if monotone and outcome == "finished":
+        queue = monotone.queue(program.view)
+        ordered = OrderedLagrangian.of(dual, queue, monotone.title)
+        point, outcome = ascend(ordered, ordered.at(point.prices, point.p), deadline)
+        each = ordered.order_prices(point)
+        for row in order_rows:
+            prices[row.name] = -each[queue.run == 0] if row.equality else each[queue.run > 0]
     if outcome == "infeasible":
-        return Answer(None, outcome=outcome, build_seconds=built - started)
+        return Answer(None, outcome=outcome, build_seconds=building)
     ends = np.cumsum([len(row.excess) for row in program.rows])
-    prices = zip(program.rows, np.split(point.prices / magnitude, ends[:-1]), strict=True)
+    for row, price in zip(program.rows, np.split(point.prices / magnitude, ends[:-1]), strict=True):
+        prices[row.name] = price
+    p = rough if outcome == "time_limit" and rough is not None else point.p
     return Answer(
-        program.view.interval.complete(point.p),
-        prices={row.name: price for row, price in prices},
-        outcome=outcome,
-        build_seconds=built - started,
+        program.view.interval.complete(p), prices, outcome=outcome, build_seconds=building
     )
+
+
+def _monotone(problem: LearningTargeting) -> Monotone | None:
+    """The constraint that pooling can keep, if there is one. Any other is rows like the rest."""
+    hard = (c for c in problem.constraints if type(c) is Monotone and c.penalty is None)
+    people = problem.program.view.trial
+    return next((c for c in hard if not (np.ptp(people.lower) or np.ptp(people.upper))), None)
 
 
 def _refuse_what_it_cannot_price(program: Program[TargetingView]) -> None:
@@ -97,16 +117,21 @@ def _dense(row: Row, block: Block) -> Floats:
     return np.zeros((len(row.excess), block.size)) if matrix is None else matrix.toarray()
 
 
-def _start(dual: Lagrangian, deadline: float) -> Point:
-    """The prices of a coarse version of the problem, in which similar people are one."""
+def _start(dual: Lagrangian, deadline: float) -> tuple[Point, Floats | None]:
+    """The prices of a coarse version of the problem, in which similar people are one, and its p.
+
+    A cell's moments are those of its people, so that p is a design to fall back on.
+    """
     free = np.zeros(len(dual.constant))
     if (cells := _cells(dual.people)) is not None:
         people, places = dual.people.merged(cells)
         coarse = replace(dual, people=people)
-        point, outcome = ascend(coarse, coarse.at(free, None), deadline, tolerance=1e-7)
+        deadline = max(deadline, perf_counter() + _GRACE)
+        point, outcome = ascend(coarse, coarse.at(free, None), deadline, tolerance=1e-9)
         if outcome == "finished":
-            return dual.at(point.prices, point.p[places][cells])
-    return dual.at(free, None)
+            rough = point.p[places][cells]
+            return dual.at(point.prices, rough), rough
+    return dual.at(free, None), None
 
 
 def _cells(people: Population) -> Ints | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...models.arrays import Floats
 from ...models.targeting.population import Population, Term, times
+from ...models.targeting.response import derivatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +38,14 @@ class Lagrangian:
     scales: Floats  # the typical size of each moment
 
     def at(self, prices: Floats, start: Floats | None, own: float = 1.0) -> Point:
-        """Eq. (3) at these prices. With `own` 0 people heed the prices alone."""
-        p = self.people.respond(self._charges(prices), start, own)
+        """The dual at these prices. With `own` 0 people heed the prices alone."""
+        p = self.respond(prices, start, own)
         objective, moments = self.people.measure(p)
         return Point(prices, p, objective, self.matrix @ np.concatenate(moments) + self.constant)
+
+    def respond(self, prices: Floats, start: Floats | None, own: float) -> Floats:
+        """Eq. (3) for everyone."""
+        return self.people.respond(self.charges(prices), start, own)
 
     def residual(self, point: Point) -> Floats:
         """The gradient, less the parts that push a price out of its range."""
@@ -58,26 +63,25 @@ class Lagrangian:
 
     def curvature(self, point: Point) -> Floats:
         """How fast each moment falls as the charge on each moment rises."""
-        spans, charges = self._spans, self._charges(point.prices)
+        spans, charges = self._spans, self.charges(point.prices)
         upper = np.zeros((spans[-1].stop, spans[-1].stop))
         with_variance = any(term.of_variance for term in self.people.terms)
         for rows, part in self.people.chunks:
             p = point.p[rows]
-            q = 1 - p
-            gain, loss = part.a1 / (p * p), part.a0 / (q * q)
+            rise, bend = derivatives(part.a0, part.a1, 0.0, p)
             free = (p > part.lower) & (p < part.upper)
-            give = free / (gain / p + loss / q) * (part.weight / 2)
+            give = free / bend * part.weight
             if with_variance:
                 give /= part.charges_on_people(charges, 1.0)[0]
             terms = [
-                Term(t.values * (loss - gain), t.codes, t.size) if t.of_variance else t
-                for t in part.terms
+                Term(t.values * rise, t.codes, t.size) if t.of_variance else t for t in part.terms
             ]
             for a, b in combinations_with_replacement(range(len(terms)), 2):
                 upper[spans[a], spans[b]] += _cross(terms[a], terms[b], give)
         return upper + np.triu(upper, 1).T
 
-    def _charges(self, prices: Floats) -> list[Floats]:
+    def charges(self, prices: Floats) -> list[Floats]:
+        """What the prices come to on each term's moments."""
         charges = prices @ self.matrix
         return [charges[span] for span in self._spans]
 

@@ -1,15 +1,13 @@
 """Projected Newton ascent on the prices of program (2)."""
 
 from time import perf_counter
-from typing import Literal
 
 import numpy as np
 
 from ...models.arrays import Floats
+from ..interface import Outcome
 from .box_qp import best_step
 from .lagrangian import Lagrangian, Point
-
-Outcome = Literal["finished", "infeasible", "time_limit", "failed"]
 
 EXACT = 1e-12  # rows are met to this much of their size
 _CLOSE = 1e-9  # or to this much at the very edge of feasibility, where prices have no limit

@@ -20,7 +20,7 @@ def most_utility(problem: LearningTargeting) -> float | None:
     utility = problem.weights * np.broadcast_to(problem.utilities, len(problem.table))
     size = float(np.abs(utility).sum()) or 1.0
     hard = [constraint for constraint in problem.constraints if constraint.penalty is None]
-    unit = problem.program.view.population([]).typical_variance
+    unit = problem.program.view.trial.typical_variance
     greedy = replace(
         problem,
         utility_share=None,

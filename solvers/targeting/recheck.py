@@ -11,6 +11,7 @@ from ...models.targeting.design import Design
 from ...models.targeting.limits import hard_limits
 from ...models.targeting.population import Population, dot, pick
 from ...models.targeting.problem import LearningTargeting
+from ...models.targeting.response import derivatives
 from ..audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
 from .blocks import blocks_in_use
@@ -76,7 +77,7 @@ def _least_cost(people: Population, charges: list[Floats], p: Floats) -> tuple[f
 def _pressure(people: Population, charges: list[Floats], p: Floats) -> Floats:
     """What a unit more of p would cost, for each person who is held at a bound."""
     factor, charge = people.charges_on_people(charges, 1.0)
-    slope = factor * (people.a0 / (1 - p) ** 2 - people.a1 / p**2) + charge
+    slope, _ = derivatives(factor * people.a0, factor * people.a1, charge, p)
     return people.weight * slope * ((p <= people.lower) | (p >= people.upper))
 
 

@@ -46,7 +46,7 @@ class Analysis:
 
     def effect_in(self, problem: LearningTargeting) -> float:
         """The effect to detect."""
-        typical = problem.program.view.population([]).typical_variance
+        typical = problem.program.view.trial.typical_variance
         return self.effect or 0.1 * math.sqrt(typical / 2)
 
     def variance(self, problem: LearningTargeting, p: Floats) -> float:

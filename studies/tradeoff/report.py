@@ -50,6 +50,8 @@ class Frontier(Report):
         return solved and (self.best is None or self.best.succeeded)
 
     def facts(self) -> Mapping[str, object]:
+        if not self.points:
+            return {"why": self.message}
         test = self.analysis
         return {
             "why": self.message or None,

@@ -120,8 +120,7 @@ def test_built_ins(rule, rows):
         assert (design.status, design.proof) == ("optimal", "prices")
         assert design.objective == pytest.approx(expected, rel=1e-6)
         assert rule.title in {row.constraint for row in design.constraints}
-    shaped = isinstance(rule, Monotone | SlopeLimit)
-    assert solve(with_rules(rule)).solver == ("cvxpy" if shaped else "dual")
+    assert solve(with_rules(rule)).solver == ("cvxpy" if isinstance(rule, SlopeLimit) else "dual")
 
 
 @both
@@ -138,6 +137,21 @@ def test_monotone_skips_people_outside_the_trial():
     design = solve(with_rules(Monotone(), Ineligible("flag")))
     related = (U[:, None] <= U) & ~FLAG & ~FLAG[:, None]
     assert design.objective == pytest.approx(by_hand(lambda p: [pairs(p, related) <= 0], fixed=0))
+
+
+@pytest.mark.parametrize(
+    ("rule", "rows", "solver"),
+    [
+        (VarianceCap("g", {"b": 7.6}), lambda p: [group_variance(p, 1) <= 7.6], "dual"),
+        (Bounds(0.16, 0.6), lambda p: [p >= 0.16, p <= 0.6], "dual"),
+        (Bounds(0.1, "cap"), lambda p: [p >= 0.1, p <= CAP], "cvxpy"),
+    ],
+)
+def test_monotone_with_another_rule(rule, rows, solver):
+    design = solve(with_rules(Monotone(), rule))
+    assert (design.status, design.solver) == ("optimal", solver)
+    expected = by_hand(lambda p: [pairs(p, U[:, None] <= U) <= 0, *rows(p)])
+    assert design.objective == pytest.approx(expected, rel=1e-6)
 
 
 LOOSENED = {
@@ -328,7 +342,9 @@ def test_a_solver_that_ignores_a_native_constraint_is_caught():
     assert "near_uniform" in design.message
 
 
-@pytest.mark.parametrize("rule", [Monotone(), Rule(spread), NativeRule(near_uniform)])
+@pytest.mark.parametrize(
+    "rule", [SlopeLimit(1.5), Monotone(penalty=1), Rule(spread), NativeRule(near_uniform)]
+)
 def test_dual_refuses_by_name_with_the_remedy(rule):
     with pytest.raises(Refusal, match=f"'{rule.title}'.*cvxpy"):
         solve(with_rules(rule), "dual")

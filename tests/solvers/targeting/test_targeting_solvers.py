@@ -10,7 +10,7 @@ from forestall.models.errors import InputError, Refusal
 from forestall.models.targeting.constraints import Moment, RateParity
 from forestall.models.targeting.limits import Ineligible
 from forestall.models.targeting.problem import LearningTargeting
-from forestall.models.targeting.shape import Monotone
+from forestall.models.targeting.shape import Monotone, SlopeLimit
 from forestall.solvers import Answer, evaluate, solve, to_cvxpy
 from forestall.solvers.targeting import newton
 from forestall.solvers.targeting.convex_model import ConvexModel
@@ -101,6 +101,16 @@ def test_the_solvers_agree_on_awkward_problems(seed):
     assert (dual.objective or 0) == pytest.approx(convex.objective or 0, rel=1e-6, abs=0)
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_pooling_agrees_with_a_row_for_each_person(seed):
+    base = random_problem(seed, 80)
+    rules = [*base.constraints, Monotone(within="g" if seed % 2 else None)]
+    ordered = replace(base, constraints=rules, utility_share=0.7 * base.utility_share)
+    dual, convex = (solve(ordered, solver) for solver in ("dual", "cvxpy"))
+    assert dual.status == convex.status != "inaccurate"
+    assert (dual.objective or 0) == pytest.approx(convex.objective or 0, rel=1e-6, abs=0)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_dual_is_certified_from_a_coarse_start_over_several_chunks(seed):
     design = solve(replace(random_problem(seed, 20_000), utility_share=0.6), "dual")
@@ -108,7 +118,7 @@ def test_dual_is_certified_from_a_coarse_start_over_several_chunks(seed):
     assert design.proof == "prices"
 
 
-@pytest.mark.parametrize("rule", [RateParity("g", 0.01), Monotone()], ids=["dual", "cvxpy"])
+@pytest.mark.parametrize("rule", [RateParity("g", 0.01), Monotone(), SlopeLimit(100)])
 def test_the_most_utility_is_that_of_a_linear_program(rule):
     u, group = MIDPOINTS[::10], (np.arange(100) % 7 < np.arange(100) / 20) * 1
     gap = group / group.sum() - (1 - group) / (1 - group).sum()
@@ -210,6 +220,17 @@ def test_dual_stopped_midway_returns_its_bound(monkeypatch):
     design = solve(problem(), "dual", time_limit=10)
     assert design.status == "time_limit"
     assert 1.2 < design.bound < 2.792312531
+
+
+def test_a_large_solve_that_is_stopped_returns_a_feasible_design(monkeypatch):
+    monkeypatch.setattr("forestall.solvers.targeting.dual._GRACE", 600)
+    random = np.random.default_rng(0)
+    columns = {name: random.random(50_000) for name in "ac"}
+    large = problem(random.random(50_000), columns, a0="a", cost="c", utility_share=0.8)
+    stopped, best = solve(large, time_limit=1e-9), solve(large).objective
+    assert stopped.status == "time_limit"
+    assert stopped.violation <= 1e-7
+    assert stopped.bound <= best < stopped.objective < 1.05 * best
 
 
 def test_own_probabilities_are_scored_and_never_called_optimal():
