@@ -100,7 +100,7 @@ def apply_policy(
             count, treated = count + len(p), treated + float(p.sum())
             spend = spend.plus(costs * p, costs)
             utility = utility.plus(weights * columns.read(table, policy.utility) * p, weights)
-            yield table.with_columns({"probability": p})
+            yield table.with_columns({columns.PROBABILITY: p})
         if not count:
             raise InputError("there are no people to apply the policy to.")
 

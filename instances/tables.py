@@ -1,6 +1,7 @@
 """The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -8,6 +9,7 @@ from types import ModuleType
 from ..models.errors import InputError
 from ..models.report import Columns
 from ..models.table import Table
+from ..models.targeting.columns import RECORD, holds_a_draw
 from .atomic import PathLike, replacing
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
@@ -52,7 +54,7 @@ def write_batches(batches: Iterable[Columns | Table], path: PathLike) -> None:
     """Write parts that have the same columns as one table, whole or not at all."""
     writer = _format(Path(path))
     with replacing(path) as draft:
-        writer.write(_alike(batches, draft), draft)
+        writer.write(_alike(batches, Path(path)), draft)
 
 
 def is_table(path: PathLike) -> bool:
@@ -94,11 +96,22 @@ def _read(source: Path, most_rows: int | None) -> Iterator[Table]:
         raise NoRows(f"{source} has no rows of data. It needs a header with rows under it.")
 
 
+def _is_a_draw(path: Path) -> bool:
+    """Unlike any other output, a draw cannot be made again once its record is lost."""
+    with suppress(InputError):
+        return holds_a_draw(next(read_batches(path)))
+    return False
+
+
 def _alike(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
     names: tuple[str, ...] = ()
     for table in map(Table.of, batches):
         if names and table.names != names:
             raise InputError(f"{path.name} has the columns {names}, but a part has {table.names}.")
+        if not names and RECORD not in table and _is_a_draw(path):
+            raise InputError(
+                f"cannot write {path}: it holds a lottery's draw. Choose another name."
+            )
         if names := table.names:
             yield table
     if not names:

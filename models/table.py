@@ -204,8 +204,10 @@ def _restored(columns: dict[str, Column], source: Path | None, rows: Ints | None
 
 
 def _pairs(data: Any) -> list[tuple[Any, Any]]:
-    """A frame's columns with their names. A named pandas index, often the id, is one of them."""
+    """A frame's columns with their names. A pandas index that may be the id is one of them."""
     if hasattr(data, "reset_index") and hasattr(data, "columns"):
+        if data.index.names == [None] and data.index.inferred_type == "string":
+            data = data.rename_axis("index")
         levels = [name for name in data.index.names if name is not None and name not in data]
         pairs = [*((name, data.index.get_level_values(name).to_series()) for name in levels)]
         pairs += data.items()

@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--strata", nargs="+", action="extend", metavar="COLUMN", help="fix each group's total too")
     add("--order", metavar="COLUMN", help="balance the arms along a score, such as risk")
     add("--probability", metavar="COLUMN", help="a table's probabilities (default: probability)")
-    add("--budget", type=float, metavar="SHARE", help="the share of a table never to exceed")
+    add("--budget", type=float, metavar="SHARE", help="a table's limit (default: its mean chance)")
+    add("--cost", metavar="COLUMN", help="a table's costs, if the budget is a share of their total")
     add("--force", action="store_true", help="replace an earlier draw")
 
 
@@ -41,6 +42,7 @@ def run(args: Namespace) -> Report:
             order=args.order,
             probability=args.probability,
             budget=args.budget,
+            cost=args.cost,
         )
     except Unsolved as error:
         return error.design

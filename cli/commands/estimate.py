@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.assignment.draw import PROBABILITY, TREATED, Draw
+from ...fieldwork.assignment.draw import Draw
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.estimation.estimate import ESTIMATORS, MISSING, estimate
 from ...instances.tables import read_table
 from ...models.report import Report
+from ...models.targeting.columns import PROBABILITY, TREATED
 from .. import options
 
 _DEFAULT = "(default: %(default)s)"

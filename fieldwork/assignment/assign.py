@@ -13,10 +13,12 @@ from ...models.arrays import Floats, Ints, frozen
 from ...models.errors import InputError
 from ...models.report import Columns, Report
 from ...models.table import Table
+from ...models.targeting import columns
+from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from ...solvers.solving import solve
-from .draw import PROBABILITY, RECORD, TREATED, Draw, column_names, strata_of
+from .draw import Draw, column_names, strata_of
 from .lottery import ROUNDING, chances, lottery
 
 
@@ -35,6 +37,7 @@ class Assignment(Report):
     table: Table
     draw: Draw
     limit: float | None = None  # the hard budget, in places or, with costs, in their units
+    trimmed: float = 0.0  # what was taken off the sum of the probabilities to keep it
 
     @property
     def probabilities(self) -> Floats:
@@ -60,6 +63,7 @@ class Assignment(Report):
         return {
             "treated": self.treated.sum(),
             "expected": self.probabilities.sum(),
+            "trimmed to fit": round(self.trimmed, 4) or None,
             "spent": self.spent,
             "budget": self.limit,
             "lottery": str(self.draw),
@@ -71,7 +75,8 @@ class Assignment(Report):
 
     def fields(self) -> Mapping[str, object]:
         counts = {"treated": self.treated.sum(), "expected": self.probabilities.sum()}
-        return {**asdict(self.draw), **counts, "spent": self.spent, "limit": self.limit}
+        budget = {"spent": self.spent, "limit": self.limit, "trimmed": self.trimmed}
+        return asdict(self.draw) | counts | budget
 
     def columns(self) -> Columns:
         return self.table.columns
@@ -95,36 +100,45 @@ def assign(
     order: str | None = None,
     probability: str | None = None,
     budget: float | None = None,
+    cost: str | None = None,
 ) -> Assignment:
     """Draw from a `LearningTargeting` problem, its `Design`, or a table with probabilities.
 
     A hard budget is never exceeded. `strata` are by default the groups that the problem's
-    constraints name. A table has no budget but Σp, unless `budget` gives it as a share.
+    constraints name. A table's `budget` is a share of its people or of its `cost` column; by
+    default, the share that its probabilities add up to.
     """
     seed = secrets.randbits(48) if seed is None else fields.whole("seed", seed)
     draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)
     hard = draw.method == "hard-budget"
     if isinstance(source, LearningTargeting | Design):
-        if probability is not None or budget is not None:
-            raise InputError("probability and budget are for a table: an instance sets its own.")
+        if (probability, budget, cost) != (None, None, None):
+            raise InputError("probability, budget and cost are for a table, not an instance.")
         problem, p = _solved(source, hard)
-        table, budget = problem.table, _hard_budget(problem) if hard else None
-        risk = problem.utility if isinstance(problem.utility, str) else None
-        draw = replace(draw, risk=risk, costs=_costs(problem))
+        table, budget, cost = problem.table, _hard_budget(problem), problem.cost
+        draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)
         if hard and strata is None:
             named = (getattr(constraint, "group", None) for constraint in problem.constraints)
             draw = replace(draw, strata=tuple(n for n in named if isinstance(n, str)))
     else:
-        p = chances(table := Table.of(source), probability or PROBABILITY)
-        if budget is not None and not hard:
+        if not hard and (budget, cost) != (None, None):
             raise InputError("an independent lottery cannot keep to a budget. Use hard-budget.")
-    return _drawn(table, p, draw, None if budget is None else fields.share("budget", budget))
+        p = chances(table := Table.of(source), probability or PROBABILITY)
+        if not len(p):
+            raise InputError("the table has no rows, so there is nobody to draw.")
+        if budget is None:
+            budget = min(float(np.average(p, weights=_costs(table, cost))), 1.0)
+        budget = fields.share("budget", budget)
+    costs = _costs(table, cost)
+    draw = replace(draw, costs=None if costs is None else cost)
+    return _drawn(table, p, draw, *((budget, costs) if hard else (None, None)))
 
 
-def _drawn(table: Table, p: Floats, draw: Draw, budget: float | None) -> Assignment:
-    costs = table.numbers(draw.costs) if draw.costs and draw.method == "hard-budget" else None
-    limit = None
-    if budget is not None:
+def _drawn(
+    table: Table, p: Floats, draw: Draw, budget: float | None, costs: Floats | None
+) -> Assignment:
+    limit, asked = None, p.sum()
+    if budget is not None and budget < 1:
         limit, planned = _allowance(budget, len(p), costs)
         p = _trimmed(p, np.ones(len(p)) if costs is None else costs, planned)
     table = table.with_columns({PROBABILITY: p}) if _differs(table, p) else table
@@ -143,7 +157,8 @@ def _drawn(table: Table, p: Floats, draw: Draw, budget: float | None) -> Assignm
         costs=costs,
     )
     record = np.full(len(p), draw.record(), object)
-    return Assignment(table.with_columns({TREATED: treated, RECORD: record}), draw, limit)
+    table = table.with_columns({TREATED: treated, RECORD: record})
+    return Assignment(table, draw, limit, float(asked - p.sum()))
 
 
 def _differs(table: Table, p: Floats) -> bool:
@@ -158,24 +173,34 @@ def _solved(source: LearningTargeting | Design, hard: bool) -> tuple[LearningTar
     problem = source.problem if isinstance(source, Design) else source
     if problem.weight is not None:
         raise InputError("a lottery needs one row for each person, but these rows have a weight.")
-    if isinstance(source, LearningTargeting):
-        if hard and (budget := _hard_budget(problem)) is not None:
-            name, size = _costs(problem), len(problem.table)
-            costs = problem.table.numbers(name) if name else None
-            whole = size if costs is None else costs.sum()
-            source = replace(problem, budget=_allowance(budget, size, costs)[1] / whole)
-        source = solve(source)
-    if source.probabilities is None or not source.succeeded:
-        raise Unsolved(source)
-    return problem, source.probabilities
+    design = source if isinstance(source, Design) else _solved_to_fit(problem, hard)
+    if design.probabilities is None or not design.succeeded:
+        raise Unsolved(design)
+    return problem, design.probabilities
+
+
+def _solved_to_fit(problem: LearningTargeting, hard: bool) -> Design:
+    """The design for as much of the budget as no draw can exceed."""
+    if not hard or (budget := _hard_budget(problem)) is None:
+        return solve(problem)
+    size, costs = len(problem.table), _costs(problem.table, problem.cost)
+    limit, planned = _allowance(budget, size, costs)
+    share = planned / (size if costs is None else float(costs.sum()))
+    design = solve(replace(problem, budget=share))
+    if design.succeeded or math.isclose(share, budget):
+        return design
+    why = f"So that no draw exceeds {limit:,.7g}, the budget was taken as {share:.4g}."
+    return replace(design, message=f"{design.message} {why}".strip())
 
 
 def _hard_budget(problem: LearningTargeting) -> float | None:
     return problem.budget if problem.budget_penalty is None and problem.budget < 1 else None
 
 
-def _costs(problem: LearningTargeting) -> str | None:
-    return problem.cost if np.ptp(problem.costs) else None
+def _costs(table: Table, name: str | None) -> Floats | None:
+    """Each person's cost, where costs differ."""
+    costs = columns.read(table, name or 1.0, least=0)
+    return np.asarray(costs) if np.ptp(costs) else None
 
 
 def _allowance(budget: float, size: int, costs: Floats | None) -> tuple[float, float]:
@@ -196,9 +221,9 @@ def _trimmed(p: Floats, costs: Floats, planned: float) -> Floats:
     if excess <= ROUNDING / 10 * costs[costs > 0].min(initial=1):
         return p
     movable = float(costs[open_] @ p[open_])
-    if excess > min(costs.max() + ROUNDING * planned, movable * (1 + 1e-12)):
+    if excess > costs.max() + ROUNDING * planned or excess >= movable - ROUNDING:
         raise InputError(
             f"the probabilities plan for {planned + excess:,.7g}, and the budget allows "
-            f"{planned:,.7g}. Solve for that budget, or assign from the instance."
+            f"{planned:,.7g}. Solve for that budget, or give a larger one."
         )
-    return np.where(open_, p * max(1 - excess / movable, 0), p)
+    return np.where(open_, p * (1 - excess / movable), p)

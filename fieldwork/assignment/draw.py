@@ -13,7 +13,6 @@ from ...models.errors import InputError
 from ...models.table import Table
 from .lottery import METHODS
 
-PROBABILITY, TREATED, RECORD = "probability", "treated", "lottery"  # the columns of a draw
 VERSION = "1"
 
 

@@ -9,11 +9,12 @@ from ...models import fields
 from ...models.arrays import Flags, Floats
 from ...models.errors import InputError
 from ...models.table import Table
-from ..assignment.draw import PROBABILITY, TREATED, Draw, column_names
+from ...models.targeting.columns import PROBABILITY, TREATED
+from ..assignment.draw import Draw, column_names
 from .outcome_model import features, predictions
 from .report import Estimate
 from .trial import Trial, with_outcomes
-from .variance import standard_error, student
+from .variance import luck, standard_error, student
 
 ESTIMATORS = ("aipw", "hajek")
 MISSING = ("refuse", "at-random")
@@ -65,6 +66,8 @@ def estimate(
     weight = _weights(trial, gaps)
     untreated, treated, residual = _means(trial, trial.outcome, weight, fitted)
     error, freedom = standard_error(trial, residual, weight, fitted[1] - fitted[0], rng)
+    if estimator == "aipw":
+        error *= luck(trial, residual, weight, fitted)
     margin, p_value = student(treated - untreated, error, freedom, level)
     return Estimate(
         outcome=table.name_of(outcome),

@@ -9,7 +9,8 @@ from ...models import fields
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError
 from ...models.table import Table
-from ..assignment.draw import RECORD, Draw
+from ...models.targeting.columns import RECORD, holds_a_draw
+from ..assignment.draw import Draw
 from ..assignment.lottery import chances
 
 LEAST_CHANCE = 1e-9  # a probability nearer than this to 0 or 1 is certainty
@@ -56,19 +57,43 @@ class Trial:
                 "an estimate needs two treated and two untreated people with an outcome and a "
                 f"probability between 0 and 1, but there are {counts[1]:,} and {counts[0]:,}."
             )
+        if np.nanmin(values) == np.nanmax(values):
+            raise InputError(
+                f"{outcome!r} is {np.nanmin(values):g} for everyone in the trial, so its "
+                "uncertainty cannot be estimated. Check that the outcomes have been filled in."
+            )
+        _check_count(p, treated, treatment)
         others = int(never.sum()), int(always.sum())
         return cls(people, p[rows], treated[rows], values, draws, cohort[rows], *others)
 
 
 def with_outcomes(table: Table, outcomes: Table, key: str, outcome: str) -> Table:
-    """The table with an outcome from another, matched by id. It is missing where there is none."""
+    """The table with an outcome from another, matched by id. It is missing where there is none.
+
+    Other people's outcomes are ignored, unless they may be the missing ones under a changed id.
+    """
     ids, later = _places(table, key), _places(outcomes, key)
-    for label, row in later.items():
-        if label not in ids:
-            raise outcomes.fault(key, row, "is not among the people of the draw")
+    rows = np.array([later.get(label, -1) for label in ids], np.intp)
+    found = rows >= 0
+    if not found.all() and found.sum() < len(later):
+        stranger = next(row for label, row in later.items() if label not in ids)
+        lacking = table.texts(key)[found.argmin()]
+        reason = f"is not among the people of the draw, while {lacking!r} has no row there"
+        raise outcomes.fault(key, stranger, reason)
     values = np.full(len(table), np.nan)
-    values[[ids[label] for label in later]] = outcomes.numbers(outcome, gaps=True)
+    values[found] = outcomes.take(rows[found]).numbers(outcome, gaps=True)
     return table.with_columns({outcome: values})
+
+
+def _check_count(p: Floats, treated: Flags, name: str) -> None:
+    """By Bernstein's inequality, a true lottery fails this less than once in 10⁸."""
+    off = abs(treated.sum() - p.sum())
+    if off**2 > 40 * ((p * (1 - p)).sum() + off / 3):
+        raise InputError(
+            f"{treated.sum():,} people are treated, but their probabilities add up to "
+            f"{p.sum():,.1f}, which is too far off for chance. {name!r} must say who was assigned, "
+            "not who took part, and nobody may be left out because of what happened later."
+        )
 
 
 def _places(table: Table, key: str) -> dict[str, int]:
@@ -95,7 +120,7 @@ def _probabilities(table: Table, probability: str | float, treated: Flags) -> Fl
 
 def _draws(table: Table, given: Draw | None) -> tuple[tuple[Draw, ...], Ints]:
     """With no record, the draw counts as independent, which takes no credit for any balance."""
-    if given or RECORD not in table or not _has_record(table):
+    if given or not holds_a_draw(table):
         return (given or Draw(method="independent"),), np.zeros(len(table), np.intp)
     cohort, records = table.groups(RECORD, exact=True)
     draws = []
@@ -105,6 +130,12 @@ def _draws(table: Table, given: Draw | None) -> tuple[tuple[Draw, ...], Ints]:
         except ValueError:
             row = int((cohort == place).argmax())
             raise table.fault(RECORD, row, "is not a record that this version can read") from None
+        for name in filter(None, (*draw.strata, draw.order)):
+            if name not in table:
+                raise InputError(
+                    f"the lottery was {draw}, but the table has no column {name!r}. Put it back, "
+                    "or set the lottery to independent for a wider interval."
+                )
         if count != draw.people:
             raise InputError(
                 f"the draw with seed {draw.seed} had {draw.people:,} people, but the table has "
@@ -112,8 +143,3 @@ def _draws(table: Table, given: Draw | None) -> tuple[tuple[Draw, ...], Ints]:
                 "For a subgroup that was defined before the draw, set the lottery to independent."
             )
     return tuple(draws), cohort
-
-
-def _has_record(table: Table) -> bool:
-    """Whether the column is ours, and not one of the user's that has the same name."""
-    return any("version=" in text for text in table.take(slice(100)).texts(RECORD))

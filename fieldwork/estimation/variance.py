@@ -37,6 +37,20 @@ def standard_error(
     return float(np.sqrt(squares.sum())), max(float(freedom), 1.0)
 
 
+def luck(trial: Trial, residual: Floats, weight: Floats, fitted: tuple[Floats, Floats]) -> float:
+    """How many times larger the error is than it looks, for an outcome that has two values.
+
+    A few people with large weights often all have their likely outcome. That moves the estimate
+    and shrinks its standard error at once, but a predicted chance tells their true variance.
+    """
+    low, high = np.nanmin(trial.outcome), np.nanmax(trial.outcome)
+    if ((trial.outcome > low) & (trial.outcome < high)).any():
+        return 1.0
+    mean = np.choose(trial.treated, fitted).clip(low, high)
+    expected, seen = weight**2 @ ((mean - low) * (high - mean)), weight**2 @ residual**2
+    return float(np.sqrt(expected / seen)) if expected > seen > 0 else 1.0
+
+
 def student(effect: float, error: float, freedom: float, level: float) -> tuple[float, float]:
     """The interval's half-width and the two-sided p-value."""
     from scipy.special import stdtr, stdtrit

@@ -18,10 +18,11 @@ from ...models.column import Cells, Column, as_text, column_of, number_array
 
 TEXT = pa.large_string()
 
-_ID = re.compile(r"(.*_)?(id|code|zip|postcode|phone)")
+_ID = re.compile(r"(.*_)?(id|no|nr|code|zip|postcode|phone)\.?")
 _WHOLE = r"^(0|-?[1-9]\d{0,14})?$"  # a spreadsheet keeps 15 digits
 _DECIMAL = r"^(-?(0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d\d?)?|[eE]-\d\d?)?)?$"
-_DECIMAL_COMMA = r"^(-?(\d+|\d{1,3}(\.\d{3})+)(,\d+([eE][-+]?\d+)?)?)?$"
+_NUMERAL = r"(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+([eE][-+]?\d+)?)?"
+_DECIMAL_COMMA = rf"^([-+( $€£¥₹]*{_NUMERAL}[) $€£¥₹%]*|[^\d.,]*)$"  # or a word, such as NA
 
 
 def text_array(texts: Sequence[str]) -> Any:
@@ -45,10 +46,11 @@ def holds(text: Any, characters: bytes) -> bool:
     return data is not None and any(map(data.to_pybytes().__contains__, characters))
 
 
-def to_arrow(column: Column) -> Any:
+def to_arrow(name: str, column: Column) -> Any:
     """A column for output, with nulls for gaps and points for decimal commas."""
     if isinstance(column, Cells):
-        return _with_points(column.arrow) if column.decimal == "," else column.arrow
+        respell = column.decimal == "," and not _is_id(name)
+        return _with_points(column.arrow) if respell else column.arrow
     if column.dtype.kind == "O":
         values = column.tolist()
         if set(map(type, values)) == {str}:
@@ -79,7 +81,7 @@ def natural_type(name: str, column: Column, array: Any) -> Any:
 
     Ids stay text, whether they are known by their name, a leading zero or their length.
     """
-    if not (isinstance(column, Cells) and column.untyped) or _ID.fullmatch(fields.plain(name)):
+    if not (isinstance(column, Cells) and column.untyped) or _is_id(name):
         return array.type
     if _all_match(array, _WHOLE):
         return pa.int64()
@@ -94,11 +96,15 @@ def converted(array: Any, kind: Any) -> Any:
     return array.cast(kind)
 
 
+def _is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(fields.plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
 def _all_match(text: Any, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())
 
 
 def _with_points(text: Any) -> Any:
-    if holds(text, b",") and _all_match(text, _DECIMAL_COMMA):
+    if holds(text, b",.") and _all_match(text, _DECIMAL_COMMA):
         return pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     return text

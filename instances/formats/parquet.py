@@ -40,7 +40,7 @@ def write(tables: Iterable[Table], path: Path) -> None:
     parts = 0
     with spool.open("wb") as file:
         for table in tables:
-            arrays = {name: to_arrow(column) for name, column in table.columns.items()}
+            arrays = {name: to_arrow(name, column) for name, column in table.columns.items()}
             for name, array in arrays.items():
                 kind = natural_type(name, table.columns[name], array)
                 kinds[name] = _wider(kinds.get(name, kind), kind)

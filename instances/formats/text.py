@@ -50,7 +50,7 @@ def write(tables: Iterable[Table], path: Path) -> None:
         for table in tables:
             if not file.tell():
                 _write_rows([text_array([name]) for name in table.names], separator, file)
-            _write_rows([to_arrow(column) for column in table.columns.values()], separator, file)
+            _write_rows([to_arrow(*named) for named in table.columns.items()], separator, file)
 
 
 def _encoding(path: Path) -> str:

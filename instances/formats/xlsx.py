@@ -115,7 +115,7 @@ def _text(cell: Any) -> str:
 
 
 def _values(name: str, table: Table) -> list[Any]:
-    array = to_arrow(column := table.columns[name])
+    array = to_arrow(name, column := table.columns[name])
     array = converted(array, natural_type(name, column, array))
     kind = array.type
     native = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_date

@@ -1,10 +1,17 @@
-"""Fields that hold either one number for everyone or the name of a column."""
+"""The columns that a design and a draw add, and fields that hold a number or a column's name."""
 
 import numpy as np
 
 from .. import fields
 from ..table import Table
 from .response import Values
+
+PROBABILITY, TREATED, RECORD = "probability", "treated", "lottery"
+
+
+def holds_a_draw(table: Table) -> bool:
+    """Whether it has a lottery's record, and not just a user's column of the same name."""
+    return RECORD in table and any("version=" in t for t in table.take(slice(100)).texts(RECORD))
 
 
 def number_or_column(field: str, value: object, **limits: float) -> float | str:

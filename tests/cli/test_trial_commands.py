@@ -56,3 +56,15 @@ def test_estimate_learns_the_lottery_from_the_file(cli, ending):
     assert found["lottery"] == "hard-budget, within region, ordered by risk"
     assert found["standard_error"] < blind["standard_error"] / 2
     assert cli(*command).json["effect"] == pytest.approx(-1, abs=0.03)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_no_other_command_writes_over_a_draw(cli, tmp_path, ending):
+    draw = tmp_path / f"draw.{ending}"
+    cli("assign", "people.csv", "--out", draw)
+    before = draw.read_bytes()
+    for command in ("solve", "frontier"):
+        assert "holds a lottery's draw" in cli(command, "outreach", "--out", draw).err
+    assert draw.read_bytes() == before
+    write_table(read_table(draw).with_columns({"outcome": [1, 0, 1]}), draw)
+    assert "outcome" in read_table(draw)

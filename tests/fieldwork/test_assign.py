@@ -51,16 +51,34 @@ def test_the_groups_that_constraints_name_get_their_share():
     assert np.abs(np.bincount(region, drawn.treated - drawn.probabilities)).max() < 3
 
 
-def test_a_table_keeps_its_probabilities_unless_a_budget_trims_them():
+def test_a_table_is_trimmed_to_its_whole_places_unless_a_budget_leaves_room():
     table = {"id": ["01", "02", "03", "04"], "probability": [1, 0.6, 0.3, 0.35]}
-    drawn = assign(table, seed=0)
+    drawn = assign(table, seed=0, budget=0.75)
     assert drawn.table.names == ("id", "probability", "treated", "lottery")
     assert drawn.probabilities.tolist() == table["probability"]
-    trimmed = assign(table, seed=0, budget=0.6)
-    assert trimmed.probabilities == pytest.approx([1, 0.48, 0.24, 0.28])
-    assert trimmed.table.numbers("probability_input").tolist() == table["probability"]
+    for trimmed in (assign(table, seed=0), assign(table, seed=0, budget=0.6)):
+        assert trimmed.probabilities == pytest.approx([1, 0.48, 0.24, 0.28])
+        assert trimmed.table.numbers("probability_input").tolist() == table["probability"]
+        assert (trimmed.limit, trimmed.trimmed) == (2, pytest.approx(0.25))
     with pytest.raises(InputError, match=r"plan for 2\.25, and the budget allows 1"):
         assign(table, budget=0.3)
+    with pytest.raises(InputError, match=r"plan for 0\.6, and the budget allows 0"):
+        assign({"probability": [0.3, 0.3]})
+
+
+def test_a_designs_table_keeps_the_budget_that_it_was_solved_for():
+    heads = solve(problem()).to_frame()  # 30.9 places
+    assert {assign(heads, seed=seed).treated.sum() for seed in range(15)} == {30}
+    money = solve(problem(cost="cost", utility_share=0.8)).to_frame()
+    spends = [assign(money, seed=seed, cost="cost").spent for seed in range(30)]
+    assert 0.3 * money.cost.sum() - 2 * money.cost.max() <= min(spends)
+    assert max(spends) <= 0.3 * money.cost.sum()
+
+
+def test_a_problem_that_only_whole_places_make_infeasible_says_so():
+    tight = problem(utility_share=None, min_utility=solve(problem(utility_share=0.98)).utility)
+    with pytest.raises(Unsolved, match=r"no draw exceeds 30, the budget was taken as 0\.2913"):
+        assign(tight)
 
 
 def test_a_fresh_seed_is_recorded_and_replays():

@@ -44,6 +44,15 @@ def test_intervals_cover_and_are_no_wider_than_the_lottery_needs(estimator, lott
     assert 0.87 < np.mean([each.standard_error for each in found]) / effects.std() < 1.17
 
 
+def test_a_few_heavy_people_with_their_likely_outcome_do_not_narrow_the_interval():
+    rng, low_risk = np.random.default_rng(0), np.arange(2000) < 1400
+    p, chance = np.where(low_risk, 0.005, 0.5), np.where(low_risk, 0.2, 0.6)
+    treated = np.arange(2000) % np.where(low_risk, 200, 2) == 0
+    y = (rng.random(2000) < chance) & ~(low_risk & treated)  # none of the seven has it
+    found = estimate({"probability": p, "treated": treated, "y": y}, "y")
+    assert found.interval[0] < 0 < found.interval[1]
+
+
 def test_equal_chances_give_neymans_difference_in_means(frame):
     found = estimate(frame[["treated", "y"]], "y", probability="equal", estimator="hajek")
     arms = frame.groupby("treated").y
@@ -107,17 +116,19 @@ def test_missing_outcomes_are_refused_or_made_up_for(estimator):
         estimate(frame, "y")
     found = estimate(frame, "y", missing="at-random", estimator=estimator)
     assert found.missing_bounds[0] < found.interval[0] < 1.5 < found.interval[1]
-    complete = estimate(frame.dropna(), "y", estimator="hajek", draw=Draw())
-    assert complete.interval[1] < 1.3
+    with pytest.raises(InputError, match="nobody may be left out"):
+        estimate(frame.dropna(), "y", draw=Draw())
 
 
 def test_outcomes_join_by_id(frame):
     later, drawn = frame[["id", "y"]].sample(frac=1, random_state=0), frame.drop(columns="y")
     assert estimate(drawn, "y", outcomes=later).effect == estimate(frame, "y").effect
+    others = pd.concat([later, pd.DataFrame({"id": [999], "y": ["left"]})])
+    assert estimate(drawn, "y", outcomes=others).effect == estimate(frame, "y").effect
     for outcomes, message in [
         (later[1:], "missing for 1 of 400"),
         (pd.concat([later, later[:1]]), "twice"),
-        (later.assign(id=later.id + 1), "'400', which is not among"),
+        (later.assign(id=later.id + 1), "'400', which is not among .* while '0' has no row"),
     ]:
         with pytest.raises(InputError, match=message):
             estimate(drawn, "y", outcomes=outcomes)
@@ -129,6 +140,10 @@ def test_outcomes_join_by_id(frame):
         (lambda f: f[1:], {}, "had 400 people, but the table has 399"),
         (lambda f: f.assign(probability=0), {}, "cannot be at a probability of 0"),
         (lambda f: f.assign(treated=1), {}, "two treated and two untreated"),
+        (lambda f: f.assign(treated=f.treated * (f.id % 3 == 0)), {}, "who was assigned"),
+        (lambda f: f, {"probability": 0.9}, "too far off for chance"),
+        (lambda f: f.assign(y=0), {}, "is 0 for everyone"),
+        (lambda f: f.assign(lottery=f.lottery + "&strata=ward"), {}, "no column 'ward'. Put it"),
         (lambda f: f.assign(lottery="version=2"), {}, "not a record"),
         (lambda f: f.drop(columns="probability"), {}, "'equal'"),
         (lambda f: f, {"covariates": ["Y"]}, "no covariate"),

@@ -180,6 +180,18 @@ def test_typed_formats_get_numbers_and_keep_ids(saved, tmp_path):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
+def test_decimal_commas_mean_the_same_after_writing_and_ids_do_not_change(saved, tmp_path, ending):
+    text = "StudentNo;fee;paid;risk\n1.100;1.234;1,250 €;0,5\n1.001;7;NA;0,25\n"
+    write_table(read_table(saved(text)), path := tmp_path / f"out.{ending}")
+    table = read_table(path)
+    assert table.numbers("fee").tolist() == [1234, 7]
+    assert table.numbers("paid", gaps=True)[0] == 1.25
+    assert table.texts("StudentNo").tolist() == ["1.100", "1.001"]
+    write_table(read_table(saved("id;risk\n1,10;0,5\n1,1;0,5\n")), path)
+    assert read_table(path).texts("id").tolist() == ["1,10", "1,1"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_batches_equal_the_whole(saved, tmp_path, small_batches, ending):
     values = [*map(str, range(40)), "0.5", "oops"]
     source = saved("key,x\n" + "".join(f"k{at},{x}\n" for at, x in enumerate(values)))

@@ -176,3 +176,9 @@ def test_a_new_column_never_costs_an_old_one():
 def test_bad_input_is_named(action, message):
     with pytest.raises(InputError, match=message):
         action()
+
+
+def test_ids_in_an_unnamed_index_are_kept():
+    frame = pd.DataFrame({"risk": [0.1, 0.2]}, index=["a7", "b8"])
+    assert Table.of(frame).texts("index").tolist() == ["a7", "b8"]
+    assert Table.of(frame.reset_index(drop=True)[1:]).names == ("risk",)
