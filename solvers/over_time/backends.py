@@ -48,6 +48,18 @@ class Run:
     message: str = ""
 
 
+class _FineHighs(Highs):  # type: ignore[misc]
+    """HiGHS drops coefficients under 1e-9 as it loads them, before Pyomo passes any option.
+
+    A rare state could then be treated for nothing. Branching is safer without such numbers, and
+    its answer is solved again as a linear program anyway.
+    """
+
+    def add_block(self, block: Any) -> None:
+        self._solver_model.setOptionValue("small_matrix_value", 1e-12)
+        super().add_block(block)
+
+
 def run(model: Any, settings: Settings, seconds: float | None, integer: bool) -> Run:
     """Solve within the time given. Duals come back only if the model has no free integers."""
     if (settings.backend or "highs").casefold() == "highs":
@@ -84,7 +96,7 @@ def _interruptible() -> Iterator[None]:
 def _run_highs(model: Any, options: Mapping[str, Any], seconds: float | None, integer: bool) -> Run:
     _check_options(options)
     try:
-        results = Highs().solve(
+        results = (Highs() if integer else _FineHighs()).solve(
             model,
             time_limit=seconds,
             solver_options={**_HIGHS_OPTIONS, **options},

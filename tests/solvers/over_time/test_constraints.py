@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from forestall.instances import load
 from forestall.models import (
     BenefitParity,
     BetaPrior,
@@ -279,3 +280,9 @@ def test_an_infinite_limit_is_no_limit():
     assert endless.objective == pytest.approx(
         solve(replace(ONE, constraints=[StepCap([1, 1, 9, 9, 9, 9])])).objective
     )
+
+
+def test_rare_states_are_not_treated_for_nothing():
+    weekly = load("weekly-cap")
+    plan = solve(replace(weekly, constraints=[*weekly.constraints, Blackout(range(2, 53))]))
+    assert (plan.status, plan.spend.tolist()) == ("optimal", pytest.approx([30] + [0] * 51))
