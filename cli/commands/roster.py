@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.replanning.replanner import over_time
+from ...fieldwork.replanning.checks import over_time
 from ...fieldwork.rosters.roster import roster
 from ...instances.tables import NoRows, read_table
 from ...models.errors import InputError

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ...fieldwork.replanning.replanner import over_time
+from ...fieldwork.replanning.checks import over_time
 from ...fieldwork.simulation.simulate import simulate
 from ...instances.files import inputs_of, load
 from ...models.report import Report

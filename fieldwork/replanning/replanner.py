@@ -19,8 +19,9 @@ from ...models.errors import InputError
 from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.problem import OverTimeAllocation, Progress
 from ...models.over_time.utilities import Utility
+from .checks import check_rules
 from .prices import PricePolicies
-from .rules import check_parity, next_plan
+from .rules import next_plan
 
 SLIVER = 1e-9  # of a person: 0.29 of 100 people is 29, though the product falls just short
 
@@ -79,6 +80,7 @@ class Planner:
         cls, problem: OverTimeAllocation, sizes: Ints, scale: float, caution: float | None
     ) -> Planner:
         """The planner for cohorts that begin with `sizes` people in the problem's groups."""
+        check_rules(problem, sizes)
         # People are whole here anyway, and the problem's own units may not be people.
         rules = [rule for rule in problem.rules if not isinstance(rule, WholeTreatments)]
         problem = replace(problem, constraints=rules)
@@ -92,7 +94,6 @@ class Planner:
                     " have no meaning. Take the group out of the instance."
                 )
             groups.append(replace(group, size=size / scale) if size else group)
-        check_parity(problem, sizes)
         return cls(replace(problem, groups=groups), scale, caution=caution)
 
     @cached_property
@@ -202,17 +203,3 @@ class Planner:
         parts = np.maximum(wanted - rounded, 0)[:, queue]
         rounded[:, queue] += np.diff(np.floor(parts.cumsum(axis=1) + 0.5), axis=1, prepend=0)
         return np.asarray(rounded)
-
-
-def in_shares(problem: OverTimeAllocation) -> bool:
-    """Whether the problem describes one person, so that its amounts are shares of any cohort."""
-    return bool(problem.sizes.sum() <= 1 + 1e-6)
-
-
-def over_time(field: str, problem: object) -> OverTimeAllocation:
-    """The problem, once it is known to be an over-time allocation that starts at step 1."""
-    if not isinstance(problem, OverTimeAllocation):
-        raise InputError(f"{field} must be an over-time allocation, not {type(problem).__name__}.")
-    if problem.progress is not None:
-        raise InputError(f"{field} must describe a cohort from step 1. Leave out its progress.")
-    return problem

@@ -6,15 +6,13 @@ more constraint of the MILP, at later steps too: today's choice must leave a way
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ...models.affine import Affine, Relation
-from ...models.arrays import Floats, Ints
+from ...models.arrays import Floats
 from ...models.constraint import Constraint, Rule
-from ...models.errors import InputError
-from ...models.over_time.constraints import BenefitParity, TreatmentParity
+from ...models.over_time.constraints import BenefitParity
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
@@ -35,7 +33,6 @@ _BRIEF = {
     "mip_heuristic_run_root_reduced_cost": False,
 }
 _PATIENT = {"mip_rel_gap": 1e-4, "mip_max_nodes": 20_000}  # only if the brief search finds nothing
-_LARGEST_LOT = 20  # people who may have to be treated together, to keep shares exactly equal
 
 
 @dataclass(frozen=True)
@@ -58,17 +55,6 @@ class _WholePeople(Constraint):
             yield amount * self.scale == people
 
 
-def check_parity(problem: OverTimeAllocation, sizes: Ints) -> None:
-    """Refuse an exact parity that whole people could meet only if hardly anyone were treated."""
-    awkward = sizes.sum() > _LARGEST_LOT * np.gcd.reduce(sizes)
-    for rule in _hard(problem, (BenefitParity, TreatmentParity) if awkward else (BenefitParity,)):
-        if not rule.tolerance:
-            raise InputError(
-                f"constraint {rule.title!r} has a tolerance of 0, which whole people cannot meet."
-                f" Give it one: a person is {1 / sizes.min():.2g} of the smallest group."
-            )
-
-
 def next_plan(problem: OverTimeAllocation, scale: float, caution: float) -> Plan | None:
     """The plan to act on today, with later benefit marked down by `caution`."""
 
@@ -78,12 +64,13 @@ def next_plan(problem: OverTimeAllocation, scale: float, caution: float) -> Plan
     def level_today(view: OverTimeView) -> Relation:
         so_far = np.kron(view.steps <= view.lattice.first_step, np.eye(len(view.groups)))
         each = view.by_step_and_group.benefit.transform(so_far, view.groups) / view.sizes
-        return each.differences() <= min(rule.tolerance for rule in parities)
+        return each.differences() <= min(tolerances)
 
     if caution and problem.objective == "total":  # a markdown is a penalty on later benefit
         problem = replace(problem, constraints=[*problem.rules, Rule(later).soft(caution)])
     # The people whose benefit would even things out later may never come, so count on none.
-    if parities := _hard(problem, (BenefitParity,)):
+    hard = (rule for rule in problem.rules if rule.penalty is None)
+    if tolerances := [rule.tolerance for rule in hard if isinstance(rule, BenefitParity)]:
         safe = replace(problem, constraints=[*problem.rules, Rule(level_today)])
         if plan := feasible_plan(safe, scale):
             return plan
@@ -123,10 +110,6 @@ def audit_of(problem: OverTimeAllocation, treated: Floats) -> tuple[Audit, float
         values[rounds] = problem.lattice.by_cell(everywhere).any(axis=1).astype(float)
     audit = Audit.of(program, values, Answer(None))
     return audit, float(program.view.fees.value(audit.values)[0])
-
-
-def _hard(problem: OverTimeAllocation, kinds: tuple[type, ...]) -> list[Any]:
-    return [rule for rule in problem.rules if isinstance(rule, kinds) and rule.penalty is None]
 
 
 def _in_whole_people(problem: OverTimeAllocation, scale: float) -> OverTimeAllocation:

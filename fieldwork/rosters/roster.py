@@ -10,17 +10,15 @@ from ...models.affine import Relation
 from ...models.arrays import Flags, Floats, Ints
 from ...models.constraint import Rule
 from ...models.errors import InputError
-from ...models.over_time.constraints import BUILT_IN
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.table import Table
 from ..panel import Panel
-from ..replanning.replanner import Planner, Standing, in_shares, over_time
+from ..replanning.checks import check_share, in_shares, over_time
+from ..replanning.replanner import Planner, Standing
 from ..replanning.rules import audit_of, obstacle
 from . import records
 from .report import ADDED, Roster
-
-_AMOUNTS = ("limit", "minimum", "amounts", "up", "down", "cost", "people")  # of constraints
 
 
 def roster(
@@ -49,8 +47,8 @@ def roster(
     scale = len(panel.ids) if in_shares(problem) else 1
     sizes = np.bincount(groups, minlength=problem.grid.groups)
     planner = Planner.of(problem, sizes, scale, caution)
-    if scale > 1:
-        _check_shares(problem if budget_left is None else replace(problem, budget=0))
+    if budget_left is None:
+        check_share(problem, "the budget", problem.budget)
 
     needs_steps = not planner.budget_only or bool(np.ptp(problem.costs, axis=0).any())
     when = records.treatments(panel, treated, _tables(earlier), names, needs_steps)
@@ -100,22 +98,6 @@ def _column_names(panel: Panel) -> dict[str, str]:
     """A roster's id, step and group go by the panel's names, unless those clash with its own."""
     names = {role: panel.names.get(role, role) for role in ("id", "step", "group")}
     return {role: role if fields.plain(name) in ADDED else name for role, name in names.items()}
-
-
-def _check_shares(problem: OverTimeAllocation) -> None:
-    """Refuse an amount that was meant in people, and would be multiplied by the cohort's size."""
-    amounts = {"the budget": problem.budget}
-    for rule in problem.rules:
-        if isinstance(rule, BUILT_IN):
-            largest = max(np.max(getattr(rule, name, None) or 0) for name in _AMOUNTS)
-            amounts[f"constraint {rule.title!r}"] = largest
-    for name, amount in amounts.items():
-        if amount > max(problem.costs.max(), 1):
-            raise InputError(
-                f"the instance's amounts are shares of the cohort, but {name} has {amount:g}, which"
-                " is more than everyone. Write it as a share, or give the instance a size and"
-                " write every amount in people."
-            )
 
 
 def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:

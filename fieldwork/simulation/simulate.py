@@ -10,7 +10,8 @@ from ...models.errors import InputError
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.solving import solve
-from ..replanning.replanner import Planner, Policy, Standing, in_shares, over_time
+from ..replanning.checks import in_shares, over_time
+from ..replanning.replanner import Planner, Policy, Standing
 from ..replanning.rules import audit_of
 from . import policies
 from .foresight import full_knowledge

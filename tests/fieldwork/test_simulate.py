@@ -126,6 +126,11 @@ def test_an_infeasible_problem_is_reported():
     assert result.to_dict()["policies"] == {}
 
 
+def test_a_cap_in_people_with_no_size_is_refused():
+    with pytest.raises(InputError, match="'step-cap' has 150, which is more than everyone"):
+        simulate(replace(PROBLEM, constraints=[StepCap(150)]), size=1200)
+
+
 def test_the_seed_fixes_the_result():
     first, again, other = (simulate(PROBLEM, cohorts=20, seed=seed).means for seed in (1, 1, 2))
     assert first == again != other
