@@ -39,14 +39,11 @@ def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
     building = perf_counter() - started
     start, rough = _start(dual, deadline)
     point, outcome = ascend(dual, start, deadline)
-    prices = {}
+    prices: dict[str, Floats] = {}
     if monotone and outcome == "finished":
-        queue = monotone.queue(program.view)
-        ordered = OrderedLagrangian.of(dual, queue, monotone.title)
+        ordered = OrderedLagrangian.of(dual, monotone.queue(program.view), monotone.title)
         point, outcome = ascend(ordered, ordered.at(point.prices, point.p), deadline)
-        each = ordered.order_prices(point)
-        for row in order_rows:
-            prices[row.name] = -each[queue.run == 0] if row.equality else each[queue.run > 0]
+        prices = ordered.order_prices(point, order_rows)
     if outcome == "infeasible":
         return Answer(None, outcome=outcome, build_seconds=building)
     ends = np.cumsum([len(row.excess) for row in program.rows])
@@ -128,9 +125,9 @@ def _start(dual: Lagrangian, deadline: float) -> tuple[Point, Floats | None]:
         coarse = replace(dual, people=people)
         deadline = max(deadline, perf_counter() + _GRACE)
         point, outcome = ascend(coarse, coarse.at(free, None), deadline, tolerance=1e-9)
-        if outcome == "finished":
-            rough = point.p[places][cells]
-            return dual.at(point.prices, rough), rough
+        start = dual.at(point.prices, rough := point.p[places][cells])
+        if outcome == "finished" or dual.proves_infeasible(start):
+            return start, rough
     return dual.at(free, None), None
 
 

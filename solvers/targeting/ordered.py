@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, hstack
 
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import Refusal
+from ...models.program import Row
 from ...models.targeting.response import best_probability, derivatives
 from ...models.targeting.shape import Queue
 from .lagrangian import Lagrangian, Point
@@ -62,12 +63,15 @@ class OrderedLagrangian(Lagrangian):
         give = free / np.bincount(pool, bend)
         return csr_array(pooled.T @ pooled.multiply(give[:, None])).toarray()
 
-    def order_prices(self, point: Point) -> Floats:
-        """The price of keeping each person in the queue from passing the next."""
+    def order_prices(self, point: Point, rows: list[Row]) -> dict[str, Floats]:
+        """The price of keeping each person from passing the next, on `Monotone`'s rows."""
         slope, bend = derivatives(*self._traits(point.prices, 1.0), point.p)
         aim, order = self._aim(point.p, slope, bend), self.queue.order
         push = bend * (point.p - aim) - slope
-        return np.where(np.diff(aim[order]) == 0, np.cumsum(push[order])[:-1], 0.0)
+        each = np.where(np.diff(aim[order]) == 0, np.cumsum(push[order])[:-1], 0.0)
+        each[np.abs(each) < _SETTLED * np.median(bend * point.p)] = 0.0  # mere rounding
+        ties, rises = 0.0 - each[self.queue.run == 0], each[self.queue.run > 0]
+        return {row.name: ties if row.equality else rises for row in rows}
 
     def _traits(self, prices: Floats, own: float) -> tuple[Floats, Floats, Floats]:
         """Each person's a0, a1 and charge at these prices, times their weight."""

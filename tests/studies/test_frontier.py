@@ -10,7 +10,10 @@ from forestall.models.targeting.constraints import GroupRate
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.variance import BaselineRisk
 from forestall.solvers import solve
-from forestall.studies.tradeoff.discontinuity import discontinuity_design_effect, discontinuity_variance
+from forestall.studies.tradeoff.discontinuity import (
+    discontinuity_design_effect,
+    discontinuity_variance,
+)
 from forestall.studies.tradeoff.frontier import best_targeting, frontier
 from forestall.studies.tradeoff.power import Analysis
 

@@ -111,6 +111,12 @@ def test_pooling_agrees_with_a_row_for_each_person(seed):
     assert (dual.objective or 0) == pytest.approx(convex.objective or 0, rel=1e-6, abs=0)
 
 
+def test_an_order_that_holds_by_itself_has_no_price():
+    design = solve(problem(MIDPOINTS.round(2), constraints=[Monotone()]), "dual")
+    assert not design.prices["monotone"].any()
+    assert not design.prices["monotone.ties"].any()
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_dual_is_certified_from_a_coarse_start_over_several_chunks(seed):
     design = solve(replace(random_problem(seed, 20_000), utility_share=0.6), "dual")
