@@ -6,10 +6,12 @@ where two tangents meet furthest above their chord. If the curve is there, that 
 
 from dataclasses import replace
 from heapq import heappop, heappush
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
+from ...models import fields
 from ...models.affine import Relation
 from ...models.arrays import Floats
 from ...models.constraint import Rule
@@ -18,6 +20,7 @@ from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.result import Status
 from ...solvers.checking import same_answer
+from ...solvers.over_time.warm import WarmStarts
 from ...solvers.solving import solve
 from .corners import NotConcave, only_corners
 
@@ -48,16 +51,26 @@ def trace(
         raise NotConcave(f"{natives[0].title!r} is a native constraint")
     if any(block.integer for block in problem.program.variables):
         raise NotConcave("integer decisions can make it jump")
+    if rule := _rule_that_follows_the_budget(problem):
+        raise NotConcave(f"{rule!r} changes with the budget")
+    warm = WarmStarts(seconds)
 
     def at(budget: float) -> _Tangent:
-        return _tangent(solve(replace(problem, budget=budget), time_limit=seconds), seconds)
+        return _tangent(warm.solve(replace(problem, budget=budget)), seconds)
 
-    ample = solve(problem.without("budget"), time_limit=seconds)
+    ample = warm.solve(problem.without("budget"))
     last = _tangent(ample, seconds)._replace(budget=outlay(ample), price=0.0)
     first = at(_least_feasible(problem, seconds))
     found = [first, at(up_to) if first.budget < up_to < last.budget else last]
-    gaps, tolerance = [_gap(*found)], max(tolerance, ROUNDING)
-    for _ in tqdm(range(solves - 2), "budgets", unit="", disable=None, leave=False, delay=0.5):
+    tolerance = max(tolerance, ROUNDING)
+    if first.budget < problem.budget < found[1].budget and solves > 2:
+        # Its own utility and marginal value come first, to be right even if the solves run out.
+        found.insert(1, at(problem.budget))
+        while len(found) < solves and -(gap := _gap(*found[1:3])).closeness > tolerance:
+            found.insert(2, at(gap.budget))
+    gaps = sorted(starmap(_gap, pairwise(found)))
+    left = range(solves - len(found))
+    for _ in tqdm(left, "budgets", unit="", disable=None, leave=False, delay=0.5):
         if -gaps[0].closeness <= tolerance:
             break
         gap = heappop(gaps)
@@ -72,6 +85,22 @@ def outlay(plan: Plan) -> float:
     """All that the plan takes from the budget."""
     past = plan.problem.program.view.past @ plan.problem.lattice.cost
     return float(plan.spend.sum() + past) + plan.fees
+
+
+def _rule_that_follows_the_budget(problem: OverTimeAllocation) -> str | None:
+    """Under a cap such as a tenth of the budget, the budget's price is not the curve's slope."""
+
+    def written(budget: float) -> set[tuple[str, bytes]]:
+        return {
+            (row.owner, numbers.tobytes())
+            for row in replace(problem, budget=budget).program.rows
+            for numbers in (row.excess.constant, *(m.data for m in row.excess.terms.values()))
+            if row.owner != "budget"
+        }
+
+    own = written(problem.budget)
+    changed = (own ^ written(0)) | (own ^ written(fields.LARGEST))
+    return min((owner for owner, _ in changed), default=None)
 
 
 def _tangent(plan: Plan, seconds: float | None) -> _Tangent:
@@ -101,7 +130,11 @@ def _gap(left: _Tangent, right: _Tangent) -> _Gap:
 
 def _least_feasible(problem: OverTimeAllocation, seconds: float | None) -> float:
     """The least spending that the hard constraints allow."""
-    if solve(replace(problem, budget=0), time_limit=seconds).status == Status.OPTIMAL:
+
+    def status(budget: float) -> Status:
+        return WarmStarts(seconds).solve(replace(problem, budget=budget)).status
+
+    if status(0) == Status.OPTIMAL:
         return 0.0
 
     def spending(view: OverTimeView) -> Relation:
@@ -112,9 +145,7 @@ def _least_feasible(problem: OverTimeAllocation, seconds: float | None) -> float
     steepest = float(np.abs(lattice.gain / lattice.cost).max()) or 1.0
     for factor in (2, 1e2, 1e4):
         charged = (*free.constraints, Rule(spending, penalty=factor * steepest))
-        plan = solve(replace(free, constraints=charged), time_limit=seconds)
-        if plan.policy is not None:
-            less = replace(problem, budget=outlay(plan) * (1 - 1e-5))
-            if solve(less, time_limit=seconds).status == Status.INFEASIBLE:
-                return outlay(plan)
+        plan = WarmStarts(seconds).solve(replace(free, constraints=charged))
+        if plan.policy is not None and status(outlay(plan) * (1 - 1e-5)) == Status.INFEASIBLE:
+            return outlay(plan)
     raise NotConcave("the least feasible budget could not be found")

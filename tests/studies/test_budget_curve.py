@@ -92,6 +92,14 @@ def test_a_rough_curve_is_within_the_tolerance_that_it_states(change, settings):
     assert (missed <= rough.tolerance * ends).all()
 
 
+def test_the_own_budget_is_right_when_the_solves_run_out():
+    problem = replace(DROPOUT, horizon=12, constraints=[StepCap(0.01)], budget=0.03)
+    curve, plan = budget_curve(problem, points=12), solve(problem)
+    assert not curve.exact
+    assert curve.utility(0.03) == pytest.approx(plan.objective, rel=1e-9)
+    assert curve.marginal(0.03) == pytest.approx(plan.prices["budget"], rel=1e-6)
+
+
 def test_up_to_cuts_the_curve_and_claims_nothing_beyond():
     curve = budget_curve(DROPOUT, up_to=0.03)
     assert curve.budgets[-1] == 0.03 and np.isnan(curve.utility(0.04))
@@ -102,6 +110,7 @@ def test_up_to_cuts_the_curve_and_claims_nothing_beyond():
     ("change", "why"),
     [
         ({"constraints": [MaxRounds(1)]}, "integer"),
+        ({"constraints": [lambda view: view.spend <= view.budget / 4]}, "changes with the budget"),
         ({"utility": lambda t, p: (1 - p) ** 2 * p, "prior": BetaPrior(1, 1)}, "higher counts"),
     ],
 )
