@@ -57,19 +57,10 @@ class OneTimeAllocation:
         if isinstance(problem, OneTimeAllocation):
             threshold = problem.threshold if threshold is None else threshold
             problem = problem.over_time
-        require_over_time(problem)
-        beyond = [repr(rule.title) for rule in problem.rules]
-        present = {
-            "'groups'": len(problem.population) > 1,
-            "'rates'": problem.grid.memory,
-            "'max-min'": problem.objective != "total",
-            "'progress'": problem.progress is not None,
-        }
-        if beyond := beyond + [name for name, there in present.items() if there]:
+        if beyond := beyond_one_time(problem):
             raise Refusal(
-                f"a one-time allocation cannot honour {', '.join(beyond)}: it has one prior and"
-                " one budget. For the best single step of this instance, solve it with a"
-                " max-rounds constraint of count 1."
+                f"section 4's model cannot honour {', '.join(map(repr, beyond))}: it has one prior"
+                " and one budget."
             )
         return cls(**_shared_fields(problem, problem.population[0]), threshold=threshold)
 
@@ -91,13 +82,24 @@ class OneTimeAllocation:
         """How many people the budget treats, if it is spent at each step."""
         return frozen(self.budget / self.over_time.costs[:, 0])
 
-    @property
-    def summary(self) -> str:
-        """The instance in a few words, for titles."""
-        return (
-            f"horizon {self.horizon}, budget {self.budget:,.7g}, size {self.size:,.7g},"
-            f" prior at step {self.prior_step}"
-        )
+
+def summary(problem: OverTimeAllocation) -> str:
+    """The instance in a few words, for titles."""
+    start = "fitted rates" if problem.grid.memory else f"prior at step {problem.prior_step}"
+    size = problem.sizes.sum()
+    return f"horizon {problem.horizon}, budget {problem.budget:,.7g}, size {size:,.7g}, {start}"
+
+
+def beyond_one_time(problem: OverTimeAllocation) -> list[str]:
+    """The names of whatever the problem has that section 4's model lacks."""
+    require_over_time(problem)
+    present = {
+        "groups": len(problem.population) > 1,
+        "rates": problem.grid.memory,
+        "max-min": problem.objective != "total",
+        "progress": problem.progress is not None,
+    }
+    return [rule.title for rule in problem.rules] + [name for name in present if present[name]]
 
 
 def require_over_time(problem: object) -> None:

@@ -12,6 +12,7 @@ from .timing import add_threshold
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_instance(parser)
     parser.add_argument("--claim", metavar="NUMBER", help="show one step by step, such as 4.3")
+    parser.add_argument("--group", metavar="NAME", help="whose prior, if there are several groups")
     add_threshold(parser)
     parser.add_argument(
         "--alpha", type=float, default=0.5, help="Proposition 3.1's constant (default: 0.5)"
@@ -22,5 +23,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
-    found = claims(problem, args.threshold, args.alpha)
+    found = claims(problem, args.threshold, args.alpha, args.group)
     return options.write_outputs(found if args.claim is None else found[args.claim], args)

@@ -1,5 +1,6 @@
 """The timing paper's claims as checks: do the assumptions hold here, and does the conclusion?"""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .assumptions import falling_densities, risk_of, slopes
 from .claims_report import Claim, Claims
 from .eligibility import Eligible
 from .normal import growth
-from .ranking import ranked_people, risks
+from .ranking import chosen_group, ranked_people, risks
 
 _DENSITY = "a non-increasing density of p̃ on [0, 1]"
 _RARE = 1e-15  # counts that fewer of the active have are not compared
@@ -27,8 +28,17 @@ def claims(
     problem: OneTimeAllocation | OverTimeAllocation,
     threshold: float | None = None,
     alpha: float = 0.5,
+    group: str | None = None,
 ) -> Claims:
-    """Check each claim at each step. `threshold` is section 4's u*, and `alpha` Eq. (5)'s α."""
+    """Check each claim at each step. `threshold` is section 4's u*, and `alpha` Eq. (5)'s α.
+
+    The claims are about one prior with the whole budget, so constraints play no part. Name a
+    `group` if there are several.
+    """
+    unused: tuple[str, ...] = ()
+    if isinstance(problem, OverTimeAllocation):
+        unused, alone = tuple(rule.title for rule in problem.rules), chosen_group(problem, group)
+        problem = replace(problem, groups=[alone], size=None, constraints=(), objective="total")
     alpha = fields.number("alpha", alpha, above=0, below=1)
     with threadpool_limits(1):  # on small products, threads only wait for each other
         case = _Case(OneTimeAllocation.of(problem, threshold))
@@ -40,7 +50,7 @@ def claims(
             "E.5": _gain_rises_with_count(case),
             "E.6": _inequality_grows(case),
         }
-    return Claims(case.problem, alpha, found, case.error)
+    return Claims(case.problem, alpha, found, case.error, group, unused)
 
 
 class _Case:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Flags, Floats, Ints
-from ...models.one_time import OneTimeAllocation
+from ...models.one_time import OneTimeAllocation, summary
 from ...models.over_time.quadrature import accuracy_note
 from ...models.report import Columns, Report
 
@@ -149,6 +149,8 @@ class Claims(Report):
     alpha: float
     claims: Mapping[str, Claim]  # by number, such as "4.3"
     error: float
+    group: str | None = None
+    unused: tuple[str, ...] = ()  # the instance's constraints
 
     def __getitem__(self, number: str) -> Claim:
         return self.claims[fields.choice("claim", number, self.claims)]
@@ -164,12 +166,14 @@ class Claims(Report):
 
     @property
     def title(self) -> str:
-        return f"The paper's claims: {self.problem.summary}"
+        whose = "" if self.group is None else f" in group {self.group}"
+        return f"The paper's claims{whose}: {summary(self.problem.over_time)}"
 
     def facts(self) -> Mapping[str, object]:
         return {
             "counterexample to": ", ".join(self.refuted) or "none",
             "with": f"u* = {self.problem.eligibility.threshold:.7g}, α = {self.alpha:.7g}",
+            "playing no part": ", ".join(self.unused) or None,
             "inaccurate": accuracy_note(self.error),
         }
 
@@ -190,5 +194,6 @@ class Claims(Report):
         return {
             "prior_step": self.problem.prior_step,
             "threshold": self.problem.eligibility.threshold,
-            **{name: getattr(self, name) for name in ("alpha", "refuted", "error", "claims")},
+            **{name: getattr(self, name) for name in ("alpha", "group", "unused")},
+            **{name: getattr(self, name) for name in ("refuted", "error", "claims")},
         }

@@ -125,7 +125,7 @@ def ranking(problem: OverTimeAllocation | OneTimeAllocation, group: str | None =
 
 def ranked_people(problem: OverTimeAllocation, group: str | None = None) -> Survivors:
     """The active people of one group, resolved finely enough for `risks`."""
-    chosen = _group(problem, group)
+    chosen = chosen_group(problem, group)
     if chosen.prior is None or chosen.signal is None:
         raise Refusal("ranking risk cannot honour 'rates': they give nobody a risk. Use a prior.")
     if problem.progress is not None:
@@ -175,10 +175,11 @@ def _losses(people: Survivors, low: Ints, high: Ints) -> Iterator[list[Floats]]:
         yield latest
 
 
-def _group(problem: OverTimeAllocation, name: str | None) -> Group:
+def chosen_group(problem: OverTimeAllocation, name: str | None) -> Group:
+    """The group of that name, which may be left out if there is only one."""
     groups = {group.name: group for group in problem.population}
     if name is None and len(groups) > 1:
-        raise Refusal(f"people are ranked within 'groups'. Choose a group: {', '.join(groups)}.")
+        raise Refusal(f"this takes one of the 'groups'. Name it with --group: {', '.join(groups)}.")
     if name is not None and name not in groups:
         raise unknown("group", name, groups)
     return problem.population[0] if name is None else groups[name]

@@ -1,19 +1,22 @@
 """Section 4: what the whole budget achieves at each single step, and which step is best."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...models.arrays import Floats, Ints, frozen
-from ...models.one_time import OneTimeAllocation
+from ...models.one_time import OneTimeAllocation, beyond_one_time, summary
+from ...models.over_time.constraints import StepCap
 from ...models.over_time.lattice import fill
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
 from ...models.over_time.utilities import Prevention
 from ...models.report import Columns, Report
+from ...models.result import Status
+from ...solvers.over_time.warm import WarmStarts
 from ...solvers.solving import solve
 from .eligibility import Eligible
 from .survivors import survivors
@@ -25,13 +28,15 @@ _TIE = 1e-12  # utilities this close, relatively, are equal
 class Timing(Report):
     """The one-time allocation at every step. Every array runs from step 1."""
 
-    problem: OneTimeAllocation
-    utility: Floats
+    problem: OverTimeAllocation
+    one_time: OneTimeAllocation | None  # None if section 4.1's quantities are not defined for it
+    utility: Floats  # NaN where the constraints rule out acting at that step alone
     eligible: Eligible
     gini: Floats  # of p̃ among the active, as in Proposition 4.3
     risk_gini: Floats  # of p
     spread: Plan  # the best plan if the budget may be spread over the steps
     error: float
+    unsolved: tuple[int, ...] = ()  # steps whose solve proved nothing
 
     @property
     def steps(self) -> Ints:
@@ -39,14 +44,15 @@ class Timing(Report):
         return np.arange(1, self.problem.horizon + 1)
 
     @property
-    def best_step(self) -> int:
-        """The earliest step of the highest utility."""
-        return int((self.utility >= self.utility.max() * (1 - _TIE)).argmax()) + 1
+    def best_step(self) -> int | None:
+        """The earliest step of the highest utility, if any step is feasible."""
+        top = np.fmax.reduce(self.utility)
+        return next(iter(self.steps[self.utility >= top - _TIE * abs(top)].tolist()), None)
 
     @property
     def objective(self) -> float:
         """The utility at the best step."""
-        return float(self.utility[self.best_step - 1])
+        return float(self.utility[(self.best_step or 1) - 1])
 
     @property
     def cost_of_waiting(self) -> Floats:
@@ -64,12 +70,14 @@ class Timing(Report):
         if self.spread.objective is None:
             return None
         gain = self.spread.objective - self.objective
-        return gain if gain > _TIE * self.objective else 0.0
+        return 0.0 if gain <= _TIE * abs(self.objective) else gain
 
     @property
     def eligibility_bound(self) -> Floats:
         """u* · Uᵗ, a lower bound on `utility`. NaN for a utility that it need not bound."""
-        problem, rule = self.problem, self.problem.eligibility
+        if self.one_time is None:
+            return self.eligible.reached
+        problem, rule = self.problem, self.one_time.eligibility
         worth = problem.efficacy * problem.discount ** (self.steps - 1.0)
         each = rule.threshold if problem.utility in (Prevention(), rule) else np.nan
         return np.asarray(each * worth * self.eligible.reached)
@@ -80,35 +88,47 @@ class Timing(Report):
         return self.eligible.first_broad_step
 
     @property
+    def threshold(self) -> float | None:
+        """u*, the least utility that makes a person eligible."""
+        return None if self.one_time is None else self.one_time.eligibility.threshold
+
+    @property
     def succeeded(self) -> bool:
-        return accuracy_note(self.error) is None and self.spread.succeeded
+        found = self.best_step is not None and not self.unsolved
+        return found and accuracy_note(self.error) is None and self.spread.succeeded
 
     @property
     def title(self) -> str:
-        return f"One-time allocation: {self.problem.summary}"
+        return f"One-time allocation: {summary(self.problem)}"
 
     def facts(self) -> Mapping[str, object]:
-        ample = self.problem.places[0] >= self.problem.size
-        return {
-            "best step": self.best_step,
+        problem = self.problem
+        facts = {
+            "best step": self.best_step or "none: the constraints rule out every single step",
             "objective": self.objective,
             "waiting gains": _gain(self.waiting_gain, self.utility[0], "step 1"),
             "spreading gains": _gain(self.spread_gain, self.objective, "the best step"),
-            "eligible from": f"utility u* = {self.problem.eligibility.threshold:.7g}",
-            "first broad step": self.first_broad_step or "none",
+            "honouring": ", ".join(beyond_one_time(problem)) or None,
+        }
+        if self.one_time:
+            facts["eligible from"] = f"utility u* = {self.threshold:.7g}"
+            facts["first broad step"] = self.first_broad_step or "none"
+        ample = problem.budget >= problem.sizes @ problem.costs[0]
+        return {
+            **facts,
             "note": "the budget covers everyone" if ample else None,
             "inaccurate": accuracy_note(self.error),
+            "not solved at steps": ", ".join(map(str, self.unsolved)) or None,
             "plan over time": None if self.spread.succeeded else self.spread.message,
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        columns = self.columns()
-        shown = {
-            "By step": "step active utility cost_of_waiting gini",
-            "Eligibility (cutoff cᵗ, warning rate b̃ᵗ, eligible people reached Uᵗ)": (
+        columns, shown = self.columns(), {"By step": "step active utility cost_of_waiting"}
+        if self.one_time:
+            shown["By step"] += " gini"
+            shown["Eligibility (cutoff cᵗ, warning rate b̃ᵗ, eligible people reached Uᵗ)"] = (
                 "step cutoff warning_rate eligible_reached eligibility_bound broad"
-            ),
-        }
+            )
         return {key: {name: columns[name] for name in shown[key].split()} for key in shown}
 
     def columns(self) -> Columns:
@@ -134,8 +154,9 @@ class Timing(Report):
             **{name: getattr(self, name) for name in names},
             "spread_objective": self.spread.objective,
             "prior_step": self.problem.prior_step,
-            "threshold": self.problem.eligibility.threshold,
+            "threshold": self.threshold,
             "error": self.error,
+            "unsolved": self.unsolved,
             **self.columns(),
         }
 
@@ -143,21 +164,57 @@ class Timing(Report):
 def timing(
     problem: OneTimeAllocation | OverTimeAllocation, threshold: float | None = None
 ) -> Timing:
-    """Solve the one-time allocation at every step. `threshold` replaces the problem's u*."""
-    problem = OneTimeAllocation.of(problem, threshold)
+    """Solve the one-time allocation at every step. `threshold` replaces the problem's u*.
+
+    Constraints, groups and fitted rates are honoured too, but leave section 4.1's figures empty.
+    """
     with threadpool_limits(1):  # on small products, threads only wait for each other
-        utility = np.array([_utility(problem, step) for step in range(1, problem.horizon + 1)])
-        eligible = Eligible.of(problem)
-        people = survivors(problem.prior, problem.signal, problem.horizon, problem.prior_step)
-        return Timing(
-            problem=problem,
-            utility=frozen(utility),
-            eligible=eligible,
-            gini=frozen(people.gini(people.chance)),
-            risk_gini=frozen(people.gini(people.points.p)),
-            spread=solve(problem.over_time),
-            error=max(problem.over_time.lattice.error, eligible.error, people.error),
-        )
+        if isinstance(problem, OverTimeAllocation) and threshold is None:
+            beyond = beyond_one_time(problem)
+            if beyond and "progress" not in beyond:
+                return _by_solving(problem)
+        return _as_in_section_4(OneTimeAllocation.of(problem, threshold))
+
+
+def _as_in_section_4(problem: OneTimeAllocation) -> Timing:
+    utility = np.array([_utility(problem, step) for step in range(1, problem.horizon + 1)])
+    eligible = Eligible.of(problem)
+    people = survivors(problem.prior, problem.signal, problem.horizon, problem.prior_step)
+    return Timing(
+        problem=problem.over_time,
+        one_time=problem,
+        utility=frozen(utility),
+        eligible=eligible,
+        gini=frozen(people.gini(people.chance)),
+        risk_gini=frozen(people.gini(people.points.p)),
+        spread=solve(problem.over_time),
+        error=max(eligible.error, people.error),
+    )
+
+
+def _by_solving(problem: OverTimeAllocation) -> Timing:
+    """For each step, the whole problem with nothing to spend at the others."""
+    warm, lattice = WarmStarts(), problem.lattice
+    utility, unsolved = np.full(problem.horizon, np.nan), []
+    for at, limits in enumerate(problem.budget * np.eye(problem.horizon)):
+        alone = StepCap(limits.tolist(), name="one step alone")
+        plan = warm.solve(replace(problem, constraints=(*problem.rules, alone)))
+        if plan.status == Status.OPTIMAL:
+            utility[at] = plan.objective
+        elif plan.status != Status.INFEASIBLE:
+            unsolved.append(at + 1)
+    active, blank = lattice.by_cell(lattice.mass).sum(axis=1), frozen(utility * np.nan)
+    return Timing(
+        problem=problem,
+        one_time=None,
+        utility=frozen(utility),
+        eligible=Eligible(frozen(active), blank, blank, blank, blank, broad=blank > 0, error=0.0),
+        gini=blank,
+        risk_gini=blank,
+        spread=solve(problem),
+        error=lattice.error,
+        unsolved=tuple(unsolved),
+    )
 
 
 def _utility(problem: OneTimeAllocation, step: int) -> float:
@@ -172,6 +229,6 @@ def _utility(problem: OneTimeAllocation, step: int) -> float:
 
 
 def _gain(gain: float | None, base: float, over: str) -> str | None:
-    if gain is None:
+    if gain is None or np.isnan(gain):
         return None
-    return f"{gain:,.7g}" + (f" ({gain / base:.2%} over {over})" if gain and base else "")
+    return f"{gain:,.7g}" + (f" ({gain / base:.2%} over {over})" if gain and base > 0 else "")

@@ -1,7 +1,11 @@
 import csv
+from dataclasses import replace
 
 import pytest
 from matplotlib.image import imread
+
+from forestall.instances import load
+from forestall.studies import timing
 
 COMMANDS = ("timing", "ranking", "claims")
 
@@ -52,12 +56,26 @@ def test_table_plot_and_prior_step(cli, instance, tmp_path, command, horizon, pr
     assert imread(tmp_path / "p.png").std() > 0.05
 
 
+def test_timing_under_a_cap_is_timing_with_the_cap_as_its_budget(cli, tmp_path):
+    found = cli("timing", "weekly-cap", "--json", "--plot", tmp_path / "p.png").json
+    plain = timing(replace(load("weekly-cap"), constraints=(), budget=30))
+    assert found["utility"] == pytest.approx(plain.utility, rel=1e-8, abs=1e-9)
+    assert (found["best_step"], found["threshold"]) == (plain.best_step, None)
+    assert found["spread_objective"] == pytest.approx(693.8408040513738)
+
+
+def test_claims_take_one_group_and_name_the_constraints_left_out(cli, instance):
+    found = cli("claims", "districts", "--group", "south", "--json").json
+    alone = cli("claims", instance(0.5, 20, horizon=12, budget=400, size=2000, cost=1.5), "--json")
+    assert found == alone.json | {"group": "south", "unused": ["treatment-parity"]}
+
+
 @pytest.mark.parametrize(
     ("words", "named"),
     [
         *(([command, "outreach"], "over-time instance") for command in COMMANDS),
-        *(([command, "districts"], "'groups'") for command in COMMANDS),
-        (["timing", "weekly-cap"], "max-rounds"),
+        *(([command, "districts"], "'groups'") for command in ("ranking", "claims")),
+        (["timing", "weekly-cap", "--threshold", "0.9"], "'step-cap'"),
         (["timing", "dropout", "--threshold", "50"], "threshold"),
         (["claims", "dropout", "--alpha", "nan"], "alpha"),
         (["claims", "dropout", "--claim", "9"], "unknown claim"),

@@ -5,10 +5,19 @@ import pytest
 from scipy import special, stats
 
 from forestall.models.one_time import OneTimeAllocation
-from forestall.models.over_time.constraints import Blackout, MaxRounds
+from forestall.models.over_time.constraints import (
+    Blackout,
+    MaxRounds,
+    MinBatch,
+    StepCap,
+    StepFloor,
+    TreatmentParity,
+)
+from forestall.models.over_time.group import Group
 from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior
 from forestall.models.over_time.signal import Signal
 from forestall.models.over_time.utilities import Eligibility
+from forestall.plots import plot
 from forestall.solvers.solving import solve
 from forestall.studies.waiting.timing import timing
 
@@ -117,6 +126,41 @@ def test_each_step_against_the_milp_with_the_others_blacked_out(change):
     assert found.objective == pytest.approx(best(MaxRounds(1)), rel=1e-6)
     assert found.spread_gain == pytest.approx(best() - found.objective, abs=1e-6)
     assert not (found.eligibility_bound > found.utility + 1e-12).any()
+
+
+GROUPS = [Group("a", 1), Group("b", 2, BetaPrior(1, 4), cost=2)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"groups": GROUPS},
+        {"groups": GROUPS, "objective": "max-min"},
+        {"groups": GROUPS, "constraints": [TreatmentParity(0.001)]},
+        {"constraints": [StepCap([0.001, 0.01, 0.05, 0], penalty=0.1)]},
+        {"constraints": [MinBatch([0.5, 0.01, 0.01, 0.01])]},
+    ],
+)
+def test_constraints_and_groups_are_honoured(change):
+    problem = replace(REFERENCE.over_time, horizon=4, budget=0.1, size=None, **change)
+    found = timing(problem)
+
+    def best(constraint):
+        return solve(replace(problem, constraints=[*problem.rules, constraint])).objective
+
+    wanted = [best(Blackout({1, 2, 3, 4} - {step})) for step in range(1, 5)]
+    assert found.utility == pytest.approx(wanted, rel=1e-6, abs=1e-9)
+    assert found.objective == pytest.approx(best(MaxRounds(1)), rel=1e-6)
+    assert found.succeeded and found.first_broad_step is None
+
+
+@pytest.mark.parametrize(("floors", "best"), [([0, 0.001, 0], 2), (0.0001, None)])
+def test_a_step_that_the_constraints_rule_out_is_not_the_best(floors, best):
+    found = timing(replace(REFERENCE.over_time, horizon=3, constraints=[StepFloor(floors)]))
+    assert (found.best_step, found.succeeded) == (best, best is not None)
+    assert np.isnan(found.utility[[0, 2]]).all()
+    assert found.to_dict()["waiting_gain"] is None and "nan" not in str(found)
+    assert len(plot(found).axes) == 1
 
 
 def test_a_risk_exactly_at_the_cutoff_is_eligible_and_one_half_is_broad_enough():
