@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 
 from ..studies.bench.report import Benchmark, Row
 from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
@@ -69,7 +69,8 @@ def _draw_profile(ax: Any, benchmark: Benchmark, problem: str, styles: Styles) -
     ax.set(xscale="log", ylim=(-0.03, 1.03), ylabel="share solved")
     ax.set_xlabel("within this factor of the fastest")
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    ax.xaxis.set_minor_formatter(StrMethodFormatter("{x:g}" if end < 10 else ""))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if end < 100 else (1,)))
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_title(f"profile: {problem}", fontsize="medium", loc="left")
 
 

@@ -1,11 +1,16 @@
 """A digest of a problem or a solver that changes when it does, and not from process to process."""
 
 import dataclasses
+import dis
 import hashlib
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -25,18 +30,31 @@ def fingerprint(*values: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def _pieces(value: Any, within: dict[int, object]) -> Iterator[bytes]:
+@cache
+def own_code() -> str:
+    """A digest of forestall's models and solvers. In a clone they change under one version."""
+    root = Path(__file__).parents[2]
+    files = (
+        path for part in ("models", "solvers", "instances") for path in (root / part).rglob("*.py")
+    )
+    return fingerprint([path.read_bytes() for path in sorted(files)])
+
+
+def _pieces(value: Any, seen: dict[int, object]) -> Iterator[bytes]:
     if isinstance(value, _PLAIN):
         yield repr(value).encode()
     elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
         yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
-    elif id(value) not in within:  # or else it holds itself, as a recursive function does
-        within[id(value)] = value
+    elif id(value) in seen:  # it holds itself, as a recursive function does, or is code met before
+        yield getattr(value, "__name__", "").encode()
+    else:
+        seen[id(value)] = value
         parts = _parts(value)
         yield f"{type(value).__name__} of {len(parts)}".encode()
         for part in parts:
-            yield from _pieces(part, within)
-        del within[id(value)]
+            yield from _pieces(part, seen)
+        if not isinstance(value, type | ModuleType):
+            del seen[id(value)]
 
 
 def _parts(value: Any) -> list[Any]:
@@ -59,7 +77,14 @@ def _code_parts(value: Any) -> list[Any]:
     if isinstance(value, FunctionType):
         used = [value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__]
         held = [cell.cell_contents for cell in value.__closure__ or ()]
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, held, used]
+        return [
+            value.__code__,
+            value.__defaults__,
+            value.__kwdefaults__,
+            held,
+            used,
+            _imports(value.__code__),
+        ]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, MethodType):
@@ -67,9 +92,11 @@ def _code_parts(value: Any) -> list[Any]:
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, type | ModuleType):
-        own = {n: m for n, m in vars(value).items() if isinstance(m, (FunctionType, *_PLAIN))}
-        code = {n: m for n, m in own.items() if n not in ("__doc__", "__file__")}
-        return [value.__name__, code, getattr(value, "__bases__", ())]
+        members = vars(value).items()
+        own = {n: m for n, m in members if not n.startswith("__") or isinstance(m, FunctionType)}
+        return [value.__name__, own, getattr(value, "__bases__", ())]
+    if isinstance(value, property | staticmethod | classmethod):
+        return [value.fget if isinstance(value, property) else value.__func__]
     return []
 
 
@@ -90,9 +117,25 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
+def _imports(code: CodeType) -> list[ModuleType]:
+    """The user's own modules that this code imports as it runs."""
+    names = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
+    found = []
+    for name in names:
+        with suppress(Exception):  # if it cannot be imported, the run will say so
+            spec = find_spec(name.partition(".")[0])
+            if spec and _is_users(name, spec.origin or ""):
+                found.append(import_module(name))
+    inner = (part for part in code.co_consts if isinstance(part, CodeType))
+    return found + [module for part in inner for module in _imports(part)]
+
+
 def _is_installed(value: Any) -> bool:
     """Whether it belongs to a library, which counts by its name and is not looked into."""
     name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
-    package = name.partition(".")[0]
-    file = getattr(sys.modules.get(name), "__file__", None) or ""
-    return package in ("forestall", *sys.stdlib_module_names) or "-packages" in file
+    return not _is_users(name, getattr(sys.modules.get(name), "__file__", None) or "")
+
+
+def _is_users(module: str, file: str) -> bool:
+    ours = module.partition(".")[0] in ("forestall", *sys.stdlib_module_names)
+    return not ours and "-packages" not in file

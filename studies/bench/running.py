@@ -16,7 +16,7 @@ from ...models.errors import InputError
 from ...solvers.interface import Solver
 from ..jobs import run_jobs
 from .contender import USUAL, Contender, contenders
-from .fingerprint import fingerprint
+from .fingerprint import fingerprint, own_code
 from .isolation import run_isolated
 from .journal import append_run, read_journal
 from .judging import Evidence
@@ -73,9 +73,9 @@ def benchmark(
 
 
 def _tasks(entry: Entry, entrants: Sequence[Contender], limits: Limits) -> list[Task]:
-    setting = fingerprint(entry.build, limits, versions(), machine())
+    setting = fingerprint(entry.build, limits, versions(), machine(), own_code())
     return [
-        Task(entry, one, limits, fingerprint(setting, entry.name, one))
+        Task(entry, one, limits, fingerprint(setting, entry.name, one, one.release))
         for one in entrants
         if one.takes(entry.problem)
     ]

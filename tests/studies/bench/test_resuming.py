@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from forestall.instances.library import LIBRARY
 from forestall.models.errors import InputError
 from forestall.solvers import solve
 from forestall.studies.bench import Contender, benchmark, running
+from forestall.studies.bench.contender import contenders
 from forestall.studies.bench.fingerprint import fingerprint
 from forestall.studies.bench.run import Run
 
@@ -84,3 +86,47 @@ def test_a_fingerprint_follows_data_and_code_but_not_caches():
     rules = [capped(1), capped(2), lambda view: view.spend <= 1, lambda view: view.spend >= 1]
     assert len({fingerprint(rule) for rule in (*rules, capped(1))}) == 4
     assert len({fingerprint(entry.build) for entry in LIBRARY.values()}) == len(LIBRARY)
+
+
+HELPER = """
+LIMITS = {"share": 11}
+class Method:
+    order = [12]
+    @staticmethod
+    def scale():
+        return 13
+    @property
+    def share(self):
+        return 14
+"""
+
+
+@pytest.mark.parametrize("number", ["11", "12", "13", "14"])
+@pytest.mark.parametrize(
+    "solver",
+    [
+        "import helper\ndef solver(problem, settings): return helper.Method(), helper.LIMITS",
+        "def solver(problem, settings):\n    from helper import Method",
+    ],
+    ids=["imported first", "imported inside"],
+)
+def test_an_edit_to_a_module_that_a_solver_uses_is_noticed(tmp_path, monkeypatch, solver, number):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "mine.py").write_text(solver)
+
+    def key(helper):
+        (tmp_path / "helper.py").write_text(helper)
+        try:
+            return fingerprint(contenders(f"{tmp_path / 'mine.py'}:solver"))
+        finally:
+            sys.modules.pop("helper", None)
+
+    assert key(HELPER) == key(HELPER) != key(HELPER.replace(number, "99"))
+
+
+def test_an_edit_to_forestall_itself_is_noticed(made, tmp_path, monkeypatch):
+    journal = tmp_path / "runs.jsonl"
+    benchmark("cap-8", "milp", journal=journal)
+    monkeypatch.setattr(running, "own_code", lambda: "edited")
+    assert benchmark("cap-8", "milp", journal=journal).resumed == 0
