@@ -52,7 +52,8 @@ def _parser(words: list[str]) -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary)
+        # No abbreviations: --budget, a share in one command, would mean --budget-left in another.
+        command = commands.add_parser(name, help=summary, allow_abbrev=False)
         if words[:1] == [name]:  # only the chosen command is imported, so that --help is instant
             module = import_module(f"{__package__}.commands.{name}")
             command.description = module.__doc__

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--outcome", required=True, metavar="COLUMN", help="the outcome: a number, or yes and no")
     add("--outcomes", type=Path, metavar="FILE", help="another table that holds it, by --id")
     add("--id", default="id", metavar="COLUMN", help=_DEFAULT)
-    add("--treatment", default=TREATED, metavar="COLUMN", help=_DEFAULT)
+    add("--treated", default=TREATED, metavar="COLUMN", help=_DEFAULT)
     add(
         "--probability",
         type=_number_or_name,
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help=_DEFAULT)
     add("--covariates", nargs="+", action="extend", metavar="COLUMN", help="known before the draw")
     add("--missing", choices=MISSING, default=MISSING[0], help=f"missing outcomes {_DEFAULT}")
-    add("--level", type=float, default=0.95, help=f"of the interval {_DEFAULT}")
+    add("--confidence", type=float, default=0.95, help=f"of the interval {_DEFAULT}")
     options.add_seed(parser)
     options.add_out(parser, "the estimate")
     add = parser.add_argument_group(
@@ -51,7 +51,7 @@ def run(args: Namespace) -> Report:
     result = estimate(
         read_table(args.table),
         args.outcome,
-        treatment=args.treatment,
+        treated=args.treated,
         probability=args.probability,
         estimator=args.estimator,
         covariates=args.covariates,
@@ -59,7 +59,7 @@ def run(args: Namespace) -> Report:
         id=args.id,
         missing=args.missing,
         draw=draw,
-        level=args.level,
+        confidence=args.confidence,
         seed=args.seed,
     )
     return options.write_outputs(result, args)

@@ -8,7 +8,7 @@ from ...studies.tradeoff.frontier import frontier
 from ...studies.tradeoff.power import ESTIMATORS
 from .. import options
 
-_PASSED_ON = "effect estimator baseline level power sample_size solver time_limit"
+_PASSED_ON = "effect estimator baseline significance power sample_size solver time_limit"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,7 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--baseline", metavar="COLUMN", help="for hajek: the predicted outcome without treatment"
     )
-    parser.add_argument("--level", type=float, default=0.05, help="two-sided (default: 0.05)")
+    parser.add_argument(
+        "--significance", type=float, default=0.05, help="two-sided (default: 0.05)"
+    )
     parser.add_argument("--power", type=float, default=0.8, help="(default: 0.8)")
     parser.add_argument(
         "--sample-size", type=int, metavar="N", help="find the best targeting that N people allow"

@@ -15,7 +15,6 @@ from ..replanning_options import add_caution
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.allow_abbrev = False  # or --budget 0.1, a share elsewhere, would mean --budget-left
     options.add_instance(parser)
     add = parser.add_argument
     add("panel", type=Path, metavar="PANEL", help="this cohort's records so far")

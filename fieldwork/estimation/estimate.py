@@ -24,7 +24,7 @@ def estimate(
     data: Any,
     outcome: str,
     *,
-    treatment: str = TREATED,
+    treated: str = TREATED,
     probability: str | float = PROBABILITY,
     estimator: str = "aipw",
     covariates: str | Iterable[str] | None = None,
@@ -32,7 +32,7 @@ def estimate(
     id: str = "id",
     missing: str = "refuse",
     draw: Draw | None = None,
-    level: float = 0.95,
+    confidence: float = 0.95,
     seed: int = 0,
 ) -> Estimate:
     """Estimate the effect from the table that `assign` made, or any with known probabilities.
@@ -41,12 +41,14 @@ def estimate(
     treatment. `draw` describes a lottery of which the table has no record. `seed` sets the folds.
     """
     estimator = fields.choice("estimator", estimator, ESTIMATORS)
-    level = fields.number("level", fields.share("level", level), above=0, below=1)
+    confidence = fields.number(
+        "confidence", fields.share("confidence", confidence), above=0, below=1
+    )
     rng = np.random.default_rng(fields.whole("seed", seed))
     table = Table.of(data)
     if outcomes is not None:
         table = with_outcomes(table, Table.of(outcomes), id, outcome)
-    trial = Trial.of(table, outcome, treatment, probability, draw)
+    trial = Trial.of(table, outcome, treated, probability, draw)
     gaps = np.isnan(trial.outcome)
     if fields.choice("missing", missing, MISSING) == "refuse" and gaps.any():
         raise InputError(
@@ -56,7 +58,7 @@ def estimate(
         )
     named = column_names("covariates", covariates)
     if estimator == "aipw":
-        named = _covariates(trial, named, {table.name_of(outcome), table.name_of(treatment)})
+        named = _covariates(trial, named, {table.name_of(outcome), table.name_of(treated)})
         x = features(trial.people, trial.p, named)
         fitted = predictions(x, trial.treated, trial.outcome, rng)
     elif named:
@@ -64,21 +66,22 @@ def estimate(
     else:
         fitted = np.zeros(len(gaps)), np.zeros(len(gaps))
     weight = _weights(trial, gaps)
-    untreated, treated, residual = _means(trial, trial.outcome, weight, fitted)
+    mean_untreated, mean_treated, residual = _means(trial, trial.outcome, weight, fitted)
     error, freedom = standard_error(trial, residual, weight, fitted[1] - fitted[0], rng)
     if estimator == "aipw":
         error *= luck(trial, residual, weight, fitted)
-    margin, p_value = student(treated - untreated, error, freedom, level)
+    effect = mean_treated - mean_untreated
+    margin, p_value = student(effect, error, freedom, confidence)
     return Estimate(
         outcome=table.name_of(outcome),
         estimator=estimator,
-        effect=treated - untreated,
+        effect=effect,
         standard_error=error,
-        interval=(treated - untreated - margin, treated - untreated + margin),
-        level=level,
+        interval=(effect - margin, effect + margin),
+        confidence=confidence,
         p_value=p_value,
-        mean_untreated=untreated,
-        mean_treated=treated,
+        mean_untreated=mean_untreated,
+        mean_treated=mean_treated,
         lottery="; ".join(dict.fromkeys(map(str, trial.draws))),
         covariates=named,
         people=len(gaps),

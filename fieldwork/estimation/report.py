@@ -15,7 +15,7 @@ class Estimate(Report):
     effect: float
     standard_error: float
     interval: tuple[float, float]
-    level: float
+    confidence: float
     p_value: float
     mean_untreated: float
     mean_treated: float
@@ -40,7 +40,7 @@ class Estimate(Report):
         bounds = self.missing_bounds
         return {
             "effect": self.effect,
-            f"{100 * self.level:g}% interval": " to ".join(map(show, self.interval)),
+            f"{100 * self.confidence:g}% interval": " to ".join(map(show, self.interval)),
             "standard error": self.standard_error,
             "p-value": f"{self.p_value:.2g}",
             "mean if untreated": self.mean_untreated,
@@ -59,7 +59,11 @@ class Estimate(Report):
     def columns(self) -> Columns:
         names = "outcome estimator effect standard_error p_value people treated missing"
         row = {name: [getattr(self, name)] for name in names.split()}
-        return row | {"low": [self.interval[0]], "high": [self.interval[1]], "level": [self.level]}
+        return row | {
+            "low": [self.interval[0]],
+            "high": [self.interval[1]],
+            "confidence": [self.confidence],
+        }
 
     def fields(self) -> Mapping[str, object]:
         return asdict(self)

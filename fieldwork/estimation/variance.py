@@ -51,12 +51,12 @@ def luck(trial: Trial, residual: Floats, weight: Floats, fitted: tuple[Floats, F
     return float(np.sqrt(expected / seen)) if expected > seen > 0 else 1.0
 
 
-def student(effect: float, error: float, freedom: float, level: float) -> tuple[float, float]:
+def student(effect: float, error: float, freedom: float, confidence: float) -> tuple[float, float]:
     """The interval's half-width and the two-sided p-value."""
     from scipy.special import stdtr, stdtrit
 
     p_value = 2 * stdtr(freedom, -abs(effect) / error) if error else float(effect == 0)
-    return float(error * stdtrit(freedom, (1 + level) / 2)), float(p_value)
+    return float(error * stdtrit(freedom, (1 + confidence) / 2)), float(p_value)
 
 
 def _neighbours(stratum: Ints, order: Floats, p: Floats, rng: np.random.Generator) -> Ints:

@@ -31,7 +31,7 @@ def frontier(
     *,
     effect: float | None = None,
     estimator: str = "aipw",
-    level: float = 0.05,
+    significance: float = 0.05,
     power: float = 0.8,
     baseline: str | None = None,
     sample_size: int | None = None,
@@ -46,7 +46,13 @@ def frontier(
     if not isinstance(problem, LearningTargeting):
         raise InputError("a frontier needs a learning-targeting problem.")
     count = fields.whole("points", points, least=2, most=MOST_POINTS)
-    test = Analysis(effect=effect, estimator=estimator, level=level, power=power, baseline=baseline)
+    test = Analysis(
+        effect=effect,
+        estimator=estimator,
+        significance=significance,
+        power=power,
+        baseline=baseline,
+    )
     people = _headcount(problem)
     if sample_size is not None:
         people = fields.whole("sample_size", sample_size, least=1)

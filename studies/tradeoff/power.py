@@ -29,15 +29,19 @@ class Analysis:
 
     effect: float | None = None
     estimator: str = "aipw"
-    level: float = 0.05
+    significance: float = 0.05
     power: float = 0.8
     baseline: str | None = None
 
     def __post_init__(self) -> None:
-        level = fields.number("level", fields.share("level", self.level), least=1e-12, below=1)
-        power = fields.number("power", fields.share("power", self.power), above=level, below=1)
+        significance = fields.number(
+            "significance", fields.share("significance", self.significance), least=1e-12, below=1
+        )
+        power = fields.number(
+            "power", fields.share("power", self.power), above=significance, below=1
+        )
         estimator = fields.choice("estimator", self.estimator, ESTIMATORS)
-        fields.settle(self, level=level, power=power, estimator=estimator)
+        fields.settle(self, significance=significance, power=power, estimator=estimator)
         if self.effect is not None:
             size = abs(fields.number("effect", self.effect))
             fields.settle(self, effect=fields.number("the size of effect", size, least=1e-50))
@@ -77,7 +81,7 @@ class Analysis:
 
     @property
     def _distance(self) -> float:
-        return NormalDist().inv_cdf(1 - self.level / 2) + NormalDist().inv_cdf(self.power)
+        return NormalDist().inv_cdf(1 - self.significance / 2) + NormalDist().inv_cdf(self.power)
 
     def _baseline(self, problem: LearningTargeting) -> str:
         if self.baseline is not None:

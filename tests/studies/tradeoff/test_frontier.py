@@ -36,8 +36,10 @@ def test_the_curve_runs_from_the_uniform_trial_to_nearly_the_most():
 
 
 def test_the_detectable_effect_is_the_inverse_of_the_sample_size():
-    point = frontier(PROBLEM, 3, level=0.01, power=0.9).points[1]
-    again = frontier(PROBLEM, 3, level=0.01, power=0.9, effect=point.detectable_effect * 1.000001)
+    point = frontier(PROBLEM, 3, significance=0.01, power=0.9).points[1]
+    again = frontier(
+        PROBLEM, 3, significance=0.01, power=0.9, effect=point.detectable_effect * 1.000001
+    )
     assert again.points[1].sample_size == 1000
 
 

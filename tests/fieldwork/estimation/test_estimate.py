@@ -71,7 +71,7 @@ def test_matched_pairs_give_the_paired_standard_error():
 
 def test_nsw(shared_data):
     table = read_table(shared_data / "nsw.csv")
-    found = estimate(table, "re78", treatment="treat", probability="equal", estimator="hajek")
+    found = estimate(table, "re78", treated="treat", probability="equal", estimator="hajek")
     assert (found.effect, found.standard_error) == pytest.approx((1794.3424, 670.9965), abs=1e-4)
 
 
@@ -148,7 +148,7 @@ def test_outcomes_join_by_id(frame):
         (lambda f: f.drop(columns="probability"), {}, "'equal'"),
         (lambda f: f, {"covariates": ["Y"]}, "no covariate"),
         (lambda f: f.assign(x=["?", *f.risk[1:]]), {"covariates": "x"}, "not a number"),
-        (lambda f: f, {"level": 95}, r"write 0\.95"),
+        (lambda f: f, {"confidence": 95}, r"write 0\.95"),
     ],
 )
 def test_bad_trials_are_named(frame, change, settings, message):
