@@ -110,7 +110,7 @@ class Plan(Result):
     def tables(self) -> Mapping[str, Columns]:
         columns, caption = self.columns(), "By step"
         if columns and self.problem.costs.size > 24:
-            busy = np.flatnonzero(self.by_step_and_group("treated"))
+            busy = np.flatnonzero(self.by_step_and_group("treated")).tolist()
             columns = {name: [column[at] for at in busy] for name, column in columns.items()}
             caption = "Steps at which anyone is treated"
         return {caption: columns, **super().tables()}

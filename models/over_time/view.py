@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from .. import fields
 from ..affine import Affine, Block, Relation
-from ..arrays import Floats
+from ..arrays import Flags, Floats
 from ..constraint import Rule, View
 from ..errors import InputError, unknown
 from ..program import Program
@@ -109,10 +109,10 @@ class OverTimeView(View):
     def treated_in(self, step: int, count: int, group: str | None = None) -> Affine:
         """People treated at this step with this many warnings, in one group or in all."""
         fields.whole("count", count, most=fields.whole("step", step, least=1, most=self.horizon))
-        chosen = (self.grid.step == step) & (self.grid.count == count)
+        chosen: Flags = (self.grid.step == step) & (self.grid.count == count)
         if group is not None:
             chosen &= self.grid.group == self.group_number(group)
-        return (self.share * (self.lattice.mass * chosen)).sum()
+        return self.share[chosen] @ self.lattice.mass[chosen]
 
     @cached_property
     def rounds(self) -> Affine:

@@ -55,7 +55,8 @@ class Frontier(Report):
         test = self.analysis
         return {
             "why": self.message or None,
-            "sample size": f"for an effect of {self.effect:.4g}, at the {100 * test.significance:g}% level"
+            "sample size": f"for an effect of {self.effect:.4g},"
+            f" at the {100 * test.significance:g}% level"
             f" with {100 * test.power:g}% power, by {ESTIMATORS[test.estimator]}",
             "detectable effect": f"with {self.people:,} people",
             "discontinuity": "a local effect, at the cut-off only, by least squares: one line"
