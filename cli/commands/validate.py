@@ -22,7 +22,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_seed(parser)
     parser.add_argument(
-        "--solver", action="append", help=f"one to test; repeatable (default: {', '.join(SOLVERS)})"
+        "--solver",
+        action="extend",
+        type=lambda text: text.split(","),
+        metavar="SOLVERS",
+        help=f"those to test; may be repeated (default: {','.join(SOLVERS)})",
     )
     parser.add_argument(
         "--folder", type=Path, help=f"where to save any disagreement (default: {_FOLDER})"

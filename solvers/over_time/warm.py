@@ -1,17 +1,20 @@
-"""Many problems that differ only in their right sides, each solved from the last one's basis.
+"""Many problems that share one linear program, each solved from the last one's basis.
 
 Passing a model through Pyomo takes ten times as long as solving it, and a study may need hundreds.
-So the linear program is handed to HiGHS once. Each plan is rechecked against its own problem, and
-one that its prices do not prove optimal is replaced by `solve`'s.
+So the program is handed to HiGHS once. Each plan is rechecked against its own problem, and one that
+its prices do not prove optimal is replaced by `solve`'s.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ...models import fields
 from ...models.affine import Affine
-from ...models.arrays import Floats
+from ...models.arrays import Flags, Floats
+from ...models.over_time.constraints import Blackout
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.program import Row
@@ -19,9 +22,10 @@ from ...models.result import Status
 from ..interface import Answer
 from ..solving import solve
 from .certify import certify
-from .formulation import Extent, formulate
+from .formulation import Extent, Formulation, formulate
 
-_CLOSE = 1e-9  # a gap that solving afresh would not improve on
+_CLOSED = "the other steps"
+_SMALL_GAP = 1e-9  # a gap that solving afresh would not improve on
 _MOST_PIVOTS = 1500  # from the last basis; past that, presolve and a new start are quicker
 _OPTIONS = {
     "primal_feasibility_tolerance": 1e-10,
@@ -40,25 +44,54 @@ class WarmStarts:
 
     def solve(self, problem: OverTimeAllocation) -> Plan:
         """From the last basis; or else on this problem's own scale; or else in the usual way."""
-        program, seconds = problem.program, self._time_limit
-        if not program.natives and not any(block.integer for block in program.variables):
-            if self._linear and _is_proved(plan := self._linear.solve(problem, seconds)):
+        if _is_linear(problem):
+            if self._linear and _is_proved(plan := self._rechecked(problem, self._linear)):
                 return plan
-            self._linear = _LinearProgram(problem)
-            plan = self._linear.solve(problem, seconds)
+            self._linear = _LinearProgram(formulate(problem, Extent()))
+            plan = self._rechecked(problem, self._linear)
             if _is_proved(plan) or plan.status == Status.INFEASIBLE:
                 return plan
-        return solve(problem, time_limit=seconds)
+        return solve(problem, time_limit=self._time_limit)
+
+    def _rechecked(self, problem: OverTimeAllocation, linear: "_LinearProgram") -> Plan:
+        return certify(problem, linear.answer(problem, self._time_limit), "milp")
+
+
+class SingleSteps:
+    """`solve`, with nothing spent at any step but one.
+
+    Nobody was treated before that step, so each state holds its `mass` and the flows are left out.
+    """
+
+    def __init__(self, problem: OverTimeAllocation) -> None:
+        self._problem, self._linear = problem, None
+        if _is_linear(problem):
+            whole = formulate(problem, Extent())
+            rows = tuple(row for row in whole.program.rows if whole.left not in row.excess.terms)
+            self._linear = _LinearProgram(replace(whole, program=replace(whole.program, rows=rows)))
+
+    def solve(self, step: int) -> Plan:
+        """The best plan that treats only at this step."""
+        others = [t for t in range(1, self._problem.horizon + 1) if t != step]
+        closed = [Blackout(others, name=_CLOSED)] if others else []
+        problem = replace(self._problem, constraints=(*self._problem.rules, *closed))
+        if self._linear:
+            self._linear.allow(problem.grid.step == step)
+            answer = self._linear.answer(problem, None)
+            prices = {**answer.prices, _CLOSED: np.full(len(others), fields.LARGEST)}
+            plan = certify(problem, replace(answer, prices=prices), "milp")
+            if _is_proved(plan) or plan.status == Status.INFEASIBLE:
+                return plan
+        return solve(problem)
 
 
 class _LinearProgram:
     """The formulation in HiGHS, with its variables, rows and objective scaled to about 1."""
 
-    def __init__(self, problem: OverTimeAllocation) -> None:
+    def __init__(self, formulation: Formulation) -> None:
         import highspy
 
-        self._formulation = formulate(problem, Extent())
-        program, goal = self._formulation.program, self._formulation.objective
+        self._formulation, program, goal = formulation, formulation.program, formulation.objective
         self._rows, self._scales = program.rows, program.scales
         self._sizes = np.concatenate([program.magnitude(row) for row in self._rows])
         self._unit = float(program.magnitude(Row("", "", goal))[0])
@@ -81,18 +114,21 @@ class _LinearProgram:
         )
         self._add_breaches()
 
-    def solve(self, problem: OverTimeAllocation, seconds: float | None) -> Plan:
-        """The rechecked plan."""
-        return certify(problem, self._answer(problem, seconds or np.inf), "milp")
+    def allow(self, states: Flags) -> None:
+        """Let only these states of the grid be treated."""
+        share, sizes = self._formulation.share, [block.size for block in self._scales]
+        columns = _split(np.arange(sum(sizes)), sizes)[list(self._scales).index(share)]
+        upper = states[self._formulation.states] / self._scales[share]
+        self._highs.changeColsBounds(len(columns), columns, 0 * upper, upper)
 
-    def _answer(self, problem: OverTimeAllocation, seconds: float) -> Answer:
+    def answer(self, problem: OverTimeAllocation, seconds: float | None) -> Answer:
         """Solve with this problem's right sides."""
         own = {row.name: row for row in problem.program.rows}
         limits = -np.concatenate([own.get(r.name, r).excess.constant for r in self._rows])
         limits /= self._sizes
         floors = np.where(self._by_entry([row.equality for row in self._rows]), limits, -np.inf)
         self._highs.changeRowsBounds(len(limits), np.arange(len(limits)), floors, limits)
-        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + seconds)
+        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + (seconds or np.inf))
         self._highs.run()
         self._highs.setOptionValue("simplex_iteration_limit", _MOST_PIVOTS)  # from now on
         if self._highs.getModelStatus().name == "kInfeasible":
@@ -108,8 +144,9 @@ class _LinearProgram:
         }
         duals = np.array(solution.row_dual) * self._unit / self._sizes
         prices = zip(self._rows, _split(duals, [len(r.excess) for r in self._rows]), strict=True)
+        share = values[self._formulation.share]
         return Answer(
-            self._policy(problem, values[self._formulation.share], values[self._formulation.left]),
+            self._policy(problem, share, values.get(self._formulation.left, 1 - share)),
             prices={row.name: price for row, price in prices if row.name in own},
             auxiliaries={b.name: values[b] for b in self._formulation.program.variables},
         )
@@ -144,9 +181,14 @@ class _LinearProgram:
         return np.repeat(by_row, [len(row.excess) for row in self._rows])
 
 
+def _is_linear(problem: OverTimeAllocation) -> bool:
+    program = problem.program
+    return not program.natives and not any(block.integer for block in program.variables)
+
+
 def _is_proved(plan: Plan) -> bool:
-    return plan.status == Status.OPTIMAL and (plan.gap or 0) <= _CLOSE
+    return plan.status == Status.OPTIMAL and (plan.gap or 0) <= _SMALL_GAP
 
 
-def _split(values: Floats, sizes: list[int]) -> list[Floats]:
+def _split(values: Any, sizes: list[int]) -> list[Any]:
     return np.split(values, np.cumsum(sizes))[:-1]

@@ -90,8 +90,8 @@ class Benchmark(Report):
 
     @property
     def title(self) -> str:
-        instances = len({row.entry.name for row in self.rows})
-        return f"Benchmark of {len(self.rows)} runs on {instances} instance{'s' * (instances > 1)}"
+        counts = {"run": len(self.rows), "instance": len({row.entry.name for row in self.rows})}
+        return "Benchmark of " + " on ".join(f"{n} {k}{'s' * (n > 1)}" for k, n in counts.items())
 
     def facts(self) -> Mapping[str, object]:
         return {

@@ -89,6 +89,8 @@ def export_instances(
 ) -> Selection:
     """Write each over-time instance's full MILP as NAME.mps, and each instance as NAME.toml."""
     chosen, target = list_instances(instances), Path(folder)
+    if target.is_file():
+        raise InputError(f"{target} is a file. Give a folder to export to.")
     target.mkdir(parents=True, exist_ok=True)
     stems = [target / Path(entry.name).name.removesuffix(".toml") for entry in chosen.entries]
     for stem in stems:
@@ -111,7 +113,7 @@ def _export(entry: Entry, stem: Path) -> str:
         return "TOML (not linear, so no MPS)"
     try:
         with replacing(f"{stem}.mps") as draft:
-            write_model(problem, draft)
+            write_model(problem, draft, full=True)
     except Refusal:
         return "TOML (too large for a MILP)"
     return "TOML, MPS"

@@ -170,7 +170,7 @@ def _sampled(
         ample = solve(problem.without("budget"), **settings)
         if ample.status == Status.INFEASIBLE:
             why = f"no budget is enough: {ample.message.removesuffix('.')}"
-        most = problem.budget if ample.policy is None else outlay(ample)
+        most = max(problem.budget, 0.0 if ample.policy is None else outlay(ample))
     own = [problem.budget] if problem.budget <= most else []
     even = [float(f"{budget:.10g}") for budget in np.linspace(0, most, points)]  # as if typed
     budgets = np.unique(even + own)

@@ -63,7 +63,7 @@ def trace(
     first = at(_least_feasible(problem, seconds))
     found = [first, at(up_to) if first.budget < up_to < last.budget else last]
     tolerance = max(tolerance, ROUNDING)
-    if first.budget < problem.budget < found[1].budget and solves > 2:
+    if first.budget < problem.budget < found[1].budget:
         # Its own utility and marginal value come first, to be right even if the solves run out.
         found.insert(1, at(problem.budget))
         while len(found) < solves and -(gap := _gap(*found[1:3])).closeness > tolerance:

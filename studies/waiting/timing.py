@@ -1,14 +1,13 @@
 """Section 4: what the whole budget achieves at each single step, and which step is best."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...models.arrays import Floats, Ints, frozen
 from ...models.one_time import OneTimeAllocation, beyond_one_time, summary
-from ...models.over_time.constraints import StepCap
 from ...models.over_time.lattice import fill
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
@@ -16,8 +15,9 @@ from ...models.over_time.quadrature import accuracy_note
 from ...models.over_time.utilities import Prevention
 from ...models.report import Columns, Report
 from ...models.result import Status
-from ...solvers.over_time.warm import WarmStarts
+from ...solvers.over_time.warm import SingleSteps
 from ...solvers.solving import solve
+from ..jobs import run_jobs
 from .eligibility import Eligible
 from .survivors import survivors
 
@@ -194,15 +194,15 @@ def _as_in_section_4(problem: OneTimeAllocation) -> Timing:
 
 def _by_solving(problem: OverTimeAllocation) -> Timing:
     """For each step, the whole problem with nothing to spend at the others."""
-    warm, lattice = WarmStarts(), problem.lattice
-    utility, unsolved = np.full(problem.horizon, np.nan), []
-    for at, limits in enumerate(problem.budget * np.eye(problem.horizon)):
-        alone = StepCap(limits.tolist(), name="one step alone")
-        plan = warm.solve(replace(problem, constraints=(*problem.rules, alone)))
-        if plan.status == Status.OPTIMAL:
-            utility[at] = plan.objective
-        elif plan.status != Status.INFEASIBLE:
-            unsolved.append(at + 1)
+    single, lattice = SingleSteps(problem), problem.lattice
+
+    def acting_at(step: int) -> tuple[Status, float | None]:
+        plan = single.solve(step)
+        return plan.status, plan.objective if plan.status == Status.OPTIMAL else None
+
+    steps = range(1, problem.horizon + 1)
+    statuses, values = zip(*run_jobs(acting_at, steps, workers=1, label="steps"), strict=True)
+    utility, settled = np.array(values, float), (Status.OPTIMAL, Status.INFEASIBLE)
     active, blank = lattice.by_cell(lattice.mass).sum(axis=1), frozen(utility * np.nan)
     return Timing(
         problem=problem,
@@ -213,7 +213,7 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
         risk_gini=blank,
         spread=solve(problem),
         error=lattice.error,
-        unsolved=tuple(unsolved),
+        unsolved=tuple(step for step in steps if statuses[step - 1] not in settled),
     )
 
 

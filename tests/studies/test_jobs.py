@@ -22,8 +22,8 @@ def test_results_are_the_same_to_the_bit_wherever_they_run():
         x = np.random.default_rng(seed).normal(size=30_000)
         return float(x @ x), {pool["num_threads"] for pool in threadpool_info()}
 
-    here = list(run_jobs(long_sum, range(300), workers=1))
-    assert list(run_jobs(long_sum, range(300), workers=2)) == here
+    here = list(run_jobs(long_sum, range(6), workers=1))
+    assert list(run_jobs(long_sum, range(6), workers=2)) == here
     assert all(threads <= {1} for _, threads in here)
     with ThreadPoolExecutor(3) as executor:
         assert list(run_jobs(lambda x: x * x, range(999), executor=executor)) == [

@@ -134,9 +134,11 @@ def test_solvers_as_text():
         ("--time-limit 0", "time_limit"),
         ("--memory-limit 4", "in MB"),
         ("--workers 0", "workers"),
+        ("--export taken", "Give a folder"),
     ],
 )
-def test_bad_words_exit_with_2(cli, words, message):
+def test_bad_words_exit_with_2(cli, tmp_path, words, message):
+    (tmp_path / "taken").touch()
     outcome = cli("bench", *words.split())
     assert (outcome.status, message in outcome.err) == (2, True)
 

@@ -108,7 +108,7 @@ def test_the_proved_plan_is_optimal_for_the_solvers_too():
 
 def test_numbers_past_the_digits_that_python_will_print(tmp_path):
     proof = prove(
-        replace(DROPOUT, prior=BetaPrior(1 / 7, 1 / 3), horizon=52, signal=Signal(0.1, 6))
+        replace(DROPOUT, prior=BetaPrior(1 / 7, 1 / 3), horizon=52, signal=Signal(0.1, 4))
     )
     top, bottom = proof.to_dict()["exact_objective"].split("/")
     assert len(bottom) > 4300 and "digits" in repr(proof)

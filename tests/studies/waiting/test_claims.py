@@ -5,8 +5,8 @@ from scipy import integrate, optimize, special, stats
 from forestall.models.one_time import OneTimeAllocation
 from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior
 from forestall.models.over_time.signal import Signal
-from forestall.studies.waiting.claims import claims
 from forestall.studies.waiting.assumptions import slopes
+from forestall.studies.waiting.claims import claims
 
 LONG_TAIL = MixturePrior([BetaPrior(1, 100), BetaPrior(1, 1)], [9, 1])
 

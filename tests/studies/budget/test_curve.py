@@ -123,6 +123,12 @@ def test_a_curve_that_need_not_be_concave_is_only_sampled(change, why):
     assert len(plot(curve).axes) == 1
 
 
+def test_running_out_of_time_is_no_success():
+    problem = replace(DROPOUT, horizon=30, constraints=[StepCap(0.001)])
+    curve = budget_curve(problem, points=2, time_limit=1e-9)
+    assert problem.budget in curve.budgets and not curve.succeeded
+
+
 def test_no_feasible_budget():
     curve = budget_curve(replace(DROPOUT, constraints=[StepFloor(5)]), points=2)
     assert not curve.succeeded and "step-floor" in curve.why_sampled

@@ -15,6 +15,7 @@ from forestall.models.over_time.constraints import (
 )
 from forestall.models.over_time.group import Group
 from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior
+from forestall.models.over_time.rates import Rates
 from forestall.models.over_time.signal import Signal
 from forestall.models.over_time.utilities import Eligibility
 from forestall.plots import plot
@@ -128,6 +129,11 @@ def test_each_step_against_the_milp_with_the_others_blacked_out(change):
     assert not (found.eligibility_bound > found.utility + 1e-12).any()
 
 
+RATES = Rates(
+    0.3,
+    [[[0.05, 0.2]] * (t + 1) for t in range(1, 5)],
+    [[[0.1, 0.6]] * (t + 1) for t in range(1, 5)],
+)
 GROUPS = [Group("a", 1), Group("b", 2, BetaPrior(1, 4), cost=2)]
 
 
@@ -135,6 +141,7 @@ GROUPS = [Group("a", 1), Group("b", 2, BetaPrior(1, 4), cost=2)]
     "change",
     [
         {"groups": GROUPS},
+        {"prior": None, "rates": RATES},
         {"groups": GROUPS, "objective": "max-min"},
         {"groups": GROUPS, "constraints": [TreatmentParity(0.001)]},
         {"constraints": [StepCap([0.001, 0.01, 0.05, 0], penalty=0.1)]},

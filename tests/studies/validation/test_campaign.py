@@ -124,8 +124,9 @@ def test_the_shortfall_of_a_utility_that_falls_with_risk():
 
 def test_the_command(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    outcome = cli("validate", "--count", 5, "--solver", "DP", "--out", "all.csv", "--json")
+    outcome = cli("validate", "--count", 5, "--solver", "DP,auto", "--out", "all.csv", "--json")
     assert outcome.status == 0 and outcome.json["agree"] and outcome.json["instances"] == 5
+    assert [row["method"] for row in outcome.json["methods"]] == ["dp", "auto", "exact proof"]
     assert [path.name for path in tmp_path.iterdir()] == ["all.csv"]
     assert "line 4" in cli("validate", "--count", 2, "--as-printed").out
     assert len(cli("validate", "--count", 2, "--drop-assumptions", "--json").json["cases"]) == 4
