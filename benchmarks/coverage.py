@@ -11,13 +11,12 @@ import math
 import numpy as np
 from tqdm import tqdm
 
-from forestall.fieldwork.assignment.assign import assign
+from forestall.fieldwork import assign
 from forestall.fieldwork.estimation.estimate import ESTIMATORS, estimate
-from forestall.instances.tables import read_table
-from forestall.models.targeting.problem import LearningTargeting
-from forestall.models.targeting.variance import BaselineRisk
-from forestall.solvers.solving import solve
-from forestall.studies.tradeoff.power import Analysis
+from forestall.instances import read_table
+from forestall.models import BaselineRisk, LearningTargeting
+from forestall.solvers import solve
+from forestall.studies import Analysis
 
 
 def arguments() -> argparse.Namespace:

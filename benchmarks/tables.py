@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from forestall.instances.tables import read_table, write_table
+from forestall.instances import read_table, write_table
 
 DIALECTS = {
     "plain": {},

@@ -42,7 +42,7 @@ def least_budget(
 
     # More budget never hurts, so bisection is safe. A tangent lies above a concave curve, so the
     # step along it from too small a budget lands on the answer or just short of it.
-    short, high, tangent = at(0.0), _outlay(enough), True
+    short, high, tangent = at(0.0), enough.outlay, True
     if reaches(short):
         return short
     stepped = False  # with integers the curve has steps, and the latest success may be at the edge
@@ -59,10 +59,6 @@ def least_budget(
         elif tangent and not short.integers_fixed:
             return plan
         else:
-            high, tangent = min(_outlay(plan), budget), False
+            high, tangent = min(plan.outlay, budget), False
             stepped = not stepped and high < budget * (1 - _PRECISION)
     return at(float(f"{high:.14g}"))
-
-
-def _outlay(plan: Plan) -> float:
-    return float(plan.spend.sum()) + plan.fees

@@ -37,6 +37,12 @@ class Plan(Result):
         """Money spent on treatments at each step."""
         return frozen(np.asarray(self.by_step_and_group("spend").sum(axis=1)))
 
+    @property
+    def outlay(self) -> float:
+        """All that is taken from the budget: treatments, fees and any earlier steps."""
+        past = self.problem.program.view.past if self.problem.progress else 0
+        return float(((self.treated + past) * self.problem.lattice.cost).sum()) + self.fees
+
     def by_step_and_group(self, amount: str) -> Floats:
         """ "spend", "treated" or "benefit", as a table of steps by groups."""
         lattice = self.problem.lattice
@@ -101,7 +107,7 @@ class Plan(Result):
         )
         return {
             **super().facts(),
-            "spent": float(self.spend.sum()) + self.fees,
+            "spent": self.outlay,
             "fees in it": self.fees or None,
             "note": "the budget covers everyone" if ample else None,
             "split state": split,

@@ -85,7 +85,7 @@ def _linear(runner: Runner) -> Answer:
 def _in_order(runner: Runner, extent: Extent) -> Answer:
     """Add rank binaries at the steps where the solution breaks the order, until it holds."""
     problem, answer = runner.problem, runner.solve(extent)
-    while problem.ranked and answer.outcome == "finished" and runner.disordered - extent.ordered:
+    while answer.outcome == "finished" and runner.disordered - extent.ordered:
         plan = certify(problem, answer, "milp")
         if plan.status == Status.OPTIMAL:  # the disorder was a tie
             break

@@ -1,56 +1,38 @@
 """A formulation as a Pyomo model with readable names. This module imports Pyomo."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 from pyomo.repn import generate_standard_repn
-from scipy import sparse
+from scipy.sparse import csr_array
 
-from ...models.affine import Affine, Block, Labels
+from ...models.affine import Block, Labels
 from ...models.arrays import Floats
 from ...models.constraint import NativeConstraint, unique
 from ...models.errors import InputError, Refusal
 from ...models.program import Row
 from .formulation import Formulation
-
-_SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
+from .matrices import Matrices
 
 
 class PyomoModel:
-    """The model, and the way back from its solution to the problem's own units.
-
-    Every row is divided by its largest term. To solve, the variables and the objective are scaled
-    to about 1 as well. A `natural` model, for export, keeps the user's units where that is safe.
-    Either way, whoever reads the model finds `spend[t]` and the rest in the user's units.
-    """
+    """The model. Whoever reads it finds `spend[t]` and the rest in the user's units."""
 
     def __init__(self, formulation: Formulation, natural: bool = False) -> None:
-        program = self._program = formulation.program
-        self._natural = natural
+        matrices = self.matrices = Matrices(formulation, natural)
         self.model = pyo.ConcreteModel("forestall")
-        self._units = {
-            block: np.ones(block.size) if natural and _is_moderate(scale) else scale
-            for block, scale in program.scales.items()
-        }
-        self._variables = {block: self._add_variables(block) for block in self._units}
-        self._rows: dict[str, list[Any]] = {}
-        self._native_rows: list[tuple[NativeConstraint, Any]] = []
-
-        goal = Row("", "", formulation.objective)
-        self.objective_unit = 1.0 if natural else float(program.magnitude(goal)[0])
-        constant = float(formulation.objective.constant[0]) / self.objective_unit
-        (terms,) = self._terms(formulation.objective, np.array([self.objective_unit]))
-        self._penalties: list[Any] = []
-        for row in program.rows:
-            self._add_row(row)
-        for constraint in program.natives:
-            self._add_native(constraint)
-        total = LinearExpression([*terms, *self._penalties, constant])
-        self._add("utility", pyo.Objective(expr=total, sense=pyo.maximize))
+        self._natural, self._natives = natural, formulation.program.natives
+        self._variables = [v for block in matrices.columns for v in self._add_variables(block)]
+        bodies = self._bodies(matrices.matrix)
+        self._rows = [entry for row in matrices.rows for entry in self._add_row(row, bodies)]
+        self._native_rows = [(rule, r) for rule in self._natives for r in self._add_native(rule)]
+        (total,) = self._bodies(matrices.worth)
+        self._add("utility", pyo.Objective(expr=total + matrices.constant, sense=pyo.maximize))
 
     @property
     def has_integers(self) -> bool:
@@ -63,18 +45,13 @@ class PyomoModel:
             variable.domain = pyo.Reals
             variable.fix(round(variable.value or 0))
 
-    def value(self, block: Block) -> Floats:
-        """A block's solution. A variable that no row uses takes the value nearest to 0."""
-        raw = np.array([variable.value or 0.0 for variable in self._variables[block]])
-        return np.asarray(np.clip(raw * self._units[block], block.lower, block.upper))
+    def values(self) -> dict[Block, Floats]:
+        """The solution. A variable that no row uses takes the value nearest to 0."""
+        return self.matrices.values(np.array([v.value or 0.0 for v in self._variables]))
 
-    def prices(self, duals: Mapping[Any, float], rows: Iterable[Row]) -> dict[str, Floats]:
-        """Duals, which are the objective's slopes in each right side, in the user's units."""
-        prices = {}
-        for row in rows:
-            slopes = [0.0 if r is None else duals.get(r, 0.0) for r in self._rows[row.name]]
-            prices[row.name] = np.array(slopes) * self.objective_unit / self._program.magnitude(row)
-        return prices
+    def duals(self, by_row: Mapping[Any, float]) -> Floats:
+        """A solver's duals, in the order of the matrix."""
+        return np.array([0.0 if row is None else by_row.get(row, 0.0) for row in self._rows])
 
     def native_violations(self) -> dict[str, float]:
         """How far each native constraint is from holding, at the variables' present values."""
@@ -86,23 +63,24 @@ class PyomoModel:
 
     def set_value(self, block: Block, value: Floats) -> None:
         """Give a block's variables these values, if the model has it."""
-        if block in self._variables:
+        if block in self.matrices.columns:
+            scaled = (value / self.matrices.units[block]).tolist()
             for variable, entry in zip(
-                self._variables[block], value / self._units[block], strict=True
+                self._variables[self.matrices.columns[block]], scaled, strict=True
             ):
-                variable.set_value(float(entry), skip_validation=True)
+                variable.set_value(entry, skip_validation=True)
 
     def _integers(self) -> Iterator[Any]:
         return (v for v in self.model.component_data_objects(pyo.Var) if v.is_integer())
 
     def _add_variables(self, block: Block) -> list[Any]:
         index = _index(block.labels, block.size)
-        units = dict(zip(index, self._units[block].tolist(), strict=True))
-        twinned = (self._natural or self._program.natives) and (self._units[block] != 1).any()
+        units = dict(zip(index, self.matrices.units[block].tolist(), strict=True))
+        twinned = (self._natural or self._natives) and set(units.values()) != {1}
         variables = pyo.Var(index, domain=pyo.Integers if block.integer else pyo.Reals)
         self._add(f"scaled_{block.name}" if twinned else block.name, variables)
-        for key, unit in units.items():
-            variables[key].bounds = block.lower / unit, block.upper / unit
+        for key, bounds in zip(index, self.matrices.bounds(block).T.tolist(), strict=True):
+            variables[key].bounds = bounds
         if twinned and self._natural:
             own = self._add(block.name, pyo.Var(index))
             links = {key: own[key] / u**0.5 == u**0.5 * variables[key] for key, u in units.items()}
@@ -112,36 +90,21 @@ class PyomoModel:
             self._add(block.name, pyo.Expression(index, rule=amounts))
         return [variables[key] for key in index]
 
-    def _add_row(self, row: Row) -> None:
-        magnitude = self._program.magnitude(row)
-        index = _index(row.excess.labels, len(magnitude))
-        bodies = list(self._terms(row.excess, magnitude))
-        if row.penalty is not None:
-            for name, sign in [("over", -1.0), ("under", 1.0)][: 1 + row.equality]:
-                breach = pyo.Var(index, domain=pyo.NonNegativeReals)
-                self._add(f"{row.name}_{name}", breach)
-                for body, key, size in zip(bodies, index, magnitude.tolist(), strict=True):
-                    body.append(MonomialTermExpression((sign, breach[key])))
-                    cost = row.penalty * size / self.objective_unit
-                    self._penalties.append(MonomialTermExpression((-cost, breach[key])))
-        limits = (-row.excess.constant / magnitude).tolist()
-        anchor = MonomialTermExpression(
-            (0.0, next(v for vs in self._variables.values() for v in vs))
-        )
+    def _add_row(self, row: Row, bodies: Sequence[Any]) -> list[Any]:
+        index, entries = _index(row.excess.labels, len(row.excess)), self.matrices.entries[row.name]
+        limits = self.matrices.limits[entries].tolist()
         relations = {
-            key: (limit if row.equality else None, LinearExpression(body or [anchor]), limit)
-            for key, body, limit in zip(index, bodies, limits, strict=True)
+            key: (limit if row.equality else None, body, limit)
+            for key, body, limit in zip(index, bodies[entries], limits, strict=True)
             if row.equality or limit < 1e18  # beyond which solvers see no limit at all
         }
-        rows = pyo.Constraint(index, rule=relations)
-        self._add(row.name, rows)
-        self._rows[row.name] = [rows[key] if key in relations else None for key in index]
+        rows = self._add(row.name, pyo.Constraint(index, rule=relations))
+        return [rows[key] if key in relations else None for key in index]
 
-    def _add_native(self, constraint: NativeConstraint) -> None:
+    def _add_native(self, constraint: NativeConstraint) -> Iterator[Any]:
         if constraint.penalty is not None:
             raise Refusal(f"milp cannot soften the native constraint {constraint.title!r}.")
-        rows = pyo.ConstraintList()
-        self._add(constraint.title, rows)
+        rows = self._add(constraint.title, pyo.ConstraintList())
         for relation in constraint.native(self.model):
             try:
                 row = rows.add(relation)
@@ -151,33 +114,20 @@ class PyomoModel:
             if terms.is_linear() and (largest := max(map(abs, terms.linear_coefs), default=0)):
                 lower, upper = (None if end is None else end / largest for end in (row.lb, row.ub))
                 row.set_value((lower, row.body / largest, upper))
-            self._native_rows.append((constraint, row))
+            yield row
 
-    def _terms(self, expression: Affine, divisor: Floats) -> Iterator[list[Any]]:
-        """Each entry's terms, over its divisor."""
-        blocks = list(expression.terms)
-        variables = [variable for block in blocks for variable in self._variables[block]]
-        parts = [expression.terms[block].multiply(self._units[block]) for block in blocks]
-        matrix = sparse.hstack([sparse.csr_array((len(expression), 0)), *parts], format="csr")
-        data = matrix.data / divisor.repeat(np.diff(matrix.indptr))
-        entries = list(zip(data.tolist(), matrix.indices.tolist(), strict=True))
-        for first, last in zip(
-            matrix.indptr[:-1].tolist(), matrix.indptr[1:].tolist(), strict=True
-        ):
-            yield [
-                MonomialTermExpression((coefficient, variables[column]))
-                for coefficient, column in entries[first:last]
-                if abs(coefficient) > _SMALLEST
-            ]
+    def _bodies(self, matrix: csr_array) -> list[Any]:
+        """An expression for each row. Pyomo needs a term even in one that is empty."""
+        variables = map(self._variables.__getitem__, matrix.indices.tolist())
+        terms = list(map(MonomialTermExpression, zip(matrix.data.tolist(), variables, strict=True)))
+        nothing = MonomialTermExpression((0.0, self._variables[0]))
+        return [
+            LinearExpression(terms[a:b] or [nothing]) for a, b in pairwise(matrix.indptr.tolist())
+        ]
 
     def _add(self, name: str, component: Any) -> Any:
         self.model.add_component(_safe(unique(_safe(name), dir(self.model))), component)
         return component
-
-
-def _is_moderate(scale: Floats) -> bool:
-    """Beyond this range, HiGHS at its defaults returns wrong optima."""
-    return bool(((scale > 1e-3) & (scale < 1e4)).all())
 
 
 def _safe(name: str) -> str:

@@ -14,6 +14,7 @@ from ..audit import FEASIBILITY
 from ..interface import Answer, Settings
 from .certify import certify
 from .formulation import Extent, Formulation, formulate
+from .reading import read_policy
 from .scope import budget_left
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Runner:
         )
         answer = Answer(
             None,
-            bound=float(first.bound or 0) * model.objective_unit if searched else None,
+            bound=float(first.bound or 0) * model.matrices.unit if searched else None,
             outcome=first.outcome,
             message=first.message,
             build_seconds=self._building,
@@ -62,36 +63,17 @@ class Runner:
         if integer:
             model.fix_integers()
             last = self._run(model.model, self._settings, None, False)
-        policy = self._policy(formulation, model, integer)
+        values = model.values()
+        policy, self.disordered = read_policy(self.problem, formulation, values, integer)
+        prices = model.matrices.prices(model.duals(last.duals), program.rows) if last.duals else {}
         return replace(
             answer,
             decision=policy,
-            prices=model.prices(last.duals, program.rows) if last.duals else {},
-            auxiliaries={block.name: model.value(block) for block in program.variables},
+            prices=prices,
+            auxiliaries={block.name: values[block] for block in program.variables},
             integers_fixed=integer,
             native_violations=self._native_violations(formulation, model, policy),
         )
-
-    def _policy(self, formulation: Formulation, model: PyomoModel, integer: bool) -> Floats:
-        lattice = self.problem.lattice
-        share, left = shares = np.zeros((2, lattice.grid.size))
-        for row, block in zip(shares, (formulation.share, formulation.left), strict=True):
-            value = model.value(block)
-            row[formulation.states] = np.where(value > 1e-12 * np.asarray(block.scale), value, 0)
-        if integer:  # where a whole number or a closed round means nobody, leave no sliver
-            slivers = (
-                lattice.by_cell(lattice.mass * share) < 2e-9 * self.problem.program.view.typical
-            )
-            share[slivers.ravel()[lattice.grid.cell]] = 0
-        # A solver may overspend by its tolerance, which is all there is when the budget is 0.
-        spend, budget = (lattice.mass * share) @ lattice.cost, budget_left(self.problem)
-        share *= budget / spend if spend > budget else 1
-        treated = lattice.mass * share
-        passing = lattice.out_of_order(treated, lattice.mass * left)
-        self.disordered = frozenset(lattice.grid.cell[passing > 1e-10 * treated.sum()].tolist())
-        if self.problem.ranked:
-            return lattice.by_rank(lattice.by_cell(treated))
-        return np.divide(share, share + left, out=np.zeros_like(share), where=share > 0)
 
     def _native_violations(
         self, formulation: Formulation, model: PyomoModel, policy: Floats

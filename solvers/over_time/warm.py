@@ -9,20 +9,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...models import fields
-from ...models.affine import Affine
-from ...models.arrays import Flags, Floats
+from ...models.arrays import Flags
 from ...models.over_time.constraints import Blackout
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.program import Row
 from ...models.result import Status
 from ..interface import Answer
 from ..solving import solve
 from .certify import certify
 from .formulation import Extent, Formulation, formulate
+from .matrices import Matrices
+from .reading import read_policy
 
 _CLOSED = "the other steps"
 _SMALL_GAP = 1e-9  # a gap that solving afresh would not improve on
@@ -86,47 +85,41 @@ class SingleSteps:
 
 
 class _LinearProgram:
-    """The formulation in HiGHS, with its variables, rows and objective scaled to about 1."""
+    """A formulation's matrices, held in HiGHS."""
 
     def __init__(self, formulation: Formulation) -> None:
         import highspy
 
-        self._formulation, program, goal = formulation, formulation.program, formulation.objective
-        self._rows, self._scales = program.rows, program.scales
-        self._sizes = np.concatenate([program.magnitude(row) for row in self._rows])
-        self._unit = float(program.magnitude(Row("", "", goal))[0])
+        self._formulation, self._matrices = formulation, Matrices(formulation)
         self._highs: Any = highspy.Highs()
         self._highs.silent()
         for name, value in _OPTIONS.items():
             self._highs.setOptionValue(name, value)
         self._highs.setMaximize()
-
-        ends = [(b.lower / scale, b.upper / scale) for b, scale in self._scales.items()]
-        lower, upper = np.concatenate(ends, axis=1)
+        worth, rows = self._matrices.worth, self._matrices.matrix
+        lower, upper = np.hstack([self._matrices.bounds(block) for block in self._matrices.columns])
         self._highs.addVars(len(lower), lower, upper)
-        worth = self._matrix(goal).toarray()[0] / self._unit
-        self._highs.changeColsCost(len(worth), np.arange(len(worth)), worth)
-        stacked = sparse.vstack([self._matrix(row.excess) for row in self._rows])
-        rows = sparse.csr_array(sparse.diags_array(1 / self._sizes) @ stacked)
-        zeros = np.zeros(len(self._sizes))
+        self._highs.changeColsCost(worth.nnz, worth.indices, worth.data)
+        zeros = np.zeros(rows.shape[0])
         self._highs.addRows(
             len(zeros), zeros, zeros, rows.nnz, rows.indptr[:-1], rows.indices, rows.data
         )
-        self._add_breaches()
 
     def allow(self, states: Flags) -> None:
         """Let only these states of the grid be treated."""
-        share, sizes = self._formulation.share, [block.size for block in self._scales]
-        columns = _split(np.arange(sum(sizes)), sizes)[list(self._scales).index(share)]
-        upper = states[self._formulation.states] / self._scales[share]
+        share = self._formulation.share
+        columns = np.r_[self._matrices.columns[share]]
+        upper = self._matrices.bounds(share)[1] * states[self._formulation.states]
         self._highs.changeColsBounds(len(columns), columns, 0 * upper, upper)
 
     def answer(self, problem: OverTimeAllocation, seconds: float | None) -> Answer:
         """Solve with this problem's right sides."""
+        matrices, formulation = self._matrices, self._formulation
         own = {row.name: row for row in problem.program.rows}
-        limits = -np.concatenate([own.get(r.name, r).excess.constant for r in self._rows])
-        limits /= self._sizes
-        floors = np.where(self._by_entry([row.equality for row in self._rows]), limits, -np.inf)
+        rows = [own.get(row.name, row) for row in matrices.rows]
+        limits = -np.concatenate([row.excess.constant for row in rows]) / matrices.sizes
+        equal = np.repeat([row.equality for row in rows], [len(row.excess) for row in rows])
+        floors = np.where(equal, limits, -np.inf)
         self._highs.changeRowsBounds(len(limits), np.arange(len(limits)), floors, limits)
         self._highs.setOptionValue("time_limit", self._highs.getRunTime() + (seconds or np.inf))
         self._highs.run()
@@ -137,48 +130,13 @@ class _LinearProgram:
         if not (solution.value_valid and solution.dual_valid):
             return Answer(None, outcome="failed")
 
-        parts = _split(np.array(solution.col_value), [block.size for block in self._scales])
-        values = {
-            block: np.clip(part * scale, block.lower, block.upper)
-            for (block, scale), part in zip(self._scales.items(), parts, strict=True)
-        }
-        duals = np.array(solution.row_dual) * self._unit / self._sizes
-        prices = zip(self._rows, _split(duals, [len(r.excess) for r in self._rows]), strict=True)
-        share = values[self._formulation.share]
+        values = matrices.values(np.array(solution.col_value))
+        values.setdefault(formulation.left, 1 - values[formulation.share])
         return Answer(
-            self._policy(problem, share, values.get(self._formulation.left, 1 - share)),
-            prices={row.name: price for row, price in prices if row.name in own},
-            auxiliaries={b.name: values[b] for b in self._formulation.program.variables},
+            read_policy(problem, formulation, values)[0],
+            prices=matrices.prices(np.array(solution.row_dual), problem.program.rows),
+            auxiliaries={block.name: values[block] for block in formulation.program.variables},
         )
-
-    def _policy(self, problem: OverTimeAllocation, share: Floats, left: Floats) -> Floats:
-        lattice, shares = problem.lattice, np.zeros((2, problem.grid.size))
-        shares[:, self._formulation.states] = share, left
-        if problem.ranked:
-            return lattice.by_rank(lattice.by_cell(lattice.mass * shares[0]))
-        return np.asarray(shares[0] / np.where(shares[0] > 0, shares.sum(axis=0), 1))
-
-    def _matrix(self, expression: Affine) -> Any:
-        return sparse.hstack(
-            [
-                expression.terms[block].multiply(scale)
-                if block in expression.terms
-                else sparse.csr_array((len(expression), block.size))
-                for block, scale in self._scales.items()
-            ]
-        )
-
-    def _add_breaches(self) -> None:
-        """A variable for each way in which a soft row can be broken, at its penalty."""
-        for sign, ends in zip(
-            (1, -1), np.transpose([r.price_range for r in self._rows]), strict=True
-        ):
-            penalties = np.abs(self._by_entry(ends)) * self._sizes / self._unit
-            for entry in np.flatnonzero(np.isfinite(penalties) & (penalties > 0)):
-                self._highs.addCol(-penalties[entry], 0, np.inf, 1, [entry], [sign])
-
-    def _by_entry(self, by_row: Any) -> Any:
-        return np.repeat(by_row, [len(row.excess) for row in self._rows])
 
 
 def _is_linear(problem: OverTimeAllocation) -> bool:
@@ -188,7 +146,3 @@ def _is_linear(problem: OverTimeAllocation) -> bool:
 
 def _is_proved(plan: Plan) -> bool:
     return plan.status == Status.OPTIMAL and (plan.gap or 0) <= _SMALL_GAP
-
-
-def _split(values: Any, sizes: list[int]) -> list[Any]:
-    return np.split(values, np.cumsum(sizes))[:-1]

@@ -17,7 +17,7 @@ from ...solvers.interface import Settings
 from ...solvers.solving import solve
 from ..jobs import run_jobs
 from .corners import NotConcave, find_corners
-from .tangents import ROUNDING, outlay, trace
+from .tangents import ROUNDING, trace
 
 MOST_POINTS = 10_000
 FINEST = 1e-12
@@ -170,7 +170,7 @@ def _sampled(
         ample = solve(problem.without("budget"), **settings)
         if ample.status == Status.INFEASIBLE:
             why = f"no budget is enough: {ample.message.removesuffix('.')}"
-        most = max(problem.budget, 0.0 if ample.policy is None else outlay(ample))
+        most = max(problem.budget, 0.0 if ample.policy is None else ample.outlay)
     own = [problem.budget] if problem.budget <= most else []
     even = [float(f"{budget:.10g}") for budget in np.linspace(0, most, points)]  # as if typed
     budgets = np.unique(even + own)

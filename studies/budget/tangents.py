@@ -59,7 +59,7 @@ def trace(
         return _tangent(warm.solve(replace(problem, budget=budget)), seconds)
 
     ample = warm.solve(problem.without("budget"))
-    last = _tangent(ample, seconds)._replace(budget=outlay(ample), price=0.0)
+    last = _tangent(ample, seconds)._replace(budget=ample.outlay, price=0.0)
     first = at(_least_feasible(problem, seconds))
     found = [first, at(up_to) if first.budget < up_to < last.budget else last]
     tolerance = max(tolerance, ROUNDING)
@@ -79,12 +79,6 @@ def trace(
         heappush(gaps, _gap(found[-1], gap.right))
     error = max(-gaps[0].closeness, tolerance, *(point.error for point in found))
     return only_corners(np.array(found)[:, :2], ROUNDING / 10), error
-
-
-def outlay(plan: Plan) -> float:
-    """All that the plan takes from the budget."""
-    past = plan.problem.program.view.past @ plan.problem.lattice.cost
-    return float(plan.spend.sum() + past) + plan.fees
 
 
 def _rule_that_follows_the_budget(problem: OverTimeAllocation) -> str | None:
@@ -146,6 +140,6 @@ def _least_feasible(problem: OverTimeAllocation, seconds: float | None) -> float
     for factor in (2, 1e2, 1e4):
         charged = (*free.constraints, Rule(spending, penalty=factor * steepest))
         plan = WarmStarts(seconds).solve(replace(free, constraints=charged))
-        if plan.policy is not None and status(outlay(plan) * (1 - 1e-5)) == Status.INFEASIBLE:
-            return outlay(plan)
+        if plan.policy is not None and status(plan.outlay * (1 - 1e-5)) == Status.INFEASIBLE:
+            return plan.outlay
     raise NotConcave("the least feasible budget could not be found")
