@@ -86,14 +86,15 @@ class World:
     def _moved(self, step: int, staying: Ints, random: np.random.Generator) -> Ints:
         """Line up each state's people once, and give each policy the first so many of them."""
         grid, width = self.grid, staying.shape[-1]
+        moved = np.zeros((*staying.shape[:2], width + (grid.branches - 1) * grid.groups), np.intp)
+        held = np.flatnonzero(staying.any(axis=(0, 1)))  # at long horizons, most states are empty
+        staying, chances = staying[..., held], self._chances[grid.layer(step)][held]
         order = staying.argsort(axis=0)
         stretches = np.diff(np.take_along_axis(staying, order, axis=0), axis=0, prepend=0)
-        drawn = random.multinomial(stretches, self._chances[grid.layer(step)]).cumsum(axis=0)
-        moved = np.zeros((*staying.shape[:2], width + (grid.branches - 1) * grid.groups), np.intp)
+        drawn, back = random.multinomial(stretches, chances).cumsum(axis=0), order.argsort(axis=0)
         for branch in range(grid.branches):
-            moved[..., branch * grid.groups :][..., :width] += np.take_along_axis(
-                drawn[..., branch], order.argsort(axis=0), axis=0
-            )
+            arriving = np.take_along_axis(drawn[..., branch], back, axis=0)
+            moved[..., held + branch * grid.groups] += arriving
         return moved
 
     def _as_seen(self, step: int, people: Ints) -> Floats:

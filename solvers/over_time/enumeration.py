@@ -10,7 +10,7 @@ The mendings: the spending at step 1 is counted in full; ρ may be 0 or 1; and �
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -80,63 +80,67 @@ def best_threshold_policy(problem: OverTimeAllocation) -> Floats:
 def _candidates(lattice: Lattice, budget: float) -> Iterator[_Candidate]:
     """The best whole sequence, then the best that is split at each step. Ties go to the first."""
     horizon, first = lattice.grid.horizon, lattice.arrivals
-    totals = _simulate(lattice, 1, first[:, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)))
-    within = np.where(totals[0] <= budget, totals[1], -np.inf)
-    yield _Candidate(within.max(), int(within.argmax()))
+    totals = np.empty((2, 2**horizon))
+    _simulate(lattice, 1, first[:, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)), totals)
+    within = totals[0] <= budget
+    whole = int(np.where(within, totals[1], -np.inf).argmax())
+    yield _Candidate(totals[1, whole], whole)
 
     half = 2 ** (horizon - 1)  # q(1) = 0: the split state is count 0, and ρ = 0 treats everyone
     everyone = np.array([[first.sum()], [first @ lattice.gain[:2]]])
     if everyone[0, 0] <= budget:
         yield _Candidate(everyone[1, 0], half, 0, 1.0)
-    for place, share, utility in _best_mix(
-        totals[:, half:], np.broadcast_to(everyone, (2, half)), budget
-    ):
-        yield _Candidate(utility, half + place, 0, share)
+    elif len(least := half + np.flatnonzero(within[half:])):
+        yield _best_mix(least, totals[:, least], everyone, budget)
 
     without_top_bit = np.zeros(1, dtype=np.intp)
     for step in range(horizon, 0, -1):
         later = len(without_top_bit)
-        table = totals.reshape(2, -1, 2, later)
-        least, most = table[:, :, 0], table[:, :, 1].take(without_top_bit, axis=2)
-        for place, share, utility in _best_mix(least, most, budget):
-            prefix, suffix = divmod(place, later)
-            state = int(lattice.grid.index(step, step - prefix.bit_count()))
-            yield _Candidate(utility, prefix * 2 * later + suffix, state, share)
-        without_top_bit = np.r_[without_top_bit, np.arange(later)]
+        fits = within.reshape(-1, 2, later)
+        straddling = fits[:, 0] & ~fits[:, 1].take(without_top_bit, axis=1)
+        prefix, suffix = np.divmod(np.flatnonzero(straddling), later)
+        if len(prefix):
+            least = prefix * 2 * later + suffix
+            most = least - suffix + later + without_top_bit[suffix]
+            best = _best_mix(least, totals[:, least], totals[:, most], budget)
+            count = step - (best.bits // later).bit_count()
+            yield replace(best, split=int(lattice.grid.index(step, count)))
+        without_top_bit = np.r_[without_top_bit, np.arange(later * (step > 1))]
 
 
-def _best_mix(least: Floats, most: Floats, budget: float) -> Iterator[tuple[int, float, float]]:
-    """Lines 7 to 11: among the pairs that straddle the budget, the best that spends it exactly."""
-    straddles = (least[0] <= budget) & (budget < most[0])
-    if straddles.any():
-        (low_spend, low), (high_spend, high) = least[:, straddles], most[:, straddles]
-        share = (budget - low_spend) / (high_spend - low_spend)
-        utility = low + share * (high - low)
-        best = utility.argmax()
-        yield int(np.flatnonzero(straddles)[best]), share[best], utility[best]
+def _best_mix(bits: Ints, least: Floats, most: Floats, budget: float) -> _Candidate:
+    """Lines 7 to 11: of pairs of totals that straddle the budget, the best mix that spends it."""
+    share = (budget - least[0]) / (most[0] - least[0])
+    utility = least[1] + share * (most[1] - least[1])
+    best = utility.argmax()
+    return _Candidate(utility[best], int(bits[best]), share=share[best])
 
 
-def _simulate(lattice: Lattice, step: int, present: Floats, top: Ints, totals: Floats) -> Floats:
-    """Algorithm 2: the spending and utility of every continuation of a batch of prefixes.
+def _simulate(
+    lattice: Lattice, step: int, present: Floats, top: Ints, so_far: Floats, out: Floats
+) -> None:
+    """Algorithm 2: write the spending and utility of every continuation of some prefixes to `out`.
 
     `present` is a table of counts by prefixes, and `top` the highest count that each has reached.
     """
     count = len(top)
     if count > _BATCH:
-        halves = (slice(None, count // 2), slice(count // 2, None))
-        return np.hstack(
-            [_simulate(lattice, step, present[:, h], top[h], totals[:, h]) for h in halves]
-        )
+        halves = (np.split(array, 2, axis=-1) for array in (present, top, so_far, out))
+        for half in zip(*halves, strict=True):
+            _simulate(lattice, step, *half)
+        return
     layer, prefixes = lattice.grid.layer(step), np.arange(count)
     treated = present[top, prefixes]
-    totals = totals.repeat(2, axis=1)
+    totals = so_far.repeat(2, axis=1)
     totals[:, 1::2] += treated, treated * lattice.gain[layer][top]
     if step == lattice.grid.horizon:
-        return totals
+        out[:] = totals
+        return
     left = present.repeat(2, axis=1)
     left[top, 2 * prefixes + 1] = 0
     stay, rise = lattice.move[:, layer, None]
     following = np.zeros((step + 2, 2 * count))
     np.multiply(left, stay, out=following[:-1])
-    following[1:] += left * rise
-    return _simulate(lattice, step + 1, following, np.stack([top + 1, top], axis=1).ravel(), totals)
+    left *= rise
+    following[1:] += left
+    _simulate(lattice, step + 1, following, np.stack([top + 1, top], axis=1).ravel(), totals, out)
