@@ -23,6 +23,7 @@ from forestall.models import (
     MixturePrior,
     OverTimeAllocation,
     RateParity,
+    ScipyPrior,
     StepCap,
 )
 from forestall.solvers import solve
@@ -85,6 +86,8 @@ def over_time_cases(baseline):
         yield f"enumeration, T = 12, {name}", ours, baseline("plain_enumeration", a, b, 12, budget)
     at = partial(over_time, 0.5, 20, budget=0.1)
     yield "dp, T = 2,000", optimum(partial(at, 2000), "dp"), None
+    kinked = partial(at, 365, prior=lambda *_: ScipyPrior("triang", {"c": 0.2}))
+    yield "dp, T = 365, a density with an undeclared kink", optimum(kinked, "dp"), None
     yield "enumeration, T = 20", optimum(partial(at, 20), "enumeration"), None
     yield "milp, step cap, T = 365", optimum(partial(at, 365, constraints=[StepCap(0.0005)])), None
     yield "exact certificate, T = 52", lambda: prove(at(52)), None
@@ -114,10 +117,11 @@ def targeting_cases(baseline):
     risk = rng.beta(2, 5, 100_000)
     deciles = (np.argsort(np.argsort(risk)) // 10_000 + 0.5) / 10
     yield "dual, n = 100,000", optimum(partial(at, risk), "dual"), direct(risk)
-    for n in 1000, 100_000:
+    for n in 100, 1000, 100_000:
         yield f"cvxpy, n = {n:,}", optimum(partial(at, risk[:n]), "cvxpy"), direct(risk[:n])
     yield "cvxpy, deciles, n = 100,000", optimum(partial(at, deciles), "cvxpy"), direct(deciles)
-    yield "frontier, 50 points, n = 100,000", lambda: frontier(at(risk), points=50), None
+    name = "frontier, 50 points, n = 100,000, against one solve"
+    yield name, lambda: frontier(at(risk), points=50), direct(risk)
 
     million, groups = rng.beta(2, 5, 10**6), rng.integers(10, size=10**6)
     million = million * (0.9 + 0.01 * groups)
@@ -160,7 +164,10 @@ def main():
             slower, expected = timed(theirs)
             if isinstance(value, float):  # the baselines run at their solvers' default tolerances
                 assert isclose(value, expected, rel_tol=1e-3), (name, value, expected)
-            print(f"| {name} | {seconds:.3g} | {slower:.3g} | {slower / seconds:.3g} |", flush=True)
+            print(
+                f"| {name} | {seconds:.3g} | {slower:.3g} | {float(f'{slower / seconds:.3g}'):,g} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -80,8 +80,7 @@ def best_threshold_policy(problem: OverTimeAllocation) -> Floats:
 def _candidates(lattice: Lattice, budget: float) -> Iterator[_Candidate]:
     """The best whole sequence, then the best that is split at each step. Ties go to the first."""
     horizon, first = lattice.grid.horizon, lattice.arrivals
-    totals = np.empty((2, 2**horizon))
-    _simulate(lattice, 1, first[:, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)), totals)
+    totals = _trajectories(lattice)
     within = totals[0] <= budget
     whole = int(np.where(within, totals[1], -np.inf).argmax())
     yield _Candidate(totals[1, whole], whole)
@@ -116,31 +115,34 @@ def _best_mix(bits: Ints, least: Floats, most: Floats, budget: float) -> _Candid
     return _Candidate(utility[best], int(bits[best]), share=share[best])
 
 
-def _simulate(
-    lattice: Lattice, step: int, present: Floats, top: Ints, so_far: Floats, out: Floats
-) -> None:
-    """Algorithm 2: write the spending and utility of every continuation of some prefixes to `out`.
+def _trajectories(lattice: Lattice) -> Floats:
+    """Algorithm 2: the spending and the utility of every sequence, by its bits."""
+    horizon = lattice.grid.horizon
+    # Each step reuses its own two tables, since asking for fresh memory takes longer than the sums.
+    room = [np.zeros((2, step + 2, min(2**step, 2 * _BATCH))) for step in range(horizon)]
 
-    `present` is a table of counts by prefixes, and `top` the highest count that each has reached.
-    """
-    count = len(top)
-    if count > _BATCH:
-        halves = (np.split(array, 2, axis=-1) for array in (present, top, so_far, out))
-        for half in zip(*halves, strict=True):
-            _simulate(lattice, step, *half)
-        return
-    layer, prefixes = lattice.grid.layer(step), np.arange(count)
-    treated = present[top, prefixes]
-    totals = so_far.repeat(2, axis=1)
-    totals[:, 1::2] += treated, treated * lattice.gain[layer][top]
-    if step == lattice.grid.horizon:
-        out[:] = totals
-        return
-    left = present.repeat(2, axis=1)
-    left[top, 2 * prefixes + 1] = 0
-    stay, rise = lattice.move[:, layer, None]
-    following = np.zeros((step + 2, 2 * count))
-    np.multiply(left, stay, out=following[:-1])
-    left *= rise
-    following[1:] += left
-    _simulate(lattice, step + 1, following, np.stack([top + 1, top], axis=1).ravel(), totals, out)
+    def simulate(step: int, present: Floats, top: Ints, so_far: Floats, out: Floats) -> None:
+        """`present` is a table of counts by prefixes, and `top` the highest count of each."""
+        if len(top) > _BATCH:
+            halves = (np.split(array, 2, axis=-1) for array in (present, top, so_far, out))
+            for half in zip(*halves, strict=True):
+                simulate(step, *half)
+            return
+        layer, prefixes = lattice.grid.layer(step), np.arange(len(top))
+        treated = present[top, prefixes]
+        totals = so_far.repeat(2, axis=1)
+        totals[:, 1::2] += treated, treated * lattice.gain[layer][top]
+        if step == horizon:
+            out[:] = totals
+            return
+        left, following = room[step][0, :-1], room[step][1]
+        left[:, ::2] = left[:, 1::2] = present
+        left[top, 2 * prefixes + 1] = following[-1] = 0
+        stay, rise = lattice.move[:, layer, None]
+        np.multiply(left, stay, out=following[:-1])
+        following[1:] += np.multiply(left, rise, out=left)
+        simulate(step + 1, following, np.stack([top + 1, top], axis=1).ravel(), totals, out)
+
+    every = np.empty((2, 2**horizon))
+    simulate(1, lattice.arrivals[:, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)), every)
+    return every
