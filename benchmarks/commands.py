@@ -1,4 +1,4 @@
-"""Every command as a user runs it, start-up and files included, at a usual size and ten times it."""
+"""Every command as a user runs it, with start-up and files, at a usual size and ten times it."""
 
 import argparse
 import subprocess

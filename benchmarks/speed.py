@@ -164,10 +164,8 @@ def main():
             slower, expected = timed(theirs)
             if isinstance(value, float):  # the baselines run at their solvers' default tolerances
                 assert isclose(value, expected, rel_tol=1e-3), (name, value, expected)
-            print(
-                f"| {name} | {seconds:.3g} | {slower:.3g} | {float(f'{slower / seconds:.3g}'):,g} |",
-                flush=True,
-            )
+            ratio = float(f"{slower / seconds:.3g}")
+            print(f"| {name} | {seconds:.3g} | {slower:.3g} | {ratio:,g} |", flush=True)
 
 
 if __name__ == "__main__":

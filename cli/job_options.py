@@ -30,7 +30,7 @@ def open_executor(args: Namespace) -> Iterator[Executor | None]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'forestall[dask]'.") from None
+        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'.") from None
     try:
         client = Client(args.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

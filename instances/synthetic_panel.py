@@ -1,4 +1,4 @@
-"""Seeded records of invented people over time, for examples, tests and benchmarks of fitting."""
+"""Seeded records of synthetic people over time, for examples, tests and benchmarks of fitting."""
 
 import numpy as np
 

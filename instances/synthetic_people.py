@@ -1,4 +1,4 @@
-"""Seeded tables of invented people, for examples, tests and benchmarks of targeting."""
+"""Seeded tables of synthetic people, for examples, tests and benchmarks of targeting."""
 
 import numpy as np
 from scipy.special import expit
