@@ -42,4 +42,4 @@ def test_a_scheduler_without_dask_says_what_to_install(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     outcome = cli("sweep", "dropout", "--vary", "budget=0.1", "--scheduler", "unused")
     assert outcome.status == 2
-    assert "forestall[dask]" in outcome.err
+    assert "dask[distributed]" in outcome.err
