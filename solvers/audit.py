@@ -102,6 +102,8 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
         status = Status.OPTIMAL
     elif answer.outcome == "time_limit":
         status = Status.TIME_LIMIT
+    elif answer.outcome == "failed":
+        status, message = Status.INACCURATE, message or "the solver failed on a feasible problem."
     elif answer.integers_fixed and result.short_of_its_bound:
         status = Status.FEASIBLE
         message = message or "the search stopped before it closed the gap."

@@ -6,8 +6,10 @@ from itertools import combinations
 from math import isclose
 
 from ..models.errors import Refusal
+from ..models.over_time.plan import Plan
 from ..models.report import Columns, Report
 from ..models.result import OPTIMALITY, Result, Status
+from .over_time.certify import ROUNDING
 from .registry import Problem, family_of
 from .solving import solve
 
@@ -56,7 +58,8 @@ def same_answer(one: Result, other: Result) -> bool:
     """Whether two results have the same status and, to the solvers' tolerance, objective."""
     if one.objective is None or other.objective is None:
         return one.status == other.status
-    close = isclose(one.objective, other.objective, rel_tol=OPTIMALITY)
+    rounding = ROUNDING * one.problem.program.view.unit if isinstance(one, Plan) else 0.0
+    close = isclose(one.objective, other.objective, rel_tol=OPTIMALITY, abs_tol=rounding)
     return one.status == other.status and close
 
 

@@ -20,7 +20,8 @@ from .pricing import find_price
 from .scope import budget_left
 
 # How far a bound can be from the objective through rounding alone, as a share of `view.unit`.
-_NOISE = {"prices": 1e-12, "search": 1e-9}
+ROUNDING = 1e-12
+_NOISE = {"prices": ROUNDING, "search": 1e-9}
 
 Prices = Mapping[str, Floats]
 
@@ -39,7 +40,7 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
     objective = float(view.objective.value(audit.values)[0]) - audit.penalty
 
     def closes(bound: float) -> bool:
-        return bound - objective <= OPTIMALITY * abs(bound) + _NOISE["prices"] * view.unit
+        return bound - objective <= OPTIMALITY * abs(bound) + ROUNDING * view.unit
 
     bound = _bound(problem, answer.prices, audit.values) if answer.prices else np.inf
     if not (answer.prices and closes(bound)):

@@ -59,7 +59,7 @@ class Runner:
         )
         if not first.found:
             self.disordered = frozenset()
-            return self._simple(answer) if first.outcome == "time_limit" else answer
+            return self._simple(answer)
         if integer:
             model.fix_integers()
             last = self._run(model.model, self._settings, None, False)
@@ -90,7 +90,10 @@ class Runner:
         return model.native_violations()
 
     def _simple(self, answer: Answer) -> Answer:
-        """Out of time with no plan: act at once, or else not at all, if that is allowed."""
+        """With no plan from the solver, act at once, or else not at all, if that is allowed.
+
+        This serves a time limit, and refutes a verdict of infeasible that rounding has caused.
+        """
         problem, people = self.problem, np.zeros(self.problem.costs.shape)
         first = problem.lattice.first_step - 1
         everyone = problem.sizes @ problem.costs[first]
@@ -98,5 +101,9 @@ class Runner:
         for schedule in () if problem.program.natives else (people, 0 * people):
             simple = replace(answer, decision=problem.lattice.by_rank(schedule))
             if certify(problem, simple, "").violation <= FEASIBILITY:
-                return simple
+                return (
+                    simple
+                    if answer.outcome == "time_limit"
+                    else replace(simple, outcome="failed", bound=None)
+                )
         return answer

@@ -25,6 +25,7 @@ from forestall.models import (
     StepFloor,
 )
 from forestall.solvers import solve, to_pyomo
+from forestall.solvers.over_time import backends
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
 CAPPED = replace(BASE, constraints=[StepCap(0.02)])
@@ -173,3 +174,9 @@ def test_a_backend_that_stops_with_an_error():
         pytest.skip("glpk is not installed")
     plan = solve(CAPPED, backend="glpk", options={"nosuch": 1})
     assert (plan.status, "glpk stopped with an error" in plan.message) == ("inaccurate", True)
+
+
+def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
+    monkeypatch.setattr(backends, "run", lambda *_: backends.Run("infeasible"))
+    assert solve(CAPPED).status == "inaccurate"
+    assert solve(replace(CAPPED, budget=0)).status == "optimal"
