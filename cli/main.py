@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
+from typing import NoReturn
 
 COMMANDS = {
     "solve": "solve an instance",
@@ -46,10 +47,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"forestall: {message}. See `{self.prog} --help`.\n")
+
+
 def _parser(words: list[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="forestall", description="Plan when to give a scarce intervention, and to whom."
     )
+    if words[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("forestall"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         # No abbreviations: --budget, a share in one command, would mean --budget-left in another.

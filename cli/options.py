@@ -1,5 +1,6 @@
 """Options that several commands share, so that each is spelt and handled one way."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,11 +9,10 @@ from ..instances.atomic import check_target, replacing
 from ..instances.documents import Problem
 from ..instances.files import inputs_of, load
 from ..instances.tables import check_format, write_table
-from ..models import fields
 from ..models.errors import InputError
 from ..models.report import Report
 
-_OUTPUTS = ("out", "plot", "certificate", "policy_out")
+_ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}
 
 
 def add_instance(parser: ArgumentParser) -> None:
@@ -58,25 +58,31 @@ def load_instance(args: Namespace, *other_inputs: Path) -> Problem:
 def check_outputs(args: Namespace, inputs: Iterable[Path]) -> None:
     """Refuse a bad output file before the work starts."""
     read = list(inputs)
-    targets = [path for name in _OUTPUTS if (path := getattr(args, name, None))]
+    targets = [path for name in ("out", *_ENDINGS) if (path := getattr(args, name, None))]
     for target in targets:
         check_target(target, read)
     if len({target.resolve() for target in targets}) < len(targets):
         raise InputError("each output needs a file of its own.")
-    if getattr(args, "plot", None):
-        fields.choice("plot format", args.plot.suffix or "none", (".png", ".svg", ".pdf"))
+    for name, endings in _ENDINGS.items():
+        if (path := getattr(args, name, None)) and path.suffix.lower() not in endings:
+            option = name.replace("_", "-")
+            raise InputError(f"{path}: the file for --{option} must end in {' or '.join(endings)}.")
     if getattr(args, "out", None) and getattr(args, "out_is_table", False):
         check_format(args.out)
 
 
 def write_outputs(report: Report, args: Namespace) -> Report:
     """Write the report's table and plot, where they were asked for."""
-    if getattr(args, "out", None) and (columns := report.columns()):
-        write_table(columns, args.out)
-    if getattr(args, "plot", None) and report.columns():
+    out, picture = getattr(args, "out", None), getattr(args, "plot", None)
+    if (out or picture) and not (columns := report.columns()):
+        print(f"forestall: with no result, {out or picture} was not written.", file=sys.stderr)
+        return report
+    if out:
+        write_table(columns, out)
+    if picture:
         from ..plots import plot
 
         figure = plot(report)
-        with replacing(args.plot) as draft:
+        with replacing(picture) as draft:
             figure.savefig(draft)
     return report

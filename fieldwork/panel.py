@@ -77,6 +77,8 @@ class Panel:
             roles,
         )
         panel._check_histories(first, {table.name_of(n) for n in roles.values() if n in table})
+        if failed not in table:
+            panel._check_no_other_failures()
         return panel
 
     @property
@@ -115,6 +117,22 @@ class Panel:
 
     def __repr__(self) -> str:
         return f"Panel({len(self.ids):,} people over {self.last_step} steps)"
+
+    def _check_no_other_failures(self) -> None:
+        """With no column of failures, one under another name would be ignored."""
+        ended = np.zeros(len(self.row), bool)
+        ended[self.last_row] = True
+        used = {self.table.name_of(n) for n in (*self.names.values(), "treated") if n in self.table}
+        for name in (name for name in self.table.names if name not in used):
+            try:
+                marked = self.table.numbers(name, gaps=True)[self.row] == 1
+            except InputError:
+                continue
+            if not (marked & ~ended).any() and (marked & (self.step < self.last_step)).any():
+                raise InputError(
+                    f"there is no column 'failed', and {name!r} is 1 just where histories end."
+                    f" Name it with --failed, or else add an empty column 'failed'."
+                )
 
     def _check_histories(self, first: Flags, used: set[str]) -> None:
         before = np.where(first, 0, np.roll(self.step, 1))

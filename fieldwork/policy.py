@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..models.arrays import Floats
-from ..models.errors import InputError
+from ..models.errors import InputError, require
 from ..models.report import Columns, Report
 from ..models.table import Table
 from ..models.targeting import columns
@@ -53,7 +53,10 @@ class Application(Report):
         return f"Policy applied to {self.people:,} people"
 
     def facts(self) -> Mapping[str, object]:
-        return {"expected number treated": self.expected_treated}
+        excess = self.spend.value - self.policy.budget
+        unlike = excess > 5 * self.spend.standard_error + 1e-6
+        note = "it spends far over its budget: check that the columns mean what they did"
+        return {"expected number treated": self.expected_treated, "note": note if unlike else None}
 
     def tables(self) -> Mapping[str, Columns]:
         budget, target = self.policy.budget, self.policy.min_utility
@@ -88,6 +91,7 @@ def apply_policy(
 
     `write` is handed the tables, each with a `probability` column, and must go through them all.
     """
+    require(policy, Policy, "apply_policy", "See load_policy and design.policy().")
     count, treated, spend, utility = 0, 0.0, Ratio(), Ratio()
 
     def scored() -> Iterator[Table]:
@@ -100,7 +104,7 @@ def apply_policy(
             count, treated = count + len(p), treated + float(p.sum())
             spend = spend.plus(costs * p, costs)
             utility = utility.plus(weights * columns.read(table, policy.utility) * p, weights)
-            yield table.with_columns({columns.PROBABILITY: p})
+            yield columns.with_probabilities(table, p)
         if not count:
             raise InputError("there are no people to apply the policy to.")
 

@@ -47,7 +47,9 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
 
 def to_document(problem: Problem, data: str | None = None) -> dict[str, Any]:
     """The table to write for a problem, with `data` as the name of its data file."""
-    (name,) = (name for name, cls in _PROBLEMS.items() if isinstance(problem, cls))
+    name = next((name for name, cls in _PROBLEMS.items() if isinstance(problem, cls)), None)
+    if name is None:
+        raise InputError(f"an instance file holds a problem, not a {type(problem).__name__}.")
     written = fields_of(problem, skip="data")
     if isinstance(problem, OverTimeAllocation) and problem.rates is None:
         written["prior_step"] = problem.prior_step  # it can double the answer, so it is always said

@@ -11,7 +11,7 @@ from ..models.table import Table
 from ..models.targeting.problem import LearningTargeting
 from .atomic import PathLike, check_target, replacing
 from .documents import Problem, from_document, to_document
-from .tables import read_table, write_table
+from .tables import is_table, read_table, write_table
 
 BUNDLED = Path(__file__).parent / "bundled"
 MOST_BYTES = 50_000_000
@@ -73,13 +73,17 @@ def inputs_of(source: PathLike, problem: Problem) -> list[Path]:
 
 
 def _parse(path: Path) -> dict[str, Any]:
+    if is_table(path) and path.suffix.lower() != ".txt":
+        raise InputError('this is a table. Give an instance, which can name it as data = "...".')
     _check_size(path.stat().st_size)
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError("an instance file is TOML, in UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not valid TOML: {error}.") from error
+        escape = "hex value" in str(error) or "'\\'" in str(error)
+        hint = " In a path, write / in place of a backslash." * escape
+        raise InputError(f"this is not valid TOML: {error}.{hint}") from error
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}.") from error
 

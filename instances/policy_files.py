@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..models.errors import InputError
+from ..models.errors import InputError, require
 from ..models.fields import whole
 from ..models.targeting.constraints import BUILT_IN
 from ..models.targeting.policy import Policy, Price
@@ -19,6 +19,7 @@ MOST_BYTES = 10_000_000
 
 def save_policy(policy: Policy, path: PathLike) -> None:
     """Write a policy. It holds prices, column names and groups' labels, and nobody's record."""
+    require(policy, Policy, "save_policy", "Use design.policy().")
     document = {"format": FORMAT, "version": FORMAT_VERSION, **fields_of(policy)}
     with replacing(path) as draft:
         draft.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")

@@ -1,7 +1,6 @@
 """The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +13,7 @@ from .atomic import PathLike, replacing
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
 MOST_BYTES = 4 * 10**9
+_ROSTER = "treated_before"  # the column by which a roster is known
 
 # Each module has `read(path, most_rows)` and `write(tables, path)`, and is imported on use.
 _FORMATS = {
@@ -80,7 +80,8 @@ def _source(path: PathLike) -> Path:
             return source
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}.") from error
-    raise InputError(f"cannot read {source}: there is no such file.")
+    why = "it is a folder" if source.is_dir() else "there is no such file"
+    raise InputError(f"cannot read {source}: {why}.")
 
 
 def _read(source: Path, most_rows: int | None) -> Iterator[Table]:
@@ -96,11 +97,16 @@ def _read(source: Path, most_rows: int | None) -> Iterator[Table]:
         raise NoRows(f"{source} has no rows of data. It needs a header with rows under it.")
 
 
-def _is_a_draw(path: Path) -> bool:
-    """Unlike any other output, a draw cannot be made again once its record is lost."""
-    with suppress(InputError):
-        return holds_a_draw(next(read_batches(path)))
-    return False
+def _protect(path: Path, replacement: Table) -> None:
+    """A draw or a roster says who was treated, so only another of its kind may take its place."""
+    try:
+        existing = next(read_batches(path))
+    except InputError:
+        return
+    if holds_a_draw(existing) and RECORD not in replacement:
+        raise InputError(f"cannot write {path}: it holds a lottery's draw. Choose another name.")
+    if _ROSTER in existing and _ROSTER not in replacement:
+        raise InputError(f"cannot write {path}: it holds a roster. Choose another name.")
 
 
 def _alike(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
@@ -108,10 +114,8 @@ def _alike(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
     for table in map(Table.of, batches):
         if names and table.names != names:
             raise InputError(f"{path.name} has the columns {names}, but a part has {table.names}.")
-        if not names and RECORD not in table and _is_a_draw(path):
-            raise InputError(
-                f"cannot write {path}: it holds a lottery's draw. Choose another name."
-            )
+        if not names:
+            _protect(path, table)
         if names := table.names:
             yield table
     if not names:

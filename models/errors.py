@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+Kind = TypeVar("Kind")
 
 
 class InputError(ValueError):
@@ -19,3 +22,14 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
         return InputError(f"unknown {what} {name!r}. Did you mean {names[close[0]]!r}?")
     listed = ", ".join(list(names.values())[:30]) or "none"
     return InputError(f"unknown {what} {name!r}. The choices are: {listed}.")
+
+
+def require(given: object, kind: type[Kind], purpose: str, advice: str = "") -> Kind:
+    """The argument, if it is of the kind that this purpose needs."""
+    if not isinstance(given, kind):
+        raise Refusal(f"{purpose} needs {_noun(kind)}, not {_noun(type(given))}. {advice}".strip())
+    return given
+
+
+def _noun(kind: type) -> str:
+    return getattr(kind, "noun", f"a {kind.__name__}")

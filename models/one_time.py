@@ -9,7 +9,7 @@ from typing import Any
 
 from . import fields
 from .arrays import Floats, frozen
-from .errors import InputError, Refusal
+from .errors import InputError, Refusal, require
 from .over_time.group import Group
 from .over_time.priors import Prior
 from .over_time.problem import OverTimeAllocation
@@ -92,7 +92,7 @@ def summary(problem: OverTimeAllocation) -> str:
 
 def beyond_one_time(problem: OverTimeAllocation) -> list[str]:
     """The names of whatever the problem has that section 4's model lacks."""
-    require_over_time(problem)
+    require(problem, OverTimeAllocation, "this study")
     present = {
         "groups": len(problem.population) > 1,
         "rates": problem.grid.memory,
@@ -100,12 +100,6 @@ def beyond_one_time(problem: OverTimeAllocation) -> list[str]:
         "progress": problem.progress is not None,
     }
     return [rule.title for rule in problem.rules] + [name for name in present if present[name]]
-
-
-def require_over_time(problem: object) -> None:
-    """Refuse any other kind of problem."""
-    if not isinstance(problem, OverTimeAllocation):
-        raise Refusal(f"this needs an over-time instance, not a {type(problem).__name__}.")
 
 
 def _shared_fields(problem: OverTimeAllocation, group: Group) -> dict[str, Any]:

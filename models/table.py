@@ -150,6 +150,12 @@ class Table:
             raise InputError(f"a new column must have {len(self):,} rows, not {count:,}.")
         return Table(kept | added, self.source, self._rows)
 
+    def without(self, *names: str) -> Table:
+        """The table with fewer columns."""
+        dropped = set(map(self.name_of, names))
+        kept = {name: column for name, column in self._columns.items() if name not in dropped}
+        return Table(kept, self.source, self._rows)
+
     def __len__(self) -> int:
         return len(next(iter(self._columns.values()), ()))
 

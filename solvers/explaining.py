@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..models.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
@@ -51,6 +52,8 @@ class ConstraintCosts(Report):
 
 def constraint_costs(result: Plan | Design, **settings: Any) -> ConstraintCosts:
     """Solve a result's problem again without each constraint. Settings are those of `solve`."""
+    if not isinstance(result, Result):
+        raise InputError("constraint_costs needs a result, not a problem. Solve it first.")
     problem = result.problem
     without = {name: solve(problem.without(name), **settings) for name in problem.constraint_names}
     return ConstraintCosts(result, without)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..models import fields
-from ..models.errors import InputError
+from ..models.errors import require
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status
@@ -21,8 +21,7 @@ def least_budget(
     The problem's own budget is ignored. If no budget will do, the plan is infeasible and its
     message gives the most that is reachable. Settings are those of `solve`.
     """
-    if not isinstance(problem, OverTimeAllocation):
-        raise InputError("the least budget for a utility is a question about an over-time problem.")
+    require(problem, OverTimeAllocation, "the least budget")
     target = fields.number("utility", utility, least=0)
 
     def at(budget: float) -> Plan:

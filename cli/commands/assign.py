@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ...fieldwork.assignment.assign import Unsolved, assign
 from ...fieldwork.assignment.lottery import METHODS
+from ...instances.documents import Problem
 from ...instances.tables import is_table, read_table
 from ...models.errors import InputError
 from ...models.report import Report
 from ...models.table import Table
-from ...models.targeting.problem import LearningTargeting
 from .. import options
 
 
@@ -49,10 +49,8 @@ def run(args: Namespace) -> Report:
     return options.write_outputs(drawn, args)
 
 
-def _source(args: Namespace) -> Table | LearningTargeting:
+def _source(args: Namespace) -> Table | Problem:
     if is_table(args.instance):
         options.check_outputs(args, [Path(args.instance)])
         return read_table(args.instance)
-    if not isinstance(problem := options.load_instance(args), LearningTargeting):
-        raise InputError(f"{args.instance} is an over-time instance. For those, use `roster`.")
-    return problem
+    return options.load_instance(args)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...fieldwork.fitting.fit import MODELS, fit
 from ...fieldwork.fitting.report import Fit
-from ...instances.files import save
+from ...instances.files import load, save
 from ...models import fields
 from ...models.errors import InputError
 from ..options import add_plot, add_seed, check_outputs, write_outputs
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_panel_columns(parser)
     instance = parser.add_argument_group("the instance file")
     instance.add_argument("--out", type=Path, metavar="FILE", help="write it (.toml)")
-    instance.add_argument("--force", action="store_true", help="replace one that has constraints")
+    instance.add_argument("--force", action="store_true", help="replace one that differs")
     instance.add_argument(
         "--budget",
         type=float,
@@ -49,14 +49,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Fit:
     check_outputs(args, [args.panel])
-    if args.out and _has_constraints(args.out) and not args.force:
-        raise InputError(f"{args.out} has constraints, which would be lost. --force replaces it.")
+    if args.out and args.out.suffix.lower() != ".toml":
+        raise InputError(f"{args.out}: an instance file's name must end in .toml.")
+    if args.horizon is not None:
+        fields.whole("horizon", args.horizon, least=1)
     share = fields.share("budget", args.budget)
     size = 1 if args.size is None else fields.whole("size", args.size, least=1)
     panel = read_panel(args.panel, args)
     fitted = fit(panel, model=args.model, bootstrap=args.bootstrap, seed=args.seed)
     budget = round(share * size, 9)  # so that 0.29 of 100 is 29 whole people
     problem = fitted.problem(budget=budget, size=size, horizon=args.horizon)
+    if args.out and args.out.exists() and not args.force and not _holds(args.out, problem):
+        raise InputError(f"{args.out} holds another instance, or edits. --force replaces it.")
     if args.out:
         unit = "shares of the cohort" if size == 1 else "people"
         save(problem, args.out, f"{fitted.title}, from {args.panel.name}. Amounts are {unit}.")
@@ -64,6 +68,8 @@ def run(args: Namespace) -> Fit:
     return fitted
 
 
-def _has_constraints(path: Path) -> bool:
-    """`fit` writes none, so any that are there were added by hand."""
-    return path.is_file() and b"constraints" in path.read_bytes()
+def _holds(path: Path, problem: object) -> bool:
+    try:
+        return load(path) == problem
+    except InputError:
+        return False

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Floats, Ints, frozen
-from ...models.errors import InputError
+from ...models.errors import InputError, require
+from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report
 from ...models.table import Table
 from ...models.targeting import columns
@@ -56,6 +57,13 @@ class Assignment(Report):
         return float(self.table.numbers(costs) @ self.treated) if costs else None
 
     @property
+    def repeated_ids(self) -> int:
+        """How many rows repeat an earlier row's `id`. Such a person can land in both arms."""
+        if "id" not in self.table:
+            return 0
+        return len(self.table) - len(set(self.table.texts("id").tolist()))
+
+    @property
     def title(self) -> str:
         return f"Lottery for {len(self.table):,} people"
 
@@ -68,6 +76,7 @@ class Assignment(Report):
             "budget": self.limit,
             "lottery": str(self.draw),
             "seed": str(self.draw.seed),
+            "repeated ids, each drawn afresh": self.repeated_ids or None,
         }
 
     def tables(self) -> Mapping[str, Columns]:
@@ -76,7 +85,7 @@ class Assignment(Report):
     def fields(self) -> Mapping[str, object]:
         counts = {"treated": self.treated.sum(), "expected": self.probabilities.sum()}
         budget = {"spent": self.spent, "limit": self.limit, "trimmed": self.trimmed}
-        return asdict(self.draw) | counts | budget
+        return asdict(self.draw) | counts | budget | {"repeated_ids": self.repeated_ids}
 
     def columns(self) -> Columns:
         return self.table.columns
@@ -108,6 +117,8 @@ def assign(
     constraints name. A table's `budget` is a share of its people or of its `cost` column; by
     default, the share that its probabilities add up to.
     """
+    if isinstance(source, OverTimeAllocation):
+        require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
     seed = secrets.randbits(48) if seed is None else fields.whole("seed", seed)
     draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)
     hard = draw.method == "hard-budget"

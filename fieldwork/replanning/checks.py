@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...models.arrays import Ints
-from ...models.errors import InputError
+from ...models.errors import InputError, require
 from ...models.over_time.constraints import BUILT_IN, BenefitParity, TreatmentParity
 from ...models.over_time.problem import OverTimeAllocation
 
@@ -18,8 +18,7 @@ def in_shares(problem: OverTimeAllocation) -> bool:
 
 def over_time(field: str, problem: object) -> OverTimeAllocation:
     """The problem, once it is known to be an over-time allocation that starts at step 1."""
-    if not isinstance(problem, OverTimeAllocation):
-        raise InputError(f"{field} must be an over-time allocation, not {type(problem).__name__}.")
+    problem = require(problem, OverTimeAllocation, f"re-planning ({field})")
     if problem.progress is not None:
         raise InputError(f"{field} must describe a cohort from step 1. Leave out its progress.")
     return problem

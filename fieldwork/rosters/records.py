@@ -47,22 +47,28 @@ def treatments(
     marked = _marked(panel, column)
     listed = [_listed(panel, table, names, needs_steps) for table in earlier]
     when: Ints = np.min([marked, *listed], axis=0)
-    # Each roster counts those treated before it, so a history that lacks its start shows.
-    starts = [
-        table for table, own in zip(earlier, listed, strict=True) if own.min() == when.min() < NEVER
-    ]
-    if starts and marked.min() > when.min() and all(map(_follows_others, starts)):
-        reason = (
-            "counts people whom no roster given here lists, so they could be treated twice. Give"
-            " every roster so far. If none of them was treated after all, remove the column"
-        )
-        raise starts[0].fault("treated_before", 0, reason)
+    # Each roster counts those treated before it. Fewer may be listed because some never came, but
+    # not if that leaves a step with no roster at all.
+    empty = sum(not len(table) for table in earlier)
+    for table, own in zip(earlier, listed, strict=True):
+        if "treated_before" in table and (step := own.min()) < NEVER:
+            before = when[(when <= step) & (when < own)]
+            uncovered = step - 1 - len(np.unique(before[before < step])) > empty
+            if uncovered and (table.numbers("treated_before", gaps=True) > len(before)).all():
+                reason = (
+                    "counts people whom no roster given here lists, so they could be treated twice."
+                    " Give every roster so far. If they were never treated, remove the column"
+                )
+                raise table.fault("treated_before", 0, reason)
     return when
 
 
-def _follows_others(roster: Table) -> bool:
-    name = "treated_before"
-    return name in roster and bool((roster.numbers(name, gaps=True) > 0).all())
+def steps_unaccounted(earlier: Sequence[Table], when: Ints, now: int) -> int:
+    """How many of the latest steps have no roster, if the history is kept in rosters."""
+    if not any("treated_before" in table for table in earlier):
+        return 0
+    empty = sum(not len(table) for table in earlier)
+    return max(now - 1 - int(when[when <= now].max(initial=0)) - empty, 0)
 
 
 def _marked(panel: Panel, column: str | None) -> Ints:

@@ -29,6 +29,7 @@ class Roster(Report):
     people: int
     planned_for: float  # the people whom the instance describes
     treated_before: int
+    unaccounted: int  # steps since the latest treatment for which no empty roster was given
     unseen: int  # untreated, and not known to have failed, but with no row at this step
     budget: float
     spent_before: float
@@ -106,6 +107,8 @@ class Roster(Report):
             return "this step is the horizon, so no failure that follows it counts"
         if self.step > 1 and not self.treated_before:
             return "nobody is on record as treated. If anyone was, give the earlier rosters"
+        if self.unaccounted:
+            return f"no roster was given for step {self.step - 1}. If anyone was treated, give it"
         return None
 
     def _people(self, names: Mapping[str, str]) -> Columns:

@@ -51,7 +51,8 @@ def roster(
         check_share(problem, "the budget", problem.budget)
 
     needs_steps = not planner.budget_only or bool(np.ptp(problem.costs, axis=0).any())
-    when = records.treatments(panel, treated, _tables(earlier), names, needs_steps)
+    given = _tables(earlier)
+    when = records.treatments(panel, treated, given, names, needs_steps)
     rows, done = records.rows_at(panel, now), when <= now
     states = records.states_at(problem.grid, panel, groups, np.minimum(when, now))
     # Wound back to a step, the failures that followed its signals have not yet happened.
@@ -78,6 +79,7 @@ def roster(
         people=len(panel.ids),
         planned_for=float(problem.sizes.sum() * scale),
         treated_before=int(done.sum()),
+        unaccounted=records.steps_unaccounted(given, when, now),
         unseen=int((~waiting & ~gone & ~done).sum()),
         budget=planner.problem.budget * scale,
         spent_before=spent,

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from pathlib import Path
@@ -107,6 +108,24 @@ def checked_end(tables: Iterable[Table]) -> Iterable[Table]:
         name = last.names[cells.index(label)]
         if _TOTAL.fullmatch(label) and (last.texts(name) == last.columns[name][row]).sum() == 1:
             raise InputError(f"{last.where(row)} is a summary ({label!r}). Delete that row.")
+    if _ends_in_sums(last):
+        raise InputError(f"{last.where(len(last) - 1)} is a summary of the rows above. Delete it.")
+
+
+def _ends_in_sums(table: Table) -> bool:
+    """Whether the last row has a gap where the one before has none, and holds a column's sum."""
+    ends = [(column[len(table) - 2], column[len(table) - 1]) for column in table.columns.values()]
+    if len(table) < 4 or not any(above.strip() and not cell.strip() for above, cell in ends):
+        return False
+    whole = table.row_numbers[0] <= HEAD_ROWS  # or else a sum covers earlier parts too
+    for name in table.names:
+        with suppress(InputError):
+            numbers = table.numbers(name, gaps=True)
+            total, above = numbers[-1], np.nansum(numbers[:-1])
+            adds_up = np.isclose(total, above, 1e-3) if whole else total > above > 0
+            if adds_up and above and np.count_nonzero(numbers[:-1]) > 2:
+                return True
+    return False
 
 
 def _check_unbroken(table: Table, first: int) -> None:

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,8 @@ def write(tables: Iterable[Table], path: Path) -> None:
     except BaseException:
         sheet.close()  # or openpyxl complains when the half-written sheet is collected
         raise
-    book.save(path)
+    book.save(packed := BytesIO())  # a full disk would leave openpyxl's archive open
+    path.write_bytes(packed.getbuffer())
 
 
 @contextmanager

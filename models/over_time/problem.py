@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -57,6 +57,8 @@ class OverTimeAllocation:
     fails with their own risk. Describe the people by a `prior` and `signal`, by `rates`, or by
     `groups`. A variant is a copy with a change: `dataclasses.replace(problem, budget=0.1)`.
     """
+
+    noun: ClassVar[str] = "an over-time instance"
 
     horizon: int
     budget: float  # in units of `cost`, so in people by default

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import fields
+from ..arrays import Floats
 from ..table import Table
 from .response import Values
 
@@ -12,6 +13,12 @@ PROBABILITY, TREATED, RECORD = "probability", "treated", "lottery"
 def holds_a_draw(table: Table) -> bool:
     """Whether it has a lottery's record, and not just a user's column of the same name."""
     return RECORD in table and any("version=" in t for t in table.take(slice(100)).texts(RECORD))
+
+
+def with_probabilities(table: Table, p: Floats) -> Table:
+    """The table with new probabilities. A draw's columns no longer fit, so they are renamed."""
+    voided = (TREATED, RECORD) if holds_a_draw(table) else ()
+    return table.with_columns(dict.fromkeys((PROBABILITY, *voided), p)).without(*voided)
 
 
 def number_or_column(field: str, value: object, **limits: float) -> float | str:

@@ -10,7 +10,7 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..report import Columns
 from ..result import Result, Status
-from .columns import PROBABILITY
+from .columns import with_probabilities
 from .policy import Policy
 from .population import dot
 from .problem import LearningTargeting
@@ -88,7 +88,7 @@ class Design(Result):
         """The input rows as typed, with each one's `probability`."""
         if self.probabilities is None:
             return {}
-        return self.problem.table.with_columns({PROBABILITY: self.probabilities}).columns
+        return with_probabilities(self.problem.table, self.probabilities).columns
 
     def _by_utility(self) -> Columns:
         if self.probabilities is None:

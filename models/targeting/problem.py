@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class LearningTargeting:
     With a `cost` column, the budget is a share of the cost of treating everyone. A penalty makes
     the budget or the target soft.
     """
+
+    noun: ClassVar[str] = "a learning-targeting instance"
 
     data: Any
     utility: float | str

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...models.errors import Refusal
+from ...models.errors import require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
 from ..audit import FEASIBILITY
@@ -57,8 +57,7 @@ def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
     """
     from .pyomo_model import PyomoModel
 
-    if not isinstance(problem, OverTimeAllocation):
-        raise Refusal("only an over-time problem is a MILP. For program (1), use to_cvxpy.")
+    require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
     extent = _whole(problem)
     if not full and problem.ranked:
         runner = Runner(problem, Settings(time_limit=_PATIENCE))
@@ -79,6 +78,8 @@ def _linear(runner: Runner) -> Answer:
         plan = certify(runner.problem, answer, "milp")
         if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
             return answer
+        if runner.out_of_time:
+            return replace(answer, outcome="time_limit")
     return _in_order(runner, Extent())
 
 

@@ -35,6 +35,11 @@ class Runner:
         self.extent = Extent()  # of the latest solve
         self.disordered: frozenset[int] = frozenset()  # cells where the latest solution broke rank
 
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the time limit has passed."""
+        return perf_counter() > self._deadline
+
     def solve(self, extent: Extent) -> Answer:
         """Solve; then, if there are integers, fix them and solve for prices and clean values."""
         began, self.extent = perf_counter(), extent

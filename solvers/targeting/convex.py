@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.errors import Refusal
+from ...models.errors import Refusal, require
 from ...models.result import Status
 from ...models.targeting.problem import LearningTargeting
 from ..interface import Answer, Settings
@@ -60,6 +60,7 @@ def to_cvxpy(problem: LearningTargeting) -> Any:
     `var_dict["p"]` holds the probability of each person in the trial, and each constraint's
     `label` is its name. Rows are scaled so that each person's part in them is of order 1.
     """
+    require(problem, LearningTargeting, "program (1)", "For the MILP, use to_pyomo.")
     import cvxpy as cp
 
     from .convex_model import ConvexModel

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Floats, frozen
-from ...models.errors import InputError
+from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 from ...models.result import Status
@@ -139,8 +139,7 @@ def budget_curve(
     so it is traced with at most `points` of them (150). Integers and native constraints can make
     it jump, so then it is only sampled, at `points` even budgets (21).
     """
-    if not isinstance(problem, OverTimeAllocation):
-        raise InputError("the budget curve is for over-time problems. For targeting, use frontier.")
+    require(problem, OverTimeAllocation, "the budget curve", "For targeting, use frontier.")
     most = np.inf if up_to is None else fields.number("up_to", up_to, above=0)
     tolerance = fields.number("tolerance", tolerance, least=FINEST, most=0.1)
     if points is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...models import fields
-from ...models.errors import InputError
+from ...models.errors import require
 from ...models.result import Status
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
@@ -43,8 +43,7 @@ def frontier(
     The problem's own target plays no part. `Analysis` explains the options that set the sample
     size. With `sample_size`, the result's `best` is the best targeting that so many people allow.
     """
-    if not isinstance(problem, LearningTargeting):
-        raise InputError("a frontier needs a learning-targeting problem.")
+    require(problem, LearningTargeting, "a frontier")
     count = fields.whole("points", points, least=2, most=MOST_POINTS)
     test = Analysis(
         effect=effect,

@@ -51,7 +51,14 @@ class Analysis:
     def effect_in(self, problem: LearningTargeting) -> float:
         """The effect to detect."""
         typical = problem.program.view.trial.typical_variance
-        return self.effect or 0.1 * math.sqrt(typical / 2)
+        spread = math.sqrt(typical / 2)
+        if self.effect and self.effect > 4 * spread:
+            raise InputError(
+                f"effect {self.effect:g} is over four times the outcome's standard deviation,"
+                f" {spread:.3g}. For 12 points of a yes-or-no outcome, write 0.12; for an outcome"
+                " in other units, set a0 and a1."
+            )
+        return self.effect or 0.1 * spread
 
     def variance(self, problem: LearningTargeting, p: Floats) -> float:
         """n times the estimate's variance, where n also counts those who are not randomized."""

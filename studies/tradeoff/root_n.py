@@ -9,7 +9,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Floats
-from ...models.errors import InputError
+from ...models.errors import InputError, require
 from ...models.report import Columns, Report, records
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
@@ -69,6 +69,7 @@ def root_n(
     workers: int | None = None,
 ) -> RootN:
     """Take the table as the population, learn policies from samples of it, and apply each to it."""
+    require(problem, LearningTargeting, "the root-n study")
     counts = tuple(
         sorted({fields.whole("sizes", n, least=2) for n in fields.items("sizes", sizes)})
     )

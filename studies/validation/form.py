@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.errors import InputError
+from ...models.errors import require
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.utilities import Prevention
@@ -43,8 +43,7 @@ def has_threshold_form(plan: Plan) -> bool:
 
 def threshold_shortfall(problem: OverTimeAllocation) -> float:
     """The share of the optimum that Algorithm 1 loses, whether or not Theorem 5.1 applies."""
-    if not isinstance(problem, OverTimeAllocation):
-        raise InputError("Algorithm 1 is for an over-time problem.")
+    require(problem, OverTimeAllocation, "Algorithm 1")
     require_theorem(replace(problem, utility=Prevention()))  # all of it but the utility's part
     best, lattice, policy = (
         free_optimum(problem).objective,

@@ -8,8 +8,8 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from ...models.arrays import Floats, Ints, frozen
-from ...models.errors import InputError, Refusal, unknown
-from ...models.one_time import OneTimeAllocation, require_over_time
+from ...models.errors import InputError, Refusal, require, unknown
+from ...models.one_time import OneTimeAllocation
 from ...models.over_time.chain import log_joint
 from ...models.over_time.group import Group
 from ...models.over_time.problem import OverTimeAllocation
@@ -100,7 +100,7 @@ def ranking(problem: OverTimeAllocation | OneTimeAllocation, group: str | None =
     People are ranked within their group: name one if there are several.
     """
     problem = problem.over_time if isinstance(problem, OneTimeAllocation) else problem
-    require_over_time(problem)
+    require(problem, OverTimeAllocation, "ranking")
     with threadpool_limits(1):  # on small products, threads only wait for each other
         people = ranked_people(problem, group)
         risk, reweighted = risks(people).transpose(1, 2, 0)

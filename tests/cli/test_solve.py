@@ -72,7 +72,7 @@ def test_costs_and_reach(cli):
         ("solve weekly-cap --solver dp", "cannot honour 'step-cap'"),
         ("solve dropout --out plan.docx", "must end in .csv"),
         ("solve dropout --out no/such.csv", "no folder"),
-        ("solve dropout --plot plan.bmp", "plot format"),
+        ("solve dropout --plot plan.bmp", "--plot must end in"),
         ("export outreach --out model.lp", "to_cvxpy"),
         ("export dropout --out model.txt", "model format"),
     ],

@@ -142,7 +142,7 @@ def test_the_seed_fixes_the_result():
         ({"size": 0}, "size must be at least 1"),
         ({"cohorts": 10**9}, "cohorts must be at least 2 and at most"),
         ({"seed": -1}, "seed"),
-        ({"truth": "dropout"}, "truth must be an over-time"),
+        ({"truth": "dropout"}, "truth. needs an over-time"),
         ({"truth": replace(PROBLEM, groups=[Group("x", 1)])}, "truth has the groups"),
     ],
 )
