@@ -155,12 +155,14 @@ HARD = replace(BASE, horizon=104, constraints=[SetupCost(0.002)])
 def test_ctrl_c_reaches_the_caller():
     solve(CAPPED)  # so that the interruption comes in the search, not in an import
     timer = threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI runner may ignore it
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             solve(replace(HARD, horizon=300), time_limit=30)
     finally:
         timer.cancel()
+        signal.signal(signal.SIGINT, before)
 
 
 def test_a_looser_gap_gives_a_feasible_plan():
