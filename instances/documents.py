@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..models.errors import InputError
-from ..models.fields import choice, whole
+from ..models.fields import choice
 from ..models.over_time import constraints as over_time
 from ..models.over_time.group import Group
 from ..models.over_time.priors import PRIORS
@@ -15,7 +15,7 @@ from ..models.over_time.utilities import UTILITIES
 from ..models.targeting import constraints as targeting
 from ..models.targeting.problem import LearningTargeting
 from ..models.targeting.variance import VARIANCE_BOUNDS
-from .schema import Reader, build, each, fields_of, keyed, of_constraint, of_kind
+from .schema import Reader, build, check_version, each, fields_of, keyed, of_constraint, of_kind
 
 FORMAT_VERSION = 1
 
@@ -30,8 +30,7 @@ _PROBLEMS: dict[str, type[Problem]] = {
 def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
     """The problem that a parsed file describes. `read_data` turns its `data` into a table."""
     table = keyed(document)
-    if whole("version", table.pop("version", FORMAT_VERSION), least=1) > FORMAT_VERSION:
-        raise InputError(f"this release reads versions up to {FORMAT_VERSION}. Upgrade forestall.")
+    check_version(table.pop("version", FORMAT_VERSION), FORMAT_VERSION)
     if "problem" not in table:
         raise InputError('problem is missing. Add problem = "over-time" or "learning-targeting".')
     cls = _PROBLEMS[choice("problem", table.pop("problem"), _PROBLEMS)]

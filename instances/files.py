@@ -39,8 +39,7 @@ def save(problem: Problem, path: PathLike, comment: str = "") -> None:
     import tomli_w
 
     target = check_target(path)
-    if target.suffix.lower() != ".toml":
-        raise InputError(f"{target}: an instance file's name must end in .toml.")
+    check_name(target)
     data = None
     if isinstance(problem, LearningTargeting):
         to_document(problem)  # so that a problem that cannot be saved leaves no data file behind
@@ -50,6 +49,12 @@ def save(problem: Problem, path: PathLike, comment: str = "") -> None:
     _check_size(len(content))
     with replacing(target) as draft:
         draft.write_bytes(content)
+
+
+def check_name(path: Path) -> None:
+    """Refuse a name that `save` would not write to."""
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"{path}: an instance file's name must end in .toml.")
 
 
 def locate(source: PathLike) -> Path:

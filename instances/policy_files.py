@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ..models.errors import InputError, require
-from ..models.fields import whole
 from ..models.targeting.constraints import BUILT_IN
 from ..models.targeting.policy import Policy, Price
 from ..models.targeting.variance import VARIANCE_BOUNDS
 from .atomic import PathLike, replacing
-from .schema import build, each, fields_of, of_constraint, of_kind
+from .schema import build, check_version, each, fields_of, of_constraint, of_kind
 
 FORMAT = "forestall-policy"
 FORMAT_VERSION = 1
@@ -53,6 +52,5 @@ def _document(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not a policy in JSON ({error}). {remedy}") from error
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise InputError(f"this is not a policy. {remedy}")
-    if whole("version", document.pop("version", None), least=1) > FORMAT_VERSION:
-        raise InputError(f"this release reads versions up to {FORMAT_VERSION}. Upgrade forestall.")
+    check_version(document.pop("version", None), FORMAT_VERSION)
     return document

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..models.constraint import Constraint
 from ..models.errors import InputError, unknown
-from ..models.fields import choice, is_list, items, plain
+from ..models.fields import choice, is_list, items, plain, whole
 from ..models.over_time.priors import ScipyPrior
 
 ENTRY_POINTS = "forestall.constraints"
@@ -131,3 +131,9 @@ def _written(value: Any) -> Any:
     if not isinstance(value, str | int | float):
         raise InputError(f"an instance file cannot hold {reprlib.repr(value)}.")
     return value
+
+
+def check_version(given: object, latest: int) -> None:
+    """Refuse a file from a later release."""
+    if whole("version", given, least=1) > latest:
+        raise InputError(f"this release reads versions up to {latest}. Upgrade forestall.")

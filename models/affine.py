@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, eye_array, vstack
 
-from .arrays import Floats
+from .arrays import Flags, Floats
 from .errors import InputError, unknown
 
 Labels = tuple[str, ...] | None
@@ -57,6 +57,11 @@ class Affine:
         """The entries, given the value of each block."""
         parts = (matrix @ values[block] for block, matrix in self.terms.items())
         return sum(parts, self.constant)
+
+    def holds_variables(self) -> Flags:
+        """Which entries any variable can change."""
+        reach = sum((abs(m).sum(axis=1) for m in self.terms.values()), np.zeros(len(self)))
+        return np.asarray(reach > 0)
 
     def transform(self, matrix: Any, labels: Labels = None) -> Affine:
         """`matrix @ self`, for a dense or sparse matrix."""

@@ -36,10 +36,7 @@ class Row:
 
     def where_decided(self) -> "Row":
         """The row without its entries that no variable can change."""
-        reach = sum(
-            (abs(m).sum(axis=1) for m in self.excess.terms.values()), 0 * self.excess.constant
-        )
-        return replace(self, excess=self.excess[reach > 0])
+        return replace(self, excess=self.excess[self.excess.holds_variables()])
 
     def violation(self, values: Mapping[Block, Floats]) -> Floats:
         """By how much each entry is broken, in the row's own units."""
@@ -78,6 +75,16 @@ class Program(Generic[AnyView]):
     def variables(self) -> list[Block]:
         """The auxiliary variables."""
         return self.view.variables
+
+    @property
+    def has_integers(self) -> bool:
+        """Whether any auxiliary variable must be whole."""
+        return any(block.integer for block in self.variables)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it has no integers and no native constraints, so prices can prove its bound."""
+        return not (self.natives or self.has_integers)
 
     @cached_property
     def scales(self) -> dict[Block, Floats]:

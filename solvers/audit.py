@@ -144,7 +144,7 @@ def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Fl
     for block in [block for block in terms if block.integer]:
         fixed = fixed + terms.pop(block) @ values[block]
     rest = replace(row, excess=Affine(terms, fixed))
-    inexact = sum((abs(matrix).sum(axis=1) for matrix in terms.values()), 0 * fixed) > 0
+    inexact = rest.excess.holds_variables()
     size = np.abs(fixed) + _NOISE * program.magnitude(rest)
     size += np.abs(row.excess.constant) * np.where(inexact, 1e-8, 1)  # for its own rounding
     return sum((abs(matrix) @ np.abs(values[block]) for block, matrix in terms.items()), size)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...fieldwork.fitting.fit import MODELS, fit
 from ...fieldwork.fitting.report import Fit
-from ...instances.files import load, save
+from ...instances.files import check_name, load, save
 from ...models import fields
 from ...models.errors import InputError
 from ..options import add_plot, add_seed, check_outputs, write_outputs
@@ -49,8 +49,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Fit:
     check_outputs(args, [args.panel])
-    if args.out and args.out.suffix.lower() != ".toml":
-        raise InputError(f"{args.out}: an instance file's name must end in .toml.")
+    if args.out:
+        check_name(args.out)
     if args.horizon is not None:
         fields.whole("horizon", args.horizon, least=1)
     share = fields.share("budget", args.budget)

@@ -9,6 +9,8 @@ from ..arrays import Floats, frozen
 from .grid import Grid
 from .passes import Backward, forward
 
+ORDER_TOLERANCE = 1e-9  # the share of those treated who may be out of order, through rounding
+
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
@@ -65,6 +67,12 @@ class Lattice:
             states = grid.by_rank(step)
             passed[states[1:]] = left[states[:-1]].cumsum(axis=0)
         return np.minimum(passed, treated)
+
+    def disorder(self, policy: Floats, present: Floats) -> float:
+        """The share of those treated who go ahead of someone of higher rank."""
+        treated = present * policy
+        passing = self.out_of_order(treated, present - treated).sum()
+        return float(passing / treated.sum()) if passing else 0.0
 
     def by_cell(self, amounts: Floats) -> Floats:
         """Amounts by state, totalled into a table of steps by groups."""

@@ -12,6 +12,7 @@ from ..arrays import Floats, Ints, frozen
 from ..errors import InputError
 from ..report import Columns, records
 from ..result import Result
+from .lattice import ORDER_TOLERANCE
 from .problem import OverTimeAllocation
 
 
@@ -40,8 +41,7 @@ class Plan(Result):
     @property
     def outlay(self) -> float:
         """All that is taken from the budget: treatments, fees and any earlier steps."""
-        past = self.problem.program.view.past if self.problem.progress else 0
-        return float(((self.treated + past) * self.problem.lattice.cost).sum()) + self.fees
+        return float(self.spend.sum()) + self.fees + self.problem.spent_before
 
     def by_step_and_group(self, amount: str) -> Floats:
         """ "spend", "treated" or "benefit", as a table of steps by groups."""
@@ -100,8 +100,6 @@ class Plan(Result):
     def facts(self) -> Mapping[str, object]:
         if self.policy is None:
             return super().facts()
-        problem = self.problem
-        ample = problem.budget >= problem.sizes @ problem.costs[0]
         split = (
             self.split_step and f"step {self.split_step}, with ρ = {self.rho:.7g} left untreated"
         )
@@ -109,7 +107,7 @@ class Plan(Result):
             **super().facts(),
             "spent": self.outlay,
             "fees in it": self.fees or None,
-            "note": "the budget covers everyone" if ample else None,
+            "note": "the budget covers everyone" if self.problem.covers_everyone else None,
             "split state": split,
         }
 
@@ -163,11 +161,8 @@ class Plan(Result):
     def _cuts(self) -> tuple[Ints, Floats] | None:
         """By step and group, the threshold and the fraction treated at it."""
         grid, (policy, present) = self.problem.grid, self._decision
-        left, treated = present - self.treated, self.treated
-        if (
-            grid.memory
-            or self.problem.lattice.out_of_order(treated, left).sum() > 1e-9 * treated.sum()
-        ):
+        treated = self.treated
+        if grid.memory or self.problem.lattice.disorder(policy, present) > ORDER_TOLERANCE:
             return None
         lowest = np.full(grid.horizon * grid.groups, grid.horizon + 1)
         above = np.zeros_like(lowest)

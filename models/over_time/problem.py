@@ -165,6 +165,19 @@ class OverTimeAllocation:
         return write_program(self)
 
     @property
+    def spent_before(self) -> float:
+        """What the treatments in `progress` have taken from the budget."""
+        if self.progress is None:
+            return 0.0
+        past = self.progress.treated
+        return float(past @ self.lattice.cost[: len(past)])
+
+    @property
+    def covers_everyone(self) -> bool:
+        """Whether the budget would treat the whole cohort at step 1."""
+        return bool(self.budget >= self.sizes @ self.costs[0])
+
+    @property
     def rules(self) -> tuple[Constraint, ...]:
         """`constraints`, each as a `Constraint`."""
         return tuple(rule for rule in self.constraints if isinstance(rule, Constraint))

@@ -8,6 +8,7 @@ import numpy as np
 from ...models.affine import Block
 from ...models.arrays import Floats, frozen
 from ...models.errors import InputError
+from ...models.over_time.lattice import ORDER_TOLERANCE
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
@@ -15,7 +16,6 @@ from ...models.program import Row
 from ...models.result import OPTIMALITY, Status
 from ..audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
-from .order import ORDER_TOLERANCE, disorder
 from .pricing import find_price
 from .scope import budget_left
 
@@ -50,7 +50,7 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
             audit = Audit.of(problem.program, audit.values, replace(answer, prices=prices))
     searched = answer.bound is not None and answer.bound < bound and not closes(bound)
     proof = "search" if searched else "prices"
-    if problem.ranked and (passing := disorder(lattice, policy, present)) > ORDER_TOLERANCE:
+    if problem.ranked and (passing := lattice.disorder(policy, present)) > ORDER_TOLERANCE:
         audit = replace(audit, violations={**audit.violations, "ranked": max(passing, 1e-6)})
 
     plan = Plan(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import require
+from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
 from ..audit import FEASIBILITY
@@ -30,16 +31,16 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any constraints, on as little of the model as proves the answer."""
     runner = Runner(problem, settings)
     program = problem.program
-    if program.natives or any(block.integer for block in program.variables):
+    if not program.is_linear:
         return _on_promising_steps(runner)
-    answer = _linear(runner)
-    plan = certify(problem, answer, "milp")
+    answer, plan = _linear(runner)
     if plan.status == Status.INACCURATE and plan.policy is not None:
         # Where constraints hold spending far below the budget, it is lost in the tolerances. A
         # smaller budget sets a finer scale, and the answer is rechecked against the true one.
         smaller = 10 * float(plan.spend.sum()) + 1e-9 * float(program.view.typical.max())
         if smaller < problem.budget:
-            finer = replace(_linear(Runner(replace(problem, budget=smaller), settings)), bound=None)
+            finer, _ = _linear(Runner(replace(problem, budget=smaller), settings))
+            finer = replace(finer, bound=None)
             return finer if certify(problem, finer, "milp").status == Status.OPTIMAL else answer
     return answer
 
@@ -70,17 +71,20 @@ def _whole(problem: OverTimeAllocation) -> Extent:
     return Extent(ordered=frozenset(range(problem.costs.size if problem.ranked else 0)))
 
 
-def _linear(runner: Runner) -> Answer:
+def _linear(runner: Runner) -> tuple[Answer, Plan]:
     """Take in rarer states until the prices show that the rest do not matter."""
     enough = _EXACT if runner.problem.grid.size < 20_000 else _CLOSE
     for rarity in _RARITIES:
         answer = runner.solve(Extent(rarity=rarity))
         plan = certify(runner.problem, answer, "milp")
         if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
-            return answer
+            return answer, plan
         if runner.out_of_time:
-            return replace(answer, outcome="time_limit")
-    return _in_order(runner, Extent())
+            answer = replace(answer, outcome="time_limit")
+            break
+    else:
+        answer = _in_order(runner, Extent())
+    return answer, certify(runner.problem, answer, "milp")
 
 
 def _in_order(runner: Runner, extent: Extent) -> Answer:

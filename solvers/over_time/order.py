@@ -5,22 +5,13 @@ import numpy as np
 from ...models.arrays import Floats
 from ...models.over_time.lattice import Lattice
 
-ORDER_TOLERANCE = 1e-9  # the share of those treated who may be out of order, through rounding
-
-
-def disorder(lattice: Lattice, policy: Floats, present: Floats) -> float:
-    """The share of those treated who go ahead of someone of higher rank."""
-    treated = present * policy
-    passing = lattice.out_of_order(treated, present - treated).sum()
-    return float(passing / treated.sum()) if passing else 0.0
-
 
 def in_order(lattice: Lattice, policy: Floats) -> Floats | None:
     """The policy, or else its numbers at each step given by rank, unless that loses utility."""
     if _is_threshold(lattice, policy):
         return policy
     present = lattice.present(policy)
-    if not disorder(lattice, policy, present):
+    if not lattice.disorder(policy, present):
         return policy
     ordered = lattice.by_rank(lattice.by_cell(present * policy))
     before = (present * policy * lattice.gain).sum()

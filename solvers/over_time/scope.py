@@ -14,7 +14,4 @@ def require_budget_only(solver: str, problem: OverTimeAllocation) -> None:
 
 def budget_left(problem: OverTimeAllocation) -> float:
     """The budget, less what earlier steps have spent."""
-    if problem.progress is None:
-        return problem.budget
-    past = problem.progress.treated
-    return max(problem.budget - float(past @ problem.lattice.cost[: len(past)]), 0.0)
+    return max(problem.budget - problem.spent_before, 0.0)

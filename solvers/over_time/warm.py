@@ -43,7 +43,7 @@ class WarmStarts:
 
     def solve(self, problem: OverTimeAllocation) -> Plan:
         """From the last basis; or else on this problem's own scale; or else in the usual way."""
-        if _is_linear(problem):
+        if problem.program.is_linear:
             if self._linear and _is_proved(plan := self._rechecked(problem, self._linear)):
                 return plan
             self._linear = _LinearProgram(formulate(problem, Extent()))
@@ -64,7 +64,7 @@ class SingleSteps:
 
     def __init__(self, problem: OverTimeAllocation) -> None:
         self._problem, self._linear = problem, None
-        if _is_linear(problem):
+        if problem.program.is_linear:
             whole = formulate(problem, Extent())
             rows = tuple(row for row in whole.program.rows if whole.left not in row.excess.terms)
             self._linear = _LinearProgram(replace(whole, program=replace(whole.program, rows=rows)))
@@ -137,11 +137,6 @@ class _LinearProgram:
             prices=matrices.prices(np.array(solution.row_dual), problem.program.rows),
             auxiliaries={block.name: values[block] for block in formulation.program.variables},
         )
-
-
-def _is_linear(problem: OverTimeAllocation) -> bool:
-    program = problem.program
-    return not program.natives and not any(block.integer for block in program.variables)
 
 
 def _is_proved(plan: Plan) -> bool:

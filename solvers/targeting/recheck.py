@@ -21,7 +21,7 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
     """Turn what a solver claims into a result. Nothing but the decision is taken on trust."""
     design = Design(problem=problem, solver=solver, status=without_decision(answer))
     program = problem.program
-    if not (program.natives or any(block.integer for block in program.variables)):
+    if program.is_linear:
         answer = replace(answer, bound=None)  # prices can prove this one, so only prices count
     if answer.decision is None:
         proof = None if answer.bound is None else "search"

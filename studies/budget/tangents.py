@@ -49,7 +49,7 @@ def trace(
 
     if natives := problem.program.natives:
         raise NotConcave(f"{natives[0].title!r} is a native constraint")
-    if any(block.integer for block in problem.program.variables):
+    if problem.program.has_integers:
         raise NotConcave("integer decisions can make it jump")
     if rule := _rule_that_follows_the_budget(problem):
         raise NotConcave(f"{rule!r} changes with the budget")

@@ -113,10 +113,9 @@ class Timing(Report):
         if self.one_time:
             facts["eligible from"] = f"utility u* = {self.threshold:.7g}"
             facts["first broad step"] = self.first_broad_step or "none"
-        ample = problem.budget >= problem.sizes @ problem.costs[0]
         return {
             **facts,
-            "note": "the budget covers everyone" if ample else None,
+            "note": "the budget covers everyone" if problem.covers_everyone else None,
             "inaccurate": accuracy_note(self.error),
             "not solved at steps": ", ".join(map(str, self.unsolved)) or None,
             "plan over time": None if self.spread.succeeded else self.spread.message,
