@@ -71,14 +71,17 @@ def check_outputs(args: Namespace, inputs: Iterable[Path]) -> None:
         check_format(args.out)
 
 
-def write_outputs(report: Report, args: Namespace) -> Report:
-    """Write the report's table and plot, where they were asked for."""
+def write_outputs(report: Report, args: Namespace, *, overwrite: bool = True) -> Report:
+    """Write the report's table and plot, where they were asked for.
+
+    Without `overwrite` the table must be a new file, even if another run is writing it now.
+    """
     out, picture = getattr(args, "out", None), getattr(args, "plot", None)
     if (out or picture) and not (columns := report.columns()):
         print(f"forestall: with no result, {out or picture} was not written.", file=sys.stderr)
         return report
     if out:
-        write_table(columns, out)
+        write_table(columns, out, overwrite=overwrite)
     if picture:
         from ..plots import plot
 

@@ -45,15 +45,17 @@ def read_batches(path: PathLike) -> Iterator[Table]:
     return _read(_source(path), None)
 
 
-def write_table(columns: Columns | Table, path: PathLike) -> None:
+def write_table(columns: Columns | Table, path: PathLike, *, overwrite: bool = True) -> None:
     """Write a table whole or not at all."""
-    write_batches([columns], path)
+    write_batches([columns], path, overwrite=overwrite)
 
 
-def write_batches(batches: Iterable[Columns | Table], path: PathLike) -> None:
+def write_batches(
+    batches: Iterable[Columns | Table], path: PathLike, *, overwrite: bool = True
+) -> None:
     """Write parts that have the same columns as one table, whole or not at all."""
     writer = _format(Path(path))
-    with replacing(path) as draft:
+    with replacing(path, overwrite=overwrite) as draft:
         writer.write(_alike(batches, Path(path)), draft)
 
 

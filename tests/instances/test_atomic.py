@@ -1,8 +1,12 @@
 import errno
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from forestall.instances.atomic import replacing
+from forestall.instances.atomic import TargetExists, replacing
 from forestall.models import InputError
 
 
@@ -32,3 +36,36 @@ def test_an_input_is_never_replaced_even_through_a_link(tmp_path):
         replacing(tmp_path / "link.csv", [tmp_path / "in.csv"]),
     ):
         pass
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_of_two_writers_of_a_new_file_one_is_refused(tmp_path, monkeypatch, links):
+    def unsupported(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    if not links:
+        monkeypatch.setattr(Path, "hardlink_to", unsupported)
+    target = tmp_path / "draw.csv"
+    with pytest.raises(TargetExists), replacing(target, overwrite=False) as slower:
+        slower.write_text("slower")
+        with replacing(target, overwrite=False) as quicker:
+            quicker.write_text("quicker")
+    assert (list(tmp_path.iterdir()), target.read_text()) == ([target], "quicker")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process with no signal")
+def test_sigterm_while_writing_leaves_nothing(tmp_path):
+    code = (
+        "import signal, sys; from forestall.instances.atomic import replacing\n"
+        "with replacing(sys.argv[1]) as draft:\n"
+        "    draft.write_text('half'); signal.raise_signal(signal.SIGTERM)"
+    )
+    ended = subprocess.run([sys.executable, "-c", code, tmp_path / "plan.csv"], check=False)
+    assert (list(tmp_path.iterdir()), ended.returncode) == ([], 128 + signal.SIGTERM)
+
+
+def test_signal_handlers_are_put_back(tmp_path):
+    before = signal.getsignal(signal.SIGTERM)
+    with replacing(tmp_path / "plan.csv") as draft:
+        draft.write_text("whole")
+    assert signal.getsignal(signal.SIGTERM) == before
