@@ -145,7 +145,7 @@ class Affine:
         factor = np.broadcast_to(given, len(base))
         terms = {
             block: csr_array(
-                (m.data * factor.repeat(np.diff(m.indptr)), m.indices, m.indptr), m.shape
+                (m.data * factor.repeat(np.diff(m.indptr)), m.indices, m.indptr), m.shape, copy=True
             )
             for block, m in base.terms.items()
         }

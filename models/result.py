@@ -1,14 +1,14 @@
 """What the results of both problems have in common."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .affine import Labels
-from .arrays import Floats
+from .arrays import Floats, FrozenMapping
 from .report import Columns, Report
 
 OPTIMALITY = 1e-6  # the largest relative gap that counts as optimal
@@ -21,6 +21,7 @@ class Status(StrEnum):
     FEASIBLE = "feasible"  # meets every constraint, with no proof that nothing is better
     INFEASIBLE = "infeasible"
     TIME_LIMIT = "time_limit"
+    INTERRUPTED = "interrupted"  # stopped by Ctrl-C
     INACCURATE = "inaccurate"  # the solver's answer failed the recheck
 
 
@@ -42,21 +43,43 @@ class RowReport:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Report):
-    """An answer and the evidence for it."""
+    """An answer and the evidence for it.
+
+    Attributes:
+        solver: The name of the method that ran.
+        status: How the solve ended.
+        objective: The decision's value, with any penalties. None if there is no decision.
+        bound: No feasible decision does better than this.
+        proof: What the bound rests on. "prices": it was recomputed by Lagrangian duality.
+            "tree": every leaf of a search over dates was recomputed in that way. "search": it is
+            a built-in solver's own, as from branching on integers.
+        penalty: What the soft constraints that are broken cost.
+        violation: The worst breach of a hard constraint, relative to its size.
+        constraints: The slack and the price of each named relation.
+        variables: The values of the variables that constraints and the objective made, by name.
+        integers_fixed: Whether the prices hold only with the integers fixed at their values.
+        conflict: If infeasible, a minimal set of constraints that cannot hold together.
+        message: The reason for the status in words, where it needs one.
+        nodes: How many nodes a branch-and-bound search visited. None if there was no search.
+        build_seconds: Time spent building the model.
+        solve_seconds: Time spent solving and rechecking.
+    """
 
     maximises: ClassVar[bool] = False
 
     solver: str
     status: Status
-    objective: float | None = None  # includes the penalty
-    bound: float | None = None  # no feasible decision does better
-    proof: str | None = None  # "prices" if the bound was recomputed, "search" if it is a solver's
-    penalty: float = 0.0  # what broken soft constraints cost
-    violation: float = 0.0  # of the worst hard constraint, relative to its size
+    objective: float | None = None
+    bound: float | None = None
+    proof: str | None = None
+    penalty: float = 0.0
+    violation: float = 0.0
     constraints: tuple[RowReport, ...] = ()
-    integers_fixed: bool = False  # whether the prices hold only for the chosen integers
-    conflict: tuple[str, ...] = ()  # if infeasible, a minimal set of constraints that is so
+    variables: Mapping[str, Floats] = field(default_factory=FrozenMapping)
+    integers_fixed: bool = False
+    conflict: tuple[str, ...] = ()
     message: str = ""
+    nodes: int | None = None
     build_seconds: float = 0.0
     solve_seconds: float = 0.0
 
@@ -116,7 +139,7 @@ class Result(Report):
     def fields(self) -> Mapping[str, object]:
         names = (
             "status solver objective bound gap proof penalty violation prices slacks "
-            "integers_fixed conflict message build_seconds solve_seconds"
+            "variables integers_fixed conflict message nodes build_seconds solve_seconds"
         )
         labels = {row.name: row.labels for row in self.constraints if row.labels}
         return {**{name: getattr(self, name) for name in names.split()}, "labels": labels}

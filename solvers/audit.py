@@ -81,8 +81,9 @@ def price_rows(
 
 def without_decision(answer: Answer) -> Status:
     """The status of an answer that holds no decision."""
-    known = {"infeasible": Status.INFEASIBLE, "time_limit": Status.TIME_LIMIT}
-    return known.get(answer.outcome, Status.INACCURATE)
+    if answer.stopped_early or answer.outcome == "infeasible":
+        return Status(answer.outcome)
+    return Status.INACCURATE
 
 
 def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0) -> AnyResult:
@@ -100,8 +101,8 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
         message = f"the decision breaks {', '.join(sizes)}."
     elif gap is not None and gap <= OPTIMALITY:
         status = Status.OPTIMAL
-    elif answer.outcome == "time_limit":
-        status = Status.TIME_LIMIT
+    elif answer.stopped_early:
+        status = Status(answer.outcome)
     elif answer.outcome == "failed":
         status, message = Status.INACCURATE, message or "the solver failed on a feasible problem."
     elif answer.integers_fixed and result.short_of_its_bound:

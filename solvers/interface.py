@@ -1,30 +1,70 @@
 """What a solver is: a function from a problem and settings to an unchecked answer."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from time import perf_counter
 from typing import Any, Literal
 
 from ..models import fields
-from ..models.arrays import Floats
-from ..models.errors import Refusal
+from ..models.arrays import Floats, FrozenMapping
+from ..models.errors import InputError, Refusal
 
-Outcome = Literal["finished", "infeasible", "time_limit", "failed"]
+Outcome = Literal["finished", "infeasible", "unbounded", "time_limit", "interrupted", "failed"]
+ProgressCallback = Callable[[float | None, float | None], None]
+
+
+def _ignore_progress(objective: float | None, bound: float | None) -> None:
+    """The progress callback of a solve that nobody watches."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """How to solve. `backend` names the Pyomo or CVXPY solver, and `options` go to it."""
+    """How to solve. The clock starts when the settings are made, and copies share it.
+
+    Args:
+        time_limit: Seconds for the whole call. By default there is no limit.
+        backend: The name of the Pyomo or CVXPY solver to use.
+        options: That solver's own options.
+        progress: A solver calls `progress(objective, bound)` when either improves, with None for
+            one that it does not have yet.
+        any_feasible: Whether the first feasible decision will do, as when looking for a conflict.
+        deadline: When time runs out, by `time.perf_counter`. It follows from `time_limit`.
+    """
 
     time_limit: float | None = None
     backend: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    progress: ProgressCallback = field(default=_ignore_progress, repr=False)
+    any_feasible: bool = False
+    deadline: float = field(default=math.inf, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.options, Mapping):
+            raise InputError(f"options must map names to values, not {self.options!r}.")
+        fields.settle(self, options=FrozenMapping(self.options))
         if self.time_limit is not None:
-            fields.number("time_limit", self.time_limit, above=0)
+            seconds = fields.number("time_limit", self.time_limit, above=0)
+            fields.settle(self, deadline=min(self.deadline, perf_counter() + seconds))
+
+    @property
+    def seconds_left(self) -> float:
+        """The time until the deadline: 0 once it has passed, and infinite if there is none."""
+        return max(self.deadline - perf_counter(), 0.0)
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the deadline has passed."""
+        return not self.seconds_left
+
+    def with_share_of_time(self, share: float) -> Settings:
+        """The settings for one part of the work, which may take this share of the time left."""
+        return replace(self, deadline=perf_counter() + share * self.seconds_left)
 
     def require_no_backend(self, solver: str) -> None:
-        """Refuse settings that a solver with no backend would have to ignore."""
+        """Refuse settings that the named solver, which has no backend, would have to ignore."""
         if self.backend or self.options:
             raise Refusal(f"{solver} takes no backend and no options.")
 
@@ -33,9 +73,20 @@ class Settings:
 class Answer:
     """What a solver claims. `solve` rechecks it before it becomes a result.
 
-    `decision` is the fraction treated of those present in each state, or each person's probability.
-    `prices` go by row name, in the convention of `RowReport`, and `auxiliaries` by variable name.
-    `bound` is for what prices cannot prove, such as the outcome of a branch-and-bound search.
+    Args:
+        decision: The fraction treated of those present in each state, or each person's
+            probability. None if the solver found none.
+        prices: Each relation's prices, by its name, in the convention of `Result.prices`.
+        auxiliaries: The values of the constraints' own variables, by name. If any are missing,
+            the recheck chooses them all.
+        bound: A bound that prices cannot prove, such as that of a branch-and-bound search. Only
+            a built-in solver's is believed.
+        outcome: "finished", "infeasible", "unbounded", "time_limit", "interrupted" or "failed".
+        integers_fixed: Whether the prices hold only for the chosen integers.
+        native_violations: The relative breach of each native constraint, by its name.
+        message: Words for the user about how the solve ended.
+        build_seconds: The part of the solver's time that went on building its model.
+        nodes: How many nodes its search visited, if it has one.
     """
 
     decision: Floats | None
@@ -44,9 +95,15 @@ class Answer:
     bound: float | None = None
     outcome: Outcome = "finished"
     integers_fixed: bool = False
-    native_violations: Mapping[str, float] = field(default_factory=dict)  # relative, by title
+    native_violations: Mapping[str, float] = field(default_factory=dict)
     message: str = ""
     build_seconds: float = 0.0
+    nodes: int | None = None
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether the time limit or Ctrl-C ended the solve."""
+        return self.outcome in ("time_limit", "interrupted")
 
 
 Solver = Callable[[Any, Settings], Answer]  # raises `Refusal` if it cannot honour the problem

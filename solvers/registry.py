@@ -29,6 +29,7 @@ class Family:
     automatic: tuple[str, ...]  # what `auto` tries, fastest first
     witnesses: tuple[str, ...]  # what `check` runs: those that are independent of each other
     certify: Callable[[Any, Answer, str], Result]
+    decision_fields: tuple[str, ...]  # the fields of a result that hold its decision
 
 
 OVER_TIME = Family(
@@ -42,12 +43,14 @@ OVER_TIME = Family(
     automatic=("dp", "milp"),
     witnesses=("dp", "enumeration", "milp", "search"),
     certify=certify_plan,
+    decision_fields=("policy", "present"),
 )
 TARGETING = Family(
     {"dual": solve_dual, "cvxpy": solve_cvxpy},
     automatic=("dual", "cvxpy"),
     witnesses=("dual", "cvxpy"),
     certify=certify_design,
+    decision_fields=("probabilities",),
 )
 
 

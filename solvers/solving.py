@@ -6,16 +6,27 @@ from time import perf_counter
 from typing import Any, overload
 
 from ..models import fields
+from ..models.arrays import FrozenMapping
 from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
-from .interface import Answer, Settings, Solver
+from .audit import FEASIBILITY
+from .interface import Answer, ProgressCallback, Settings, Solver
+from .progress import ProgressLines, someone_is_watching
 from .registry import OVER_TIME, TARGETING, Problem, family_of
 
-SOLVER_NAMES = ("auto", *OVER_TIME.solvers, *TARGETING.solvers)
+SOLVER_NAMES = ("auto", *dict.fromkeys([*OVER_TIME.solvers, *TARGETING.solvers]))
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a solve. `result` is the best that it had found."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
 
 
 @overload
@@ -29,49 +40,80 @@ def solve(  # type: ignore[misc]
     time_limit: float | None = None,
     backend: str | None = None,
     options: Mapping[str, Any] | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Result:
     """Solve a problem, and recheck the answer from the problem's own data.
 
-    `solver` is a name or your own function from `(problem, settings)` to an `Answer`. `auto` takes
-    the fastest that can honour the whole problem. `backend` names the Pyomo solver behind `milp` or
-    the CVXPY solver behind `cvxpy`, and `options` go to it. `time_limit` is in seconds.
+    Ctrl-C stops a long search and returns its best decision, with the status `interrupted`.
+
+    Args:
+        problem: The problem to solve.
+        solver: A solver's name, or your own function from `(problem, settings)` to an `Answer`.
+            The default, "auto", takes the fastest that can honour the whole problem.
+        time_limit: Seconds for the whole call, with building, rechecking and explaining. By
+            default there is no limit.
+        backend: The Pyomo solver behind `milp`, or the CVXPY solver behind `cvxpy`.
+        options: The backend's own options, such as `{"mip_rel_gap": 0.001}` for HiGHS.
+        progress: A function of `(objective, bound)`, called as a search improves either. By
+            default a line goes to a terminal or notebook every few seconds.
+
+    Returns:
+        A `Plan` for an over-time allocation, or a `Design` for learning and targeting. Whatever
+        its status, it holds a decision only if that keeps every hard constraint.
+
+    Raises:
+        Refusal: The solver cannot honour part of the problem, which the message names.
+        InputError: A setting or a constraint is malformed.
+
+    Example:
+        >>> from forestall.models import BetaPrior, OverTimeAllocation
+        >>> plan = solve(OverTimeAllocation(prior=BetaPrior(1, 1), horizon=5, budget=0.1))
+        >>> print(plan.status, round(plan.objective, 6))
+        optimal 0.085714
     """
     settings = Settings(time_limit, backend, options or {})
-    result = _attempt(problem, solver, settings)
-    if result.status != Status.INFEASIBLE:
-        return result
-    conflict = _conflict(problem, settings)
-    named = ", ".join(map(repr, conflict))
-    clash = f"{named} cannot hold{' together' * (len(conflict) > 1)}." if conflict else ""
-    rows = [row for row in problem.program.rows if row.owner in conflict]
-    if len(conflict) == 1 and rows and not any(row.excess.terms for row in rows):
-        clash += " It compares plain values, with no decision in it."
-    return replace(result, conflict=conflict, message=f"{result.message} {clash}".strip())
+    if progress or someone_is_watching():
+        settings = replace(settings, progress=progress or ProgressLines())
+    try:
+        return solve_with(problem, solver, settings)
+    except Interrupted as stop:
+        return stop.result
 
 
-def _attempt(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
+@overload
+def solve_with(problem: OverTimeAllocation, solver: str | Solver, settings: Settings) -> Plan: ...
+@overload
+def solve_with(problem: LearningTargeting, solver: str | Solver, settings: Settings) -> Design: ...
+def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
+    """`solve`, as one part of a longer job: it shares a deadline, and Ctrl-C ends the whole job."""
+    result = _solve_once(problem, solver, settings)
+    return _with_conflict(problem, result, settings) if result.status == "infeasible" else result
+
+
+def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     family = family_of(problem)
     if callable(solver):
         name = getattr(solver, "__name__", type(solver).__name__)
-        return _timed(problem, name, _untrusted(solver), settings)
+        return _run_and_recheck(problem, name, _ignoring_its_bound(solver), settings)
     name = fields.choice("solver", solver, SOLVER_NAMES)
     if name != "auto" and name not in family.solvers:
-        raise Refusal(f"{name} solves the other problem. Use {', '.join(family.solvers)} or auto.")
+        raise Refusal(f"{name} solves another problem. Use {', '.join(family.solvers)} or auto.")
     *faster, last = family.automatic if name == "auto" else [name]
     for name in faster:
         try:
-            result = _timed(problem, name, family.solvers[name], settings)
+            result = _run_and_recheck(problem, name, family.solvers[name], settings)
         except Refusal:
             continue
+        # With no gap, the doubt is in the problem's integrals, which no other solver can mend.
         if result.status != Status.INACCURATE or result.gap == 0:
             return result
-    return _timed(problem, last, family.solvers[last], settings)
+    return _run_and_recheck(problem, last, family.solvers[last], settings)
 
 
-def _untrusted(solver: Solver) -> Solver:
-    """A user's solver, heard only on what can be rechecked: its decision and its prices."""
+def _ignoring_its_bound(solver: Solver) -> Solver:
+    """Wrap a user's solver, so that only its decision and its prices count."""
 
-    def heard(problem: Problem, settings: Settings) -> Answer:
+    def wrapped(problem: Problem, settings: Settings) -> Answer:
         if isinstance(problem, OverTimeAllocation) and (natives := problem.program.natives):
             raise Refusal(f"only milp can recheck the native constraint {natives[0].title!r}.")
         answer = solver(problem, settings)
@@ -79,26 +121,67 @@ def _untrusted(solver: Solver) -> Solver:
             raise InputError(f"a solver must return an Answer, not {type(answer).__name__}.")
         return replace(answer, bound=None, native_violations={})
 
-    return heard
+    return wrapped
 
 
-def _timed(problem: Problem, name: str, solver: Solver, settings: Settings) -> Result:
+def _run_and_recheck(problem: Problem, name: str, solver: Solver, settings: Settings) -> Result:
     began = perf_counter()
     problem.program  # noqa: B018 (built once and kept, so that building is timed apart)
     built = perf_counter()
     answer = solver(problem, settings)
+    if answer.outcome == "unbounded":
+        raise InputError("the objective has no limit. Give its variables a lower or upper bound.")
     result = family_of(problem).certify(problem, answer, name)
-    return replace(
+    if not result.violation <= FEASIBILITY:
+        result = _without_broken_decision(problem, result, answer)
+    result = replace(
         result,
+        nodes=answer.nodes,
         build_seconds=built - began + answer.build_seconds,
         solve_seconds=perf_counter() - built - answer.build_seconds,
     )
+    if answer.outcome == "interrupted":
+        raise Interrupted(result)
+    return result
 
 
-def _conflict(problem: Problem, settings: Settings) -> tuple[str, ...]:
-    """A deletion filter: drop each constraint in turn, and keep it out if the rest still clash."""
+def _without_broken_decision(problem: Problem, result: Result, answer: Answer) -> Result:
+    """Withhold a decision that breaks a hard constraint, so that nobody acts on it."""
+    blank: dict[str, Any] = dict.fromkeys(family_of(problem).decision_fields)
+    blank |= {"objective": None, "penalty": 0.0, "constraints": (), "variables": FrozenMapping()}
+    if answer.stopped_early:
+        blank["status"] = Status(answer.outcome)
+        blank["message"] = "the solve stopped before it found a feasible decision."
+    return replace(result, **blank)
+
+
+def _with_conflict(problem: Problem, result: Result, settings: Settings) -> Result:
+    """Name the constraints that make a problem infeasible."""
+    conflict, minimal = _find_conflict(problem, replace(settings, any_feasible=True))
+    named = ", ".join(map(repr, conflict))
+    words = f"{named} cannot hold{' together' * (len(conflict) > 1)}." if conflict else ""
+    if not minimal:
+        words += " Time ran out before each of these was shown to play a part."
+    rows = [row for row in problem.program.rows if row.owner in conflict]
+    if len(conflict) == 1 and rows and not any(row.excess.terms for row in rows):
+        words += " It compares plain values, with no decision in it."
+    return replace(result, conflict=conflict, message=f"{result.message} {words}".strip())
+
+
+def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...], bool]:
+    """A deletion filter: drop each constraint in turn, and keep it out if the rest still clash.
+
+    Returns the constraints that remain, and whether there was time to show that none is spare.
+    """
+    names = (*problem.constraint_names, *["ranked"] * getattr(problem, "ranked", False))
     dropped: list[str] = []
-    for name in reversed(problem.constraint_names):
-        if _attempt(problem.without(*dropped, name), "auto", settings).status == Status.INFEASIBLE:
+    minimal = True
+    for name in reversed(names):
+        status = Status.TIME_LIMIT
+        if not settings.out_of_time:
+            trial = _solve_once(problem.without(*dropped, name), "auto", settings)
+            status = trial.status if trial.objective is None else Status.FEASIBLE
+        if status == Status.INFEASIBLE:
             dropped.append(name)
-    return tuple(name for name in problem.constraint_names if name not in dropped)
+        minimal &= status != Status.TIME_LIMIT
+    return tuple(name for name in names if name not in dropped), minimal

@@ -12,7 +12,7 @@ import numpy as np
 from .. import fields
 from ..arrays import Floats, frozen
 from ..constraint import Constraint, as_constraints
-from ..errors import InputError
+from ..errors import InputError, unknown
 from ..program import Program
 from .grid import Grid
 from .group import Group
@@ -189,9 +189,15 @@ class OverTimeAllocation:
 
     def without(self, *names: str) -> OverTimeAllocation:
         """A copy that is free of the named constraints."""
+        for name in names:
+            if name not in (*self.constraint_names, "ranked"):
+                raise unknown("constraint", name, self.constraint_names)
         kept = [rule for rule in self.rules if rule.title not in names]
         return replace(
-            self, constraints=kept, budget=fields.LARGEST if "budget" in names else self.budget
+            self,
+            constraints=kept,
+            budget=fields.LARGEST if "budget" in names else self.budget,
+            ranked=self.ranked and "ranked" not in names,
         )
 
     def __getstate__(self) -> dict[str, Any]:
