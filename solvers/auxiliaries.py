@@ -8,46 +8,86 @@ from scipy import sparse
 
 from ..models.affine import Affine, Block, concatenate
 from ..models.arrays import Floats
-from ..models.program import Program
+from ..models.program import Program, Row
+
+# The cost of breaking a row by its own magnitude. A soft row costs at most 1.
+_BREAKING_A_DEFINITION = 1e9
+_BREAKING_A_HARD_ROW = 1e4
+# With weights so far apart, HiGHS needs its usual tolerances. They are looser than the recheck's,
+# so the rows are stretched to make up for it.
+_STRETCH = 1e3
+_OPTIONS = {
+    "mip_rel_gap": 0.0,
+    "mip_feasibility_tolerance": 1e-6,
+    "primal_feasibility_tolerance": 1e-7,
+    "dual_feasibility_tolerance": 1e-7,
+}
 
 
-def best_auxiliaries(program: Program[Any], values: Mapping[Block, Floats]) -> dict[Block, Floats]:
-    """Choose those not in `values`: meet the definitions, then the hard rows, then the soft."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
+def best_auxiliaries(
+    program: Program[Any], values: Mapping[Block, Floats], seconds: float | None = None
+) -> dict[Block, Floats]:
+    """Choose the auxiliary variables that best keep the rows, with the decision held fixed.
 
+    Definitions come first, then hard rows, then the penalties of soft rows.
+
+    Args:
+        program: The problem's rows and variables.
+        values: The blocks that are known. All other variables are chosen.
+        seconds: The time allowed, after which the best choice so far is returned. Default: no
+            limit.
+
+    Returns:
+        A value for each block that is not in `values`. It may break rows: the caller rechecks it.
+    """
     blocks = [block for block in program.variables if block not in values]
     rows = [row for row in program.rows if any(block in row.excess.terms for block in blocks)]
     zeros = {block: np.zeros(block.size) for block in blocks}
+    nearest_zero = {block: np.clip(zero, block.lower, block.upper) for block, zero in zeros.items()}
     if not rows:
-        return {block: np.clip(zero, block.lower, block.upper) for block, zero in zeros.items()}
+        return nearest_zero
+    from .highs import Highs
 
-    dearest = max((row.penalty or 0) * program.magnitude(row).max() for row in rows) or 1.0
+    # The columns are the blocks, each in units of its scale, and then one violation for each entry.
+    excess, weights = _weighted_excess(program, rows)
+    count, sizes = len(excess), [block.size for block in blocks]
+    scale = np.concatenate([program.scales[block] for block in blocks])
+    parts = [excess.terms.get(block, sparse.csr_array((count, block.size))) for block in blocks]
+    search = Highs(
+        cost=np.zeros(len(scale)),
+        lower=np.repeat([block.lower for block in blocks], sizes) / scale,
+        upper=np.repeat([block.upper for block in blocks], sizes) / scale,
+        matrix=_STRETCH * sparse.hstack(parts) @ sparse.diags_array(scale),
+        row_upper=-_STRETCH * excess.value({**values, **zeros}),
+        integer=np.repeat([block.integer for block in blocks], sizes),
+        options=_OPTIONS,
+    )
+    search.add_columns(weights, matrix=-_STRETCH * sparse.eye_array(count))
+    found = search.run(seconds)
+    if found.outcome == "interrupted":
+        raise KeyboardInterrupt
+    if found.values is None:
+        return nearest_zero
+    chosen = np.split(found.values[: len(scale)] * scale, np.cumsum(sizes)[:-1])
+    return {
+        block: np.round(value) if block.integer else value
+        for block, value in zip(blocks, chosen, strict=True)
+    }
+
+
+def _weighted_excess(program: Program[Any], rows: list[Row]) -> tuple[Affine, Floats]:
+    """The rows as one `excess <= 0`, free of units, and the cost of breaking each entry."""
+    largest_penalty = max((row.penalty or 0) * program.magnitude(row).max() for row in rows) or 1.0
     sides: list[Affine] = []
     weights: list[Floats] = []
     for row in rows:
         magnitude = program.magnitude(row)
-        hard = np.full(len(magnitude), 1e9 if row.defining else 1e4)
+        if row.penalty is None:
+            cost = _BREAKING_A_DEFINITION if row.defining else _BREAKING_A_HARD_ROW
+            weight = np.full(len(magnitude), cost)
+        else:
+            weight = row.penalty * magnitude / largest_penalty
         for sign in (1, -1) if row.equality else (1,):
             sides.append(row.excess * (sign / magnitude))
-            weights.append(hard if row.penalty is None else row.penalty * magnitude / dearest)
-    excess = concatenate(sides)
-    count = len(excess)
-
-    def column(field: str, for_violations: float) -> Floats:
-        parts = (np.full(block.size, getattr(block, field), dtype=float) for block in blocks)
-        return np.concatenate([*parts, np.full(count, for_violations)])
-
-    scale = np.concatenate([*(program.scales[block] for block in blocks), np.ones(count)])
-    parts = [excess.terms.get(block, sparse.csr_array((count, block.size))) for block in blocks]
-    matrix = sparse.hstack([*parts, -sparse.eye_array(count)]) @ sparse.diags_array(scale)
-    # HiGHS's tolerance is looser than the audit's, so the rows are stretched to make up for it.
-    found = milp(
-        np.concatenate([*zeros.values(), *weights]),
-        constraints=LinearConstraint(1e3 * matrix, ub=-1e3 * excess.value({**values, **zeros})),
-        integrality=column("integer", 0).astype(int),
-        bounds=Bounds(column("lower", 0) / scale, column("upper", np.inf) / scale),
-        options={"mip_rel_gap": 0},
-    )
-    chosen = np.zeros(len(scale)) if found.x is None else found.x * scale
-    split = np.split(chosen, np.cumsum([block.size for block in blocks]))
-    return {b: np.round(v) if b.integer else v for b, v in zip(blocks, split, strict=False)}
+            weights.append(weight)
+    return concatenate(sides), np.concatenate(weights)
