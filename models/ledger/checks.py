@@ -1,0 +1,67 @@
+"""The slips in an edited ledger that could get someone treated twice, or spoil a trial."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..errors import InputError
+from ..table import Table
+from .entry import CONTROL, GAVE_UP_PLACE, OF_A_PERSON, OF_A_STEP, RUN, WAITING, Entry
+
+
+def check_entries(entries: Sequence[Entry], table: Table) -> None:
+    """Refuse a ledger that contradicts itself. `table` holds the same rows, for the messages."""
+    for row, entry in enumerate(entries):
+        if fault := _fault_in(entry):
+            raise InputError(f"{table.where(row)} has the status {entry.status!r}, but {fault}.")
+    _check_nobody_twice(entries, table)
+    _check_no_rows_lost(entries, table)
+
+
+def _fault_in(entry: Entry) -> str | None:
+    if entry.status in OF_A_PERSON and not entry.id:
+        return "no id. Fill it in"
+    if entry.status in OF_A_STEP and entry.id:
+        return f"also an id. For a person, the choices are: {', '.join(OF_A_PERSON)}"
+    if entry.step is None and (entry.status not in GAVE_UP_PLACE or entry.randomized):
+        return "no step. Fill it in"
+    if entry.in_control_arm and entry.chance is None:
+        return "no chance, so no trial drew it. For someone to leave out, write 'ineligible'"
+    if entry.chance is not None and not 0 <= entry.chance <= 1:
+        return f"a chance of {entry.chance:g}, which is not from 0 to 1"
+    if entry.randomized and entry.status == WAITING:
+        return "was drawn in a trial, which has no waiting list"
+    return None
+
+
+def _check_nobody_twice(entries: Sequence[Entry], table: Table) -> None:
+    first_row: dict[str, int] = {}
+    for row, entry in enumerate(entries):
+        if not (entry.had_treatment or entry.randomized):
+            continue
+        if (first := first_row.setdefault(entry.id, row)) != row:
+            control = CONTROL in (entry.status, entries[first].status)
+            advice = "A control who was treated has one row, marked 'crossover'" if control else ""
+            raise InputError(
+                f"id {entry.id!r} is {entries[first].status!r} in {table.where(first)} and"
+                f" {entry.status!r} in {table.where(row)}, but a person has one treatment at most."
+                f" {advice or 'Correct the id or the status of one'}."
+            )
+
+
+def _check_no_rows_lost(entries: Sequence[Entry], table: Table) -> None:
+    written = Counter(entry.run for entry in entries if entry.status in OF_A_PERSON)
+    runs = {entry.run: row for row, entry in enumerate(entries) if entry.status == RUN}
+    for number in range(1, max((entry.run or 0 for entry in entries), default=0) + 1):
+        if number not in runs:
+            raise InputError(
+                f"{table.source.name if table.source else 'the ledger'} has no row with the status"
+                f" 'run' for run {number}, so rows were deleted, and people could be treated twice."
+                " Restore them. If it was saved with a filter on, save every row."
+            )
+        if written[number] < (entries[runs[number]].rows or 0):
+            reason = (
+                f"is more than the {written[number]:,} rows left of run {number}, so people could"
+                " be treated twice. Restore the rows, and mark as 'declined' or 'unreachable' those"
+                f" who were not treated. To accept the loss, write {written[number]} there"
+            )
+            raise table.fault("rows", runs[number], reason)

@@ -1,0 +1,40 @@
+"""Keeping ids whole in a file that a spreadsheet will save.
+
+On opening a CSV file, a spreadsheet turns 007 into 7, a long id into 1.23457E+17 and 3-12 into a
+date. So beside such an id the ledger keeps an exact copy, behind a "#" that makes it text.
+"""
+
+import math
+import re
+
+from .. import spelling
+
+_MARK = "#"
+_SHORT_INTEGER = re.compile(r"[1-9]\d{0,10}")  # shown and saved as it is
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CONVERTED = re.compile(rf"({_MONTH}|[\d\s.,/:()+\-e%$€£]|[ap]m)+|true|false", re.IGNORECASE)
+
+
+def exact_copy(text: str) -> str:
+    """The copy to keep of an id or label, or "" if a spreadsheet would leave it alone."""
+    at_risk = not _SHORT_INTEGER.fullmatch(text) and _CONVERTED.fullmatch(text)
+    return _MARK + text if at_risk else ""
+
+
+def restored(shown: str, copy: str) -> str | None:
+    """The original text, or None if what is shown is no spreadsheet's version of the copy."""
+    original = copy.removeprefix(_MARK)
+    if not original or shown == original:
+        return shown
+    if not any(character.isdigit() for character in original):  # true or false, in any language
+        return original
+    before = spelling.number(original)
+    readings = [spelling.number(shown, mark) for mark in ".,"]
+    after = [reading for reading in readings if reading is not None]
+    if before is None:  # it became a date or a time, whose spelling depends on the country
+        return original if not shown or any(c.isdigit() for c in shown) else None
+    # Scientific notation keeps three digits at the least, and any other number keeps fifteen.
+    rounding = 5e-3 if "e" in shown.casefold() else 1e-14
+    if any(math.isclose(before, value, rel_tol=rounding) for value in after):
+        return original
+    return original if not after and _CONVERTED.fullmatch(shown) else None
