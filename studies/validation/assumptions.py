@@ -17,7 +17,7 @@ from ...models.report import Columns, Report, records
 from ...solvers.over_time.enumeration import MOST_STEPS
 from ..jobs import run_jobs
 from .form import TIE, threshold_shortfall
-from .trial import instance_numbers
+from .instances import instance_numbers
 
 
 def _staircase(rng: Generator, horizon: int) -> Utility:
@@ -41,7 +41,7 @@ def _ripening(rng: Generator, horizon: int) -> Utility:
 
 
 @dataclass(frozen=True)
-class Case:
+class _Draws:
     """A way to draw instances, and whether the form should be optimal on them."""
 
     utility: Callable[[Generator, int], Utility]
@@ -51,10 +51,10 @@ class Case:
 
 _SMOOTH = ("beta", "near-0", "near-1")
 CASES = {
-    "none": Case(_staircase, _SMOOTH, holds=True),
-    "no point mass": Case(_staircase, ("discrete",), holds=True),
-    "utility rises with p": Case(_fading, _SMOOTH, holds=False),
-    "utility falls with t": Case(_ripening, _SMOOTH, holds=False),
+    "none": _Draws(_staircase, _SMOOTH, holds=True),
+    "no point mass": _Draws(_staircase, ("discrete",), holds=True),
+    "utility rises with p": _Draws(_fading, _SMOOTH, holds=False),
+    "utility falls with t": _Draws(_ripening, _SMOOTH, holds=False),
 }
 
 
@@ -103,22 +103,32 @@ def validate_without_assumptions(
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> Shortfalls:
-    """Set Algorithm 1 against the optimum among all policies, on `count` instances of each case."""
+    """Measure what Algorithm 1 loses once each of Theorem 5.1's assumptions is dropped.
+
+    Args:
+        count: How many instances to draw for each assumption, up to 1,000,000.
+        seed: Fixes the instances.
+        most_steps: The longest horizon to draw, up to 24.
+        workers: The number of local processes. By default one for each core, if that pays.
+        executor: Where to run the instances in place of local processes, such as a Dask cluster.
+
+    Returns:
+        By the assumption dropped, the share of each instance's optimum that Algorithm 1 misses.
+
+    Raises:
+        InputError: If a number is out of range.
+    """
     most_steps = fields.whole("most_steps", most_steps, least=1, most=MOST_STEPS)
-    job, numbers = (
-        partial(_shortfalls, fields.whole("seed", seed), most_steps),
-        instance_numbers(count),
-    )
+    job = partial(_shortfalls, fields.whole("seed", seed), most_steps)
+    numbers = instance_numbers(count)
     rows = list(run_jobs(job, numbers, workers=workers, executor=executor, label="instances"))
     return Shortfalls(seed, dict(zip(CASES, np.array(rows).T, strict=True)))
 
 
 def case_instance(dropped: str, seed: int, number: int, most_steps: int = 10) -> OverTimeAllocation:
     """The instance that the study draws under this number."""
-    case, rng = (
-        CASES[fields.choice("dropped", dropped, CASES)],
-        np.random.default_rng([number, seed, 1]),
-    )
+    case = CASES[fields.choice("dropped", dropped, CASES)]
+    rng = np.random.default_rng([number, seed, 1])
     prior = str(rng.choice(case.priors))
     problem = random_over_time((seed, number), most_steps=most_steps, prior=prior, budget="share")
     return replace(problem, utility=case.utility(rng, problem.horizon), ranked=False)

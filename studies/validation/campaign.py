@@ -17,23 +17,31 @@ from ...models.report import Columns, Report, records
 from ...solvers.interface import Solver
 from ...solvers.over_time.enumeration import MOST_STEPS
 from ...solvers.registry import OVER_TIME
-from .trial import EXACT, Trial, on_random_instances, run_trial
+from .instances import EXACT, CheckedInstance, check_instance, on_random_instances
 
 SOLVERS = ("dp", "enumeration", "milp")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Campaign(Report):
-    """Trial n is of `random_over_time((seed, n), most_steps=most_steps)`."""
+    """How the solvers and the exact proof fared on random instances of the paper's problem.
+
+    Attributes:
+        seed: Instance n is `random_over_time((seed, n), most_steps=most_steps)`.
+        most_steps: The longest horizon that could be drawn.
+        solvers: The names of those that were tested.
+        trials: What each instance showed.
+        files: The saved disagreements, by the instance's number.
+    """
 
     seed: int
     most_steps: int
     solvers: tuple[str, ...]
-    trials: tuple[Trial, ...]
-    files: Mapping[int, Path] = field(default_factory=dict)  # the saved disagreements, by number
+    trials: tuple[CheckedInstance, ...]
+    files: Mapping[int, Path] = field(default_factory=dict)
 
     @property
-    def disagreements(self) -> dict[int, Trial]:
+    def disagreements(self) -> dict[int, CheckedInstance]:
         """The trials in which anything was wrong, by number."""
         return {number: trial for number, trial in enumerate(self.trials) if trial.faults}
 
@@ -46,6 +54,19 @@ class Campaign(Report):
     def methods(self) -> tuple[str, ...]:
         """The solvers, and the exact proof."""
         return (*self.solvers, EXACT)
+
+    @property
+    def mix(self) -> dict[str, int]:
+        """How many optima spend at each number of steps. Those that spread test the most."""
+
+        def kind(trial: CheckedInstance) -> str:
+            if trial.steps_used == 1:
+                return "one later step" if trial.waits else "step 1 alone"
+            return {0: "no step", 2: "two steps"}.get(trial.steps_used, "three steps or more")
+
+        found = Counter(map(kind, self.trials))
+        kinds = ("no step", "step 1 alone", "one later step", "two steps", "three steps or more")
+        return {kind: found[kind] for kind in kinds}
 
     def gaps(self, method: str) -> list[float]:
         """A method's distance from the optimum, on each instance for which it gave a plan."""
@@ -75,7 +96,12 @@ class Campaign(Report):
     def tables(self) -> Mapping[str, Columns]:
         methods = dict(self._by_method())
         methods["worst_gap"] = [None if g is None else f"{g:.1e}" for g in methods["worst_gap"]]
-        return {"Against the optimum among all policies": methods, "Disagreements": self._faults()}
+        mix = self.mix
+        return {
+            "Against the optimum among all policies": methods,
+            "When the optimum spends": {"at": list(mix), "instances": list(mix.values())},
+            "Disagreements": self._faults(),
+        }
 
     def columns(self) -> Columns:
         trials = self.trials
@@ -84,6 +110,7 @@ class Campaign(Report):
             "horizon": [trial.problem.horizon for trial in trials],
             "budget": [trial.problem.budget for trial in trials],
             "optimum": [trial.optimum for trial in trials],
+            "steps_used": [trial.steps_used for trial in trials],
             **{f"{m} gap": [trial.gaps.get(m) for trial in trials] for m in self.methods},
             "form": [trial.form for trial in trials],
             "agree": [not trial.faults for trial in trials],
@@ -97,6 +124,7 @@ class Campaign(Report):
             "agree": self.succeeded,
             "worst_gap": self.worst_gap,
             "forms": self._forms(),
+            "mix": self.mix,
             "methods": records(self._by_method()),
             "disagreements": records(self._faults()),
         }
@@ -134,21 +162,41 @@ def validate(
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> Campaign:
-    """Compare solvers, by name or your own, with the optimum among all policies.
+    """Compare solvers with the optimum among all policies, on the paper's own problem.
 
-    That optimum is tested for Theorem 5.1's form and, where it is rational, proved exactly. Each
-    disagreement is saved in `folder`, if one is given, as soon as it is found.
+    That optimum is also tested for Theorem 5.1's form and, where it is rational, proved exactly.
+
+    Args:
+        count: How many instances to draw, up to 1,000,000.
+        seed: Fixes the instances.
+        most_steps: The longest horizon to draw, up to 24.
+        solvers: Names, or your own functions from `(problem, settings)` to an `Answer`. One that
+            raises `Refusal` is skipped on that instance.
+        folder: Where to save each disagreement as an instance file, as soon as it is found. By
+            default none is saved.
+        workers: The number of local processes. By default one for each core, if that pays.
+        executor: Where to run the instances in place of local processes, such as a Dask cluster.
+
+    Returns:
+        Each method's distance from the optimum on each instance. It does not depend on `workers`.
+
+    Raises:
+        InputError: If a solver is unknown, a number is out of range, or the folder cannot be made.
+
+    Example:
+        >>> validate(5, solvers=["dp", "enumeration"]).disagreements
+        {}
     """
     named = _named(solvers)
     most_steps = fields.whole("most_steps", most_steps, least=1, most=MOST_STEPS)
     if folder is not None and any(p.is_file() for p in (Path(folder), *Path(folder).parents)):
         raise InputError(f"cannot save in {folder}: it is not a folder.")
-    trials, files = list[Trial](), {}
-    for trial in on_random_instances(
-        partial(run_trial, named), count, seed, most_steps, workers, executor
-    ):
+    check = partial(check_instance, named)
+    checked = on_random_instances(check, count, seed, most_steps, workers, executor)
+    trials, files = [], {}
+    for number, trial in enumerate(checked):
         if trial.faults and folder is not None:
-            files[len(trials)] = _save(trial, Path(folder), f"seed-{seed}-instance-{len(trials)}")
+            files[number] = _save(trial, Path(folder), f"seed-{seed}-instance-{number}")
         trials.append(trial)
     return Campaign(seed, most_steps, tuple(named), tuple(trials), files)
 
@@ -164,8 +212,8 @@ def _named(solvers: Sequence[str | Solver]) -> dict[str, str | Solver]:
     return named
 
 
-def _save(trial: Trial, folder: Path, name: str) -> Path:
-    """Under a name that is free, since an earlier file may have been edited."""
+def _save(trial: CheckedInstance, folder: Path, name: str) -> Path:
+    """Save an instance under a name that is free, since an earlier file may have been edited."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -8,15 +8,16 @@ from ...models.errors import require
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.utilities import Prevention
+from ...solvers.interface import Settings
 from ...solvers.over_time.enumeration import best_threshold_policy, require_theorem
-from ...solvers.solving import solve
+from ...solvers.solving import solve_with
 
 TIE = 1e-9  # a relative difference in utility that rounding can explain
 
 
 def free_optimum(problem: OverTimeAllocation) -> Plan:
     """The best of all policies, in any order of treatment."""
-    return solve(replace(problem, ranked=False), "dp")
+    return solve_with(replace(problem, ranked=False), "dp", Settings())
 
 
 def has_threshold_form(plan: Plan) -> bool:
@@ -42,15 +43,29 @@ def has_threshold_form(plan: Plan) -> bool:
 
 
 def threshold_shortfall(problem: OverTimeAllocation) -> float:
-    """The share of the optimum that Algorithm 1 loses, whether or not Theorem 5.1 applies."""
+    """The share of the optimum that Algorithm 1 loses, for a utility of any shape.
+
+    Args:
+        problem: The paper's problem, for one group under a budget, with a horizon of up to 24. Its
+            utility need not rise with p or fall with t, as Theorem 5.1 assumes.
+
+    Returns:
+        A share from 0 to 1. It is 0, to rounding, wherever the theorem applies.
+
+    Raises:
+        Refusal: If the problem is outside Theorem 5.1 in any way but its utility.
+
+    Example:
+        >>> from forestall.models import BetaPrior
+        >>> problem = OverTimeAllocation(prior=BetaPrior(1, 1), horizon=5, budget=0.1)
+        >>> round(threshold_shortfall(problem), 9)
+        0.0
+    """
     require(problem, OverTimeAllocation, "Algorithm 1")
     require_theorem(replace(problem, utility=Prevention()))  # all of it but the utility's part
-    best, lattice, policy = (
-        free_optimum(problem).objective,
-        problem.lattice,
-        best_threshold_policy(problem),
-    )
-    return relative_gap(float(lattice.present(policy) * policy @ lattice.gain), best or 0.0)
+    lattice, policy = problem.lattice, best_threshold_policy(problem)
+    treated = lattice.present(policy) * policy
+    return relative_gap(float(treated @ lattice.gain), free_optimum(problem).objective or 0.0)
 
 
 def relative_gap(one: float, other: float) -> float:

@@ -14,7 +14,7 @@ from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 from .form import TIE, free_optimum, relative_gap
-from .trial import on_random_instances
+from .instances import on_random_instances
 
 MOST_STEPS = 12  # it shares no work between candidates
 OUTCOMES = ("right", "overspends", "finds nothing", "falls short", "divides by zero")
@@ -74,7 +74,22 @@ def validate_as_printed(
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> Mendings:
-    """Run Algorithm 1 as printed, mended, and with each mending left out in turn."""
+    """Run Algorithm 1 as printed, mended, and with each mending left out in turn.
+
+    Args:
+        count: How many instances to draw, up to 1,000,000.
+        seed: Fixes the instances.
+        most_steps: The longest horizon to draw, up to 12.
+        workers: The number of local processes. By default one for each core, if that pays.
+        executor: Where to run the instances in place of local processes, such as a Dask cluster.
+
+    Returns:
+        For each version, on how many instances it is right, overspends, finds nothing, falls short
+        or divides by zero.
+
+    Raises:
+        InputError: If a number is out of range.
+    """
     most_steps = fields.whole("most_steps", most_steps, least=1, most=MOST_STEPS)
     outcomes = on_random_instances(judge_versions, count, seed, most_steps, workers, executor)
     return Mendings(seed, tuple(outcomes))

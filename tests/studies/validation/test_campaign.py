@@ -36,6 +36,8 @@ def test_the_solvers_and_the_proof_agree():
     ran = {row["method"]: row["ran"] for row in report["methods"]}
     assert ran.pop("exact proof") > 15 and ran == {"dp": 60, "enumeration": 60, "milp": 60}
     assert len(plot(campaign).axes[0].lines) == 5
+    spread = sum(np.count_nonzero(solve(trial.problem).spend) >= 3 for trial in campaign.trials)
+    assert sum(report["mix"].values()) == 60 and report["mix"]["three steps or more"] == spread > 36
 
 
 def test_a_broken_solver_is_caught_and_its_instances_saved(tmp_path):

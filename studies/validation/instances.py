@@ -1,4 +1,4 @@
-"""One instance of a campaign: every solver against the optimum among all policies."""
+"""A campaign's instances, and the check of one: every solver against the best of all policies."""
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
@@ -11,8 +11,8 @@ from ...models import fields
 from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import OPTIMALITY, Status
-from ...solvers.interface import Solver
-from ...solvers.solving import solve
+from ...solvers.interface import Settings, Solver
+from ...solvers.solving import solve_with
 from ..exact import Unproved, prove
 from ..jobs import run_jobs
 from .form import (
@@ -30,13 +30,15 @@ OPTIMUM, THEOREM, EXACT = "free optimum", "Theorem 5.1", "exact proof"
 
 
 @dataclass(frozen=True)
-class Trial:
+class CheckedInstance:
     """What one instance showed. A method that refused it is in neither mapping."""
 
     problem: OverTimeAllocation
     optimum: float
     gaps: Mapping[str, float]  # each method's relative distance from the optimum
     faults: Mapping[str, str]  # what was wrong, by method
+    steps_used: int  # how many steps the optimum spends at
+    waits: bool  # whether it spends after step 1
     form: str  # of the optimum found: "threshold", "tied" with a plan that has it, or "other"
 
 
@@ -59,15 +61,17 @@ def on_random_instances(
     return run_jobs(job, numbers, workers=workers, executor=executor, label="instances")
 
 
-def run_trial(solvers: Mapping[str, str | Solver], problem: OverTimeAllocation) -> Trial:
-    """Solve it in every way."""
+def check_instance(
+    solvers: Mapping[str, str | Solver], problem: OverTimeAllocation
+) -> CheckedInstance:
+    """Set each solver, the exact proof and Theorem 5.1's form against the best of all policies."""
     best = free_optimum(problem)
     optimum, gaps, faults = best.objective or 0.0, {}, {}
     if best.status != Status.OPTIMAL:
         faults[OPTIMUM] = f"{best.status}. {best.message}"
     for name, solver in solvers.items():
         try:
-            plan = solve(problem, solver)
+            plan = solve_with(problem, solver, Settings())
         except Refusal:
             continue
         except Exception as error:  # a solver that crashes is a finding, and the rest still run
@@ -87,7 +91,11 @@ def run_trial(solvers: Mapping[str, str | Solver], problem: OverTimeAllocation) 
     form = "threshold" if has_threshold_form(best) else "tied"
     if form == "tied" and (shortfall := threshold_shortfall(problem)) > TIE:
         form, faults[THEOREM] = "other", f"its form loses {shortfall:.1e} of the optimum."
-    return Trial(replace(problem), optimum, gaps, faults, form)  # a copy, without its lattice
+    used = best.spend > TIE * best.spend.sum()
+    without_lattice = replace(problem)
+    return CheckedInstance(
+        without_lattice, optimum, gaps, faults, int(used.sum()), bool(used[1:].any()), form
+    )
 
 
 def _exact_optimum(problem: OverTimeAllocation, faults: dict[str, str]) -> float | None:
