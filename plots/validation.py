@@ -1,14 +1,16 @@
-"""The validation campaign, Algorithm 1 as printed, and Theorem 5.1 without its assumptions."""
+"""The campaigns that test Algorithm 1 and Theorem 5.1, and the differential test."""
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..models.result import OPTIMALITY
+from ..studies.differential.comparing import Grade
+from ..studies.differential.report import DifferentialTest
 from ..studies.validation.assumptions import Shortfalls
 from ..studies.validation.campaign import Campaign
 from ..studies.validation.printed import OUTCOMES, VERSIONS, Mendings
-from .canvas import GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
+from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
 
 _FLOOR = 1e-17  # where a gap of 0 is drawn, on a logarithmic axis
 
@@ -54,3 +56,17 @@ def _(study: Shortfalls, figure: Figure) -> None:
         axis.set_major_formatter(PercentFormatter(1))
     ax.set_title(study.title, fontsize="medium")
     ax.legend(title="assumption dropped", frameon=False)
+
+
+@draw.register
+def _(test: DifferentialTest, figure: Figure) -> None:
+    (ax,) = panels(figure)
+    solvers, start = test.solvers, np.zeros(len(test.solvers))
+    for grade, color in zip(Grade, (GREEN, BLUE, PURPLE, ORANGE, GREY, RED), strict=True):
+        counts = [test.grades(solver)[grade] for solver in solvers]
+        ax.barh(solvers, counts, left=start, color=color, label=grade)
+        start += counts
+    ax.invert_yaxis()
+    ax.set(xlabel="instances", xlim=(0, len(test.outcomes)))
+    ax.set_title(test.title, fontsize="medium")
+    figure.legend(loc="outside lower center", ncols=6, frameon=False, columnspacing=1)

@@ -2,6 +2,8 @@
 
 from .bench import Benchmark, Contender, benchmark, export_instances, list_instances
 from .budget.curve import BudgetCurve, budget_curve
+from .differential.report import DifferentialTest
+from .differential.running import differential_case, differential_test
 from .exact import Proof, Verdict, prove, verify
 from .exact.comparison import check_exactly
 from .jobs import run_jobs
@@ -27,6 +29,7 @@ __all__ = [
     "Campaign",
     "Claims",
     "Contender",
+    "DifferentialTest",
     "Frontier",
     "Proof",
     "Ranking",
@@ -38,6 +41,8 @@ __all__ = [
     "budget_curve",
     "check_exactly",
     "claims",
+    "differential_case",
+    "differential_test",
     "discontinuity_design_effect",
     "export_instances",
     "frontier",

@@ -1,11 +1,15 @@
-"""Test Algorithm 1 on seeded random instances, against the other solvers and exact proofs."""
+"""Test Algorithm 1 on seeded random instances, or every solver against a plain second model.
+
+The exit status is 1 if there is any disagreement.
+"""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...models.errors import InputError
 from ...models.report import Report
+from ...studies.differential.running import PARTS, differential_test
 from ...studies.validation.assumptions import validate_without_assumptions
 from ...studies.validation.campaign import SOLVERS, validate
 from ...studies.validation.printed import validate_as_printed
@@ -18,7 +22,7 @@ _FOLDER = Path("disagreements")
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--count", type=int, default=300, help="instances to draw (default: 300)")
     parser.add_argument(
-        "--most-steps", type=int, default=10, metavar="T", help="the longest horizon (default: 10)"
+        "--most-steps", type=int, metavar="T", help="the longest horizon (default: 10)"
     )
     options.add_seed(parser)
     parser.add_argument(
@@ -26,24 +30,26 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="extend",
         type=lambda text: text.split(","),
         metavar="SOLVERS",
-        help=f"those to test; may be repeated (default: {','.join(SOLVERS)})",
+        help=f"those to test; may be repeated (default: {','.join(SOLVERS)};"
+        " with --differential, all)",
     )
     parser.add_argument(
         "--folder", type=Path, help=f"where to save any disagreement (default: {_FOLDER})"
     )
     study = parser.add_mutually_exclusive_group()
     study.add_argument(
+        "--differential",
+        choices=PARTS,
+        help="test the solvers of this problem against a second model, on mixes of every feature",
+    )
+    study.add_argument(
         "--as-printed",
-        action="store_const",
-        const=validate_as_printed,
-        dest="study",
+        action="store_true",
         help="run Algorithm 1 as printed, to show what each mending is for",
     )
     study.add_argument(
         "--drop-assumptions",
-        action="store_const",
-        const=validate_without_assumptions,
-        dest="study",
+        action="store_true",
         help="measure what Theorem 5.1's form loses without each of its assumptions",
     )
     add_jobs(parser)
@@ -53,10 +59,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Report:
     options.check_outputs(args, [])
-    if args.study and (args.solver or args.folder):
-        raise InputError("--solver and --folder do not go with --as-printed or --drop-assumptions.")
-    tested = partial(validate, solvers=args.solver or SOLVERS, folder=args.folder or _FOLDER)
-    draws = {"seed": args.seed, "most_steps": args.most_steps, "workers": args.workers}
     with open_executor(args) as executor:
-        report = (args.study or tested)(args.count, executor=executor, **draws)
+        report = _study(args, {"seed": args.seed, "workers": args.workers, "executor": executor})
     return options.write_outputs(report, args)
+
+
+def _study(args: Namespace, common: dict[str, Any]) -> Report:
+    if args.differential:
+        if args.most_steps is not None or args.folder:
+            raise InputError("--most-steps and --folder do not go with --differential.")
+        return differential_test(args.differential, args.count, solvers=args.solver, **common)
+    if args.most_steps is not None:
+        common = {**common, "most_steps": args.most_steps}
+    if not (args.as_printed or args.drop_assumptions):
+        folder = args.folder or _FOLDER
+        return validate(args.count, solvers=args.solver or SOLVERS, folder=folder, **common)
+    if args.solver or args.folder:
+        raise InputError("--solver and --folder do not go with --as-printed or --drop-assumptions.")
+    study = validate_as_printed if args.as_printed else validate_without_assumptions
+    return study(args.count, **common)

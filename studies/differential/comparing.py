@@ -6,8 +6,9 @@ from enum import StrEnum
 
 from ...models.errors import Refusal
 from ...models.result import OPTIMALITY, Result, Status
+from ...solvers.interface import Settings
 from ...solvers.registry import family_of
-from ...solvers.solving import solve
+from ...solvers.solving import solve_with
 from .case import Case, Undecided
 
 TIME_LIMIT = 60.0  # seconds for one solve; nearly all take a few hundredths
@@ -46,10 +47,10 @@ def compare(case: Case, solvers: Sequence[str] | None = None) -> Mapping[str, Fi
     Raises:
         Undecided: If the second model cannot solve the instance.
     """
-    optimum, findings = case.optimum(), {}
-    for name in solvers or ("auto", *family_of(case.problem).solvers):
+    problem, optimum, findings = case.problem, case.optimum(), {}
+    for name in solvers or ("auto", *family_of(problem).solvers):
         try:
-            result = solve(case.problem, name, time_limit=TIME_LIMIT)
+            result = solve_with(problem, name, Settings(TIME_LIMIT))
         except Refusal as refusal:
             findings[name] = Finding(Grade.REFUSED, str(refusal))
         except Exception as error:  # a crash is a finding, and the other solvers still run

@@ -1,0 +1,94 @@
+"""A random over-time instance, with its second model."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pprint import pformat
+
+import numpy as np
+from numpy.random import Generator
+
+from ....models import OverTimeAllocation, Plan
+from ....models.arrays import Floats
+from ..case import Score
+from .building import build_problem, state_of
+from .dice import Dice
+from .histories import History
+from .model import NoOptimum, SecondModel
+from .priors import Description
+from .random_fields import RandomFields
+from .random_rules import RandomRules
+
+_ALWAYS = {"horizon", "budget", "name", "constraints", "objective", "size"}
+_RESOLUTION = 1e-9  # as a share of what one history's people could add to the objective
+
+
+class OverTimeCase:
+    """An instance, given as a plain description with the keys of an instance file."""
+
+    def __init__(self, instance: Description) -> None:
+        self.instance = instance
+        self.model = SecondModel(instance)
+
+    @cached_property
+    def problem(self) -> OverTimeAllocation:
+        """The instance as a user would state it."""
+        return build_problem(self.instance, self.model.flows.histories)
+
+    @property
+    def features(self) -> set[str]:
+        """The fields and the kinds of prior, objective and constraint that it uses."""
+        return set(_features(self.instance))
+
+    @property
+    def resolution(self) -> float:
+        """A difference in the objective that the two sides' tolerances can explain."""
+        soft = (limit for limit in self.model.program.limits if limit.penalty)
+        penalties = [(limit.penalty or 0) * np.abs(limit.excess).max() for limit in soft]
+        return _RESOLUTION * float(max([np.abs(self.model.objective).max(), *penalties]))
+
+    def optimum(self) -> float | None:
+        """The second model's optimum, or None if it has no plan."""
+        return self.model.optimum()
+
+    def score(self, result: Plan) -> Score:
+        """Apply a plan's fractions to each history, and evaluate that."""
+        fractions = np.atleast_2d(np.asarray(result.policy))
+
+        def policy(history: History) -> Floats:
+            return fractions[:, state_of(self.problem, history)]
+
+        return self.model.score(policy, result.spend)
+
+    def __repr__(self) -> str:
+        return f"OverTimeCase({pformat(self.instance, width=100, compact=True, sort_dicts=False)})"
+
+
+def draw(rng: Generator) -> OverTimeCase:
+    """A random mix of fields, objectives and constraints, in ordinary or extreme units."""
+    dice = Dice(rng)
+    while True:
+        shape = RandomFields(dice)
+        fields = shape.draw()
+        try:
+            return OverTimeCase(fields | RandomRules(dice, fields, shape.countable).draw())
+        except NoOptimum:
+            continue
+
+
+def _features(instance: Description) -> Iterator[str]:
+    yield from (key for key in instance if key not in _ALWAYS and key != "ranked")
+    if not instance.get("ranked", True):
+        yield "unranked"
+    for key in ("prior", "utility"):
+        if key in instance:
+            yield f"{key}: {instance[key]['kind']}"
+    for group in instance.get("groups", ()):
+        yield from (f"group's own {key}" for key in group if key not in _ALWAYS - {"horizon"})
+    objective = instance.get("objective", "total")
+    yield f"objective: {objective if isinstance(objective, str) else objective['kind']}"
+    for rule in instance.get("constraints", ()):
+        yield f"constraint: {rule['kind']}"
+        if "penalty" in rule:
+            yield "soft constraint"
+        for source in rule.get("reads", {}).values():
+            yield f"view.{source['amount']}"

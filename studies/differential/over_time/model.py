@@ -1,0 +1,95 @@
+"""The second model of an over-time allocation: flows, constraints, the budget and the objective."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ....models.arrays import Floats
+from ..case import Score
+from .constraints import Constraints
+from .flows import Flows
+from .histories import History
+from .priors import Description
+
+
+class NoOptimum(Exception):
+    """A scenario has no plan of its own, or none that gains anything, so shares are undefined."""
+
+
+class SecondModel:
+    """An instance as a mixed-integer program on explicit histories."""
+
+    def __init__(self, instance: Description) -> None:
+        self.instance = instance
+        self.flows = flows = Flows(instance)
+        self.program = program = flows.program
+        weights = np.array([scenario.get("weight", 1.0) for scenario in flows.scenarios])
+        self.weights = weights / weights.sum()
+
+        self.constraints = Constraints(flows)
+        for scenario, weight in enumerate(self.weights):
+            for rule in instance.get("constraints", ()):
+                self.constraints.add(rule, scenario, weight)
+            if "scenarios" in instance:
+                program.at_most("the schedule", flows.amount("spend", scenario), flows.spend)
+        outlay = flows.spend.sum(axis=0) + self.constraints.fees
+        program.at_most("budget", outlay, program.constant(instance["budget"]))
+        if instance.get("ranked", True):
+            flows.require_order()
+        self.objective = self._objective(instance.get("objective", "total"))
+        if "progress" in instance:
+            program.forget_the_past()
+
+    def optimum(self) -> float | None:
+        """The best objective, or None if the constraints cannot hold."""
+        return self.program.maximise(self.objective)
+
+    def score(self, policy: Callable[[History], Floats], schedule: Floats | None = None) -> Score:
+        """Evaluate a policy, which gives the fraction of a history's people for each treatment."""
+        decision = self.flows.roll_out(policy, schedule)
+        score = self.program.score(self.objective, decision)
+        return replace(score, broken=(*score.broken, *self.flows.faults(decision)))
+
+    def _objective(self, objective: str | Description) -> Floats:
+        flows = self.flows
+        if objective == "total":
+            return np.asarray(self._mean("benefit").sum(axis=0))
+        if objective == "max-min":
+            totals = [self._mean("benefit", g["name"]).sum(axis=0) for g in flows.groups[0]]
+            return self._least(np.array(totals) / flows.sizes(0)[:, None])
+        if objective == "worst-share":
+            shares = [
+                flows.amount("benefit", number).sum(axis=0) / self._own_optimum(scenario)
+                for number, scenario in enumerate(flows.scenarios)
+            ]
+            return self._least(np.array(shares))
+        assert not isinstance(objective, str)
+        if objective["kind"] == "weighted":
+            terms = [
+                np.array(weights) @ flows.amount(amount)
+                for amount, weights in objective["weights"].items()
+            ]
+            return np.asarray(np.sum(terms, axis=0))
+        benefit = flows.amount("benefit")  # "steady": the total, and a bonus for the worst step
+        worst = self._least(benefit[: objective["steps"]])
+        return np.asarray(benefit.sum(axis=0) + objective["bonus"] * worst)
+
+    def _mean(self, amount: str, group: str | None = None) -> Floats:
+        by_scenario = [self.flows.amount(amount, s, group) for s in range(len(self.weights))]
+        return np.asarray(np.average(by_scenario, axis=0, weights=self.weights))
+
+    def _least(self, entries: Floats) -> Floats:
+        """A new variable that is at most every entry."""
+        sizes = np.abs(entries).max(axis=1)
+        unit = sizes[sizes > 0].min() if sizes.any() else 1.0
+        least = unit * self.program.variables(1, lower=-np.inf)
+        self.program.at_most("the objective", least, entries)
+        return np.asarray(least[0])
+
+    def _own_optimum(self, scenario: Description) -> float:
+        alone = {**self.instance, "scenarios": [scenario], "objective": "total"}
+        optimum = SecondModel(alone).optimum()
+        if optimum is None or optimum <= 0:
+            raise NoOptimum(scenario["name"])
+        return optimum

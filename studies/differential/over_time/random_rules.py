@@ -1,0 +1,274 @@
+"""The budget, constraints and objective of a random instance.
+
+Limits drawn blindly are nearly all slack or impossible. So a random plan is drawn first, and each
+limit is set near that plan's own figure: mostly on the side that it keeps, and sometimes not.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from ....models.arrays import Floats
+from ..expressions import random_rule
+from .constraints import Constraints
+from .dice import Dice
+from .flows import Flows
+from .histories import History
+from .priors import Description
+from .random_fields import GENERAL
+
+_NEVER_SOFT = ("setup-cost", "native", "overtime-pay")
+
+
+class RandomRules:
+    """Draws what is asked of the people whom `fields` describe."""
+
+    def __init__(self, dice: Dice, fields: Description, countable: bool) -> None:
+        self.dice, self.fields, self.countable = dice, fields, countable
+        self.flows = flows = Flows({**fields, "budget": 1.0})
+        self.horizon, self.groups = flows.horizon, flows.groups[0]
+        self._reader = Constraints(flows)
+        self._plan = np.zeros(flows.program.width)
+        decision = np.r_[1, flows.roll_out(self._random_policy().__getitem__)]
+        self._plan[: len(decision)] = decision
+
+        self.spend = self._at_plan(amount="spend")
+        self.money = float(self.spend.sum()) or float(flows.amount("spend").max())
+        self.people = float(self._at_plan(amount="treated").sum()) or 1.0
+        self.benefit = float(self._at_plan(amount="benefit").sum()) or 1.0
+
+    def draw(self) -> dict[str, Any]:
+        """The `budget`, `objective` and `constraints`."""
+        dice = self.dice
+        budget = self.money * dice.number(0.9, 1.6)
+        budget *= dice.weighted({1: 30, 0: 0.3, 100: 1})
+        objective, unit = self._objective()
+        rules = []
+        for _ in range(dice.weighted({0: 1, 1: 4, 2: 4, 3: 3, 4: 1})):
+            rule, size = self._rule(dice.weighted(self._kinds()))
+            if rule["kind"] not in _NEVER_SOFT and dice.chance(0.22):
+                rule["penalty"] = dice.number(0.03, 3) * unit / (size or 1.0)
+            rules.append(rule)
+        return {"budget": budget, "objective": objective, "constraints": rules}
+
+    def _random_policy(self) -> dict[History, Floats]:
+        """Treat a random share of each queue from the top, at some of the steps."""
+        dice, flows = self.dice, self.flows
+        level = dice.number(0.1, 0.3) if self.countable else dice.number(0.003, 0.3)
+        rests = {step for step in range(1, self.horizon + 1) if dice.chance(0.25)}
+        queues = defaultdict(list)
+        for history in flows.upcoming:
+            queues[history.queue].append(history)
+        left: dict[History | None, float] = {}
+        policy = {}
+        for queue in sorted(queues.values(), key=lambda queue: queue[0].step):
+            present = {h: h.people * left.get(h.parent, 1.0) for h in queue}
+            places = sum(present.values()) * level * dice.number(0.3, 2)
+            places *= queue[0].step not in rests
+            mix = np.array(dice.shares(len(flows.treatments(queue[0]))))
+            for history in sorted(queue, key=lambda history: -history.rank):
+                fraction = min(1.0, places / present[history]) if present[history] else 0.0
+                places = max(0.0, places - fraction * present[history])
+                left[history] = left.get(history.parent, 1.0) * (1 - fraction)
+                policy[history] = fraction * mix
+        return policy
+
+    def _objective(self) -> tuple[str | dict[str, Any], float]:
+        """An objective, and its rough size."""
+        dice, grouped, uncertain = self.dice, "groups" in self.fields, "scenarios" in self.fields
+        custom = GENERAL and not uncertain and "progress" not in self.fields
+        kinds = {"total": 8, "max-min": 2 * grouped, "worst-share": 6 * uncertain}
+        kind = dice.weighted(kinds | {"weighted": custom, "steady": custom})
+        if kind == "weighted":
+            sizes = {
+                "benefit": 1.0,
+                "spend": -0.3 * self.benefit / self.money,
+                "failures": -self.benefit / self.people,
+            }
+            weights = {
+                amount: [size * weight for weight in dice.numbers(self.horizon, 0.3, 1.5)]
+                for amount, size in sizes.items()
+                if amount == "benefit" or dice.chance(0.5)
+            }
+            return {"kind": kind, "weights": weights}, self.benefit
+        if kind == "steady":
+            steps = dice.whole(1, self.horizon)
+            return {"kind": kind, "steps": steps, "bonus": dice.number(0.3, 10)}, self.benefit
+        units = {"max-min": self.benefit / self.flows.sizes(0).sum(), "worst-share": 1.0}
+        return kind, units.get(kind, self.benefit)
+
+    def _kinds(self) -> dict[str, float]:
+        """How often to draw each kind of constraint that this instance can take."""
+        fields = self.fields
+        grouped, several_steps = "groups" in fields, self.horizon > 1
+        simple = not fields.keys() & {"groups", "scenarios", "treatments", "progress"}
+        return {
+            "step-cap": 3,
+            "step-floor": 2,
+            "funding-release": 1.5,
+            "blackout": 1.5,
+            "ramp": 1.5 * several_steps,
+            "whole-treatments": 10 * self.countable,
+            "max-rounds": 2.5,
+            "setup-cost": 2,
+            "min-batch": 1.5,
+            "group-cap": 2 * grouped,
+            "group-floor": 2 * grouped,
+            "treatment-parity": 2 * grouped,
+            "benefit-parity": 2 * grouped,
+            "treatment-cap": 3 * bool(self._treatment_names()),
+            "treatment-floor": 3 * bool(self._treatment_names()),
+            "random": 8,
+            "never-twice-running": 0.7 * several_steps * ("progress" not in fields),
+            "total-variation": 1.0 * several_steps,
+            "overtime-pay": 0.7 * ("scenarios" not in fields),
+            "native": 0.7 * simple,
+        }
+
+    def _rule(self, kind: str) -> tuple[dict[str, Any], float]:
+        """A constraint of this kind, and the rough size of what it limits."""
+        rule, size = getattr(self, "_" + kind.replace("-", "_"))()
+        return {"kind": kind, **rule}, size
+
+    def _step_cap(self) -> tuple[Description, float]:
+        part = self._part(0.3 * GENERAL, 0.3)
+        spend = self._at_plan(amount="spend", **part)
+        by_step = (spend + 0.02 * spend.max()) * self._above()
+        limit = by_step.tolist() if self.dice.chance(0.4) else float(by_step.max())
+        return {"limit": limit, **part}, self.money
+
+    def _step_floor(self) -> tuple[Description, float]:
+        part = self._part(0.3 * GENERAL, 0.3)
+        spend = self._at_plan(amount="spend", **part) / self._above()
+        minimum = spend.tolist() if self.dice.chance(0.6) else 0.2 * float(spend.mean())
+        return {"minimum": minimum, **part}, self.money
+
+    def _funding_release(self) -> tuple[Description, float]:
+        amounts = self.spend * self._above()
+        even = self.dice.chance(0.4)
+        return {"amounts": float(amounts.mean()) if even else amounts.tolist()}, self.money
+
+    def _blackout(self) -> tuple[Description, float]:
+        rests = [step for step, spend in enumerate(self.spend, 1) if not spend]
+        return {"steps": rests or [self.dice.whole(1, self.horizon)]}, self.money
+
+    def _ramp(self) -> tuple[Description, float]:
+        change = np.diff(self.spend)
+        limits = {"up": change.max(), "down": -change.min()}
+        chosen = self.dice.one_of([["up"], ["down"], ["up", "down"]])
+        least = 0.01 * self.money
+        return {key: max(float(limits[key]), least) * self._above() for key in chosen}, self.money
+
+    def _whole_treatments(self) -> tuple[Description, float]:
+        return {}, self.people
+
+    def _max_rounds(self) -> tuple[Description, float]:
+        held = int(np.count_nonzero(self.spend))
+        return {"count": self.dice.whole(min(held, 1), max(held, 1))}, 5.0
+
+    def _setup_cost(self) -> tuple[Description, float]:
+        costs = [self.money * share for share in self.dice.numbers(self.horizon, 0.005, 0.3)]
+        return {"cost": costs if self.dice.chance(0.4) else costs[0]}, self.money
+
+    def _min_batch(self) -> tuple[Description, float]:
+        people = [self.people * share for share in self.dice.numbers(self.horizon, 0.05, 0.6)]
+        return {"people": people if self.dice.chance(0.3) else people[0]}, self.people
+
+    def _group_cap(self) -> tuple[Description, float]:
+        return self._cap(self._part(1, 0.3))
+
+    def _group_floor(self) -> tuple[Description, float]:
+        return self._floor(self._part(1, 0.3))
+
+    def _treatment_cap(self) -> tuple[Description, float]:
+        return self._cap(self._part(0, 1))
+
+    def _treatment_floor(self) -> tuple[Description, float]:
+        return self._floor(self._part(0, 1))
+
+    def _treatment_parity(self) -> tuple[Description, float]:
+        return self._parity("treated")
+
+    def _benefit_parity(self) -> tuple[Description, float]:
+        return self._parity("benefit")
+
+    def _random(self) -> tuple[Description, float]:
+        reads = {f"source {number}": self._source() for number in range(self.dice.whole(1, 2))}
+        values = {name: self._at_plan(**source) for name, source in reads.items()}
+        rule = random_rule(self.dice.rng, values)
+        size = max(float(np.abs(comparison.limit).max()) for comparison in rule.comparisons)
+        return {"reads": reads, "rule": rule}, size
+
+    def _never_twice_running(self) -> tuple[Description, float]:
+        return {}, 5.0
+
+    def _total_variation(self) -> tuple[Description, float]:
+        variation = float(np.abs(np.diff(self._at_plan(amount="treated"))).sum())
+        return {"limit": variation * self._above()}, self.people
+
+    def _overtime_pay(self) -> tuple[Description, float]:
+        above = self.money * self.dice.number(0.1, 0.6)
+        return {"above": above, "rate": self.dice.number(0.05, 1)}, self.money
+
+    def _native(self) -> tuple[Description, float]:
+        weights = self.dice.numbers(self.horizon, 0.2, 5)
+        return {"weights": weights, "limit": float(weights @ self.spend) * self._above()}, 1.0
+
+    def _cap(self, part: Description) -> tuple[Description, float]:
+        total = float(self._at_plan(amount="spend", **part).sum())
+        return {**part, "limit": total * self._above()}, self.money
+
+    def _floor(self, part: Description) -> tuple[Description, float]:
+        total = float(self._at_plan(amount="spend", **part).sum())
+        return {**part, "minimum": total / self._above()}, self.money
+
+    def _parity(self, amount: str) -> tuple[Description, float]:
+        rates = self._at_plan(amount=amount, per="group") / self.flows.sizes(0)
+        tolerance = 0.0 if self.dice.chance(0.3) else float(np.ptp(rates)) * self._above()
+        by = {"by": "site"} if GENERAL and self.dice.chance(0.3) else {}
+        return {"tolerance": tolerance, **by}, float(rates.max())
+
+    def _source(self) -> dict[str, Any]:
+        """A vector of the view for a random rule to read."""
+        dice, fields = self.dice, self.fields
+        if GENERAL and "progress" not in fields and dice.chance(0.35):
+            source = {"amount": dice.one_of(["present", "left", "failures"]), **self._part(0.3, 0)}
+        else:
+            source = {
+                "amount": dice.one_of(["spend", "treated", "benefit"]),
+                **self._part(0.3, 0.3),
+            }
+            if len(source) == 1 and "groups" in fields and dice.chance(0.3):
+                return source | {"per": dice.one_of(["group", "site"][: 1 + GENERAL])}
+            if len(source) == 1 and self._treatment_names() and dice.chance(0.3):
+                return source | {"per": "treatment"}
+        if "chain" in fields and dice.chance(0.3):
+            return source | {"state": dice.one_of(fields["chain"]["states"])}
+        if "prior" in fields and "progress" not in fields and len(source) == 1 and dice.chance(0.2):
+            return {"amount": "treated", "count": dice.whole(0, 1)}
+        return source
+
+    def _part(self, group: float, treatment: float) -> dict[str, str]:
+        """A group or a value of a label, and a treatment, each with the given chance."""
+        dice, part, names = self.dice, {}, self._treatment_names()
+        if "groups" in self.fields and dice.chance(group):
+            chosen = dice.one_of(self.groups)
+            names = [treatment["name"] for treatment in chosen.get("treatments", ())]
+            part = {"group": chosen["name"]}
+            if GENERAL and dice.chance(0.3):
+                part = {"group": chosen["labels"]["site"], "by": "site"}
+        if names and dice.chance(treatment):
+            part["treatment"] = dice.one_of(names)
+        return part
+
+    def _treatment_names(self) -> list[str]:
+        names = (kind["name"] for group in self.groups for kind in group.get("treatments", ()))
+        return list(dict.fromkeys(names))
+
+    def _above(self) -> float:
+        """A factor that mostly leaves room for the plan."""
+        return self.dice.number(0.5, 1) if self.dice.chance(0.2) else self.dice.number(1.01, 1.4)
+
+    def _at_plan(self, **source: Any) -> Floats:
+        return self._reader.read(source, scenario=0) @ self._plan

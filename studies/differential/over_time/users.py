@@ -1,0 +1,84 @@
+"""Constraints and objectives as a user would write them, on the view."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ....models import NativeRule, Rule
+from ....models.constraint import Constraint
+from .priors import Description
+
+
+def users_constraint(rule: Description) -> Constraint | None:
+    """The constraint that a description names, or None if it is a built-in one."""
+    if rule["kind"] == "native":
+        return NativeRule(partial(_native, rule), name="native")
+    function = _CONSTRAINTS.get(rule["kind"])
+    return Rule(partial(function, rule), name=rule["kind"]) if function else None
+
+
+def users_objective(objective: Description, view: Any) -> Iterator[Any]:
+    """Amounts weighted by step; or the total benefit, with a bonus for that of the worst step."""
+    if objective["kind"] == "weighted":
+        weights = objective["weights"]
+        yield sum(np.array(weights[amount]) @ getattr(view, amount) for amount in weights)
+    else:
+        worst = view.variable("worst")
+        yield worst <= view.benefit[: objective["steps"]]
+        yield view.benefit.sum() + objective["bonus"] * worst
+
+
+def _random(rule: Description, view: Any) -> Iterator[Any]:
+    yield from rule["rule"].relations(lambda name: _read(rule["reads"][name], view))
+
+
+def _never_twice_running(rule: Description, view: Any) -> Iterator[Any]:
+    on = view.binary("on", view.horizon)
+    yield (view.spend <= view.budget * on).as_definition()
+    yield on[1:] + on[:-1] <= 1
+
+
+def _total_variation(rule: Description, view: Any) -> Iterator[Any]:
+    change = view.treated.diff()
+    size = view.variable("size", len(change), lower=0)
+    yield (change <= size).as_definition()
+    yield (-change <= size).as_definition()
+    yield size.sum() <= rule["limit"]
+
+
+def _overtime_pay(rule: Description, view: Any) -> Iterator[Any]:
+    extra = view.variable("extra", view.horizon, lower=0)
+    view.charge(rule["rate"] * extra)
+    yield view.spend - rule["above"] <= extra
+
+
+def _native(rule: Description, model: Any) -> Iterator[Any]:
+    terms = (weight * model.spend[step] for step, weight in enumerate(rule["weights"], 1))
+    yield sum(terms) <= rule["limit"]
+
+
+def _read(source: Description, view: Any) -> Any:
+    if "count" in source:
+        return np.concatenate([view.treated_in(step, source["count"]) for step in view.steps])
+    if per := source.get("per"):
+        totals = view.by(per) if per == "site" else getattr(view, f"by_{per}")
+        return getattr(totals, source["amount"])
+    only = {key: source[key] for key in ("group", "treatment", "state") if key in source}
+    if "by" in source:
+        only[source["by"]] = only.pop("group")
+    if len(only) > 1 or "by" in source:
+        view = view.where(**only)
+    elif only:
+        ((method, name),) = only.items()
+        view = getattr(view, method)(name)
+    return getattr(view, source["amount"])
+
+
+_CONSTRAINTS = {
+    "random": _random,
+    "never-twice-running": _never_twice_running,
+    "total-variation": _total_variation,
+    "overtime-pay": _overtime_pay,
+}
