@@ -1,5 +1,6 @@
 """From records to decisions about real people, and back to estimated effects."""
 
+from ..models.ledger import Ledger
 from .assignment.assign import Assignment, Unsolved, assign
 from .assignment.draw import Draw
 from .assignment.lottery import lottery
@@ -23,6 +24,7 @@ __all__ = [
     "Draw",
     "Estimate",
     "Fit",
+    "Ledger",
     "Panel",
     "Roster",
     "Simulation",

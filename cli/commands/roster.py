@@ -1,59 +1,121 @@
-"""List whom to treat now, from the histories so far and the treatments already given."""
+"""List whom to treat now, from the records so far and the term's ledger."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...fieldwork.replanning.checks import over_time
+from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.roster import roster
-from ...instances.tables import NoRows, read_table
+from ...instances.ledger_files import LedgerFile, open_ledger
+from ...instances.tables import NoRows, read_table, write_batches
 from ...models.errors import InputError
-from ...models.report import Report
+from ...models.ledger import Ledger
+from ...models.report import Columns
 from ...models.table import Table
 from .. import options
-from ..panel_options import add_panel_columns
+from ..panel_options import add_panel_columns, read_panel
 from ..replanning_options import add_caution
+from ..report_option import add_report, write_report
+
+_MARKS = {
+    "declined": "who said no, and are never listed again",
+    "unreachable": "who were not reached, and may be listed at a later step",
+    "ineligible": "who may not be listed at all",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_instance(parser)
     add = parser.add_argument
     add("panel", type=Path, metavar="PANEL", help="this cohort's records so far")
-    add(
-        "--earlier",
-        type=Path,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FILE",
-        help="the rosters so far, or tables of the ids treated and their steps",
-    )
-    add("--treated", metavar="COLUMN", help="or a column that marks them (default: treated)")
     add("--budget-left", type=float, metavar="AMOUNT", help="in people or money, not as a share")
     add("--at", type=int, metavar="STEP", help="plan as things stood then (default: the latest)")
     add_caution(parser)
-    add_panel_columns(parser)
     options.add_seed(parser)
-    options.add_out(parser, "the roster")
+    options.add_out(parser, "those to treat now")
     add("--force", action="store_true", help="replace an earlier roster")
     options.add_plot(parser)
+    add_report(parser)
+
+    past = parser.add_argument_group("who was treated before")
+
+    def add_list(name: str, kind: Callable[[str], object], metavar: str, words: str) -> None:
+        past.add_argument(
+            name, type=kind, nargs="+", action="extend", default=[], metavar=metavar, help=words
+        )
+
+    words = "the term's record of steps and offers (.csv or .xlsx), made on first use"
+    past.add_argument("--ledger", type=Path, metavar="FILE", help=words)
+    for status, meaning in _MARKS.items():
+        add_list(f"--{status}", str, "ID", f"mark in the ledger those {meaning}")
+    add_list("--earlier", Path, "FILE", "rosters that no ledger has, or tables of ids and steps")
+    add_list("--skipped", int, "STEP", "earlier steps at which no roster was made")
+    words = "a column of the panel that marks those treated (default: treated)"
+    past.add_argument("--treated", metavar="COLUMN", help=words)
+    add_panel_columns(parser)
 
 
-def run(args: Namespace) -> Report:
-    problem = over_time(args.instance, options.load_instance(args, args.panel, *args.earlier))
+def run(args: Namespace) -> Roster:
+    inputs = [args.panel, *args.earlier, *filter(None, [args.ledger])]
+    problem = over_time(args.instance, options.load_instance(args, *inputs))
+    _check_files(args)
+    panel = read_panel(args.panel, args, problem)
+    earlier = [_read_roster(path) for path in args.earlier]
+
+    def plan(ledger: Ledger | None) -> Roster:
+        result = roster(
+            problem,
+            panel,
+            ledger=ledger,
+            earlier=earlier,
+            skipped=args.skipped,
+            budget_left=args.budget_left,
+            at=args.at,
+            caution=args.caution,
+            seed=args.seed,
+        )
+        write_report(result, args)
+        return result
+
+    if not args.ledger:
+        options.write_outputs(result := plan(None), args, overwrite=args.force)
+        return result
+    with open_ledger(args.ledger) as file:
+        _check_files(args)  # again, since another run may have held the lock
+        ledger = file.ledger
+        for status in _MARKS:
+            ledger = ledger.mark(status, getattr(args, status))
+        result = plan(ledger)
+        options.write_outputs(result, Namespace(plot=args.plot))
+        _record(result, file, args)
+    return result
+
+
+def _check_files(args: Namespace) -> None:
+    if args.out and args.ledger and args.out.resolve() == args.ledger.resolve():
+        raise InputError("--out and --ledger each need a file of their own.")
     if args.out and args.out.exists() and not args.force:
         raise InputError(f"{args.out} exists, and may say who was treated. --force replaces it.")
-    roles = ("id", "step", "signal", "failed", "group", "treated")
-    result = roster(
-        problem,
-        read_table(args.panel),
-        earlier=[_read_roster(path) for path in args.earlier],
-        budget_left=args.budget_left,
-        at=args.at,
-        caution=args.caution,
-        seed=args.seed,
-        **{role: getattr(args, role) for role in roles},
-    )
-    return options.write_outputs(result, args)
+    for status in _MARKS:
+        if getattr(args, status) and not args.ledger:
+            raise InputError(f"--{status} is recorded in a ledger. Name one with --ledger.")
+
+
+def _record(result: Roster, file: LedgerFile, args: Namespace) -> None:
+    """Draft the list, save the ledger, and only then let the list appear.
+
+    So wherever a run is cut off, no list exists whose people the ledger lacks.
+    """
+
+    def people_then_ledger() -> Iterator[Columns]:
+        yield result.columns()
+        file.save(result.ledger)  # `write_batches` publishes its file after the last batch
+
+    if args.out and not result.obstacle:
+        write_batches(people_then_ledger(), args.out, overwrite=args.force)
+    else:
+        file.save(result.ledger)
 
 
 def _read_roster(path: Path) -> Table:

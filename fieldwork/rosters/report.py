@@ -2,39 +2,110 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...models.arrays import Ints
 from ...models.column import Column
+from ...models.fields import plain
+from ...models.ledger import Entry, Ledger
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
+from ..panel import Panel
+from .deciding import Decision
+from .situation import Situation, count_individuals
 
-_ALIKE = ("treated_before", "seed")  # in every row
-ADDED = ("warnings", "risk", "benefit", *_ALIKE)  # the columns that a roster adds
+_SAME_IN_EVERY_ROW = ("treated_before", "seed")
+_ADDED = ("treatment", "warnings", "score", "risk", "benefit", "lottery", "reason")
+
+
+def column_names(panel: Panel) -> dict[str, str]:
+    """A roster's id, step and group go by the panel's names, unless those clash with its own."""
+    names = {role: panel.names.get(role, role) for role in ("id", "step", "group")}
+    own = (*_ADDED, *_SAME_IN_EVERY_ROW)
+    return {role: role if plain(name) in own else name for role, name in names.items()}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Roster(Report):
-    """`ids` are those to treat at `step`, with the most benefit for the money first."""
+    """The people to treat at one step, with the most benefit for the cost first.
 
-    problem: OverTimeAllocation
-    step: int
+    `ids` has the people, and `to_frame()` a row for each with the reason.
+
+    Attributes:
+        situation: How the cohort stood before this run.
+        decision: How many are listed in each state, and what that costs.
+        listed: Those to treat, as places in the panel.
+        offers: The same people, as rows of the ledger.
+        waiting_list: The next in line, as rows of the ledger.
+        ledger: The term's ledger with this run in it. Give it to the next run.
+        seed: Of the lottery among ties.
+        planned_for: The number of people that the instance describes.
+        notes: What the run took as true of the past, where the user should check it.
+    """
+
+    situation: Situation
+    decision: Decision
+    listed: Ints
+    offers: tuple[Entry, ...]
+    waiting_list: tuple[Entry, ...]
+    ledger: Ledger
     seed: int
-    names: Mapping[str, str]  # of the columns for the id, step and group
-    ids: Column
-    groups: Sequence[str] | None
-    states: Ints  # of those listed, on the problem's grid
-    waiting: Ints  # the active and untreated in each state of the step, those listed included
-    people: int
-    planned_for: float  # the people whom the instance describes
-    treated_before: int
-    unaccounted: int  # steps since the latest treatment for which no empty roster was given
-    unseen: int  # untreated, and not known to have failed, but with no row at this step
-    budget: float
-    spent_before: float
-    spent_now: float
-    obstacle: str | None = None  # why the constraints cannot be met
+    planned_for: float
+    notes: tuple[str, ...]
+
+    @property
+    def problem(self) -> OverTimeAllocation:
+        """The problem that was planned, sized to the cohort."""
+        return self.situation.problem
+
+    @property
+    def step(self) -> int:
+        """The step at which to treat."""
+        return self.situation.step
+
+    @property
+    def ids(self) -> Column:
+        """The ids of those to treat, as the records have them."""
+        panel = self.situation.panel
+        column = panel.table.columns[panel.table.name_of(panel.names["id"])]
+        return column[panel.row[panel.rows_at(self.step)[self.listed]]]
+
+    @property
+    def groups(self) -> Sequence[str] | None:
+        """Each one's group, if the records have groups."""
+        return [offer.group for offer in self.offers] if self.situation.panel.grouped else None
+
+    @property
+    def people(self) -> int:
+        """How many people are on record by this step."""
+        return count_individuals(self.situation.panel, self.situation.entered)
+
+    @property
+    def treated_before(self) -> int:
+        """How many were treated before this run."""
+        return round(self.situation.treated.sum())
+
+    @property
+    def unseen(self) -> int:
+        """How many were left out only because they have no row at this step."""
+        return count_individuals(self.situation.panel, self.situation.unseen)
+
+    @property
+    def budget(self) -> float:
+        """The term's budget, in people or money."""
+        return self.problem.budget * self.situation.planner.scale
+
+    @property
+    def spent_before(self) -> float:
+        """What was spent before this run, with set-up costs."""
+        return self.decision.spent_before
+
+    @property
+    def spent_now(self) -> float:
+        """What this roster costs, with any set-up cost."""
+        return self.decision.spent_now
 
     @property
     def budget_left(self) -> float:
@@ -42,84 +113,111 @@ class Roster(Report):
         return round(self.budget - self.spent_before - self.spent_now, 9) + 0.0
 
     @property
+    def obstacle(self) -> str | None:
+        """Why the constraints cannot be met, or None if they can."""
+        return self.decision.obstacle
+
+    @property
+    def warning(self) -> str | None:
+        """How the cohort differs from the one that the model describes, or None."""
+        return self.situation.warning
+
+    @property
     def title(self) -> str:
-        return f"Roster for step {self.step} of {self.problem.horizon}: treat {len(self.ids):,}"
+        return f"Roster for step {self.step}: treat {len(self.listed):,}"
 
     @property
     def succeeded(self) -> bool:
         return self.obstacle is None
 
     def facts(self) -> Mapping[str, object]:
-        resized = round(self.planned_for) != self.people
+        situation, panel = self.situation, self.situation.panel
+        histories = np.bincount(panel.individual[situation.entered])
         return {
             "infeasible": self.obstacle,
             "people in the records": self.people,
+            "in several groups, counted once": int((histories > 1).sum()) or None,
             "treated before": self.treated_before,
-            "waiting": int(self.waiting.sum()),
+            "ruled out": count_individuals(panel, situation.history.ruled_out) or None,
+            "waiting": int(situation.candidates.sum()),
             "left out, with no row at this step": self.unseen or None,
             "budget": self.budget,
-            "set for a cohort of": self.planned_for if resized else None,
+            "set for a cohort of": (
+                self.planned_for if round(self.planned_for) != self.people else None
+            ),
             "spent before": self.spent_before,
             "spent now": self.spent_now,
             "left for later": self.budget_left,
-            "expected benefit": float(self.problem.lattice.gain[self.states].sum()),
+            "expected benefit": sum((offer.benefit or 0 for offer in self.offers), 0.0),
+            "places decided by lottery": sum(bool(offer.lottery) for offer in self.offers),
             "seed for ties": str(self.seed),
-            "note": self._note(),
+            "warning": self.warning,
+            "note": "; ".join(self._all_notes()) or None,
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        people = {name: cells for name, cells in self.columns().items() if name not in _ALIKE}
+        hidden = (*_SAME_IN_EVERY_ROW, "reason")  # too wide for a terminal
+        people = {name: cells for name, cells in self.columns().items() if name not in hidden}
         return {"Treat now": people, "Everyone waiting": self.by_state()}
 
     def columns(self) -> Columns:
-        return {} if self.obstacle else self._people(self.names)
+        return {} if self.obstacle else self._people(column_names(self.situation.panel))
 
     def by_state(self) -> Columns:
-        """Each state in which anyone is waiting, and how many of them are listed."""
-        grid, lattice = self.problem.grid, self.problem.lattice
-        states = grid.by_rank(self.step).T.ravel()
-        first = grid.layer(self.step).start
-        states = states[self.waiting[states - first] > 0]
+        """Each state in which anyone is waiting, best first, and how many of them are listed."""
+        situation, grid, lattice = self.situation, self.problem.grid, self.problem.lattice
+        waiting, queue = (
+            situation.by_state(situation.candidates),
+            situation.planner.queue(self.step),
+        )
+        queue = queue[waiting[queue] > 0]
+        queue = queue[np.argsort(grid.group[queue + situation.layer.start], kind="stable")]
+        states = queue + situation.layer.start
         names = [group.name for group in self.problem.groups]
         return {
             **({"group": [names[g] for g in grid.group[states]]} if names else {}),
             "warnings": grid.count[states],
             **({"latest": grid.latest[states]} if grid.memory else {}),
-            "waiting": self.waiting[states - first],
-            "listed": np.bincount(self.states, minlength=grid.size)[states],
+            "waiting": waiting[queue].astype(int),
+            "listed": situation.by_state(self.listed)[queue].astype(int),
             "risk": lattice.risk[states],
             "benefit": lattice.gain[states],
         }
 
     def fields(self) -> Mapping[str, object]:
-        names = "step seed people treated_before unseen budget spent_before spent_now budget_left"
+        figures = ("step", "seed", "people", "treated_before", "unseen")
+        money = ("budget", "spent_before", "spent_now", "budget_left")
         return {
-            **{name: getattr(self, name) for name in names.split()},
-            "obstacle": self.obstacle,
-            "roster": records(self._people({role: role for role in self.names})),
+            **{name: getattr(self, name) for name in (*figures, *money, "obstacle", "warning")},
+            "notes": self._all_notes(),
+            "roster": records(self._people({role: role for role in ("id", "step", "group")})),
+            "waiting_list": [entry.id for entry in self.waiting_list],
             "states": records(self.by_state()),
         }
 
-    def _note(self) -> str | None:
+    def _all_notes(self) -> list[str]:
+        notes = list(self.notes)
         if self.spent_before > self.budget * (1 + 1e-9):
-            return "more than the budget is spent already"
+            notes.append("more than the budget is spent already")
         if self.step == self.problem.horizon:
-            return "this step is the horizon, so no failure that follows it counts"
-        if self.step > 1 and not self.treated_before:
-            return "nobody is on record as treated. If anyone was, give the earlier rosters"
-        if self.unaccounted:
-            return f"no roster was given for step {self.step - 1}. If anyone was treated, give it"
-        return None
+            notes.append("this step is the horizon, so no failure that follows it counts")
+        return notes
 
     def _people(self, names: Mapping[str, str]) -> Columns:
-        lattice, count = self.problem.lattice, len(self.ids)
-        return {
-            names["id"]: self.ids,
-            **({} if self.groups is None else {names["group"]: self.groups}),
-            names["step"]: np.full(count, self.step),
-            "warnings": lattice.grid.count[self.states],
-            "risk": lattice.risk[self.states],
-            "benefit": lattice.gain[self.states],
-            "treated_before": np.full(count, self.treated_before),
-            "seed": np.full(count, self.seed),
+        situation, panel, offers = self.situation, self.situation.panel, self.offers
+        columns: dict[str, Any] = {names["id"]: self.ids}
+        if panel.grouped:
+            columns[names["group"]] = self.groups
+        columns[names["step"]] = np.full(len(offers), self.step)
+        if panel.signal_seen.any():
+            columns["warnings"] = panel.count[panel.rows_at(self.step)[self.listed]]
+        if situation.location.score.any():
+            columns["score"] = situation.location.score[self.listed]
+        return columns | {
+            "risk": np.array([offer.risk for offer in offers], float),
+            "benefit": np.array([offer.benefit for offer in offers], float),
+            "treated_before": np.full(len(offers), self.treated_before),
+            "seed": np.full(len(offers), self.seed),
+            "lottery": ["yes" if offer.lottery else "no" for offer in offers],
+            "reason": [offer.reason for offer in offers],
         }

@@ -1,108 +1,123 @@
-"""`roster`: whom to treat now, from the histories so far."""
+"""`roster`: whom to treat now, from the records and the ledger so far."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from ...models import fields
-from ...models.affine import Relation
-from ...models.arrays import Flags, Floats, Ints
-from ...models.constraint import Rule
+from ...models.arrays import Ints
 from ...models.errors import InputError
+from ...models.ledger import Entry, Ledger
+from ...models.ledger.entry import OFFERED, WAITING
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.over_time.view import OverTimeView
-from ...models.table import Table
+from ..locating import panel_for
 from ..panel import Panel
-from ..replanning.checks import check_share, in_shares, over_time
-from ..replanning.replanner import Planner, Standing
-from ..replanning.rules import audit_of, obstacle
-from . import records
-from .report import ADDED, Roster
+from ..replanning.checks import check_share, over_time
+from .choosing import Choice, choose, explain
+from .earlier import read_earlier, updated
+from .history import Directory, History
+from .report import Roster
+from .situation import Situation
+
+_WAITING_SHARE, _LEAST_WAITING = 0.25, 10  # the waiting list's length, against the step's places
 
 
 def roster(
     problem: OverTimeAllocation,
     panel: Any,
     *,
+    ledger: Any = None,
     earlier: Any = (),
+    skipped: Iterable[int] = (),
     budget_left: float | None = None,
     at: int | None = None,
     caution: float | None = None,
     seed: int = 0,
-    treated: str | None = None,
-    **columns: Any,
+    **columns: str | None,
 ) -> Roster:
     """Re-plan from the records, and list the people to treat at their latest step.
 
-    `earlier` holds the rosters so far, or tables of ids and steps; `treated` names a column of the
-    panel that says the same. `at` winds back to a step, ignoring all that followed its signals.
-    A budget that is a share applies to everyone in the panel. One in people stays as it is,
-    whatever the cohort's size. `columns` are those of `Panel.of`, and `caution` that of `Planner`.
+    Nobody is listed twice, even if they are in two groups. Running a step again with its ledger
+    lists only those who take the places that others gave up.
+
+    Args:
+        problem: The instance. If its size is 1, its budget and constraints are shares of everyone
+            on record so far. Otherwise they stay as written, whatever the cohort's size.
+        panel: The cohort's records, with a row for each person and step: a table, a frame or a
+            `Panel`. Keep those who failed or were treated in it.
+        ledger: The term's `Ledger`, or a table of one. It is not changed: the result has the
+            ledger after this run.
+        earlier: The rosters so far, or tables of the ids treated and their steps. They are needed
+            only for what the ledger lacks.
+        skipped: Earlier steps at which no roster was made.
+        budget_left: What can still be spent, in people or money, in place of the instance's
+            budget. With a ledger, it is what was left before this step's first run.
+        at: Plan as things stood just after this step's signals, ignoring all that followed. By
+            default, the latest step.
+        caution: The share by which later steps' benefits are marked down. By default 0 with a
+            prior, and 0.05 with a fitted model.
+        seed: Of the lottery among people who are tied. The default is 0.
+        **columns: The names of the panel's columns, as for `Panel.of`: `id`, `step`, `signal`,
+            `failed`, `group` and `treated`. By default, those that `fit` stored in the instance.
+
+    Returns:
+        The people to treat, the waiting list and the new ledger. If the constraints cannot be
+        met, nobody is listed and `obstacle` says why.
+
+    Raises:
+        InputError: If a step's roster may be missing, someone treated is not in the records, the
+            ledger has later steps than the records, or the records do not suit the instance.
+
+    Example:
+        >>> from forestall.models import BetaPrior
+        >>> problem = OverTimeAllocation(prior=BetaPrior(1, 3), horizon=2, size=3, budget=1)
+        >>> records = {"id": ["ann", "bo", "cy"], "step": [1, 1, 1], "signal": [0, 1, 0]}
+        >>> today = roster(problem, records, ledger=Ledger())
+        >>> list(today.ids)
+        ['bo']
+        >>> list(roster(problem, records, ledger=today.ledger).ids)
+        []
     """
     problem, seed = over_time("problem", problem), fields.whole("seed", seed)
-    panel = _read(problem, panel, columns)
-    names = _column_names(panel)
-    now, groups = _step(problem, panel, at), records.group_numbers(problem, panel)
-    scale = len(panel.ids) if in_shares(problem) else 1
-    sizes = np.bincount(groups, minlength=problem.grid.groups)
-    planner = Planner.of(problem, sizes, scale, caution)
+    panel = panel_for(problem, panel, **columns)
+    now = _step(problem, panel, at)
     if budget_left is None:
         check_share(problem, "the budget", problem.budget)
 
-    needs_steps = not planner.budget_only or bool(np.ptp(problem.costs, axis=0).any())
-    given = _tables(earlier)
-    when = records.treatments(panel, treated, given, names, needs_steps)
-    rows, done = records.rows_at(panel, now), when <= now
-    states = records.states_at(problem.grid, panel, groups, np.minimum(when, now))
-    # Wound back to a step, the failures that followed its signals have not yet happened.
-    gone = panel.failed[rows] & ((panel.step[rows] < now) | (at is None))
-    waiting = (panel.step[rows] == now) & ~gone & ~done
+    directory, given = Directory(panel), Ledger() if ledger is None else Ledger.of(ledger)
+    _check_not_past(given, now)
+    needs_steps = bool(problem.rules or np.ptp(problem.costs, axis=0).any())
+    lists = read_earlier(earlier, panel, directory, needs_steps or problem.objective != "total")
+    skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
+    past = updated(given, lists, panel, now, skipped)
+    history = History.of(past, directory, panel, now, ())
 
-    standing, today = _standing(planner, now, states[waiting], states[done])
-    spent = _spent(planner, standing, today)
+    situation = Situation.of(problem, panel, now, history, caution=caution, wound_back=bool(at))
     if budget_left is not None:
-        budget = spent + fields.number("budget_left", budget_left, least=0)
-        planner = replace(planner, problem=replace(planner.problem, budget=budget / scale))
-    counts, blocked = _decide(planner, standing, today)
-    first = problem.grid.layer(now).start
-    chosen = _draw(planner.queue(now), states - first, waiting, counts, [seed, now])
+        amount = fields.number("budget_left", budget_left, least=0)
+        situation = situation.with_budget_left(amount, before_this_step=ledger is not None)
+    choice = choose(situation, seed)
+    listed = np.flatnonzero(choice.given >= 0)
+    offers = _entries(situation, choice, listed, OFFERED)
+    waiting_list = _entries(situation, choice, _next_in_line(situation, choice), WAITING)
     return Roster(
-        problem=planner.problem,
-        step=now,
+        situation=situation,
+        decision=choice.decision,
+        listed=choice.people,
+        offers=tuple(offers),
+        waiting_list=tuple(waiting_list),
+        ledger=past.with_run(now, offers, waiting_list, str(seed)),
         seed=seed,
-        names=names,
-        ids=panel.table.columns[panel.table.name_of(panel.names["id"])][panel.row[rows[chosen]]],
-        groups=[panel.groups[g] for g in panel.group[chosen]] if panel.grouped else None,
-        states=states[chosen],
-        waiting=standing.waiting[0].astype(np.intp),
-        people=len(panel.ids),
-        planned_for=float(problem.sizes.sum() * scale),
-        treated_before=int(done.sum()),
-        unaccounted=records.steps_unaccounted(given, when, now),
-        unseen=int((~waiting & ~gone & ~done).sum()),
-        budget=planner.problem.budget * scale,
-        spent_before=spent,
-        spent_now=_spent(planner, standing, today + counts) - spent,
-        obstacle=blocked,
+        planned_for=float(problem.sizes.sum() * situation.planner.scale),
+        notes=tuple(_notes(given, past, directory, now, has_rosters=bool(lists))),
     )
 
 
-def _read(problem: OverTimeAllocation, table: Any, columns: dict[str, Any]) -> Panel:
-    """The panel. If the problem has groups, a column named "group" is read unasked."""
-    if problem.groups and not columns.get("group") and not isinstance(table, Panel):
-        table = Table.of(table)
-        columns = {**columns, "group": "group" if "group" in table else None}
-    return Panel.of(table, **columns)
-
-
-def _column_names(panel: Panel) -> dict[str, str]:
-    """A roster's id, step and group go by the panel's names, unless those clash with its own."""
-    names = {role: panel.names.get(role, role) for role in ("id", "step", "group")}
-    return {role: role if fields.plain(name) in ADDED else name for role, name in names.items()}
-
-
 def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
+    if panel.cohort.any():
+        raise InputError("a roster is for one cohort. Give the records of the current one alone.")
     now = panel.last_step if at is None else fields.whole("at", at, least=1, most=panel.last_step)
     if now > problem.horizon:
         raise InputError(
@@ -112,57 +127,57 @@ def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
     return now
 
 
-def _tables(earlier: Any) -> list[Table]:
-    parts = earlier if isinstance(earlier, list | tuple) else [earlier]
-    return [Table.of(part.columns() if isinstance(part, Roster) else part) for part in parts]
+def _check_not_past(ledger: Ledger, now: int) -> None:
+    steps = (entry.step or 0 for entry in ledger.entries if entry.had_treatment or not entry.id)
+    if (last := max(steps, default=0)) > now:
+        raise InputError(
+            f"the ledger has reached step {last}, so step {now} cannot be run again. Give the"
+            " latest records, or start a new ledger for a new term."
+        )
 
 
-def _standing(planner: Planner, now: int, waiting: Ints, done: Ints) -> tuple[Standing, Floats]:
-    """The counts at this step, and those who have been treated at it already."""
-    grid = planner.problem.grid
-    here, past = (np.bincount(s, minlength=grid.size).astype(float)[None] for s in (waiting, done))
-    standing = Standing.at_start(here[:, grid.layer(1)])
-    for step in range(1, now):
-        later = here[:, grid.layer(step + 1)]
-        standing = standing.after(past[:, grid.layer(step)], planner.cost(step), later)
-    return standing, past[:, grid.layer(now)]
+def _next_in_line(situation: Situation, choice: Choice) -> Ints:
+    """The positions in the line of the waiting list. A step with no places has none."""
+    places = len(choice.people) + situation.treated[:, situation.layer].sum()
+    length = max(math.ceil(_WAITING_SHARE * places), _LEAST_WAITING) if places else 0
+    gains = situation.problem.lattice.gain[situation.location.state[choice.line]]
+    return np.flatnonzero((choice.given < 0) & (gains > 0))[:length]
 
 
-def _spent(planner: Planner, standing: Standing, today: Floats) -> float:
-    """Everything that has come out of the budget, with set-up costs, once `today` are treated."""
-    spent = float((standing.spent + today @ planner.cost(standing.step))[0])
-    if planner.problem.rules:
-        past = np.r_[standing.history(0), today[0]] / planner.scale
-        spent += audit_of(planner.problem.without("budget"), past)[1] * planner.scale
-    return float(f"{spent:.12g}")  # without the solver's last digits
+def _entries(situation: Situation, choice: Choice, positions: Ints, status: str) -> list[Entry]:
+    """The ledger's rows for some positions in the line."""
+    panel, lattice = situation.panel, situation.problem.lattice
+    people = choice.line[positions]
+    states = situation.location.state[people]
+    risks, benefits = lattice.risk[states].tolist(), lattice.gain[states].tolist()
+    reasons, lotteries = explain(situation, choice, positions)
+    groups = panel.groups if panel.grouped else ("",)
+    return [
+        Entry(
+            status,
+            situation.step,
+            id=panel.ids[person],
+            group=groups[panel.group[person]],
+            place=at + 1,
+            reason=reasons[at],
+            lottery=lotteries[at],
+            risk=risks[at],
+            benefit=benefits[at],
+        )
+        for at, person in enumerate(people.tolist())
+    ]
 
 
-def _decide(planner: Planner, standing: Standing, today: Floats) -> tuple[Floats, str | None]:
-    """How many more to treat in each state, or what stands in the way."""
-    if planner.budget_only:
-        spent = standing.spent + today @ planner.cost(standing.step)
-        return planner.replan(replace(standing, spent=spent)), None
-    bound, everyone = planner, replace(standing, waiting=standing.waiting + today)
-    if today.any():  # they count toward this step's caps and floors, whatever their rank
-
-        def treated_already(view: OverTimeView) -> Relation:
-            now = view.grid.layer(standing.step)
-            least: Floats = today[0] / planner.scale
-            return view.share[now] * view.lattice.mass[now] >= least
-
-        rules = [*planner.problem.rules, Rule(treated_already)]
-        bound = replace(planner, problem=replace(planner.problem, constraints=rules, ranked=False))
-    counts = np.maximum(bound.replan(everyone) - today, 0)
-    if not counts.any():
-        return counts, obstacle(bound.remaining(everyone), planner.scale)
-    return planner.in_order(standing, counts), None
-
-
-def _draw(queue: Ints, states: Ints, waiting: Flags, counts: Floats, seed: list[int]) -> Ints:
-    """Those chosen, best first. People come in order of id, so the rows' order plays no part."""
-    ticket = np.random.default_rng(seed).random(len(states))
-    chosen = [np.empty(0, np.intp)]
-    for state in queue[counts[0, queue] > 0]:
-        tied = np.flatnonzero(waiting & (states == state))
-        chosen.append(np.sort(tied[np.argsort(ticket[tied])[: round(counts[0, state])]]))
-    return np.concatenate(chosen)
+def _notes(
+    given: Ledger, past: Ledger, directory: Directory, now: int, has_rosters: bool
+) -> Iterable[str]:
+    """What the user should know about the past that this run took as true."""
+    if now > 1 and not (given.steps or has_rosters or past.treated_at()):
+        yield "nobody is on record as treated. If anyone was, give the ledger or earlier rosters"
+    elif given.steps and (missed := sorted(set(range(1, now)) - given.steps)) and not has_rosters:
+        yield f"no roster was made at step {', '.join(map(str, missed))}"
+    if already := sum(entry.had_treatment and entry.step == now for entry in given.entries):
+        yield f"the ledger has {already:,} listed at this step already, who are not listed again"
+    strangers = [e.id for e in past.entries if e.id and e.id not in directory]
+    if strangers:
+        yield f"the records lack {len(strangers):,} of the ledger's ids, such as {strangers[0]!r}"

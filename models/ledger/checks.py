@@ -34,11 +34,12 @@ def _fault_in(entry: Entry) -> str | None:
 
 
 def _check_nobody_twice(entries: Sequence[Entry], table: Table) -> None:
-    first_row: dict[str, int] = {}
+    """Rosters from before ledgers could list an id in each of two groups, and both were paid."""
+    first_row: dict[tuple[str, str], int] = {}
     for row, entry in enumerate(entries):
         if not (entry.had_treatment or entry.randomized):
             continue
-        if (first := first_row.setdefault(entry.id, row)) != row:
+        if (first := first_row.setdefault((entry.id, entry.group), row)) != row:
             control = CONTROL in (entry.status, entries[first].status)
             advice = "A control who was treated has one row, marked 'crossover'" if control else ""
             raise InputError(

@@ -24,7 +24,10 @@ def exact_copy(text: str) -> str:
 def restored(shown: str, copy: str) -> str | None:
     """The original text, or None if what is shown is no spreadsheet's version of the copy."""
     original = copy.removeprefix(_MARK)
-    if not original or shown == original:
+    if not original:  # pandas writes 7 as 7.0 in a column with blanks. A real "7.0" has a copy.
+        whole = shown.removesuffix(".0")
+        return whole if _SHORT_INTEGER.fullmatch(whole) else shown
+    if shown == original:
         return shown
     if not any(character.isdigit() for character in original):  # true or false, in any language
         return original

@@ -50,7 +50,7 @@ def from_table(table: Table) -> list[Entry]:
     cells |= {name: _texts(table, name) for name in _WORDS}
     cells |= {name: _numbers(table, name) for name in _NUMBERS}
     cells |= {name: _whole_numbers(table, name, least) for name, least in _WHOLE_NUMBERS.items()}
-    cells["seed"] = [seed.removeprefix("#") for seed in cells["seed"]]
+    cells["seed"] = [seed.removeprefix("#").removesuffix(".0") for seed in cells["seed"]]
     cells["lottery"] = [None if x is None else bool(x) for x in _numbers(table, "lottery")]
     return list(map(Entry, *(cells[name] for name in Entry._fields)))
 
@@ -87,7 +87,7 @@ def _texts(table: Table, name: str) -> list[str]:
 def _labels(table: Table, name: str) -> list[str]:
     labels = _texts(table, name)
     for row, copy in enumerate(_texts(table, f"exact_{name}")):
-        if copy:
+        if copy or labels[row].endswith(".0"):
             original = restored(labels[row], copy)
             if original is None:
                 reason = f"is not the {name} {labels[row]!r} beside it. Clear the one that is wrong"

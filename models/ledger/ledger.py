@@ -124,10 +124,12 @@ class Ledger:
             InputError: If an id has no offer that the status could describe.
         """
         status = fields.choice("status", status, (TREATED, *GAVE_UP_PLACE))
+        if not (ids := fields.items("ids", ids)):
+            return self
         entries = list(self.entries)
         by_age = sorted(range(len(entries)), key=lambda row: _precedence(entries[row]))
         latest_row = {entries[row].id: row for row in by_age if entries[row].id}
-        for person in dict.fromkeys(as_text(id).strip() for id in fields.items("ids", ids)):
+        for person in dict.fromkeys(as_text(id).strip() for id in ids):
             if person in latest_row:
                 entries[latest_row[person]] = _marked(entries[latest_row[person]], status)
             elif status in (DECLINED, INELIGIBLE):

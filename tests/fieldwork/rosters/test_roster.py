@@ -213,10 +213,12 @@ def test_a_budget_share_is_not_taken_for_the_budget_left(cli, panel, tmp_path):
     assert cli("roster", "dropout", path, "--budget", 0.1).status == 2
 
 
-def test_the_same_id_in_two_groups_is_two_people():
-    frame = {"id": [7, 7], "group": ["a", "b"], "step": [1, 1], "signal": [1, 1]}
-    result = roster(GROUPED, frame, earlier={"id": [7], "group": ["A"]})
-    assert result.groups == ["b"]
+def test_one_student_in_two_courses_is_listed_once():
+    frame = {"id": [7, 7, 8], "group": ["a", "b", "b"], "step": [1] * 3, "signal": [1] * 3}
+    both = roster(GROUPED, frame)
+    assert (list(both.ids), both.groups, both.people) == ([7, 8], ["a", "b"], 2)
+    after = roster(GROUPED, frame, earlier={"id": [7], "group": ["B"]})
+    assert (list(after.ids), after.spent_before) == ([8], 1.5)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,37 @@
+"""--report, for the commands whose results are put before a dean or an ethics board."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from ..instances.atomic import check_target, replacing
+from ..models.errors import InputError
+
+
+def add_report(parser: ArgumentParser) -> None:
+    """Add --report."""
+    parser.add_argument(
+        "--report",
+        type=_html_file,
+        metavar="FILE",
+        help="write one page in plain words, which names nobody (.html)",
+    )
+
+
+def write_report(result: object, args: Namespace) -> None:
+    """Write the result's page, if it was asked for."""
+    if args.report:
+        from ..plots.pages import report_page  # Matplotlib is slow to import
+
+        page = report_page(result)
+        with replacing(args.report) as draft:
+            draft.write_text(page, "utf-8")
+
+
+def _html_file(name: str) -> Path:
+    """Vet the file before the work starts. No input or other output has this ending."""
+    if Path(name).suffix.lower() not in (".html", ".htm"):
+        raise ArgumentTypeError(f"{name} must end in .html")
+    try:
+        return check_target(name)
+    except InputError as error:
+        raise ArgumentTypeError(str(error).removesuffix(".")) from error

@@ -1,0 +1,97 @@
+"""From how many to treat in each state to which people, with the reason for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...models.arrays import Ints
+from . import deciding
+from .deciding import Decision
+from .situation import Situation
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Whom to treat at one step. People are places in the panel.
+
+    Attributes:
+        decision: How many were to be treated in each state, and at what cost.
+        line: Every candidate, in the order in which places are given.
+        given: For each in the line, the number of their treatment, or -1 for none.
+    """
+
+    decision: Decision
+    line: Ints
+    given: Ints
+
+    @property
+    def people(self) -> Ints:
+        """Those to treat, best first."""
+        return self.line[self.given >= 0]
+
+    @property
+    def treatments(self) -> Ints:
+        """The number of each one's treatment."""
+        return self.given[self.given >= 0]
+
+
+def choose(situation: Situation, seed: int = 0) -> Choice:
+    """Re-plan, and give each state's places to its highest scores, with ties drawn by lottery."""
+    history, layer = situation.history, situation.layer
+    freed = np.zeros_like(situation.treated[:, layer])
+    gave_up = history.gave_up & (situation.location.state >= 0)
+    for treatment, places in enumerate(freed):
+        places += situation.by_state(gave_up & (history.treatment == treatment))
+    waiting = situation.by_state(situation.candidates)
+    decision = deciding.decide(situation.planner, situation.step, waiting, situation.treated, freed)
+
+    line = _line(situation, seed)
+    states = situation.location.state[line] - layer.start
+    ahead_in_state = np.arange(len(line)) - _start_of_run(states)
+    # In each state, the treatment that does most goes to the first in line.
+    strongest_first = np.argsort(
+        -situation.problem.lattice.gain[None, layer], axis=0, kind="stable"
+    )
+    places = np.take_along_axis(np.rint(decision.counts), strongest_first, axis=0).cumsum(axis=0)
+    turn = (ahead_in_state >= places[:, states]).sum(axis=0)
+    treatments = np.vstack([strongest_first, np.full(len(waiting), -1)])
+    return Choice(decision, line, treatments[turn, states])
+
+
+def explain(situation: Situation, choice: Choice, positions: Ints) -> tuple[list[str], list[bool]]:
+    """For some positions in the line: why each person is there, and whether a lottery decided."""
+    location, line, given = situation.location, choice.line, choice.given
+    first_tied = _start_of_run(location.state[line], location.score[line])
+    tied = np.bincount(first_tied, minlength=len(line))[first_tied]
+    places = np.bincount(first_tied[given >= 0], minlength=len(line))[first_tied]
+    by_lottery = given[first_tied] != given[first_tied + tied - 1]
+    handed_down = "; listed after others gave up places" * bool(situation.history.gave_up.any())
+
+    reasons = []
+    for at, signs in zip(positions.tolist(), location.reasons(line[positions]), strict=True):
+        rank = f"{'joint ' * bool(tied[at] > 1)}number {first_tied[at] + 1:,} of {len(line):,}"
+        reason = f"{signs}; {rank} waiting, by benefit for the cost"
+        if by_lottery[at] and places[at] == tied[at]:
+            reason += "; a lottery among those tied chose the treatment"
+        elif by_lottery[at]:
+            outcome = "won" if given[at] >= 0 else "lost"
+            reason += f"; {outcome} a lottery that chose {places[at]:,} of {tied[at]:,} tied"
+        reasons.append(reason + handed_down * bool(given[at] >= 0))
+    return reasons, by_lottery[positions].tolist()
+
+
+def _line(situation: Situation, seed: int) -> Ints:
+    """The candidates by state, then by score, then as on the waiting list, then by lottery."""
+    location, queue = situation.location, situation.planner.queue(situation.step)
+    drawn = location.order(seed)
+    drawn = drawn[situation.candidates[drawn]]
+    turn_of_state = np.argsort(queue)[location.state[drawn] - situation.layer.start]
+    keys = situation.history.place_in_line[drawn], -location.score[drawn], turn_of_state
+    return drawn[np.lexsort(keys)]
+
+
+def _start_of_run(*columns: np.typing.NDArray[np.generic]) -> Ints:
+    """For each position, where the run of equal values that it lies in begins."""
+    starts = np.arange(len(columns[0]))
+    starts[1:][np.all([column[1:] == column[:-1] for column in columns], axis=0)] = 0
+    return np.maximum.accumulate(starts)

@@ -1,0 +1,148 @@
+"""What has happened to each person in the records so far, according to a ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...models.arrays import Flags, Floats, Ints
+from ...models.errors import InputError, unknown
+from ...models.ledger import Entry, Ledger
+from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, WAITING
+from ...models.spelling import label_key
+from ..panel import NEVER, Panel
+
+
+class Directory:
+    """Finds the panel's people by id. One id may have a history in each of several groups."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel = panel
+        self._last = {id: person for person, id in enumerate(panel.ids)}
+        self._in_group: dict[tuple[str, str], int] = {}
+        if len(self._last) < len(panel.ids):
+            keys = [label_key(name) for name in panel.groups]
+            pairs = zip(panel.ids, (keys[group] for group in panel.group.tolist()), strict=True)
+            self._in_group = {pair: person for person, pair in enumerate(pairs)}
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._last
+
+    def find(self, id: str, group: str) -> int:
+        """The person's place in the panel. The group matters only if the id is in several."""
+        if self._in_group and group:
+            return self._in_group.get((id, label_key(group)), self._last[id])
+        return self._last[id]
+
+    def lookalike(self, id: str) -> str | None:
+        """An id in the records that differs from this one only in case or leading zeros."""
+        return self._by_loose_spelling.get(id.casefold().lstrip("0"))
+
+    @cached_property
+    def _by_loose_spelling(self) -> dict[str, str]:
+        return {id.casefold().lstrip("0"): id for id in self._last}
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The past as a roster needs it. Every array goes by the panel's people.
+
+    Attributes:
+        treated_at: The step of their treatment, or `NEVER`. Someone in two groups has it only in
+            the group that paid for it.
+        treatment: Which of the problem's treatments they had, or gave up, by number.
+        ruled_out: Whether they may not be listed, though they had no treatment.
+        gave_up: Whether they gave up a place at this step that nobody has taken yet.
+        place_in_line: Their place on this step's waiting list, or infinity.
+    """
+
+    treated_at: Ints
+    treatment: Ints
+    ruled_out: Flags
+    gave_up: Flags
+    place_in_line: Floats
+
+    @classmethod
+    def empty(cls, panel: Panel) -> History:
+        """The history before the first step."""
+        size = len(panel.ids)
+        flags = np.zeros((2, size), bool)
+        return cls(np.full(size, NEVER), np.zeros(size, np.intp), *flags, np.full(size, np.inf))
+
+    @classmethod
+    def of(
+        cls,
+        ledger: Ledger,
+        directory: Directory,
+        panel: Panel,
+        step: int,
+        treatments: Sequence[str],
+    ) -> History:
+        """The history in a ledger, for planning `step`. `treatments` are the problem's, by name."""
+        history, ruled_out = cls.empty(panel), ledger.ruled_out(step)
+        unfilled = {entry.id for entry in _places_unfilled(ledger, step)}
+        for entry in ledger.entries:
+            if entry.status not in OF_A_PERSON or not _in_records(entry, directory):
+                continue
+            person = directory.find(entry.id, entry.group)
+            if entry.had_treatment:
+                history.treated_at[person] = entry.step
+            elif entry.id in ruled_out:
+                history.ruled_out[person] = True
+            if entry.had_treatment or (entry.id in unfilled and entry.step == step):
+                history.treatment[person] = _treatment_number(entry, treatments)
+                history.gave_up[person] = not entry.had_treatment
+            if entry.status == WAITING and entry.step == step and entry.place:
+                history.place_in_line[person] = entry.place
+        return history
+
+    def after(self, step: int, people: Ints, treatments: Ints) -> History:
+        """The history once these people have had these treatments at a step."""
+        treated_at, treatment = self.treated_at.copy(), self.treatment.copy()
+        treated_at[people], treatment[people] = step, treatments
+        return replace(self, treated_at=treated_at, treatment=treatment)
+
+
+def _in_records(entry: Entry, directory: Directory) -> bool:
+    """Whether the records have this id. They must, if a misspelling could do harm."""
+    if entry.id in directory:
+        return True
+    if entry.status == WAITING:
+        return False
+    lookalike = directory.lookalike(entry.id)
+    if entry.had_treatment or entry.randomized or lookalike:
+        advice = f"Is it {lookalike!r}? Spell it" if lookalike else "Keep them there, and spell it"
+        raise InputError(
+            f"the ledger has id {entry.id!r} as {entry.status}, but the records have no such id."
+            f" {advice} the same in both."
+        )
+    return False
+
+
+def _places_unfilled(ledger: Ledger, step: int) -> list[Entry]:
+    """The offers of this step that were given up, less one for each offer made since its first run.
+
+    A trial keeps those who decline in its treated arm, and hands no place down.
+    """
+    rows = [e for e in ledger.entries if e.step == step and e.id and not e.randomized]
+    offers = [e for e in rows if e.had_treatment or (e.run and e.status in GAVE_UP_PLACE)]
+    first_run = min((entry.run for entry in offers if entry.run), default=None)
+    handed_down = sum(entry.run != first_run for entry in offers)
+    return [entry for entry in offers if entry.status in GAVE_UP_PLACE][handed_down:]
+
+
+def _treatment_number(entry: Entry, names: Sequence[str]) -> int:
+    if len(names) < 2:
+        return 0
+    if not entry.treatment:
+        raise InputError(
+            f"id {entry.id!r} was treated at step {entry.step}, but with which of"
+            f" {', '.join(names)}? Say so in a column 'treatment' of the ledger or the roster."
+        )
+    keys = [label_key(name) for name in names]
+    if label_key(entry.treatment) not in keys:
+        raise unknown("treatment", entry.treatment, names)
+    return keys.index(label_key(entry.treatment))

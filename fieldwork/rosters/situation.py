@@ -1,0 +1,146 @@
+"""How a cohort stands at one step: who can be listed, in which state, and what has been spent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...models.arrays import Flags, Floats, Ints
+from ...models.errors import InputError
+from ...models.over_time.problem import OverTimeAllocation
+from ..locating import Location, group_numbers, locate
+from ..panel import Panel
+from ..replanning.checks import in_shares
+from ..replanning.replanner import Planner
+from . import deciding
+from .history import History
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """All that a choice at one step rests on. Flags go by the panel's people.
+
+    Attributes:
+        planner: The problem, applied to the cohort on record.
+        panel: The records.
+        step: The step to decide.
+        history: What has happened to each person.
+        location: Each person's state and score at this step.
+        entered: Who is on record by this step.
+        candidates: Who can be listed: present, untreated and not ruled out. Someone in several
+            groups is a candidate in one, where a treatment does most for its cost.
+        unseen: Who could be listed, but has no row at this step.
+        treated: How many have been treated so far, by treatment and state.
+        warning: How the cohort differs from the model's, if it does.
+    """
+
+    planner: Planner
+    panel: Panel
+    step: int
+    history: History
+    location: Location
+    entered: Flags
+    candidates: Flags
+    unseen: Flags
+    treated: Floats
+    warning: str | None
+
+    @classmethod
+    def of(
+        cls,
+        problem: OverTimeAllocation,
+        panel: Panel,
+        step: int,
+        history: History,
+        *,
+        caution: float | None = None,
+        wound_back: bool = True,
+    ) -> Situation:
+        """Work out how things stand, from the records up to a step.
+
+        Args:
+            problem: The instance. If its amounts are shares, they are of everyone entered so far.
+            panel: The records.
+            step: The step to decide.
+            history: What has happened to each person.
+            caution: That of `Planner`.
+            wound_back: Whether to ignore failures that the records show after this step's signals.
+        """
+        warning = None
+        entered, groups = panel.entry <= step, group_numbers(problem, panel)
+        scale = count_individuals(panel, entered) if in_shares(problem) else 1
+        sizes = np.bincount(groups[entered], minlength=problem.grid.groups)
+        planner = Planner.of(problem, sizes, scale, caution)
+
+        location, rows = locate(problem, panel, step), panel.rows_at(step)
+        failed = panel.failed[rows] & ((panel.step[rows] < step) | (not wound_back))
+        settled = _in_any_group(panel, (history.treated_at <= step) | history.ruled_out)
+        eligible = entered & ~failed & ~settled
+        candidates = _one_each(planner, panel, location, eligible & location.active)
+        unseen = eligible & ~location.completed & ~_in_any_group(panel, location.active)
+        treated = _treated_by_state(problem, panel, history, step)
+        return cls(
+            planner, panel, step, history, location, entered, candidates, unseen, treated, warning
+        )
+
+    @property
+    def problem(self) -> OverTimeAllocation:
+        """The problem that is planned."""
+        return self.planner.problem
+
+    @property
+    def layer(self) -> slice:
+        """This step's states."""
+        return self.problem.grid.layer(self.step)
+
+    def by_state(self, people: Flags | Ints) -> Floats:
+        """How many of some people are in each of this step's states."""
+        states = self.location.state[people] - self.layer.start
+        return np.bincount(states, minlength=self.layer.stop - self.layer.start).astype(float)
+
+    def with_budget_left(self, amount: float, *, before_this_step: bool) -> Situation:
+        """A copy whose budget is what has been spent, and this amount in people or money."""
+        treated = self.treated.copy()
+        if before_this_step:
+            treated[:, self.layer] = 0
+        budget = (deciding.spent(self.planner, treated) + amount) / self.planner.scale
+        planner = replace(self.planner, problem=replace(self.problem, budget=budget))
+        return replace(self, planner=planner)
+
+
+def count_individuals(panel: Panel, people: Flags) -> int:
+    """How many there are of some people, counting once someone who is in several groups."""
+    return int(np.count_nonzero(np.bincount(panel.individual[people])))
+
+
+def _in_any_group(panel: Panel, flags: Flags) -> Flags:
+    return np.asarray(np.bincount(panel.individual, flags)[panel.individual] > 0)
+
+
+def _one_each(planner: Planner, panel: Panel, location: Location, present: Flags) -> Flags:
+    people = np.flatnonzero(present)
+    if count_individuals(panel, present) == len(people):
+        return present
+    lattice, states = planner.problem.lattice, location.state[people]
+    best_first = people[np.argsort(-lattice.gain[states] / lattice.cost[states], kind="stable")]
+    _, firsts = np.unique(panel.individual[best_first], return_index=True)
+    return np.isin(np.arange(len(present)), best_first[firsts])
+
+
+def _treated_by_state(
+    problem: OverTimeAllocation, panel: Panel, history: History, step: int
+) -> Floats:
+    counts = np.zeros((1, problem.grid.size))
+    people = np.flatnonzero(history.treated_at <= step)
+    if len(people):
+        states = locate(problem, panel, np.minimum(history.treated_at, step)).state[people]
+        if states.min() < 0:
+            person = people[states.argmin()]
+            raise InputError(
+                f"id {panel.ids[person]!r} is on record as treated at step"
+                f" {history.treated_at[person]}, which is before their first row or after their"
+                " course. Correct the step, or the records."
+            )
+        np.add.at(counts, (history.treatment[people], states), 1)
+    return counts

@@ -1,0 +1,38 @@
+"""Numbers and lists as a page's readers would write them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def count(value: float) -> str:
+    """The nearest whole number."""
+    return f"{round(value):,}"
+
+
+def people(value: float) -> str:
+    """A count with its noun."""
+    return f"{count(value)} {'person' if round(value) == 1 else 'people'}"
+
+
+def amount(value: float) -> str:
+    """Three significant digits, or every digit before the point, and never an exponent."""
+    if abs(value) >= 100:
+        return count(value)
+    return np.format_float_positional(value + 0.0, precision=3, fractional=False, trim="-")
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, with a decimal below 10% and above 99%."""
+    digits = 0 if 0.1 <= abs(share) <= 0.99 else 1
+    return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"
+
+
+def listed(items: Sequence[str]) -> str:
+    """Items joined by commas and a last "and"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(text: str) -> str:
+    """A message from elsewhere, with a capital and a full stop."""
+    return text[:1].upper() + text[1:].removesuffix(".") + "." if text else ""

@@ -1,0 +1,252 @@
+"""Whole terms with a ledger, as an office runs them."""
+
+import csv
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forestall.fieldwork import Ledger, roster
+from forestall.instances import save, synthetic_panel
+from forestall.instances.ledger_files import read_ledger
+from forestall.models import (
+    BetaPrior,
+    Blackout,
+    Group,
+    GroupCap,
+    InputError,
+    OverTimeAllocation,
+    StepCap,
+)
+
+PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 8), horizon=6, size=150, budget=30, prior_step=1)
+CAPPED = replace(PROBLEM, constraints=[StepCap(7)])
+RELEASED = Path(__file__).with_name("released")
+
+
+def cohort(seed=3, size=150):
+    frame = pd.DataFrame(dict(synthetic_panel(size, 5, seed=seed).columns))
+    return frame.assign(id=frame["id"].map("{:04d}".format))
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def office(cli, tmp_path, monkeypatch):
+    """Run one step in a folder that holds the instance and the records."""
+    monkeypatch.chdir(tmp_path)
+    save(CAPPED, "plan.toml")
+    cohort().to_csv("now.csv", index=False)
+    return lambda step, *words: cli("roster", "plan.toml", "now.csv", "--at", step, *words)
+
+
+@pytest.mark.parametrize("problem", [replace(PROBLEM, budget=60), CAPPED], ids=["budget", "cap"])
+def test_places_go_down_the_waiting_list_in_its_order(problem):
+    first = roster(problem, cohort(), at=2, ledger=Ledger())
+    waiting, ids = [entry.id for entry in first.waiting_list], list(first.ids)
+    ledger = first.ledger.mark("declined", ids[:2]).mark("ineligible", waiting[:1])
+    second = roster(problem, cohort(), at=2, ledger=ledger, seed=99)
+    assert list(second.ids) == waiting[1:3]
+    assert "others gave up places" in second.offers[0].reason
+    ledger = second.ledger.mark("unreachable", waiting[1:2])
+    third = roster(problem, cohort(), at=2, ledger=ledger)
+    assert list(third.ids) == waiting[3:4]
+    last = roster(problem, cohort(), at=2, ledger=third.ledger)
+    assert not len(last.ids) and last.ledger.runs == third.ledger.runs
+    assert last.spent_before == len(ids)
+
+
+def test_each_row_says_why_and_whether_a_lottery_decided():
+    signals = [(1, 1)] * 2 + [(0, 1)] * 6 + [(0, 0)] * 4
+    records = pd.DataFrame(
+        [(id, step, own[step - 1]) for id, own in enumerate(signals) for step in (1, 2)],
+        columns=["id", "step", "signal"],
+    )
+    listed = roster(replace(PROBLEM, horizon=3, budget=5), records).to_frame()
+    assert listed["lottery"].tolist() == ["no"] * 2 + ["yes"] * 3
+    assert listed["reason"][0].startswith("warned at 2 of 2 steps; joint number 1 of 12")
+    assert listed["reason"][4].endswith("won a lottery that chose 3 of 6 tied")
+
+
+def test_a_late_entrant_can_be_listed_and_brings_a_share_of_budget():
+    records = {"id": [*"abab", *"cd"], "step": [1, 1, 2, 2, 2, 2], "signal": [0, 0, 0, 0, 1, 0]}
+    problem = replace(PROBLEM, horizon=3, size=None, budget=0.25)
+    first = roster(problem, records, at=1, ledger=Ledger())
+    assert (first.people, len(first.ids)) == (2, 0)
+    assert list(roster(problem, records, ledger=first.ledger).ids) == ["c"]
+
+
+def test_running_again_does_not_spend_the_budget_left_again():
+    first = roster(PROBLEM, cohort(), ledger=Ledger(), budget_left=9)
+    again = roster(PROBLEM, cohort(), ledger=first.ledger, budget_left=9)
+    assert (len(first.ids), len(again.ids)) == (9, 0)
+
+
+@pytest.mark.parametrize("closed", [[], [1], [2], [1, 2]], ids=str)
+def test_a_forgotten_latest_roster_stops_the_run(office, closed):
+    save(replace(PROBLEM, constraints=[StepCap(7), Blackout(closed or [6])]), "plan.toml")
+    files = []
+    for step in 1, 2, 3:
+        assert not office(step, *files, "--out", f"{step}.csv").status
+        files += ["--earlier", f"{step}.csv"]
+    assert len(rows(Path("3.csv"))) == 7
+    stopped = office(4, *files[:-2], "--out", "4.csv")
+    assert stopped.status == 2 and "who was listed at step 3" in stopped.err
+    assert not Path("4.csv").exists()
+    assert not office(4, *files[:-2], "--skipped", 3).status
+    assert not office(4, *files).status
+
+
+def test_released_rosters_seed_a_ledger(office):
+    old = [RELEASED / f"step-{step}.csv" for step in (1, 2, 3)]
+    treated = {row["id"]: int(row["step"]) for path in old for row in rows(path)}
+    alone = office(4, "--earlier", *old, "--json").json
+    seeded = office(4, "--earlier", *old, "--ledger", "term.csv", "--json").json
+    assert alone["roster"] == seeded["roster"] and alone["treated_before"] == len(treated) == 14
+    ledger = read_ledger("term.csv")
+    assert ledger.steps == {1, 2, 3, 4}
+    assert ledger.treated_at() == treated | {row["id"]: 4 for row in seeded["roster"]}
+    # What the ledger says of an offer stands, even if the old rosters are given again.
+    decliner = next(iter(treated))
+    office(4, "--ledger", "term.csv", "--declined", decliner)
+    assert not office(5, "--earlier", *old, "--ledger", "term.csv").status
+    assert decliner not in read_ledger("term.csv").treated_at()
+
+
+def test_a_skipped_week_is_told_from_an_old_copy_of_the_ledger(office):
+    office(1, "--ledger", "term.csv")
+    shutil.copy("term.csv", "copy.csv")
+    assert "no roster was made at step 2" in office(3, "--ledger", "term.csv").out
+    assert read_ledger("term.csv").steps == {1, 2, 3}
+    assert "latest copy of the ledger" in office(4, "--ledger", "copy.csv").err
+    shutil.copy("copy.csv", "term.csv")
+    assert "but 2 runs were written" in office(4, "--ledger", "term.csv").err
+
+
+@pytest.mark.parametrize(
+    ("step", "words", "message"),
+    [
+        (1, [], "has reached step 2"),
+        (2, ["--out", "term.csv", "--force"], "it is an input"),
+        (2, ["--report", "term.csv"], "must end in .html"),
+        (2, ["--unreachable", "nobody"], "has no offer"),
+        (2, ["--ineligible", "7"], "Is it '0007'?"),
+        (2, ["--earlier", "term.csv"], "Give it as the ledger"),
+        (2, ["--skipped", 2], "a skipped step must be"),
+    ],
+)
+def test_a_slip_is_named_and_the_ledger_is_kept(office, step, words, message):
+    office(2, "--ledger", "term.csv")
+    before = Path("term.csv").read_bytes()
+    outcome = office(step, "--ledger", "term.csv", *words)
+    assert outcome.status == 2 and message in outcome.err
+    assert Path("term.csv").read_bytes() == before
+
+
+def test_a_new_ledger_is_not_also_the_list(office):
+    assert office(1, "--ledger", "term.csv", "--out", "term.csv").status == 2
+    assert office(1, "--declined", "0001").status == 2
+    assert not Path("term.csv").exists()
+
+
+def test_someone_treated_must_stay_in_the_records():
+    first = roster(CAPPED, cohort(), at=1)
+    with pytest.raises(InputError, match="the records have no such id"):
+        roster(CAPPED, cohort().query("id != @first.ids[0]"), at=2, ledger=first.ledger)
+
+
+def test_two_runs_at_once_list_each_person_once(office):
+    save(replace(PROBLEM, budget=60), "plan.toml")
+    command = [sys.executable, "-m", "forestall.cli", "roster", "plan.toml", "now.csv"]
+    runs = [
+        subprocess.Popen([*command, "--ledger", "term.csv", "--out", out], stdout=subprocess.PIPE)
+        for out in ("a.csv", "b.csv")
+    ]
+    assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0]
+    assert sorted(len(rows(Path(out))) for out in ("a.csv", "b.csv")) == [0, 60]
+    assert len(read_ledger("term.csv").treated_at()) == 60
+
+
+def messy_cohort(random):
+    """Late entrants, missed rows, and some people in both groups."""
+    frame = cohort(int(random.integers(1000)), 120)
+    number = frame["id"].astype(int)
+    frame = frame.assign(group=np.where(number % 2, "a", "b"))
+    frame = frame[frame["step"] >= np.where(number % 5, 1, number % 4 + 1)]
+    frame = frame[(random.random(len(frame)) > 0.03) | (frame["step"] == 1)]
+    return pd.concat([frame, frame[frame["id"].astype(int) % 14 == 1].assign(group="b")])
+
+
+MESSY = replace(PROBLEM, size=None, budget=41.5, groups=[Group("a", 60), Group("b", 60, cost=1.5)])
+MESSY_PROBLEMS = [MESSY, replace(MESSY, constraints=[StepCap(11), GroupCap("a", 16)])]
+
+
+def play_messy_term(cli, monkeypatch, seed):
+    """The office keeps its own books, from the lists that reach it and nothing else."""
+    random = np.random.default_rng(seed)
+    problem, records = MESSY_PROBLEMS[seed % len(MESSY_PROBLEMS)], messy_cohort(random)
+    save(problem, "plan.toml")
+    treated, refused, marks, events = {}, set(), [], Counter()
+    publish, fuse = Path.replace, [0]
+
+    def publish_or_die(draft, target):
+        fuse[0] -= 1
+        if not fuse[0]:
+            raise KeyboardInterrupt
+        return publish(draft, target)
+
+    monkeypatch.setattr(Path, "replace", publish_or_die)
+    for step in range(1, 6):
+        so_far = records[records["step"] <= step]
+        so_far = so_far.assign(failed=so_far["failed"].where(so_far["step"] < step))
+        so_far.sample(frac=1, random_state=step).to_csv("now.csv", index=False)
+        for run in range(random.choice([0, 1, 2, 3], p=[0.15, 0.25, 0.3, 0.3])):
+            out = Path(f"{step}-{run}.csv")
+            fuse[0] = random.choice([0, 1, 2, 3], p=[0.79, 0.07, 0.07, 0.07])
+            words = ["plan.toml", "now.csv", "--ledger", "term.csv", "--seed", run, *marks]
+            outcome = cli("roster", *words, "--out", out, "--force")
+            fuse[0] = 0
+            events[outcome.status] += 1
+            assert outcome.status in (0, 130), outcome.err
+            marks = [] if out.exists() else marks
+            for row in rows(out) if out.exists() else ():
+                assert row["id"] not in treated and row["id"] not in refused
+                assert len(so_far.query("id == @row['id'] and step == @step"))
+                answer = random.choice(["", "declined", "unreachable"], p=[0.75, 0.15, 0.1])
+                events[answer] += 1
+                marks += [f"--{answer}", row["id"]] if answer else []
+                if answer == "declined":
+                    refused.add(row["id"])
+                elif not answer:
+                    treated[row["id"]] = row
+            if (
+                outcome.status
+            ):  # a run that was cut off may have saved its marks: do not repeat them
+                marks = []
+    monkeypatch.setattr(Path, "replace", publish)
+
+    given = pd.DataFrame(treated.values(), columns=["group", "step"])
+    given["cost"] = np.where(given["group"] == "a", 1, 1.5)
+    assert given["cost"].sum() <= 41.5
+    if problem.constraints:
+        assert (given.groupby("step")["cost"].sum() <= 11).all()
+        assert given.query("group == 'a'")["cost"].sum() <= 16
+    return events
+
+
+def test_messy_terms_treat_nobody_twice_and_pass_no_limit(cli, tmp_path, monkeypatch):
+    events = Counter()
+    for seed in range(6):
+        (folder := tmp_path / str(seed)).mkdir()
+        monkeypatch.chdir(folder)
+        events += play_messy_term(cli, monkeypatch, seed)
+    assert events[130] >= 3 and events["declined"] >= 15 and events[""] >= 100
