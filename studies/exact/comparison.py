@@ -33,7 +33,18 @@ class ExactComparison(Comparison):
 def check_exactly(
     problem: OverTimeAllocation, *, time_limit: float | None = None
 ) -> ExactComparison:
-    """`check` and `prove` together. A `Refusal` says where exact arithmetic does not apply."""
+    """Solve with each independent solver, as `check` does, and compare them with an exact proof.
+
+    Args:
+        problem: A problem that `prove` takes.
+        time_limit: Seconds for each solver. By default there is no limit.
+
+    Returns:
+        The solvers' `results`, the `proof`, and whether they all `agree`.
+
+    Raises:
+        Refusal: If exact arithmetic does not apply, with the reason.
+    """
     proof = prove(problem)
     comparison = check(problem, time_limit=time_limit)
     return ExactComparison(comparison.results, comparison.refusals, proof)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ...models.arrays import Flags, Ints
-from .histories import Histories, Wholes
+from .weights import Integers, Weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,91 +25,119 @@ class Optimum:
     price: Fraction
 
 
-def find_optimum(histories: Histories, budget: Fraction) -> Optimum:
-    """Add the states that are tied at the price, highest counts first, and split the last."""
-    room = budget / histories.spend_unit
-    price, signs = _find_price(histories, room)
+class _Totals(NamedTuple):
+    """What a policy spends and gains, in the units of `Weights`."""
+
+    spend: int
+    gain: int
+
+
+def find_optimum(weights: Weights, budget: Fraction) -> Optimum:
+    """Treat where that pays at the budget's price, then add tied states until the budget is spent.
+
+    Tied states are added from the highest count and the earliest step, and the last one is split.
+    """
+    limit = budget / weights.spend_unit
+    price, signs = _find_price(weights, limit)
     horizon = len(signs)
     steps = np.arange(1, horizon + 1)
-    # A threshold that is never met is past every count, so that both sequences only rise.
-    sure = np.array([np.flatnonzero(sign > 0).min(initial=horizon + 1) for sign in signs])
-    sure = np.minimum.accumulate(sure[::-1])[::-1]
-    tied = np.maximum.accumulate([np.flatnonzero(sign < 0).max(initial=-1) + 1 for sign in signs])
-    walk = [(k, t) for k in range(horizon, -1, -1) for t in steps[(tied <= k) & (k < sure)]]
+    first_tied, first_paying = _threshold_range(signs)
+    ties = [
+        (count, int(step))
+        for count in range(horizon, -1, -1)
+        for step in steps[(first_tied <= count) & (count < first_paying)]
+    ]
 
-    def adding(count: int) -> Ints:
-        k, step = walk[count - 1] if count else (horizon + 1, 0)
-        return np.asarray(np.minimum(sure, np.maximum(tied, k + (steps > step))))
+    def thresholds_with(added: int) -> Ints:
+        count, step = ties[added - 1] if added else (horizon + 1, 0)
+        return np.asarray(np.minimum(first_paying, np.maximum(first_tied, count + (steps > step))))
 
     @cache
-    def totals(count: int) -> tuple[int, int]:
-        thresholds = adding(count)
-        return _totals(histories, lambda t, *_: np.arange(t + 1) >= thresholds[t - 1])
+    def totals_with(added: int) -> _Totals:
+        thresholds = thresholds_with(added)
+        return _totals(weights, lambda step, *_: np.arange(step + 1) >= thresholds[step - 1])
 
-    count = bisect_left(range(len(walk)), True, key=lambda n: totals(n)[0] >= room) if price else 0
-    (spend, gain), split, rho = map(Fraction, totals(count)), horizon, Fraction()
-    if spend > room and count:
-        (less_spend, less_gain), split = totals(count - 1), int(walk[count - 1][1])
-        rho = (spend - room) / (spend - less_spend)
-        spend, gain = room, gain - rho * (gain - less_gain)
+    added = 0
+    if price:  # at a price of 0, a tied state gains nothing
+        added = bisect_left(range(len(ties)), True, key=lambda n: totals_with(n).spend >= limit)
+    spend, gain = map(Fraction, totals_with(added))
+    split_step, rho = horizon, Fraction()
+    if spend > limit and added:
+        before = totals_with(added - 1)
+        _, split_step = ties[added - 1]
+        rho = (spend - limit) / (spend - before.spend)
+        spend, gain = limit, gain - rho * (gain - before.gain)
     return Optimum(
-        _least_rises(adding(count), split),
-        split,
+        _least_rises(thresholds_with(added), split_step),
+        split_step,
         rho,
-        spend * histories.spend_unit,
-        gain * histories.gain_unit,
-        price * histories.gain_unit / histories.spend_unit,
+        spend * weights.spend_unit,
+        gain * weights.gain_unit,
+        price * weights.gain_unit / weights.spend_unit,
     )
 
 
-def _find_price(histories: Histories, room: Fraction) -> tuple[Fraction, list[Ints]]:
+def _threshold_range(signs: list[Ints]) -> tuple[Ints, Ints]:
+    """By step, the least count at which treating does not lose, and the least at which it pays.
+
+    Both only rise. A threshold that is never met is past every count.
+    """
+    never = len(signs) + 1
+    not_losing = [np.flatnonzero(sign < 0).max(initial=-1) + 1 for sign in signs]
+    paying = [np.flatnonzero(sign > 0).min(initial=never) for sign in signs]
+    return np.maximum.accumulate(not_losing), np.minimum.accumulate(paying[::-1])[::-1]
+
+
+def _find_price(weights: Weights, limit: Fraction) -> tuple[Fraction, list[Ints]]:
     """Intersect the lines of an overspending and an underspending policy until none lies above."""
-    price, under = Fraction(), (0, 0)
-    over, signs = _sweep(histories, price)
-    while over[0] > room:
-        price = Fraction(over[1] - under[1], over[0] - under[0])
-        best, signs = _sweep(histories, price)
-        if best[1] - under[1] == price * (best[0] - under[0]):
+    price, under = Fraction(), _Totals(0, 0)
+    over, signs = _best_at_price(weights, price)
+    while over.spend > limit:
+        price = Fraction(over.gain - under.gain, over.spend - under.spend)
+        best, signs = _best_at_price(weights, price)
+        if best.gain - under.gain == price * (best.spend - under.spend):
             break
-        over, under = (best, under) if best[0] > room else (over, best)
+        if best.spend > limit:
+            over = best
+        else:
+            under = best
     return price, signs
 
 
-def _sweep(histories: Histories, price: Fraction) -> tuple[tuple[int, int], list[Ints]]:
+def _best_at_price(weights: Weights, price: Fraction) -> tuple[_Totals, list[Ints]]:
     """The best policy's totals at a price, and the sign of each state's advantage in treating."""
     signs: list[Ints] = []
-    up, down = price.as_integer_ratio()
-    rough = (up << 64) // down
+    numerator, denominator = price.as_integer_ratio()
+    leading_bits = (numerator << 64) // denominator
 
     def sign(cost: int, gain: int) -> int:
-        # The price's first digits nearly always settle it, and spare two long multiplications.
-        advantage = (gain << 64) - rough * cost
+        # The price's first digits nearly always decide, and spare two long multiplications.
+        advantage = (gain << 64) - leading_bits * cost
         if 0 <= advantage <= cost:
-            advantage = gain * down - up * cost
+            advantage = gain * denominator - numerator * cost
         return (advantage > 0) - (advantage < 0)
 
-    def choose(_: int, costs: Wholes, gains: Wholes) -> Flags:
+    def choose(_: int, costs: Integers, gains: Integers) -> Flags:
         signs.insert(0, np.array(list(map(sign, costs, gains))))
         return signs[0] > 0
 
-    return _totals(histories, choose), signs
+    return _totals(weights, choose), signs
 
 
-def _totals(
-    histories: Histories, choose: Callable[[int, Wholes, Wholes], Flags]
-) -> tuple[int, int]:
-    """People treated and gain, if `choose(step, extra people, extra gain)` says where to treat."""
-    later = np.zeros((2, len(histories.active) + 2), dtype=object)
-    for step in range(len(histories.active), 0, -1):
-        now = np.array([histories.active[step - 1], histories.gain[step - 1]])
+def _totals(weights: Weights, choose: Callable[[int, Integers, Integers], Flags]) -> _Totals:
+    """One backward sweep. `choose(step, extra spend, extra gain)` says where to treat, not wait."""
+    horizon = len(weights.active)
+    later = np.zeros((2, horizon + 2), dtype=object)
+    for step in range(horizon, 0, -1):
+        treating = np.array([weights.active[step - 1], weights.gain[step - 1]])
         waiting = later[:, :-1] + later[:, 1:]
-        later = np.where(choose(step, *(now - waiting)), now, waiting)
-    return later[0].sum(), later[1].sum()
+        later = np.where(choose(step, *(treating - waiting)), treating, waiting)
+    return _Totals(*later.sum(axis=1))
 
 
-def _least_rises(thresholds: Ints, split: int) -> tuple[int, ...]:
+def _least_rises(thresholds: Ints, split_step: int) -> tuple[int, ...]:
     """The same plan, with each threshold at most one above the highest count present."""
     lowered = [min(int(thresholds[0]), 2)]
     for step, threshold in enumerate(thresholds[1:].tolist(), 1):
-        lowered.append(min(threshold, lowered[-1] + 1 + (step == split)))
+        lowered.append(min(threshold, lowered[-1] + 1 + (step == split_step)))
     return tuple(lowered)

@@ -12,9 +12,9 @@ from ...models.errors import InputError, Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report
 from . import checker
-from .histories import Histories
 from .optimum import Optimum, find_optimum
 from .statement import state
+from .weights import Weights
 
 _SHOWN_DIGITS = 70
 
@@ -25,14 +25,24 @@ class Unproved(Refusal):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proof(Report, Optimum):
-    """A plan that the checker has found feasible, optimal and one of Algorithm 1's candidates."""
+    """A plan that the checker has found feasible, optimal and one of Algorithm 1's candidates.
+
+    Attributes:
+        thresholds: q(1) to q(T). Counts from q(t) up are treated.
+        split_step: t̂, the step of the one state that is treated in part, or T if there is none.
+        rho: ρ, the fraction of that state that is left untreated.
+        spend: What the plan takes from the budget, as a `Fraction`.
+        objective: The optimum, as a `Fraction`.
+        price: The price of the budget at which the bound equals the objective.
+        instance: The problem, as the certificate states it.
+    """
 
     instance: Mapping[str, Any]
 
     @property
     def exact_objective(self) -> str:
         """The optimum as "num/den", however many digits that takes."""
-        return _spelt(self.objective)
+        return _as_ratio(self.objective)
 
     @property
     def certificate(self) -> dict[str, Any]:
@@ -44,11 +54,11 @@ class Proof(Report, Optimum):
             "instance": dict(self.instance),
             "thresholds": list(self.thresholds),
             "split_step": self.split_step,
-            **{name: _spelt(getattr(self, name)) for name in names},
+            **{name: _as_ratio(getattr(self, name)) for name in names},
         }
 
     def save(self, path: PathLike) -> None:
-        """Write the certificate as JSON, for `verify`."""
+        """Write the certificate as JSON, for `verify`. It replaces any file at `path`."""
         lines = (f" {json.dumps(key)}: {json.dumps(v)}" for key, v in self.certificate.items())
         with replacing(path) as draft:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="ascii")
@@ -60,7 +70,7 @@ class Proof(Report, Optimum):
     def facts(self) -> Mapping[str, object]:
         split = f"step {self.split_step}, with ρ = {float(self.rho):.7g} left untreated"
         return {
-            **_proved(self.objective),
+            **_facts_proved(self.objective),
             "spent": float(self.spend),
             "price": float(self.price),
             "split state": split if self.rho else None,
@@ -82,7 +92,13 @@ class Proof(Report, Optimum):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Report):
-    """What the checker made of a certificate: the optimum that it proves, or its false claim."""
+    """What the checker made of a certificate.
+
+    Attributes:
+        instance: The problem that the certificate is about.
+        objective: The optimum that it proves, or None if it was rejected.
+        reason: Its false claim, if it was rejected.
+    """
 
     instance: Mapping[str, Any]
     objective: Fraction | None
@@ -105,7 +121,7 @@ class Verdict(Report):
         names = ("prior", "noise", "polynomial", "cost", "discount", "efficacy")
         stated = {name: json.dumps(self.instance[name]).replace('"', "") for name in names}
         short = {n: text if len(text) < 300 else f"{text[:300]}..." for n, text in stated.items()}
-        return {**_proved(self.objective), **short}
+        return {**_facts_proved(self.objective), **short}
 
     def tables(self) -> Mapping[str, Columns]:
         return {}
@@ -115,17 +131,33 @@ class Verdict(Report):
         return {
             "verified": self.succeeded,
             "reason": self.reason,
-            "exact_objective": None if proved is None else _spelt(proved),
+            "exact_objective": None if proved is None else _as_ratio(proved),
             "objective": None if proved is None else float(proved),
             "instance": self.instance,
         }
 
 
 def prove(problem: OverTimeAllocation) -> Proof:
-    """Solve in exact arithmetic, and have the checker confirm it. A `Refusal` says why not."""
+    """Solve the paper's problem in exact arithmetic, and have the checker confirm the result.
+
+    Args:
+        problem: One group under a budget alone, with Eq. (2)'s utility, a polynomial signal, and a
+            Beta or discrete prior or a mixture of them. Numbers mean the decimals that were typed.
+
+    Returns:
+        An optimal plan of Theorem 5.1's form, with its totals as fractions. `save` writes it.
+
+    Raises:
+        Refusal: If exact arithmetic does not apply, or the problem is too large, with the reason.
+
+    Example:
+        >>> from forestall.models import BetaPrior
+        >>> prove(OverTimeAllocation(prior=BetaPrior(1, 1), horizon=5, budget=0.1)).objective
+        Fraction(3, 35)
+    """
     instance = state(problem)
     problem.lattice  # noqa: B018 (raises if nobody is active at step 1)
-    optimum = find_optimum(Histories.of(instance), Fraction(instance["budget"]))
+    optimum = find_optimum(Weights.of(instance), Fraction(instance["budget"]))
     proof = Proof(**vars(optimum), instance=instance)
     try:
         checker.verify(proof.certificate)
@@ -135,7 +167,17 @@ def prove(problem: OverTimeAllocation) -> Proof:
 
 
 def verify(path: PathLike) -> Verdict:
-    """Check a saved certificate. A file that is not one is an `InputError`."""
+    """Check a saved certificate, with a checker that shares no code with the solvers.
+
+    Args:
+        path: A JSON file from `Proof.save` or `forestall check --certificate`.
+
+    Returns:
+        The optimum that it proves, or else the claim in it that is false.
+
+    Raises:
+        InputError: If the file cannot be read, is not a certificate, or is too large to check.
+    """
     try:
         certificate = checker.read(str(path))
         objective = checker.verify(certificate)
@@ -153,8 +195,8 @@ def _heading(instance: Mapping[str, Any]) -> str:
     return heading.format_map(instance)
 
 
-def _proved(objective: Fraction) -> dict[str, object]:
-    exact = _spelt(objective)
+def _facts_proved(objective: Fraction) -> dict[str, object]:
+    exact = _as_ratio(objective)
     long = "a ratio of {:,} to {:,} digits, in full with --json".format(*map(len, exact.split("/")))
     return {
         "proved": "one of Algorithm 1's candidates is feasible, and optimal among all policies",
@@ -163,6 +205,6 @@ def _proved(objective: Fraction) -> dict[str, object]:
     }
 
 
-def _spelt(number: Fraction) -> str:
+def _as_ratio(number: Fraction) -> str:
     # Python limits the digits that it prints of an int, but not of a Decimal.
     return f"{Decimal(number.numerator)}/{Decimal(number.denominator)}"
