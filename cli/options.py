@@ -5,29 +5,35 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..instances.atomic import check_target, replacing
+from ..instances.atomic import PathLike, check_target, replacing
 from ..instances.documents import Problem
 from ..instances.files import inputs_of, load
-from ..instances.tables import check_format, write_table
+from ..instances.tables import check_format, is_table, reading_option, write_table
 from ..models.errors import InputError
 from ..models.report import Report
 
-_ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}
+# The options that name an output file, other than --out, and the endings that each takes.
+_ENDINGS = {
+    "plot": (".png", ".svg", ".pdf"),
+    "certificate": (".json",),
+    "policy_out": (".json",),
+    "report": (".html", ".htm"),
+}
 
 
 def add_instance(parser: ArgumentParser) -> None:
-    """INSTANCE, for `instances.load`."""
+    """Add INSTANCE, for `instances.load`."""
     parser.add_argument("instance", metavar="INSTANCE", help="a TOML file or a bundled name")
 
 
 def add_seed(parser: ArgumentParser, default: int | None = 0) -> None:
-    """--seed. With no default, the command draws a seed and records it."""
+    """Add --seed. With no default, the command draws a seed and records it."""
     usual = "drawn afresh and recorded" if default is None else default
     parser.add_argument("--seed", type=int, default=default, help=f"random seed (default: {usual})")
 
 
 def add_out(parser: ArgumentParser, what: str = "the table", required: bool = False) -> None:
-    """--out, for a table in the format that the file's ending names."""
+    """Add --out, for a table in the format that the file's ending names."""
     parser.add_argument(
         "--out",
         type=Path,
@@ -39,13 +45,42 @@ def add_out(parser: ArgumentParser, what: str = "the table", required: bool = Fa
 
 
 def add_plot(parser: ArgumentParser) -> None:
-    """--plot."""
+    """Add --plot."""
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw it (.png, .svg or .pdf)")
 
 
 def add_time_limit(parser: ArgumentParser) -> None:
-    """--time-limit."""
+    """Add --time-limit."""
     parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each solve")
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    """Add --encoding and --sheet, for a command that reads tables with `reading`."""
+    for option, what in (
+        ("--encoding", "of the CSV files named here, such as cp1250 (default: detected)"),
+        ("--sheet", "of the workbooks named here (default: the only one with a table)"),
+    ):
+        words = f"{what}; FILE=NAME is for one file"
+        parser.add_argument(option, action="append", default=[], metavar="NAME", help=words)
+
+
+def reading(args: Namespace, path: PathLike) -> dict[str, str]:
+    """Return what --encoding or --sheet says of a file: `read_table(path, **reading(args, path))`.
+
+    FILE=NAME is for that file, and a plain NAME for all the others of its format.
+    """
+    if (option := reading_option(path)) is None:
+        return {}
+    chosen: dict[str, str] = {}
+    for text in getattr(args, option):
+        file, _, name = text.partition("=")
+        if not (name and is_table(file)):
+            chosen = {option: text}
+        elif not Path(file).is_file():
+            raise InputError(f"--{option} names {file}, but there is no such file.")
+        elif Path(file).resolve() == Path(path).resolve():
+            return {option: name}
+    return chosen
 
 
 def load_instance(args: Namespace, *other_inputs: Path) -> Problem:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
+from ..models import fields
 from ..models.errors import InputError
 from ..models.report import Columns
 from ..models.table import Table
@@ -13,50 +15,80 @@ from .atomic import PathLike, replacing
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
 MOST_BYTES = 4 * 10**9
-_ROSTER = "treated_before"  # the column by which a roster is known
+_ROSTER, _LEDGER = "treated_before", "ledger_version"  # the columns by which these are known
 
 # Each module has `read(path, most_rows)` and `write(tables, path)`, and is imported on use.
-_FORMATS = {
-    ".csv": "text",
-    ".tsv": "text",
-    ".txt": "text",
-    ".xlsx": "xlsx",
-    ".parquet": "parquet",
-}
+_FORMATS = {".csv": "text", ".tsv": "text", ".txt": "text", ".xlsx": "xlsx", ".parquet": "parquet"}
+_OPTIONS = {"text": "encoding", "xlsx": "sheet"}  # what else a module's `read` takes
 
 
 class NoRows(InputError):
     """A table with no rows of data, which is an error to all but a few readers."""
 
 
-def read_table(path: PathLike) -> Table:
-    """A whole file, with every value as typed."""
+def read_table(path: PathLike, *, encoding: str | None = None, sheet: str | None = None) -> Table:
+    """Read a whole file, with every value as typed.
+
+    Args:
+        path: A .csv, .tsv, .txt, .xlsx or .parquet file.
+        encoding: A text file's encoding, such as "cp1250". By default it is detected.
+        sheet: The name of a workbook's sheet. By default, the only one that holds a table.
+
+    Returns:
+        The table. Its errors give row numbers as a spreadsheet shows them.
+
+    Raises:
+        InputError: If the file cannot be read, has no rows, is over the size limits, or has a row
+            of totals. The message names the row and what to do.
+    """
     source = _source(path)
     if (size := source.stat().st_size) > MOST_BYTES:
         raise InputError(
             f"{source} is {size / 1e9:,.1f} GB, and the most that is read at once is "
             f"{MOST_BYTES / 1e9:g} GB. Keep fewer columns, or work on a sample."
         )
-    return Table.stacked(list(_read(source, MOST_ROWS)))
+    whole = Table.stacked(list(_parts(source, MOST_ROWS, encoding=encoding, sheet=sheet)))
+    (table,) = _people_only(iter([whole]))
+    return table
 
 
-def read_batches(path: PathLike) -> Iterator[Table]:
-    """A file of any size in parts, which know their rows' numbers in it."""
-    return _read(_source(path), None)
+def read_batches(
+    path: PathLike, *, encoding: str | None = None, sheet: str | None = None
+) -> Iterator[Table]:
+    """Read a file of any size in parts, which know their rows' numbers in it.
+
+    The arguments and errors are those of `read_table`. A fault is raised when its part is reached.
+    """
+    return _people_only(_parts(_source(path), None, encoding=encoding, sheet=sheet))
 
 
 def write_table(columns: Columns | Table, path: PathLike, *, overwrite: bool = True) -> None:
-    """Write a table whole or not at all."""
+    """Write a table whole or not at all.
+
+    Args:
+        columns: A table, or anything that `Table.of` takes.
+        path: The file, whose ending names the format: .csv, .tsv, .xlsx or .parquet.
+        overwrite: Whether an existing file may be replaced. A draw, a roster or a ledger is
+            replaced only by another of its kind.
+
+    Raises:
+        InputError: If the file cannot or may not be written, or its format cannot hold a value.
+    """
     write_batches([columns], path, overwrite=overwrite)
 
 
 def write_batches(
     batches: Iterable[Columns | Table], path: PathLike, *, overwrite: bool = True
 ) -> None:
-    """Write parts that have the same columns as one table, whole or not at all."""
+    """Write parts that have the same columns as one table, in the way of `write_table`."""
     writer = _format(Path(path))
     with replacing(path, overwrite=overwrite) as draft:
-        writer.write(_alike(batches, Path(path)), draft)
+        writer.write(_checked_batches(batches, Path(path)), draft)
+
+
+def reading_option(path: PathLike) -> str | None:
+    """Return the option of `read_table` that applies to a file: "encoding", "sheet" or None."""
+    return _OPTIONS.get(_FORMATS.get(Path(path).suffix.lower(), ""))
 
 
 def is_table(path: PathLike) -> bool:
@@ -86,38 +118,53 @@ def _source(path: PathLike) -> Path:
     raise InputError(f"cannot read {source}: {why}.")
 
 
-def _read(source: Path, most_rows: int | None) -> Iterator[Table]:
+def _parts(source: Path, most_rows: int | None, **options: str | None) -> Iterator[Table]:
+    reader = _format(source)
+    given = {name: fields.text(name, value) for name, value in options.items() if value is not None}
+    for name in given.keys() - {reading_option(source)}:
+        raise InputError(f"{source} has no {name} to choose. Leave that option out.")
     rows = 0
     try:
-        for batch in _format(source).read(source, most_rows):
-            rows += len(batch)
-            if len(batch):
-                yield batch
+        for part in filter(len, reader.read(source, most_rows, **given)):
+            rows += len(part)
+            yield part
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror or error}.") from error
     if not rows:
         raise NoRows(f"{source} has no rows of data. It needs a header with rows under it.")
 
 
-def _protect(path: Path, replacement: Table) -> None:
-    """A draw or a roster says who was treated, so only another of its kind may take its place."""
+def _people_only(parts: Iterator[Table]) -> Iterator[Table]:
+    """Refuse rows of totals. A ledger is exempt, since its rows for steps have no id."""
+    from .formats.summaries import without_summaries
+
+    for first in parts:
+        whole = chain([first], parts)
+        yield from whole if _LEDGER in first else without_summaries(whole)
+
+
+def _protect_records(path: Path, replacement: Table) -> None:
+    """A record of who was treated may be replaced only by another of its kind."""
     try:
-        existing = next(read_batches(path))
+        existing = next(_parts(_source(path), None))
     except InputError:
         return
-    if holds_a_draw(existing) and RECORD not in replacement:
-        raise InputError(f"cannot write {path}: it holds a lottery's draw. Choose another name.")
-    if _ROSTER in existing and _ROSTER not in replacement:
-        raise InputError(f"cannot write {path}: it holds a roster. Choose another name.")
+    for kind, found, column in (
+        ("a lottery's draw", holds_a_draw(existing), RECORD),
+        ("a roster", _ROSTER in existing, _ROSTER),
+        ("a ledger", _LEDGER in existing, _LEDGER),
+    ):
+        if found and column not in replacement:
+            raise InputError(f"cannot write {path}: it holds {kind}. Choose another name.")
 
 
-def _alike(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
+def _checked_batches(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
     names: tuple[str, ...] = ()
     for table in map(Table.of, batches):
         if names and table.names != names:
             raise InputError(f"{path.name} has the columns {names}, but a part has {table.names}.")
         if not names:
-            _protect(path, table)
+            _protect_records(path, table)
         if names := table.names:
             yield table
     if not names:

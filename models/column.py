@@ -1,7 +1,12 @@
-"""One column as typed: a read-only NumPy array, or Arrow cells where NumPy has no good type."""
+"""One column of a table, stored as an Arrow array.
+
+Arrow is imported on use. Its own conversions import pandas, which takes longer than a small
+solve, so arrays of numbers and of text go to and from Arrow through their buffers.
+"""
 
 from __future__ import annotations
 
+import datetime
 import reprlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,18 +16,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import fields
-from .arrays import Floats, Ints, frozen
+from . import fields, spelling
+from .arrays import Floats, Ints
 from .errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Cells(Sequence[Any]):
+class ArrowColumn(Sequence[Any]):
     """An Arrow array that reads as a sequence, so a million cells need no million objects.
 
-    `untyped` text comes from a file that has no types, where "0.5" may well be a number.
-    `decimal` is the decimal mark that the file is known to use, if it is known, and `thousands`
-    says whether the other mark can then be trusted to part thousands.
+    Attributes:
+        arrow: The values. Text is always `large_string`.
+        untyped: Whether it is text from a file that has no types, where "0.5" may be a number.
+        decimal: The decimal mark that its file uses, or None if the file leaves that in doubt.
+        thousands: Whether the other mark can be trusted to separate thousands.
     """
 
     arrow: Any
@@ -36,19 +43,40 @@ class Cells(Sequence[Any]):
     def __getitem__(self, rows: Any) -> Any:
         if isinstance(rows, int | np.integer):
             return self.arrow[rows].as_py()
-        return replace(self, arrow=self.arrow.take(number_array(np.arange(len(self))[rows])))
+        return self.take(np.arange(len(self))[rows])
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self.arrow.to_pylist()
+        yield from self.tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.fromiter(self, object, len(self)).astype(dtype or object, copy=False)
 
+    def tolist(self) -> list[Any]:
+        """Return the values as Python objects, with None for a missing one."""
+        return list(self.arrow.to_pylist())
+
+    def take(self, places: Ints) -> ArrowColumn:
+        """Return the cells at these places."""
+        return replace(self, arrow=self.arrow.take(number_array(places)))
+
+    def values(self) -> Column:
+        """Return numbers and booleans as a read-only NumPy array, and anything else as it is."""
+        import pyarrow as pa
+
+        array = self.arrow
+        if array.null_count or not (is_numeric(array) or array.type == pa.bool_()):
+            return self
+        if array.type == pa.bool_():
+            return immutable(np.from_dlpack(array.cast(pa.uint8())).view(bool))
+        return immutable(np.from_dlpack(array))
+
     def plain_numbers(self) -> Floats | None:
-        """The cells as numbers at Arrow's speed, or None if any needs a closer look."""
+        """Return the cells as floats at Arrow's speed, or None if any needs a closer look."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
+        if isinstance(values := self.values(), np.ndarray):
+            return values.astype(float, copy=False)
         text = self.arrow
         if text.type != pa.large_string() or text.null_count or not self.decimal:
             return None
@@ -57,129 +85,173 @@ class Cells(Sequence[Any]):
                 return None
             text = pc.replace_substring(text, ",", ".")
         try:
-            return np.asarray(
-                np.from_dlpack(pc.utf8_trim_whitespace(text).cast(pa.float64())), float
-            )
+            floats = pc.utf8_trim_whitespace(text).cast(pa.float64())
         except pa.ArrowInvalid:
             return None
+        return np.asarray(np.from_dlpack(floats), float)
 
 
-Column = NDArray[Any] | Cells
+Column = NDArray[Any] | ArrowColumn
 
 
-def column_of(name: str, values: Any) -> Column:
-    """A list, array or series as a column that later changes to it cannot reach."""
-    if isinstance(values, Cells):
+def column_of(name: str, values: Any) -> ArrowColumn:
+    """Copy a list, an array or a series, so that later changes to it cannot reach the column."""
+    if isinstance(values, ArrowColumn):
         return values
     if not fields.is_list(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(
             f"column {name!r} must hold one value for each row, not {reprlib.repr(values)}."
         )
-    if hasattr(values, "__arrow_c_stream__"):
-        return _from_series(values)
+    dtype = getattr(values, "dtype", None)
     if isinstance(values, np.ma.MaskedArray):
-        values = values.tolist()
-    if isinstance(values, np.ndarray):
-        return frozen(np.array(values))
-    listed = list(values)
-    kinds = set(map(type, listed))
-    flags = kinds <= {bool, np.bool_}
-    if flags or all(kind in (int, float) or issubclass(kind, np.number) for kind in kinds):
-        array = np.array(listed)
-        if array.dtype.kind != "f" or int not in kinds or not (np.abs(array) >= 2**53).any():
-            return frozen(array)  # unless a long id would be rounded
-    return _objects(listed)  # each value keeps its own type
+        return ArrowColumn(_from_objects(values.tolist()))
+    if isinstance(dtype, np.dtype):
+        return ArrowColumn(_from_numpy(np.array(values)))
+    if hasattr(values, "__arrow_c_stream__") and str(dtype) != "Object":  # Polars' Python objects
+        import pyarrow as pa
+
+        with suppress(pa.ArrowException):
+            chunks = pa.chunked_array(values)
+            if "extension" not in str(chunks.type):  # such as pandas' periods and intervals
+                return from_arrow(pa.concat_arrays(chunks.chunks))
+    return ArrowColumn(_from_objects(list(values)))
 
 
-def from_arrow(array: Any) -> Column:
-    """A chunked Arrow array: in NumPy if it holds numbers or flags with no gaps."""
+def from_arrow(array: Any) -> ArrowColumn:
+    """Wrap an Arrow array. Categories are decoded, and lists and records become text."""
     import pyarrow as pa
 
     kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-    if (
-        pa.types.is_nested(kind)
-        or isinstance(kind, pa.BaseExtensionType)
-        or kind == pa.binary_view()
-    ):
-        return _objects(array.to_pylist())
-    kind = pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
+    unusual = isinstance(kind, pa.BaseExtensionType) or kind in (pa.binary_view(), pa.float16())
+    if unusual or pa.types.is_nested(kind):
+        return ArrowColumn(_from_objects(array.to_pylist()))
+    if kind in (pa.string(), pa.string_view(), pa.null()):
+        kind = pa.large_string()
     if pa.types.is_dictionary(array.type):
         array = array.cast(pa.dictionary(pa.int64(), kind))
     array = array.cast(kind)
-    whole = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
-    if pa.types.is_floating(kind) or (whole and not array.null_count):
-        return frozen(np.array(array.to_numpy()))
-    return Cells(array.combine_chunks())
+    if pa.types.is_floating(kind) and array.null_count:
+        array = array.fill_null(np.nan)
+    return ArrowColumn(array)
+
+
+def is_numeric(array: Any) -> bool:
+    """Whether an Arrow array holds integers or floats."""
+    import pyarrow as pa
+
+    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
 
 
 def number_array(numbers: NDArray[Any]) -> Any:
-    """NumPy numbers as an Arrow array. `pyarrow.array` would take the time to import pandas."""
+    """Return NumPy numbers as an Arrow array that shares their memory."""
     import pyarrow as pa
 
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
-def _from_series(series: Any) -> Column:
-    """A pandas, Polars or Arrow column. Periods, intervals and the like stay Python objects."""
-    if isinstance(dtype := getattr(series, "dtype", None), np.dtype):
-        return frozen(np.array(series))
+def text_array(texts: Sequence[str]) -> Any:
+    """Return Python strings as an Arrow array."""
     import pyarrow as pa
 
-    with suppress(pa.ArrowException):
-        array = pa.chunked_array(series)
-        if "extension" not in str(array.type) and str(dtype) != "Object":
-            return from_arrow(array)
-    return _objects(list(series))
+    whole = "".join(texts)
+    data = whole.encode(errors="replace")
+    sized = texts if whole.isascii() else [text.encode(errors="replace") for text in texts]
+    ends = np.zeros(len(texts) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, sized), np.int64, len(texts)), out=ends[1:])
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
-def _objects(values: list[Any]) -> Column:
-    return frozen(np.fromiter(values, object, len(values)))
-
-
-def joined(parts: Sequence[Column]) -> Column:
-    """One column from its parts, which have one type but for gaps in some."""
-    cells = [part for part in parts if isinstance(part, Cells)]
-    if not cells:
-        return frozen(np.concatenate(parts))
-    import pyarrow as pa
-
-    arrays = [part.arrow if isinstance(part, Cells) else pa.array(part) for part in parts]
-    return replace(cells[0], arrow=pa.concat_arrays(arrays))
+def immutable(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a read-only view of an array of numbers, which `setflags` cannot make writable."""
+    return np.frombuffer(np.ascontiguousarray(array).data.toreadonly(), array.dtype)
 
 
 def as_text(value: object) -> str:
-    """One value in words: nothing for a gap, and 7 for 7.0."""
+    """Return one value in words: "" for a missing one, "7" for 7.0, and no time at midnight."""
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating):
         return "" if value != value else str(value + 0).removesuffix(".0")
-    return "" if value is None or str(value) in ("<NA>", "NaT") else str(value)
+    text = "" if value is None or str(value) in ("<NA>", "NaT") else str(value)
+    return text.removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else text
 
 
 def distinct(column: Column) -> tuple[Ints, list[str]]:
-    """Each row's place among the column's distinct values, and those values in words."""
-    if isinstance(column, Cells):
-        encoded = column.arrow.dictionary_encode(null_encoding="encode")
-        codes, values = np.from_dlpack(encoded.indices), encoded.dictionary.to_pylist()
-    elif column.dtype.kind in "biufM":
-        values = np.unique(column)
-        codes = np.searchsorted(values, column)
-    else:
-        listed = column.tolist()
-        if set(map(type, listed)) != {str}:
-            listed = list(map(as_text, listed))
-        values = {value: place for place, value in enumerate(dict.fromkeys(listed))}
-        codes = np.fromiter(map(values.__getitem__, listed), np.intp, len(listed))
-    return codes.astype(np.intp, copy=False), list(map(as_text, values))
+    """Return each row's place among the column's distinct values, and those values in words."""
+    encoded = column_of("", column).arrow.dictionary_encode(null_encoding="encode")
+    codes = np.from_dlpack(encoded.indices).astype(np.intp)
+    return codes, list(map(as_text, ArrowColumn(encoded.dictionary).values()))
 
 
-def same(one: Column, other: Column) -> bool:
-    """Whether two columns hold the same values, with gaps in the same places."""
-    if isinstance(one, Cells) and isinstance(other, Cells) and one.arrow.equals(other.arrow):
+def parse_numbers(column: ArrowColumn) -> Floats:
+    """Return a column as floats, with NaN for a missing value.
+
+    Raises:
+        spelling.Misspelt: With the first row that spells no number.
+    """
+    if (values := column.plain_numbers()) is not None:
+        return values
+    codes, texts = distinct(column)
+    try:
+        return spelling.numbers(texts, column.decimal, column.thousands)[codes]
+    except spelling.Misspelt as fault:
+        raise spelling.Misspelt(int((codes == fault.place).argmax()), fault.reason) from None
+
+
+def same_values(one: ArrowColumn, other: ArrowColumn) -> bool:
+    """Whether two columns hold the same values, whatever their types."""
+    if one is other or one.arrow.equals(other.arrow):
         return True
-    if all(isinstance(c, np.ndarray) and c.dtype.kind in "biuf" for c in (one, other)):
-        return np.array_equal(one, other, equal_nan=True)
-    return list(map(as_text, one)) == list(map(as_text, other))
+    first, second = one.values(), other.values()
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.array_equal(first, second, equal_nan=True)
+    return list(map(as_text, first)) == list(map(as_text, second))
+
+
+def _from_numpy(array: NDArray[Any]) -> Any:
+    import pyarrow as pa
+
+    kind = array.dtype.kind
+    if kind == "b":
+        return number_array(array.view(np.uint8)).cast(pa.bool_())
+    if kind == "f" and array.itemsize not in (4, 8):
+        return number_array(array.astype(float))
+    if kind in "iuf":
+        return number_array(array.astype(array.dtype.newbyteorder("="), copy=False))
+    if kind == "M":
+        return _from_objects(array.astype("datetime64[us]").tolist())
+    return _from_objects(list(array) if kind == "m" else array.tolist())
+
+
+def _from_objects(values: list[Any]) -> Any:
+    """Return values in the Arrow type that they share, or else as text."""
+    import pyarrow as pa
+
+    if set(map(type, values)) == {str}:
+        return text_array(values)
+    if (numbers := _exact_numbers(values)) is not None:
+        return _from_numpy(numbers)
+    texts = list(map(as_text, values))
+    present = [value for value, text in zip(values, texts, strict=True) if text]
+    dates = all(isinstance(value, datetime.date) for value in present)
+    one_kind_of_date = dates and len(set(map(type, present))) == 1
+    if present and (one_kind_of_date or _exact_numbers(present) is not None):
+        with suppress(pa.ArrowException, OverflowError):
+            typed = [value if text else None for value, text in zip(values, texts, strict=True)]
+            return from_arrow(pa.array(typed)).arrow
+    return text_array(texts) if all(texts) else pa.array([t or None for t in texts], "large_string")
+
+
+def _exact_numbers(values: list[Any]) -> NDArray[Any] | None:
+    """Return numbers or booleans as a NumPy array, unless that would round a long id."""
+    kinds = set(map(type, values))
+    numeric = all(kind in (int, float) or issubclass(kind, np.number) for kind in kinds)
+    if not (numeric or kinds <= {bool, np.bool_}):
+        return None
+    array = np.array(values)
+    rounded = array.dtype.kind == "f" and int in kinds and (np.abs(array) >= 2**53).any()
+    return array if array.dtype.kind in "biuf" and not rounded else None

@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="such as budget=0.05,0.1 or prior.alpha=0.1:1:0.1 (first:last:step) or"
         " step-cap.limit=0.001:0.1:x10; repeat it for a grid",
     )
+    options.add_reading(parser)
     solver_options.add_solver(parser)
     job_options.add_jobs(parser)
     options.add_out(parser, "a row for each point")
@@ -33,7 +34,7 @@ def run(args: Namespace) -> Report:
     files = [Path(str(name)) for name in grid.get("data", ())]
     problem = options.load_instance(args, *files)
     if files:
-        grid["data"] = [read_table(file) for file in files]
+        grid["data"] = [read_table(file, **options.reading(args, file)) for file in files]
     settings = solver_options.settings_of(args)
     with job_options.open_executor(args) as executor:
         swept = sweep(

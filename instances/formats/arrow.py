@@ -1,11 +1,7 @@
-"""Columns on their way to and from Arrow, which does the heavy work for every format.
-
-Arrow imports pandas when it converts Python values, and that outlasts a small solve. So the
-common cases are built from buffers.
-"""
+"""Arrow text and types, as every format needs them."""
 
 import re
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,98 +9,97 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models import fields
-from ...models.arrays import Ints
-from ...models.column import Cells, Column, as_text, column_of, number_array
+from ...models.arrays import Flags, Ints
+from ...models.column import ArrowColumn, as_text, text_array
 
 TEXT = pa.large_string()
 
-_ID = re.compile(r"(.*_)?(id|no|nr|code|zip|postcode|phone)\.?")
+_ID_NAME = re.compile(r"(.*_)?id|id_.*")
+_CODE_NAME = re.compile(r"(.*_)?(no|nr|code|zip|postcode|phone)\.?")
 _WHOLE = r"^(0|-?[1-9]\d{0,14})?$"  # a spreadsheet keeps 15 digits
 _DECIMAL = r"^(-?(0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d\d?)?|[eE]-\d\d?)?)?$"
 _NUMERAL = r"(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+([eE][-+]?\d+)?)?"
 _DECIMAL_COMMA = rf"^([-+( $€£¥₹]*{_NUMERAL}[) $€£¥₹%]*|[^\d.,]*)$"  # or a word, such as NA
-
-
-def text_array(texts: Sequence[str]) -> Any:
-    """Python strings as an Arrow array."""
-    whole = "".join(texts)
-    data = whole.encode(errors="replace")
-    sized = texts if len(data) == len(whole) else [text.encode(errors="replace") for text in texts]
-    ends = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, sized), np.int64, len(texts)), out=ends[1:])
-    return pa.Array.from_buffers(TEXT, len(texts), [None, pa.py_buffer(ends), pa.py_buffer(data)])
+_DAY = r"(19|2\d)\d\d-\d\d-\d\d"  # a spreadsheet's dates start in 1900
+_DATE_TYPES = {
+    rf"^({_DAY})?$": pa.date32(),
+    rf"^({_DAY}( \d\d:\d\d:\d\d(\.\d{{1,6}})?)?)?$": pa.timestamp("us"),
+}
 
 
 def lengths(text: Any) -> Ints:
-    """The size of each cell of Arrow text."""
+    """Return the size of each cell of Arrow text, in bytes."""
     return np.asarray(np.from_dlpack(pc.binary_length(text)), np.intp)
 
 
-def holds(text: Any, characters: bytes) -> bool:
+def matching(text: Any, pattern: str) -> Flags:
+    """Return whether each cell of Arrow text matches a regular expression."""
+    found = pc.match_substring_regex(text, pattern)
+    return np.asarray(np.from_dlpack(found.cast(pa.uint8())), bool)
+
+
+def may_hold(text: Any, characters: bytes) -> bool:
     """Whether any of the characters may be in some Arrow text. It is far quicker than a pattern."""
     data = text.buffers()[2]
     return data is not None and any(map(data.to_pybytes().__contains__, characters))
 
 
-def to_arrow(name: str, column: Column) -> Any:
-    """A column for output, with nulls for gaps and points for decimal commas."""
-    if isinstance(column, Cells):
-        respell = column.decimal == "," and not _is_id(name)
-        return _with_points(column.arrow) if respell else column.arrow
-    if column.dtype.kind == "O":
-        values = column.tolist()
-        if set(map(type, values)) == {str}:
-            return text_array(values)
-        present = column_of("", [value for value in values if as_text(value)])
-        if np.asarray(present).dtype.kind == "O" or not len(present):
-            return text_array(list(map(as_text, values)))
-        kind = pa.from_numpy_dtype(np.asarray(present).dtype)
-        return pa.array([value if as_text(value) else None for value in values], kind)
-    if column.dtype.kind not in "biufM" or column.itemsize > 8 or not column.dtype.isnative:
-        return text_array(list(map(as_text, column.tolist())))
-    if column.dtype.kind in "iuf" and not np.isnan(column).any():
-        return number_array(column)
-    return pa.array(column, from_pandas=True)
+def is_id_name(name: str) -> bool:
+    """Whether a column is named as an id is: id, student_id, StudentID or id_number."""
+    return bool(_ID_NAME.fullmatch(_words(name)))
+
+
+def for_output(name: str, column: ArrowColumn) -> Any:
+    """Return a column's array with nulls for NaN, and with points for decimal commas."""
+    array = column.arrow
+    if pa.types.is_floating(array.type) and pc.any(missing := pc.is_nan(array)).as_py():
+        return pc.if_else(missing, pa.nulls(len(array), array.type), array)
+    commas = column.decimal == "," and not _is_code(name) and may_hold(array, b",.")
+    if commas and matching(array, _DECIMAL_COMMA).all():
+        return pc.replace_substring(pc.replace_substring(array, ".", ""), ",", ".")
+    return array
 
 
 def to_text(array: Any) -> Any:
-    """An Arrow array as text, with nothing for a gap."""
-    try:
-        text = array.cast(TEXT)
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
-        return text_array(list(map(as_text, array.to_pylist())))
-    return text.fill_null("") if text.null_count else text
+    """Return an Arrow array as text, with "" for a missing value."""
+    if not pa.types.is_timestamp(array.type):  # whose text would end in zeros
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # as for bytes
+            text = array.cast(TEXT)
+            return text.fill_null("") if text.null_count else text
+    return text_array(list(map(as_text, array.to_pylist())))
 
 
-def natural_type(name: str, column: Column, array: Any) -> Any:
-    """The type for a format that has types: plain numbers from a text file become numbers.
+def natural_type(name: str, column: ArrowColumn, array: Any) -> Any:
+    """Return the type in which xlsx or Parquet stores `array`, which is `for_output`'s.
 
-    Ids stay text, whether they are known by their name, a leading zero or their length.
+    Plain numbers and dates from a file with no types become numbers and dates. Ids and codes stay
+    text, whether they are known by their name, a leading zero or their length.
     """
-    if not (isinstance(column, Cells) and column.untyped) or _is_id(name):
+    if not column.untyped or _is_code(name):
         return array.type
-    if _all_match(array, _WHOLE):
+    if matching(array, _WHOLE).all():
         return pa.int64()
-    sure = column.decimal == "." or array is not column.arrow  # or else 1.234 may be thousands
-    return pa.float64() if sure and _all_match(array, _DECIMAL) else array.type
+    points_are_decimal = column.decimal == "." or array is not column.arrow  # it was respelt
+    if points_are_decimal and matching(array, _DECIMAL).all():
+        return pa.float64()
+    for pattern, kind in _DATE_TYPES.items():
+        if matching(array, pattern).all():
+            with suppress(pa.ArrowInvalid):  # the 31st of June
+                return converted(array, kind).type
+    return TEXT
 
 
 def converted(array: Any, kind: Any) -> Any:
-    """An array in another type, where empty text is a gap."""
+    """Cast an array to another type, in which empty text is a missing value."""
     if array.type == TEXT and kind != TEXT:
         array = pc.if_else(pc.equal(array, ""), None, array)
     return array.cast(kind)
 
 
-def _is_id(name: str) -> bool:
-    return bool(_ID.fullmatch(fields.plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+def _words(name: str) -> str:
+    return fields.plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
 
 
-def _all_match(text: Any, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())
-
-
-def _with_points(text: Any) -> Any:
-    if holds(text, b",.") and _all_match(text, _DECIMAL_COMMA):
-        return pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
-    return text
+def _is_code(name: str) -> bool:
+    """Whether a column's digits must stay as typed: 1.10 and 1.1 may be two people."""
+    return is_id_name(name) or bool(_CODE_NAME.fullmatch(_words(name)))

@@ -1,12 +1,12 @@
-"""Where the table lies in a grid of text, such as a CSV file or a sheet, and what surrounds it."""
+"""Where the table lies in a grid of text, such as a CSV file or a sheet."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from pathlib import Path
+from statistics import median_low
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +14,15 @@ import pyarrow.compute as pc
 
 from ...models import spelling
 from ...models.arrays import Flags
-from ...models.column import Cells, Column
+from ...models.column import ArrowColumn, text_array
 from ...models.errors import InputError
 from ...models.table import Table
-from .arrow import lengths, text_array
+from .arrow import lengths
 
 HEAD_ROWS = 200  # the header is looked for among these
 MOST_COLUMNS = 5_000
 
 Row = Sequence[str]
-
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 def check_rows(source: Path, count: int, most: int | None) -> None:
@@ -57,21 +55,26 @@ class Layout:
 
     @classmethod
     def of(cls, source: Path, head: Sequence[Row], decimal: str | None, thousands: bool) -> Self:
-        """The layout that a file's first rows show."""
-        at = _header(source, head)
+        """Find the layout from a file's first rows."""
+        at = _find_header(source, head)
         titles = [cell.strip() for cell in head[at]]
-        used = {place for row in head[at:] for place in _filled(row) if place < len(titles)}
+        used = {place for row in head[at:] for place in filled(row) if place < len(titles)}
         names = {place: titles[place] or f"column {place + 1}" for place in sorted(used)}
         check_names(source, list(names.values()))
         return cls(source, at + 1, names, decimal, thousands)
 
-    def transposed(self, rows: Sequence[Row]) -> list[Any]:
-        """Rows of any length as Arrow text, with a column for each name at least."""
-        columns = list(map(text_array, zip_longest(*rows, fillvalue="")))
-        return columns + [text_array([""] * len(rows))] * (max(self.names) + 1 - len(columns))
+    @property
+    def width(self) -> int:
+        """The number of cells in a row, up to the last named one."""
+        return max(self.names) + 1
 
-    def from_columns(self, columns: Sequence[Any], first: int) -> Table:
-        """Arrow text that starts at row `first` of the file, as a table without empty rows."""
+    def transposed(self, rows: Sequence[Row]) -> list[Any]:
+        """Turn rows of any length into columns of Arrow text, at least `width` of them."""
+        columns = list(map(text_array, zip_longest(*rows, fillvalue="")))
+        return columns + [text_array([""] * len(rows))] * (self.width - len(columns))
+
+    def table(self, columns: Sequence[Any], first: int) -> Table:
+        """Name columns of Arrow text that start at row `first` of the file. Drop empty rows."""
         for place, column in enumerate(columns):
             if place not in self.names and not (blank := _blank(column)).all():
                 row = int(blank.argmin())
@@ -80,10 +83,8 @@ class Layout:
                     f"column {place + 1}, which has no name in the header (row {self.header}). "
                     "Name the column, or put quotes around a value that holds the separator."
                 )
-        named: dict[str, Column] = {
-            name: Cells(
-                columns[place], untyped=True, decimal=self.decimal, thousands=self.thousands
-            )
+        named = {
+            name: ArrowColumn(columns[place], True, self.decimal, self.thousands)
             for place, name in self.names.items()
         }
         table = Table(named, self.source, first + np.arange(len(columns[0])))
@@ -91,82 +92,76 @@ class Layout:
         return table.take(~empty) if empty.any() else table
 
 
-def checked_end(tables: Iterable[Table]) -> Iterable[Table]:
-    """A file's parts, refused at the end if the last rows hold a total and not a person."""
-    last = None
-    for table in filter(len, tables):
-        if len(table.names) == 1:
-            _check_unbroken(
-                table, table.row_numbers[0] if last is None else last.row_numbers[-1] + 1
+def without_lost_values(parts: Iterable[Table]) -> Iterator[Table]:
+    """Yield a file's parts. With one column, an empty row between values is a missing value."""
+    expected = None
+    for part in filter(len, parts):
+        numbers = part.row_numbers
+        unbroken = (expected or numbers[0]) + np.arange(len(part))
+        if len(part.names) == 1 and (skipped := unbroken[numbers != unbroken]).size:
+            raise InputError(
+                f"row {skipped[0]} of {part.source and part.source.name}, column "
+                f"{part.names[0]!r}, has no value."
             )
-        yield (last := table)
-    if last is None:
-        return
-    for row in range(max(len(last) - 3, 0), len(last)):
-        cells = [column[row].strip() for column in last.columns.values()]
-        label = next(filter(None, cells), "")
-        name = last.names[cells.index(label)]
-        if _TOTAL.fullmatch(label) and (last.texts(name) == last.columns[name][row]).sum() == 1:
-            raise InputError(f"{last.where(row)} is a summary ({label!r}). Delete that row.")
-    if _ends_in_sums(last):
-        raise InputError(f"{last.where(len(last) - 1)} is a summary of the rows above. Delete it.")
+        expected = numbers[-1] + 1
+        yield part
 
 
-def _ends_in_sums(table: Table) -> bool:
-    """Whether the last row has a gap where the one before has none, and holds a column's sum."""
-    ends = [(column[len(table) - 2], column[len(table) - 1]) for column in table.columns.values()]
-    if len(table) < 4 or not any(above.strip() and not cell.strip() for above, cell in ends):
-        return False
-    whole = table.row_numbers[0] <= HEAD_ROWS  # or else a sum covers earlier parts too
-    for name in table.names:
-        with suppress(InputError):
-            numbers = table.numbers(name, gaps=True)
-            total, above = numbers[-1], np.nansum(numbers[:-1])
-            adds_up = np.isclose(total, above, 1e-3) if whole else total > above > 0
-            if adds_up and above and np.count_nonzero(numbers[:-1]) > 2:
-                return True
-    return False
+def filled(row: Row) -> list[int]:
+    """List the places of the cells that hold something."""
+    return [place for place, cell in enumerate(row) if cell.strip()]
 
 
-def _check_unbroken(table: Table, first: int) -> None:
-    """With one column, an empty row between values cannot be told from a missing value."""
-    if (skipped := table.row_numbers != first + np.arange(len(table))).any():
-        raise InputError(
-            f"row {first + skipped.argmax()} of {table.source and table.source.name}, column "
-            f"{table.names[0]!r}, has no value."
-        )
+def _find_header(source: Path, head: Sequence[Row]) -> int:
+    """Return the header's place: the first row that has the most cells filled, but for two cases.
 
-
-def _filled(row: Row) -> set[int]:
-    return {place for place, cell in enumerate(row) if cell.strip()}
-
-
-def has_number(row: Row) -> bool:
-    """Whether any cell spells a number."""
-    return any(map(spelling.is_number, row))
-
-
-def _header(source: Path, head: Sequence[Row]) -> int:
-    """The first row that is about as full as the data. Titles and notes above it are thinner."""
-    rows = [at for at, row in enumerate(head) if _filled(row)]
-    if not rows:
+    A thinner row above it may be a header that leaves a column unnamed. And a title that holds
+    the separator may be as full as the header, which then follows an empty row.
+    """
+    counts = [len(filled(row)) for row in head]
+    if not any(counts):
         raise InputError(f"{source} is empty. It needs a header with rows under it.")
-    counts = Counter(len(_filled(head[at])) for at in rows)
-    usual = max(counts, key=lambda count: (counts[count], count))
-    full = [at for at in rows if len(_filled(head[at])) >= usual]
-    above = [at for at in rows if at < full[0] and 2 * len(_filled(head[at])) >= usual]
-    wordy = [at for at in full if not has_number(head[at])]
-    if above and full[0] not in wordy:  # a column has no name, as a pandas index has none
-        return above[-1]
-    data = next((at for at in full if at not in wordy), 0)
-    for at, below in pairwise(wordy):  # a title as wide as the table
-        if below < data and (below > at + 1 or len(_filled(head[below])) > len(_filled(head[at]))):
-            return below
-    if all(spelling.is_number(cell) for cell in head[full[0]] if cell.strip()):
-        raise InputError(
-            f"{source} has no header: row {full[0] + 1} holds numbers. Name each column."
-        )
-    return full[0]
+    at = counts.index(max(counts))
+    if any(counts[:at]):
+        above = max(range(at), key=lambda row: (counts[row], filled(head[row])[-1:]))
+        at = at if _is_title(head, above, at) else above
+    following = next((row for row in range(at + 1, len(head)) if counts[row]), at)
+    if following > at + 1 and _heads_numbers(head, following):
+        at = following
+    if all(spelling.is_number(head[at][place]) for place in filled(head[at])):
+        raise InputError(f"{source} has no header: row {at + 1} holds numbers. Name each column.")
+    return at
+
+
+def _is_title(head: Sequence[Row], above: int, fullest: int) -> bool:
+    """Whether the row `above` is a title or a note, and not a header with a name missing."""
+    cells, most = filled(head[above]), filled(head[fullest])
+    if cells == most[1:]:  # pandas and R leave the first column unnamed
+        return False
+    if len(cells) == 1 or 2 * len(cells) < len(most):
+        return True
+    data = [len(filled(row)) for row in head[fullest + 1 :] if filled(row)]
+    thinner_than_data = len(cells) < median_low(data or [0])
+    set_apart = not filled(head[fullest - 1])
+    return thinner_than_data and (set_apart or _heads_numbers(head, fullest))
+
+
+def _heads_numbers(head: Sequence[Row], at: int) -> bool:
+    """Whether a row holds only words unlike any beneath them, and one of them is over numbers."""
+    over_numbers = False
+    for place in filled(head[at]):
+        cell = head[at][place]
+        beneath = [row[place] for row in head[at + 1 :] if place < len(row)]
+        if spelling.is_number_or_missing(cell) or _shape(cell) in map(_shape, beneath):
+            return False
+        if all(map(spelling.is_number_or_missing, beneath)):
+            over_numbers |= any(map(spelling.is_number, beneath))
+    return over_numbers
+
+
+def _shape(cell: str) -> str:
+    """Return a cell with its numbers blotted out, so that the ids s1 and s20 look alike."""
+    return re.sub(r"\d+", "0", cell.strip())
 
 
 def _blank(column: Any) -> Flags:

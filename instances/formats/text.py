@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,16 +13,18 @@ from typing import Any, TextIO
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from charset_normalizer import from_bytes
 
 from ...models import spelling
+from ...models.column import is_numeric, text_array
 from ...models.errors import InputError
 from ...models.table import Table
-from .arrow import TEXT, holds, text_array, to_arrow, to_text
-from .layout import HEAD_ROWS, Layout, Row, check_rows, checked_end
+from .arrow import TEXT, for_output, may_hold, to_text
+from .layout import HEAD_ROWS, Layout, Row, check_rows, without_lost_values
 
 BATCH = 1 << 23  # characters
 
+_SOME = "utf-8, cp1252, cp1250 or gbk"
+_REMEDY = f"Save it as UTF-8 CSV, or give its encoding, such as {_SOME}."
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's way to name the separator
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first. Text
@@ -30,65 +33,67 @@ _FORMULA = r"'*[ \n]*[-=+@\t\r]"
 _HARMLESS = r"^ *([-+][$€£]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?%?|-inf|-) *$"
 
 
-def read(path: Path, most_rows: int | None) -> Iterator[Table]:
-    """The file in parts."""
+def read(path: Path, most_rows: int | None, encoding: str | None = None) -> Iterator[Table]:
+    """Yield the file in parts. Its encoding is detected unless it is given."""
     if most_rows is not None and path.stat().st_size > most_rows:
         with path.open("rb") as raw:
             lines = sum(block.count(b"\n") for block in iter(lambda: raw.read(BATCH), b""))
         check_rows(path, lines - 1, most_rows)
+    encoding = _detected_encoding(path) if encoding is None else encoding
     try:
-        with path.open(encoding=_encoding(path), newline="") as file:
-            yield from checked_end(_parts(path, file))
+        file = path.open(encoding=encoding, newline="")
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {encoding!r}. Name one such as {_SOME}.") from None
+    try:
+        with file:
+            yield from without_lost_values(_parts(path, file))
     except UnicodeError as error:
-        raise InputError(f"{path} is not all in one encoding. Save it as UTF-8.") from error
+        raise InputError(f"{path} is not all in the encoding {encoding}. {_REMEDY}") from error
 
 
 def write(tables: Iterable[Table], path: Path) -> None:
-    """UTF-8 with decimal points, in which no cell runs as a formula."""
+    """Write UTF-8 with decimal points, in which no cell runs as a formula."""
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     with path.open("wb") as file:
         for table in tables:
             if not file.tell():
                 _write_rows([text_array([name]) for name in table.names], separator, file)
-            _write_rows([to_arrow(*named) for named in table.columns.items()], separator, file)
+            _write_rows([for_output(*named) for named in table.stored.items()], separator, file)
 
 
-def _encoding(path: Path) -> str:
+def _detected_encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(2 * BATCH)
-        sample = sample.rpartition(b"\n")[0] if file.read(1) else sample
-    # A table is not prose, so we ask which encoding is valid, not which reads best.
-    match = from_bytes(
-        sample,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV, or give "
-            "it the ending of its real format."
-        )
-    return match.encoding
+    if sample.isascii() and b"\0" not in sample:  # the rest of the file need not be ASCII
+        return "utf-8"
+    import chardet
+
+    encoding = chardet.detect(sample, max_bytes=len(sample), prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise InputError(f"{path} is not text. Give it the ending of its real format.")
+    if not encoding.lower().startswith("utf"):
+        message = "forestall: %r was read as %s. If its letters look wrong, give its encoding."
+        logging.getLogger("forestall").warning(message, path.name, encoding)
+    return encoding
 
 
 def _parts(path: Path, file: TextIO) -> Iterator[Table]:
     head = list(islice(iter(file.readline, ""), HEAD_ROWS))
-    head[:1] = [line.lstrip("\ufeff") for line in head[:1]]
-    declared = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
-    head[: bool(declared)] = ["\n"] * bool(declared)
+    if not head or "\0" in "".join(head):
+        raise InputError(f"{path} is not text. {_REMEDY}" if head else f"{path} is empty.")
+    head[0] = head[0].lstrip("\ufeff")
+    if declared := _SEPARATOR_LINE.fullmatch(head[0]):
+        head[0] = "\n"
     dialect = _dialect(head, declared[1] if declared else _separator(path, head))
     rows = _rows(path, head, file, dialect, 1)
     usual = "," if dialect["delimiter"] == ";" else "."
     decimal = spelling.decimal_mark(chain(*rows), usual)
-    layout = Layout.of(path, _unguarded_rows(rows), decimal, thousands=True)
+    layout = Layout.of(path, _unescaped_rows(rows), decimal, thousands=True)
     first = len(rows) + 1
     yield _from_rows(layout, rows[layout.header :], layout.header + 1)
     while text := file.read(BATCH) + file.readline():
-        if columns := _regular(text, dialect, layout):
-            yield layout.from_columns(list(map(_unguarded, columns)), first)
+        if columns := _columns_by_arrow(text, dialect, layout):
+            yield layout.table(list(map(_unescaped, columns)), first)
             first += len(columns[0])
         else:
             rows = _rows(path, list(io.StringIO(text, newline="")), file, dialect, first)
@@ -102,7 +107,7 @@ def _dialect(head: list[str], separator: str) -> dict[str, Any]:
 
 
 def _separator(path: Path, head: list[str]) -> str:
-    """The separator that gives the most rows one width. A comma loses ties: it may be decimal."""
+    """Find the separator that gives most rows one width. A comma loses ties: it may be decimal."""
 
     def evenness(separator: str) -> int:
         try:
@@ -115,7 +120,9 @@ def _separator(path: Path, head: list[str]) -> str:
     header = next((line for line in head if line.strip()), "")
     if evenness(best) and (best in header or best != "," or not _one_column(head)):
         return best
-    return ";" if any("," in line for line in head) else "\t" if path.suffix == ".tsv" else ","
+    if any("," in line for line in head):  # one column of numbers with decimal commas
+        return ";"
+    return "\t" if path.suffix == ".tsv" else ","
 
 
 def _one_column(head: list[str]) -> bool:
@@ -126,7 +133,7 @@ def _one_column(head: list[str]) -> bool:
 def _rows(
     path: Path, lines: list[str], rest: TextIO, dialect: dict[str, Any], first: int
 ) -> list[list[str]]:
-    """Some lines as rows, with as much of the rest as an open quote needs."""
+    """Split lines into rows, reading on into the rest of the file while a quote is open."""
     reader = csv.reader(chain(lines, iter(rest.readline, "")), strict=True, **dialect)
     rows: list[list[str]] = []
     try:
@@ -141,19 +148,19 @@ def _rows(
 
 
 def _from_rows(layout: Layout, rows: list[list[str]], first: int) -> Table:
-    width = max(layout.names) + 1
+    width = layout.width
     for number, row in enumerate(rows, first):
         if len(row) < width and "".join(row).strip():
             raise InputError(
                 f"row {number} of {layout.source.name} has {len(row)} of the {width} values that "
                 f"the header (row {layout.header}) names. Complete it or delete it."
             )
-    return layout.from_columns(list(map(_unguarded, layout.transposed(rows))), first)
+    return layout.table(list(map(_unescaped, layout.transposed(rows))), first)
 
 
-def _regular(text: str, dialect: dict[str, Any], layout: Layout) -> list[Any] | None:
-    """The columns at Arrow's speed, if each line is one full row. `_rows` takes the rest."""
-    width = max(layout.names) + 1
+def _columns_by_arrow(text: str, dialect: dict[str, Any], layout: Layout) -> list[Any] | None:
+    """Split text at Arrow's speed if each line is one full row, and otherwise return None."""
+    width = layout.width
     if dialect["skipinitialspace"]:
         return None
     try:
@@ -169,23 +176,23 @@ def _regular(text: str, dialect: dict[str, Any], layout: Layout) -> list[Any] | 
         return None
     columns = [column.combine_chunks() for column in read.columns]
     quoted = '"' in text
-    if quoted and (text.count('"') % 2 or any(holds(column, b"\r\n") for column in columns)):
+    if quoted and (text.count('"') % 2 or any(may_hold(column, b"\r\n") for column in columns)):
         return None
     return columns if width <= len(columns) <= width + 100 else None
 
 
-def _unguarded(text: Any) -> Any:
-    if not holds(text, b"'"):
+def _unescaped(text: Any) -> Any:
+    if not may_hold(text, b"'"):
         return text
     return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
 
 
-def _unguarded_rows(rows: list[list[str]]) -> list[Row]:
+def _unescaped_rows(rows: list[list[str]]) -> list[Row]:
     return [[re.sub(f"^'(?={_FORMULA})", "", cell) for cell in row] for row in rows]
 
 
-def _guarded(text: Any) -> Any:
-    if not holds(text, b"-=+@\t\r"):
+def _escaped(text: Any) -> Any:
+    if not may_hold(text, b"-=+@\t\r"):
         return text
     risky = pc.match_substring_regex(text, f"^{_FORMULA}")
     if not pc.any(risky).as_py():
@@ -195,10 +202,9 @@ def _guarded(text: Any) -> Any:
 
 
 def _write_rows(arrays: list[Any], separator: str, file: Any) -> None:
-    numeric = [pa.types.is_integer(a.type) or pa.types.is_floating(a.type) for a in arrays]
-    texts = [a if plain else _guarded(to_text(a)) for a, plain in zip(arrays, numeric, strict=True)]
+    texts = [array if is_numeric(array) else _escaped(to_text(array)) for array in arrays]
     # Semicolons and tabs are quoted too, since a spreadsheet may split on them.
-    special = any(text.type == TEXT and holds(text, b'",;\t\r\n') for text in texts)
+    special = any(text.type == TEXT and may_hold(text, b'",;\t\r\n') for text in texts)
     options = pa.csv.WriteOptions(
         include_header=False,
         delimiter=separator,

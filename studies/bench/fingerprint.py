@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ...models.column import Cells
+from ...models.column import ArrowColumn
 from ...models.table import Table
 
 _PLAIN = (str, bytes, int, float, complex, type(None))
@@ -60,7 +60,7 @@ def _pieces(value: Any, seen: dict[int, object]) -> Iterator[bytes]:
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, Table):
         return list(value.columns.items())
-    if isinstance(value, Cells | np.ndarray):
+    if isinstance(value, ArrowColumn | np.ndarray):
         return [repr(list(value))]
     if isinstance(value, Mapping):
         return list(value.items())

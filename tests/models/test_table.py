@@ -82,11 +82,11 @@ def test_tables_differ_by_value():
     assert Table.of({"x": ["01"]}) != Table.of({"x": ["1"]})
 
 
-def test_numpy_input_imports_no_frame_library():
+def test_numpy_input_does_not_import_pandas():
     code = (
         "import sys, numpy; from forestall.models.table import Table;"
         "t = Table.of({'x': numpy.ones(3), 'g': numpy.array(list('aba'))}).take([0, 1]);"
-        "t.numbers('x'), t.groups('g'); print({'pandas', 'pyarrow'} & set(sys.modules))"
+        "t.numbers('x'), t.groups('g'), t.flags('x'); print({'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
@@ -182,3 +182,57 @@ def test_ids_in_an_unnamed_index_are_kept():
     frame = pd.DataFrame({"risk": [0.1, 0.2]}, index=["a7", "b8"])
     assert Table.of(frame).texts("index").tolist() == ["a7", "b8"]
     assert Table.of(frame.reset_index(drop=True)[1:]).names == ("risk",)
+
+
+def test_a_table_cannot_be_changed_through_what_it_returns_or_was_given():
+    given = np.array([1.0, 0.0])
+    for table in (Table.of({"x": given}), Table.of(pa.table({"x": given}))):
+        given[0] = 9  # Arrow shares NumPy's memory
+        returned = table.columns["x"], table.numbers("x"), table.groups("x")[0], table.row_numbers
+        for array in returned:
+            with pytest.raises(ValueError, match="WRITEABLE"):
+                array.setflags(write=True)
+        with pytest.raises(TypeError):
+            table.stored["x"] = None
+        assert table.numbers("x").tolist() == [1, 0]
+        given[0] = 1
+
+
+def test_a_mutable_cell_is_copied():
+    cell = ["a"]
+    table = Table.of({"x": [cell, None]})
+    cell.append("b")
+    assert table.texts("x").tolist() == ["['a']", ""]
+
+
+def test_accountants_numbers():
+    texts = [" $ (50.00)", "($1,200.50)", "(7.5) €", " $ -   ", " $ 3.00 "]
+    assert Table.of({"x": texts}).numbers("x").tolist() == [-50, -1200.5, -7.5, 0, 3]
+
+
+@pytest.mark.parametrize("words", ["WAHR FALSCH", "Ja Nein", "VRAI FAUX", "Sí No", "ИСТИНА ЛОЖЬ"])
+def test_flags_in_other_languages(words):
+    table = Table.of({"x": words.split()})
+    assert (table.flags("x").tolist(), table.numbers("x").tolist()) == ([True, False], [1, 0])
+
+
+def test_na_is_a_label_only_among_other_codes():
+    assert Table.of({"g": ["EU", "NA", "APAC"]}).groups("g")[1] == ("APAC", "EU", "NA")
+    for others in (["F", "M"], ["TRUE", "FALSE"], ["north"], []):
+        with pytest.raises(InputError, match="marks a missing value"):
+            Table.of({"g": [*others, "NA"]}).groups("g")
+
+
+@pytest.mark.parametrize(
+    ("method", "text", "cause"),
+    [
+        *(("groups", text, "spreadsheet's error") for text in ("#REF!", "#DIV/0!", "#NAME?")),
+        ("numbers", "#BEZUG!", "spreadsheet's error"),
+        ("numbers", "2024-03-01", "is a date"),
+        ("numbers", "01.03.2024", "is a date"),
+        ("flags", "maybe", "is not 1 or 0, yes or no"),
+    ],
+)
+def test_a_refusal_gives_the_true_cause(method, text, cause):
+    with pytest.raises(InputError, match=f"row 1 .*{cause}"):
+        getattr(Table.of({"x": ["1", text]}), method)("x")

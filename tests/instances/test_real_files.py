@@ -1,0 +1,206 @@
+"""Files as people really save them: no person is lost, and nothing else is taken for one."""
+
+import datetime
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from forestall.instances import read_batches, read_table, write_table
+from forestall.instances.formats import text as text_format
+from forestall.models import InputError
+
+PEOPLE = ["s1,0.2,a", "s2,0.3,a", "s3,0.5,b", "s4,0.2,b"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*lines, encoding="utf-8"):
+        (path := tmp_path / "t.csv").write_text("\n".join(lines) + "\n", encoding)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(**sheets):
+        book = openpyxl.Workbook(write_only=True)
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        book.save(path := tmp_path / "t.xlsx")
+        return path
+
+    return save
+
+
+def repacked(path, old, new):
+    """Replace some text in the names and contents of a workbook's parts."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert any(old in content for content in parts.values())
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name.replace(old, new), content.replace(old, new))
+    return path
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["id,gender,score", "s1,F,NA", "s2,,NA", "s3,M,NA", "s4,F,0.3", "s5,M,0.4"],
+        ["id,gender,score", "", "s1,F,absent", "s2,M,0.3"],
+        ["id,gender,score", "s1,F,absent", "", "s2,M,absent", "s3,M,0.3"],
+        [",gender,score", "s1,F,absent", "s2,M,0.3"],
+        ["surname,id,p", "Lee,1,0.5", "Kim,2,0.5", "Sum,3,0.5"],
+        ["surname,p", "Lee,0.5", "Kim,0.5", "Sum,0.5"],
+        ["id,note,visits", "1,a,1", "2,b,2", "3,c,3", "4,,6"],
+        ["age,note,visits", "31,a,1", "22,b,2", "43,c,3", "24,,6"],
+        ["age,p", "31,0.5", ",0.5", "43,0.5", "24,0.5", "unknown,0.5"],
+        ["id,p", "3f9a1c,0.5", "7b2e90,0.5", "deface,0.5", "a81d4e,0.5"],
+        ["id,p", "1,0.5", "2,0.5", "3,0.5", "A17,0.5"],
+        ["grade,p", "Average,0.5", "Good,0.5", "Average,0.5"],
+    ],
+    ids=lambda lines: " ".join(lines),
+)
+def test_every_person_is_kept(saved, lines):
+    table = read_table(saved(*lines))
+    assert table.names[-1] == lines[0].split(",")[-1]
+    assert len(table) == len([line for line in lines[1:] if line])
+
+
+def test_blanks_and_words_never_move_the_header(saved):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        lines = []
+        for at in range(count := rng.integers(2, 8)):
+            score = rng.choice(["", "NA", "absent", "0.3", "12"])
+            lines += [""] * (rng.random() < 0.2) + [f"s{at},{rng.choice(['F', 'M', ''])},{score}"]
+        title = [[], ["Intake"], ["Intake, spring", ""]][rng.integers(3)]
+        table = read_table(saved(*title, "id,gender,score", *lines))
+        assert (table.names, len(table)) == (("id", "gender", "score"), count)
+
+
+@pytest.mark.parametrize("header", ["id,p,group", "学号,p,group"])
+@pytest.mark.parametrize(
+    ("at", "line"),
+    [
+        (2, ",0.7,b Total"),
+        (0, "Total,0.9,"),
+        (4, "Median,0.25,b"),
+        (4, "合計,0.9,b"),
+        (1, "Mean (n = 4),0.3,a"),
+    ],
+)
+def test_a_summary_is_not_a_person(saved, header, at, line):
+    with pytest.raises(InputError, match=f"row {at + 2} of t.csv.*delete the row"):
+        read_table(saved(header, *PEOPLE[:at], line, *PEOPLE[at:]))
+
+
+@pytest.mark.parametrize(
+    ("header", "person", "last"),
+    [("id,p", "{},0.01", "Suma,0.6"), ("group,p", "a,0.01", ",0.6"), ("g,p", "a,0.01", "Total,1")],
+)
+def test_a_summary_is_found_in_the_last_batch(saved, monkeypatch, header, person, last):
+    monkeypatch.setattr(text_format, "HEAD_ROWS", 10)
+    monkeypatch.setattr(text_format, "BATCH", 64)
+    path = saved(header, *map(person.format, range(60)), last)
+    for read in (read_table, lambda path: list(read_batches(path))):
+        with pytest.raises(InputError, match=r"row 62 of t\.csv.*summary"):
+            read(path)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1250", "Łódź Kraków Gdańsk Białystok"),
+        ("cp1251", "Север Юг Восток Запад"),
+        ("gbk", "北京 上海 广州 深圳"),
+        ("euc_kr", "서울 부산 대구 인천"),
+        ("shift_jis", "東京 大阪 京都 札幌"),
+    ],
+)
+def test_encodings_are_detected(saved, caplog, encoding, labels):
+    rows = (f"{at},{label}" for at, label in enumerate(labels.split()))
+    table = read_table(saved("id,region", *rows, encoding=encoding))
+    assert table.texts("region").tolist() == labels.split()
+    assert len(table.groups("region")[1]) == 4
+    assert "was read as" in caplog.text
+
+
+def test_a_named_encoding_overrules_detection(saved):
+    path = saved("id,name", "1,Zoë", encoding="cp850")
+    assert read_table(path, encoding="cp850").texts("name").tolist() == ["Zoë"]
+    for options, message in [
+        ({"encoding": "utf-8"}, "not all in the encoding utf-8"),
+        ({"encoding": "klingon"}, "unknown encoding"),
+        ({"encoding": "hex"}, "unknown encoding"),
+        ({"sheet": "People"}, "has no sheet"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_table(path, **options)
+
+
+def test_utf8_after_a_long_run_of_ascii(saved, monkeypatch):
+    monkeypatch.setattr(text_format, "BATCH", 16)
+    assert read_table(saved("name,p", *["Ann,1"] * 20, "Zoë,1")).texts("name")[-1] == "Zoë"
+
+
+def test_parquet_keeps_an_index_of_consecutive_ids(tmp_path):
+    frame = pd.DataFrame({"p": [0.5] * 3}, index=pd.RangeIndex(101, 104, name="id"))
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    assert read_table(path).texts("id").tolist() == ["101", "102", "103"]
+    frame.reset_index(drop=True).to_parquet(path)
+    assert read_table(path).names == ("p",)
+
+
+def test_a_sheet_is_named_where_several_hold_tables(workbook):
+    people = [["id", "group"], *([f"s{at}", "a"] for at in range(9))]
+    path = workbook(People=people, Summary=[["group", "n"], ["a", 9], ["b", 0]])
+    with pytest.raises(InputError, match=r"several sheets \('People', 'Summary'\).*--sheet"):
+        read_table(path)
+    assert len(read_table(path, sheet="people")) == 9
+    with pytest.raises(InputError, match="Did you mean 'People'"):
+        read_table(path, sheet="Peple")
+
+
+def test_an_error_in_a_workbook_is_no_group(workbook):
+    table = read_table(workbook(data=[["id", "group"], [1, "a"], [2, "#REF!"]]))
+    with pytest.raises(InputError, match=r"row 3 .*spreadsheet's error"):
+        table.groups("group")
+
+
+def test_a_formula_needs_a_saved_value(workbook):
+    path = workbook(data=[["id", "x"], [1, 5], [2, "=B2+1"], [3, 7]])
+    with pytest.raises(InputError, match=r"cell B3 .* no saved value"):
+        read_table(path)
+    with zipfile.ZipFile(path) as archive:
+        unsaved = (
+            archive.read("xl/worksheets/sheet1.xml").decode().split("</f>")[1].split("</c>")[0]
+        )
+    repacked(path, f"</f>{unsaved}", "</f><v>6</v>")
+    assert read_table(path).numbers("x").tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize("styles", ["styles.xml", "styles2.xml"])
+def test_dates_stay_dates(workbook, tmp_path, styles):
+    day, moment = datetime.datetime(2024, 3, 1), datetime.datetime(2024, 3, 1, 9, 30)
+    path = workbook(data=[["id", "day", "at"], [1, day, moment], [2, None, day]])
+    table = read_table(repacked(path, "styles.xml", styles))
+    assert table.texts("day").tolist() == ["2024-03-01", ""]
+    write_table(table, tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[1][1:] == (day, moment)
+    write_table(table, tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet").iloc[0, 1:].tolist() == [day.date(), moment]
+    assert read_table(tmp_path / "out.parquet") == table
+
+
+def test_a_ledger_may_lack_ids_and_is_not_replaced(saved):
+    path = saved("id,step,ledger_version", ",1,1", "s1,1,", "s2,1,")
+    assert len(read_table(path)) == 3
+    with pytest.raises(InputError, match="it holds a ledger"):
+        write_table({"x": [1]}, path)
