@@ -13,12 +13,7 @@ from ..models.errors import InputError
 from ..models.report import Report
 
 # The options that name an output file, other than --out, and the endings that each takes.
-_ENDINGS = {
-    "plot": (".png", ".svg", ".pdf"),
-    "certificate": (".json",),
-    "policy_out": (".json",),
-    "report": (".html", ".htm"),
-}
+_ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}
 
 
 def add_instance(parser: ArgumentParser) -> None:

@@ -142,21 +142,31 @@ def _is_title(head: Sequence[Row], above: int, fullest: int) -> bool:
         return True
     data = [len(filled(row)) for row in head[fullest + 1 :] if filled(row)]
     thinner_than_data = len(cells) < median_low(data or [0])
-    set_apart = not filled(head[fullest - 1])
-    return thinner_than_data and (set_apart or _heads_numbers(head, fullest))
+    if not filled(head[fullest - 1]):
+        return thinner_than_data or _reads_as_names(head, fullest)
+    return thinner_than_data and _heads_numbers(head, fullest)
+
+
+def _reads_as_names(head: Sequence[Row], at: int) -> bool:
+    """Whether a row holds only words, each unlike every cell beneath it."""
+    return not any(
+        spelling.is_number_or_missing(head[at][place])
+        or _shape(head[at][place]) in map(_shape, _beneath(head, at, place))
+        for place in filled(head[at])
+    )
 
 
 def _heads_numbers(head: Sequence[Row], at: int) -> bool:
-    """Whether a row holds only words unlike any beneath them, and one of them is over numbers."""
-    over_numbers = False
-    for place in filled(head[at]):
-        cell = head[at][place]
-        beneath = [row[place] for row in head[at + 1 :] if place < len(row)]
-        if spelling.is_number_or_missing(cell) or _shape(cell) in map(_shape, beneath):
-            return False
-        if all(map(spelling.is_number_or_missing, beneath)):
-            over_numbers |= any(map(spelling.is_number, beneath))
-    return over_numbers
+    """Whether a row reads as names, of which one has only numbers beneath it."""
+    columns = (_beneath(head, at, place) for place in filled(head[at]))
+    return _reads_as_names(head, at) and any(
+        any(map(spelling.is_number, cells)) and all(map(spelling.is_number_or_missing, cells))
+        for cells in columns
+    )
+
+
+def _beneath(head: Sequence[Row], at: int, place: int) -> list[str]:
+    return [row[place] for row in head[at + 1 :] if place < len(row)]
 
 
 def _shape(cell: str) -> str:
