@@ -3,6 +3,7 @@
 from .catalogue import bundled, copy_bundled
 from .files import load, save
 from .generators import random_over_time
+from .ledger_files import open_ledger, read_ledger
 from .policy_files import load_policy, save_policy
 from .synthetic_panel import synthetic_panel
 from .synthetic_people import synthetic_people
@@ -14,8 +15,10 @@ __all__ = [
     "copy_bundled",
     "load",
     "load_policy",
+    "open_ledger",
     "random_over_time",
     "read_batches",
+    "read_ledger",
     "read_table",
     "save",
     "save_policy",

@@ -5,7 +5,7 @@ shows when the ledger was replaced by an older copy, as by a spreadsheet that wa
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,6 +69,8 @@ class LedgerFile:
             self._counter.unlink(missing_ok=True)  # of an earlier ledger by this name
             return Ledger()
         ledger = read_ledger(self.path) if self.path.stat().st_size else Ledger()
+        if ledger.entries and self.path.suffix.lower() == ".xlsx":
+            _check_one_sheet(self.path)
         written = self._runs_written()
         if written is not None and ledger.runs < written:
             raise InputError(
@@ -135,3 +137,14 @@ def open_ledger(path: PathLike, wait: float = WAIT) -> Iterator[LedgerFile]:
 def _beside(path: Path, ending: str) -> Path:
     real = path.resolve()  # so that a link and its file share one lock
     return real.with_name(f".{real.name}.{ending}")
+
+
+def _check_one_sheet(path: Path) -> None:
+    from openpyxl import load_workbook
+
+    with closing(load_workbook(path, read_only=True)) as book:
+        if len(book.sheetnames) > 1:
+            raise InputError(
+                f"{path} has several sheets, and saving the ledger would lose the others. Move"
+                " them to a workbook of their own."
+            )

@@ -54,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     words = "a column of the panel that marks those treated (default: treated)"
     past.add_argument("--treated", metavar="COLUMN", help=words)
     add_panel_columns(parser)
+    options.add_reading(parser)
 
 
 def run(args: Namespace) -> Roster:
@@ -61,7 +62,7 @@ def run(args: Namespace) -> Roster:
     problem = over_time(args.instance, options.load_instance(args, *inputs))
     _check_files(args)
     panel = read_panel(args.panel, args, problem)
-    earlier = [_read_roster(path) for path in args.earlier]
+    earlier = [_read_roster(path, args) for path in args.earlier]
 
     def plan(ledger: Ledger | None) -> Roster:
         result = roster(
@@ -118,8 +119,8 @@ def _record(result: Roster, file: LedgerFile, args: Namespace) -> None:
         file.save(result.ledger)
 
 
-def _read_roster(path: Path) -> Table:
+def _read_roster(path: Path, args: Namespace) -> Table:
     try:
-        return read_table(path)
+        return read_table(path, **options.reading(args, path))
     except NoRows:  # the roster of a step at which it was best to wait
         return Table.of({})

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -135,3 +136,18 @@ def test_marks_say_who_may_be_listed_later():
     for status, person in ("unreachable", "stranger"), ("declined", "b"), ("treated", "new"):
         with pytest.raises(InputError, match="no offer"):
             ledger.mark(status, [person])
+
+
+def test_a_ledger_saved_by_pandas_keeps_its_ids(tmp_path):
+    ledger = Ledger().with_run(1, [Entry("offered", 1, id) for id in ("7", "007", "7.0")], seed="5")
+    path = saved(tmp_path / "term.csv", ledger)
+    pd.read_csv(path).to_csv(path, index=False)
+    assert read_ledger(path) == ledger
+
+
+def test_a_sheet_of_notes_is_not_lost(tmp_path):
+    book = openpyxl.load_workbook(path := saved(tmp_path / "term.xlsx", term()))
+    book.create_sheet("notes")["A1"] = "Ring on Tuesdays"
+    book.save(path)
+    with pytest.raises(InputError, match="several sheets"), open_ledger(path):
+        pass
