@@ -1,29 +1,29 @@
-"""A small mixed-integer program in dense rows, solved by SciPy.
+"""A small mixed-integer program in dense rows, handed straight to HiGHS.
 
 An expression is a plain array with a row for each entry and a column for each variable, so NumPy
 does all the algebra. Column 0 is the constant 1.
 """
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, vstack
 
-from ....models.arrays import Floats, Ints
+from ....models.arrays import Flags, Floats, Ints
 from ..case import FEASIBILITY, Score, Undecided
 
 _MOST_AUXILIARIES = 250
 _OBJECTIVE_SIZE = 1e3  # the largest coefficient, once scaled: HiGHS's tolerances are absolute
 _OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",  # the solvers under test use it, so its faults could be shared
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "mip_feasibility_tolerance": 1e-9,
-    "mip_rel_gap": 1e-9,
-    "time_limit": 60,
+    "mip_rel_gap": 2e-7,
+    "mip_max_nodes": 20_000,  # a time limit would make the outcome depend on the machine
 }
 
 
@@ -120,8 +120,6 @@ class LinearProgram:
         structural: bool = False,
     ) -> float | None:
         """Solve for the variables that are NaN in `fixed`, the switches, and any slacks."""
-        from scipy.optimize import LinearConstraint
-
         known = np.nan_to_num(fixed)
         free = np.flatnonzero(np.isnan(fixed[: self.used]))
         if not len(free):
@@ -137,31 +135,35 @@ class LinearProgram:
         room[soft] = 0
         slacks = -np.eye(len(limits))[:, soft]
         matrix = np.c_[excess[:, free] / units[:, None], np.zeros((len(limits), switches)), slacks]
-        rows = [LinearConstraint(matrix, ub=(room - excess @ known) / units)]
+        rows, row_upper = csc_array(matrix), (room - excess @ known) / units
+        row_lower = np.full(len(limits), -np.inf)
         if structural:
-            rows.append(self._structural_rows(free, len(soft)))
+            more, lower, upper = self._structural_rows(free, len(soft))
+            rows = vstack([rows, more], format="csc")
+            row_lower, row_upper = np.r_[row_lower, lower], np.r_[row_upper, upper]
 
         penalties = np.array([limits[row].penalty for row in soft]) * units[soft]
-        gains = np.r_[objective[free], np.zeros(switches), -penalties]
-        solution = _best_point(
-            gains,
-            rows,
+        matrices = _Matrices(
+            gains=np.r_[objective[free], np.zeros(switches), -penalties],
             lower=np.r_[self.lower[free], np.zeros(switches + len(soft))],
             upper=np.r_[self.upper[free], np.ones(switches), np.full(len(soft), np.inf)],
             integer=np.r_[self.integer[free], np.ones(switches), np.zeros(len(soft))] > 0,
+            rows=rows,
+            row_lower=row_lower,
+            row_upper=row_upper,
         )
-        return None if solution is None else float(objective @ known + gains @ solution)
+        point = matrices.best_point()
+        return None if point is None else float(objective @ known + matrices.gains @ point)
 
-    def _structural_rows(self, free: Ints, slacks: int) -> Any:
-        """They hold only free variables and switches."""
-        from scipy.optimize import LinearConstraint
-
+    def _structural_rows(self, free: Ints, slacks: int) -> tuple[csc_array, Floats, Floats]:
+        """Their matrix, and their two sides. They hold only free variables and switches."""
         terms, lower, upper = zip(*self._structure, strict=True)
-        entries = [(v, row, column) for row, t in enumerate(terms) for column, v in t.items()]
-        values, *places = zip(*entries, strict=True)
+        values = [value for row in terms for value in row.values()]
+        rows = [number for number, row in enumerate(terms) for _ in row]
+        columns = [column for row in terms for column in row]
         width = self.width + self._switches + slacks
-        matrix = csc_array((values, places), shape=(len(terms), width), dtype=float)
-        return LinearConstraint(matrix[:, np.r_[free, self.width : width]], lower, upper)
+        matrix = csc_array((values, (rows, columns)), shape=(len(terms), width), dtype=float)
+        return matrix[:, np.r_[free, self.width : width]], np.array(lower), np.array(upper)
 
 
 def _size(excess: Floats, values: Floats) -> float:
@@ -169,30 +171,55 @@ def _size(excess: Floats, values: Floats) -> float:
     return float(np.abs(excess) @ np.abs(values) + 1e-3 * np.abs(excess).max())
 
 
-def _best_point(
-    gains: Floats, rows: list[Any], lower: Floats, upper: Floats, integer: Any
-) -> Floats | None:
-    """Solve, then solve again with the integers fixed, so that none is only nearly whole."""
-    from scipy.optimize import Bounds, milp
+@dataclass(frozen=True)
+class _Matrices:
+    """Maximise `gains @ x`, with `row_lower <= rows @ x <= row_upper`."""
 
-    costs = -gains * (_OBJECTIVE_SIZE / (np.abs(gains).max() or 1.0))
-    with warnings.catch_warnings(action="ignore"):  # SciPy says that it passes the options on
-        found = milp(
-            costs,
-            constraints=rows,
-            bounds=Bounds(lower, upper),
-            integrality=integer,
-            options=dict(_OPTIONS),
-        )
-    if found.status == 2:
-        return None
-    if not found.success:
-        raise Undecided(found.message)
-    if not integer.any():
-        return np.asarray(found.x)
-    whole = np.round(found.x)
-    lower, upper = np.where(integer, whole, lower), np.where(integer, whole, upper)
-    polished = _best_point(gains, rows, lower, upper, np.zeros_like(integer))
-    if polished is None:
-        raise Undecided("its solution does not hold once the integers are rounded.")
-    return polished
+    gains: Floats
+    lower: Floats
+    upper: Floats
+    integer: Flags
+    rows: csc_array
+    row_lower: Floats
+    row_upper: Floats
+
+    def best_point(self) -> Floats | None:
+        """Solve, then solve again with the integers fixed, so that none is only nearly whole."""
+        point = self._run()
+        if point is None or not self.integer.any():
+            return point
+        polished = replace(
+            self,
+            lower=np.where(self.integer, np.round(point), self.lower),
+            upper=np.where(self.integer, np.round(point), self.upper),
+            integer=np.zeros_like(self.integer),
+        )._run()
+        if polished is None:
+            raise Undecided("its solution does not hold once the integers are rounded.")
+        return polished
+
+    def _run(self) -> Floats | None:
+        # SciPy's `milp` would be shorter, but its copy of HiGHS writes to the standard output.
+        import highspy
+
+        model = highspy.HighsLp()
+        model.num_row_, model.num_col_ = self.rows.shape
+        model.col_cost_ = -self.gains * (_OBJECTIVE_SIZE / (np.abs(self.gains).max() or 1.0))
+        model.col_lower_, model.col_upper_ = self.lower, self.upper
+        model.row_lower_, model.row_upper_ = self.row_lower, self.row_upper
+        model.integrality_ = [highspy.HighsVarType(int(flag)) for flag in self.integer]
+        matrix = model.a_matrix_
+        matrix.start_, matrix.index_ = self.rows.indptr, self.rows.indices
+        matrix.value_ = self.rows.data
+
+        highs = highspy.Highs()
+        for name, value in _OPTIONS.items():
+            highs.setOptionValue(name, value)
+        highs.passModel(model)
+        highs.run()
+        status = highs.getModelStatus()
+        if status == highspy.HighsModelStatus.kInfeasible:
+            return None
+        if status != highspy.HighsModelStatus.kOptimal:
+            raise Undecided(f"HiGHS ended with: {highs.modelStatusToString(status)}.")
+        return np.array(highs.getSolution().col_value)
