@@ -4,9 +4,8 @@ Importing this module imports highspy.
 """
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import highspy
@@ -17,6 +16,7 @@ from scipy import sparse
 from ..models.arrays import Floats
 from ..models.errors import InputError, Refusal, unknown
 from .interface import Outcome
+from .interrupting import run_interruptibly
 
 # HiGHS's own defaults would call a gap of 1e-4 optimal.
 _DEFAULTS = {
@@ -35,6 +35,7 @@ _FEW_COEFFICIENTS = 30_000  # a linear program this small ends before anyone cou
 _OUTCOMES: dict[str, Outcome] = {
     "kOptimal": "finished",
     "kInfeasible": "infeasible",
+    "kUnbounded": "unbounded",
     "kTimeLimit": "time_limit",
 }
 _Event: Any = highspy.cb.HighsCallbackType
@@ -232,6 +233,11 @@ class Highs:
             return self._infeasible_or_unbounded(allowed - (highs.getRunTime() - began))
         return self._solution()
 
+    def write(self, path: Path) -> None:
+        """Write the program as MPS or LP, by the file's ending, with columns c0… and rows r0…"""
+        if self._highs.writeModel(str(path)) == _ERROR:
+            raise InputError(f"cannot write the model to {path}.")
+
     @property
     def _own_time_limit(self) -> float:
         return float(self._options.get("time_limit", np.inf))
@@ -263,19 +269,17 @@ class Highs:
             finally:
                 highspy.Highs.resetGlobalScheduler(False)  # of this thread only
 
+        def stop() -> None:
+            # These callbacks take Python's lock at every pivot, so they are off until needed.
+            highs.startCallback(_Event.kCallbackSimplexInterrupt)
+            highs.startCallback(_Event.kCallbackIpmInterrupt)
+            highs.startCallback(_Event.kCallbackMipInterrupt)
+
         highs.setCallback(notify, None)
         if on_solution is not None:
             highs.startCallback(_Event.kCallbackMipImprovingSolution)
         try:
-            with ThreadPoolExecutor(1) as pool:
-                try:
-                    pool.submit(copy_context().run, work).result()
-                finally:
-                    # These would take Python's lock at every pivot, so they start only now, to
-                    # stop a run that is still going.
-                    highs.startCallback(_Event.kCallbackSimplexInterrupt)
-                    highs.startCallback(_Event.kCallbackIpmInterrupt)
-                    highs.startCallback(_Event.kCallbackMipInterrupt)
+            run_interruptibly(work, stop)
         finally:
             highs.setCallback(None, None)
 
@@ -288,7 +292,7 @@ class Highs:
         found = self.run(seconds)
         self.set_costs(cost)
         if found.outcome == "finished":
-            return Solution("failed", message="HiGHS ended with: unbounded.")
+            return Solution("unbounded")
         return Solution(found.outcome, message=found.message)
 
     def _solution(self) -> Solution:
@@ -298,7 +302,7 @@ class Highs:
         message = ""
         if outcome == "failed":
             message = f"HiGHS ended with: {highs.modelStatusToString(status).lower()}."
-        if outcome == "infeasible" or status.name == "kUnbounded" or not info.valid:
+        if outcome in ("infeasible", "unbounded") or not info.valid:
             return Solution(outcome, message=message)
 
         point, solved = highs.getSolution(), outcome == "finished"

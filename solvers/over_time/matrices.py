@@ -19,10 +19,21 @@ _SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
 
 
 class Matrices:
-    """Maximise `worth` · v + `constant`, with `matrix` · v at most `limits`, or equal to them.
+    """Maximise `objective @ v + constant`, with `matrix @ v` at most `limits`, or equal to them.
 
-    A `natural` model, for export, keeps the objective in the user's units, and the variables too
-    where that is safe.
+    Args:
+        formulation: The rows and the objective. A soft row gains columns for its violation, which
+            the objective pays for.
+        natural: Whether to keep the objective in the user's units, for export, and the variables
+            too where that is safe.
+
+    Attributes:
+        rows: The formulation's rows, in the order of the matrix.
+        entries: Each row's part of the matrix, by name.
+        columns: Each block's columns.
+        units: For each block, the amount that 1 in each of its columns stands for.
+        sizes: What each row of the matrix was divided by.
+        unit: What the objective was divided by.
     """
 
     def __init__(self, formulation: Formulation, natural: bool = False) -> None:
@@ -31,10 +42,10 @@ class Matrices:
         sizes = [program.magnitude(row) for row in program.rows]
         self.rows, scales = list(program.rows), dict(program.scales)
         for at, (row, size) in enumerate(zip(program.rows, sizes, strict=True)):
-            for sign, block in _breaches(row, size):
-                breach, scales[block] = Affine.of(block), size
-                self.rows[at] = replace(row, excess=self.rows[at].excess - sign * breach)
-                goal = goal - (row.penalty or 0.0) * breach.sum()
+            for sign, block in _violation_blocks(row, size):
+                violation, scales[block] = Affine.of(block), size
+                self.rows[at] = replace(row, excess=self.rows[at].excess - sign * violation)
+                goal = goal - (row.penalty or 0.0) * violation.sum()
 
         self.units = {
             block: np.ones(block.size) if natural and _is_moderate(scale) else scale
@@ -46,7 +57,7 @@ class Matrices:
         self.sizes = np.concatenate(sizes)
         excess = concatenate(replace(row.excess, labels=None) for row in self.rows)
         self.matrix, self.limits = self._scaled(excess, self.sizes), -excess.constant / self.sizes
-        self.worth = self._scaled(goal, np.array([self.unit]))
+        self.worth = self.objective = self._scaled(goal, np.array([self.unit]))
         self.constant = float(goal.constant[0]) / self.unit
 
     def bounds(self, block: Block) -> Floats:
@@ -65,21 +76,28 @@ class Matrices:
         prices = duals * self.unit / self.sizes
         return {r.name: prices[self.entries[r.name]] for r in rows if r.name in self.entries}
 
-    def _scaled(self, expression: Affine, divisor: Floats) -> sparse.csr_array:
+    def of(self, expression: Affine) -> sparse.csr_array:
+        """An expression's coefficients on the columns, in the expression's own units."""
         parts = [
-            expression.terms.get(b, sparse.csr_array((len(divisor), b.size))) for b in self.units
+            expression.terms.get(b, sparse.csr_array((len(expression), b.size))) for b in self.units
         ]
         matrix = sparse.csr_array(sparse.hstack(parts, format="csr"))
         matrix.data *= np.concatenate(list(self.units.values()))[matrix.indices]
+        return matrix
+
+    def _scaled(self, expression: Affine, divisor: Floats) -> sparse.csr_array:
+        matrix = self.of(expression)
         matrix.data /= divisor.repeat(np.diff(matrix.indptr))
         matrix.data[np.abs(matrix.data) <= _SMALLEST] = 0
         matrix.eliminate_zeros()
         return matrix
 
 
-def _breaches(row: Row, size: Floats) -> list[tuple[int, Block]]:
-    """Variables for each way in which a soft row can be broken."""
-    ways = [] if row.penalty is None else [(1, "over"), (-1, "under")][: 1 + row.equality]
+def _violation_blocks(row: Row, size: Floats) -> list[tuple[int, Block]]:
+    """A sign and variables for each direction in which a soft row can be broken."""
+    if row.penalty is None:
+        return []
+    ways = [(1, "over"), (-1, "under")] if row.equality else [(1, "over")]
     labels = row.excess.labels
     return [(sign, Block(f"{row.name} {way}", len(size), 0, labels=labels)) for sign, way in ways]
 

@@ -89,8 +89,7 @@ def test_infeasible_and_unbounded_are_told_apart():
     for integer in False, True:
         assert Highs([1], 0, 1, [[1]], 2, integer=integer).run().outcome == "infeasible"
         endless = Highs([-1, 0], matrix=[[1, -1]], row_upper=1, integer=integer).run()
-        assert (endless.outcome, endless.values) == ("failed", None)
-        assert "unbounded" in endless.message
+        assert (endless.outcome, endless.values) == ("unbounded", None)
 
 
 def test_a_tiny_coefficient_counts_and_a_huge_one_is_refused():

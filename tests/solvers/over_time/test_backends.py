@@ -1,21 +1,23 @@
-"""Other solvers, exported files, the native hook and time limits."""
+"""Every backend gives its true status and bound, keeps the time limit, and is safe in threads."""
 
+import importlib.util
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import highspy
+import numpy as np
 import pyomo.environ as pyo
 import pytest
 
-from forestall.instances import load, save
+from forestall.instances import load
 from forestall.models import (
     BetaPrior,
-    Group,
     InputError,
-    MaxRounds,
     MinBatch,
     NativeRule,
     OverTimeAllocation,
@@ -23,162 +25,257 @@ from forestall.models import (
     SetupCost,
     StepCap,
     StepFloor,
+    WholeTreatments,
 )
-from forestall.solvers import solve, to_pyomo
+from forestall.solvers import solve
+from forestall.solvers.interface import Settings
 from forestall.solvers.over_time import backends
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
 CAPPED = replace(BASE, constraints=[StepCap(0.02)])
+WHOLE = OverTimeAllocation(
+    prior=BetaPrior(0.5, 8),
+    horizon=7,
+    size=20_000,
+    budget=4000,
+    constraints=[WholeTreatments(), SetupCost(2)],
+)
+INSTALLED = {
+    "highs": True,
+    "cbc": shutil.which("cbc"),
+    "glpk": shutil.which("glpsol"),
+    "scip": importlib.util.find_spec("pyscipopt"),
+    "gurobi": importlib.util.find_spec("gurobipy"),
+    "cplex": importlib.util.find_spec("cplex"),
+}
+OTHER_NAMES = [
+    *("appsi_highs", "appsi_cbc", "scip_direct", "scip_persistent", "gurobi_direct"),
+    *("gurobi_persistent", "appsi_gurobi", "gurobi_direct_v2", "gurobi_persistent_v2"),
+    *("cplex_direct", "cplex_persistent", "appsi_cplex"),
+]
+GAP = {
+    "highs": "mip_rel_gap",
+    "cbc": "ratioGap",
+    "glpk": "mipgap",
+    "scip": "limits/gap",
+    "gurobi": "MIPGap",
+    "cplex": "mipgap",
+}
 
 
-@pytest.mark.parametrize(("backend", "program"), [("cbc", "cbc"), ("glpk", "glpsol")])
-def test_a_second_pyomo_solver(backend, program):
-    if not shutil.which(program):
-        pytest.skip(f"{backend} is not installed")
-    for problem in CAPPED, replace(BASE, constraints=[MaxRounds(2)]):
-        plan = solve(problem, backend=backend)
-        assert plan.status == "optimal"
-        assert plan.objective == pytest.approx(solve(problem).objective, rel=1e-6)
-    assert (
-        solve(replace(BASE, constraints=[StepFloor(0.5)]), backend=backend).status == "infeasible"
-    )
+def each(names=INSTALLED):
+    """Run a test on each of these backends that is installed."""
+
+    def case(name):
+        present = any(found for solver, found in INSTALLED.items() if solver in name)
+        return pytest.param(name, marks=pytest.mark.skipif(not present, reason="not installed"))
+
+    return pytest.mark.parametrize("backend", [case(name) for name in names])
 
 
-def solved_by_highs_alone(path):
-    highs = highspy.Highs()
-    highs.silent()
-    assert highs.readModel(str(path)) != highspy.HighsStatus.kError
-    highs.setOptionValue("mip_rel_gap", 1e-8)
-    highs.run()
-    return highs.getInfo().objective_function_value
+def run(model, backend, seconds=None, integer=True, **options):
+    return backends.run(model, Settings(backend=backend, options=options), seconds, integer)
 
 
-@pytest.mark.parametrize("ending", ["mps", "lp"])
-@pytest.mark.parametrize("name", ["dropout", "three-rounds", "districts", "weekly-cap"])
-def test_an_exported_file_gives_the_same_objective(cli, tmp_path, name, ending):
-    path = tmp_path / f"model.{ending}"
-    assert cli("export", name, "--out", path).status == 0
-    assert solved_by_highs_alone(path) == pytest.approx(solve(load(name)).objective, rel=1e-6)
+def knapsacks(items, rows):
+    """A Pyomo model that any solver nearly solves at once. With 200 items, none finishes."""
+    random = np.random.default_rng(0)
+    weights = random.uniform(0, 1, (rows, items))
+    values = weights.mean(axis=0) + random.uniform(0, 0.1, items)
+    model = pyo.ConcreteModel()
+    x = model.x = pyo.Var(range(items), domain=pyo.Binary)
+    model.rows = pyo.ConstraintList()
+    for row in weights.tolist():
+        model.rows.add(sum(w * x[i] for i, w in enumerate(row)) <= sum(row) / 2)
+    total = sum(v * x[i] for i, v in enumerate(values.tolist()))
+    model.total = pyo.Objective(expr=total + 3, sense=pyo.maximize)
+    return model
 
 
-@pytest.mark.parametrize("ending", ["mps", "lp"])
-def test_awkward_names_stay_names(cli, tmp_path, ending):
-    groups = [
-        Group(name, 1, BetaPrior(1, 4 + at)) for at, name in enumerate(["a b", "a,b", "é\nEnd"])
-    ]
-    rules = [
-        StepCap(0.1, name="x: >= 1\nEnd"),
-        StepCap(0.2, name="spend"),
-        StepCap(0.05, name="clone", penalty=0.1),
-    ]
-    problem = OverTimeAllocation(groups=groups, horizon=4, budget=0.3, constraints=rules)
-    save(problem, tmp_path / "odd.toml")
-    assert cli("export", tmp_path / "odd.toml", "--out", tmp_path / f"odd.{ending}").status == 0
-    assert solved_by_highs_alone(tmp_path / f"odd.{ending}") == pytest.approx(
-        solve(problem).objective, rel=1e-6
-    )
+@each([*INSTALLED, *OTHER_NAMES])
+def test_the_optimum_is_not_lost_in_a_default_gap(backend):
+    plan = solve(WHOLE, "milp", backend=backend, time_limit=60)
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(1413.8266, abs=1e-4))
 
 
-def test_the_pyomo_model_is_in_the_users_units():
-    model = to_pyomo(BASE)
-    model.cap = pyo.Constraint(range(1, 11), rule=lambda m, t: m.spend[t] <= 0.02)
-    pyo.SolverFactory("highs").solve(model, options={"mip_rel_gap": 1e-8})
-    assert pyo.value(model.utility) == pytest.approx(solve(CAPPED).objective, rel=1e-6)
-    assert 0 <= model.share[3, 1].value <= 1
+@each()
+def test_prices_prove_a_linear_optimum(backend):
+    plan = solve(CAPPED, "milp", backend=backend)
+    assert (plan.status, plan.proof) == ("optimal", "prices")
+    assert plan.objective == pytest.approx(0.0304630801, rel=1e-8)
 
 
-def test_a_native_constraint():
-    native = NativeRule(lambda model: [model.spend[t] <= 0.02 for t in model.spend], name="cap")
-    plan = solve(replace(BASE, constraints=[native]))
-    assert (plan.status, plan.solver) == ("optimal", "milp")
-    assert plan.objective == pytest.approx(solve(CAPPED).objective, rel=1e-6)
-    with pytest.raises(Refusal, match="linear"):
-        solve(replace(BASE, constraints=[NativeRule(lambda m: m.spend[1] ** 2 <= 1)]))
+@each()
+def test_three_rounds(backend):
+    plan = solve(load("three-rounds"), "milp", backend=backend)
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(2.30205, abs=1e-5))
+
+
+@each()
+def test_duals_are_slopes_for_every_kind_of_row(backend):
+    model = pyo.ConcreteModel()
+    x = model.x = pyo.Var(range(5))
+    model.most = pyo.Constraint(expr=2 * x[0] <= 4)
+    model.least = pyo.Constraint(expr=x[1] >= -1)
+    model.equal = pyo.Constraint(expr=x[2] == 3)
+    model.between = pyo.Constraint(expr=(1, x[3] + x[0], 7))
+    model.total = pyo.Objective(expr=x[0] - 2 * x[1] - 3 * x[2] - 4 * x[3], sense=pyo.maximize)
+    ended = run(model, backend, integer=False)
+    assert (ended.outcome, ended.bound) == ("finished", pytest.approx(-1))
+    rows = model.most, model.least, model.equal, model.between
+    assert [ended.duals[row] for row in rows] == pytest.approx([2.5, -2, -3, -4])
+
+
+@each()
+@pytest.mark.parametrize("domain", [pyo.Reals, pyo.Integers])
+@pytest.mark.parametrize(("least", "outcome"), [(1, "unbounded"), (4, "infeasible")])
+def test_infeasible_and_unbounded_are_told_apart(backend, domain, least, outcome):
+    model = pyo.ConcreteModel()
+    x = model.x = pyo.Var(range(3), domain=domain, bounds=(0, None))
+    model.least = pyo.Constraint(expr=x[0] + x[1] >= least)
+    model.most = pyo.Constraint(expr=x[0] + 2 * x[1] <= 3)
+    model.total = pyo.Objective(expr=x[0] + x[2], sense=pyo.maximize)
+    assert run(model, backend, integer=domain is pyo.Integers).outcome == outcome
+
+
+@each()
+def test_an_infeasible_problem(backend):
+    problem = replace(BASE, horizon=3, constraints=[StepFloor(0.5)])
+    assert solve(problem, "milp", backend=backend).status == "infeasible"
+
+
+@each()
+def test_a_loose_gap_gives_the_solvers_own_bound(backend):
+    exact, loose = knapsacks(18, 4), knapsacks(18, 4)
+    optimum = run(exact, "highs").bound
+    ended = run(loose, backend, **{GAP[backend]: 0.3})
+    assert (ended.outcome, ended.found) == ("finished", True)
+    assert pyo.value(loose.total) < ended.bound < 1.3 * optimum
+    assert ended.bound > optimum - 1e-9
+
+
+@each()
+def test_the_time_limit_ends_a_search_with_its_bound(backend):
+    model = knapsacks(200, 20)
+    ended = run(model, backend, seconds=1)
+    assert (ended.outcome, ended.found) == ("time_limit", True)
+    assert pyo.value(model.total) < ended.bound < 1.1 * pyo.value(model.total)
+    assert min(row.slack() for row in model.rows.values()) > -1e-6
+
+
+@each()
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_ctrl_c_ends_a_search(backend):
+    model = knapsacks(200, 20)
+    timer = threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI runner may ignore it
+    clock = Settings(time_limit=60)
+    timer.start()
+    try:
+        outcome = run(model, backend, seconds=60).outcome
+    except KeyboardInterrupt:  # on a slow machine, it came before the search began
+        outcome = "interrupted"
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+    assert (outcome, clock.out_of_time) == ("interrupted", False)
+
+
+@each(["gurobi", "cplex"])
+def test_a_licences_size_limit_says_so(backend):
+    try:
+        plan = solve(replace(CAPPED, horizon=70), "milp-full", backend=backend, time_limit=60)
+    except Refusal as refusal:
+        assert f"size limit of your {backend} licence" in str(refusal).casefold()
+    else:  # the licence is a full one
+        assert plan.status in ("optimal", "time_limit")
+
+
+@each()
+@pytest.mark.parametrize("wrong", ["name", "value"])
+def test_a_wrong_option_is_an_error(backend, wrong):
+    options = {"nosuch": 1} if wrong == "name" else {GAP[backend]: "wide"}
+    with pytest.raises(InputError, match=r"unknown HiGHS option|does not accept"):
+        solve(WHOLE, "milp", backend=backend, options=options)
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"options": {"mip_rel_gaps": 0}}, "Did you mean 'mip_rel_gap'"),
-        ({"options": {"presolve": "sometimes"}}, "does not accept"),
         ({"backend": "cbcc"}, "Did you mean 'cbc'"),
         ({"time_limit": -1}, "time_limit must be above 0"),
     ],
 )
 def test_bad_settings(settings, message):
     with pytest.raises(InputError, match=message):
-        solve(CAPPED, **settings)
+        solve(CAPPED, "milp", **settings)
+
+
+def test_a_backend_that_is_not_installed(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="not installed"):
+        solve(CAPPED, "milp", backend="baron")
+
+
+@each(["scip", "gurobi", "cplex_persistent"])
+def test_a_quadratic_rule_in_two_threads(backend):
+    circle = NativeRule(lambda m: m.spend[1] ** 2 <= 0.01**2)
+    problem = replace(BASE, horizon=2, constraints=[circle])
+    with ThreadPoolExecutor(2) as pool:
+        plans = list(pool.map(lambda _: solve(problem, backend=backend, time_limit=60), range(2)))
+    expected = solve(replace(problem, constraints=[lambda view: view.spend[0] <= 0.01]))
+    for plan in plans:
+        assert plan.status == "optimal"
+        assert plan.objective == pytest.approx(expected.objective, rel=1e-6)
+
+
+def test_twelve_solves_in_two_threads_of_a_new_process():
+    names = [name for name, found in INSTALLED.items() if found]
+    script = f"""
+from concurrent.futures import ThreadPoolExecutor
+from forestall.instances import load
+from forestall.solvers import solve
+def status(backend):
+    return str(solve(load("three-rounds"), "milp", backend=backend).status)
+with ThreadPoolExecutor(2) as pool:
+    print(*pool.map(status, {["highs"] * (12 - len(names)) + names}))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == ([b"optimal"] * 12, b"")
+
+
+def test_highs_threads_may_change_in_one_process():
+    for threads in 2, 1:
+        assert solve(CAPPED, "milp", options={"threads": threads}).status == "optimal"
 
 
 def test_a_time_limit_returns_a_plan_and_a_bound():
     problem = replace(BASE, horizon=60, constraints=[SetupCost(0.002), MinBatch(0.01)])
-    plan = solve(problem, time_limit=1e-3)
+    plan = solve(problem, "milp", time_limit=1e-3)
     assert (plan.status, plan.succeeded) == ("time_limit", False)
     assert plan.spend.sum() + plan.fees <= 0.1 * (1 + 1e-9)
-    assert (
-        plan.objective
-        < plan.bound
-        <= solve(replace(problem, constraints=[])).objective * (1 + 1e-9)
-    )
-
-
-MONEY = [
-    {"size": 1e6, "cost": 2500, "budget": 1.25e8},
-    {"size": 1e7, "cost": 2500, "budget": 1.25e9},
-    {"budget": 1e-3},
-]
-
-
-@pytest.mark.parametrize("full", [[], ["--full"]])
-@pytest.mark.parametrize("units", MONEY)
-def test_an_export_in_large_or_small_units(cli, tmp_path, units, full):
-    problem = replace(load("dropout"), **units, constraints=[StepCap(units["budget"] / 6)])
-    save(problem, tmp_path / "money.toml")
-    assert cli("export", tmp_path / "money.toml", "--out", tmp_path / "m.mps", *full).status == 0
-    assert solved_by_highs_alone(tmp_path / "m.mps") == pytest.approx(
-        solve(problem).objective, rel=1e-6
-    )
-
-
-@pytest.mark.parametrize("factor", [1e-12, 1, 1e12])
-@pytest.mark.parametrize("units", MONEY)
-def test_a_native_constraint_in_any_units(units, factor):
-    problem, limit = replace(load("dropout"), **units), units["budget"] / 6
-    native = NativeRule(lambda m: [factor * m.spend[t] <= factor * limit for t in m.spend])
-    plan, expected = (solve(replace(problem, constraints=[c])) for c in (native, StepCap(limit)))
-    assert (plan.status, plan.objective) == ("optimal", pytest.approx(expected.objective, rel=1e-6))
-
-
-HARD = replace(BASE, horizon=104, constraints=[SetupCost(0.002)])
-
-
-def test_ctrl_c_reaches_the_caller():
-    solve(CAPPED)  # so that the interruption comes in the search, not in an import
-    timer = threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI runner may ignore it
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            solve(replace(HARD, horizon=300), time_limit=30)
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, before)
+    unconstrained = solve(replace(problem, constraints=[])).objective
+    assert plan.objective < plan.bound <= unconstrained * (1 + 1e-9)
 
 
 def test_a_looser_gap_gives_a_feasible_plan():
-    plan = solve(replace(HARD, horizon=30), options={"mip_rel_gap": 0.5})
+    problem = replace(BASE, horizon=30, constraints=[SetupCost(0.002)])
+    plan = solve(problem, "milp", options={"mip_rel_gap": 0.5})
     assert (plan.status, plan.succeeded) == ("feasible", True)
     assert 1e-6 < plan.gap <= 0.5
 
 
-def test_a_backend_that_stops_with_an_error():
-    if not shutil.which("glpsol"):
-        pytest.skip("glpk is not installed")
-    plan = solve(CAPPED, backend="glpk", options={"nosuch": 1})
-    assert (plan.status, "glpk stopped with an error" in plan.message) == ("inaccurate", True)
+def test_a_start_and_progress_reach_highs():
+    model, seen = knapsacks(18, 4), []
+    optimum = run(model, "highs").bound
+    settings = Settings(options={"mip_rel_gap": 0.5})
+    backends.run(model, settings, None, True, start=True, progress=lambda *now: seen.append(now))
+    assert pyo.value(model.total) == pytest.approx(optimum)
+    assert seen[-1][0] == pytest.approx(optimum)
 
 
 def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
-    monkeypatch.setattr(backends, "run", lambda *_: backends.Run("infeasible"))
-    assert solve(CAPPED).status == "inaccurate"
-    assert solve(replace(CAPPED, budget=0)).status == "optimal"
+    monkeypatch.setattr(backends, "run", lambda *_, **__: backends.Run("infeasible"))
+    assert solve(CAPPED, "milp").status == "inaccurate"
+    assert solve(replace(CAPPED, budget=0), "milp").status == "optimal"
