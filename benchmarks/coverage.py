@@ -1,8 +1,10 @@
 """Coverage of `estimate`'s intervals and the power of the promised sample size, by simulation.
 
-Each run samples people from your table with replacement, gives them probabilities from the design,
-draws a lottery, and simulates an outcome that happens with chance `risk` untreated. Treatment
-prevents a fixed share of those outcomes, so its effect is larger where the risk is.
+With no table, it runs the hard designs of `trial_designs.py`.
+
+With a table, each run samples people from it with replacement, gives them probabilities from the
+design, draws a lottery, and simulates an outcome that happens with chance `risk` untreated.
+Treatment prevents a fixed share of those outcomes, so its effect is larger where the risk is.
 """
 
 import argparse
@@ -10,18 +12,19 @@ import math
 
 import numpy as np
 from tqdm import tqdm
+from trial_designs import DESIGNS
 
 from forestall.fieldwork import assign
 from forestall.fieldwork.estimation.estimate import ESTIMATORS, estimate
 from forestall.instances import read_table
-from forestall.models import BaselineRisk, LearningTargeting
+from forestall.models import BaselineRisk, InputError, LearningTargeting
 from forestall.solvers import solve
 from forestall.studies import Analysis
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", help="a table with a risk from 0 to 1 for each person")
+    parser.add_argument("table", nargs="?", help="a table with a risk from 0 to 1 for each person")
     parser.add_argument("--risk", default="risk", metavar="COLUMN")
     parser.add_argument("--strata", metavar="COLUMN", help="also try a stratified lottery")
     parser.add_argument("--budget", type=float, default=0.3)
@@ -31,13 +34,40 @@ def arguments() -> argparse.Namespace:
         "--baseline-risk", action="store_true", help="bound the variance by the risk, not by 1/4"
     )
     parser.add_argument("--people", type=int, help="default: as promised for 80%% power")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="the designs with this in their name"
+    )
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
 
 
-def main() -> None:
-    args = arguments()
+def hard_designs(args: argparse.Namespace) -> None:
+    """Print how often each design is refused, and how often the other intervals cover."""
+    print(f"{args.runs:,} trials of each design")
+    print(f"{'design':<46}{'figure':<14}{'refused':>8}{'covered':>9}{'bias':>9}{'± 2 se':>8}")
+    for name, design in DESIGNS.items():
+        if args.only not in name:
+            continue
+        rng, checks, refusals = np.random.default_rng(args.seed), {}, []
+        for _ in tqdm(range(args.runs), disable=None, leave=False):
+            try:
+                for figure, check in design(rng).items():
+                    checks.setdefault(figure, []).append(check)
+            except InputError as error:
+                refusals.append(str(error))
+        refused = len(refusals) / args.runs
+        if not checks:
+            print(f"{name:<60}{refused:>8.1%}  {refusals[0][:70]}...")
+        for figure, found in checks.items():
+            covered, errors = np.transpose(found)
+            noise = 2 * errors.std() / len(errors) ** 0.5
+            bias = f"{errors.mean():>9.4f}{noise:>8.4f}" if np.isfinite(noise) else ""
+            print(f"{name:<46}{figure:<14}{refused:>8.1%}{covered.mean():>9.1%}{bias}", flush=True)
+
+
+def own_table(args: argparse.Namespace) -> None:
+    """Print the coverage and power of each lottery and estimator, on the table's risks."""
     table, rng = read_table(args.table), np.random.default_rng(args.seed)
     problem = LearningTargeting(
         data=table,
@@ -65,10 +95,10 @@ def main() -> None:
     for _ in tqdm(range(args.runs), disable=None):
         rows = rng.integers(len(table), size=size)
         people = {name: values[rows] for name, values in columns.items()}
-        luck = rng.random(size)
+        uniform = rng.random(size)
         for name, settings in lotteries.items():
             drawn = assign(people, seed=int(rng.integers(2**48)), **settings)
-            outcome = luck < people["risk"] * (1 - prevented * drawn.treated)
+            outcome = uniform < people["risk"] * (1 - prevented * drawn.treated)
             trial = drawn.table.with_columns({"outcome": outcome})
             for estimator in ESTIMATORS:
                 found = estimate(trial, "outcome", estimator=estimator)
@@ -88,4 +118,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    given = arguments()
+    if given.table:
+        own_table(given)
+    else:
+        hard_designs(given)

@@ -1,10 +1,11 @@
-"""Draw who is treated, by a seeded lottery, and write each row with its probability and result."""
+"""Draw who is treated, by a seeded lottery, and list each person's probability and result."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...fieldwork.assignment.assign import Unsolved, assign
+from ...fieldwork.assignment.assign import assign
 from ...fieldwork.assignment.lottery import METHODS
+from ...fieldwork.assignment.odds import Unsolved
 from ...instances.documents import Problem
 from ...instances.tables import is_table, read_table
 from ...models.errors import InputError
@@ -23,10 +24,28 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--lottery", choices=METHODS, default=METHODS[0], help="(default: %(default)s)")
     add("--strata", nargs="+", action="extend", metavar="COLUMN", help="fix each group's total too")
     add("--order", metavar="COLUMN", help="balance the arms along a score, such as risk")
-    add("--probability", metavar="COLUMN", help="a table's probabilities (default: probability)")
-    add("--budget", type=float, metavar="SHARE", help="a table's limit (default: its mean chance)")
-    add("--cost", metavar="COLUMN", help="a table's costs, if the budget is a share of their total")
+    add("--cluster", metavar="COLUMN", help="draw whole classes, households or the like")
+    add("--id", metavar="COLUMN", help="what tells people apart (default: id)")
+    add(
+        "--earlier",
+        type=Path,
+        nargs="*",
+        action="extend",
+        metavar="FILE",
+        help="every earlier draw of the programme, to carry over what they left of their budgets",
+    )
     add("--force", action="store_true", help="replace an earlier draw")
+
+    columns = parser.add_argument_group("the list holds the id and the columns that the draw used")
+    add = columns.add_mutually_exclusive_group().add_argument
+    add("--keep", nargs="+", action="extend", metavar="COLUMN", help="and these")
+    add("--keep-all", action="store_true", help="and every other column of the input")
+
+    add = parser.add_argument_group("if the source is a table").add_argument
+    add("--probability", metavar="COLUMN", help="its probabilities (default: probability)")
+    add("--budget", type=float, metavar="SHARE", help="the share never to exceed")
+    add("--budget-people", type=float, metavar="N", help="the same, as a number of people")
+    add("--cost", metavar="COLUMN", help="its costs, if the budget is a share of their total")
 
 
 def run(args: Namespace) -> Report:
@@ -40,17 +59,23 @@ def run(args: Namespace) -> Report:
             method=args.lottery,
             strata=args.strata,
             order=args.order,
+            cluster=args.cluster,
             probability=args.probability,
             budget=args.budget,
+            budget_people=args.budget_people,
             cost=args.cost,
+            earlier=None if args.earlier is None else list(map(read_table, args.earlier)),
+            id=args.id,
+            keep=None if args.keep_all else args.keep or (),
         )
     except Unsolved as error:
         return error.design
-    return options.write_outputs(drawn, args)
+    return options.write_outputs(drawn, args, overwrite=args.force)
 
 
 def _source(args: Namespace) -> Table | Problem:
+    earlier = args.earlier or ()
     if is_table(args.instance):
-        options.check_outputs(args, [Path(args.instance)])
+        options.check_outputs(args, [Path(args.instance), *earlier])
         return read_table(args.instance)
-    return options.load_instance(args)
+    return options.load_instance(args, *earlier)

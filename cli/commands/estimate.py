@@ -10,6 +10,7 @@ from ...instances.tables import read_table
 from ...models.report import Report
 from ...models.targeting.columns import PROBABILITY, TREATED
 from .. import options
+from ..report_option import add_report, write_report
 
 _DEFAULT = "(default: %(default)s)"
 
@@ -19,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("table", type=Path, metavar="TABLE", help="what `assign` wrote, or any randomized trial")
     add("--outcome", required=True, metavar="COLUMN", help="the outcome: a number, or yes and no")
     add("--outcomes", type=Path, metavar="FILE", help="another table that holds it, by --id")
-    add("--id", default="id", metavar="COLUMN", help=_DEFAULT)
-    add("--treated", default=TREATED, metavar="COLUMN", help=_DEFAULT)
+    add("--id", metavar="COLUMN", help="what tells people apart (default: the draw's, or id)")
+    add("--treated", default=TREATED, metavar="COLUMN", help=f"who was assigned {_DEFAULT}")
     add(
         "--probability",
         type=_number_or_name,
@@ -30,16 +31,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help=_DEFAULT)
     add("--covariates", nargs="+", action="extend", metavar="COLUMN", help="known before the draw")
+    add("--cluster", metavar="COLUMN", help="classes, households or the like (default: the draw's)")
+    add("--take-up", metavar="COLUMN", help="who got the treatment, for the effect on them")
+    add("--subgroups", metavar="COLUMN", help="the effect for each label, and whether they differ")
+    add(
+        "--min-probability",
+        type=float,
+        default=0.0,
+        metavar="P",
+        help="leave out people whose chance of either arm is below this",
+    )
     add("--missing", choices=MISSING, default=MISSING[0], help=f"missing outcomes {_DEFAULT}")
     add("--confidence", type=float, default=0.95, help=f"of the interval {_DEFAULT}")
     options.add_seed(parser)
     options.add_out(parser, "the estimate")
-    add = parser.add_argument_group(
-        "the lottery, in place of the table's record of it"
-    ).add_argument
-    add("--lottery", choices=METHODS)
-    add("--strata", nargs="+", action="extend", metavar="COLUMN")
-    add("--order", metavar="COLUMN")
+    add_report(parser)
+    lottery = parser.add_argument_group("the lottery, in place of the table's record of it")
+    add = lottery.add_argument
+    add("--lottery", choices=METHODS, help="how it was drawn")
+    add("--strata", nargs="+", action="extend", metavar="COLUMN", help="groups with fixed totals")
+    add("--order", metavar="COLUMN", help="the score along which the arms were balanced")
 
 
 def run(args: Namespace) -> Report:
@@ -55,6 +66,10 @@ def run(args: Namespace) -> Report:
         probability=args.probability,
         estimator=args.estimator,
         covariates=args.covariates,
+        cluster=args.cluster,
+        take_up=args.take_up,
+        subgroups=args.subgroups,
+        min_probability=args.min_probability,
         outcomes=read_table(args.outcomes) if args.outcomes else None,
         id=args.id,
         missing=args.missing,
@@ -62,6 +77,7 @@ def run(args: Namespace) -> Report:
         confidence=args.confidence,
         seed=args.seed,
     )
+    write_report(result, args)
     return options.write_outputs(result, args)
 
 

@@ -1,103 +1,31 @@
 """From a targeting problem, or a table of probabilities, to who is treated."""
 
-import math
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...models import fields
-from ...models.arrays import Floats, Ints, frozen
+from ...models.arrays import Floats, Ints
 from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.report import Columns, Report
 from ...models.table import Table
-from ...models.targeting import columns
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
-from ...solvers.solving import solve
-from .draw import Draw, column_names, strata_of
-from .lottery import ROUNDING, chances, lottery
+from . import odds as fitting
+from .draw import Draw, column_names
+from .entrants import Entrants, id_column, rows_by_id
+from .lottery import chances, lottery
+from .odds import Odds, Unsolved
+from .report import Assignment
+from .series import Series
 
+__all__ = ["Assignment", "Unsolved", "assign"]
 
-class Unsolved(InputError):
-    """A problem that gave no probabilities to draw with. `design` says why."""
-
-    def __init__(self, design: Design) -> None:
-        super().__init__(f"there is nothing to draw: {design.status}. {design.message}".strip())
-        self.design = design
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Assignment(Report):
-    """A draw. `table` is the input with each person's probability, treatment and the record."""
-
-    table: Table
-    draw: Draw
-    limit: float | None = None  # the hard budget, in places or, with costs, in their units
-    trimmed: float = 0.0  # what was taken off the sum of the probabilities to keep it
-
-    @property
-    def probabilities(self) -> Floats:
-        """The chance that each person had."""
-        return self.table.numbers(PROBABILITY)
-
-    @property
-    def treated(self) -> Ints:
-        """1 for each person who is treated, and 0 for the rest."""
-        return frozen(self.table.flags(TREATED).astype(np.intp))
-
-    @property
-    def spent(self) -> float | None:
-        """What the treatments cost, where costs differ."""
-        costs = self.draw.costs
-        return float(self.table.numbers(costs) @ self.treated) if costs else None
-
-    @property
-    def repeated_ids(self) -> int:
-        """How many rows repeat an earlier row's `id`. Such a person can land in both arms."""
-        if "id" not in self.table:
-            return 0
-        return len(self.table) - len(set(self.table.texts("id").tolist()))
-
-    @property
-    def title(self) -> str:
-        return f"Lottery for {len(self.table):,} people"
-
-    def facts(self) -> Mapping[str, object]:
-        return {
-            "treated": self.treated.sum(),
-            "expected": self.probabilities.sum(),
-            "trimmed to fit": round(self.trimmed, 4) or None,
-            "spent": self.spent,
-            "budget": self.limit,
-            "lottery": str(self.draw),
-            "seed": str(self.draw.seed),
-            "repeated ids, each drawn afresh": self.repeated_ids or None,
-        }
-
-    def tables(self) -> Mapping[str, Columns]:
-        return {f"By {name}": self._by(name) for name in self.draw.strata}
-
-    def fields(self) -> Mapping[str, object]:
-        counts = {"treated": self.treated.sum(), "expected": self.probabilities.sum()}
-        budget = {"spent": self.spent, "limit": self.limit, "trimmed": self.trimmed}
-        return asdict(self.draw) | counts | budget | {"repeated_ids": self.repeated_ids}
-
-    def columns(self) -> Columns:
-        return self.table.columns
-
-    def _by(self, name: str) -> Columns:
-        codes, labels = self.table.groups(name)
-        return {
-            "stratum": labels,
-            "people": np.bincount(codes),
-            "expected": np.bincount(codes, self.probabilities),
-            "treated": np.bincount(codes, self.treated).astype(int),
-        }
+_ROW = "row"  # stands in for an id
 
 
 def assign(
@@ -107,134 +35,198 @@ def assign(
     method: str = "hard-budget",
     strata: str | Iterable[str] | None = None,
     order: str | None = None,
+    cluster: str | None = None,
     probability: str | None = None,
     budget: float | None = None,
+    budget_people: float | None = None,
     cost: str | None = None,
+    earlier: Any = None,
+    id: str | None = None,
+    keep: str | Iterable[str] | None = None,
 ) -> Assignment:
-    """Draw from a `LearningTargeting` problem, its `Design`, or a table with probabilities.
+    """Draw who is treated, by a lottery that records each person's chance.
 
-    A hard budget is never exceeded. `strata` are by default the groups that the problem's
-    constraints name. A table's `budget` is a share of its people or of its `cost` column; by
-    default, the share that its probabilities add up to.
+    Args:
+        source: A `LearningTargeting` problem, its `Design`, or a table with probabilities.
+        seed: Replays a draw. By default one is chosen, and recorded.
+        method: `"hard-budget"` (the default) fixes the total, and never exceeds a budget.
+            `"independent"` tosses a coin for each person or cluster.
+        strata: Columns within whose crossed labels the total is fixed too. By default, the
+            groups that a problem's constraints name.
+        order: A column of numbers, such as risk, along which to balance the arms.
+        cluster: A column, such as class or household, whose labels are drawn whole. By default,
+            the problem's own. In a table, each cluster gets the mean of its members'
+            probabilities, and members at 0 or 1 keep theirs.
+        probability: A table's column of probabilities (default `"probability"`).
+        budget: The share of a table's people, or of its total cost, never to exceed. With no
+            budget, the probabilities' total is rounded down if that loses at most 3% of it, and
+            otherwise the last place goes by lot.
+        budget_people: A table's budget as a number of people, in place of `budget`.
+        cost: A table's column of costs, if spending is to be fixed and not the number treated.
+        earlier: Every earlier draw of the same programme, as a list of `Assignment`s or tables.
+            What they left of their budgets is carried over, and their people are refused.
+        id: The column that tells people apart. By default `"id"`, if there is one.
+        keep: The input's columns to keep, beside the id and those that the draw used. By
+            default, all. Give `()` for a list that is to be handed out.
+
+    Returns:
+        An `Assignment`, whose `table` has the columns `probability`, `treated` and `lottery`.
+
+    Raises:
+        Unsolved: The problem has no feasible design.
+        InputError: An id is repeated, the probabilities do not fit the budget, a cluster spans
+            strata, or an argument does not suit the source.
+
+    Example:
+        >>> people = {"id": range(6), "home": list("aabbcc"), "probability": [1 / 3] * 6}
+        >>> int(assign(people, seed=1, cluster="home").treated.sum())
+        2
     """
     if isinstance(source, OverTimeAllocation):
         require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
     seed = secrets.randbits(48) if seed is None else fields.whole("seed", seed)
     draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)
-    hard = draw.method == "hard-budget"
+    for_budgets = (budget, budget_people, cost)
+    if draw.method == "independent" and any(x is not None for x in (*for_budgets, earlier)):
+        raise InputError("an independent lottery cannot keep to a budget. Use hard-budget.")
+    series = None if earlier is None else Series.of(earlier)
+    carried = series.remainder if series else None
+
     if isinstance(source, LearningTargeting | Design):
-        if (probability, budget, cost) != (None, None, None):
+        if any(given is not None for given in (*for_budgets, probability)):
             raise InputError("probability, budget and cost are for a table, not an instance.")
-        problem, p = _solved(source, hard)
-        table, budget, cost = problem.table, _hard_budget(problem), problem.cost
+        problem = source.problem if isinstance(source, Design) else source
+        people, cost = problem.table, problem.cost
+        if strata is None and draw.method == "hard-budget":
+            draw = replace(draw, strata=_constrained_groups(problem, cluster))
         draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)
-        if hard and strata is None:
-            named = (getattr(constraint, "group", None) for constraint in problem.constraints)
-            draw = replace(draw, strata=tuple(n for n in named if isinstance(n, str)))
+        draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
+        asked, odds = fitting.of_instance(source, draw, carried or 0.0)
     else:
-        if not hard and (budget, cost) != (None, None):
-            raise InputError("an independent lottery cannot keep to a budget. Use hard-budget.")
-        p = chances(table := Table.of(source), probability or PROBABILITY)
-        if not len(p):
+        people = Table.of(source)
+        asked = chances(people, probability or PROBABILITY)
+        if not len(asked):
             raise InputError("the table has no rows, so there is nobody to draw.")
-        if budget is None:
-            budget = min(float(np.average(p, weights=_costs(table, cost))), 1.0)
-        budget = fields.share("budget", budget)
-    costs = _costs(table, cost)
-    draw = replace(draw, costs=None if costs is None else cost)
-    return _drawn(table, p, draw, *((budget, costs) if hard else (None, None)))
+        draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
+        odds = fitting.as_given(people, asked, draw, cost)
+        if draw.method == "hard-budget":
+            amount = fitting.budget_of(people, budget, budget_people, cost)
+            odds = _within_table_budget(odds, amount, cost, carried)
 
-
-def _drawn(
-    table: Table, p: Floats, draw: Draw, budget: float | None, costs: Floats | None
-) -> Assignment:
-    limit, asked = None, p.sum()
-    if budget is not None and budget < 1:
-        limit, planned = _allowance(budget, len(p), costs)
-        p = _trimmed(p, np.ones(len(p)) if costs is None else costs, planned)
-    table = table.with_columns({PROBABILITY: p}) if _differs(table, p) else table
-    strata = tuple(dict.fromkeys(map(table.name_of, draw.strata)))
+    treated = _run_lottery(people, odds, draw)
+    unequal_costs = bool(np.ptp(fitting.costs_of(people, cost)))
     draw = replace(
-        draw, people=len(p), strata=strata, order=draw.order and table.name_of(draw.order)
+        draw,
+        costs=people.name_of(cost) if cost and unequal_costs else None,
+        by_size=_fixes_spending(odds, draw) and not unequal_costs,
+        remainder=_remainder(odds, treated) if draw.method == "hard-budget" else 0.0,
     )
-    if clash := {TREATED, RECORD} & {fields.plain(name) for name in (*strata, draw.order or "")}:
+    person = odds.entrants.of_person
+    listed, left_out = _kept_columns(people, draw, keep, probability or PROBABILITY)
+    return Assignment(
+        table=_with_result(listed, odds.p[person], treated[person], draw),
+        draw=draw,
+        limit=odds.limit,
+        trimmed=float(asked.sum() - odds.p[person].sum()),
+        carried=carried,
+        pooled=np.count_nonzero(odds.entrants.means(asked)[person] != asked),
+        left_out=left_out,
+    )
+
+
+def _constrained_groups(problem: LearningTargeting, cluster: str | None) -> tuple[str, ...]:
+    """The columns that the constraints group people by, less those that split a cluster."""
+    people = problem.table
+    named = [getattr(constraint, "group", None) for constraint in problem.constraints]
+    groups = [name for name in named if isinstance(name, str)]
+    entrants = Entrants.of(people, np.zeros(len(people)), cluster)
+    return tuple(name for name in groups if entrants.first_split(people.groups(name)[0]) is None)
+
+
+def _checked(people: Table, draw: Draw, series: Series | None) -> Draw:
+    """The draw in the table's own spelling of its columns, once nobody can be drawn twice."""
+    draw = replace(
+        draw,
+        people=len(people),
+        strata=tuple(dict.fromkeys(map(people.name_of, draw.strata))),
+        order=draw.order and people.name_of(draw.order),
+        cluster=draw.cluster and people.name_of(draw.cluster),
+        id=id_column(people, draw.id),
+        earlier=len(series.draws) if series else 0,
+    )
+    if clash := {TREATED, RECORD} & set(map(fields.plain, draw.columns)):
         raise InputError(f"the draw writes a column {clash.pop()!r}. Rename yours to draw by it.")
-    treated = lottery(
-        p,
-        draw.seed,
-        method=draw.method,
-        strata=strata_of(table, strata) if strata else None,
-        order=table.numbers(draw.order) if draw.order else None,
-        costs=costs,
-    )
-    record = np.full(len(p), draw.record(), object)
-    table = table.with_columns({TREATED: treated, RECORD: record})
-    return Assignment(table, draw, limit, float(asked - p.sum()))
-
-
-def _differs(table: Table, p: Floats) -> bool:
-    """Whether the table lacks these probabilities under their usual name."""
-    try:
-        return not np.array_equal(table.numbers(PROBABILITY), p)
-    except InputError:
-        return True
-
-
-def _solved(source: LearningTargeting | Design, hard: bool) -> tuple[LearningTargeting, Floats]:
-    problem = source.problem if isinstance(source, Design) else source
-    if problem.weight is not None:
-        raise InputError("a lottery needs one row for each person, but these rows have a weight.")
-    design = source if isinstance(source, Design) else _solved_to_fit(problem, hard)
-    if design.probabilities is None or not design.succeeded:
-        raise Unsolved(design)
-    return problem, design.probabilities
-
-
-def _solved_to_fit(problem: LearningTargeting, hard: bool) -> Design:
-    """The design for as much of the budget as no draw can exceed."""
-    if not hard or (budget := _hard_budget(problem)) is None:
-        return solve(problem)
-    size, costs = len(problem.table), _costs(problem.table, problem.cost)
-    limit, planned = _allowance(budget, size, costs)
-    share = planned / (size if costs is None else float(costs.sum()))
-    design = solve(replace(problem, budget=share))
-    if design.succeeded or math.isclose(share, budget):
-        return design
-    why = f"So that no draw exceeds {limit:,.7g}, the budget was taken as {share:.4g}."
-    return replace(design, message=f"{design.message} {why}".strip())
-
-
-def _hard_budget(problem: LearningTargeting) -> float | None:
-    return problem.budget if problem.budget_penalty is None and problem.budget < 1 else None
-
-
-def _costs(table: Table, name: str | None) -> Floats | None:
-    """Each person's cost, where costs differ."""
-    costs = columns.read(table, name or 1.0, least=0)
-    return np.asarray(costs) if np.ptp(costs) else None
-
-
-def _allowance(budget: float, size: int, costs: Floats | None) -> tuple[float, float]:
-    """The budget, and the most that can be planned so that no draw exceeds it.
-
-    That is its whole places or, since the last coin can add one person, all but the dearest cost.
-    """
-    if costs is None:
-        places = math.floor(budget * size + ROUNDING)
-        return places, places
-    limit = budget * float(costs.sum())
-    return limit, max(limit - float(costs.max()), 0.0)
-
-
-def _trimmed(p: Floats, costs: Floats, planned: float) -> Floats:
-    """Probabilities without what a solver's tolerance, or part of a place, puts over the plan."""
-    excess, open_ = float(costs @ p) - planned, (p < 1) & (costs > 0)
-    if excess <= ROUNDING / 10 * costs[costs > 0].min(initial=1):
-        return p
-    movable = float(costs[open_] @ p[open_])
-    if excess > costs.max() + ROUNDING * planned or excess >= movable - ROUNDING:
-        raise InputError(
-            f"the probabilities plan for {planned + excess:,.7g}, and the budget allows "
-            f"{planned:,.7g}. Solve for that budget, or give a larger one."
+    if draw.id and draw.id != draw.cluster:
+        advice = (
+            "That person could land in both arms. Keep one row for each person, or set cluster "
+            f"to {draw.id!r} to draw each person's rows together."
         )
-    return np.where(open_, p * (1 - excess / movable), p)
+        rows_by_id(people, draw.id, advice)
+    if series:
+        for name in filter(None, (draw.id, draw.cluster)):
+            series.refuse_returners(people, name)
+    return draw
+
+
+def _within_table_budget(
+    odds: Odds, budget: float | None, cost: str | None, carried: float | None
+) -> Odds:
+    if carried is not None:
+        return fitting.within_series(odds, budget, carried)
+    if budget is None and cost is None:
+        return fitting.within_own_total(odds)
+    budget = odds.budget if budget is None else budget
+    pays_for_everyone = budget >= odds.costs.sum() * (1 - 1e-12)
+    return fitting.within_budget(odds, None if pays_for_everyone else budget)
+
+
+def _fixes_spending(odds: Odds, draw: Draw) -> bool:
+    """Whether the lottery holds spending fixed, and not the number of entrants treated."""
+    return draw.method == "hard-budget" and not odds.counts_clusters and bool(np.ptp(odds.costs))
+
+
+def _run_lottery(people: Table, odds: Odds, draw: Draw) -> Ints:
+    """1 for each entrant that is treated."""
+    order = odds.entrants.means(people.numbers(draw.order)) if draw.order else None
+    if order is None and odds.counts_clusters and np.ptp(odds.costs):
+        order = odds.costs  # clusters of like size compete, which steadies the number of people
+    # Each draw of a series has its own stream, even if one seed is used for them all.
+    seed = np.random.default_rng([draw.seed or 0, draw.earlier]) if draw.earlier else draw.seed
+    return lottery(
+        odds.p,
+        seed,
+        method=draw.method,
+        strata=odds.stratum if draw.strata else None,
+        order=order,
+        costs=odds.costs if _fixes_spending(odds, draw) else None,
+    )
+
+
+def _remainder(odds: Odds, treated: Ints) -> float:
+    return round(float(odds.budget - odds.costs @ treated), 9)
+
+
+def _kept_columns(
+    people: Table, draw: Draw, keep: str | Iterable[str] | None, probability: str
+) -> tuple[Table, tuple[str, ...]]:
+    """The table with the columns to keep, and the names of the rest."""
+    if keep is None:
+        return people, ()
+    used = [name for name in (*draw.columns, probability) if name in people]
+    kept = set(map(people.name_of, (*column_names("keep", keep), *used)))
+    left_out = tuple(name for name in people.names if name not in kept)
+    columns = {name: column for name, column in people.columns.items() if name in kept}
+    if left_out and not draw.id:
+        columns = {_ROW: people.row_numbers} | columns
+    return Table.of(columns), left_out
+
+
+def _with_result(people: Table, p: Floats, treated: Ints, draw: Draw) -> Table:
+    """The table with the draw's columns. Probabilities that are right as typed stay as typed."""
+    try:
+        right_as_typed = np.allclose(people.numbers(PROBABILITY), p, rtol=5e-6, atol=0)
+    except InputError:
+        right_as_typed = False
+    if not right_as_typed:
+        people = people.with_columns({PROBABILITY: p})
+    return people.with_columns({TREATED: treated, RECORD: np.full(len(p), draw.record(), object)})

@@ -11,16 +11,37 @@ from ...models import fields
 from ...models.arrays import Ints
 from ...models.errors import InputError
 from ...models.table import Table
+from ...models.targeting.columns import RECORD
 from .lottery import METHODS
 
-VERSION = "1"
+VERSION = "2"
+_READABLE = ("1", VERSION)  # version 1 lacks the fields from `id` on
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draw:
-    """How a lottery was run. `strata`, `order`, `costs` and `risk` name columns.
+    """How a lottery was run. `assign` records one, and `estimate` reads it.
 
-    `risk` is the score that the probabilities came from, which is known to predate the treatment.
+    Make one yourself to describe a lottery that was run elsewhere: `Draw(strata=("site",))`.
+
+    Attributes:
+        seed: The seed that replays the draw.
+        method: `"hard-budget"` (the default), which fixes the total, or `"independent"`.
+        people: How many rows were drawn.
+        strata: The columns within whose crossed labels the total was fixed too.
+        order: The column along which the arms were balanced.
+        costs: The column of unequal costs, if spending was fixed and not the number treated.
+        risk: The column that the probabilities came from, which is known to predate the draw.
+        id: The column that tells people apart.
+        cluster: The column whose labels were drawn whole.
+        by_size: Whether the number of people was fixed, in clusters of unequal size, and not the
+            number of clusters.
+        earlier: How many earlier draws this one followed on from.
+        remainder: This draw's own budget less what it spent, in people or in units of cost. It
+            is negative if the draw rounded up.
+
+    Raises:
+        InputError: The method is unknown, or is `"independent"` with strata or an order.
     """
 
     seed: int | None = None
@@ -30,15 +51,27 @@ class Draw:
     order: str | None = None
     costs: str | None = None
     risk: str | None = None
+    id: str | None = None
+    cluster: str | None = None
+    by_size: bool = False
+    earlier: int = 0
+    remainder: float = 0.0
 
     def __post_init__(self) -> None:
-        fields.settle(self, method=fields.choice("lottery", self.method, METHODS))
+        method = fields.choice("lottery", self.method, METHODS)
+        fields.settle(self, method=method, strata=column_names("strata", self.strata))
         if self.method == "independent" and (self.strata or self.order):
             raise InputError("an independent lottery has no strata or order. Use hard-budget.")
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the draw used."""
+        used = (self.id, self.cluster, *self.strata, self.order, self.costs, self.risk)
+        return tuple(name for name in used if name)
+
     def record(self) -> str:
         """One line with nothing in it that a spreadsheet would change."""
-        given = {name: value for name, value in asdict(self).items() if value is not None}
+        given = {name: value for name, value in asdict(self).items() if value or name == "seed"}
         return urlencode({"version": VERSION, **given}, doseq=True)
 
     @classmethod
@@ -46,7 +79,8 @@ class Draw:
         """The draw that `record` described. Anything else raises `ValueError`."""
         pairs = parse_qsl(text, strict_parsing=True)
         given = dict(pairs)
-        if given.get("version") != VERSION or not {"seed", "method", "people"} <= given.keys():
+        complete = {"seed", "method", "people"} <= given.keys()
+        if given.get("version") not in _READABLE or not complete:
             raise ValueError(text)
         return cls(
             seed=int(given["seed"]),
@@ -56,27 +90,48 @@ class Draw:
             order=given.get("order"),
             costs=given.get("costs"),
             risk=given.get("risk"),
+            id=given.get("id"),
+            cluster=given.get("cluster"),
+            by_size="by_size" in given,
+            earlier=int(given.get("earlier", 0)),
+            remainder=fields.number("remainder", float(given.get("remainder", 0))),
         )
 
     def __str__(self) -> str:
+        clusters = f", in clusters by {self.cluster}" if self.cluster else ""
         within = f", within {' and '.join(self.strata)}" if self.strata else ""
-        return self.method + within + (f", ordered by {self.order}" if self.order else "")
+        ordered = f", ordered by {self.order}" if self.order else ""
+        return self.method + clusters + within + ordered
+
+
+def recorded_draws(table: Table) -> tuple[tuple[Draw, ...], Ints]:
+    """The draws that a table records, and each row's place among them."""
+    place_of_row, records = table.groups(RECORD, exact=True)
+    draws = []
+    for place, record in enumerate(records):
+        try:
+            draws.append(Draw.from_record(record))
+        except ValueError:
+            row = int((place_of_row == place).argmax())
+            raise table.fault(RECORD, row, "is not a record that this version can read") from None
+    return tuple(draws), place_of_row
 
 
 def column_names(field: str, names: str | Iterable[str] | None) -> tuple[str, ...]:
     """None, one or several names of columns."""
-    listed = (
-        () if names is None else fields.items(field, names) if fields.is_list(names) else [names]
-    )
+    if names is None:
+        return ()
+    listed = fields.items(field, names) if fields.is_list(names) else [names]
     return tuple(fields.text(field, name) for name in listed)
 
 
 def strata_of(people: Table, names: Iterable[str]) -> Ints:
     """Each person's stratum, numbered from 0, where strata cross the named columns."""
     stratum = np.zeros(len(people), np.intp)
-    for crossed, name in enumerate(names):
+    for place, name in enumerate(names):
         codes, labels = people.groups(name)
-        stratum = (
-            np.unique(stratum * len(labels) + codes, return_inverse=True)[1] if crossed else codes
-        )
+        if place:
+            stratum = np.unique(stratum * len(labels) + codes, return_inverse=True)[1]
+        else:
+            stratum = codes
     return stratum

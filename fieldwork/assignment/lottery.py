@@ -25,11 +25,28 @@ def lottery(
     order: ArrayLike | None = None,
     costs: ArrayLike | None = None,
 ) -> Ints:
-    """Who is treated, as 0 or 1. By default the total is Σp rounded down or up.
+    """Draw who is treated, so that each person has exactly their own probability.
 
-    So is the total of each of the `strata`. With `order`, people compete with their neighbours in
-    it, which balances the arms along it. With `costs`, what is held fixed is Σ cost × p, to
-    within one person's cost.
+    Args:
+        probabilities: Each person's chance, from 0 to 1.
+        seed: A whole number or a NumPy generator. By default the draw cannot be replayed.
+        method: `"hard-budget"` (the default) treats Σp people, rounded down or up.
+            `"independent"` tosses a coin for each, and takes none of the arguments below.
+        strata: A label for each person. Each stratum's total is also its Σp, rounded.
+        order: A number for each person. People compete with their neighbours in it, which
+            balances the arms along it.
+        costs: What each person costs. What is held fixed is then Σ cost × p, to within one
+            person's cost.
+
+    Returns:
+        1 for each person who is treated, and 0 for the rest.
+
+    Raises:
+        InputError: A value is missing or out of range, or the lengths differ.
+
+    Example:
+        >>> int(lottery([0.9, 0.6, 0.5], seed=1).sum())
+        2
     """
     given = {"strata": strata, "order": order, "costs": costs}
     used = {name: values for name, values in given.items() if values is not None}
@@ -77,7 +94,7 @@ def pivotal(p: Floats, stratum: Ints, cost: Floats, toss: Toss) -> Flags:
     """Deville and Tillé's pivotal method, played as a knockout so that each round is one array.
 
     Neighbours duel until each stratum has one undecided person left. Those duel in turn, and a
-    coin settles the last.
+    coin decides the last.
     """
     p = p.copy()
     undecided = (p > 0) & (p < 1)
@@ -91,8 +108,9 @@ def pivotal(p: Floats, stratum: Ints, cost: Floats, toss: Toss) -> Flags:
 
 
 def _knockout(p: Floats, left: Ints, stratum: Ints, cost: Floats, toss: Toss) -> Ints:
-    """Settle all but one person of each stratum in `p`, and return those who are left."""
+    """Decide all but one person of each stratum, in `p`, and return those who are left."""
     while (together := stratum[left[1:]] == stratum[left[:-1]]).any():
+        # Pair each stratum's first person with its second, its third with its fourth, and so on.
         place = np.arange(len(together))
         start = np.maximum.accumulate(np.where(np.r_[False, together[:-1]], 0, place))
         first = np.flatnonzero(together & ((place - start) % 2 == 0))

@@ -1,12 +1,13 @@
 """The outcome model behind AIPW: cross-fitted ridge regression on splines and indicators."""
 
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from ...models import spelling
-from ...models.arrays import Flags, Floats
+from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError
 from ...models.table import Table
 
@@ -17,6 +18,18 @@ MOST_CELLS = 3 * 10**8  # people times features
 
 _KNOTS = (0, 0.25, 0.5, 0.75)
 _PENALTIES = (0.01, 1.0, 10.0, 100.0, 1e3, 1e4, 1e12)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Each person's expected outcome if untreated, and if treated."""
+
+    untreated: Floats
+    treated: Floats
+
+    def in_arm(self, treated: Flags) -> Floats:
+        """Each person's expected outcome in the arm that they are in."""
+        return np.where(treated, self.treated, self.untreated)
 
 
 def features(people: Table, p: Floats, covariates: Sequence[str]) -> Floats:
@@ -33,53 +46,83 @@ def features(people: Table, p: Floats, covariates: Sequence[str]) -> Floats:
 
 
 def predictions(
-    x: Floats, treated: Flags, outcome: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Each person's expected outcome untreated and treated, from a fit that left them out.
+    x: Floats, treated: Flags, outcome: Floats, cluster: Ints | None, rng: np.random.Generator
+) -> Predictions | None:
+    """Each person's expected outcomes, from a fit that left out them and their cluster.
 
     The arms share one curve, and their difference is shrunk apart from it. That matters here,
-    since targeting leaves few treated people at low risk and few untreated at high risk.
+    since targeting leaves few treated people at low risk and few untreated at high risk. The
+    result is None if `x` holds only the constant.
     """
+    if x.shape[1] == 1:
+        return None
     seen = ~np.isnan(outcome)
     centre = outcome[seen].mean()
-    fold = rng.permutation(len(x)) % FOLDS
+    if cluster is None:
+        fold = rng.permutation(len(x)) % FOLDS
+    else:
+        fold = rng.permutation(cluster.max() + 1)[cluster] % FOLDS
+    # For each fold, the cross-products of the shared features, the effect's, and the outcome.
     moments = np.zeros((FOLDS, 2 * x.shape[1] + 1, 2 * x.shape[1] + 1))
     for part in range(FOLDS):
         rows = seen & (fold == part)
         side = treated[rows, None] - 0.5
         stacked = np.column_stack([x[rows], side * x[rows], outcome[rows] - centre])
         moments[part] = stacked.T @ stacked
+    training = moments.sum(axis=0) - moments
+
+    if cluster is None:
+        coefficients = np.array([_fit_by_gcv(each) for each in training])
+    else:
+        coefficients = _fit_by_held_out_error(training, moments)
+        # A mean that leaves out one of a few clusters would only add noise to its residuals.
+        coefficients[:, :: x.shape[1]] = coefficients[:, :: x.shape[1]].mean(axis=0)
     fitted = np.empty((len(x), 2))
     for part in range(FOLDS):
-        coefficients = _ridge(moments.sum(axis=0) - moments[part])
-        fitted[fold == part] = x[fold == part] @ coefficients.reshape(2, -1).T
+        fitted[fold == part] = x[fold == part] @ coefficients[part].reshape(2, -1).T
     shared, effect = centre + fitted[:, 0], fitted[:, 1]
-    return shared - effect / 2, shared + effect / 2
+    return Predictions(shared - effect / 2, shared + effect / 2)
 
 
-def _ridge(moments: Floats) -> Floats:
-    """Coefficients at the pair of penalties that generalised cross-validation prefers."""
-    gram, cross, squares, count = (
-        moments[:-1, :-1],
-        moments[:-1, -1],
-        moments[-1, -1],
-        moments[0, 0],
-    )
-    width = len(cross) // 2
-    best, least = np.zeros(len(cross)), np.inf
-    for pair in product(_PENALTIES, repeat=2):
-        if pair[1] < pair[0]:  # the effect is taken to vary less than the outcome
-            continue
+def _penalties(width: int) -> Iterator[Floats]:
+    """The ridge penalties to try, for `width` shared features and as many for the effect."""
+    # The effect is taken to vary less than the outcome, so its penalty is the larger.
+    for pair in combinations_with_replacement(_PENALTIES, 2):
         penalty = np.repeat(pair, width)
         penalty[::width] = 1e-6  # the arms' means are not shrunk
+        yield penalty
+
+
+def _squared_error(moments: Floats, fit: Floats) -> float:
+    with_outcome = np.append(fit, -1)
+    return max(float(with_outcome @ moments @ with_outcome), 0.0)
+
+
+def _fit_by_gcv(moments: Floats) -> Floats:
+    """Coefficients at the penalties that generalised cross-validation prefers."""
+    gram, cross, count = moments[:-1, :-1], moments[:-1, -1], moments[0, 0]
+    best, least = np.zeros(len(cross)), np.inf
+    for penalty in _penalties(len(cross) // 2):
         inverse = np.linalg.inv(gram + np.diag(penalty))
         fit = inverse @ cross
-        error = max(squares - 2 * fit @ cross + fit @ gram @ fit, 0)
         # Charging 1.4 for each degree of freedom curbs GCV's habit of overfitting.
         spare = count - 1.4 * (len(cross) - penalty @ inverse.diagonal())
-        if spare > 0 and error / spare**2 < least:
-            best, least = fit, error / spare**2
+        if spare > 0 and (score := _squared_error(moments, fit) / spare**2) < least:
+            best, least = fit, score
     return best
+
+
+def _fit_by_held_out_error(training: Floats, held_out: Floats) -> Floats:
+    """Each fold's coefficients, at the penalties that predict the held-out folds best.
+
+    GCV would count a cluster's members as independent, and fit the clusters' noise.
+    """
+    gram, cross = training[:, :-1, :-1], training[:, :-1, -1:]
+    candidates = (
+        np.linalg.solve(gram + np.diag(penalty), cross)[:, :, 0]
+        for penalty in _penalties(gram.shape[1] // 2)
+    )
+    return min(candidates, key=lambda fits: sum(map(_squared_error, held_out, fits)))
 
 
 def _covariate(people: Table, name: str) -> list[Floats]:

@@ -1,6 +1,7 @@
 """A finished trial, read from a table and checked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,18 +10,42 @@ from ...models import fields
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError
 from ...models.table import Table
-from ...models.targeting.columns import RECORD, holds_a_draw
-from ..assignment.draw import Draw
+from ...models.targeting.columns import holds_a_draw
+from ..assignment.draw import Draw, recorded_draws
+from ..assignment.entrants import Entrants, id_column
 from ..assignment.lottery import chances
+from . import checks
 
 LEAST_CHANCE = 1e-9  # a probability nearer than this to 0 or 1 is certainty
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Which columns hold what. The fields are the arguments of `estimate` of the same names."""
+
+    outcome: str
+    treated: str
+    probability: str | float
+    id: str | None
+    cluster: str | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Trial:
     """The people whose treatment was left to chance, and how many others there were.
 
-    `outcome` is NaN where it is missing, and `cohort` is each person's place among `draws`.
+    Attributes:
+        people: Their rows.
+        p: Each one's probability of treatment.
+        treated: Who was assigned to treatment.
+        outcome: Each one's outcome, or NaN where it is missing.
+        draws: The lotteries that the variance allows for.
+        draw_of_row: Each person's place among `draws`.
+        recorded: The draws that the table records, whether or not `draws` overrules them.
+        cluster_column: The column of clusters, if there is one.
+        never: How many others had a probability of 0.
+        always: How many others had a probability of 1.
+        too_certain: How many others were left out by `min_probability`.
     """
 
     people: Table
@@ -28,118 +53,133 @@ class Trial:
     treated: Flags
     outcome: Floats
     draws: tuple[Draw, ...]
-    cohort: Ints
+    draw_of_row: Ints
+    recorded: tuple[Draw, ...]
+    cluster_column: str | None
     never: int
     always: int
+    too_certain: int
 
     @classmethod
-    def of(
-        cls, table: Table, outcome: str, treatment: str, probability: str | float, draw: Draw | None
-    ) -> Self:
+    def of(cls, table: Table, layout: Layout, draw: Draw | None, min_probability: float) -> Self:
         """The trial in a table. `draw` takes the place of the table's own record."""
-        treated = table.flags(treatment)
-        if table.name_of(outcome) == table.name_of(treatment):
-            raise InputError(f"{outcome!r} cannot be both the outcome and the treatment.")
-        p = _probabilities(table, probability, treated)
+        treated = table.flags(layout.treated)
+        if table.name_of(layout.outcome) == table.name_of(layout.treated):
+            raise InputError(f"{layout.outcome!r} cannot be both the outcome and the treatment.")
+        p = _probabilities(table, layout.probability, treated)
         if (impossible := np.where(treated, p == 0, p == 1)).any():
             row = int(impossible.argmax())
-            raise table.fault(treatment, row, f"cannot be at a probability of {p[row]:g}")
-        draws, cohort = _draws(table, draw)
-        never, always = p < LEAST_CHANCE, p > 1 - LEAST_CHANCE
-        rows = ~(never | always)
+            raise table.fault(layout.treated, row, f"cannot be at a probability of {p[row]:g}")
+
+        one_draw = np.zeros(len(table), np.intp)
+        recorded, draw_of_row = recorded_draws(table) if holds_a_draw(table) else ((), one_draw)
+        cluster = _cluster_column(table, layout.cluster, (*recorded, draw) if draw else recorded)
+        if ids := id_column(table, layout.id or recorded_id(table, recorded)):
+            checks.check_ids(table, ids, cluster, treated)
+        checks.check_rows(table, recorded, draw_of_row, cluster, subset_allowed=draw is not None)
+        draws = recorded
+        if draw or not recorded:
+            # With no record the draw counts as independent, which takes no credit for balance.
+            draws, draw_of_row = (draw or Draw(method="independent"),), one_draw
+        _check_columns(table, draws)
+
+        nearest = np.minimum(p, 1 - p)
+        certain = nearest < LEAST_CHANCE
+        rows = ~certain & (nearest >= min_probability - LEAST_CHANCE)
+        if not rows.any():
+            raise InputError("nobody's probability is far enough from 0 and 1 to compare the arms.")
         people = table if rows.all() else table.take(rows)
-        values = people.numbers(outcome, gaps=True)
-        if (huge := np.abs(values) > fields.LARGEST).any():
-            raise people.fault(outcome, int(huge.argmax()), "is too large to work with")
-        counts = np.bincount(treated[rows][~np.isnan(values)], minlength=2)
-        if counts.min() < 2:
-            raise InputError(
-                "an estimate needs two treated and two untreated people with an outcome and a "
-                f"probability between 0 and 1, but there are {counts[1]:,} and {counts[0]:,}."
-            )
-        if np.nanmin(values) == np.nanmax(values):
-            raise InputError(
-                f"{outcome!r} is {np.nanmin(values):g} for everyone in the trial, so its "
-                "uncertainty cannot be estimated. Check that the outcomes have been filled in."
-            )
-        _check_count(p, treated, treatment)
-        others = int(never.sum()), int(always.sum())
-        return cls(people, p[rows], treated[rows], values, draws, cohort[rows], *others)
-
-
-def with_outcomes(table: Table, outcomes: Table, key: str, outcome: str) -> Table:
-    """The table with an outcome from another, matched by id. It is missing where there is none.
-
-    Other people's outcomes are ignored, unless they may be the missing ones under a changed id.
-    """
-    ids, later = _places(table, key), _places(outcomes, key)
-    rows = np.array([later.get(label, -1) for label in ids], np.intp)
-    found = rows >= 0
-    if not found.all() and found.sum() < len(later):
-        stranger = next(row for label, row in later.items() if label not in ids)
-        lacking = table.texts(key)[found.argmin()]
-        reason = f"is not among the people of the draw, while {lacking!r} has no row there"
-        raise outcomes.fault(key, stranger, reason)
-    values = np.full(len(table), np.nan)
-    values[found] = outcomes.take(rows[found]).numbers(outcome, gaps=True)
-    return table.with_columns({outcome: values})
-
-
-def _check_count(p: Floats, treated: Flags, name: str) -> None:
-    """By Bernstein's inequality, a true lottery fails this less than once in 10⁸."""
-    off = abs(treated.sum() - p.sum())
-    if off**2 > 40 * ((p * (1 - p)).sum() + off / 3):
-        raise InputError(
-            f"{treated.sum():,} people are treated, but their probabilities add up to "
-            f"{p.sum():,.1f}, which is too far off for chance. {name!r} must say who was assigned, "
-            "not who took part, and nobody may be left out because of what happened later."
+        return cls(
+            people=people,
+            p=p[rows],
+            treated=treated[rows],
+            outcome=_outcomes(people, layout.outcome),
+            draws=draws,
+            draw_of_row=draw_of_row[rows],
+            recorded=recorded,
+            cluster_column=cluster,
+            never=np.count_nonzero(certain & (p < 0.5)),
+            always=np.count_nonzero(certain & (p > 0.5)),
+            too_certain=np.count_nonzero(~certain & ~rows),
         )
 
+    @property
+    def clustered(self) -> bool:
+        """Whether people come in clusters."""
+        return self.cluster_column is not None
 
-def _places(table: Table, key: str) -> dict[str, int]:
-    places: dict[str, int] = {}
-    for row, text in enumerate(table.texts(key).tolist()):
-        if not (label := text.strip()) or places.setdefault(label, row) != row:
-            raise table.fault(key, row, "is there twice")
-    return places
+    @cached_property
+    def units(self) -> Entrants:
+        """The clusters or, if there are none, the people."""
+        return Entrants.of(self.people, self.p, self.cluster_column)
+
+    @property
+    def cluster(self) -> Ints | None:
+        """Each person's cluster, numbered from 0, or None if there are no clusters."""
+        return self.units.of_person if self.clustered else None
+
+    @cached_property
+    def drawn_whole(self) -> bool:
+        """Whether each cluster was one entrant of one draw."""
+        shared = (self.treated, self.p, self.draw_of_row)
+        if any(self.units.first_split(values) is not None for values in shared):
+            return False
+        return all(draw.cluster in (None, self.cluster_column) for draw in self.draws)
 
 
-def _probabilities(table: Table, probability: str | float, treated: Flags) -> Floats:
-    if not isinstance(probability, str):
-        return np.full(len(table), fields.share("probability", probability))
-    if probability == "equal" and probability not in table:
-        return np.full(len(table), treated.sum() / max(len(table), 1))
-    try:
-        table.name_of(probability)
-    except InputError as error:
-        raise InputError(
-            f"{error} If everyone had the same chance, give the probability as 'equal'."
-        ) from None
-    return chances(table, probability)
+def recorded_id(table: Table, draws: tuple[Draw, ...]) -> str | None:
+    """The column of ids that the draws used, if the table still has it."""
+    return next((draw.id for draw in draws if draw.id in table), None)
 
 
-def _draws(table: Table, given: Draw | None) -> tuple[tuple[Draw, ...], Ints]:
-    """With no record, the draw counts as independent, which takes no credit for any balance."""
-    if given or not holds_a_draw(table):
-        return (given or Draw(method="independent"),), np.zeros(len(table), np.intp)
-    cohort, records = table.groups(RECORD, exact=True)
-    draws = []
-    for place, count in enumerate(np.bincount(cohort).tolist()):
-        try:
-            draws.append(draw := Draw.from_record(records[place]))
-        except ValueError:
-            row = int((cohort == place).argmax())
-            raise table.fault(RECORD, row, "is not a record that this version can read") from None
+def _cluster_column(table: Table, named: str | None, draws: tuple[Draw, ...]) -> str | None:
+    drawn = list(dict.fromkeys(draw.cluster for draw in draws if draw.cluster))
+    for name in drawn:
+        if name not in table:
+            raise InputError(f"the lottery drew by {name!r}, but that column is gone. Put it back.")
+    if not (named or drawn):
+        return None
+    cluster = table.name_of(named or drawn[0])
+    checks.check_clusters(table, cluster, draws)
+    return cluster
+
+
+def _check_columns(table: Table, draws: tuple[Draw, ...]) -> None:
+    for draw in draws:
         for name in filter(None, (*draw.strata, draw.order)):
             if name not in table:
                 raise InputError(
                     f"the lottery was {draw}, but the table has no column {name!r}. Put it back, "
                     "or set the lottery to independent for a wider interval."
                 )
-        if count != draw.people:
+
+
+def _outcomes(people: Table, name: str) -> Floats:
+    values = people.numbers(name, gaps=True)
+    if (huge := np.abs(values) > fields.LARGEST).any():
+        raise people.fault(name, int(huge.argmax()), "is too large to work with")
+    present = values[~np.isnan(values)]
+    if len(present) and not np.ptp(present):
+        raise InputError(
+            f"{name!r} is {present[0]:g} for everyone in the trial, so its uncertainty cannot be "
+            "estimated. Check that the outcomes have been filled in."
+        )
+    return values
+
+
+def _probabilities(table: Table, probability: str | float, treated: Flags) -> Floats:
+    if not isinstance(probability, str):
+        p = np.full(len(table), fields.share("probability", probability))
+    elif probability == "equal" and probability not in table:
+        p = np.full(len(table), treated.sum() / max(len(table), 1))
+    else:
+        try:
+            table.name_of(probability)
+        except InputError as error:
             raise InputError(
-                f"the draw with seed {draw.seed} had {draw.people:,} people, but the table has "
-                f"{count:,} of them. Keep one row for each, with a blank for a missing outcome. "
-                "For a subgroup that was defined before the draw, set the lottery to independent."
-            )
-    return tuple(draws), cohort
+                f"{error} If everyone had the same chance, give the probability as 'equal'."
+            ) from None
+        p = chances(table, probability)
+    if len(table):
+        checks.check_probabilities(table, p, probability)
+    return p

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from forestall.fieldwork import assign
 from forestall.instances.tables import read_table, write_table
 
 PEOPLE = "id,note,probability\n007,=1+1,0.90\n008,b,0.6\n009,c,0.5\n"
@@ -13,8 +14,8 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def test_assign_keeps_the_input_as_typed_and_replays(cli, tmp_path):
-    first = cli("assign", "people.csv", "--out", "a.csv", "--json").json
-    cli("assign", "people.csv", "--out", "b.csv", "--seed", first["seed"])
+    first = cli("assign", "people.csv", "--out", "a.csv", "--keep-all", "--json").json
+    cli("assign", "people.csv", "--out", "b.csv", "--keep-all", "--seed", first["seed"])
     text = (tmp_path / "a.csv").read_text()
     assert first["treated"] == 2
     assert text.startswith("id,note,probability,treated,lottery\n007,'=1+1,0.90,")
@@ -68,3 +69,56 @@ def test_no_other_command_writes_over_a_draw(cli, tmp_path, ending):
     assert draw.read_bytes() == before
     write_table(read_table(draw).with_columns({"outcome": [1, 0, 1]}), draw)
     assert "outcome" in read_table(draw)
+
+
+def test_the_list_holds_no_column_that_was_not_asked_for(cli, tmp_path):
+    shown = cli("assign", "outreach", "--out", "a.csv", "--strata", "region")
+    names = ("id", "risk", "region", "probability", "treated", "lottery")
+    assert read_table("a.csv").names == names
+    assert "age, cost, eligible" in shown.out
+    cli("assign", "outreach", "--out", "b.csv", "--keep", "AGE")
+    assert read_table("b.csv").names[:4] == ("id", "risk", "age", "probability")
+    (tmp_path / "unnamed.csv").write_text(PEOPLE.replace("id,", "pupil,"))
+    cli("assign", "unnamed.csv", "--out", "c.csv")
+    assert read_table("c.csv").numbers("row").tolist() == [2, 3, 4]
+    cli("assign", "unnamed.csv", "--out", "d.csv", "--id", "pupil")
+    assert read_table("d.csv").names[:2] == ("pupil", "probability")
+
+
+def test_of_two_draws_at_once_one_is_refused(cli, tmp_path, monkeypatch):
+    def draw_while_another_finishes(*args, **settings):
+        (tmp_path / "a.csv").write_text("id,treated\n1,1\n")
+        return assign(*args, **settings)
+
+    monkeypatch.setattr("forestall.cli.commands.assign.assign", draw_while_another_finishes)
+    assert cli("assign", "people.csv", "--out", "a.csv").status == 2
+    assert (tmp_path / "a.csv").read_text() == "id,treated\n1,1\n"
+
+
+def test_weekly_draws_carry_the_remainder_over(cli):
+    counts, earlier = [], []
+    for week in range(5):
+        write_table({"id": range(12 * week, 12 * week + 12), "probability": [0.3] * 12}, "new.csv")
+        out = f"week-{week}.csv"
+        command = ("assign", "new.csv", "--budget", 0.3, "--out", out, "--json")
+        counts.append(cli(*command, "--earlier", *earlier).json["treated"])
+        earlier.append(out)
+    assert counts == [3, 4, 3, 4, 4]
+    assert cli(*command, "--force", "--earlier", *earlier).status == 2
+
+
+def test_a_trial_of_classes_from_the_draw_to_the_report(cli, tmp_path):
+    rng, ids = np.random.default_rng(0), np.arange(400)
+    write_table({"id": ids, "class": ids // 20, "probability": [0.5] * 400}, "pupils.csv")
+    assert cli("assign", "pupils.csv", "--cluster", "class", "--out", "a.csv").status == 0
+    came = read_table("a.csv").flags("treated") & (ids % 4 > 0)
+    later = {"id": ids, "came": came, "sex": ids % 2, "y": 2 * came + rng.normal(0, 0.1, 400)}
+    write_table(later, "later.csv")
+    found = cli(
+        *("estimate", "a.csv", "--outcome", "y", "--outcomes", "later.csv", "--take-up", "came"),
+        *("--subgroups", "sex", "--out", "found.csv", "--report", "found.html", "--json"),
+    ).json
+    assert (found["clusters"], found["subgroup_p_value"] < 1e-6) == (20, True)
+    assert found["take_up"]["effect"] == pytest.approx(2, abs=0.1)
+    assert read_table("found.csv").numbers("effect") == pytest.approx([1.5, 1, 2], abs=0.1)
+    assert "<html" in (tmp_path / "found.html").read_text("utf-8")

@@ -56,14 +56,14 @@ def test_a_table_is_trimmed_to_its_whole_places_unless_a_budget_leaves_room():
     drawn = assign(table, seed=0, budget=0.75)
     assert drawn.table.names == ("id", "probability", "treated", "lottery")
     assert drawn.probabilities.tolist() == table["probability"]
-    for trimmed in (assign(table, seed=0), assign(table, seed=0, budget=0.6)):
+    for trimmed in (assign(table, seed=0, budget_people=2), assign(table, seed=0, budget=0.6)):
         assert trimmed.probabilities == pytest.approx([1, 0.48, 0.24, 0.28])
         assert trimmed.table.numbers("probability_input").tolist() == table["probability"]
         assert (trimmed.limit, trimmed.trimmed) == (2, pytest.approx(0.25))
     with pytest.raises(InputError, match=r"plan for 2\.25, and the budget allows 1"):
         assign(table, budget=0.3)
     with pytest.raises(InputError, match=r"plan for 0\.6, and the budget allows 0"):
-        assign({"probability": [0.3, 0.3]})
+        assign({"probability": [0.3, 0.3]}, budget=0.3)
 
 
 def test_a_designs_table_keeps_the_budget_that_it_was_solved_for():

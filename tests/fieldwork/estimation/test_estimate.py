@@ -92,7 +92,8 @@ def test_the_order_of_rows_does_not_change_the_variance():
 
 
 def test_two_cohorts_each_keep_their_lottery(frame):
-    both = pd.concat([frame, trial(np.random.default_rng(3), order="risk")])
+    later = trial(np.random.default_rng(3), order="risk")
+    both = pd.concat([frame, later.assign(id=later.id + 400)])
     found = estimate(both, "y")
     assert set(found.lottery.split("; ")) == {"hard-budget", "hard-budget, ordered by risk"}
     assert found.interval[0] < 1.5 < found.interval[1]
@@ -141,10 +142,14 @@ def test_outcomes_join_by_id(frame):
         (lambda f: f.assign(probability=0), {}, "cannot be at a probability of 0"),
         (lambda f: f.assign(treated=1), {}, "two treated and two untreated"),
         (lambda f: f.assign(treated=f.treated * (f.id % 3 == 0)), {}, "who was assigned"),
-        (lambda f: f, {"probability": 0.9}, "too far off for chance"),
+        (lambda f: f.drop(columns="probability"), {"probability": 0.9}, "too far off for chance"),
         (lambda f: f.assign(y=0), {}, "is 0 for everyone"),
         (lambda f: f.assign(lottery=f.lottery + "&strata=ward"), {}, "no column 'ward'. Put it"),
-        (lambda f: f.assign(lottery="version=2"), {}, "not a record"),
+        (
+            lambda f: f.assign(lottery="version=3&seed=1&method=independent&people=400"),
+            {},
+            "not a record",
+        ),
         (lambda f: f.drop(columns="probability"), {}, "'equal'"),
         (lambda f: f, {"covariates": ["Y"]}, "no covariate"),
         (lambda f: f.assign(x=["?", *f.risk[1:]]), {"covariates": "x"}, "not a number"),

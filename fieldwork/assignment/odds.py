@@ -1,0 +1,167 @@
+"""The probabilities that a lottery draws with: a table's or a design's, fitted to the budget."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...models import fields
+from ...models.arrays import Floats, Ints
+from ...models.errors import InputError
+from ...models.table import Table
+from ...models.targeting import columns
+from ...models.targeting.design import Design
+from ...models.targeting.problem import LearningTargeting
+from ...solvers.solving import solve
+from .budget import MOST_WASTE, Allowance, check_affordable, fitted, planned_spend
+from .draw import Draw, strata_of
+from .entrants import Entrants
+
+
+class Unsolved(InputError):
+    """A problem that gave no probabilities to draw with.
+
+    Attributes:
+        design: The result of solving it, whose `status` and `message` say why.
+    """
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(f"there is nothing to draw: {design.status}. {design.message}".strip())
+        self.design = design
+
+
+@dataclass(frozen=True, eq=False)
+class Odds:
+    """What a lottery needs to know of each entrant, and what it may spend.
+
+    Attributes:
+        entrants: The people or clusters.
+        p: Each entrant's probability.
+        costs: What it costs to treat each entrant.
+        stratum: Each entrant's stratum.
+        budget: This draw's own budget, before rounding and before anything is carried over.
+        limit: What no draw exceeds, or None if the last place goes by lot.
+        counts_clusters: Whether the number of clusters treated is fixed, whatever they cost.
+    """
+
+    entrants: Entrants
+    p: Floats
+    costs: Floats
+    stratum: Ints
+    budget: float
+    limit: float | None = None
+    counts_clusters: bool = False
+
+
+def as_given(people: Table, p: Floats, draw: Draw, cost: str | None) -> Odds:
+    """The odds with no budget to keep. A cluster's probability is the mean of its members'."""
+    entrants = Entrants.of(people, p, draw.cluster)
+    for name in draw.strata if draw.cluster else ():
+        if (row := entrants.first_split(people.groups(name)[0])) is not None:
+            reason = f"differs within one {draw.cluster}. A cluster must lie in one stratum"
+            raise people.fault(name, row, reason)
+    stratum = entrants.one_member(strata_of(people, draw.strata))
+    person_costs = costs_of(people, cost)
+    costs, chances = entrants.totals(person_costs), entrants.means(p)
+    if draw.cluster and cost:  # a mean by cost keeps the planned spend
+        shift = entrants.totals(person_costs * (p - chances[entrants.of_person]))
+        chances = chances + np.divide(shift, costs, out=np.zeros(len(costs)), where=costs > 0)
+    return Odds(entrants, chances, costs, stratum, planned_spend(chances, costs))
+
+
+def within_own_total(odds: Odds) -> Odds:
+    """The odds for a table with no budget, no costs and no earlier draws.
+
+    Its total is rounded down if that wastes little. A small table, such as one week's arrivals,
+    would lose much of its share that way, so its last place goes by lot.
+    """
+    ones = np.ones(len(odds.p))
+    total = planned_spend(odds.p, ones)
+    places = math.floor(total)
+    odds = replace(odds, counts_clusters=True)
+    if total - places > MOST_WASTE * total:
+        return odds
+    limit = None if np.ptp(odds.costs) else places * float(odds.costs[0])
+    return replace(odds, p=fitted(odds.p, ones, odds.stratum, places), limit=limit)
+
+
+def within_budget(odds: Odds, budget: float | None) -> Odds:
+    """The odds, lowered if need be so that no draw exceeds the budget. None is no budget."""
+    planned, limit = odds.budget, None
+    if budget is not None:
+        allowance = Allowance.of(budget, odds.costs)
+        check_affordable(odds.p, odds.costs, allowance)
+        planned, limit = min(planned, allowance.planned), allowance.limit
+        odds = replace(odds, budget=min(odds.budget, budget))
+    return replace(odds, p=fitted(odds.p, odds.costs, odds.stratum, planned), limit=limit)
+
+
+def within_series(odds: Odds, budget: float | None, carried: float) -> Odds:
+    """The odds, rounded down or up as the remainder that earlier draws `carried` over allows."""
+    if budget is not None and budget < odds.budget:
+        check_affordable(odds.p, odds.costs, Allowance(budget, budget))
+        odds = replace(odds, budget=budget)
+    allowance = Allowance.of(odds.budget, odds.costs, carried)
+    p = fitted(odds.p, odds.costs, odds.stratum, allowance.planned)
+    return replace(odds, p=p, limit=allowance.limit)
+
+
+def of_instance(
+    source: LearningTargeting | Design, draw: Draw, carried: float
+) -> tuple[Floats, Odds]:
+    """Each person's probability in the design, and the odds that keep the instance's budget.
+
+    A problem is solved for as much of its budget as no draw can exceed.
+    """
+    problem = source.problem if isinstance(source, Design) else source
+    if problem.weight is not None:
+        raise InputError("a lottery needs one row for each person, but these rows have a weight.")
+    people, share = problem.table, problem.budget
+    if draw.method == "independent" or problem.budget_penalty is not None or share >= 1:
+        p = _probabilities(source if isinstance(source, Design) else solve(problem))
+        return p, as_given(people, p, draw, problem.cost)
+
+    everyone = as_given(people, np.full(len(people), 0.5), draw, problem.cost)
+    full_cost = float(everyone.costs.sum())
+    allowance = Allowance.of(share * full_cost, everyone.costs, carried)
+    design = source if isinstance(source, Design) else _solved(problem, allowance, full_cost)
+    p = _probabilities(design)
+    odds = as_given(people, p, draw, problem.cost)
+    if isinstance(source, Design) and carried:
+        return p, within_series(odds, share * full_cost, carried)
+    odds = within_budget(odds, allowance.limit)
+    return p, replace(odds, budget=share * full_cost)
+
+
+def costs_of(people: Table, name: str | None) -> Floats:
+    """What it costs to treat each person: the column `name`, or 1."""
+    costs = np.broadcast_to(columns.read(people, name or 1.0, least=0), len(people))
+    return costs if costs.any() else np.ones(len(people))
+
+
+def budget_of(
+    people: Table, share: float | None, count: float | None, cost: str | None
+) -> float | None:
+    """A table's budget in people or in units of cost, from a share or from a count of people."""
+    if count is None:
+        return (
+            None if share is None else fields.share("budget", share) * costs_of(people, cost).sum()
+        )
+    if share is not None or cost is not None:
+        raise InputError("budget_people counts people, so it takes neither budget nor cost.")
+    return fields.number("budget_people", count, least=0)
+
+
+def _solved(problem: LearningTargeting, allowance: Allowance, full_cost: float) -> Design:
+    share = min(allowance.planned / full_cost, 1.0)
+    design = solve(replace(problem, budget=share))
+    if design.succeeded or math.isclose(share, problem.budget):
+        return design
+    why = f"So that no draw exceeds {allowance.limit:,.7g}, the budget was taken as {share:.4g}."
+    return replace(design, message=f"{design.message} {why}".strip())
+
+
+def _probabilities(design: Design) -> Floats:
+    if design.probabilities is None or not design.succeeded:
+        raise Unsolved(design)
+    return design.probabilities
