@@ -84,7 +84,7 @@ def merged_to_pupils(rng, **options):
 def twenty_clusters(
     rng, icc=0.2, skewed=False, chance=0.5, binary=False, nested=False, covariates=None, **lottery
 ):
-    """20 clusters of 5 to 60 people or, if `skewed`, of lognormal sizes with a log deviation of 0.8.
+    """20 clusters of 5 to 60 people or, if `skewed`, of lognormal sizes (σ = 0.8).
 
     About 70% take up the offer, and gain 1 by it. The subgroups have the same effect, and are two
     kinds of cluster if `nested`, or else three kinds of people in every cluster. A `chance` of

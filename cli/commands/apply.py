@@ -14,10 +14,12 @@ from .. import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("policy", type=Path, metavar="POLICY", help="from solve --policy-out")
     parser.add_argument("people", type=Path, metavar="PEOPLE", help="a table, of any length")
+    options.add_reading(parser)
     options.add_out(parser, "the rows with their probabilities")
 
 
 def run(args: Namespace) -> Report:
     options.check_outputs(args, [args.policy, args.people])
     write = partial(write_batches, path=args.out) if args.out else None
-    return apply_policy(load_policy(args.policy), read_batches(args.people), write)
+    people = read_batches(args.people, **options.reading(args, args.people))
+    return apply_policy(load_policy(args.policy), people, write)

@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "instance", metavar="SOURCE", help="a targeting instance, or a table with probabilities"
     )
     options.add_out(parser, "the draw", required=True)
+    options.add_reading(parser)
     options.add_seed(parser, default=None)
     add = parser.add_argument
     add("--lottery", choices=METHODS, default=METHODS[0], help="(default: %(default)s)")
@@ -77,5 +78,5 @@ def _source(args: Namespace) -> Table | Problem:
     earlier = args.earlier or ()
     if is_table(args.instance):
         options.check_outputs(args, [Path(args.instance), *earlier])
-        return read_table(args.instance)
+        return read_table(args.instance, **options.reading(args, Path(args.instance)))
     return options.load_instance(args, *earlier)

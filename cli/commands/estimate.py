@@ -8,6 +8,7 @@ from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.estimation.estimate import ESTIMATORS, MISSING, estimate
 from ...instances.tables import read_table
 from ...models.report import Report
+from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED
 from .. import options
 from ..report_option import add_report, write_report
@@ -43,6 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--missing", choices=MISSING, default=MISSING[0], help=f"missing outcomes {_DEFAULT}")
     add("--confidence", type=float, default=0.95, help=f"of the interval {_DEFAULT}")
+    options.add_reading(parser)
     options.add_seed(parser)
     options.add_out(parser, "the estimate")
     add_report(parser)
@@ -60,7 +62,7 @@ def run(args: Namespace) -> Report:
         strata = tuple(args.strata or ())
         draw = Draw(method=args.lottery or METHODS[0], strata=strata, order=args.order)
     result = estimate(
-        read_table(args.table),
+        _read(args.table, args),
         args.outcome,
         treated=args.treated,
         probability=args.probability,
@@ -70,7 +72,7 @@ def run(args: Namespace) -> Report:
         take_up=args.take_up,
         subgroups=args.subgroups,
         min_probability=args.min_probability,
-        outcomes=read_table(args.outcomes) if args.outcomes else None,
+        outcomes=_read(args.outcomes, args) if args.outcomes else None,
         id=args.id,
         missing=args.missing,
         draw=draw,
@@ -79,6 +81,10 @@ def run(args: Namespace) -> Report:
     )
     write_report(result, args)
     return options.write_outputs(result, args)
+
+
+def _read(path: Path, args: Namespace) -> Table:
+    return read_table(path, **options.reading(args, path))
 
 
 def _number_or_name(text: str) -> float | str:

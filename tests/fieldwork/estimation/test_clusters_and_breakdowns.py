@@ -1,7 +1,6 @@
 """Clusters, take-up and subgroups, against statsmodels and by simulation."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from forestall.fieldwork import assign, estimate

@@ -27,14 +27,14 @@ def test_a_band_with_a_small_chance_is_covered_or_refused(people, mirrored):
             low, high = estimate(trial, "y", estimator="hajek").interval
             misses.append(not low <= truth <= high)
         except InputError as error:
-            assert f"none of the {people} people with a probability of" in str(error)  # noqa: PT017
+            assert f"none of the {people} people with a probability of" in str(error)
     assert len(misses) > 40
     assert np.mean(misses) <= 0.07
 
 
 def test_the_refusal_names_the_band_and_a_setting_that_estimates_for_the_rest():
     trial = next(t for t in map(thin_band, range(20)) if not t.treated[:90].any())
-    with pytest.raises(InputError, match=r"0\.01 or less .* 30% .* min_probability") as refusal:
+    with pytest.raises(InputError, match=r"0\.00989 or less .* 30% .* min_probability") as refusal:
         estimate(trial, "y")
     found = estimate(trial, "y", min_probability=float(str(refusal.value).split()[-1][:-1]))
     assert (found.people, found.below_min_probability) == (210, 90)
