@@ -1,17 +1,21 @@
 """--workers and --scheduler, for the commands that run many jobs."""
 
+import logging
+import sys
+import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from ..models.errors import InputError
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _WATCH_SECONDS = 10, 1.0
 
 
 def add_jobs(parser: ArgumentParser, usual: str = "one for each core, if that pays") -> None:
-    """--workers, for `run_jobs`, or --scheduler, for `open_executor`."""
+    """Add --workers, for `run_jobs`, or --scheduler, for `open_executor`."""
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
         "--workers", type=int, metavar="N", help=f"local processes (default: {usual})"
@@ -23,12 +27,13 @@ def add_jobs(parser: ArgumentParser, usual: str = "one for each core, if that pa
 
 @contextmanager
 def open_executor(args: Namespace) -> Iterator[Executor | None]:
-    """The executor of the cluster that --scheduler names, or None for local processes."""
+    """Yield the executor of the cluster that --scheduler names, or None for local processes."""
     if args.scheduler is None:
         yield None
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'.") from None
     try:
@@ -38,5 +43,45 @@ def open_executor(args: Namespace) -> Iterator[Executor | None]:
             f"no Dask scheduler answers at {args.scheduler!r} ({error}). "
             "Give the address that `dask scheduler` prints, as tcp://HOST:PORT."
         ) from None
-    with client:
-        yield client.get_executor(pure=False)
+    finished = threading.Event()
+    watch = threading.Thread(target=_report_no_workers, args=(client, finished), daemon=True)
+    try:
+        with _quiet("distributed", "tornado", "asyncio"), client:
+            watch.start()
+            yield client.get_executor(pure=False)
+    except KilledWorker:
+        raise ChildProcessError(
+            "a job keeps ending the Dask worker that runs it, perhaps for lack of memory."
+        ) from None
+    except ClosedClientError:
+        raise ConnectionError(f"the Dask scheduler at {args.scheduler} was lost.") from None
+    finally:
+        finished.set()
+
+
+def _report_no_workers(client: Any, finished: threading.Event) -> None:
+    """Say so each time that the cluster is left with no worker, since Dask waits in silence."""
+    had_workers = True
+    while not finished.wait(_WATCH_SECONDS):
+        with suppress(Exception):  # a lost scheduler is reported through the jobs
+            has_workers = bool(client.nthreads())
+            if had_workers and not has_workers and client.status == "running":
+                print(
+                    "forestall: waiting for a Dask worker. Start one with "
+                    f"`dask worker {client.scheduler.address}`, or press Ctrl-C.",
+                    file=sys.stderr,
+                )
+            had_workers = has_workers
+
+
+@contextmanager
+def _quiet(*libraries: str) -> Iterator[None]:
+    """Keep these libraries from logging tracebacks of a fault that gets a message of its own."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, libraries)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)

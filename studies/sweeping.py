@@ -20,20 +20,25 @@ from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
 from ..models.table import Table
 from ..models.targeting.design import Design
-from ..solvers.interface import Solver
+from ..solvers.interface import Settings, Solver
 from ..solvers.registry import Problem, family_of
-from ..solvers.solving import solve
+from ..solvers.solving import solve_with
 from .jobs import run_jobs
 
-Row = Mapping[str, Any]
+Figures = Mapping[str, Any]  # of one point, by column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Report):
-    """A row of figures for each point of the grid. The last field changes fastest."""
+    """The result of `sweep`.
+
+    Attributes:
+        grid: Each varied field's values.
+        rows: The figures of each point. The last field changes fastest.
+    """
 
     grid: Mapping[str, tuple[Any, ...]]
-    rows: tuple[Row, ...]
+    rows: tuple[Figures, ...]
 
     @property
     def objectives(self) -> np.ndarray:
@@ -86,10 +91,29 @@ def sweep(
     executor: Executor | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Solve at every combination of values, as in `{"budget": [0.1, 0.2], "prior.alpha": [1, 2]}`.
+    """Solve a problem at every combination of values of some of its fields.
 
-    Fields are named as for `variant`. A point that is infeasible, or that the solver refuses, is a
-    row. The settings are those of `solve`; `workers` and `executor` are those of `run_jobs`.
+    Args:
+        problem: The problem to vary.
+        grid: Each field's values. Fields are named as for `variant`. Up to 100,000 points.
+        solver: As for `solve`.
+        workers: The number of local processes, as for `run_jobs`.
+        executor: Where to solve instead, as for `run_jobs`.
+        **settings: `time_limit`, `backend` and `options`, as for `solve`. Each point has the whole
+            time limit.
+
+    Returns:
+        A row of figures for each point. One that is infeasible, refused or out of time is a row
+        like any other.
+
+    Raises:
+        InputError: If a field or a value is bad. Every point is checked before any is solved.
+        Refusal: If the solver refuses every point.
+
+    Example:
+        >>> from forestall.instances import load
+        >>> sweep(load("dropout"), {"horizon": [5, 12], "budget": [0.05, 0.1]}).objectives.shape
+        (2, 2)
     """
     family_of(problem)
     axes = _axes(grid)
@@ -98,7 +122,8 @@ def sweep(
     points = _Points(problem, axes, routes)
     for place in places:  # a bad value is reported before any time is spent
         points.problem_at(place)
-    job = partial(points.solve_at, solver=solver, settings=settings)
+    given = {name: value for name, value in settings.items() if value is not None}
+    job = partial(points.solve_at, solver=solver, settings=given)
     rows = tuple(run_jobs(job, places, workers=workers, executor=executor, label="sweep"))
     if all(row["status"] == "refused" for row in rows):
         raise Refusal(rows[0]["message"])
@@ -106,7 +131,7 @@ def sweep(
 
 
 def labels(values: Sequence[Any]) -> list[Any]:
-    """A field's values for a table: numbers as they are, and anything else in words."""
+    """Return a field's values for a table: numbers as they are, and anything else in words."""
     plain = [value.item() if isinstance(value, np.generic) else value for value in values]
     if all(isinstance(value, int | float | None) for value in plain):
         return plain
@@ -123,6 +148,8 @@ def _in_words(value: Any) -> str:
 
 @dataclass(frozen=True)
 class _Points:
+    """The points of a grid. A point's `place` is its index along each axis."""
+
     problem: Problem
     axes: Mapping[str, tuple[Any, ...]]
     routes: Sequence[Route]
@@ -134,10 +161,10 @@ class _Points:
         except InputError as error:
             raise self._located(error, place) from error
 
-    def solve_at(self, place: tuple[int, ...], solver: str | Solver, settings: Row) -> Row:
+    def solve_at(self, place: tuple[int, ...], solver: str | Solver, settings: Mapping[str, Any]) -> Figures:
         problem = self.problem_at(place)
         try:
-            return _figures(solve(problem, solver, **settings))
+            return _figures(solve_with(problem, solver, Settings(**settings)))
         except Refusal as refusal:
             return {"status": "refused", "objective": None, "message": str(refusal)}
         except InputError as error:
@@ -163,8 +190,8 @@ def _axes(grid: Mapping[str, Iterable[Any]]) -> dict[str, tuple[Any, ...]]:
     return axes
 
 
-def _figures(result: Result) -> Row:
-    """What a sweep keeps of a result. Decisions stay behind, so that memory does not grow."""
+def _figures(result: Result) -> Figures:
+    """Return what a sweep keeps of a result. Decisions stay behind, so that memory does not grow."""
     row = {name: getattr(result, name) for name in ("objective", "bound", "gap", "solver")}
     if isinstance(result, Plan):
         row["prior_step"] = result.problem.prior_step
@@ -179,5 +206,5 @@ def _figures(result: Result) -> Row:
     return {"status": str(result.status), **row, **prices, "message": result.message}
 
 
-def _solved(row: Row) -> bool:
+def _solved(row: Figures) -> bool:
     return row["status"] in (Status.OPTIMAL, Status.FEASIBLE)

@@ -1,21 +1,23 @@
+import subprocess
 import sys
 
 import pytest
 
 from forestall.studies.jobs import run_jobs
 
+LOCAL = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "scheduler_port": 0,
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
+
 
 @pytest.fixture(scope="module")
 def cluster():
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as local:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOCAL) as local:
         yield local
 
 
@@ -43,3 +45,21 @@ def test_a_scheduler_without_dask_says_what_to_install(cli, monkeypatch):
     outcome = cli("sweep", "dropout", "--vary", "budget=0.1", "--scheduler", "unused")
     assert outcome.status == 2
     assert "dask[distributed]" in outcome.err
+
+
+def test_a_lost_worker_and_then_a_lost_scheduler_each_get_one_line():
+    distributed = pytest.importorskip("distributed")
+    program = (
+        "from forestall.cli import job_options, main\n"
+        "job_options._CONNECT_SECONDS = 2\n"
+        "raise SystemExit(main.main())"
+    )
+    with distributed.LocalCluster(n_workers=0, processes=False, **LOCAL) as empty:
+        words = "sweep", "dropout", "--vary", "budget=0.1,0.2", "--scheduler"
+        command = [sys.executable, "-c", program, *words, empty.scheduler_address]
+        sweeping = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        waiting = sweeping.stderr.readline()
+    rest = sweeping.communicate(timeout=60)[1].splitlines()
+    assert "waiting for a Dask worker" in waiting
+    assert (sweeping.returncode, len(rest)) == (2, 1), rest
+    assert "scheduler is lost" in rest[0]

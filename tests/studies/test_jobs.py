@@ -39,7 +39,7 @@ def test_tiny_jobs_start_no_process():
 
 def test_long_work_moves_to_processes_unless_it_cannot_travel(monkeypatch):
     monkeypatch.setattr(jobs, "_WORTH_SHARING", 0)
-    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     done = list(run_jobs(lambda x: (x, os.getpid()), range(6)))
     assert [x for x, _ in done] == list(range(6))
     assert done[0][1] == os.getpid() != done[-1][1]
