@@ -46,7 +46,7 @@ def open_executor(args: Namespace) -> Iterator[Executor | None]:
     finished = threading.Event()
     watch = threading.Thread(target=_report_no_workers, args=(client, finished), daemon=True)
     try:
-        with _quiet("distributed", "tornado", "asyncio"), client:
+        with _quiet("distributed", "distributed.client", "tornado.application"), client:
             watch.start()
             yield client.get_executor(pure=False)
     except KilledWorker:

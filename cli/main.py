@@ -8,32 +8,50 @@ from importlib import import_module
 from io import TextIOWrapper
 from typing import NoReturn
 
-COMMANDS = {
-    "solve": "solve an instance",
-    "check": "solve with every method that applies, side by side",
-    "instances": "list the bundled instances, or copy one out to edit",
-    "export": "write the MILP as an LP or MPS file",
-    "verify": "verify a saved exact certificate",
-    "validate": "test Algorithm 1 on a seeded campaign of instances",
-    "timing": "the best single step at which to spend the whole budget",
-    "ranking": "ranking risk by step, and why it changes",
-    "claims": "test the timing paper's claims on an instance",
-    "curve": "optimal utility against budget",
-    "frontier": "the trade-off between targeting and learning",
-    "apply": "give new people probabilities from a saved policy",
-    "assign": "draw who is treated, by a seeded lottery",
-    "estimate": "estimate the average effect from a finished trial",
-    "fit": "fit a model to a panel of records",
-    "roster": "list whom to treat now",
-    "simulate": "compare policies on simulated finite cohorts",
-    "backtest": "replay policies on a past cohort",
-    "sweep": "solve an instance over a grid of its fields",
-    "bench": "benchmark solvers on instances",
+_BY_JOB = {
+    "solve a problem": {
+        "solve": "solve an instance, and recheck the answer",
+        "sweep": "solve an instance over a grid of its fields",
+        "instances": "list the bundled instances, or copy one out to edit",
+    },
+    "decide when to act": {
+        "timing": "find the best single step at which to spend the whole budget",
+        "ranking": "show ranking risk by step, and why it changes",
+        "curve": "trace optimal utility against budget",
+    },
+    "run a programme": {
+        "fit": "fit a model to a panel of records",
+        "backtest": "replay policies on a past cohort",
+        "simulate": "compare policies on simulated finite cohorts",
+        "roster": "list whom to treat now",
+    },
+    "run a trial": {
+        "frontier": "trace the trade-off between targeting and learning",
+        "apply": "give new people probabilities from a saved policy",
+        "assign": "draw who is treated, by a seeded lottery",
+        "estimate": "estimate the average effect from a finished trial",
+    },
+    "compare solvers": {
+        "check": "solve with every method that applies, side by side",
+        "bench": "benchmark solvers on instances",
+        "export": "write the MILP as an LP or MPS file",
+    },
+    "test the theory": {
+        "validate": "test Algorithm 1 and the solvers on seeded instances",
+        "claims": "test the timing paper's claims on an instance",
+        "verify": "verify a saved exact certificate",
+    },
 }
+COMMANDS = {name: summary for job in _BY_JOB.values() for name, summary in job.items()}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit with 0 when done, 1 if infeasible, stopped or in disagreement, and 2 on bad input."""
+    """Run one command, given its words, or else those of the command line.
+
+    Returns:
+        The exit status: 0 when done, 1 if infeasible, stopped or in disagreement, 2 on bad input
+        and 130 after Ctrl-C.
+    """
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, TextIOWrapper):  # a label that the terminal cannot show is spelt out
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -52,18 +70,31 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"forestall: {message}. See `{self.prog} --help`.\n")
 
 
+def _overview() -> str:
+    lines = ["Plan when to give a scarce intervention, and to whom."]
+    for job, commands in _BY_JOB.items():
+        lines += ["", f"{job}:", *(f"  {name:<12}{summary}" for name, summary in commands.items())]
+    return "\n".join(lines)
+
+
 def _parser(words: list[str]) -> argparse.ArgumentParser:
     parser = _Parser(
-        prog="forestall", description="Plan when to give a scarce intervention, and to whom."
+        prog="forestall",
+        usage="%(prog)s [--help] [--version] COMMAND ...",
+        description=_overview(),
+        epilog="`forestall COMMAND --help` lists a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     if words[:1] == ["--version"]:
         from importlib.metadata import version
 
         parser.add_argument("--version", action="version", version=version("forestall"))
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    commands = parser.add_subparsers(
+        prog="forestall", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
+    for name in COMMANDS:
         # No abbreviations: --budget, a share in one command, would mean --budget-left in another.
-        command = commands.add_parser(name, help=summary, allow_abbrev=False)
+        command = commands.add_parser(name, allow_abbrev=False)
         if words[:1] == [name]:  # only the chosen command is imported, so that --help is instant
             module = import_module(f"{__package__}.commands.{name}")
             command.description = module.__doc__

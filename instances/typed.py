@@ -15,7 +15,7 @@ _RANGE = re.compile(rf"({_NUMBER}):({_NUMBER})(?::(x?)({_NUMBER}))?")
 
 
 def typed_value(text: str) -> Any:
-    """A number, flag, list or table if the text spells one, and otherwise the text."""
+    """Return a number, flag, list or table if the text spells one, and otherwise the text."""
     word = text.strip()
     try:
         return tomllib.loads(f"value = {word}")["value"]
@@ -24,7 +24,7 @@ def typed_value(text: str) -> Any:
 
 
 def typed_option(text: str) -> tuple[str, Any]:
-    """The name and the value in NAME=VALUE."""
+    """Split NAME=VALUE into the name and the typed value."""
     name, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"an option is NAME=VALUE, not {text!r}.")
@@ -32,7 +32,7 @@ def typed_option(text: str) -> tuple[str, Any]:
 
 
 def typed_values(text: str) -> list[Any]:
-    """Values and ranges, with commas between them: `1,2,5`, `0:1:0.25` or `0.001:1:x10`.
+    """Read values and ranges with commas between them: `1,2,5`, `0:1:0.25` or `0.001:1:x10`.
 
     A range is FIRST:LAST:STEP and includes both ends. The step is 1 if left out; `x10` multiplies.
     """
@@ -57,8 +57,8 @@ def _expanded(word: str) -> list[Any]:
     # Decimals, so that 0.1:0.3:0.1 ends on 0.3 and not on 0.30000000000000004.
     first, last, step = (Decimal(match[part] or 1) for part in (1, 2, 4))
     if match[3]:
-        sound = min(first, last, step) > 0 and step != 1
-        steps = (last / first).ln() / step.ln() if sound else Decimal(-1)
+        valid = min(first, last, step) > 0 and step != 1
+        steps = (last / first).ln() / step.ln() if valid else Decimal(-1)
     else:
         steps = (last - first) / step if step else Decimal(-1)
     if steps < 0 or (first != last and steps < 1 - 1e-9):

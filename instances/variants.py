@@ -21,10 +21,22 @@ _OBJECTS = ("prior", "signal", "rates", "variance", *_LISTS)
 
 
 def variant(problem: AnyProblem, changes: Mapping[str, Any]) -> AnyProblem:
-    """The problem with every change made at once, and validated as a whole.
+    """Copy a problem with some fields changed, all at once.
 
-    A path joins names with dots: `budget`, `prior.alpha`, `step-cap.limit`, `north.size`. A
-    constraint or a group goes by its name, and an item of any other list by its place from 1.
+    Args:
+        problem: The problem to copy.
+        changes: New values, by path. A path joins names with dots: `budget`, `prior.alpha`,
+            `step-cap.limit`, `north.size`. A constraint, group, treatment or scenario goes by its
+            name, and an item of any other list by its place from 1. A whole object may be spelt
+            as in an instance file.
+
+    Raises:
+        InputError: If a path leads nowhere, two paths overlap, or the new problem is not valid.
+
+    Example:
+        >>> from forestall.instances import load
+        >>> variant(load("dropout"), {"horizon": 5, "prior.alpha": 0.1}).prior.alpha
+        0.1
     """
     routes = routes_of(problem, list(changes))
     changed: AnyProblem = changed_along(problem, routes, list(changes.values()))
@@ -32,7 +44,7 @@ def variant(problem: AnyProblem, changes: Mapping[str, Any]) -> AnyProblem:
 
 
 def routes_of(problem: object, paths: Sequence[str]) -> list[Route]:
-    """Where each path leads. Two that lead to the same value, or one into another, are refused."""
+    """Look up paths. Two that lead to the same value, or one into another, are refused."""
     routes = [_route(problem, fields.text("a field's name", path)) for path in paths]
     for at, route in enumerate(routes):
         for before, other in enumerate(routes[:at]):
@@ -42,7 +54,7 @@ def routes_of(problem: object, paths: Sequence[str]) -> list[Route]:
 
 
 def changed_along(problem: Any, routes: Sequence[Route], values: Sequence[Any]) -> Any:
-    """`variant`, for paths that were looked up before."""
+    """Make a `variant` from paths that were looked up before."""
     changes = {
         route: _as_field(problem, route[0], value) if len(route) == 1 else value
         for route, value in zip(routes, values, strict=True)
@@ -51,7 +63,7 @@ def changed_along(problem: Any, routes: Sequence[Route], values: Sequence[Any]) 
 
 
 def _parts(value: Any) -> dict[str, Any]:
-    """The names by which a path can go on from here, each with its field, key or place."""
+    """Return the names by which a path can go on from here, each with its field, key or place."""
     if isinstance(value, Mapping):
         return {str(key): key for key in value}
     if isinstance(value, tuple | list):
@@ -92,7 +104,7 @@ def _route(problem: Any, path: str) -> Route:
 
 
 def _next_name(words: list[str], names: list[str]) -> tuple[str, list[str]]:
-    """The longest name that the words start with, since a user's name may hold a dot."""
+    """Split off the longest name that the words start with, since a name may hold a dot."""
     for count in range(len(words), 0, -1):
         typed = ".".join(words[:count])
         matches = [name for name in names if fields.plain(name) == fields.plain(typed)]

@@ -25,6 +25,7 @@ _DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?([./-])\d\d?\2\d{4}|\d\d?/\d\d?/\d
 _BRACKETED = re.compile(r"([$€£¥₹]?) ?\((.*)\) ?([$€£¥₹%]?)", re.DOTALL)  # accountants' minus
 _ACCOUNTANTS_ZERO = frozenset(("$ -", "$-", "£ -", "£-", "€ -", "- €"))
 _LOOKALIKES = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\u00ad")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－％￥", "0123456789.,+-%¥")
 _GROUPING = {".": ",' ", ",": ".' "}  # what may separate thousands, by decimal mark
 _NUMERALS = {
     mark: re.compile(
@@ -56,7 +57,7 @@ def number(text: str, mark: str = ".") -> float | None:
 
     Thousands may be separated, and a percent sign, a currency sign or accountants' brackets added.
     """
-    word = " ".join(text.casefold().translate(_LOOKALIKES).split())
+    word = " ".join(text.casefold().translate(_LOOKALIKES).translate(_FULL_WIDTH).split())
     if word in GAPS:
         return math.nan
     if word in _ACCOUNTANTS_ZERO:

@@ -161,7 +161,9 @@ class _Points:
         except InputError as error:
             raise self._located(error, place) from error
 
-    def solve_at(self, place: tuple[int, ...], solver: str | Solver, settings: Mapping[str, Any]) -> Figures:
+    def solve_at(
+        self, place: tuple[int, ...], solver: str | Solver, settings: Mapping[str, Any]
+    ) -> Figures:
         problem = self.problem_at(place)
         try:
             return _figures(solve_with(problem, solver, Settings(**settings)))

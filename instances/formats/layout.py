@@ -22,7 +22,7 @@ from .arrow import lengths
 HEAD_ROWS = 200  # the header is looked for among these
 MOST_COLUMNS = 5_000
 
-Row = Sequence[str]
+TextRow = Sequence[str]
 
 
 def check_rows(source: Path, count: int, most: int | None) -> None:
@@ -54,7 +54,9 @@ class Layout:
     thousands: bool
 
     @classmethod
-    def of(cls, source: Path, head: Sequence[Row], decimal: str | None, thousands: bool) -> Self:
+    def of(
+        cls, source: Path, head: Sequence[TextRow], decimal: str | None, thousands: bool
+    ) -> Self:
         """Find the layout from a file's first rows."""
         at = _find_header(source, head)
         titles = [cell.strip() for cell in head[at]]
@@ -68,7 +70,7 @@ class Layout:
         """The number of cells in a row, up to the last named one."""
         return max(self.names) + 1
 
-    def transposed(self, rows: Sequence[Row]) -> list[Any]:
+    def transposed(self, rows: Sequence[TextRow]) -> list[Any]:
         """Turn rows of any length into columns of Arrow text, at least `width` of them."""
         columns = list(map(text_array, zip_longest(*rows, fillvalue="")))
         return columns + [text_array([""] * len(rows))] * (self.width - len(columns))
@@ -107,12 +109,12 @@ def without_lost_values(parts: Iterable[Table]) -> Iterator[Table]:
         yield part
 
 
-def filled(row: Row) -> list[int]:
+def filled(row: TextRow) -> list[int]:
     """List the places of the cells that hold something."""
     return [place for place, cell in enumerate(row) if cell.strip()]
 
 
-def _find_header(source: Path, head: Sequence[Row]) -> int:
+def _find_header(source: Path, head: Sequence[TextRow]) -> int:
     """Return the header's place: the first row that has the most cells filled, but for two cases.
 
     A thinner row above it may be a header that leaves a column unnamed. And a title that holds
@@ -133,7 +135,7 @@ def _find_header(source: Path, head: Sequence[Row]) -> int:
     return at
 
 
-def _is_title(head: Sequence[Row], above: int, fullest: int) -> bool:
+def _is_title(head: Sequence[TextRow], above: int, fullest: int) -> bool:
     """Whether the row `above` is a title or a note, and not a header with a name missing."""
     cells, most = filled(head[above]), filled(head[fullest])
     if cells == most[1:]:  # pandas and R leave the first column unnamed
@@ -147,7 +149,7 @@ def _is_title(head: Sequence[Row], above: int, fullest: int) -> bool:
     return thinner_than_data and _heads_numbers(head, fullest)
 
 
-def _reads_as_names(head: Sequence[Row], at: int) -> bool:
+def _reads_as_names(head: Sequence[TextRow], at: int) -> bool:
     """Whether a row holds only words, each unlike every cell beneath it."""
     return not any(
         spelling.is_number_or_missing(head[at][place])
@@ -156,7 +158,7 @@ def _reads_as_names(head: Sequence[Row], at: int) -> bool:
     )
 
 
-def _heads_numbers(head: Sequence[Row], at: int) -> bool:
+def _heads_numbers(head: Sequence[TextRow], at: int) -> bool:
     """Whether a row reads as names, of which one has only numbers beneath it."""
     columns = (_beneath(head, at, place) for place in filled(head[at]))
     return _reads_as_names(head, at) and any(
@@ -165,7 +167,7 @@ def _heads_numbers(head: Sequence[Row], at: int) -> bool:
     )
 
 
-def _beneath(head: Sequence[Row], at: int, place: int) -> list[str]:
+def _beneath(head: Sequence[TextRow], at: int, place: int) -> list[str]:
     return [row[place] for row in head[at + 1 :] if place < len(row)]
 
 

@@ -19,7 +19,7 @@ from ...models.column import is_numeric, text_array
 from ...models.errors import InputError
 from ...models.table import Table
 from .arrow import TEXT, for_output, may_hold, to_text
-from .layout import HEAD_ROWS, Layout, Row, check_rows, without_lost_values
+from .layout import HEAD_ROWS, Layout, TextRow, check_rows, without_lost_values
 
 BATCH = 1 << 23  # characters
 
@@ -79,8 +79,10 @@ def _detected_encoding(path: Path) -> str:
 
 def _parts(path: Path, file: TextIO) -> Iterator[Table]:
     head = list(islice(iter(file.readline, ""), HEAD_ROWS))
-    if not head or "\0" in "".join(head):
-        raise InputError(f"{path} is not text. {_REMEDY}" if head else f"{path} is empty.")
+    if not head:
+        raise InputError(f"{path} is empty. It needs a header with rows under it.")
+    if "\0" in "".join(head):
+        raise InputError(f"{path} holds NUL characters, so it is not text. {_REMEDY}")
     head[0] = head[0].lstrip("\ufeff")
     if declared := _SEPARATOR_LINE.fullmatch(head[0]):
         head[0] = "\n"
@@ -187,7 +189,7 @@ def _unescaped(text: Any) -> Any:
     return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
 
 
-def _unescaped_rows(rows: list[list[str]]) -> list[Row]:
+def _unescaped_rows(rows: list[list[str]]) -> list[TextRow]:
     return [[re.sub(f"^'(?={_FORMULA})", "", cell) for cell in row] for row in rows]
 
 

@@ -24,7 +24,7 @@ from ...models.column import ArrowColumn, as_text, is_numeric
 from ...models.errors import InputError, unknown
 from ...models.table import Table
 from .arrow import converted, for_output, natural_type, to_text
-from .layout import HEAD_ROWS, Layout, Row, filled, without_lost_values
+from .layout import HEAD_ROWS, Layout, TextRow, filled, without_lost_values
 
 MOST_UNPACKED = 10**9  # bytes
 _SHEET_ROWS, _CELL_CHARACTERS, _BATCH_ROWS = 1_048_576, 32_767, 50_000
@@ -133,7 +133,9 @@ def _cell_rows(sheet: Any) -> Any:
     return sheet.iter_rows()
 
 
-def _saved_rows(path: Path, source: Path | BytesIO, sheet: Any, opened: ExitStack) -> Iterator[Row]:
+def _saved_rows(
+    path: Path, source: Path | BytesIO, sheet: Any, opened: ExitStack
+) -> Iterator[TextRow]:
     """Yield a sheet's rows as text, with each formula's saved value in its place.
 
     openpyxl gives either formulas or values. A second pass for the values starts at the first
@@ -155,7 +157,7 @@ def _saved_rows(path: Path, source: Path | BytesIO, sheet: Any, opened: ExitStac
         yield list(map(_text, saved))
 
 
-def _parts(path: Path, rows: Iterator[Row]) -> Iterator[Table]:
+def _parts(path: Path, rows: Iterator[TextRow]) -> Iterator[Table]:
     with _reading(path):
         head = list(islice(rows, HEAD_ROWS))
     layout = Layout.of(path, head, ".", thousands=False)  # a text cell may be in any style

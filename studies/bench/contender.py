@@ -24,7 +24,17 @@ _WITH_BACKEND = ("auto", "milp", "milp-full", "cvxpy")
 
 @dataclass(frozen=True)
 class Contender:
-    """The arguments of `solve`: a solver's name or your own function, a backend and options."""
+    """A solver as it enters a benchmark.
+
+    Args:
+        solver: A solver's name, or your own function, as for `solve`.
+        backend: The Pyomo or CVXPY solver behind it.
+        options: The backend's own options.
+        name: Its name in the results. By default, one such as "milp:highs,presolve=off".
+
+    Raises:
+        InputError: If the solver is unknown, or takes no backend and is given one.
+    """
 
     solver: str | Solver
     backend: str | None = None
@@ -36,8 +46,9 @@ class Contender:
             fields.settle(self, solver=fields.choice("solver", self.solver, SOLVER_NAMES))
             if self.solver not in _WITH_BACKEND:
                 Settings(None, self.backend, self.options).require_no_backend(self.solver)
-        method = getattr(self.solver, "__name__", type(self.solver).__name__)
-        method = method if callable(self.solver) else self.solver
+        method = self.solver
+        if callable(method):
+            method = getattr(method, "__name__", type(method).__name__)
         head = f"{method}:{self.backend}" if self.backend else method
         spelt = ",".join([head, *(f"{key}={value}" for key, value in self.options.items())])
         fields.settle(self, options=dict(self.options), name=self.name or spelt)
@@ -60,13 +71,13 @@ class Contender:
         return [version(name) for name in installed]
 
     def takes(self, problem: str) -> bool:
-        """Whether it is meant for this one of the two problems."""
+        """Whether it is meant for this kind of problem."""
         family = OVER_TIME if problem == OVER_TIME_NAME else TARGETING
         return self.is_own or self.solver == "auto" or self.solver in family.solvers
 
 
 def contenders(given: str | Solver | Contender | Iterable[Any]) -> tuple[Contender, ...]:
-    """Contenders from objects, functions or text such as `dp,milp:cbc,milp:highs,presolve=off`."""
+    """Make contenders from functions, or from text such as `dp,milp:highs,presolve=off`."""
     found: list[Contender] = []
     listed: Any = given if fields.is_list(given) else [given]
     for item in listed:
@@ -86,7 +97,7 @@ def contenders(given: str | Solver | Contender | Iterable[Any]) -> tuple[Contend
 
 
 def _parsed(text: str) -> list[Contender]:
-    """Commas part the words. A word with = is an option of the solver before it."""
+    """Split text at its commas. A word with = is an option of the solver before it."""
     heads: list[tuple[str, dict[str, Any]]] = []
     for word in map(str.strip, text.split(",")):
         if "=" in word and heads:
@@ -110,7 +121,7 @@ def _named(head: str, options: Mapping[str, Any]) -> Contender:
 
 
 def _imported(source: str, name: str) -> Solver | None:
-    """The function that FILE.py:NAME or MODULE:NAME stands for, or None if there is no module."""
+    """Load the function FILE.py:NAME or MODULE:NAME. Return None if there is no such module."""
     if source.endswith(".py"):
         if not Path(source).is_file():
             raise InputError(f"cannot read {source}: there is no such file.")

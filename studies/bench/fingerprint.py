@@ -97,7 +97,9 @@ def _with_nested(code: CodeType) -> list[CodeType]:
 def _imports(code: CodeType) -> list[ModuleType]:
     """Import and return the user's own modules that this code imports as it runs."""
     found = []
-    for name in (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"):
+    for name in (
+        step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"
+    ):
         with suppress(Exception):  # if it cannot be imported, the run will say so
             spec = find_spec(name.partition(".")[0])
             if spec and not _is_library(name, spec.origin):

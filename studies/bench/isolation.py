@@ -17,7 +17,7 @@ import psutil
 from ...models.errors import InputError
 from ..jobs import ONE_THREAD, packed
 from .machine import MEGABYTE, machine, versions
-from .run import Limits, Run, Task
+from .run import Limits, RunRecord, Task
 
 TASK, STARTED, RECORD, BAD_INPUT, LOG = "task", "started", "record", "bad-input", "log"
 
@@ -25,23 +25,23 @@ _START_SECONDS = 600  # for imports and for generating the instance, which are o
 _POLL_SECONDS = 0.05
 
 
-def run_isolated(task: Task, scratch: str | None = None) -> tuple[str, Run]:
-    """The task's key and its record. However the process ends, that is a record too."""
+def run_isolated(task: Task, scratch: str | None = None) -> tuple[str, RunRecord]:
+    """Run a task in a new process, and return its key and its record, even after a crash."""
     with TemporaryDirectory(prefix="forestall-run-", dir=scratch) as name:
         folder = Path(name)
         (folder / TASK).write_bytes(packed(task))
-        with _started(folder) as child:
+        with _start(folder) as child:
             try:
                 watched = _watch(child, folder, task.limits)
             finally:
-                end_tree(child)
+                kill_with_children(child)
         if (folder / BAD_INPUT).exists():
             raise InputError((folder / BAD_INPUT).read_text(encoding="utf-8"))
         run = _recorded(folder, watched, task.limits, child.returncode)
     return task.key, replace(run, versions=versions(), machine=machine())
 
 
-def end_tree(process: Any) -> None:
+def kill_with_children(process: Any) -> None:
     """Kill a run's process with all that it started, such as a command-line solver."""
     with suppress(psutil.Error):
         for member in process.children(recursive=True):
@@ -54,7 +54,7 @@ def end_tree(process: Any) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _started(folder: Path) -> Any:
+def _start(folder: Path) -> Any:
     paths = os.pathsep.join(str(Path(path).resolve()) for path in sys.path)
     program = f"from {__package__}.measuring import main; main()"
     with (folder / LOG).open("wb") as log:
@@ -68,15 +68,16 @@ def _started(folder: Path) -> Any:
         )
 
 
-def _watch(child: Any, folder: Path, limits: Limits) -> Run:
+def _watch(child: Any, folder: Path, limits: Limits) -> RunRecord:
     """Wait until the process ends or passes a limit. The record is what was seen from outside."""
     allowed = 1.1 * limits.seconds + 1  # a solver that stops on time still has to hand in its best
     deadline, began, peak = perf_counter() + _START_SECONDS, None, 0.0
-    status, before = None, 0.0
+    status, of_children_before = None, 0.0
     while status is None:
         # A process that is just starting shows its parent's memory, so it must be seen twice.
-        own, started = _megabytes(child)
-        peak, before, now = max(peak, own + min(started, before)), started, perf_counter()
+        own, of_children = _megabytes(child)
+        peak = max(peak, own + min(of_children, of_children_before))
+        of_children_before, now = of_children, perf_counter()
         if began is None and (folder / STARTED).exists():
             began, deadline = now, now + allowed
         if peak > limits.megabytes:
@@ -87,11 +88,11 @@ def _watch(child: Any, folder: Path, limits: Limits) -> Run:
             with suppress(psutil.TimeoutExpired):
                 child.wait(_POLL_SECONDS)
                 status = "crashed"  # unless it left a record
-    return Run(status=status, seconds=None if began is None else now - began, peak_mb=peak)
+    return RunRecord(status=status, seconds=None if began is None else now - began, peak_mb=peak)
 
 
 def _megabytes(child: Any) -> tuple[float, float]:
-    """The memory of a run's process, and that of the processes that it started."""
+    """Return the memory of a run's process, and that of the processes that it started."""
     sizes = []
     with suppress(psutil.Error):
         for member in (child, *child.children(recursive=True)):
@@ -99,22 +100,22 @@ def _megabytes(child: Any) -> tuple[float, float]:
     return sum(sizes[:1]), sum(sizes[1:])
 
 
-def _recorded(folder: Path, watched: Run, limits: Limits, ending: int) -> Run:
+def _recorded(folder: Path, watched: RunRecord, limits: Limits, exit_code: int) -> RunRecord:
     run = watched
-    if watched.status == "crashed" and ending == 0 and (folder / RECORD).exists():
-        run = Run(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
+    if watched.status == "crashed" and exit_code == 0 and (folder / RECORD).exists():
+        run = RunRecord(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
         run = replace(run, peak_mb=max(run.peak_mb or 0, watched.peak_mb or 0))
     if (run.peak_mb or 0) > limits.megabytes:
         return replace(run, status="memory_limit", message=f"over {limits.megabytes:g} MB.")
     if run.status == "crashed":
-        return replace(run, message=_last_words(folder / LOG, ending))
+        return replace(run, message=_crash_message(folder / LOG, exit_code))
     if (run.seconds or 0) > limits.seconds and run.status != "refused":
         return replace(run, status="time_limit", message=f"over {limits.seconds:g} s.")
     return run
 
 
-def _last_words(log: Path, ending: int) -> str:
-    how = signal.strsignal(-ending) if ending < 0 else f"exit status {ending}"
+def _crash_message(log: Path, exit_code: int) -> str:
+    how = signal.strsignal(-exit_code) if exit_code < 0 else f"exit status {exit_code}"
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 300, 0))
         last = file.read().decode(errors="replace").strip().splitlines()[-1:]

@@ -13,15 +13,15 @@ from ...instances.library import OVER_TIME, Entry
 from ...models.result import OPTIMALITY, Status
 from ...solvers.audit import FEASIBILITY
 from .contender import Contender
-from .run import Run
+from .run import RunRecord
 
 SOLVED = "solved"
 _STOPPED = ("refused", "failed", "crashed", "memory_limit", "time_limit")
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """`error` is how far the objective falls short of the best known, relative to it."""
+class Judgement:
+    """A run's outcome, its objective's relative shortfall from the best known, and the reason."""
 
     outcome: str
     error: float | None = None
@@ -34,69 +34,74 @@ class Evidence:
 
     sign: int  # 1 to maximise and -1 to minimise
     best: float | None
-    settled: bool  # if there is no best, that the instance is infeasible
+    established: bool  # if there is no best, that the instance is infeasible
 
     @classmethod
-    def of(cls, entry: Entry, runs: Sequence[tuple[Contender, Run]]) -> "Evidence":
+    def of(cls, entry: Entry, runs: Sequence[tuple[Contender, RunRecord]]) -> "Evidence":
         """Gather the library's value and every run on the instance."""
         sign = 1 if entry.problem == OVER_TIME else -1
         found = [run.objective for _, run in runs if _is_feasible(run)]
         found += [entry.best.objective] if entry.best else []
         scores = [sign * objective for objective in found if objective is not None]
         if not scores:
-            denials = (who.is_trusted and run.status == Status.INFEASIBLE for who, run in runs)
+            denials = (
+                solver.is_trusted and run.status == Status.INFEASIBLE for solver, run in runs
+            )
             return cls(sign, None, any(denials))
         # An answer at the edge of the feasibility tolerance can beat the true optimum. It must not
         # make the right answers look wrong, so the best is capped by the recomputed bounds.
         bounds = [sign * r.bound for _, r in runs if r.proof == "prices" and r.bound is not None]
         evidence = cls(sign, sign * min([max(scores), *filter(math.isfinite, bounds)]), False)
-        proved = [run.objective for who, run in runs if _proves(who, run)]
+        proved = [run.objective for solver, run in runs if _proves(solver, run)]
         proved += [entry.best.objective] if entry.best and entry.best.proved else []
         errors = (evidence.shortfall(objective) for objective in proved if objective is not None)
         return cls(sign, evidence.best, any(error <= OPTIMALITY for error in errors))
 
     def shortfall(self, value: float) -> float:
-        """By how much a value is worse than the best known. It is negative if it is better."""
+        """Return by what share a value is worse than the best known: negative if it is better."""
         assert self.best is not None
         if not math.isfinite(value):
             return -self.sign * value
         size = max(abs(self.best), abs(value))
         return round(self.sign * (self.best - value) / size, 11) + 0.0 if size else 0.0
 
-    def verdict(self, run: Run) -> Verdict:
-        """The outcome of one of the runs from which this was gathered."""
-        known = self.best is not None and run.objective is not None and _is_feasible(run)
-        error = self.shortfall(run.objective) if known and run.objective is not None else None
+    def verdict(self, run: RunRecord) -> Judgement:
+        """Judge one of the runs from which this evidence was gathered."""
+        error = None
+        if self.best is not None and run.objective is not None and _is_feasible(run):
+            error = self.shortfall(run.objective)
         if run.status in _STOPPED:
-            return Verdict(run.status, error, run.message)
+            return Judgement(run.status, error, run.message)
         if run.objective is None:
             return self._without_decision(run)
         if error is None:
-            return Verdict("wrong", why=run.message)
+            return Judgement("wrong", why=run.message)
         bounds = (bound for bound in (run.bound, run.claimed_bound) if bound is not None)
         if any(self.shortfall(bound) > OPTIMALITY for bound in bounds):
-            return Verdict("wrong", error, f"its bound is false, since {self.best:.9g} is reached.")
+            return Judgement(
+                "wrong", error, f"its bound is false, since {self.best:.9g} is reached."
+            )
         if not error <= OPTIMALITY:
             outcome = "wrong" if run.status == Status.OPTIMAL else "suboptimal"
-            return Verdict(outcome, error, f"{self.best:.9g} is reached.")
-        if not self.settled:
-            return Verdict("unverified", error, "nothing proves that this is the optimum.")
-        return Verdict(SOLVED, error)
+            return Judgement(outcome, error, f"{self.best:.9g} is reached.")
+        if not self.established:
+            return Judgement("unverified", error, "nothing proves that this is the optimum.")
+        return Judgement(SOLVED, error)
 
-    def _without_decision(self, run: Run) -> Verdict:
+    def _without_decision(self, run: RunRecord) -> Judgement:
         if run.status != Status.INFEASIBLE:
-            return Verdict("failed", why=run.message or "it gave no decision.")
+            return Judgement("failed", why=run.message or "it gave no decision.")
         if self.best is not None:
-            return Verdict("wrong", why=f"it says infeasible, but {self.best:.9g} is reached.")
-        if not self.settled:
-            return Verdict("unverified", why="nothing proves that this is infeasible.")
-        return Verdict(SOLVED, why=run.message)
+            return Judgement("wrong", why=f"it says infeasible, but {self.best:.9g} is reached.")
+        if not self.established:
+            return Judgement("unverified", why="nothing proves that this is infeasible.")
+        return Judgement(SOLVED, why=run.message)
 
 
-def _is_feasible(run: Run) -> bool:
+def _is_feasible(run: RunRecord) -> bool:
     return run.violation is not None and run.violation <= FEASIBILITY
 
 
-def _proves(contender: Contender, run: Run) -> bool:
+def _proves(contender: Contender, run: RunRecord) -> bool:
     sound = run.proof == "prices" or contender.is_trusted
     return run.status == Status.OPTIMAL and sound

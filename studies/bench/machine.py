@@ -9,13 +9,13 @@ from pathlib import Path
 import psutil
 
 MEGABYTE = 1e6
-_PACKAGES = ("forestall", "numpy", "scipy", "pyomo", "highspy", "cvxpy", "clarabel", "scs")
+_PACKAGES = ("forestall", "numpy", "scipy", "pyomo", "highspy", "cvxpy", "clarabel", "scs", "numba")
 
 
 @cache
 def machine() -> str:
     """The processor, its cores, the memory and the system, with no name of a host or user."""
-    processor = _kernel_says("cpuinfo", "model name") or platform.processor() or platform.machine()
+    processor = _read_proc("cpuinfo", "model name") or platform.processor() or platform.machine()
     memory = psutil.virtual_memory().total / 1e9
     return f"{processor}, {psutil.cpu_count()} cores, {memory:.0f} GB, {platform.system()}"
 
@@ -37,13 +37,13 @@ def version_of(package: str) -> str:
 
 def peak_megabytes() -> float:
     """The most memory that this process has held; or, where that is not kept, what it holds."""
-    if peak := _kernel_says("self/status", "VmHWM"):
+    if peak := _read_proc("self/status", "VmHWM"):
         return int(peak.split()[0]) * 1024 / MEGABYTE
     memory = psutil.Process().memory_info()
     return float(getattr(memory, "peak_wset", memory.rss)) / MEGABYTE
 
 
-def _kernel_says(file: str, key: str) -> str:
+def _read_proc(file: str, key: str) -> str:
     path = Path("/proc", file)
     match = re.search(rf"^{key}\s*:(.*)", path.read_text(), re.MULTILINE) if path.exists() else None
     return match[1].strip() if match else ""

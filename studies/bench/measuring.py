@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import psutil
@@ -21,10 +21,21 @@ from ...solvers.interface import Answer, Settings, Solver
 from ...solvers.registry import family_of
 from ...solvers.solving import solve
 from .contender import Contender
-from .isolation import BAD_INPUT, RECORD, STARTED, TASK, end_tree
+from .isolation import BAD_INPUT, RECORD, STARTED, TASK, kill_with_children
 from .machine import peak_megabytes, version_of
-from .run import Run, Task
+from .run import RunRecord, Task
 
+# The fields of a result that go into a run's record as they are.
+_COPIED = (
+    "objective",
+    "bound",
+    "gap",
+    "proof",
+    "nodes",
+    "message",
+    "build_seconds",
+    "solve_seconds",
+)
 _PACKAGE_OF = {"highs": "highspy", "gurobi": "gurobipy"}
 
 
@@ -43,27 +54,34 @@ def main() -> None:
 
 
 def _end_with_parent() -> None:
-    """The parent never writes to this pipe, so a read returns only once the parent has gone."""
+    """End when the parent does. It never writes to this pipe, so a read returns only then."""
     os.read(sys.stdin.fileno(), 1)
-    end_tree(psutil.Process())
+    kill_with_children(psutil.Process())
 
 
-def _measure(task: Task, folder: Path) -> Run:
+def _measure(task: Task, folder: Path) -> RunRecord:
     problem = replace(task.entry.build())  # a copy, so that nothing built earlier is reused
     contender = task.contender
     time_limit = _warm_up(contender, problem, task.limits.seconds)
     backend_version, baseline = _backend_version(contender, problem), peak_megabytes()
     gc.collect()  # or the first run of the collector would charge the imports to the solver
     (folder / STARTED).touch()
-    began = perf_counter()
+    began, cpu_before = perf_counter(), _cpu_seconds()
     run = _attempt(contender, problem, time_limit)
     return replace(
         run,
         seconds=perf_counter() - began,
+        cpu_seconds=_cpu_seconds() - cpu_before,
         peak_mb=peak_megabytes(),
         baseline_mb=baseline,
         backend_version=backend_version,
     )
+
+
+def _cpu_seconds() -> float:
+    """Return the CPU time of this process's threads, and of its children that have ended."""
+    times = os.times()
+    return process_time() + times.children_user + times.children_system
 
 
 def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None:
@@ -88,24 +106,23 @@ def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None
     return seconds
 
 
-def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> Run:
+def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> RunRecord:
     claims: list[float | None] = [None]
     if callable(contender.solver):
-        contender = replace(contender, solver=_watched(contender.solver, claims))
+        contender = replace(contender, solver=_noting_its_bound(contender.solver, claims))
     try:
         result = _solve(contender, problem, time_limit)
     except Refusal as refusal:
-        return Run(status="refused", message=str(refusal))
+        return RunRecord(status="refused", message=str(refusal))
     except MemoryError as error:
-        return Run(status="memory_limit", message=str(error))
+        return RunRecord(status="memory_limit", message=str(error))
     except Exception as error:  # whatever a solver raises is a finding about that solver
-        return Run(status="failed", message=f"{type(error).__name__}: {error}")
-    names = ("objective", "bound", "gap", "proof", "message", "build_seconds", "solve_seconds")
-    return Run(
+        return RunRecord(status="failed", message=f"{type(error).__name__}: {error}")
+    return RunRecord(
         status=str(result.status),
         violation=None if result.objective is None else result.violation,
         claimed_bound=claims[-1],
-        **{name: getattr(result, name) for name in names},
+        **{name: getattr(result, name) for name in _COPIED},
     )
 
 
@@ -114,8 +131,8 @@ def _solve(contender: Contender, problem: Any, time_limit: float | None) -> Any:
     return solve(problem, contender.solver, time_limit=time_limit, **settings)
 
 
-def _watched(solver: Solver, claims: list[float | None]) -> Solver:
-    """A user's solver, with its bound noted, since `solve` sets that aside."""
+def _noting_its_bound(solver: Solver, claims: list[float | None]) -> Solver:
+    """Wrap a user's solver so that its bound is added to `claims`, since `solve` ignores it."""
 
     def watched(problem: Any, settings: Settings) -> Answer:
         answer = solver(problem, settings)

@@ -10,18 +10,18 @@ import numpy as np
 from ...instances.library import Entry
 from ...models.arrays import Floats
 from ...models.report import Columns, Report, records
-from .judging import SOLVED, Verdict
-from .run import Limits, Run
+from .judging import SOLVED, Judgement
+from .run import Limits, RunRecord
 
 
 @dataclass(frozen=True)
-class Row:
+class JudgedRun:
     """One solver on one instance: what was measured, and how it was judged."""
 
     entry: Entry
     solver: str
-    run: Run
-    verdict: Verdict
+    run: RunRecord
+    verdict: Judgement
     best: float | None
 
     @property
@@ -46,24 +46,34 @@ class Row:
         }
 
 
+Row = JudgedRun  # as plots/bench.py names it
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Benchmark(Report):
-    """Every run, by instance and then by solver. `resumed` of them were read from the journal."""
+    """The result of `benchmark`.
 
-    rows: tuple[Row, ...]
+    Attributes:
+        rows: Every run, by instance and then by solver.
+        limits: The seconds and megabytes that each run had.
+        shift: The seconds that are added to each time in a geometric mean.
+        resumed: How many of the runs were read from the journal.
+    """
+
+    rows: tuple[JudgedRun, ...]
     limits: Limits
     shift: float
     resumed: int = 0
 
-    def by_solver(self) -> dict[str, dict[str, list[Row]]]:
+    def by_solver(self) -> dict[str, dict[str, list[JudgedRun]]]:
         """The rows of each solver, for each of the two problems, with instances in one order."""
-        found: dict[str, dict[str, list[Row]]] = {}
+        found: dict[str, dict[str, list[JudgedRun]]] = {}
         for row in self.rows:
             found.setdefault(row.entry.problem, {}).setdefault(row.solver, []).append(row)
         return found
 
     def summary(self) -> Columns:
-        """For each problem and solver. In a mean, a run that is not solved takes the time limit.
+        """Summarize each solver on each problem. In a mean, an unsolved run takes the limit.
 
         `mean_seconds` is over all instances, and `relative` divides it by the best solver's.
         `mean_accepted` leaves out those that the solver refused.
@@ -105,10 +115,10 @@ class Benchmark(Report):
 
     def tables(self) -> Mapping[str, Columns]:
         runs = [row.cells() for row in self.rows if row.verdict.outcome != "refused"]
-        shown = "instance solver outcome objective error build_seconds solve_seconds peak_mb"
+        shown = "instance solver outcome objective error build_seconds solve_seconds cpu_seconds"
         faults = [run for run in runs if not run["solved"]]
         return {
-            "Runs": _rounded(_as_columns(runs, shown.split())),
+            "Runs": _rounded(_as_columns(runs, [*shown.split(), "nodes", "peak_mb"])),
             "Not solved": _as_columns(faults, ("instance", "solver", "outcome", "message")),
             "Summary": _rounded(self.summary()),
         }
@@ -121,7 +131,7 @@ class Benchmark(Report):
         tables = {"summary": records(self.summary()), "runs": records(self.columns())}
         return {"shift": self.shift, "resumed": self.resumed, **tables}
 
-    def _figures(self, rows: list[Row]) -> dict[str, Any]:
+    def _figures(self, rows: list[JudgedRun]) -> dict[str, Any]:
         outcomes = Counter(row.verdict.outcome for row in rows)
         accepted = [row for row in rows if row.verdict.outcome != "refused"]
         return {
@@ -132,7 +142,7 @@ class Benchmark(Report):
             "mean_seconds": self._mean(rows),
         }
 
-    def _mean(self, rows: list[Row]) -> float:
+    def _mean(self, rows: list[JudgedRun]) -> float:
         times = [row.run.seconds if row.solved else self.limits.seconds for row in rows]
         return shifted_geometric_mean(np.array(times, float), self.shift)
 

@@ -33,7 +33,7 @@ class Task:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class RunRecord:
     """The measurements. Whether the answer is right is judged later, against the other runs."""
 
     status: str  # a `Status`; or refused, failed, crashed or memory_limit
@@ -44,6 +44,8 @@ class Run:
     violation: float | None = None
     claimed_bound: float | None = None  # what a user's solver said, before the recheck
     seconds: float | None = None
+    cpu_seconds: float | None = None  # with those of the programs that the solver started
+    nodes: int | None = None
     build_seconds: float | None = None
     solve_seconds: float | None = None
     peak_mb: float | None = None

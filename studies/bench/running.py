@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,8 +22,8 @@ from .isolation import run_isolated
 from .journal import append_run, read_journal
 from .judging import Evidence
 from .machine import machine, versions
-from .report import Benchmark, Row
-from .run import Limits, Run, Task
+from .report import Benchmark, JudgedRun
+from .run import Limits, RunRecord, Task
 from .selection import Instances, Selection, list_instances
 
 TIME_LIMIT, MEMORY_LIMIT, SHIFT = 60.0, 4000.0, 1.0
@@ -44,15 +45,30 @@ def benchmark(
 ) -> Benchmark:
     """Run each solver on each instance of its problem, every run in a process of its own.
 
-    `instances` are as for `list_instances`. `solvers` are names such as "milp:cbc", `Contender`s or
-    your own functions. The limits are in seconds and MB. Each run goes to the `journal` as it ends,
-    and is not made again unless it would differ, or with `force`. Runs are made one at a time, so
-    that they do not disturb each other's clocks, unless `workers` or `executor` says otherwise.
+    Args:
+        instances: As for `list_instances`.
+        solvers: Names such as "milp:cbc", `Contender`s or your own functions. By default, the
+            built-in solvers.
+        time_limit: Seconds for each run. A solver that does not stop is killed.
+        memory_limit: Megabytes for each run, with the programs that it starts.
+        shift: Seconds that are added to each time in the summary's geometric means.
+        journal: A file to which each run is added as it ends. A run that is there already is not
+            made again, unless it would differ.
+        force: Whether to make every run afresh.
+        workers: How many runs to make at once. By default one, so that they do not disturb each
+            other's clocks.
+        executor: Where to make the runs instead, as for `run_jobs`.
+
+    Returns:
+        Every run with its judgement. A solver that fails or passes a limit gets a row too.
+
+    Raises:
+        InputError: If an instance, a solver or an option is unknown, or `journal` is another file.
     """
     limits, shift = Limits(time_limit, memory_limit), fields.number("shift", shift, least=0)
     chosen = list_instances(instances)
     entrants = contenders(USUAL if solvers is None else solvers)
-    tasks = [own for entry in chosen.entries if (own := _tasks(entry, entrants, limits))]
+    tasks = [task for entry in chosen.entries for task in _tasks(entry, entrants, limits)]
     if not tasks:
         raise InputError(
             f"these instances are {chosen.entries[0].problem}, and"
@@ -61,14 +77,17 @@ def benchmark(
     path = None if journal is None else check_target(journal, chosen.inputs)
     known = read_journal(path) if path else {}
     runner = _Runner(path, workers, executor, {} if force else known)
-    resumed = sum(task.key in runner.runs for own in tasks for task in own)
-    runner.complete([task for own in tasks for task in own])
+    resumed = sum(task.key in runner.runs for task in tasks)
+    runner.complete(tasks)
 
     # Where the runs themselves prove nothing, a built-in solver is asked, outside the contest.
-    ample = Limits(max(limits.seconds, TIME_LIMIT), max(limits.megabytes, MEMORY_LIMIT))
-    referees = [_tasks(own[0].entry, [_REFEREE], ample) * runner.in_doubt(own) for own in tasks]
-    runner.complete([task for own in referees for task in own])
-    rows = (row for pair in zip(tasks, referees, strict=True) for row in runner.judged(*pair))
+    contests = [list(same) for _, same in groupby(tasks, lambda task: task.entry.name)]
+    referees = [
+        _tasks(contest[0].entry, [_REFEREE], limits) if runner.in_doubt(contest) else []
+        for contest in contests
+    ]
+    runner.complete(list(chain(*referees)))
+    rows = chain(*map(runner.judged, contests, referees))
     return Benchmark(tuple(rows), limits, shift, resumed)
 
 
@@ -88,13 +107,13 @@ class _Runner:
     journal: Path | None
     workers: int | None
     executor: Executor | None
-    runs: dict[str, Run]
+    runs: dict[str, RunRecord]
 
     def complete(self, tasks: Sequence[Task]) -> None:
         """Make the missing runs. Each solver's first goes early, so a wrong setting shows soon."""
         missing = {task.key: task for task in tasks if task.key not in self.runs}
-        firsts = {task.contender.name: task.key for task in reversed(missing.values())}.values()
-        queue = sorted(missing.values(), key=lambda task: task.key not in firsts)
+        first_of = {task.contender.name: task for task in reversed(missing.values())}
+        queue = sorted(missing.values(), key=lambda task: task is not first_of[task.contender.name])
         workers = 1 if self.workers is None and self.executor is None else self.workers
         with TemporaryDirectory(prefix="forestall-bench-", ignore_cleanup_errors=True) as scratch:
             job = partial(run_isolated, scratch=None if self.executor else scratch)
@@ -109,16 +128,18 @@ class _Runner:
         """Whether an answer on this instance awaits a proof."""
         return any(row.verdict.outcome == "unverified" for row in self.judged(tasks, ()))
 
-    def judged(self, tasks: Sequence[Task], referees: Sequence[Task]) -> list[Row]:
-        """The rows of one instance."""
+    def judged(self, tasks: Sequence[Task], referees: Sequence[Task]) -> list[JudgedRun]:
+        """Judge the runs on one instance. The referees' runs are evidence, and get no row."""
         entry = tasks[0].entry
         evidence = Evidence.of(
             entry, [(t.contender, self.runs[t.key]) for t in (*tasks, *referees)]
         )
         runs = [(task.contender.name, self.runs[task.key]) for task in tasks]
-        return [Row(entry, name, run, evidence.verdict(run), evidence.best) for name, run in runs]
+        return [
+            JudgedRun(entry, name, run, evidence.verdict(run), evidence.best) for name, run in runs
+        ]
 
-    def _keep(self, task: Task, run: Run) -> None:
+    def _keep(self, task: Task, run: RunRecord) -> None:
         self.runs[task.key] = run
         if self.journal:
             append_run(self.journal, task.key, (task.entry.name, task.contender.name), run)

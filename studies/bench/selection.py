@@ -47,7 +47,7 @@ class Selection(Report):
         return {"instances": len(self.entries)}
 
     def tables(self) -> Mapping[str, Columns]:
-        hidden = ("problem", "series", "proved", *["source"] * bool(self.exported))
+        hidden = ("problem", "series", "proved", "source" if self.exported else "exported")
         return {"Instances": {k: v for k, v in self.columns().items() if k not in hidden}}
 
     def columns(self) -> Columns:
@@ -66,9 +66,17 @@ class Selection(Report):
 
 
 def list_instances(instances: Instances | Selection = "all") -> Selection:
-    """Instances by file, by bundled name, by the library's words, or as problems by name.
+    """Look up instances to benchmark.
 
-    The library's words are an instance's name, a series, a tier, `all` or a pattern like `cap-*`.
+    Args:
+        instances: One or a list of: a TOML file; a bundled name; a library instance, series or
+            tier, "all" or a pattern such as "cap-*"; a problem; a mapping from names to problems.
+
+    Returns:
+        The instances, with the best known value of each that has one.
+
+    Raises:
+        InputError: If a name is unknown, or two different instances share one.
     """
     if isinstance(instances, Selection):
         return instances
@@ -87,7 +95,19 @@ def list_instances(instances: Instances | Selection = "all") -> Selection:
 def export_instances(
     instances: Instances | Selection, folder: PathLike, force: bool = False
 ) -> Selection:
-    """Write each over-time instance's full MILP as NAME.mps, and each instance as NAME.toml."""
+    """Write each over-time instance's full MILP as NAME.mps, and each instance as NAME.toml.
+
+    Args:
+        instances: As for `list_instances`.
+        folder: Where to write. It is made if need be.
+        force: Whether to replace files that are there.
+
+    Returns:
+        The instances, with the formats in which each was written.
+
+    Raises:
+        InputError: If a file exists, or two instances would have one file name.
+    """
     chosen, target = list_instances(instances), Path(folder)
     if target.is_file():
         raise InputError(f"{target} is a file. Give a folder to export to.")
@@ -121,9 +141,9 @@ def _export(entry: Entry, stem: Path) -> str:
 
 def _entries(item: Any, place: int, inputs: list[Path]) -> list[Entry]:
     if isinstance(item, Mapping):
-        return [_own(fields.text("an instance's name", k), v) for k, v in item.items()]
+        return [_users_entry(fields.text("an instance's name", k), v) for k, v in item.items()]
     if not isinstance(item, str | Path):
-        return [_own(f"instance-{place}", item)]
+        return [_users_entry(f"instance-{place}", item)]
     word = str(item)
     if not Path(word).is_file():
         if found := matching(word):
@@ -135,10 +155,10 @@ def _entries(item: Any, place: int, inputs: list[Path]) -> list[Entry]:
             raise unknown("instance", word, [*library_names(), *names])
     problem = load(word)
     inputs += inputs_of(word, problem)
-    return [_own(word, problem)]
+    return [_users_entry(word, problem)]
 
 
-def _own(name: str, problem: Problem) -> Entry:
+def _users_entry(name: str, problem: Problem) -> Entry:
     family_of(problem)
     if isinstance(problem, OverTimeAllocation):
         return Entry(name, OVER_TIME, "yours", problem.grid.size, "states", _Given(problem))

@@ -7,19 +7,19 @@ from forestall.instances.best_known import BestKnown
 from forestall.instances.library import LIBRARY
 from forestall.plots import plot
 from forestall.studies.bench.contender import Contender
-from forestall.studies.bench.judging import Evidence, Verdict
-from forestall.studies.bench.report import Benchmark, Row
-from forestall.studies.bench.run import Limits, Run
+from forestall.studies.bench.judging import Evidence, Judgement
+from forestall.studies.bench.report import Benchmark, JudgedRun
+from forestall.studies.bench.run import Limits, RunRecord
 
 OWN, BUILT_IN, TUNED = Contender(print), Contender("milp"), Contender("milp", "cbc")
 UNKNOWN = replace(LIBRARY["rounds-12"], best=None)
 KNOWN = replace(UNKNOWN, best=BestKnown(10.0, "a test"))
-INFEASIBLE = Run(status="infeasible")
+INFEASIBLE = RunRecord(status="infeasible")
 
 
 def found(objective, proof="search", **changes):
     usual = {"status": "optimal", "bound": objective, "violation": 0.0}
-    return Run(objective=objective, proof=proof, **usual | changes)
+    return RunRecord(objective=objective, proof=proof, **usual | changes)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,9 @@ def test_outcomes(entry, runs, outcomes, problem):
 @pytest.fixture
 def contest():
     def row(name, solver, seconds, outcome="solved"):
-        return Row(LIBRARY[name], solver, Run(status="", seconds=seconds), Verdict(outcome), None)
+        return JudgedRun(
+            LIBRARY[name], solver, RunRecord(status="", seconds=seconds), Judgement(outcome), None
+        )
 
     rows = (
         *(row("cap-8", "a", 1.0), row("cap-8", "b", 3.0), row("cap-8", "c", 0.0, "refused")),

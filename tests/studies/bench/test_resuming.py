@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -11,7 +12,8 @@ from forestall.solvers import solve
 from forestall.studies.bench import Contender, benchmark, running
 from forestall.studies.bench.contender import contenders
 from forestall.studies.bench.fingerprint import fingerprint
-from forestall.studies.bench.run import Run
+from forestall.studies.bench.journal import read_journal
+from forestall.studies.bench.run import RunRecord
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def made(monkeypatch):
         if len(names) == 3:
             raise KeyboardInterrupt
         best = task.entry.best.objective
-        return task.key, Run(status="optimal", objective=best, violation=0.0, seconds=0.1)
+        return task.key, RunRecord(status="optimal", objective=best, violation=0.0, seconds=0.1)
 
     monkeypatch.setattr(running, "run_isolated", run_isolated)
     return names
@@ -123,6 +125,40 @@ def test_an_edit_to_a_module_that_a_solver_uses_is_noticed(tmp_path, monkeypatch
             sys.modules.pop("helper", None)
 
     assert key(HELPER) == key(HELPER) != key(HELPER.replace(number, "99"))
+
+
+def test_a_fingerprint_is_the_same_in_another_process(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "from dataclasses import dataclass\n"
+        "from forestall.instances import load\n"
+        "from forestall.models import Constraint\n"
+        "from forestall.studies.bench.fingerprint import fingerprint\n"
+        "@dataclass(frozen=True)\n"
+        "class Mine(Constraint):\n"
+        "    limit: float\n"
+        "def solver(name): return name in {'a', 'b', 'c'} or solver(name)\n"
+        "print(fingerprint(Mine(1), solver, load('outreach-fair'), load('districts')))"
+    )
+    assert len({subprocess.check_output([sys.executable, script]) for _ in range(2)}) == 1
+
+
+def test_the_referee_keeps_the_time_limit(monkeypatch):
+    limits = {}
+
+    def run_isolated(task, scratch):
+        limits[task.contender.name] = task.limits.seconds
+        return task.key, RunRecord(status="feasible", objective=1.0, violation=0.0, seconds=0.1)
+
+    monkeypatch.setattr(running, "run_isolated", run_isolated)
+    benchmark("dropout", "milp", time_limit=2)
+    assert limits == {"milp": 2, "auto": 2}
+
+
+def test_a_journal_from_before_cpu_time_was_recorded_opens(tmp_path):
+    (path := tmp_path / "runs.jsonl").write_text(
+        '{"forestall": "bench", "version": 1, "key": "k", "run": {"status": "ok", "seconds": 2}}'
+    )
+    assert read_journal(path) == {"k": RunRecord(status="ok", seconds=2)}
 
 
 def test_an_edit_to_forestall_itself_is_noticed(made, tmp_path, monkeypatch):

@@ -53,6 +53,7 @@ def test_the_command_runs_built_in_solvers_and_one_from_a_file(cli, tmp_path):
     for row in rows:
         parts = float(row["build_seconds"]) + float(row["solve_seconds"])
         assert 0 < parts <= float(row["seconds"])
+        assert 0 < float(row["cpu_seconds"]) < float(row["seconds"]) + 0.1
         assert 20 < float(row["baseline_mb"]) <= float(row["peak_mb"]) < 1000
         assert f"numpy {np.__version__}" in row["versions"]
     assert {"runs.csv.jsonl", "runs.png"} <= {path.name for path in tmp_path.iterdir()}
@@ -108,6 +109,18 @@ def test_other_backends_by_name(instance, solver, program):
     assert row.solved
     assert row.run.backend_version.split()[0] in solver
     assert row.run.backend_version.split()[1][0].isdigit()
+
+
+def test_nodes_are_recorded_and_waiting_is_not_cpu_time(tmp_path):
+    def sleeps(problem, settings):
+        time.sleep(0.5)
+        return Answer(solve(problem).policy, nodes=17)
+
+    for resumed in 0, 1:
+        result = benchmark("horizon-12", sleeps, journal="runs.jsonl")
+        (row,) = result.rows
+        assert (result.resumed, result.columns()["nodes"]) == (resumed, [17])
+        assert row.run.seconds - row.run.cpu_seconds > 0.4
 
 
 def test_a_misspelt_option_is_bad_input_and_not_a_row():
