@@ -20,7 +20,7 @@ FLAGS = {
 GAPS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."))
 NO_LABEL = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"))
 
-_FORMULA_ERROR = re.compile(r"#[^\W\d]+(/0)?[!?]|#NV|#{3,}|Err:\d{3}")  # #REF!, #DIV/0!, #NAME?
+_FORMULA_ERROR = re.compile(r"#[^\W\d]+(/0)?[!?]|#NV|#{3,}")  # #REF!, #DIV/0!, #NAME?
 _DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?([./-])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d)\b")
 _BRACKETED = re.compile(r"([$€£¥₹]?) ?\((.*)\) ?([$€£¥₹%]?)", re.DOTALL)  # accountants' minus
 _ACCOUNTANTS_ZERO = frozenset(("$ -", "$-", "£ -", "£-", "€ -", "- €"))
@@ -104,7 +104,7 @@ def false_labels(labels: Sequence[str]) -> dict[str, str]:
         if codes and not all(label.casefold() in FLAGS for label in others):
             missing.remove("NA")
     reason = "marks a missing value. Fill it in or, if it is a real label, spell it out"
-    errors = filter(_FORMULA_ERROR.fullmatch, labels)
+    errors = filter(_FORMULA_ERROR.fullmatch, labels) if "#" in "".join(labels) else ()
     return dict.fromkeys(missing, reason) | {label: _why_no_number(label) for label in errors}
 
 

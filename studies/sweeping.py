@@ -193,7 +193,7 @@ def _axes(grid: Mapping[str, Iterable[Any]]) -> dict[str, tuple[Any, ...]]:
 
 
 def _figures(result: Result) -> Figures:
-    """Return what a sweep keeps of a result. Decisions stay behind, so that memory does not grow."""
+    """Return what a sweep keeps of a result: not its decision, or memory would grow."""
     row = {name: getattr(result, name) for name in ("objective", "bound", "gap", "solver")}
     if isinstance(result, Plan):
         row["prior_step"] = result.problem.prior_step

@@ -72,6 +72,8 @@ class Evidence:
             error = self.shortfall(run.objective)
         if run.status in _STOPPED:
             return Judgement(run.status, error, run.message)
+        if run.violation is not None and not _is_feasible(run):
+            return Judgement("wrong", why=run.message)
         if run.objective is None:
             return self._without_decision(run)
         if error is None:

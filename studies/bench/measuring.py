@@ -36,7 +36,7 @@ _COPIED = (
     "build_seconds",
     "solve_seconds",
 )
-_PACKAGE_OF = {"highs": "highspy", "gurobi": "gurobipy"}
+_PACKAGE_OF = {"highs": "highspy", "gurobi": "gurobipy", "cplex": "cplex", "scip": "pyscipopt"}
 
 
 def main() -> None:
@@ -118,9 +118,10 @@ def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> Ru
         return RunRecord(status="memory_limit", message=str(error))
     except Exception as error:  # whatever a solver raises is a finding about that solver
         return RunRecord(status="failed", message=f"{type(error).__name__}: {error}")
+    had_decision = result.objective is not None or result.violation > 0  # or it was withheld
     return RunRecord(
         status=str(result.status),
-        violation=None if result.objective is None else result.violation,
+        violation=result.violation if had_decision else None,
         claimed_bound=claims[-1],
         **{name: getattr(result, name) for name in _COPIED},
     )
@@ -151,8 +152,11 @@ def _backend_version(contender: Contender, problem: Any) -> str:
     if contender.solver not in ("milp", "milp-full", "cvxpy"):
         return ""
     name = (contender.backend or ("highs" if _is_over_time(problem) else "clarabel")).casefold()
-    if name != "highs" and _is_over_time(problem):
+    package = next((package for word, package in _PACKAGE_OF.items() if word in name), name)
+    number = version_of(package)
+    if not number and _is_over_time(problem):  # a program, such as CBC
         from pyomo.environ import SolverFactory
 
-        return f"{name} {'.'.join(map(str, SolverFactory(name).version() or ()))}".strip()
-    return f"{name} {version_of(_PACKAGE_OF.get(name, name))}".strip()
+        with suppress(Exception):  # not every interface of Pyomo's can tell
+            number = ".".join(map(str, SolverFactory(name).version() or ()))
+    return f"{name} {number}".strip()

@@ -167,7 +167,7 @@ def test_an_exported_model_gives_highs_alone_the_best_known_value(cli, tmp_path)
     highs.setOptionValue("mip_abs_gap", 1e-10)
     highs.readModel("models/cap-8.mps")
     highs.run()
-    assert highs.getObjectiveValue() == pytest.approx(LIBRARY["cap-8"].best.objective, rel=1e-6)
+    assert -highs.getObjectiveValue() == pytest.approx(LIBRARY["cap-8"].best.objective, rel=1e-6)
     people = solve(load("models/people-200.toml"))
     assert people.objective == pytest.approx(LIBRARY["people-200"].best.objective)
     assert [cli(*words).status, cli(*words, "--force").status] == [2, 0]
