@@ -1,13 +1,15 @@
 """From records to decisions about real people, and back to estimated effects."""
 
 from ..models.ledger import Ledger
-from .assignment.assign import Assignment, Unsolved, assign
+from .assignment.assign import assign
 from .assignment.draw import Draw
 from .assignment.lottery import lottery
+from .assignment.odds import Unsolved
+from .assignment.report import Assignment
 from .backtesting.backtest import backtest
 from .backtesting.report import Backtest
 from .estimation.estimate import estimate
-from .estimation.report import Estimate
+from .estimation.report import Effect, Estimate, Subgroup, TakeUp
 from .fitting.fit import fit
 from .fitting.report import Fit
 from .panel import Panel
@@ -22,12 +24,15 @@ __all__ = [
     "Assignment",
     "Backtest",
     "Draw",
+    "Effect",
     "Estimate",
     "Fit",
     "Ledger",
     "Panel",
     "Roster",
     "Simulation",
+    "Subgroup",
+    "TakeUp",
     "Unsolved",
     "apply_policy",
     "assign",

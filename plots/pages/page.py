@@ -23,7 +23,8 @@ h2 { font-size: 1.2rem; margin: 2.2rem 0 .4rem; break-after: avoid }
 dl { display: flex; flex-wrap: wrap; gap: .8rem; margin: 1.4rem 0 }
 dl div { flex: 1 1 9rem; background: #eef4f9; border-radius: 6px; padding: .7rem .9rem;
          display: flex; flex-direction: column; justify-content: space-between }
-dt { font-size: .88rem; color: #44505f } dd { margin: 0; font-size: 1.5rem; font-weight: 600 }
+dt { font-size: .88rem; color: #44505f }
+dd { margin: 0; font-size: 1.4rem; font-weight: 600; white-space: nowrap }
 .warning { border-left: 4px solid #d55e00; background: #fdf3ec; padding: .6rem .9rem }
 figure { margin: 1rem 0; break-inside: avoid } img { width: 100% }
 figcaption, footer { font-size: .88rem; color: #44505f }

@@ -1,5 +1,6 @@
 """Numbers and lists as a page's readers would write them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +21,18 @@ def amount(value: float) -> str:
     if abs(value) >= 100:
         return count(value)
     return np.format_float_positional(value + 0.0, precision=3, fractional=False, trim="-")
+
+
+def to_precision(value: float, standard_error: float) -> str:
+    """An estimate to the decimal place of its standard error's second digit."""
+    known = 0 < standard_error < math.inf
+    decimals = max(1 - math.floor(math.log10(standard_error)), 0) if known else 3
+    return f"{value:z,.{min(decimals, 12)}f}".replace("-", "−")
+
+
+def span(interval: tuple[float, float], standard_error: float) -> str:
+    """An interval's ends, to the same precision."""
+    return " to ".join(to_precision(end, standard_error) for end in interval)
 
 
 def percent(share: float) -> str:

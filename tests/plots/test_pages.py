@@ -79,8 +79,20 @@ def test_an_estimate_page_says_what_the_trial_settles(effect, verdict):
     result = estimate({"treated": treated, HOSTILE: outcome}, HOSTILE, probability=0.5)
     page = Read(result)
     assert verdict in page.text and ("lowered" in page.text or not effect)
-    shown = re.search(re.escape(f"Effect on {HOSTILE}|") + r"(-?[\d.]+?)95%", page.text)
-    assert float(shown[1]) == pytest.approx(result.effect, rel=5e-3, abs=1e-9)
+    shown = re.search(re.escape(f"Effect on {HOSTILE}|") + r"(−?[\d.]+?)95%", page.text)
+    assert float(shown[1].replace("−", "-")) == round(result.effect, 2)
+
+
+def test_an_estimate_page_has_take_up_and_only_the_large_subgroups():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"treated": np.arange(412) % 2})
+    frame["site"] = np.repeat(["north", "south", "Quenby"], [200, 200, 12])
+    frame["came"] = frame["treated"] * (np.arange(412) % 8 > 1)
+    frame["mark"] = random.normal(size=412) + 3 * frame["came"] * (frame["site"] == "north")
+    result = estimate(frame, "mark", probability=0.5, take_up="came", subgroups="site")
+    page = Read(result)
+    assert "Quenby" not in page.everything and "|north|200|" in page.text
+    assert "differs between these groups" in page.text and "reached 75% of those" in page.text
 
 
 def test_a_frontier_page_gives_the_people_needed():
