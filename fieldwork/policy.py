@@ -16,12 +16,15 @@ from ..models.targeting.policy import Policy
 
 @dataclass(frozen=True)
 class Ratio:
-    """Σ top / Σ bottom over people, kept as sums so that batches can be added."""
+    """Σ top / Σ bottom over people, kept as sums so that batches can be added.
+
+    The sums are those of top, bottom, top², top × bottom and bottom².
+    """
 
     sums: tuple[float, ...] = (0.0,) * 5
 
     def plus(self, top: Floats, bottom: Floats) -> "Ratio":
-        """With more people."""
+        """The ratio with more people in it."""
         more = (top, bottom, top * top, top * bottom, bottom * bottom)
         return Ratio(tuple(a + float(b.sum()) for a, b in zip(self.sums, more, strict=True)))
 
@@ -40,11 +43,20 @@ class Ratio:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Application(Report):
-    """What a policy spends and achieves on new people, beside what it was solved for."""
+    """What a policy spends and achieves on new people, beside what it was solved for.
+
+    Attributes:
+        policy: The policy that was applied.
+        people: How many rows it was applied to.
+        expected_treated: The sum of their probabilities, whatever their weights.
+        spend: The share of the cost of treating everyone that it expects to spend, as a `value`
+            with a `standard_error`.
+        utility: The mean of utility × probability, likewise.
+    """
 
     policy: Policy
     people: int
-    expected_treated: float  # rows, whatever their weights
+    expected_treated: float
     spend: Ratio
     utility: Ratio
 
@@ -54,9 +66,12 @@ class Application(Report):
 
     def facts(self) -> Mapping[str, object]:
         excess = self.spend.value - self.policy.budget
-        unlike = excess > 5 * self.spend.standard_error + 1e-6
+        far_over = excess > 5 * self.spend.standard_error + 1e-6
         note = "it spends far over its budget: check that the columns mean what they did"
-        return {"expected number treated": self.expected_treated, "note": note if unlike else None}
+        return {
+            "expected number treated": self.expected_treated,
+            "note": note if far_over else None,
+        }
 
     def tables(self) -> Mapping[str, Columns]:
         budget, target = self.policy.budget, self.policy.min_utility
@@ -66,7 +81,10 @@ class Application(Report):
                 "name": ["budget", "utility"],
                 "limit": [budget, target],
                 "achieved": [spend, utility],
-                "slack": [_room(budget, spend), None if target is None else _room(utility, target)],
+                "slack": [
+                    _slack(budget, spend),
+                    None if target is None else _slack(utility, target),
+                ],
                 "standard error": [self.spend.standard_error, self.utility.standard_error],
             }
         }
@@ -87,9 +105,20 @@ class Application(Report):
 def apply_policy(
     policy: Policy, people: Any, write: Callable[[Iterable[Table]], object] | None = None
 ) -> Application:
-    """Score a table, or an iterator of tables with one in memory at a time.
+    """Give new people probabilities from a policy, and see how its budget and utility hold.
 
-    `write` is handed the tables, each with a `probability` column, and must go through them all.
+    Args:
+        policy: From `design.policy()` or `load_policy`.
+        people: A table with the columns that the policy uses, or an iterator of such tables, of
+            which one is in memory at a time.
+        write: Is handed the tables, each with a `probability` column, and must go through them
+            all. By default they are not kept: for an array, use `policy.probabilities`.
+
+    Returns:
+        An `Application`, with the spend and the utility among these people.
+
+    Raises:
+        InputError: There are no people, or a column is missing or holds a bad value.
     """
     require(policy, Policy, "apply_policy", "See load_policy and design.policy().")
     count, treated, spend, utility = 0, 0.0, Ratio(), Ratio()
@@ -111,10 +140,10 @@ def apply_policy(
     batches = scored()
     if write:
         write(batches)
-    for _ in batches:
+    for _ in batches:  # adds up whatever `write` did not
         pass
     return Application(policy, count, treated, spend, utility)
 
 
-def _room(larger: float, smaller: float) -> float:
+def _slack(larger: float, smaller: float) -> float:
     return 0.0 if np.isclose(larger, smaller, rtol=1e-9, atol=0) else larger - smaller

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Floats, Ints
+from ...models.column import column_of
 from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.table import Table
@@ -17,13 +18,12 @@ from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from . import odds as fitting
 from .draw import Draw, column_names
-from .entrants import Entrants, id_column, rows_by_id
+from .entrants import Entrants
+from .ids import check_distinct, id_column
 from .lottery import chances, lottery
-from .odds import Odds, Unsolved
+from .odds import Odds
 from .report import Assignment
 from .series import Series
-
-__all__ = ["Assignment", "Unsolved", "assign"]
 
 _ROW = "row"  # stands in for an id
 
@@ -161,7 +161,7 @@ def _checked(people: Table, draw: Draw, series: Series | None) -> Draw:
             "That person could land in both arms. Keep one row for each person, or set cluster "
             f"to {draw.id!r} to draw each person's rows together."
         )
-        rows_by_id(people, draw.id, advice)
+        check_distinct(people, draw.id, advice)
     if series:
         for name in filter(None, (draw.id, draw.cluster)):
             series.refuse_returners(people, name)
@@ -215,7 +215,9 @@ def _kept_columns(
     used = [name for name in (*draw.columns, probability) if name in people]
     kept = set(map(people.name_of, (*column_names("keep", keep), *used)))
     left_out = tuple(name for name in people.names if name not in kept)
-    columns = {name: column for name, column in people.columns.items() if name in kept}
+    columns: dict[str, Any] = {
+        name: column for name, column in people.stored.items() if name in kept
+    }
     if left_out and not draw.id:
         columns = {_ROW: people.row_numbers} | columns
     return Table.of(columns), left_out
@@ -229,4 +231,5 @@ def _with_result(people: Table, p: Floats, treated: Ints, draw: Draw) -> Table:
         right_as_typed = False
     if not right_as_typed:
         people = people.with_columns({PROBABILITY: p})
-    return people.with_columns({TREATED: treated, RECORD: np.full(len(p), draw.record(), object)})
+    record = column_of(RECORD, [draw.record()]).take(np.zeros(len(p), np.intp))
+    return people.with_columns({TREATED: treated, RECORD: record})

@@ -1,4 +1,4 @@
-"""Who enters a lottery: each person once, alone or as part of a cluster."""
+"""Who enters a lottery: people one by one, or whole clusters."""
 
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -7,10 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...models.arrays import Floats, Ints
-from ...models.errors import InputError
 from ...models.table import Table
-
-ID = "id"
 
 Number = TypeVar("Number", bound=np.generic)
 
@@ -64,29 +61,3 @@ class Entrants:
         """The row of a person whose value differs from another member's, if there is one."""
         differs = values != self.one_member(values)[self.of_person]
         return int(differs.argmax()) if differs.any() else None
-
-
-def id_column(people: Table, name: str | None) -> str | None:
-    """The column that tells people apart: the one that is named, or else `id` if there is one."""
-    if name is None and ID not in people:
-        return None
-    return people.name_of(name or ID)
-
-
-def rows_by_id(people: Table, name: str, advice: str = "") -> dict[str, int]:
-    """Each id's row, in the table's order.
-
-    Raises:
-        InputError: An id is blank, or repeated. The message for a repeated one ends in `advice`.
-    """
-    ids = [text.strip() for text in people.texts(name).tolist()]
-    rows = dict(zip(ids, range(len(ids)), strict=True))
-    if "" in rows:
-        raise people.fault(name, ids.index(""), "is blank")
-    if len(rows) < len(ids):
-        first = next(row for row, label in enumerate(ids) if rows[label] != row)
-        raise InputError(
-            f"the id {ids[first]!r} is in column {name!r} twice, at {people.where(first)} and "
-            f"{people.where(rows[ids[first]])}. {advice}".strip()
-        )
-    return rows

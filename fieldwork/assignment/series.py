@@ -7,6 +7,7 @@ from ...models.errors import InputError
 from ...models.table import Table
 from ...models.targeting.columns import holds_a_draw
 from .draw import Draw, recorded_draws
+from .ids import rows_in
 from .report import Assignment
 
 
@@ -49,8 +50,7 @@ class Series:
 
     def refuse_returners(self, people: Table, name: str) -> None:
         """Refuse an id or a cluster, in the column `name`, that an earlier draw holds."""
-        drawn = {text.strip() for table in self.tables for text in table.texts(name).tolist()}
-        for row, text in enumerate(people.texts(name).tolist()):
-            if text.strip() in drawn:
+        for table in self.tables:
+            if (drawn := rows_in(table, people, name) >= 0).any():
                 reason = "was in an earlier draw. Leave out those who were drawn, in either arm"
-                raise people.fault(name, row, reason)
+                raise people.fault(name, int(drawn.argmax()), reason)

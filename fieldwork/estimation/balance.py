@@ -7,6 +7,7 @@ units: its clusters, or else its people.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -70,11 +71,15 @@ class Balance:
 
     def local_residuals(self, residuals: Floats) -> Floats:
         """Residuals less what their block cancels, rescaled so that noise keeps its variance."""
-        d, block = self.p * (1 - self.p), self.block
-        share, size = d / np.bincount(block, d)[block], np.bincount(block)[block]
-        kept = (1 - share) ** 2 + (size - 1) * share**2
-        local = residuals - share * np.bincount(block, residuals)[block]
-        return np.where(size > 1, local / np.sqrt(kept + (size == 1)), residuals)
+        share, scale = self._shares_and_scales
+        return (residuals - share * np.bincount(self.block, residuals)[self.block]) / scale
+
+    @cached_property
+    def _shares_and_scales(self) -> tuple[Floats, Floats]:
+        """Each unit's share of its block's d (0 if alone), and the noise that then remains."""
+        d, size = self.p * (1 - self.p), np.bincount(self.block)[self.block]
+        share = np.where(size > 1, d / np.bincount(self.block, d)[self.block], 0.0)
+        return share, np.sqrt((1 - share) ** 2 + (size - 1) * share**2)
 
     def extra_means(self, fixed: Floats) -> int:
         """How many means the local residuals use up, beyond the first."""

@@ -9,7 +9,8 @@ from ...models.errors import InputError
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, holds_a_draw
 from ..assignment.draw import Draw
-from ..assignment.entrants import Entrants, rows_by_id
+from ..assignment.entrants import Entrants
+from ..assignment.ids import check_distinct
 
 _CLUSTER_ADVICE = (
     "If classes, households or other clusters were drawn, and their members were then merged in, "
@@ -53,7 +54,7 @@ def check_ids(table: Table, name: str, cluster: str | None, treated: Flags) -> N
             f"nobody in a later draw. {_CLUSTER_ADVICE} For several rows of one person, that is "
             f"{name!r}."
         )
-        rows_by_id(table, name, advice)
+        check_distinct(table, name, advice)
         return
     row = Entrants.numbered(table.groups(name)[0]).first_split(treated.astype(np.intp))
     if row is not None:
@@ -64,7 +65,7 @@ def check_ids(table: Table, name: str, cluster: str | None, treated: Flags) -> N
 
 def check_clusters(table: Table, cluster: str, draws: Sequence[Draw]) -> None:
     """Refuse clusters that cut across those that were drawn."""
-    for drawn in {draw.cluster for draw in draws if draw.cluster}:
+    for drawn in {draw.cluster for draw in draws if draw.cluster} - {cluster}:
         row = Entrants.numbered(table.groups(drawn)[0]).first_split(table.groups(cluster)[0])
         if row is not None:
             reason = f"splits a cluster that was drawn whole. Use {drawn!r} as the cluster"

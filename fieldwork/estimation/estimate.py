@@ -12,7 +12,7 @@ from ...models.errors import InputError
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED, holds_a_draw
 from ..assignment.draw import Draw, column_names, recorded_draws
-from ..assignment.entrants import ID
+from ..assignment.ids import ID, check_distinct
 from . import breakdown
 from .balance import Balance
 from .checks import check_count
@@ -212,6 +212,7 @@ def _joined(
     if take_up is not None and take_up not in table:
         numbers.append(take_up)
     lacking = [name for name in dict.fromkeys(traits) if name not in table and name in outcomes]
+    check_distinct(table, key, "Outcomes are matched by id, so each person needs one row.")
     return with_outcomes(table, outcomes, key, numbers, lacking)
 
 

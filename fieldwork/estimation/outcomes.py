@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...models.table import Table
-from ..assignment.entrants import rows_by_id
+from ..assignment.ids import check_distinct, rows_in
 
 
 def with_outcomes(
@@ -22,14 +22,13 @@ def with_outcomes(
         numbers: Columns of numbers to bring over. They are missing where there is no row.
         traits: Columns of any kind to bring over. Everyone then needs a row.
     """
-    ids, later = rows_by_id(table, key), rows_by_id(outcomes, key)
-    rows = np.array([later.get(label, -1) for label in ids], np.intp)
+    check_distinct(outcomes, key)
+    rows = rows_in(outcomes, table, key)
     found = rows >= 0
-    if not found.all() and found.sum() < len(later):
-        stranger = next(row for label, row in later.items() if label not in ids)
+    if not found.all() and (strangers := rows_in(table, outcomes, key) < 0).any():
         lacking = table.texts(key)[found.argmin()]
         reason = f"is not among the people of the draw, while {lacking!r} has no row there"
-        raise outcomes.fault(key, stranger, reason)
+        raise outcomes.fault(key, int(strangers.argmax()), reason)
     matched = outcomes.take(rows[found])
     for name in traits:
         if not found.all():

@@ -12,7 +12,8 @@ from ...models.errors import InputError
 from ...models.table import Table
 from ...models.targeting.columns import holds_a_draw
 from ..assignment.draw import Draw, recorded_draws
-from ..assignment.entrants import Entrants, id_column
+from ..assignment.entrants import Entrants
+from ..assignment.ids import id_column
 from ..assignment.lottery import chances
 from . import checks
 

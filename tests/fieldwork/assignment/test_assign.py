@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from forestall.fieldwork.assignment.assign import Unsolved, assign
+from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
+from forestall.fieldwork.assignment.odds import Unsolved
 from forestall.instances.files import load
 from forestall.instances.synthetic_people import synthetic_people
 from forestall.instances.tables import read_table

@@ -1,0 +1,59 @@
+"""The ids that tell people apart. They are compared as text, less the spaces around them."""
+
+from typing import Any
+
+import numpy as np
+
+from ...models.arrays import Ints
+from ...models.column import text_array
+from ...models.errors import InputError
+from ...models.table import Table
+
+ID = "id"
+
+
+def id_column(people: Table, name: str | None) -> str | None:
+    """The column that tells people apart: the one that is named, or else `id` if there is one."""
+    if name is None and ID not in people:
+        return None
+    return people.name_of(name or ID)
+
+
+def check_distinct(people: Table, name: str, advice: str = "") -> None:
+    """Refuse a blank id or a repeated one. The message for a repeated one ends in `advice`."""
+    import pyarrow.compute as pc
+
+    ids = _ids(people, name)
+    lengths = np.from_dlpack(pc.binary_length(ids))
+    if not lengths.all():
+        raise people.fault(name, int(lengths.argmin()), "is blank")
+    if len(ids.unique()) < len(ids):
+        first_rows = rows_in(people, people, name)
+        again = int((first_rows != np.arange(len(ids))).argmax())
+        raise InputError(
+            f"the id {ids[again].as_py()!r} is in column {name!r} twice, at "
+            f"{people.where(first_rows[again])} and {people.where(again)}. {advice}".strip()
+        )
+
+
+def rows_in(other: Table, people: Table, name: str) -> Ints:
+    """For each of `people`, the first row of `other` that has their id, or -1 if none has."""
+    import pyarrow as pa
+
+    both = pa.concat_arrays([_ids(other, name), _ids(people, name)]).dictionary_encode()
+    codes = np.from_dlpack(both.indices)
+    first_row = np.full(len(both.dictionary), -1)
+    known, rows = np.unique(codes[: len(other)], return_index=True)
+    first_row[known] = rows
+    return first_row[codes[len(other) :]]
+
+
+def _ids(people: Table, name: str) -> Any:
+    """The column as an Arrow array of text, which is many times quicker than Python's strings."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    ids = people.stored[people.name_of(name)].arrow
+    if ids.null_count or not (pa.types.is_integer(ids.type) or ids.type == pa.large_string()):
+        ids = text_array(people.texts(name).tolist())
+    return pc.utf8_trim_whitespace(ids.cast(pa.large_string()))
