@@ -223,7 +223,8 @@ def _from_numpy(array: NDArray[Any]) -> Any:
     if kind in "iuf":
         return number_array(array.astype(array.dtype.newbyteorder("="), copy=False))
     if kind == "M":
-        return _from_objects(array.astype("datetime64[us]").tolist())
+        is_days = array.dtype == "datetime64[D]"
+        return pa.array(array if is_days else array.astype("datetime64[us]"), from_pandas=True)
     return _from_objects(list(array) if kind == "m" else array.tolist())
 
 

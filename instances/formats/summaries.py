@@ -6,21 +6,22 @@ a table with no such ids is judged by its labels and sums.
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from itertools import chain
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ...models import spelling
 from ...models.errors import InputError
 from ...models.table import Table
-from .arrow import is_id_name, matching, to_text
+from .arrow import for_output, is_id_name, lengths, matching, may_hold, to_text
 
 _SAMPLE_ROWS = 200
 _SERIAL = re.compile(r"[^\W\d]*[-/ ]?\d[-/\d]*[^\W\d]?")  # 17, 007, s17, AB-2024-17, 17b
 _BLANK = r"^\s*$"
 _WORD = r"^\PN*$"  # no digit in it
 _WORD_OR_PHRASE = rf"{_WORD}|^\s*\pL{{3,}}:? "  # also "Total 2024" and "Mean (n = 50)"
-_LABEL = re.compile(r"(grand |sub)?totals?|summe|gesamt|average|median", re.IGNORECASE)
+_LABEL = re.compile(r"(grand |sub)?totals?|summe|gesamt|average|mean|median", re.IGNORECASE)
 
 
 def without_summaries(parts: Iterable[Table]) -> Iterator[Table]:
@@ -28,25 +29,21 @@ def without_summaries(parts: Iterable[Table]) -> Iterator[Table]:
     parts = iter(parts)
     if (first := next(parts, None)) is None:
         return
-    sample = first.take(slice(_SAMPLE_ROWS))
-    name = next((name for name in sample.names if _holds_ids(sample, name)), None)
-    odd = _odd_pattern(_cells(sample, name)) if name else _BLANK
-    if odd == _BLANK:
-        _check_label(first, 0)
-    sums = np.zeros(len(first.names))
-    part: Table | None = first
-    while part is not None:
-        following = next(parts, None)
+    head = first.take(slice(_SAMPLE_ROWS))
+    name = next((name for name in head.names if _holds_ids(head, name)), None)
+    odd = _odd_pattern(_cells(head, name)) if name else _BLANK
+    has_serial_ids = odd != _BLANK
+    if not has_serial_ids:
+        _check_label(head, 0)
+    tail, last_rows = head.take([]), slice(-_SAMPLE_ROWS, None)
+    for part in chain([first], parts):
         if name:
             _check_ids(part, name, odd)
-        elif following is not None:
-            sums += [np.nansum(column) for column in _as_numbers(part)]
-        else:
-            _check_sums(part, sums)
-        if following is None and odd == _BLANK:
-            _check_label(part, len(part) - 1)
+        tail = Table.stacked([tail, part.take(last_rows)]).take(last_rows)
         yield part
-        part = following
+    if not has_serial_ids:
+        _check_label(tail, len(tail) - 1)
+        _check_sums(tail, whole=tail.row_numbers[0] == head.row_numbers[0])
 
 
 def _cells(table: Table, name: str) -> list[str]:
@@ -76,11 +73,20 @@ def _odd_pattern(ids: list[str]) -> str:
     serials = list(filter(_SERIAL.fullmatch, numbered))
     if 3 * len(serials) < 2 * len(numbered) or 2 * len(serials) <= len(ids):
         return _BLANK  # names and random codes may well have no digit
+    long_prefixes = {word for text in serials for word in re.findall(r"^\D{4,}", text)}
+    if len(long_prefixes) > 2:
+        return _BLANK  # and so may user names: jsmith, beside jsmith2 and alee7
     return _WORD if 2 * sum(" " in text for text in serials) > len(serials) else _WORD_OR_PHRASE
 
 
 def _check_ids(part: Table, name: str, odd: str) -> None:
-    if (rows := np.flatnonzero(matching(to_text(part.stored[name].arrow), odd))).size:
+    ids = part.stored[name].arrow
+    if pa.types.is_integer(ids.type) and not ids.null_count:
+        return
+    text = to_text(for_output(name, part.stored[name]))
+    if _all_end_in_digits(text) and not may_hold(text, b" "):  # far quicker than the pattern
+        return
+    if (rows := np.flatnonzero(matching(text, odd))).size:
         found = part.texts(name)[rows[0]].strip()
         what = f"has {found!r} where the others have a number" if found else "has no id"
         raise InputError(
@@ -89,38 +95,44 @@ def _check_ids(part: Table, name: str, odd: str) -> None:
         )
 
 
-def _check_label(part: Table, row: int) -> None:
+def _all_end_in_digits(text: Any) -> bool:
+    if not lengths(text).all():
+        return False
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int64)[text.offset + 1 :][: len(text)]
+    last = np.frombuffer(data, np.uint8)[ends - 1]
+    return bool(((last >= ord("0")) & (last <= ord("9"))).all())
+
+
+def _check_label(rows: Table, row: int) -> None:
     """Refuse a row that starts with a word such as Total, unless other rows have it too."""
-    only = part.take([row])
-    for name in part.names:
-        if label := only.texts(name)[0]:
-            if _LABEL.fullmatch(label.strip(" :")) and (part.texts(name) == label).sum() == 1:
-                raise InputError(f"{part.where(row)} is a summary ({label!r}). Delete that row.")
+    for name in rows.names:
+        texts = rows.texts(name)
+        if label := texts[row]:
+            if _LABEL.fullmatch(label.strip(" :")) and (texts == label).sum() == 1:
+                raise InputError(f"{rows.where(row)} is a summary ({label!r}). Delete that row.")
             return
 
 
-def _as_numbers(part: Table) -> Iterator[np.ndarray]:
-    """Yield each column as numbers, or as one NaN if it holds words."""
-    for name in part.names:
-        values = np.array([np.nan])
-        with suppress(InputError):
-            part.take(slice(_SAMPLE_ROWS)).numbers(name, gaps=True)  # words fail here, and soon
-            values = part.numbers(name, gaps=True)
-        yield values
+def _check_sums(tail: Table, whole: bool) -> None:
+    """Refuse a last row whose numbers are all sums of their columns, if that is hardly chance.
 
-
-def _check_sums(last: Table, earlier_sums: np.ndarray) -> None:
-    """Refuse a last row that has a blank, and holds nothing but the sums of its columns."""
-    cells = [last.take([-1]).texts(name)[0].strip() for name in last.names]
-    if all(cells) or not all(map(spelling.is_number_or_missing, cells)):
-        return
-    if len(last) < 4 and not earlier_sums.any():
-        return
-    columns = list(_as_numbers(last))
-    totals = np.array([column[-1] for column in columns])
-    sums = earlier_sums + [np.nansum(column[:-1]) for column in columns]
-    given = ~np.isnan(totals)
-    # A person could have the only value that is not zero, or share it with one other.
-    telling = earlier_sums.any() or any(np.count_nonzero(c[:-1]) > 2 and c[-1] > 0 for c in columns)
-    if given.any() and telling and np.allclose(totals[given], sums[given], rtol=1e-3):
-        raise InputError(f"{last.where(len(last) - 1)} is a summary of the rows above. Delete it.")
+    Where `tail` is not the `whole` table, a sum is known by being more than all the rest of it.
+    """
+    columns, has_words = [], False
+    for name in tail.names:
+        try:
+            columns.append(tail.numbers(name, gaps=True))
+        except InputError:
+            has_words |= bool(tail.texts(name)[-1].strip())
+    sums = 0
+    for *above, last in columns:
+        grows = np.nansum(above) > 0 and np.nanmin(above) >= 0
+        if np.isnan(last) or not (whole or grows):
+            continue
+        if not (np.isclose(last, np.nansum(above), 1e-3) if whole else last > np.nansum(above)):
+            return
+        sums += np.count_nonzero(np.nan_to_num(above)) > 2  # or a person could well have that sum
+    has_blank = not all(tail.texts(name)[-1].strip() for name in tail.names)
+    if sums > 1 or (sums and ((has_blank and not has_words) or len(tail) > 10)):
+        raise InputError(f"{tail.where(len(tail) - 1)} is a summary of the rows above. Delete it.")

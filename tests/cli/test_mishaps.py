@@ -37,7 +37,7 @@ def test_a_roster_that_is_left_out_is_noticed(cli):
     middle = cli("roster", "term.toml", "term.csv", "--at", 4, "--earlier", "1.csv", "3.csv")
     assert (middle.status, "could be treated twice" in middle.err) == (2, True)
     latest = cli("roster", "term.toml", "term.csv", "--at", 3, "--earlier", "1.csv")
-    assert "no roster was given for step 2" in latest.out
+    assert (latest.status, "who was listed at step 2" in latest.err) == (2, True)
     whole = cli(
         "roster", "term.toml", "term.csv", "--at", 4, "--earlier", "1.csv", "2.csv", "3.csv"
     )
@@ -72,7 +72,7 @@ def test_what_cannot_be_made_again_is_not_replaced(cli, words):
 
 def test_new_probabilities_void_a_draw(cli):
     cli("solve", "outreach-fair", "--policy-out", "policy.json")
-    cli("assign", "outreach", "--out", "draw.csv")
+    cli("assign", "outreach", "--keep-all", "--out", "draw.csv")
     assert cli("apply", "policy.json", "draw.csv", "--out", "new.csv").status == 0
     assert {"treated_input", "lottery_input"} <= set(read_table("new.csv").names)
     assert cli("estimate", "new.csv", "--outcome", "cost").status == 2
@@ -84,11 +84,6 @@ def test_an_unlabelled_total_is_not_a_person(cli):
         file.write(f",{people['risk'].sum():.2f},,,{people['cost'].sum()},\n")
     outcome = cli("solve", "outreach.toml")
     assert (outcome.status, "row 2002" in outcome.err) == (2, True)
-
-
-def test_repeated_ids_in_a_draw_are_reported():
-    drawn = assign({"id": [1, 2, 2, 3], "probability": [0.5] * 4})
-    assert (drawn.to_dict()["repeated_ids"], "repeated ids" in str(drawn)) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,8 @@ def repacked(path, old, new):
         ["age,p", "31,0.5", ",0.5", "43,0.5", "24,0.5", "unknown,0.5"],
         ["id,p", "3f9a1c,0.5", "7b2e90,0.5", "deface,0.5", "a81d4e,0.5"],
         ["id,p", "1,0.5", "2,0.5", "3,0.5", "A17,0.5"],
+        ["name,note,visits", "Al,a,1", "Bo,b,2", "Cy,c,3", "Di,,6"],
+        ["id,p", "jsmith2,0.5", "alee7,0.5", "mchen3,0.5", "jsmith,0.5"],
         ["grade,p", "Average,0.5", "Good,0.5", "Average,0.5"],
     ],
     ids=lambda lines: " ".join(lines),
@@ -103,7 +105,12 @@ def test_a_summary_is_not_a_person(saved, header, at, line):
 
 @pytest.mark.parametrize(
     ("header", "person", "last"),
-    [("id,p", "{},0.01", "Suma,0.6"), ("group,p", "a,0.01", ",0.6"), ("g,p", "a,0.01", "Total,1")],
+    [
+        ("id,p", "{},0.01", "Suma,0.6"),
+        ("group,p", "a,0.01", ",0.6"),
+        ("group,p", "a,0.01", "Razem,0.6"),
+        ("group,p", "a,0.01", "Total,1"),
+    ],
 )
 def test_a_summary_is_found_in_the_last_batch(saved, monkeypatch, header, person, last):
     monkeypatch.setattr(text_format, "HEAD_ROWS", 10)
@@ -112,6 +119,24 @@ def test_a_summary_is_found_in_the_last_batch(saved, monkeypatch, header, person
     for read in (read_table, lambda path: list(read_batches(path))):
         with pytest.raises(InputError, match=r"row 62 of t\.csv.*summary"):
             read(path)
+
+
+def test_an_unlabelled_total_of_many_rows_with_no_ids(saved):
+    people = ["a,0.01,3"] * 500
+    assert len(read_table(saved("group,p,cost", *people, "a,0.01,9000"))) == 501
+    with pytest.raises(InputError, match=r"row 502 .*summary"):
+        read_table(saved("group,p,cost", *people, ",5,1500"))
+
+
+def test_commands_name_a_sheet_or_an_encoding(cli, saved, workbook, tmp_path):
+    people = [["id", "probability"], *([f"s{at}", 0.5] for at in range(4))]
+    book, out = workbook(Old=people[:3], New=people), tmp_path / "draw.csv"
+    assert "--sheet" in cli("assign", book, "--out", out).err
+    assert cli("assign", book, "--out", out, "--sheet", f"{book}=New", "--sheet", "Old").status == 0
+    assert len(read_table(out)) == 4
+    text = saved("id,probability", "Zoë,0.5", "Ann,0.5", encoding="cp850")
+    assert cli("assign", text, "--out", out, "--force", "--encoding", "cp850").status == 0
+    assert read_table(out).texts("id").tolist() == ["Zoë", "Ann"]
 
 
 @pytest.mark.parametrize(
