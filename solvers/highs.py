@@ -115,7 +115,10 @@ class Highs:
         self._has_integers = False
         self._options: dict[str, Any] = {}
         linear = {} if np.any(integer) else _LINEAR_DEFAULTS
-        self.set_options({**_DEFAULTS, **linear, **(options or {})})
+        options = options or {}
+        is_logged = "log_file" in options or "log_to_console" in options
+        logging = {"log_to_console": False, "output_flag": True} if is_logged else {}
+        self.set_options({**_DEFAULTS, **linear, **logging, **options})
         if maximize:
             self._highs.setMaximize()
         self._highs.changeObjectiveOffset(offset)

@@ -12,7 +12,13 @@ from .. import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_instance(parser)
-    parser.add_argument("--out", type=Path, metavar="FILE", required=True, help=".lp or .mps")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        required=True,
+        help=".lp, which maximises the utility, or .mps, which minimises its negative",
+    )
     parser.add_argument(
         "--full", action="store_true", help="every rank binary, not only those that are needed"
     )
@@ -22,4 +28,6 @@ def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
     with replacing(args.out) as draft:
         variables, rows = write_model(problem, draft, full=args.full)
-    return Note("Exported model", {"file": str(args.out), "variables": variables, "rows": rows})
+    objective = "minimise negative_utility" if args.out.suffix == ".mps" else "maximise utility"
+    facts = {"file": str(args.out), "objective": objective, "variables": variables, "rows": rows}
+    return Note("Exported model", facts)

@@ -60,7 +60,8 @@ def solve(job: Job) -> Solution:
             return Solution(outcome, message=message)
         return Solution(outcome, values, duals, float(reached), float(reached))
 
-    objective = _number_after("Objective value:", log)
+    found = status.startswith(("Optimal", "Stopped")) and "no integer solution" not in status
+    objective = float(reached) if found else None
     if (bound := _number_after("Lower bound:", log)) is not None:
         bound -= _ROUNDING
     elif status == "Optimal" and objective is not None:
@@ -70,8 +71,7 @@ def solve(job: Job) -> Solution:
         increments = re.findall(r"^increment was changed from \S+ to (\S+)", log, re.MULTILINE)
         bound = min(bound, objective - float(increments[-1] if increments else 0))
     nodes = int(_number_after("Enumerated nodes:", log) or 0)
-    found = None if objective is None else values
-    return Solution(outcome, found, None, objective, bound, nodes, message)
+    return Solution(outcome, values if found else None, None, objective, bound, nodes, message)
 
 
 def _number_after(label: str, log: str) -> float | None:

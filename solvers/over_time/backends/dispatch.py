@@ -36,12 +36,12 @@ class _Adapter:
         return bool(find_spec(self.package) if self.package else shutil.which(str(self.program)))
 
 
-# CBC prints its bound to three decimals, and GLPK has absolute tolerances that cannot be set. Both
-# matter less once the objective, which is about 1, is scaled up.
+# CBC prints its bound to three decimals, and GLPK and SCIP have absolute tolerances that cannot be
+# set as tightly as the others'. That matters less once the objective, about 1, is scaled up.
 _ADAPTERS = {
     "cbc": _Adapter(cbc.solve, program="cbc", objective_scale=1e3),
     "glpk": _Adapter(glpk.solve, program="glpsol", objective_scale=1e3),
-    "scip": _Adapter(scip.solve, package="pyscipopt"),
+    "scip": _Adapter(scip.solve, package="pyscipopt", objective_scale=1e2),
     "gurobi": _Adapter(gurobi.solve, package="gurobipy"),
     "cplex": _Adapter(cplex.solve, package="cplex"),
 }
@@ -86,22 +86,25 @@ def run(
     deadline = perf_counter() + (math.inf if seconds is None else seconds)
     name = (settings.backend or "highs").casefold()
     solver = _SOLVER_OF.get(name, name)
-    if solver == "highs" or (solver in _ADAPTERS and _ADAPTERS[solver].is_installed):
-        try:
-            program = compile_model(model, deadline)
-        except TimeoutError:
-            return Run("time_limit")
-        except NotLinear as error:
-            if solver in _LINEAR_ONLY:
-                raise Refusal(
-                    f"{_LINEAR_ONLY[solver]} takes only linear constraints, and {error}."
-                    " Choose a backend such as scip or gurobi."
-                ) from error
-        else:
+    try:
+        program = compile_model(model, deadline)
+    except TimeoutError:
+        return Run("time_limit")
+    except NotLinear as error:
+        if solver in _LINEAR_ONLY:
+            raise Refusal(
+                f"{_LINEAR_ONLY[solver]} takes only linear constraints, and {error}."
+                " Choose a backend such as scip or gurobi."
+            ) from error
+        is_linear_program = False
+    else:
+        if solver == "highs" or (solver in _ADAPTERS and _ADAPTERS[solver].is_installed):
             return _run_linear(program, solver, settings, deadline, start, progress)
-    from .through_pyomo import run_through_pyomo  # imports all of Pyomo's plug-ins
+        is_linear_program = not integer
+    from .through_pyomo import Request, run_through_pyomo  # imports all of Pyomo's plug-ins
 
-    return run_through_pyomo(model, name, solver, settings.options, deadline, integer)
+    request = Request(name, solver, settings.options, deadline, is_linear_program)
+    return run_through_pyomo(model, request)
 
 
 def _run_linear(

@@ -32,7 +32,7 @@ _PROGRESS = re.compile(r"^\+ *\d+: .* >= +(-?\d\S+)?.*\(\d+; (\d+)\)$", re.MULTI
 def solve(job: Job) -> Solution:
     """Solve. An option is one of the program's, such as `mipgap`."""
     written = job.path.with_name("solution.txt")
-    seconds = max(round(min(job.seconds_left, 1e6)), 1)  # it takes only whole seconds
+    seconds = max(int(min(job.seconds_left, 1e6) + 0.3), 1)  # it takes only whole seconds
     options = as_arguments({"tmlim": seconds, **job.options}, "--")
     command = ["glpsol", "--freemps", job.path.name, *options, "--write", written.name]
     log, cause = run_program(command, job)

@@ -37,7 +37,9 @@ def solve(job: Job) -> Solution:
             gurobipy.Env(params={"OutputFlag": 0}) as environment,
             gurobipy.read(str(job.path), environment) as model,
         ):
-            for name, value in (*DEFAULTS.items(), *job.options.items()):
+            to_file = "logfile" in map(str.casefold, job.options)
+            logging = {"LogToConsole": 0, "OutputFlag": 1} if to_file else {}
+            for name, value in {**DEFAULTS, **logging, **job.options}.items():
                 try:
                     model.setParam(name, value)
                 except (gurobipy.GurobiError, TypeError, ValueError) as error:

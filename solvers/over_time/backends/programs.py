@@ -10,7 +10,7 @@ from typing import Any
 from ...interface import Outcome
 from .job import Job
 
-_GRACE = 0.7  # seconds for a program to stop by itself, and again after it is asked to
+_GRACE = 0.6  # seconds for a program to stop by itself, and again after it is asked to
 
 
 def run_program(command: list[str], job: Job) -> tuple[str, Outcome | None]:

@@ -13,8 +13,10 @@ DEFAULTS = {
     "limits/gap": 1e-7,
     "limits/absgap": 1e-10,
     "numerics/feastol": 1e-9,
-    "numerics/dualfeastol": 1e-9,
 }
+# On a hard node SCIP tightens its tolerances a thousandfold, and its LP solver prints a warning for
+# each one under 1e-10. The solution of a search is refined as a linear program anyway.
+_WITH_INTEGERS = {"numerics/feastol": 2e-7, "numerics/dualfeastol": 2e-7}
 _OUTCOMES: dict[str, Outcome] = {
     "optimal": "finished",
     "gaplimit": "finished",
@@ -36,7 +38,8 @@ def solve(job: Job) -> Solution:
     model.readProblem(str(job.path))
     if not job.integer:
         _keep_duals(model, pyscipopt.SCIP_PARAMSETTING.OFF)
-    for name, value in (*DEFAULTS.items(), *job.options.items()):
+    options = {**DEFAULTS, **(_WITH_INTEGERS if job.integer else {}), **job.options}
+    for name, value in options.items():
         try:
             model.setParam(name, value)
         except (LookupError, TypeError, ValueError) as error:

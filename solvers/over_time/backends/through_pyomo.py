@@ -3,9 +3,10 @@
 import math
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass
 from subprocess import TimeoutExpired
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
@@ -18,11 +19,21 @@ from .job import Run, stopped
 # Pyomo swaps the process's output streams and keeps one stack of temporary files.
 _ONE_AT_A_TIME = threading.Lock()
 
-# For a known solver: the interface that reports its bound, its defaults, and its time limit's name.
-_KNOWN: dict[str, tuple[str, Mapping[str, float], str]] = {
-    "gurobi": ("gurobi_direct", {**gurobi.DEFAULTS, "BarQCPConvTol": 1e-9}, "TimeLimit"),
-    "cplex": ("cplex_direct", {**cplex.DEFAULTS, "barrier_qcpconvergetol": 1e-9}, "timelimit"),
-    "scip": ("scip_direct", scip.DEFAULTS, "limits/time"),
+
+class _Known(NamedTuple):
+    """How to call a solver whose options are known here."""
+
+    interface: str  # the one of Pyomo's that reports the solver's own bound
+    defaults: Mapping[str, float]
+    time_limit_option: str
+
+
+_KNOWN = {
+    "gurobi": _Known("gurobi_direct", {**gurobi.DEFAULTS, "BarQCPConvTol": 1e-9}, "TimeLimit"),
+    "cplex": _Known(
+        "cplex_direct", {**cplex.DEFAULTS, "barrier_qcpconvergetol": 1e-9}, "timelimit"
+    ),
+    "scip": _Known("scip_direct", scip.DEFAULTS, "limits/time"),
 }
 _OUTCOMES: dict[str, Outcome] = {
     "optimal": "finished",
@@ -36,84 +47,113 @@ _OUTCOMES: dict[str, Outcome] = {
 }
 
 
-def run_through_pyomo(
-    model: Any, name: str, solver: str, options: Mapping[str, Any], deadline: float, integer: bool
-) -> Run:
-    """Solve a model that is maximised, as `run` does.
+@dataclass(frozen=True)
+class Request:
+    """Which solver to call, and how.
 
-    Args:
-        model: The `ConcreteModel`.
+    Attributes:
         name: The backend as the user named it, such as "gurobi_persistent".
         solver: The solver behind that name, such as "gurobi".
         options: The user's options for it.
         deadline: When time runs out, by `time.perf_counter`. Waiting for another thread counts.
-        integer: Whether the model has integers that are not fixed.
+        is_linear_program: Whether the model is linear and has no free integers.
     """
-    if name not in pyo.SolverFactory:
-        raise unknown("Pyomo solver", name, (n for n in pyo.SolverFactory if n[0] != "_"))
-    wait = min(max(deadline - perf_counter(), 0), threading.TIMEOUT_MAX)
-    if not _ONE_AT_A_TIME.acquire(timeout=wait):
+
+    name: str
+    solver: str
+    options: Mapping[str, Any]
+    deadline: float
+    is_linear_program: bool
+
+    @property
+    def seconds_left(self) -> float:
+        """The time until the deadline, or 0 once it has passed."""
+        return max(self.deadline - perf_counter(), 0.0)
+
+
+def run_through_pyomo(model: Any, request: Request) -> Run:
+    """Solve a model that is maximised, and leave any solution in its variables.
+
+    Raises:
+        InputError: The solver is unknown or not installed.
+        Refusal: The model is beyond the solver, or beyond its licence.
+    """
+    if request.name not in pyo.SolverFactory:
+        raise unknown("Pyomo solver", request.name, (n for n in pyo.SolverFactory if n[0] != "_"))
+    if not _ONE_AT_A_TIME.acquire(timeout=min(request.seconds_left, threading.TIMEOUT_MAX)):
         return Run("time_limit")
     try:
         with LoggingIntercept(module="pyomo"):
-            return _run(model, name, solver, options, deadline, integer)
+            return _run(model, request)
     finally:
         _ONE_AT_A_TIME.release()
 
 
-def _run(
-    model: Any, name: str, solver: str, options: Mapping[str, Any], deadline: float, integer: bool
-) -> Run:
-    direct, defaults, limit_name = _KNOWN.get(solver, (name, {}, None))
-    candidates = [name] if name.endswith("_minlp") else [direct, name]
-    chosen = next((c for c in candidates if pyo.SolverFactory(c).available(False)), None)
-    if chosen is None:
-        raise InputError(f"the Pyomo solver {name!r} is not installed.")
-    interface, arguments = pyo.SolverFactory(chosen), {}
-    interface.options.update({**defaults, **options})
-    if math.isfinite(seconds := max(deadline - perf_counter(), 0.0)):
-        if limit_name:
-            interface.options[limit_name] = seconds
-        else:
-            arguments["timelimit"] = max(round(seconds), 1)
-    model.del_component("dual")
-    if not integer and solver not in _KNOWN:  # which have no duals for a nonlinear model
-        model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+def _run(model: Any, request: Request) -> Run:
+    name, interface = request.name, _installed_interface(request)
     try:
-        if hasattr(interface, "set_instance") and chosen.endswith("_persistent"):
-            interface.set_instance(model)
-        results = interface.solve(model, load_solutions=False, **arguments)
+        results = _call(interface, model, request)
     except TimeoutExpired:
         return Run("time_limit")
     except Exception as error:  # each interface raises its own library's errors
         if "size-limited" in str(error) or "size limits" in str(error):
-            raise Refusal(f"this model is past the size limit of your {solver} licence.") from error
+            raise Refusal(f"this model is past the size limit of your {name} licence.") from error
         if "does not support expressions" in str(error):
             raise Refusal(f"{name} takes only linear and quadratic constraints.") from error
         return Run("failed", message=f"{name} stopped with an error: {error}")
 
     status = str(results.solver.termination_condition)
-    outcome = _OUTCOMES.get(status, "failed")
     if status == "infeasibleOrUnbounded":
-        return _infeasible_or_unbounded(model, name, solver, options, deadline, integer)
-    if outcome != "finished" and perf_counter() >= deadline:
+        return _infeasible_or_unbounded(model, request)
+    outcome = _OUTCOMES.get(status, "failed")
+    if outcome != "finished" and not request.seconds_left:
         outcome = "time_limit"
     if outcome in ("infeasible", "unbounded", "failed") or not len(results.solution):
         return Run(outcome, message=stopped(name, outcome, status))
     model.solutions.load_from(results)
-
-    bound, duals = results.problem.upper_bound, dict(getattr(model, "dual", {}))
+    reached, bound = pyo.value(_objective(model)), results.problem.upper_bound
+    if request.is_linear_program and status == "optimal":
+        return Run(outcome, True, reached, dict(model.dual))
     if not isinstance(bound, float) or not abs(bound) < 1e20:
-        return Run(outcome, True, None, duals)
+        return Run(outcome, True)
     # Many interfaces report the objective itself as the bound, whatever gap the solver stopped at.
     # That is believed only of those that are known to ask the solver, or at the gaps set here.
-    reached = pyo.value(_objective(model))
-    is_known = solver in _KNOWN and (chosen == direct or (outcome == "finished" and not options))
-    is_own = is_known or bound > reached + 1e-6 * abs(reached)
-    return Run(outcome, True, bound if is_own else None, duals)
+    asks_solver = interface in (known.interface for known in _KNOWN.values())
+    at_our_gaps = request.solver in _KNOWN and outcome == "finished" and not request.options
+    is_own = asks_solver or at_our_gaps or bound > reached + 1e-6 * abs(reached)
+    return Run(outcome, True, bound if is_own else None)
 
 
-def _infeasible_or_unbounded(model: Any, *request: Any) -> Run:
+def _installed_interface(request: Request) -> str:
+    """The name of the best of Pyomo's interfaces to this solver that can run here."""
+    candidates = [request.name]
+    if request.solver in _KNOWN and not request.name.endswith("_minlp"):
+        candidates.insert(0, _KNOWN[request.solver].interface)
+    for candidate in candidates:
+        if candidate in pyo.SolverFactory and pyo.SolverFactory(candidate).available(False):
+            return candidate
+    raise InputError(f"the Pyomo solver {request.name!r} is not installed.")
+
+
+def _call(interface: str, model: Any, request: Request) -> Any:
+    """Pyomo's results, with the solution not yet loaded."""
+    solver, known = pyo.SolverFactory(interface), _KNOWN.get(request.solver)
+    solver.options.update({**(known.defaults if known else {}), **request.options})
+    arguments = {}
+    if math.isfinite(request.deadline):
+        if known:
+            solver.options[known.time_limit_option] = request.seconds_left
+        else:
+            arguments["timelimit"] = max(round(request.seconds_left), 1)
+    model.del_component("dual")
+    if request.is_linear_program:
+        model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    if interface.endswith("_persistent"):
+        solver.set_instance(model)
+    return solver.solve(model, load_solutions=False, **arguments)
+
+
+def _infeasible_or_unbounded(model: Any, request: Request) -> Run:
     """Tell the two apart, by looking for any feasible point."""
     objective = _objective(model)
     if objective.polynomial_degree() == 0:
@@ -121,7 +161,7 @@ def _infeasible_or_unbounded(model: Any, *request: Any) -> Run:
     expression = objective.expr
     objective.set_value(0)
     try:
-        check = _run(model, *request)
+        check = _run(model, request)
     finally:
         objective.set_value(expression)
     return Run("unbounded" if check.found else check.outcome, message=check.message)

@@ -30,6 +30,9 @@ from forestall.models import (
 from forestall.solvers import solve
 from forestall.solvers.interface import Settings
 from forestall.solvers.over_time import backends
+from forestall.solvers.over_time.backends.through_pyomo import Request, run_through_pyomo
+from forestall.solvers.over_time.formulation import Extent, formulate
+from forestall.solvers.over_time.pyomo_model import PyomoModel
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
 CAPPED = replace(BASE, constraints=[StepCap(0.02)])
@@ -230,6 +233,31 @@ def test_a_quadratic_rule_in_two_threads(backend):
         assert plan.objective == pytest.approx(expected.objective, rel=1e-6)
 
 
+@each(["cbc", "glpk"])
+def test_pyomos_own_interface_is_not_believed_on_a_gap_of_zero(backend):
+    """These two stand in for the solvers that have no adapter."""
+    model, optimum = knapsacks(18, 4), run(knapsacks(18, 4), "highs").bound
+    ended = run_through_pyomo(model, Request(backend, backend, {GAP[backend]: 0.3}, np.inf, False))
+    assert (ended.outcome, ended.found) == ("finished", True)
+    assert pyo.value(model.total) < optimum - 1e-3
+    assert ended.bound is None or ended.bound >= optimum
+
+    model.x.domain = pyo.UnitInterval
+    expected = run(model, "highs", integer=False)
+    ended = run_through_pyomo(model, Request(backend, backend, {}, np.inf, True))
+    assert ended.bound == pytest.approx(expected.bound)
+    assert ended.duals == pytest.approx(expected.duals, abs=1e-6)
+
+
+@pytest.mark.parametrize(("backend", "option"), [("highs", "log_file"), ("gurobi", "LogFile")])
+def test_a_log_goes_to_its_file_alone(tmp_path, capfd, backend, option):
+    if not INSTALLED[backend]:
+        pytest.skip("not installed")
+    run(knapsacks(18, 4), backend, **{option: str(tmp_path / "log")})
+    assert "Optimal" in (tmp_path / "log").read_text()
+    assert capfd.readouterr() == ("", "")
+
+
 def test_twelve_solves_in_two_threads_of_a_new_process():
     names = [name for name, found in INSTALLED.items() if found]
     script = f"""
@@ -279,3 +307,11 @@ def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
     monkeypatch.setattr(backends, "run", lambda *_, **__: backends.Run("infeasible"))
     assert solve(CAPPED, "milp").status == "inaccurate"
     assert solve(replace(CAPPED, budget=0), "milp").status == "optimal"
+
+
+def test_building_and_compiling_stop_at_the_deadline():
+    formulation = formulate(CAPPED, Extent())
+    with pytest.raises(TimeoutError):
+        PyomoModel(formulation, deadline=0.0)
+    ended = run(PyomoModel(formulation).model, "highs", seconds=0, integer=False)
+    assert (ended.outcome, ended.found) == ("time_limit", False)
