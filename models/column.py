@@ -21,7 +21,7 @@ from .arrays import Floats, Ints
 from .errors import InputError
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ArrowColumn(Sequence[Any]):
     """An Arrow array that reads as a sequence, so a million cells need no million objects.
 
@@ -50,6 +50,10 @@ class ArrowColumn(Sequence[Any]):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.fromiter(self, object, len(self)).astype(dtype or object, copy=False)
+
+    def __repr__(self) -> str:
+        first = ", ".join(map(repr, self.arrow[:5].to_pylist()))
+        return f"ArrowColumn([{first}{', ...' if len(self) > 5 else ''}])"
 
     def tolist(self) -> list[Any]:
         """Return the values as Python objects, with None for a missing one."""
@@ -107,12 +111,14 @@ def column_of(name: str, values: Any) -> ArrowColumn:
         return ArrowColumn(_from_objects(values.tolist()))
     if isinstance(dtype, np.dtype):
         return ArrowColumn(_from_numpy(np.array(values)))
-    if hasattr(values, "__arrow_c_stream__") and str(dtype) != "Object":  # Polars' Python objects
+    is_array = hasattr(values, "__arrow_c_array__")
+    if (is_array or hasattr(values, "__arrow_c_stream__")) and str(dtype) != "Object":
         import pyarrow as pa
 
         with suppress(pa.ArrowException):
-            chunks = pa.chunked_array(values)
-            if "extension" not in str(chunks.type):  # such as pandas' periods and intervals
+            chunks = pa.chunked_array([values] if is_array else values)
+            # pandas' periods and intervals, like Polars' objects above, read better from Python.
+            if "extension" not in str(chunks.type):
                 return from_arrow(pa.concat_arrays(chunks.chunks))
     return ArrowColumn(_from_objects(list(values)))
 

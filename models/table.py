@@ -146,8 +146,8 @@ class Table:
             except spelling.Misspelt as fault:
                 raise self.fault(name, fault.place, fault.reason) from None
             self._cache[key] = parsed, bool(np.isfinite(parsed).all())
-        values: Floats
-        values, finite = self._cache[key]
+        known: tuple[Floats, bool] = self._cache[key]
+        values, finite = known
         if not finite and (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
             raise self.fault(name, int(bad.argmax()), "is not a finite number")
         return values

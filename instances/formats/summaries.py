@@ -132,7 +132,8 @@ def _check_sums(tail: Table, whole: bool) -> None:
             continue
         if not (np.isclose(last, np.nansum(above), 1e-3) if whole else last > np.nansum(above)):
             return
-        sums += np.count_nonzero(np.nan_to_num(above)) > 2  # or a person could well have that sum
+        if np.count_nonzero(np.nan_to_num(above)) > 2:  # or a person could well have that sum
+            sums += 1
     has_blank = not all(tail.texts(name)[-1].strip() for name in tail.names)
     if sums > 1 or (sums and ((has_blank and not has_words) or len(tail) > 10)):
         raise InputError(f"{tail.where(len(tail) - 1)} is a summary of the rows above. Delete it.")

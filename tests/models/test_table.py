@@ -23,6 +23,7 @@ MAKERS = {
     "polars": pl.DataFrame,
     "polars categories": lambda data: pl.DataFrame(data).cast({"sex": pl.Categorical}),
     "arrow": pa.table,
+    "arrow arrays": lambda data: {name: pa.array(values) for name, values in data.items()},
 }
 
 
