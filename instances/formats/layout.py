@@ -44,7 +44,7 @@ def check_names(source: Path, names: Sequence[str]) -> None:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """The header's row number, the name of the column at each place, and how numbers look."""
 
     source: Path

@@ -19,7 +19,7 @@ from ...models.column import is_numeric, text_array
 from ...models.errors import InputError
 from ...models.table import Table
 from .arrow import TEXT, for_output, may_hold, to_text
-from .layout import HEAD_ROWS, Layout, TextRow, check_rows, without_lost_values
+from .layout import HEAD_ROWS, FileLayout, TextRow, check_rows, without_lost_values
 
 BATCH = 1 << 23  # characters
 
@@ -90,7 +90,7 @@ def _parts(path: Path, file: TextIO) -> Iterator[Table]:
     rows = _rows(path, head, file, dialect, 1)
     usual = "," if dialect["delimiter"] == ";" else "."
     decimal = spelling.decimal_mark(chain(*rows), usual)
-    layout = Layout.of(path, _unescaped_rows(rows), decimal, thousands=True)
+    layout = FileLayout.of(path, _unescaped_rows(rows), decimal, thousands=True)
     first = len(rows) + 1
     yield _from_rows(layout, rows[layout.header :], layout.header + 1)
     while text := file.read(BATCH) + file.readline():
@@ -149,7 +149,7 @@ def _rows(
     return rows
 
 
-def _from_rows(layout: Layout, rows: list[list[str]], first: int) -> Table:
+def _from_rows(layout: FileLayout, rows: list[list[str]], first: int) -> Table:
     width = layout.width
     for number, row in enumerate(rows, first):
         if len(row) < width and "".join(row).strip():
@@ -160,7 +160,7 @@ def _from_rows(layout: Layout, rows: list[list[str]], first: int) -> Table:
     return layout.table(list(map(_unescaped, layout.transposed(rows))), first)
 
 
-def _columns_by_arrow(text: str, dialect: dict[str, Any], layout: Layout) -> list[Any] | None:
+def _columns_by_arrow(text: str, dialect: dict[str, Any], layout: FileLayout) -> list[Any] | None:
     """Split text at Arrow's speed if each line is one full row, and otherwise return None."""
     width = layout.width
     if dialect["skipinitialspace"]:

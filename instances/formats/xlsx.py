@@ -24,7 +24,7 @@ from ...models.column import ArrowColumn, as_text, is_numeric
 from ...models.errors import InputError, unknown
 from ...models.table import Table
 from .arrow import converted, for_output, natural_type, to_text
-from .layout import HEAD_ROWS, Layout, TextRow, filled, without_lost_values
+from .layout import HEAD_ROWS, FileLayout, TextRow, filled, without_lost_values
 
 MOST_UNPACKED = 10**9  # bytes
 _SHEET_ROWS, _CELL_CHARACTERS, _BATCH_ROWS = 1_048_576, 32_767, 50_000
@@ -160,7 +160,7 @@ def _saved_rows(
 def _parts(path: Path, rows: Iterator[TextRow]) -> Iterator[Table]:
     with _reading(path):
         head = list(islice(rows, HEAD_ROWS))
-    layout = Layout.of(path, head, ".", thousands=False)  # a text cell may be in any style
+    layout = FileLayout.of(path, head, ".", thousands=False)  # a text cell may be in any style
     rest, first = chain(head[layout.header :], rows), layout.header + 1
     while True:
         with _reading(path):
