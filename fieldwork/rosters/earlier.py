@@ -12,7 +12,7 @@ import numpy as np
 
 from ...models.arrays import Ints
 from ...models.errors import InputError
-from ...models.ledger import Entry, Ledger
+from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import GAVE_UP_PLACE, OFFERED, TREATED
 from ...models.table import Table
 from ..panel import Panel
@@ -31,7 +31,7 @@ class EarlierList:
     """
 
     table: Table
-    entries: list[Entry]
+    entries: list[LedgerEntry]
     steps: set[int]
 
     @property
@@ -53,7 +53,7 @@ def read_earlier(
         if Ledger.recognises(table):
             raise InputError("one of the earlier rosters is a ledger. Give it as the ledger.")
         steps = {part.step} if isinstance(part, Roster) else set()
-        entries: list[Entry] = []
+        entries: list[LedgerEntry] = []
         if len(table):
             listed = table.take(table.flags("treated")) if "treated" in table else table
             entries = _entries(listed, panel, directory, needs_steps) if len(listed) else []
@@ -87,7 +87,9 @@ def updated(
     return complete.with_skipped(range(1, now))
 
 
-def _entries(table: Table, panel: Panel, directory: Directory, needs_steps: bool) -> list[Entry]:
+def _entries(
+    table: Table, panel: Panel, directory: Directory, needs_steps: bool
+) -> list[LedgerEntry]:
     names = column_names(panel)
     codes, labels = table.groups(names["id"], exact=True)
     ids = [labels[code] for code in codes.tolist()]
@@ -104,7 +106,7 @@ def _entries(table: Table, panel: Panel, directory: Directory, needs_steps: bool
     steps = _steps(table, names["step"], panel) if dated else panel.entry[people]
     reason = "on an earlier roster" if dated else "on an earlier list, which gave no step"
     return [
-        Entry(OFFERED, step, id, _group_of(panel, person), treatment.strip(), reason=reason)
+        LedgerEntry(OFFERED, step, id, _group_of(panel, person), treatment.strip(), reason=reason)
         for step, id, person, treatment in zip(steps.tolist(), ids, people, treatments, strict=True)
     ]
 
@@ -121,7 +123,7 @@ def _group_of(panel: Panel, person: int) -> str:
     return panel.groups[panel.group[person]] if panel.grouped else ""
 
 
-def _not_yet_in(ledger: Ledger, entries: list[Entry]) -> list[Entry]:
+def _not_yet_in(ledger: Ledger, entries: list[LedgerEntry]) -> list[LedgerEntry]:
     """Each person's first entry, unless the ledger has them treated or says what came of it."""
     if not entries:
         return []
@@ -136,7 +138,7 @@ def _not_yet_in(ledger: Ledger, entries: list[Entry]) -> list[Entry]:
     return new
 
 
-def _marked_in_records(panel: Panel, ledger: Ledger, now: int) -> list[Entry]:
+def _marked_in_records(panel: Panel, ledger: Ledger, now: int) -> list[LedgerEntry]:
     """Those whom the panel's own column marks as treated, and the ledger does not."""
     people = np.flatnonzero(panel.treated_at <= now)
     if not len(people):
@@ -148,11 +150,11 @@ def _marked_in_records(panel: Panel, ledger: Ledger, now: int) -> list[Entry]:
     for person in present.tolist():
         if (id := panel.ids[person]) not in known:
             step, group = int(panel.treated_at[person]), _group_of(panel, person)
-            entries[id] = Entry(TREATED, step, id, group, reason="marked in the records")
+            entries[id] = LedgerEntry(TREATED, step, id, group, reason="marked in the records")
     return list(entries.values())
 
 
-def _with_entries(ledger: Ledger, entries: list[Entry]) -> Ledger:
+def _with_entries(ledger: Ledger, entries: list[LedgerEntry]) -> Ledger:
     in_order = sorted(entries, key=lambda entry: entry.step or 0)
     for step, rows in groupby(in_order, key=lambda entry: entry.step or 0):
         ledger = ledger.with_run(step, list(rows))

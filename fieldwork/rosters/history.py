@@ -10,7 +10,7 @@ import numpy as np
 
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError, unknown
-from ...models.ledger import Entry, Ledger
+from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, WAITING
 from ...models.spelling import label_key
 from ..panel import NEVER, Panel
@@ -106,7 +106,7 @@ class History:
         return replace(self, treated_at=treated_at, treatment=treatment)
 
 
-def _in_records(entry: Entry, directory: Directory) -> bool:
+def _in_records(entry: LedgerEntry, directory: Directory) -> bool:
     """Whether the records have this id. They must, if a misspelling could do harm."""
     if entry.id in directory:
         return True
@@ -122,7 +122,7 @@ def _in_records(entry: Entry, directory: Directory) -> bool:
     return False
 
 
-def _places_unfilled(ledger: Ledger, step: int) -> list[Entry]:
+def _places_unfilled(ledger: Ledger, step: int) -> list[LedgerEntry]:
     """The offers of this step that were given up, less one for each offer made since its first run.
 
     A trial keeps those who decline in its treated arm, and hands no place down.
@@ -134,7 +134,7 @@ def _places_unfilled(ledger: Ledger, step: int) -> list[Entry]:
     return [entry for entry in offers if entry.status in GAVE_UP_PLACE][handed_down:]
 
 
-def _treatment_number(entry: Entry, names: Sequence[str]) -> int:
+def _treatment_number(entry: LedgerEntry, names: Sequence[str]) -> int:
     if len(names) < 2:
         return 0
     if not entry.treatment:

@@ -9,7 +9,7 @@ import numpy as np
 from ...models.arrays import Ints
 from ...models.column import Column
 from ...models.fields import plain
-from ...models.ledger import Entry, Ledger
+from ...models.ledger import Ledger, LedgerEntry
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 from ..panel import Panel
@@ -48,8 +48,8 @@ class Roster(Report):
     situation: Situation
     decision: Decision
     listed: Ints
-    offers: tuple[Entry, ...]
-    waiting_list: tuple[Entry, ...]
+    offers: tuple[LedgerEntry, ...]
+    waiting_list: tuple[LedgerEntry, ...]
     ledger: Ledger
     seed: int
     planned_for: float

@@ -9,7 +9,7 @@ import numpy as np
 from ...models import fields
 from ...models.arrays import Ints
 from ...models.errors import InputError
-from ...models.ledger import Entry, Ledger
+from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import OFFERED, WAITING
 from ...models.over_time.problem import OverTimeAllocation
 from ..locating import panel_for
@@ -144,7 +144,9 @@ def _next_in_line(situation: Situation, choice: Choice) -> Ints:
     return np.flatnonzero((choice.given < 0) & (gains > 0))[:length]
 
 
-def _entries(situation: Situation, choice: Choice, positions: Ints, status: str) -> list[Entry]:
+def _entries(
+    situation: Situation, choice: Choice, positions: Ints, status: str
+) -> list[LedgerEntry]:
     """The ledger's rows for some positions in the line."""
     panel, lattice = situation.panel, situation.problem.lattice
     people = choice.line[positions]
@@ -153,7 +155,7 @@ def _entries(situation: Situation, choice: Choice, positions: Ints, status: str)
     reasons, lotteries = explain(situation, choice, positions)
     groups = panel.groups if panel.grouped else ("",)
     return [
-        Entry(
+        LedgerEntry(
             status,
             situation.step,
             id=panel.ids[person],

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from ..errors import InputError
 from ..table import Table
-from .entry import CONTROL, GAVE_UP_PLACE, OF_A_PERSON, OF_A_STEP, RUN, WAITING, Entry
+from .entry import CONTROL, GAVE_UP_PLACE, OF_A_PERSON, OF_A_STEP, RUN, WAITING, LedgerEntry
 
 
-def check_entries(entries: Sequence[Entry], table: Table) -> None:
+def check_entries(entries: Sequence[LedgerEntry], table: Table) -> None:
     """Refuse a ledger that contradicts itself. `table` holds the same rows, for the messages."""
     for row, entry in enumerate(entries):
         if fault := _fault_in(entry):
@@ -17,7 +17,7 @@ def check_entries(entries: Sequence[Entry], table: Table) -> None:
     _check_no_rows_lost(entries, table)
 
 
-def _fault_in(entry: Entry) -> str | None:
+def _fault_in(entry: LedgerEntry) -> str | None:
     if entry.status in OF_A_PERSON and not entry.id:
         return "no id. Fill it in"
     if entry.status in OF_A_STEP and entry.id:
@@ -33,7 +33,7 @@ def _fault_in(entry: Entry) -> str | None:
     return None
 
 
-def _check_nobody_twice(entries: Sequence[Entry], table: Table) -> None:
+def _check_nobody_twice(entries: Sequence[LedgerEntry], table: Table) -> None:
     """Rosters from before ledgers could list an id in each of two groups, and both were paid."""
     first_row: dict[tuple[str, str], int] = {}
     for row, entry in enumerate(entries):
@@ -49,7 +49,7 @@ def _check_nobody_twice(entries: Sequence[Entry], table: Table) -> None:
             )
 
 
-def _check_no_rows_lost(entries: Sequence[Entry], table: Table) -> None:
+def _check_no_rows_lost(entries: Sequence[LedgerEntry], table: Table) -> None:
     written = Counter(entry.run for entry in entries if entry.status in OF_A_PERSON)
     runs = {entry.run: row for row, entry in enumerate(entries) if entry.status == RUN}
     for number in range(1, max((entry.run or 0 for entry in entries), default=0) + 1):

@@ -16,7 +16,7 @@ OF_A_PERSON = (*HAD_TREATMENT, *GAVE_UP_PLACE, CONTROL, WAITING)
 OF_A_STEP = (RUN, SKIPPED)
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     """One row of a ledger. It is about a person, or else it records a run or a skipped step.
 
     Attributes:

@@ -8,7 +8,7 @@ import numpy as np
 from .. import spelling
 from ..errors import InputError
 from ..table import Table
-from .entry import OF_A_PERSON, OF_A_STEP, Entry
+from .entry import OF_A_PERSON, OF_A_STEP, LedgerEntry
 from .exact import exact_copy, restored
 
 VERSION = 1
@@ -18,14 +18,14 @@ _LABELS = ("id", "group", "treatment", "cluster")  # each may have a column "exa
 _WORDS = ("reason", "seed")
 _WHOLE_NUMBERS = {"step": 1, "place": 1, "run": 1, "rows": 0}  # with the least of each
 _NUMBERS = ("risk", "benefit", "chance", "prediction")
-_ORDER = ("step", "id", "status", *Entry._fields[3:-1])
+_ORDER = ("step", "id", "status", *LedgerEntry._fields[3:-1])
 _OWN = (*_ORDER, *(f"exact_{name}" for name in _LABELS), VERSION_COLUMN)
 _ALWAYS = ("step", "id", "status", "reason", "lottery", "run", "rows")
 
 
-def to_columns(entries: Sequence[Entry]) -> dict[str, list[Any]]:
+def to_columns(entries: Sequence[LedgerEntry]) -> dict[str, list[Any]]:
     """The table to save. A column that no row uses is left out."""
-    cells = {name: [entry[at] for entry in entries] for at, name in enumerate(Entry._fields)}
+    cells = {name: [entry[at] for entry in entries] for at, name in enumerate(LedgerEntry._fields)}
     cells["lottery"] = [{True: "yes", False: "no", None: ""}[flag] for flag in cells["lottery"]]
     cells["seed"] = [exact_copy(seed) if len(seed) > 11 else seed for seed in cells["seed"]]
     columns = {name: cells[name] for name in _ORDER}
@@ -40,7 +40,7 @@ def to_columns(entries: Sequence[Entry]) -> dict[str, list[Any]]:
     return columns | {VERSION_COLUMN: [VERSION] * len(entries)}
 
 
-def from_table(table: Table) -> list[Entry]:
+def from_table(table: Table) -> list[LedgerEntry]:
     """The entries in a table, each cell checked. The rows may have been sorted or edited."""
     _check_version(table)
     for name in ("step", "id", "run", "rows"):
@@ -52,7 +52,7 @@ def from_table(table: Table) -> list[Entry]:
     cells |= {name: _whole_numbers(table, name, least) for name, least in _WHOLE_NUMBERS.items()}
     cells["seed"] = [seed.removeprefix("#").removesuffix(".0") for seed in cells["seed"]]
     cells["lottery"] = [None if x is None else bool(x) for x in _numbers(table, "lottery")]
-    return list(map(Entry, *(cells[name] for name in Entry._fields)))
+    return list(map(LedgerEntry, *(cells[name] for name in LedgerEntry._fields)))
 
 
 def _check_version(table: Table) -> None:

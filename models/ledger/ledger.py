@@ -23,7 +23,7 @@ from .entry import (
     TREATED,
     UNREACHABLE,
     WAITING,
-    Entry,
+    LedgerEntry,
 )
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Ledger:
         ['s17', 's18']
     """
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[LedgerEntry, ...] = ()
     latest: bool = field(default=True, compare=False)
 
     @classmethod
@@ -85,7 +85,7 @@ class Ledger:
         return max((entry.run or 0 for entry in self.entries), default=0)
 
     @property
-    def enrolled(self) -> tuple[Entry, ...]:
+    def enrolled(self) -> tuple[LedgerEntry, ...]:
         """The rows of those whom a trial randomized, in either arm."""
         return tuple(entry for entry in self.entries if entry.randomized)
 
@@ -133,7 +133,7 @@ class Ledger:
             if person in latest_row:
                 entries[latest_row[person]] = _marked(entries[latest_row[person]], status)
             elif status in (DECLINED, INELIGIBLE):
-                entries.append(Entry(status, id=fields.text("an id", person)))
+                entries.append(LedgerEntry(status, id=fields.text("an id", person)))
             else:
                 raise InputError(f"id {person!r} has no offer in the ledger to mark as {status}.")
         return replace(self, entries=tuple(entries))
@@ -141,11 +141,15 @@ class Ledger:
     def with_skipped(self, steps: Iterable[int]) -> Ledger:
         """A copy that records these steps as having had no roster."""
         new = sorted(set(steps) - self.steps)
-        rows = (Entry(SKIPPED, step, reason="no roster was made") for step in new)
+        rows = (LedgerEntry(SKIPPED, step, reason="no roster was made") for step in new)
         return replace(self, entries=(*self.entries, *rows))
 
     def with_run(
-        self, step: int, rows: Sequence[Entry], waiting: Sequence[Entry] = (), seed: str = ""
+        self,
+        step: int,
+        rows: Sequence[LedgerEntry],
+        waiting: Sequence[LedgerEntry] = (),
+        seed: str = "",
     ) -> Ledger:
         """A copy with one more run.
 
@@ -160,12 +164,12 @@ class Ledger:
         old = {entry.id: entry for entry in self.entries if entry.status == WAITING}
         entries = [entry for entry in self.entries if entry.status != WAITING]
 
-        def with_notes(entry: Entry) -> Entry:
+        def with_notes(entry: LedgerEntry) -> LedgerEntry:
             return entry._replace(others=old.pop(entry.id).others) if entry.id in old else entry
 
         if rows or step not in self.steps:
             number = self.runs + 1
-            entries.append(Entry(RUN, step, run=number, rows=len(rows), seed=seed))
+            entries.append(LedgerEntry(RUN, step, run=number, rows=len(rows), seed=seed))
             entries += (with_notes(entry._replace(run=number)) for entry in rows)
         entries += map(with_notes, waiting)
         entries += (e._replace(place=None) for e in old.values() if any(e.others.values()))
@@ -185,12 +189,12 @@ class Ledger:
         return f"Ledger({len(self.steps)} steps, {len(self.treated_at()):,} people treated)"
 
 
-def _precedence(entry: Entry) -> tuple[bool, int]:
+def _precedence(entry: LedgerEntry) -> tuple[bool, int]:
     """Sorts last the row of a person that a mark should change."""
     return entry.had_treatment or entry.randomized, entry.step or 0
 
 
-def _marked(entry: Entry, status: str) -> Entry:
+def _marked(entry: LedgerEntry, status: str) -> LedgerEntry:
     if not entry.in_control_arm:
         if status == TREATED and entry.step is None:
             raise InputError(f"id {entry.id!r} has no offer in the ledger to mark as {status}.")

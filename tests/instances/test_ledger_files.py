@@ -7,7 +7,7 @@ import pytest
 
 from forestall.instances.ledger_files import open_ledger, read_ledger
 from forestall.models import InputError
-from forestall.models.ledger import Entry, Ledger
+from forestall.models.ledger import Ledger, LedgerEntry
 
 IDS = [
     "007",
@@ -25,13 +25,13 @@ SAVED = ["7", "7", "1.23457E+17", "1.23457E+17", "12-Mar", "1.20E+04", "'=1+1", 
 
 
 def term():
-    offers = [Entry("offered", 1, id, "01", lottery=False, benefit=0.25) for id in IDS]
+    offers = [LedgerEntry("offered", 1, id, "01", lottery=False, benefit=0.25) for id in IDS]
     first = Ledger().with_run(1, offers, seed=str(2**62 + 1))
     trial = [
-        Entry(status, 3, id, chance=0.125, prediction=0.4, cluster="1-2")
+        LedgerEntry(status, 3, id, chance=0.125, prediction=0.4, cluster="1-2")
         for status, id in (("offered", "a"), ("control", "b"))
     ]
-    return first.with_run(2, []).with_run(3, trial, [Entry("waiting", 3, "w", place=1)])
+    return first.with_run(2, []).with_run(3, trial, [LedgerEntry("waiting", 3, "w", place=1)])
 
 
 def saved(path, ledger):
@@ -139,7 +139,9 @@ def test_marks_say_who_may_be_listed_later():
 
 
 def test_a_ledger_saved_by_pandas_keeps_its_ids(tmp_path):
-    ledger = Ledger().with_run(1, [Entry("offered", 1, id) for id in ("7", "007", "7.0")], seed="5")
+    ledger = Ledger().with_run(
+        1, [LedgerEntry("offered", 1, id) for id in ("7", "007", "7.0")], seed="5"
+    )
     path = saved(tmp_path / "term.csv", ledger)
     pd.read_csv(path).to_csv(path, index=False)
     assert read_ledger(path) == ledger
