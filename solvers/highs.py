@@ -11,7 +11,6 @@ from typing import Any
 import highspy
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from ..models.arrays import Floats
 from ..models.errors import InputError, Refusal, unknown
@@ -160,7 +159,7 @@ class Highs:
         count, first = np.size(cost), self._highs.getNumCol()
         if matrix is None:
             matrix = np.empty((0, count))
-        _, *entries = _by_row(matrix.T if sparse.issparse(matrix) else np.transpose(matrix))
+        _, *entries = _by_row(np.transpose(matrix))
         vectors = (_vector(given, count) for given in (cost, lower, upper))
         _check(self._highs.addCols(count, *vectors, *entries))
         if np.any(integer):
@@ -322,8 +321,8 @@ class Highs:
 
 def _by_row(matrix: Any) -> tuple[int, int, Any, Any, Any]:
     """A matrix as HiGHS takes it: rows, entries, each row's start, the columns and the values."""
-    if sparse.issparse(matrix):
-        rows = sparse.csr_array(matrix, dtype=float, copy=True)
+    if hasattr(matrix, "tocsr"):
+        rows = matrix.tocsr().astype(float, copy=True)
         rows.sum_duplicates()
         return rows.shape[0], rows.nnz, rows.indptr[:-1], rows.indices, rows.data
     dense = np.atleast_2d(np.asarray(matrix, dtype=float))  # SciPy is slow on small matrices

@@ -96,14 +96,14 @@ def run(
                 f"{_LINEAR_ONLY[solver]} takes only linear constraints, and {error}."
                 " Choose a backend such as scip or gurobi."
             ) from error
-        is_linear_program = False
+        is_linear = False
     else:
         if solver == "highs" or (solver in _ADAPTERS and _ADAPTERS[solver].is_installed):
             return _run_linear(program, solver, settings, deadline, start, progress)
-        is_linear_program = not integer
+        is_linear = True
     from .through_pyomo import Request, run_through_pyomo  # imports all of Pyomo's plug-ins
 
-    request = Request(name, solver, settings.options, deadline, is_linear_program)
+    request = Request(name, solver, settings.options, deadline, is_linear, integer)
     return run_through_pyomo(model, request)
 
 

@@ -30,14 +30,14 @@ _OUTCOMES: dict[str, Outcome] = {
 
 def solve(job: Job) -> Solution:
     """Solve. An option is one of SCIP's parameters, such as `limits/nodes`."""
-    import pyscipopt
+    from pyscipopt.scip import PY_SCIP_PARAMSETTING, Model
 
-    model = pyscipopt.Model()
+    model = Model()
     model.hideOutput()
     model.setParam("misc/catchctrlc", False)  # its handler is shared by the whole process
     model.readProblem(str(job.path))
     if not job.integer:
-        _keep_duals(model, pyscipopt.SCIP_PARAMSETTING.OFF)
+        _keep_duals(model, PY_SCIP_PARAMSETTING.OFF)
     options = {**DEFAULTS, **(_WITH_INTEGERS if job.integer else {}), **job.options}
     for name, value in options.items():
         try:

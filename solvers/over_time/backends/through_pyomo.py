@@ -56,14 +56,21 @@ class Request:
         solver: The solver behind that name, such as "gurobi".
         options: The user's options for it.
         deadline: When time runs out, by `time.perf_counter`. Waiting for another thread counts.
-        is_linear_program: Whether the model is linear and has no free integers.
+        is_linear: Whether every constraint is linear.
+        integer: Whether the model has integers that are not fixed.
     """
 
     name: str
     solver: str
     options: Mapping[str, Any]
     deadline: float
-    is_linear_program: bool
+    is_linear: bool
+    integer: bool
+
+    @property
+    def is_linear_program(self) -> bool:
+        """Whether an optimum has duals, and no gap."""
+        return self.is_linear and not self.integer
 
     @property
     def seconds_left(self) -> float:
@@ -108,17 +115,21 @@ def _run(model: Any, request: Request) -> Run:
     outcome = _OUTCOMES.get(status, "failed")
     if outcome != "finished" and not request.seconds_left:
         outcome = "time_limit"
+    if outcome == "infeasible" and not request.is_linear and request.solver not in _KNOWN:
+        return Run("failed", message=f"{name} found no feasible point in its own search.")
     if outcome in ("infeasible", "unbounded", "failed") or not len(results.solution):
         return Run(outcome, message=stopped(name, outcome, status))
     model.solutions.load_from(results)
     reached, bound = pyo.value(_objective(model)), results.problem.upper_bound
     if request.is_linear_program and status == "optimal":
         return Run(outcome, True, reached, dict(model.dual))
+    if interface == "scip":  # its program, whose interface reads the bound from the log
+        bound = getattr(results.solver, "dual_bound", None)
     if not isinstance(bound, float) or not abs(bound) < 1e20:
         return Run(outcome, True)
     # Many interfaces report the objective itself as the bound, whatever gap the solver stopped at.
     # That is believed only of those that are known to ask the solver, or at the gaps set here.
-    asks_solver = interface in (known.interface for known in _KNOWN.values())
+    asks_solver = interface in ("scip", *(known.interface for known in _KNOWN.values()))
     at_our_gaps = request.solver in _KNOWN and outcome == "finished" and not request.options
     is_own = asks_solver or at_our_gaps or bound > reached + 1e-6 * abs(reached)
     return Run(outcome, True, bound if is_own else None)

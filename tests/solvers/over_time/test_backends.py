@@ -237,14 +237,16 @@ def test_a_quadratic_rule_in_two_threads(backend):
 def test_pyomos_own_interface_is_not_believed_on_a_gap_of_zero(backend):
     """These two stand in for the solvers that have no adapter."""
     model, optimum = knapsacks(18, 4), run(knapsacks(18, 4), "highs").bound
-    ended = run_through_pyomo(model, Request(backend, backend, {GAP[backend]: 0.3}, np.inf, False))
+    ended = run_through_pyomo(
+        model, Request(backend, backend, {GAP[backend]: 0.3}, np.inf, True, True)
+    )
     assert (ended.outcome, ended.found) == ("finished", True)
     assert pyo.value(model.total) < optimum - 1e-3
     assert ended.bound is None or ended.bound >= optimum
 
     model.x.domain = pyo.UnitInterval
     expected = run(model, "highs", integer=False)
-    ended = run_through_pyomo(model, Request(backend, backend, {}, np.inf, True))
+    ended = run_through_pyomo(model, Request(backend, backend, {}, np.inf, True, False))
     assert ended.bound == pytest.approx(expected.bound)
     assert ended.duals == pytest.approx(expected.duals, abs=1e-6)
 
