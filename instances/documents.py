@@ -1,16 +1,20 @@
 """Problems as the plain tables of an instance file, and back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..models.errors import InputError
 from ..models.fields import choice
 from ..models.over_time import constraints as over_time
+from ..models.over_time.chain import Chain
 from ..models.over_time.group import Group
+from ..models.over_time.population import Population
 from ..models.over_time.priors import PRIORS
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.rates import Rates
+from ..models.over_time.scenario import Scenario
 from ..models.over_time.signal import Signal
+from ..models.over_time.treatment import Treatment
 from ..models.over_time.utilities import UTILITIES
 from ..models.targeting import constraints as targeting
 from ..models.targeting.problem import LearningTargeting
@@ -18,6 +22,7 @@ from ..models.targeting.variance import VARIANCE_BOUNDS
 from .schema import Reader, build, check_version, each, fields_of, keyed, of_constraint, of_kind
 
 FORMAT_VERSION = 1
+POPULATIONS: tuple[type[Population], ...] = ()
 
 Problem = OverTimeAllocation | LearningTargeting
 
@@ -34,14 +39,18 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
     if "problem" not in table:
         raise InputError('problem is missing. Add problem = "over-time" or "learning-targeting".')
     cls = _PROBLEMS[choice("problem", table.pop("problem"), _PROBLEMS)]
-    if cls is OverTimeAllocation:
-        built_in: Iterable[type] = over_time.BUILT_IN
-        readers = {"utility": of_kind(UTILITIES), "groups": each(_read_group), **_GROUP_READERS}
-    else:
-        built_in = targeting.BUILT_IN
-        readers = {"data": read_data, "variance": of_kind(VARIANCE_BOUNDS)}
-    problem: Problem = build(cls, table, {**readers, "constraints": each(of_constraint(built_in))})
+    problem: Problem = build(cls, table, {**field_readers(cls), "data": read_data})
     return problem
+
+
+def field_readers(cls: type) -> dict[str, Reader]:
+    """For one class of problem, the readers of the fields that are tables, by name."""
+    if issubclass(cls, OverTimeAllocation):
+        return {**_OVER_TIME_READERS, "constraints": each(of_constraint(over_time.BUILT_IN))}
+    return {
+        "variance": of_kind(VARIANCE_BOUNDS),
+        "constraints": each(of_constraint(targeting.BUILT_IN)),
+    }
 
 
 def to_document(problem: Problem, data: str | None = None) -> dict[str, Any]:
@@ -50,7 +59,7 @@ def to_document(problem: Problem, data: str | None = None) -> dict[str, Any]:
     if name is None:
         raise InputError(f"an instance file holds a problem, not a {type(problem).__name__}.")
     written = fields_of(problem, skip="data")
-    if isinstance(problem, OverTimeAllocation) and problem.rates is None:
+    if isinstance(problem, OverTimeAllocation) and problem.uses_a_prior:
         written["prior_step"] = problem.prior_step  # it can double the answer, so it is always said
     return {
         "version": FORMAT_VERSION,
@@ -60,12 +69,19 @@ def to_document(problem: Problem, data: str | None = None) -> dict[str, Any]:
     }
 
 
-def _read_group(given: object) -> Any:
-    return build(Group, given, _GROUP_READERS)
+def _reader_of(cls: type) -> Reader:
+    return lambda given: build(cls, given, _OVER_TIME_READERS)
 
 
-_GROUP_READERS: dict[str, Reader] = {
+# A problem, its groups and its scenarios share these keys.
+_OVER_TIME_READERS: dict[str, Reader] = {
     "prior": of_kind(PRIORS),
-    "signal": lambda given: build(Signal, given, {}),
-    "rates": lambda given: build(Rates, given, {}),
+    "population": of_kind(POPULATIONS, Population, "forestall.populations"),
+    "utility": of_kind(UTILITIES),
+    "signal": _reader_of(Signal),
+    "rates": _reader_of(Rates),
+    "chain": _reader_of(Chain),
+    "groups": each(_reader_of(Group)),
+    "treatments": each(_reader_of(Treatment)),
+    "scenarios": each(_reader_of(Scenario)),
 }

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..models.table import Table
 from ..models.targeting.problem import LearningTargeting
 from .atomic import PathLike, check_target, replacing
 from .documents import Problem, from_document, to_document
+from .schema import keyed
 from .tables import is_table, read_table, write_table
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -22,10 +24,13 @@ def load(source: PathLike) -> Problem:
     path = locate(source)
 
     def read_data(name: object) -> Table:
-        return read_table(path.parent / fields.text("data", name).replace("\\", "/"))
+        return read_table(path.parent / fields.text("data", name).replace("\\", "/"), **reading)
 
     try:
-        problem = from_document(_parse(path), read_data)
+        document = keyed(_parse(path))
+        options = ("encoding", "sheet") if "data" in document else ()  # these say how to read it
+        reading = {key: document.pop(key) for key in options if key in document}
+        problem = from_document(document, read_data)
     except InputError as error:
         raise type(error)(f"{path.name}: {error}") from error
     return problem
@@ -104,8 +109,9 @@ def _check_size(size: int) -> None:
 def _data_file(table: Table, instance: Path) -> Path:
     """A file that holds this table. One that holds anything else is never replaced."""
     beside = instance.with_name(f"{instance.stem}-data.csv")
-    if table.source and table.source.is_file() and read_table(table.source) == table:
-        return table.source
+    with suppress(InputError):
+        if table.source and read_table(table.source) == table:
+            return table.source
     if beside.exists():
         raise InputError(f"cannot write the data to {beside}, which exists. Choose another name.")
     write_table(table, beside)

@@ -8,7 +8,6 @@ from numpy.random import Generator
 
 from ..models import fields
 from ..models.arrays import Floats
-from ..models.over_time.passes import Backward
 from ..models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior
 from ..models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ..models.over_time.signal import Signal
@@ -145,7 +144,7 @@ def _most_spread_optimum(rng: Generator, problem: OverTimeAllocation) -> Floats:
     lattice, schedules = problem.lattice, []
     for price in rng.uniform(0.02, 1, _PRICES_TRIED) * lattice.gain.max():
         reward = lattice.gain - price
-        best = Backward(problem.grid, lattice.move)(reward)
+        best = lattice.best_values(reward)[0]
         policy = ((best == reward) & (reward > 0)).astype(float)
         schedules.append(lattice.by_cell(lattice.present(policy) * policy).ravel())
     return max(schedules, key=np.count_nonzero)

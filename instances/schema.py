@@ -12,9 +12,9 @@ from typing import Any
 from ..models.constraint import Constraint
 from ..models.errors import InputError, unknown
 from ..models.fields import choice, is_list, items, plain, whole
+from ..models.over_time.chain import Chain
 from ..models.over_time.priors import ScipyPrior
 
-ENTRY_POINTS = "forestall.constraints"
 _PYTHON_ONLY = {"function", "progress"}
 
 Reader = Callable[[Any], Any]
@@ -72,34 +72,34 @@ def _kind_and_rest(given: object) -> tuple[object, dict[str, Any]]:
     return table.pop("kind"), table
 
 
-def of_kind(classes: Iterable[Any]) -> Reader:
-    """A reader of whichever of these classes a table's `kind` names."""
+def of_kind(classes: Iterable[Any], base: type | None = None, entry_point: str = "") -> Reader:
+    """A reader of whichever class a table's `kind` names.
+
+    Besides these `classes`, it may be a subclass of `base` that an installed package registers in
+    the group `entry_point`.
+    """
     kinds = {cls.kind: cls for cls in classes}
 
     def read(given: object) -> Any:
         kind, table = _kind_and_rest(given)
-        return build(kinds[choice("kind", kind, kinds)], table, {"components": each(read)})
+        if base is None or plain(str(kind)) in map(plain, kinds):
+            return build(kinds[choice("kind", kind, kinds)], table, {"components": each(read)})
+        from importlib.metadata import entry_points
+
+        plugins = entry_points(group=entry_point)
+        cls = plugins[choice("kind", kind, [*kinds, *plugins.names])].load()
+        if not (isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)):
+            raise InputError(
+                f"the plug-in for {kind!r} is not a subclass of {base.__name__} and a dataclass."
+            )
+        return build(cls, table, {})
 
     return read
 
 
 def of_constraint(built_in: Iterable[Any]) -> Reader:
     """A reader of these constraints, and of any that an installed package registers."""
-    kinds = {cls.kind: cls for cls in built_in}
-
-    def read(given: object) -> Any:
-        kind, table = _kind_and_rest(given)
-        if plain(str(kind)) in map(plain, kinds):
-            return build(kinds[choice("kind", kind, kinds)], table, {})
-        from importlib.metadata import entry_points
-
-        plugins = entry_points(group=ENTRY_POINTS)
-        cls = plugins[choice("kind", kind, [*kinds, *plugins.names])].load()
-        if not (isinstance(cls, type) and issubclass(cls, Constraint)):
-            raise InputError(f"the plug-in for {kind!r} is not a subclass of Constraint.")
-        return build(cls, table, {})
-
-    return read
+    return of_kind(built_in, Constraint, "forestall.constraints")
 
 
 def _default(field: "Field[Any]") -> object:
@@ -119,6 +119,8 @@ def fields_of(value: Any, skip: str = "") -> dict[str, Any]:
 def _written(value: Any) -> Any:
     if isinstance(value, ScipyPrior) and not isinstance(value.distribution, str):
         raise InputError("give it by name to save it: ScipyPrior('triang', {'c': 0.2}).")
+    if isinstance(value, Chain):
+        return value.as_table()
     if is_dataclass(value):
         table = fields_of(value)
         if getattr(value, "kind", None) == "":
@@ -128,6 +130,8 @@ def _written(value: Any) -> Any:
         return {str(key): _written(item) for key, item in value.items()}
     if is_list(value):
         return [_written(item) for item in value]
+    if callable(value):
+        raise InputError("an instance file is data, and cannot hold a Python function.")
     if not isinstance(value, str | int | float):
         raise InputError(f"an instance file cannot hold {reprlib.repr(value)}.")
     return value

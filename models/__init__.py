@@ -4,6 +4,7 @@ from .affine import Affine, Relation, concatenate
 from .constraint import Constraint, NativeConstraint, NativeRule, Rule
 from .errors import InputError, Refusal
 from .one_time import OneTimeAllocation
+from .over_time.chain import Chain
 from .over_time.constraints import (
     BenefitParity,
     Blackout,
@@ -16,15 +17,22 @@ from .over_time.constraints import (
     SetupCost,
     StepCap,
     StepFloor,
+    TreatmentCap,
+    TreatmentFloor,
     TreatmentParity,
     WholeTreatments,
 )
 from .over_time.group import Group
 from .over_time.plan import Plan
+from .over_time.population import Population
 from .over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior, ScipyPrior
-from .over_time.problem import OverTimeAllocation, Progress
+from .over_time.problem import OverTimeAllocation
+from .over_time.progress import Progress
 from .over_time.rates import Rates
+from .over_time.scenario import Scenario
 from .over_time.signal import Signal
+from .over_time.totals import Totals
+from .over_time.treatment import Treatment
 from .over_time.utilities import CustomUtility, Eligibility, Prevention, Utility
 from .over_time.view import OverTimeView
 from .result import Result, Status
@@ -60,6 +68,7 @@ __all__ = [
     "Blackout",
     "BoundedOutcome",
     "Bounds",
+    "Chain",
     "Constraint",
     "CustomUtility",
     "Design",
@@ -90,6 +99,7 @@ __all__ = [
     "PilotVariances",
     "Plan",
     "Policy",
+    "Population",
     "Prevention",
     "Prior",
     "Progress",
@@ -100,6 +110,7 @@ __all__ = [
     "Relation",
     "Result",
     "Rule",
+    "Scenario",
     "ScipyPrior",
     "SetupCost",
     "Signal",
@@ -109,6 +120,10 @@ __all__ = [
     "StepFloor",
     "Table",
     "TargetingView",
+    "Totals",
+    "Treatment",
+    "TreatmentCap",
+    "TreatmentFloor",
     "TreatmentParity",
     "Utility",
     "UtilityParity",

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, eye_array, vstack
+from scipy.sparse import csr_array, vstack
 
-from .arrays import Flags, Floats
+from .arrays import Flags, Floats, FrozenMapping, frozen, frozen_matrix
 from .errors import InputError, unknown
 
 Labels = tuple[str, ...] | None
@@ -32,10 +34,24 @@ class Block:
     scale: float | Floats | None = None
     labels: Labels = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.scale, np.ndarray):
+            frozen(self.scale)
+
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """Σ matrix · block + constant. A single expression is a vector of length 1, and broadcasts."""
+    """A vector of affine expressions in the decision: Σ matrix · block + constant.
+
+    It has `+` and `-`, `*` and `/` by numbers, `weights @ x`, slices and masks, and `<=`, `>=` and
+    `==`, which give a `Relation`. A single expression is a vector of length 1, and broadcasts.
+    Expressions come from a view, and never change once they are made.
+
+    Args:
+        terms: For each block of variables, its coefficients in each entry.
+        constant: The part of each entry that no variable changes.
+        labels: A name for each entry, for reports and exports.
+    """
 
     terms: Mapping[Block, csr_array]
     constant: Floats
@@ -43,15 +59,21 @@ class Affine:
 
     __array_ufunc__ = None  # so that `array * affine` comes here instead of looping
 
+    def __post_init__(self) -> None:
+        terms = {block: frozen_matrix(matrix) for block, matrix in self.terms.items()}
+        object.__setattr__(self, "terms", FrozenMapping(terms))
+        frozen(self.constant)
+
     @staticmethod
     def of(value: Block | Affine | ArrayLike) -> Affine:
         """A block of variables, or plain numbers, as an expression."""
         if isinstance(value, Affine):
             return value
         if isinstance(value, Block):
-            identity = csr_array(eye_array(value.size, format="csr"))
+            places = np.arange(value.size + 1)
+            identity = csr_array((np.ones(value.size), places[:-1], places), (value.size,) * 2)
             return Affine({value: identity}, np.zeros(value.size), value.labels)
-        return Affine({}, _vector(value))
+        return Affine({}, as_vector(value))
 
     def value(self, values: Mapping[Block, Floats]) -> Floats:
         """The entries, given the value of each block."""
@@ -85,7 +107,11 @@ class Affine:
 
     def sum(self) -> Affine:
         """The total of the entries."""
-        return self.transform(np.ones((1, len(self))))
+        terms = {
+            block: csr_array((m.data, m.indices, [0, m.nnz]), (1, block.size), copy=True)
+            for block, m in self.terms.items()
+        }
+        return Affine(terms, self.constant.sum(keepdims=True))
 
     def mean(self) -> Affine:
         """The average of the entries."""
@@ -97,14 +123,15 @@ class Affine:
 
     def cumsum(self) -> Affine:
         """The running totals."""
-        return self.transform(np.tri(len(self)), self.labels)
+        lower_triangle = csr_array(np.tri(len(self), dtype=bool), dtype=float)
+        return self.transform(lower_triangle, self.labels)
 
     def differences(self) -> Affine:
         """Every entry less every other, labelled "a - b": what a parity rule bounds."""
         first, second = np.nonzero(~np.eye(len(self), dtype=bool))
-        names = self.labels or range(1, len(self) + 1)
-        pairs = (f"{names[a]} - {names[b]}" for a, b in zip(first, second, strict=True))
-        return (self[first] - self[second]).labelled(pairs)
+        unlabelled = replace(self, labels=None)
+        pairs = pair_labels(self.labels, len(self))
+        return replace(unlabelled[first] - unlabelled[second], labels=pairs)
 
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         name = function.__name__
@@ -113,7 +140,7 @@ class Affine:
         if name == "dot":
             return args[0] @ args[1]
         if name in ("concatenate", "hstack"):
-            return concatenate(map(Affine.of, args[0]))
+            return concatenate(args[0])
         raise InputError(f"numpy.{name} is not an affine function of the decision.")
 
     def __abs__(self) -> Affine:
@@ -140,15 +167,12 @@ class Affine:
         return Affine(terms, left.constant + right.constant, left.labels or right.labels)
 
     def __mul__(self, other: ArrayLike) -> Affine:
-        given = _vector(other)
+        given = as_vector(other)
         base = self._stretched(len(given))
         factor = np.broadcast_to(given, len(base))
-        terms = {
-            block: csr_array(
-                (m.data * factor.repeat(np.diff(m.indptr)), m.indices, m.indptr), m.shape, copy=True
-            )
-            for block, m in base.terms.items()
-        }
+        terms = {block: matrix.copy() for block, matrix in base.terms.items()}
+        for matrix in terms.values():
+            matrix.data *= factor.repeat(np.diff(matrix.indptr))
         return Affine(terms, base.constant * factor, base.labels)
 
     __radd__ = __add__
@@ -164,7 +188,7 @@ class Affine:
         return -self + other
 
     def __truediv__(self, other: ArrayLike) -> Affine:
-        divisor = _vector(other)
+        divisor = as_vector(other)
         if not divisor.all():
             raise InputError("an expression is divided by zero.")
         return self * (1 / divisor)
@@ -199,7 +223,14 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """`excess <= 0`, or `excess == 0`, entry by entry."""
+    """What comparing two expressions gives: `excess <= 0`, or `excess == 0`, entry by entry.
+
+    Args:
+        excess: By how much the smaller side exceeds the larger.
+        equality: Whether the two sides must be equal.
+        name: See `named`.
+        defining: See `as_definition`.
+    """
 
     excess: Affine
     equality: bool = False
@@ -219,13 +250,11 @@ class Relation:
 
 
 def concatenate(parts: Iterable[Affine]) -> Affine:
-    """One vector from several, end to end."""
-    listed = list(parts)
+    """One vector from the expressions in `parts`, end to end."""
+    listed = list(map(Affine.of, parts))
     blocks = dict.fromkeys(block for part in listed for block in part.terms)
     terms = {
-        block: csr_array(
-            vstack([part.terms.get(block, csr_array((len(part), block.size))) for part in listed])
-        )
+        block: csr_array(vstack([_coefficients(part, block) for part in listed]))
         for block in blocks
     }
     labels = tuple(label for part in listed for label in part.labels or ())
@@ -233,10 +262,23 @@ def concatenate(parts: Iterable[Affine]) -> Affine:
     return Affine(terms, constant, labels if len(labels) == len(constant) else None)
 
 
-def _vector(value: object) -> Floats:
+@lru_cache(maxsize=4)
+def pair_labels(labels: Labels, size: int) -> tuple[str, ...]:
+    """ "a - b" for every two different entries, in the order of `Affine.differences`."""
+    return tuple(f"{a} - {b}" for a, b in permutations(labels or range(1, size + 1), 2))
+
+
+def as_vector(value: object) -> Floats:
+    """A copy of plain numbers as a one-dimensional array."""
     if isinstance(value, Affine):
         raise InputError("a product of two decisions is not affine. Use a native constraint.")
-    vector = np.atleast_1d(np.asarray(value, dtype=float))
+    vector = np.array(value, dtype=float, ndmin=1)
     if vector.ndim > 1:
         raise InputError("expressions are one-dimensional. Apply a matrix with `matrix @ x`.")
     return vector
+
+
+def _coefficients(expression: Affine, block: Block) -> csr_array:
+    if block in expression.terms:
+        return expression.terms[block]
+    return csr_array((len(expression), block.size))

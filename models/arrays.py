@@ -1,10 +1,13 @@
 """Array types, and the read-only containers that keep problems and results immutable."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -21,6 +24,14 @@ def frozen(array: _Array) -> _Array:
     return array
 
 
+def frozen_matrix(matrix: "csr_array") -> "csr_array":
+    """Mark a sparse matrix read-only. It is sorted first, since SciPy would do that in place."""
+    matrix.sum_duplicates()
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        array.setflags(write=False)
+    return matrix
+
+
 class FrozenMapping(Mapping[_Key, _Value]):
     """A read-only copy of a mapping. Unlike `MappingProxyType`, it can be pickled and hashed."""
 
@@ -29,6 +40,9 @@ class FrozenMapping(Mapping[_Key, _Value]):
 
     def __getitem__(self, key: _Key) -> _Value:
         return self._items[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._items
 
     def __iter__(self) -> Iterator[_Key]:
         return iter(self._items)

@@ -7,45 +7,20 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from . import fields
-from .affine import Affine, Block, Relation
+from .affine import Relation
 from .errors import InputError
-
-
-class View:
-    """What a constraint sees of the decision. Each problem adds its own entries."""
-
-    def __init__(self) -> None:
-        self.variables: list[Block] = []
-
-    def variable(
-        self,
-        name: str,
-        size: int = 1,
-        *,
-        lower: float = -np.inf,
-        upper: float = np.inf,
-        integer: bool = False,
-    ) -> Affine:
-        """New auxiliary variables, for the solver to choose."""
-        if np.ndim(lower) or np.ndim(upper):
-            raise InputError("lower and upper are one number each. Yield any other limits.")
-        name = unique(name, (block.name for block in self.variables))
-        self.variables.append(Block(name, fields.whole("size", size), lower, upper, integer))
-        return Affine.of(self.variables[-1])
-
-    def binary(self, name: str, size: int = 1) -> Affine:
-        """New auxiliary variables that are 0 or 1."""
-        return self.variable(name, size, lower=0, upper=1, integer=True)
+from .view import View, unique
 
 
 @dataclass(frozen=True, kw_only=True)
 class Constraint:
     """A named rule. Subclass it as a frozen dataclass and write `relations`.
 
-    With a `penalty` the rule is soft: each unit by which it is broken costs that much objective.
+    Args:
+        name: What results and errors call it. By default, its kind or its class's name.
+        penalty: Makes the rule soft: each unit by which it is broken costs this much objective.
+            By default the rule is hard.
     """
 
     kind: ClassVar[str] = ""  # its name in instance files
@@ -55,7 +30,11 @@ class Constraint:
     penalty: float | None = field(default=None, repr=False)
 
     def relations(self, view: Any) -> Iterable[Relation]:
-        """The comparisons that must hold."""
+        """The comparisons that must hold, written on the `view` of the decision.
+
+        It runs once to build the model and again to recheck an answer, and must yield the same
+        relations each time.
+        """
         raise InputError(f"{type(self).__name__} must define relations(self, view).")
 
     @property
@@ -79,7 +58,11 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Rule(Constraint):
-    """A constraint written as a plain function of the view. Also works as a decorator."""
+    """A constraint written as a plain function of the view. Also works as a decorator.
+
+    Args:
+        function: Takes the view, and returns or yields comparisons.
+    """
 
     function: Callable[[Any], Iterable[Relation] | Relation]
 
@@ -105,7 +88,11 @@ class NativeConstraint(Constraint):
 
 @dataclass(frozen=True)
 class NativeRule(NativeConstraint):
-    """A native constraint written as a plain function. Also works as a decorator."""
+    """A native constraint written as a plain function. Also works as a decorator.
+
+    Args:
+        function: Takes the Pyomo or CVXPY model, and returns or yields that library's relations.
+    """
 
     function: Callable[[Any], Any]
 
@@ -132,15 +119,6 @@ def as_constraints(given: object, reserved: Iterable[str]) -> tuple[Constraint, 
         taken.append(unique(fields.text("name", constraint.title), taken))
         checked.append(constraint if taken[-1] == constraint.title else constraint.named(taken[-1]))
     return tuple(checked)
-
-
-def unique(name: str, taken: Iterable[str]) -> str:
-    """The name itself if it is free, or else "name 2", "name 3" and so on."""
-    used, candidate, count = set(taken), name, 1
-    while candidate in used:
-        count += 1
-        candidate = f"{name} {count}"
-    return candidate
 
 
 def _name_of(function: object) -> str:

@@ -9,16 +9,17 @@ from typing import Any
 
 from . import fields
 from .arrays import Floats, frozen
-from .errors import InputError, Refusal, require
+from .errors import InputError, require
 from .over_time.group import Group
 from .over_time.priors import Prior
 from .over_time.problem import OverTimeAllocation
 from .over_time.signal import Signal
+from .over_time.theorem import require_paper_model
 from .over_time.utilities import Eligibility, Prevention, Utility
 
 DEFAULT_THRESHOLD = 0.5
-_OF_THE_GROUP = ("prior", "size", "signal", "cost")
-_OF_THE_PROBLEM = ("horizon", "budget", "prior_step", "utility", "discount", "efficacy", "ranked")
+_OF_THE_GROUP = ("prior", "signal", "cost", "utility", "efficacy")
+_OF_THE_PROBLEM = ("horizon", "budget", "prior_step", "discount", "ranked")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,7 @@ class OneTimeAllocation:
     def __post_init__(self) -> None:
         if self.prior is None:
             raise InputError("a one-time allocation needs a prior, such as BetaPrior(1, 8).")
-        fields.settle(self, **_shared_fields(self.over_time, self.over_time.population[0]))
+        fields.settle(self, **_shared_fields(self.over_time, self.over_time.all_groups[0]))
         if self.threshold is not None:
             fields.settle(self, threshold=Eligibility(self.threshold).threshold)
 
@@ -57,17 +58,14 @@ class OneTimeAllocation:
         if isinstance(problem, OneTimeAllocation):
             threshold = problem.threshold if threshold is None else threshold
             problem = problem.over_time
-        if beyond := beyond_one_time(problem):
-            raise Refusal(
-                f"section 4's model cannot honour {', '.join(map(repr, beyond))}: it has one prior"
-                " and one budget."
-            )
-        return cls(**_shared_fields(problem, problem.population[0]), threshold=threshold)
+        require(problem, OverTimeAllocation, "this study")
+        group = require_paper_model(problem, "section 4's model")
+        return cls(**_shared_fields(problem, group), threshold=threshold)
 
     @cached_property
     def over_time(self) -> OverTimeAllocation:
         """The same problem, with the budget free to be spread over the steps."""
-        names = (*_OF_THE_GROUP, *_OF_THE_PROBLEM)
+        names = ("size", *_OF_THE_GROUP, *_OF_THE_PROBLEM)
         return OverTimeAllocation(**{name: getattr(self, name) for name in names})
 
     @property
@@ -85,25 +83,12 @@ class OneTimeAllocation:
 
 def summary(problem: OverTimeAllocation) -> str:
     """The instance in a few words, for titles."""
-    start = "fitted rates" if problem.grid.memory else f"prior at step {problem.prior_step}"
-    size = problem.sizes.sum()
-    return f"horizon {problem.horizon}, budget {problem.budget:,.7g}, size {size:,.7g}, {start}"
-
-
-def beyond_one_time(problem: OverTimeAllocation) -> list[str]:
-    """The names of whatever the problem has that section 4's model lacks."""
-    require(problem, OverTimeAllocation, "this study")
-    present = {
-        "groups": len(problem.population) > 1,
-        "rates": problem.grid.memory,
-        "max-min": problem.objective != "total",
-        "progress": problem.progress is not None,
-    }
-    return [rule.title for rule in problem.rules] + [name for name in present if present[name]]
+    return f"horizon {problem.horizon}, budget {problem.budget:,.7g}, {problem.description}"
 
 
 def _shared_fields(problem: OverTimeAllocation, group: Group) -> dict[str, Any]:
     return {
+        "size": float(problem.sizes[0]),
         **{name: getattr(group, name) for name in _OF_THE_GROUP},
         **{name: getattr(problem, name) for name in _OF_THE_PROBLEM},
     }

@@ -1,18 +1,18 @@
 """A problem's constraints, written out as named rows that solvers and the checker share."""
 
-import reprlib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from .affine import Affine, Block, Relation
-from .arrays import Floats
-from .constraint import Constraint, NativeConstraint, View, several, unique
-from .errors import InputError
+from .affine import Affine, Block
+from .arrays import Flags, Floats
+from .constraint import NativeConstraint
+from .view import View
 
 AnyView = TypeVar("AnyView", bound=View)
 
@@ -27,6 +27,7 @@ class Row:
     equality: bool = False
     penalty: float | None = None
     defining: bool = False
+    entries: Flags | None = None  # which of the relation's entries it holds, if not all
 
     @property
     def price_range(self) -> tuple[float, float]:
@@ -34,9 +35,10 @@ class Row:
         most = np.inf if self.penalty is None else self.penalty
         return (-most if self.equality else 0.0), most
 
-    def where_decided(self) -> "Row":
+    def where_decided(self) -> Row:
         """The row without its entries that no variable can change."""
-        return replace(self, excess=self.excess[self.excess.holds_variables()])
+        decided = self.excess.holds_variables()
+        return replace(self, excess=self.excess[decided], entries=decided)
 
     def violation(self, values: Mapping[Block, Floats]) -> Floats:
         """By how much each entry is broken, in the row's own units."""
@@ -46,35 +48,49 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Program(Generic[AnyView]):
-    """The rows of one problem, the view that they are written on, and its native constraints."""
+    """One problem as rows over variables.
+
+    Attributes:
+        view: The view that the rows are written on.
+        rows: Every relation, under its own name.
+        natives: The constraints that only a modelling library can write.
+        variables: The auxiliary variables: those that the decision itself does not determine.
+        blocks_read: The view's own variables that any constraint looked at.
+        objective: The expression to optimise before penalties, where the problem has one.
+        fees: What the constraints take out of the budget.
+        settled: The names of rows that were left out, since only past steps bear on them.
+        on_numbers: Writes the program again on the plain numbers of a decision, for the recheck.
+    """
 
     view: AnyView
     rows: tuple[Row, ...]
     natives: tuple[NativeConstraint, ...]
+    variables: tuple[Block, ...]
+    blocks_read: tuple[Block, ...] = ()
+    objective: Affine | None = None
+    fees: Affine = field(default_factory=lambda: Affine.of(0.0))
+    settled: frozenset[str] = frozenset()
+    on_numbers: Callable[[Mapping[Block, Floats]], Program[AnyView]] | None = None
 
-    @classmethod
-    def of(cls, view: AnyView, constraints: Iterable[Constraint]) -> "Program[AnyView]":
-        """Show the view to each constraint and collect what it yields."""
-        rows: list[Row] = []
-        natives = []
-        for constraint in constraints:
-            if not isinstance(view, constraint.view_type):
-                raise InputError(f"constraint {constraint.title!r} is for the other problem.")
-            try:
-                rows += _rows(constraint, view, [row.name for row in rows])
-            except InputError as error:
-                raise type(error)(f"constraint {constraint.title!r}: {error}") from error
-            except Exception as error:
-                error.add_note(f"This happened in the constraint {constraint.title!r}.")
-                raise
-            if isinstance(constraint, NativeConstraint):
-                natives.append(constraint)
-        return cls(view, tuple(rows), tuple(natives))
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        """Every block that a row or the objective holds, and every auxiliary."""
+        expressions = [row.excess for row in self.rows]
+        expressions += [] if self.objective is None else [self.objective]
+        held = (block for expression in expressions for block in expression.terms)
+        return tuple(dict.fromkeys([*held, *self.variables]))
 
-    @property
-    def variables(self) -> list[Block]:
-        """The auxiliary variables."""
-        return self.view.variables
+    @cached_property
+    def own_variables(self) -> tuple[Block, ...]:
+        """The auxiliaries that constraints and the objective made for themselves."""
+        return tuple(block for block in self.variables if block not in self.blocks_read)
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of the objective's largest term, against which rounding is measured."""
+        if self.objective is None:
+            return 1.0
+        return float(self.magnitude(Row("", "", self.objective))[0])
 
     @property
     def has_integers(self) -> bool:
@@ -89,9 +105,7 @@ class Program(Generic[AnyView]):
     @cached_property
     def scales(self) -> dict[Block, Floats]:
         """The typical size of every variable. An auxiliary's comes from the rows that hold it."""
-        blocks = dict.fromkeys(
-            [*(b for row in self.rows for b in row.excess.terms), *self.variables]
-        )
+        blocks = self.blocks
         scales = {
             block: np.broadcast_to(1.0 if block.scale is None else block.scale, block.size)
             for block in blocks
@@ -125,47 +139,12 @@ class Program(Generic[AnyView]):
         return {block: np.full(block.size, np.median(r)) for block, r in ratios.items() if r}
 
 
-def _rows(constraint: Constraint, view: View, taken: list[str]) -> Iterator[Row]:
-    for relation in map(_checked, several(constraint.relations(view))):
-        if len(relation.excess):
-            part = relation.name or ("definition" if relation.defining else "")
-            taken.append(unique(f"{constraint.title}.{part}" if part else constraint.title, taken))
-            penalty = None if relation.defining else constraint.penalty
-            yield Row(
-                taken[-1],
-                constraint.title,
-                relation.excess,
-                relation.equality,
-                penalty,
-                relation.defining,
-            )
-
-
-def _checked(given: object) -> Relation:
-    if isinstance(given, bool | np.bool_):  # an empty sum compares as plain Python
-        given = Affine.of(0.0 if given else 1.0) <= 0
-    if not isinstance(given, Relation):
-        raise InputError(f"it must yield comparisons such as x <= 1, not {reprlib.repr(given)}.")
-    excess = given.excess
-    if not given.equality and (unlimited := np.isneginf(excess.constant)).any():
-        excess = excess[~unlimited]
-    numbers = (excess.constant, *(matrix.data for matrix in excess.terms.values()))
-    if not all(np.isfinite(part).all() for part in numbers):
-        raise InputError("it holds a NaN or an infinite number.")
-    return replace(given, excess=excess)
-
-
 def _largest_term(expression: Affine, scales: Mapping[Block, Floats]) -> Floats:
     largest = np.zeros(len(expression))
     for block, matrix in expression.terms.items():
-        if block in scales:
-            np.maximum.at(
-                largest,
-                _row_of_each_entry(matrix),
-                np.abs(matrix.data) * scales[block][matrix.indices],
-            )
+        if block in scales and matrix.nnz:
+            sizes = np.abs(matrix.data) * scales[block][matrix.indices]
+            filled = np.flatnonzero(np.diff(matrix.indptr))
+            in_block = np.maximum.reduceat(sizes, matrix.indptr[filled])
+            largest[filled] = np.maximum(largest[filled], in_block)
     return largest
-
-
-def _row_of_each_entry(matrix: csr_array) -> np.ndarray:
-    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))

@@ -26,7 +26,7 @@ def _(plan: Plan, figure: Figure) -> None:
 def draw_schedule(plan: Plan, ax: Any, group: int = 0) -> None:
     """One group's spending and thresholds on your own axes. A filled circle marks t̂."""
     _draw_bars(ax, plan.by_step_and_group("spend")[:, group])
-    thresholds, name = plan.thresholds, plan.problem.population[group].name
+    thresholds, name = plan.thresholds, plan.problem.all_groups[group].name
     if plan.problem.groups:
         ax.set_title(name, fontsize="medium", loc="left")
     if thresholds is None:

@@ -1,13 +1,14 @@
 """The half of the recheck that both problems share: rows, penalties, duality and the verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..models.affine import Affine, Block
-from ..models.arrays import Floats, frozen
+from ..models.arrays import Floats, FrozenMapping, frozen
+from ..models.errors import InputError
 from ..models.program import Program, Row
 from ..models.result import OPTIMALITY, Result, RowReport, Status
 from .auxiliaries import best_auxiliaries
@@ -21,47 +22,81 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """Every row of a program, evaluated at one decision."""
+    """Every row of a program, evaluated at one decision.
+
+    Attributes:
+        values: The value of every block, the auxiliaries included.
+        reports: Each row's slack and price.
+        penalty: What the soft constraints that are broken cost.
+        violations: The breach of each hard constraint, relative to its size.
+        variables: The values of the constraints' own variables, by name.
+        miswritten: The constraints whose rows disagree with their own run on plain numbers.
+    """
 
     values: Mapping[Block, Floats]
     reports: tuple[RowReport, ...]
     penalty: float
-    violations: Mapping[str, float]  # of each hard constraint, relative to its size
+    violations: Mapping[str, float]
+    variables: Mapping[str, Floats]
+    miswritten: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, program: Program[Any], values: Mapping[Block, Floats], answer: Answer) -> "Audit":
         """Evaluate the rows, given the view's blocks. Missing auxiliaries are chosen here."""
         values = {**values, **_auxiliaries(program, values, answer)}
+        sizes = {row.name: _size(program, row, values) for row in program.rows}
         reports, penalty, violations = [], 0.0, dict(answer.native_violations)
         for row in program.rows:
             violation = row.violation(values)
-            relative = violation / _size(program, row, values)
+            relative = violation / sizes[row.name]
             if row.penalty is None:
-                violations[row.owner] = float(
-                    np.max(relative, initial=violations.get(row.owner, 0))
-                )
+                worst = np.max(relative, initial=violations.get(row.owner, 0))
+                violations[row.owner] = float(worst)
             else:
                 penalty += row.penalty * violation[~(relative <= FEASIBILITY)].sum()
             if not row.defining:
-                reports.append(_report(program, row, values, answer))
-        return cls(values, tuple(reports), float(penalty), violations)
+                reports.append(_report(row, values, sizes[row.name], answer))
+        miswritten = _miswritten(program, values, sizes)
+        violations |= dict.fromkeys(miswritten, 1.0)
+        own = FrozenMapping((b.name, frozen(values[b] + 0.0)) for b in program.own_variables)
+        return cls(values, tuple(reports), float(penalty), violations, own, miswritten)
+
+    def with_prices(self, program: Program[Any], prices: Mapping[str, Floats]) -> "Audit":
+        """The same audit, reporting other prices."""
+        rows = {row.name: row for row in program.rows}
+        reports = (replace(r, price=_valid_price(rows[r.name], prices)) for r in self.reports)
+        return replace(self, reports=tuple(reports))
 
     @property
     def broken(self) -> list[str]:
         """The hard constraints that do not hold."""
         return [name for name, size in self.violations.items() if not size <= FEASIBILITY]
 
+    @property
+    def complaint(self) -> str:
+        """What is wrong with the decision or its rows, in words. Empty if nothing is."""
+        if self.miswritten:
+            return (
+                f"the rows built for {', '.join(map(repr, self.miswritten))} disagree with a second"
+                " run on plain numbers. A constraint must yield the same relations every time."
+            )
+        sizes = [f"{name} by {self.violations[name]:.1e} of its size" for name in self.broken]
+        return f"the decision breaks {', '.join(sizes)}." if sizes else ""
+
 
 def price_rows(
-    program: Program[Any], prices: Mapping[str, Floats], values: Mapping[Block, Floats]
+    program: Program[Any],
+    prices: Mapping[str, Floats],
+    values: Mapping[Block, Floats],
+    rows: Iterable[Row] | None = None,
 ) -> tuple[float, dict[Block, Floats]]:
     """Σ price · excess, minimised over the auxiliaries: a constant and a charge on each block.
 
     This is at most the penalty of any feasible decision. So the best objective with these charges
-    and no rows bounds the optimum, whatever the prices are.
+    and no rows bounds the optimum, whatever the prices are. `rows` replaces the program's own.
     """
     constant, charges = 0.0, dict[Block, Floats]()
-    for row in program.rows:
+    for row in program.rows if rows is None else rows:
         if row.name in prices:
             price = np.clip(prices[row.name], *row.price_range)
             constant += float(price @ row.excess.constant)
@@ -96,9 +131,7 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
         result = replace(result, bound=result.objective) if settled else result
     gap, message = result.gap, answer.message
     if audit.broken:
-        status = Status.INACCURATE
-        sizes = (f"{name} by {audit.violations[name]:.1e} of its size" for name in audit.broken)
-        message = f"the decision breaks {', '.join(sizes)}."
+        status, message = Status.INACCURATE, audit.complaint
     elif gap is not None and gap <= OPTIMALITY:
         status = Status.OPTIMAL
     elif answer.stopped_early:
@@ -122,6 +155,7 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
         penalty=audit.penalty,
         violation=max(audit.violations.values(), default=0.0),
         constraints=audit.reports,
+        variables=audit.variables,
         integers_fixed=answer.integers_fixed,
     )
 
@@ -129,14 +163,17 @@ def verdict(result: AnyResult, audit: Audit, answer: Answer, noise: float = 0.0)
 def _auxiliaries(
     program: Program[Any], values: Mapping[Block, Floats], answer: Answer
 ) -> dict[Block, Floats]:
-    missing = [block for block in program.variables if block not in values]
-    if any(block.name not in answer.auxiliaries for block in missing):
-        return best_auxiliaries(program, values)
-    given = {block: answer.auxiliaries[block.name] for block in missing}
-    return {
-        block: np.clip(np.round(value) if block.integer else value, block.lower, block.upper)
-        for block, value in given.items()
-    }
+    """The answer's own values, put within their bounds, and the best choice for any others."""
+    given = {}
+    for block in program.variables:
+        if block not in values and block.name in answer.auxiliaries:
+            value = np.asarray(answer.auxiliaries[block.name], dtype=float)
+            if value.shape != (block.size,):
+                raise InputError(f"the variable {block.name!r} needs {block.size} values.")
+            given[block] = np.clip(
+                value.round() if block.integer else value, block.lower, block.upper
+            )
+    return given | best_auxiliaries(program, {**values, **given})
 
 
 def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Floats:
@@ -151,12 +188,45 @@ def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Fl
     return sum((abs(matrix) @ np.abs(values[block]) for block, matrix in terms.items()), size)
 
 
-def _report(
-    program: Program[Any], row: Row, values: Mapping[Block, Floats], answer: Answer
-) -> RowReport:
+def _miswritten(
+    program: Program[Any], values: Mapping[Block, Floats], sizes: Mapping[str, Floats]
+) -> tuple[str, ...]:
+    """Run every constraint again on plain numbers, and name those that come out differently."""
+    if program.on_numbers is None:
+        return ()
+    twin = program.on_numbers(values)
+    plain = {row.name: row.excess.constant for row in twin.rows}
+    owners = []
+    for row in program.rows:
+        entries = plain.pop(row.name, np.zeros(0))
+        if row.entries is not None and len(row.entries) == len(entries):
+            entries = entries[row.entries]
+        if not _agree(row, values, entries, sizes[row.name]):
+            owners.append(row.owner)
+    owners += [row.owner for row in twin.rows if row.name in plain.keys() - program.settled]
+    if program.objective is not None and twin.objective is not None:
+        goal = Row("objective", "objective", program.objective)
+        if not _agree(goal, values, twin.objective.constant, _size(program, goal, values)):
+            owners.append("objective")
+    return tuple(dict.fromkeys(owners))
+
+
+def _agree(row: Row, values: Mapping[Block, Floats], plain: Floats, size: Floats) -> bool:
+    built = row.excess.value(values)
+    if built.shape != plain.shape:
+        return False
+    sides = built, plain
+    if row.equality:  # either side may come first
+        sides = np.abs(built), np.abs(plain)
+    return bool((np.abs(sides[0] - sides[1]) <= FEASIBILITY * size).all())
+
+
+def _report(row: Row, values: Mapping[Block, Floats], size: Floats, answer: Answer) -> RowReport:
     slack = -row.violation(values) if row.equality else -row.excess.value(values)
-    slack[np.abs(slack) <= 1e-11 * _size(program, row, values)] = 0.0
-    price = answer.prices.get(row.name)
-    if price is not None:
-        price = frozen(np.clip(price, *row.price_range) + 0.0)
+    slack[np.abs(slack) <= 1e-11 * size] = 0.0
+    price = _valid_price(row, answer.prices)
     return RowReport(row.name, row.owner, frozen(slack), price, row.excess.labels)
+
+
+def _valid_price(row: Row, prices: Mapping[str, Floats]) -> Floats | None:
+    return frozen(np.clip(prices[row.name], *row.price_range) + 0.0) if row.name in prices else None

@@ -29,7 +29,7 @@ def best_auxiliaries(
 ) -> dict[Block, Floats]:
     """Choose the auxiliary variables that best keep the rows, with the decision held fixed.
 
-    Definitions come first, then hard rows, then the penalties of soft rows.
+    Definitions come first, then hard rows, then the objective with its penalties.
 
     Args:
         program: The problem's rows and variables.
@@ -44,17 +44,20 @@ def best_auxiliaries(
     rows = [row for row in program.rows if any(block in row.excess.terms for block in blocks)]
     zeros = {block: np.zeros(block.size) for block in blocks}
     nearest_zero = {block: np.clip(zero, block.lower, block.upper) for block, zero in zeros.items()}
-    if not rows:
+    cost = _objective_cost(program, blocks)
+    if not rows and not cost.any():
         return nearest_zero
     from .highs import Highs
 
     # The columns are the blocks, each in units of its scale, and then one violation for each entry.
-    excess, weights = _weighted_excess(program, rows)
-    count, sizes = len(excess), [block.size for block in blocks]
     scale = np.concatenate([program.scales[block] for block in blocks])
+    penalties = [(row.penalty or 0) * program.magnitude(row).max() for row in rows]
+    unit = max([*penalties, np.abs(cost * scale).max()]) or 1.0
+    excess, weights = _weighted_excess(program, rows, unit)
+    count, sizes = len(excess), [block.size for block in blocks]
     parts = [excess.terms.get(block, sparse.csr_array((count, block.size))) for block in blocks]
     search = Highs(
-        cost=np.zeros(len(scale)),
+        cost=cost * scale / unit,
         lower=np.repeat([block.lower for block in blocks], sizes) / scale,
         upper=np.repeat([block.upper for block in blocks], sizes) / scale,
         matrix=_STRETCH * sparse.hstack(parts) @ sparse.diags_array(scale),
@@ -75,18 +78,24 @@ def best_auxiliaries(
     }
 
 
-def _weighted_excess(program: Program[Any], rows: list[Row]) -> tuple[Affine, Floats]:
+def _objective_cost(program: Program[Any], blocks: list[Block]) -> Floats:
+    """What a unit more of each variable of these blocks costs in objective."""
+    terms = {} if program.objective is None else program.objective.terms
+    parts = (terms[b].toarray()[0] if b in terms else np.zeros(b.size) for b in blocks)
+    return np.concatenate([[], *parts]) * (-1 if program.view.maximises else 1)
+
+
+def _weighted_excess(program: Program[Any], rows: list[Row], unit: float) -> tuple[Affine, Floats]:
     """The rows as one `excess <= 0`, free of units, and the cost of breaking each entry."""
-    largest_penalty = max((row.penalty or 0) * program.magnitude(row).max() for row in rows) or 1.0
-    sides: list[Affine] = []
-    weights: list[Floats] = []
+    sides: list[Affine] = [Affine.of(0.0)]
+    weights: list[Floats] = [np.zeros(1)]
     for row in rows:
         magnitude = program.magnitude(row)
         if row.penalty is None:
             cost = _BREAKING_A_DEFINITION if row.defining else _BREAKING_A_HARD_ROW
             weight = np.full(len(magnitude), cost)
         else:
-            weight = row.penalty * magnitude / largest_penalty
+            weight = row.penalty * magnitude / unit
         for sign in (1, -1) if row.equality else (1,):
             sides.append(row.excess * (sign / magnitude))
             weights.append(weight)

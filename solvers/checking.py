@@ -5,18 +5,25 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import isclose
 
+from ..models.arrays import FrozenMapping
 from ..models.errors import Refusal
 from ..models.over_time.plan import Plan
 from ..models.report import Columns, Report
 from ..models.result import OPTIMALITY, Result, Status
+from .interface import Settings
 from .over_time.certify import ROUNDING
 from .registry import Problem, family_of
-from .solving import solve
+from .solving import solve_with
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Report):
-    """The results of several solvers on one problem, and why the others stood aside."""
+    """The results of several solvers on one problem.
+
+    Attributes:
+        results: One for each solver that could honour the problem.
+        refusals: Why each of the others could not, by its name.
+    """
 
     results: tuple[Result, ...]
     refusals: Mapping[str, str]
@@ -58,20 +65,42 @@ def same_answer(one: Result, other: Result) -> bool:
     """Whether two results have the same status and, to the solvers' tolerance, objective."""
     if one.objective is None or other.objective is None:
         return one.status == other.status
-    rounding = ROUNDING * one.problem.program.view.unit if isinstance(one, Plan) else 0.0
+    rounding = ROUNDING * one.problem.program.unit if isinstance(one, Plan) else 0.0
     close = isclose(one.objective, other.objective, rel_tol=OPTIMALITY, abs_tol=rounding)
     return one.status == other.status and close
 
 
 def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:
-    """Solve with each method that can honour the problem. The time limit is for each."""
-    results: list[Result] = []
+    """Solve with each independent method that can honour the problem, and compare the answers.
+
+    Args:
+        problem: The problem to solve.
+        time_limit: Seconds for the whole call, shared among the methods. By default no limit.
+
+    Returns:
+        A `Comparison`, whose `agree` says whether every status and objective is the same.
+
+    Raises:
+        Refusal: No method can honour the problem.
+
+    Example:
+        >>> from forestall.instances import load
+        >>> check(load("dropout")).agree
+        True
+    """
+    settings, family = Settings(time_limit), family_of(problem)
+    # The method that takes everything is the slowest, so it runs last, with all the time left.
+    names = sorted(family.witnesses, key=lambda name: name == family.automatic[-1])
+    results: dict[str, Result] = {}
     refusals = {}
-    for name in family_of(problem).witnesses:
+    for name in names:
         try:
-            results.append(solve(problem, name, time_limit=time_limit))
+            own = settings if name == names[-1] else settings.with_share_of_time(0.5)
+            results[name] = solve_with(problem, name, own)
         except Refusal as refusal:
             refusals[name] = str(refusal)
     if not results:
         raise Refusal(" ".join(refusals.values()))
-    return Comparison(tuple(results), refusals)
+    return Comparison(
+        tuple(results[n] for n in family.witnesses if n in results), FrozenMapping(refusals)
+    )

@@ -13,9 +13,10 @@ from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
 from .audit import FEASIBILITY
-from .interface import Answer
-from .over_time.given import from_spend, from_thresholds, unspent
+from .interface import Answer, Settings
+from .over_time.given import from_plan, from_spend, from_thresholds, unspent
 from .registry import Problem, family_of
+from .solving import prepared
 
 
 @overload
@@ -30,28 +31,52 @@ def evaluate(  # type: ignore[misc]
     split_step: int | None = None,
     rho: float | None = None,
     policy: ArrayLike | None = None,
+    plan: Plan | None = None,
     probabilities: ArrayLike | None = None,
 ) -> Result:
-    """Score `spend` or `thresholds` by step, a `policy` by state, or `probabilities` by person.
+    """Score a decision that was made elsewhere. Give one of the five kinds of decision.
 
-    The status is `infeasible` if the decision breaks a constraint, and otherwise `feasible`, or
-    `optimal` where it meets the bound.
+    Args:
+        problem: The problem that says what the decision achieves, and what it must keep to.
+        spend: Money for each step, which goes to the highest ranks as far as there are people to
+            treat. With groups, a list by group at each step, or a schedule for each group's name.
+            With several treatments, such a schedule for each treatment's name.
+        thresholds: q(t), the least count of warnings that is treated at each step.
+        split_step: With `thresholds`, t̂: the step at which the count q(t̂) is treated in part.
+        rho: With `split_step`, the fraction of that state that is left untreated.
+        policy: The fraction treated in each state of `problem.lattice`.
+        plan: A plan that was made for other risks. It is followed until the money runs out.
+        probabilities: For learning and targeting, each person's chance of treatment.
+
+    Returns:
+        A result like `solve`'s. Its status is `infeasible` if the decision breaks a constraint,
+        and otherwise `feasible`, or `optimal` where it meets the bound.
+
+    Raises:
+        InputError: The decision is malformed, or the problem has a native constraint over time.
+
+    Example:
+        >>> from forestall.instances import load
+        >>> print(evaluate(load("uniform"), spend=[0, 0.1, 0, 0, 0]).status)
+        feasible
     """
-    family = family_of(problem)
+    family, problem = family_of(problem), prepared(problem, Settings())
     if isinstance(problem, OverTimeAllocation) and problem.program.natives:
         raise InputError(
             f"evaluate cannot check the native constraint {problem.program.natives[0].title!r}."
         )
-    given = [value is not None for value in (spend, thresholds, policy, probabilities)]
+    given = [value is not None for value in (spend, thresholds, policy, plan, probabilities)]
     if sum(given) != 1 or given[-1] != isinstance(problem, LearningTargeting):
         raise InputError(
-            "give one of spend, thresholds or policy for an over-time allocation,"
+            "give one of spend, thresholds, policy or plan for an over-time allocation,"
             " or probabilities for learning and targeting."
         )
     if isinstance(problem, OverTimeAllocation) and spend is not None:
         decision = from_spend(problem, spend)
     elif isinstance(problem, OverTimeAllocation) and thresholds is not None:
         decision = from_thresholds(problem, thresholds, split_step, rho)
+    elif isinstance(problem, OverTimeAllocation) and plan is not None:
+        decision = from_plan(problem, plan)
     else:
         decision = np.array(probabilities if policy is None else policy, dtype=float)
     result = family.certify(problem, Answer(decision), "given")

@@ -4,17 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..models.arrays import FrozenMapping
 from ..models.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
-from .solving import solve
+from .interface import Settings, Solver
+from .solving import solve_with
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConstraintCosts(Report):
-    """A result, and the result without each of its constraints in turn."""
+    """What each constraint costs in objective.
+
+    Attributes:
+        result: The result with every constraint.
+        without: The result without each one, by its name.
+    """
 
     result: Result
     without: Mapping[str, Result]
@@ -50,13 +57,28 @@ class ConstraintCosts(Report):
         return {**self.result.fields(), "costs": records(self.columns())}
 
 
-def constraint_costs(result: Plan | Design, **settings: Any) -> ConstraintCosts:
-    """Solve a result's problem again without each constraint. Settings are those of `solve`."""
+def constraint_costs(
+    result: Plan | Design, solver: str | Solver = "auto", **settings: Any
+) -> ConstraintCosts:
+    """Solve a result's problem again without each constraint in turn.
+
+    Args:
+        result: A result of `solve`.
+        solver: As in `solve`.
+        settings: `time_limit`, `backend` and `options`, as in `solve`. The limit is for all the
+            solves together.
+
+    Returns:
+        `ConstraintCosts`, whose `costs` gives the objective gained by dropping each constraint.
+    """
     if not isinstance(result, Result):
         raise InputError("constraint_costs needs a result, not a problem. Solve it first.")
-    problem = result.problem
-    without = {name: solve(problem.without(name), **settings) for name in problem.constraint_names}
-    return ConstraintCosts(result, without)
+    problem, shared = result.problem, Settings(**settings)
+    names, without = problem.constraint_names, {}
+    for done, name in enumerate(names):
+        own = shared.with_share_of_time(1 / (len(names) - done))
+        without[name] = solve_with(problem.without(name), solver, own)
+    return ConstraintCosts(result, FrozenMapping(without))
 
 
 def _improvement(bound: Result, free: Result) -> float | None:

@@ -42,9 +42,9 @@ class Settings:
     deadline: float = field(default=math.inf, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.options, Mapping):
+        if not isinstance(self.options or {}, Mapping):
             raise InputError(f"options must map names to values, not {self.options!r}.")
-        fields.settle(self, options=FrozenMapping(self.options))
+        fields.settle(self, options=FrozenMapping(self.options or {}))
         if self.time_limit is not None:
             seconds = fields.number("time_limit", self.time_limit, above=0)
             fields.settle(self, deadline=min(self.deadline, perf_counter() + seconds))
@@ -77,8 +77,8 @@ class Answer:
         decision: The fraction treated of those present in each state, or each person's
             probability. None if the solver found none.
         prices: Each relation's prices, by its name, in the convention of `Result.prices`.
-        auxiliaries: The values of the constraints' own variables, by name. If any are missing,
-            the recheck chooses them all.
+        auxiliaries: The values of the constraints' own variables, by name. The recheck
+            chooses any that are missing.
         bound: A bound that prices cannot prove, such as that of a branch-and-bound search. Only
             a built-in solver's is believed.
         outcome: "finished", "infeasible", "unbounded", "time_limit", "interrupted" or "failed".

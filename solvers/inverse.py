@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..models import fields
-from ..models.errors import require
+from ..models.errors import Refusal, require
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status
-from .solving import solve
+from .interface import Settings
+from .solving import solve_with
 
 _PRECISION = 4e-7  # of the budget, where tangents do not find it exactly
 
@@ -16,21 +17,36 @@ _PRECISION = 4e-7  # of the budget, where tangents do not find it exactly
 def least_budget(
     problem: OverTimeAllocation, utility: float, solver: str = "auto", **settings: Any
 ) -> Plan:
-    """The optimal plan at that budget, which is `plan.problem.budget`.
+    """The optimal plan at the smallest budget that reaches a given objective.
 
-    The problem's own budget is ignored. If no budget will do, the plan is infeasible and its
-    message gives the most that is reachable. Settings are those of `solve`.
+    Args:
+        problem: An over-time allocation. Its own budget is ignored.
+        utility: The objective to reach.
+        solver: As in `solve`.
+        settings: `time_limit`, `backend` and `options`, as in `solve`. The limit is for the whole
+            search.
+
+    Returns:
+        The plan, whose `problem.budget` is that budget. If no budget will do, it is infeasible
+        and its message gives the most that can be reached.
+
+    Raises:
+        Refusal: The problem is of another kind, or its objective is "worst-share".
     """
     require(problem, OverTimeAllocation, "the least budget")
-    target = fields.number("utility", utility, least=0)
+    if problem.objective == "worst-share":
+        raise Refusal("the least budget cannot honour 'worst-share', which need not rise with it.")
+    target, shared = fields.number("utility", utility), Settings(**settings)
+    if not callable(problem.objective):
+        fields.number("utility", utility, least=0)
 
     def at(budget: float) -> Plan:
-        return solve(replace(problem, budget=budget), solver, **settings)
+        return solve_with(problem.with_changes(budget=budget), solver, shared)
 
     def reaches(plan: Plan) -> bool:
-        return plan.objective is not None and plan.objective >= target * (1 - 1e-12)
+        return plan.objective is not None and plan.objective >= target - 1e-12 * abs(target)
 
-    enough = solve(problem.without("budget"), solver, **settings)
+    enough = solve_with(problem.without("budget"), solver, shared)
     if enough.status != Status.OPTIMAL:
         return replace(enough, problem=problem)
     if not reaches(enough):

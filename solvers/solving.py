@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 from ..models import fields
 from ..models.arrays import FrozenMapping
@@ -15,10 +15,13 @@ from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
 from .audit import FEASIBILITY
 from .interface import Answer, ProgressCallback, Settings, Solver
+from .over_time.certify import ROUNDING
 from .progress import ProgressLines, someone_is_watching
 from .registry import OVER_TIME, TARGETING, Problem, family_of
 
 SOLVER_NAMES = ("auto", *dict.fromkeys([*OVER_TIME.solvers, *TARGETING.solvers]))
+
+AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -27,6 +30,16 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, result: Result) -> None:
         super().__init__(result)
         self.result = result
+
+
+class Unprepared(Refusal):
+    """A scenario has no optimum of its own to take a share of. `plan` says why."""
+
+    def __init__(self, scenario: str, plan: Result) -> None:
+        super().__init__(
+            f"scenario {scenario!r} alone ends as {plan.status}. {plan.message}".strip()
+        )
+        self.plan = plan
 
 
 @overload
@@ -90,8 +103,36 @@ def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Re
     return _with_conflict(problem, result, settings) if result.status == "infeasible" else result
 
 
+def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
+    """The problem, ready to be written as rows. "worst-share" first needs some solves.
+
+    Raises:
+        Unprepared: One of those solves did not end as optimal.
+    """
+    if not isinstance(problem, OverTimeAllocation) or problem.objective != "worst-share":
+        return problem
+    if problem.scenario_optima is not None:
+        return problem
+    hard = [rule for rule in problem.rules if rule.penalty is None]
+    exact = Settings(deadline=settings.deadline)
+    optima = []
+    for scenario in problem.scenarios:
+        alone = replace(problem.in_scenario(scenario.name), constraints=hard)
+        plan = _solve_once(alone, "auto", exact)
+        if plan.status != Status.OPTIMAL or plan.objective is None:
+            raise Unprepared(scenario.name, plan)
+        optima.append(plan.objective if plan.objective > ROUNDING * alone.program.unit else 0.0)
+    return problem.with_scenario_optima(optima)
+
+
 def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     family = family_of(problem)
+    try:
+        problem = prepared(problem, settings)
+    except Unprepared as error:
+        assert isinstance(problem, OverTimeAllocation)
+        status = Status.INACCURATE if error.plan.succeeded else error.plan.status
+        return Plan(problem=problem, solver=error.plan.solver, status=status, message=str(error))
     if callable(solver):
         name = getattr(solver, "__name__", type(solver).__name__)
         return _run_and_recheck(problem, name, _ignoring_its_bound(solver), settings)
@@ -162,10 +203,16 @@ def _with_conflict(problem: Problem, result: Result, settings: Settings) -> Resu
     words = f"{named} cannot hold{' together' * (len(conflict) > 1)}." if conflict else ""
     if not minimal:
         words += " Time ran out before each of these was shown to play a part."
-    rows = [row for row in problem.program.rows if row.owner in conflict]
-    if len(conflict) == 1 and rows and not any(row.excess.terms for row in rows):
+    if len(conflict) == 1 and _holds_no_decision(problem, conflict[0]):
         words += " It compares plain values, with no decision in it."
     return replace(result, conflict=conflict, message=f"{result.message} {words}".strip())
+
+
+def _holds_no_decision(problem: Problem, name: str) -> bool:
+    if isinstance(problem, OverTimeAllocation):
+        problem = problem.with_changes(objective="total")
+    rows = [row for row in problem.program.rows if row.owner == name]
+    return bool(rows) and not any(row.excess.terms for row in rows)
 
 
 def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...], bool]:

@@ -9,8 +9,8 @@ import numpy as np
 from ...models import fields
 from ...models.arrays import Floats
 from ...models.errors import InputError
-from ...models.over_time.lattice import fill
 from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
+from ...models.over_time.queues import fill
 from ...solvers.solving import solve
 from ..fitting.fit import fit
 from ..fitting.report import Fit

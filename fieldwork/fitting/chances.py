@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.over_time.chain import posterior_chain
-from ...models.over_time.grid import Grid
+from ...models.over_time.posterior import HiddenRisk, signals_and_counts
 from ...models.over_time.priors import Prior
 from ...models.over_time.rates import Rates
 from ...models.over_time.signal import Signal
-from ...models.over_time.utilities import Prevention
+from ..fitting.grid import Grid
 from .histories import Histories, Tally
 
 _EDGE = 1e-12  # no fitted model calls anything impossible
@@ -30,10 +29,10 @@ class Chances:
     @classmethod
     def of_prior(cls, prior: Prior, signal: Signal, grid: Grid) -> Chances:
         """The paper's model with the prior at step 1, from the chain that the solvers read."""
-        chain = posterior_chain(prior, signal, Prevention(), grid.horizon, prior_step=1)
+        chain = HiddenRisk(prior, signal, 1).posterior(*signals_and_counts(grid.horizon))
         state = Grid(grid.horizon).index(grid.step, grid.count)
         warning = chain.move[1] / np.maximum(chain.move.sum(axis=0), _EDGE)
-        first = float(inside(chain.arrivals)[1])
+        first = float(inside(chain.start)[1])
         return cls(grid, first, inside(chain.risk)[state], inside(warning)[state])
 
     def log_likelihoods(self, histories: Histories) -> Floats:

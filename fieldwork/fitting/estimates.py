@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Floats
-from ...models.over_time.grid import Grid
 from ...models.over_time.group import Group
+from ..fitting.grid import Grid
 from .candidates import RATES
 from .chances import Chances, per_person
 from .histories import Tally

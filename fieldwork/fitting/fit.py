@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from ...models import fields
 from ...models.errors import InputError
-from ...models.over_time.grid import Grid
-from ...models.over_time.problem import MOST_GROUPS, MOST_STATES
+from ...models.over_time.problem import MOST_GROUPS
+from ...models.over_time.states import MOST_STATES
+from ..fitting.grid import Grid
 from ..panel import Panel
 from .candidates import RATES, Candidates, choose, compare
 from .estimates import GroupFit

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...models.arrays import Floats, Ints
-from ...models.over_time.grid import Grid
+from ..fitting.grid import Grid
 from ..panel import Panel
 
 

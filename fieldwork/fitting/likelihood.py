@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.over_time.grid import Grid
 from ...models.over_time.priors import BetaPrior, Prior
 from ...models.over_time.quadrature import Nodes, safe_log
 from ...models.over_time.signal import Signal
+from ..fitting.grid import Grid
 from .ascent import Surface, ascend
 from .chances import Chances
 from .families import Betas, Family

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...models.arrays import Flags, Floats
 from ...models.over_time.lattice import Lattice
-from ...solvers.over_time.pricing import Sweeper
+from ...solvers.over_time.pricing import best_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +24,14 @@ class _AtPrice:
     spend: Floats  # expected, now or later
 
 
-class PricePolicies(Sweeper):
+class PricePolicies:
     """Re-planning under the budget alone."""
 
     def __init__(self, lattice: Lattice) -> None:
-        super().__init__(lattice)
+        self.lattice = lattice
         self._top = float((lattice.gain / lattice.cost).max())
         # Unless waiting can cost more, a state that is treated at one price is at every lower one.
-        costs = lattice.by_cell(lattice.cost) / lattice.by_cell(np.ones(lattice.grid.size))
+        costs = lattice.by_cell(lattice.cost) / lattice.by_cell(np.ones(lattice.size))
         self._nested = bool((costs[1:] <= costs[:-1] * (1 + 1e-12)).all())
 
     def treated(self, step: int, waiting: Floats, budget: Floats) -> Floats:
@@ -70,6 +70,6 @@ class PricePolicies(Sweeper):
         return best if least < people @ best.spend < most else None
 
     def _at(self, price: float, step: int) -> _AtPrice:
-        layer = self.lattice.grid.layer(step)
-        treat, value = self(price).treat[layer], self.value[layer]
-        return _AtPrice(price, treat.copy(), value.real - price * value.imag, -value.imag)
+        layer = self.lattice.layer(step)
+        best = best_at(self.lattice, price)
+        return _AtPrice(price, best.treat[0, layer], best.utility[layer], best.spend[layer])

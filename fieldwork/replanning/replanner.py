@@ -71,7 +71,7 @@ class Planner:
     caution: float | None = None  # by default, `CAUTION` with rates and 0 with a prior
 
     def __post_init__(self) -> None:
-        usual = CAUTION if self.problem.grid.memory else 0.0
+        usual = CAUTION if "latest" in self.problem.lattice.labels else 0.0
         given = usual if self.caution is None else self.caution
         fields.settle(self, caution=fields.share("caution", given))
 
@@ -104,7 +104,7 @@ class Planner:
         if problem.rules or problem.objective != "total":
             return False
         return not problem.ranked or (  # Theorem 5.1: the order then costs nothing
-            not problem.grid.memory and problem.utility.is_monotone(problem.horizon)
+            "latest" not in problem.lattice.labels and problem.utility.is_monotone(problem.horizon)
         )
 
     def replan(self, standing: Standing) -> Floats:
@@ -145,7 +145,10 @@ class Planner:
 
     def queue(self, step: int) -> Ints:
         """A step's states in order of benefit for the money, never against a required ranking."""
-        lattice, states = self.problem.lattice, self.problem.grid.by_rank(step)
+        lattice, states = self.problem.lattice, np.r_[self.problem.lattice.layer(step)]
+        states = states[np.argsort(-lattice.rank[states], kind="stable")].reshape(
+            -1, lattice.groups
+        )
         worth = lattice.gain[states] / lattice.cost[states]
         if self.problem.ranked:
             worth = np.minimum.accumulate(worth)
@@ -185,8 +188,10 @@ class Planner:
     def _by_price(self, standing: Standing) -> Floats:
         lattice, prices = self.problem.lattice, self._prices
         if self.caution:
-            later = lattice.grid.step > standing.step
-            prices = PricePolicies(replace(lattice, gain=lattice.gain * (1 - self.caution * later)))
+            later = lattice.step > standing.step
+            prices = PricePolicies(
+                replace(lattice, gains=lattice.gains * (1 - self.caution * later))
+            )
         return prices.treated(standing.step, standing.waiting, self.left(standing))
 
     def _by_rules(self, standing: Standing, cohort: int) -> Floats:

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...models.arrays import Ints
 from ...models.errors import InputError, unknown
-from ...models.over_time.grid import Grid
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.spelling import label_key
 from ...models.table import Table
+from ..fitting.grid import Grid
 from ..panel import Panel
 
 NEVER = np.iinfo(np.intp).max  # the step of treatment of someone who has had none

@@ -7,10 +7,10 @@ knapsack. With one cost and Eq. (2)'s utility, it treats the highest risks at st
 import numpy as np
 
 from ...models.arrays import Floats, Ints
-from ...models.over_time.chain import log_joint
-from ...models.over_time.lattice import fill
+from ...models.over_time.posterior import log_joint
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import Nodes
+from ...models.over_time.queues import fill
 from ...models.over_time.signal import Signal
 from ...models.over_time.utilities import Utility
 
@@ -39,7 +39,7 @@ def full_knowledge(
 
 def _classes(truth: OverTimeAllocation, number: int) -> tuple[Floats, Floats, Floats]:
     """Each class's chance given the first signal, and its expected cost and gain by step."""
-    group, utility, horizon = truth.population[number], truth.utility, truth.horizon
+    group, utility, horizon = truth.all_groups[number], truth.utility, truth.horizon
     assert group.prior is not None and isinstance(utility, Utility)
     signal = group.signal or Signal()
     nodes = group.prior.nodes(2.0**-7, signal.breakpoints)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...models.arrays import Floats
 from ...models.over_time.constraints import MaxRounds
-from ...models.over_time.lattice import fill
 from ...models.over_time.plan import Plan
+from ...models.over_time.queues import fill
 from ..replanning.replanner import SLIVER, Planner, Policy, Standing
 from ..replanning.rules import feasible_plan
 
@@ -33,7 +33,7 @@ def fixed_plan(planner: Planner, plan: Plan, random: np.random.Generator | None 
 def all_at(planner: Planner, step: int) -> Policy:
     """The whole budget at one step, from the head of the queue."""
     lattice = planner.problem.lattice
-    worthwhile = lattice.gain[lattice.grid.layer(step)] >= 0
+    worthwhile = lattice.gain[lattice.layer(step)] >= 0
 
     def treat(standing: Standing) -> Floats:
         if standing.step != step:

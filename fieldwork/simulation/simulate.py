@@ -73,7 +73,7 @@ def _sizes(problem: OverTimeAllocation, size: int | None) -> Ints:
     total = fields.whole("size", size, least=1, most=MOST_PEOPLE)
     ends = np.round(problem.sizes.cumsum() / problem.sizes.sum() * total)
     if not (sizes := np.diff(ends, prepend=0).astype(np.intp)).all():
-        empty = problem.population[sizes.argmin()].name
+        empty = problem.all_groups[sizes.argmin()].name
         raise InputError(f"a size of {total:,} leaves nobody in group {empty!r}. Raise it.")
     return np.asarray(sizes)
 

@@ -7,22 +7,22 @@ import numpy as np
 
 from ...models.arrays import Floats, Ints
 from ...models.errors import InputError
-from ...models.over_time.grid import Grid
 from ...models.over_time.problem import OverTimeAllocation
+from ..fitting.grid import Grid
 from ..replanning.replanner import Policy, Standing
 
 
 def with_true_people(problem: OverTimeAllocation, truth: OverTimeAllocation) -> OverTimeAllocation:
     """The planner's sizes, costs, aims and rules, with the truth's risks, signals and efficacy."""
-    names = [group.name for group in problem.population]
-    true = {group.name: group for group in truth.population}
+    names = [group.name for group in problem.all_groups]
+    true = {group.name: group for group in truth.all_groups}
     if truth.groups and sorted(true) != sorted(names):
         raise InputError(
             f"truth has the groups {list(true)} and the instance {names}. Give the same, or none."
         )
     groups = [
         replace(own, prior=real.prior, signal=real.signal, rates=real.rates)
-        for own in problem.population
+        for own in problem.all_groups
         for real in [true[own.name if truth.groups else "all"]]
     ]
     return replace(

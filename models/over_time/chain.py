@@ -1,169 +1,198 @@
-"""One group's posterior bookkeeping: what each state (t, k) implies about the people in it.
+"""A population given as a Markov chain on named states."""
 
-The posterior depends only on t and k, whatever was treated before, so it is computed once.
-"""
-
+import reprlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ..arrays import Floats
-from ..errors import InputError
-from .grid import Grid
-from .passes import Backward
-from .priors import BetaPrior, Prior
-from .quadrature import LOG_ZERO, Nodes, refine, safe_log
-from .signal import Signal
-from .utilities import Prevention, Utility
-
-_TILE = 128  # states whose integrands are scaled together, few enough that none underflows
-_CHUNK = 8192  # nodes held at once
-_RAREST = 1e-18  # the error estimate covers the states that hold at least this share of people
+from .. import fields
+from ..arrays import Floats, frozen, frozen_matrix
+from ..errors import InputError, unknown
+from .population import SUM_TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """The first step's shares and, for each state, the chances of each move and of failing."""
+    """People who move between named states by a Markov chain, and may fail in each.
 
-    arrivals: Floats
-    move: Floats
-    risk: Floats
-    gain: Floats
-    error: float = 0.0
+    `start`, `failure` and `transition` may each be given once, or as a list with one for each
+    step. The last step needs no failure and no transition, since a failure then does not count.
 
-    @classmethod
-    def of_prevention(cls, grid: Grid, arrivals: Floats, move: Floats, risk: Floats) -> "Chain":
-        """With Eq. (2)'s gain: the chance of failing now or later, a sum with no cancellation."""
-        now = risk.copy()
-        now[grid.layer(grid.horizon)] = 0
-        return cls(arrivals, move, risk, Backward(grid, move)(now, np.add))
+    Args:
+        states: The states' names, in rising rank: a ranked problem treats the last one first.
+        start: The share of entrants in each state.
+        failure: In each state, the chance that an untreated person fails at this step.
+        transition: Row i holds the chance of each next state, for one who survives in state i. It
+            may be a SciPy sparse matrix, or name only the moves that can happen:
+            `{"fine": {"fine": 0.9, "shaky": 0.1}, ...}`.
 
+    Raises:
+        InputError: A shape is wrong, or chances do not sum to 1. The message names the entry.
 
-def posterior_chain(
-    prior: Prior, signal: Signal, utility: Utility, horizon: int, prior_step: int
-) -> Chain:
-    """The chain of the paper's model, in closed form where there is one."""
-    grid = Grid(horizon)
-    if isinstance(prior, BetaPrior) and signal == Signal():
-        moves, error = _conjugate(prior, grid, prior_step), 0.0
-    else:
-        moves, error = _integrated(prior, signal, grid, prior_step)
-    if utility == Prevention():
-        gain = Chain.of_prevention(grid, *moves).gain
-    else:
-        steps = [
-            _gain(prior, signal, utility, t, horizon, prior_step) for t in range(1, horizon + 1)
-        ]
-        gain, error = np.concatenate([g for g, _ in steps]), max(error, *(e for _, e in steps))
-    return Chain(*moves, gain, error)
-
-
-def log_joint(nodes: Nodes, signal: Signal, step: int, prior_step: int) -> Floats:
-    """log P(this node, still active at the step, k warnings), as a table of k by nodes."""
-    warning, quiet = signal.log_chances(nodes)
-    k = np.arange(step + 1)
-    base = nodes.log_weight + (step - prior_step) * nodes.log_q
-    paths = _log_paths(np.full(step + 1, step), k)
-    return np.asarray(base + np.outer(k, warning) + np.outer(step - k, quiet) + paths[:, None])
-
-
-def _conjugate(prior: BetaPrior, grid: Grid, prior_step: int) -> tuple[Floats, Floats, Floats]:
-    """Section 5.3: with f(p) = p and no noise, the posterior is Beta(α + k, β + 2t − k)."""
-    a = prior.alpha + grid.count
-    b = prior.beta + (2 * grid.step - prior_step - grid.count)
-    total = a + b
-    move = np.array([b + 1, a])
-    move *= b / (total * (total + 1))
-    first = np.array([prior.beta + (1 - prior_step), prior.alpha])
-    return first / first.sum(), move, a / total
-
-
-def _integrated(
-    prior: Prior, signal: Signal, grid: Grid, prior_step: int
-) -> tuple[tuple[Floats, Floats, Floats], float]:
-    k, j, side = grid.count, grid.step - grid.count, grid.horizon + 2
-    place, paths = k * side + j, _log_paths(grid.step, k)
-
-    def estimate(spacing: float) -> tuple[Floats, Floats, float]:
-        nodes = prior.nodes(spacing, signal.breakpoints)
-        parts = (nodes[at : at + _CHUNK] for at in range(0, len(nodes), _CHUNK))
-        sums = np.logaddexp.reduce([_log_sums(part, signal, side, prior_step) for part in parts])
-        plain, failing = sums.reshape(2, -1)
-        here = plain[place]
-        logs = np.array([plain[place + 1], plain[place + side], failing[place]]) - here
-        rates = np.exp(np.minimum(logs, 0)) * (here > LOG_ZERO / 1e10)
-        return rates, here + paths, abs(np.exp(nodes.log_weight).sum() - 1)
-
-    def distance(coarse: tuple[Floats, Floats, float], fine: tuple[Floats, Floats, float]) -> float:
-        lost = fine[2] if fine[2] > 1e-8 else 0.0  # a peak that both rules stepped over
-        counted = fine[1] - fine[1].max() > np.log(_RAREST)
-        return max(
-            lost,
-            *(_relative(a[counted], b[counted]) for a, b in zip(coarse[0], fine[0], strict=True)),
-        )
-
-    (rates, log_mass, _), error = refine(estimate, distance, grid.horizon)
-    if log_mass[:2].max() < LOG_ZERO / 1e10:
-        raise InputError("with this prior everyone fails before step 1. Set prior_step = 1.")
-    arrivals = np.exp(log_mass[:2] - np.logaddexp(*log_mass[:2]))
-    return (arrivals, rates[:2], rates[2]), error
-
-
-def _log_sums(nodes: Nodes, signal: Signal, side: int, prior_step: int) -> Floats:
-    """log E[(1 − p)^(t − prior_step) p̃^k (1 − p̃)^j], then with a further p, by k and j = t − k.
-
-    The integrand is a factor in k times a factor in j, so each tile is one matrix product.
+    Example:
+        >>> chain = Chain(["fine", "shaky"], [0.8, 0.2], [0.01, 0.2], [[0.9, 0.1], [0.4, 0.6]])
+        >>> chain.failure.tolist()
+        [0.01, 0.2]
     """
-    warning, quiet = signal.log_chances(nodes)
-    sums, p = np.full((2, side, side), LOG_ZERO), nodes.p
-    along, along_peak = _scaled(np.outer(np.arange(min(_TILE, side)), quiet + nodes.log_q))
-    for j_low, j_high in pairwise([0, *range(1, side, _TILE), side]):
-        for k_low in range(0, side - j_low, _TILE):
-            k = np.arange(k_low, min(k_low + _TILE, side - j_low))
-            survived = np.maximum(k + j_low - prior_step, 0)
-            base = nodes.log_weight + j_low * quiet
-            down, peak = _scaled(base + np.outer(k, warning) + np.outer(survived, nodes.log_q))
-            width, live = j_high - j_low, down.any(axis=0)  # most nodes miss most tiles
-            down = down[:, live]
-            tile = np.vstack([down, down * p[live]]) @ along[:width, live].T
-            logs = safe_log(tile).reshape(2, len(k), width) + peak + along_peak[:width].T
-            sums[:, k_low : k[-1] + 1, j_low:j_high] = logs
-    return sums
+
+    states: Sequence[str]
+    start: Any
+    failure: Any
+    transition: Any
+
+    def __post_init__(self) -> None:
+        names = tuple(map(_state_name, fields.items("states", self.states)))
+        if not names or len(set(names)) < len(names):
+            repeated = f", but {max(names, key=names.count)!r} comes twice" if names else ""
+            raise InputError(f"states must hold one or more different names{repeated}.")
+        fields.settle(self, states=names)
+        start, failure = (
+            self._by_state("start", self.start),
+            self._by_state("failure", self.failure),
+        )
+        for step, total in enumerate(np.atleast_2d(start).sum(axis=1), 1):
+            if abs(total - 1) > SUM_TOLERANCE:
+                where = f"start at step {step}" if start.ndim == 2 else "start"
+                raise InputError(f"{where} sums to {total:.7g}. Its shares must sum to 1.")
+        transition: Any
+        if _is_by_step(self.transition):
+            by_step = enumerate(self.transition, 1)
+            transition = tuple(self._matrix(f"transition at step {t}", m) for t, m in by_step)
+        else:
+            transition = self._matrix("transition", self.transition)
+        fields.settle(self, start=start, failure=failure, transition=transition)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Chain) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return f"Chain(states={reprlib.repr(self.states)}, ...)"
+
+    @property
+    def matrices(self) -> list[sparse.csr_array]:
+        """The transitions as sparse matrices: one, or one for each step."""
+        by_step = isinstance(self.transition, tuple)
+        return [sparse.csr_array(m) for m in (self.transition if by_step else [self.transition])]
+
+    def as_table(self) -> dict[str, Any]:
+        """The fields as plain lists and tables, for an instance file."""
+
+        def written(matrix: Any) -> Any:
+            if not sparse.issparse(matrix):
+                return matrix.tolist()
+            moves: dict[str, dict[str, float]] = {name: {} for name in self.states}
+            entries = matrix.tocoo()
+            for row, column, chance in zip(*entries.coords, entries.data.tolist(), strict=True):
+                moves[self.states[row]][self.states[column]] = chance
+            return moves
+
+        given = self.transition
+        return {
+            "states": list(self.states),
+            "start": self.start.tolist(),
+            "failure": self.failure.tolist(),
+            "transition": list(map(written, given)) if isinstance(given, tuple) else written(given),
+        }
+
+    def _identity(self) -> tuple[Any, ...]:
+        moves = [(m.indptr.astype(int), m.indices.astype(int), m.data) for m in self.matrices]
+        arrays = self.start, self.failure, *(array for matrix in moves for array in matrix)
+        return self.states, *((array.shape, array.tobytes()) for array in arrays)
+
+    def _by_state(self, field: str, given: Any) -> Floats:
+        """A chance for each state, or a row of them for each step."""
+        if isinstance(given, Mapping):
+            row = np.zeros(len(self.states))
+            for name, chance in given.items():
+                row[self._number(name)] = fields.number(f"{field} of {name!r}", chance)
+            if field == "failure" and len(given) < len(self.states):
+                raise InputError("failure must give a chance for every state.")
+            given = row
+        rows = fields.items(field, given)
+        if rows and (fields.is_list(rows[0]) or isinstance(rows[0], Mapping)):
+            by_step = [self._by_state(f"{field} at step {t}", row) for t, row in enumerate(rows, 1)]
+            if any(row.ndim > 1 for row in by_step):
+                raise InputError(f"{field} must hold a number for each state, or a list by step.")
+            return frozen(np.array(by_step))
+        return frozen(self._chances(field, rows))
+
+    def _chances(self, where: str, row: Any) -> Floats:
+        """One chance for each state."""
+        row = row if isinstance(row, np.ndarray) else fields.items(where, row)
+        if len(row) != len(self.states):
+            raise InputError(
+                f"{where} has {len(row)} entries. Give {len(self.states)}: one for each state."
+            )
+        if isinstance(row, np.ndarray) or set(map(type, row)) <= {float, int}:
+            chances = np.array(row)
+            if chances.ndim == 1 and chances.dtype.kind in "fi" and _are_chances(chances).all():
+                return chances.astype(float)
+        named = zip(self.states, row, strict=True)
+        return np.array([fields.number(f"{where}, {n!r},", p, least=0, most=1) for n, p in named])
+
+    def _matrix(self, field: str, given: Any) -> Any:
+        """One transition matrix: sparse if it was given sparsely, and else an array."""
+        size = len(self.states)
+        if isinstance(given, Mapping):
+            given = self._named_moves(field, given)
+        if sparse.issparse(given):
+            matrix = frozen_matrix(sparse.csr_array(given, dtype=float, copy=True))
+            if matrix.shape != (size, size):
+                raise InputError(f"{field} has the shape {matrix.shape}. Give ({size}, {size}).")
+            for entry in np.flatnonzero(~_are_chances(matrix.data))[:1]:
+                row = matrix.indptr.searchsorted(entry, "right") - 1
+                self._chances(f"{field} from {self.states[row]!r}", matrix[[row]].toarray()[0])
+        else:
+            rows = fields.items(field, given)
+            if len(rows) != size:
+                raise InputError(f"{field} has {len(rows)} rows. Give {size}: one for each state.")
+            places = (f"{field} from {name!r}" for name in self.states)
+            matrix = frozen(np.array(list(map(self._chances, places, rows))))
+        totals = matrix.sum(axis=1)
+        for row in np.flatnonzero(np.abs(totals - 1) > SUM_TOLERANCE)[:1]:
+            raise InputError(
+                f"{field} from {self.states[row]!r} sums to {totals[row]:.7g}. Each row holds the"
+                " chances for those who survive, so it must sum to 1."
+            )
+        return matrix
+
+    def _named_moves(self, field: str, given: Mapping[str, Any]) -> sparse.coo_array:
+        numbers = {name: number for number, name in enumerate(self.states)}
+        sources, targets, chances = [], [], []
+        for source, moves in given.items():
+            if not isinstance(moves, Mapping):
+                raise InputError(f"{field} from {source!r} must map next states to their chances.")
+            for target, chance in moves.items():
+                sources.append(numbers[source] if source in numbers else self._number(source))
+                targets.append(numbers[target] if target in numbers else self._number(target))
+                chances.append(fields.number(f"{field} from {source!r} to {target!r}", chance))
+        return sparse.coo_array((chances, (sources, targets)), (len(numbers),) * 2)
+
+    def _number(self, name: object) -> int:
+        if str(name) not in self.states:
+            raise unknown("state", name, self.states)
+        return self.states.index(str(name))
 
 
-def _gain(
-    prior: Prior, signal: Signal, utility: Utility, step: int, horizon: int, prior_step: int
-) -> tuple[Floats, float]:
-    """E[uᵗ(p) | k] at one step, and its error."""
-    breakpoints = [*signal.breakpoints, *utility.jumps(step, horizon)]
-
-    def estimate(spacing: float) -> tuple[Floats, Floats]:
-        nodes = prior.nodes(spacing, breakpoints)
-        weights, peak = _scaled(log_joint(nodes, signal, step, prior_step))
-        gain = weights @ utility.value(step, nodes.p, horizon) / weights.sum(axis=1)
-        return gain * (peak[:, 0] > LOG_ZERO / 1e10), peak[:, 0] - peak.max()
-
-    def distance(coarse: tuple[Floats, Floats], fine: tuple[Floats, Floats]) -> float:
-        counted = fine[1] > np.log(_RAREST)
-        return _relative(coarse[0][counted], fine[0][counted], floor=1e-9)
-
-    (gain, _), error = refine(estimate, distance, step)
-    return gain, error
+def _state_name(name: object) -> str:
+    return str(name) if isinstance(name, int | np.integer) else str(fields.text("states", name))
 
 
-def _scaled(logs: Floats) -> tuple[Floats, Floats]:
-    """Each row's exponentials over its largest, and the logarithm of that largest."""
-    peak = logs.max(axis=1, keepdims=True)
-    logs -= peak
-    return np.exp(logs, out=np.zeros_like(logs), where=logs > -340), peak  # no slow subnormals
+def _are_chances(values: Floats) -> Any:
+    return (values >= 0) & (values <= 1)
 
 
-def _log_paths(step: np.ndarray, count: np.ndarray) -> Floats:
-    """log of t choose k."""
-    factorial = np.r_[0, np.log(np.arange(1, step.max() + 1)).cumsum()]
-    return np.asarray(factorial[step] - factorial[count] - factorial[step - count])
-
-
-def _relative(coarse: Floats, fine: Floats, floor: float = 1e-300) -> float:
-    return float(np.abs(coarse - fine).max() / max(np.abs(fine).max(), floor))
+def _is_by_step(transition: Any) -> bool:
+    """Whether a transition is a list of matrices, as opposed to a list of rows."""
+    if sparse.issparse(transition) or not fields.is_list(transition):
+        return False
+    first = next(iter(transition), [[]])
+    if sparse.issparse(first) or isinstance(first, Mapping):
+        return True
+    return fields.is_list(first) and fields.is_list(next(iter(first), None))

@@ -1,7 +1,7 @@
 """The built-in constraints on an over-time allocation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..affine import Affine, Relation
 from ..arrays import Floats
 from ..constraint import Constraint
 from ..errors import InputError
+from .totals import Totals
 from .view import OverTimeView
 
 ByStep = float | Sequence[float]
@@ -27,9 +28,30 @@ class _OverTime(Constraint):
         fields.settle(self, **{name: fields.number(name, getattr(self, name), least=0)})
 
 
+@dataclass(frozen=True, kw_only=True)
+class _OnSpending(_OverTime):
+    """A rule on spending by step, which may be narrowed to one group or one treatment."""
+
+    group: str | None = None
+    treatment: str | None = None
+    by: str = "group"
+
+    def _spend(self, view: OverTimeView) -> Affine:
+        if self.group is None and self.treatment is None:
+            return view.spend
+        return _narrowed(view, self.by, self.group, self.treatment).spend
+
+
 @dataclass(frozen=True)
-class StepCap(_OverTime):
-    """spend[t] ≤ limit: one number, or one for each step."""
+class StepCap(_OnSpending):
+    """spend[t] ≤ limit.
+
+    Args:
+        limit: The most that a step may spend: one number, or one for each step.
+        group: Count only this group's spending. By default everyone's counts.
+        treatment: Count only what is spent on this treatment.
+        by: The label of which `group` is a value. By default `group` is a group's name.
+    """
 
     kind = "step-cap"
 
@@ -39,12 +61,19 @@ class StepCap(_OverTime):
         self._amounts("limit")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield view.spend <= _each_step("limit", self.limit, view)
+        yield self._spend(view) <= _each_step("limit", self.limit, view)
 
 
 @dataclass(frozen=True)
-class StepFloor(_OverTime):
-    """spend[t] ≥ minimum: one number, or one for each step."""
+class StepFloor(_OnSpending):
+    """spend[t] ≥ minimum.
+
+    Args:
+        minimum: The least that a step must spend: one number, or one for each step.
+        group: Count only this group's spending. By default everyone's counts.
+        treatment: Count only what is spent on this treatment.
+        by: The label of which `group` is a value. By default `group` is a group's name.
+    """
 
     kind = "step-floor"
 
@@ -54,12 +83,16 @@ class StepFloor(_OverTime):
         self._amounts("minimum")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield view.spend >= _each_step("minimum", self.minimum, view)
+        yield self._spend(view) >= _each_step("minimum", self.minimum, view)
 
 
 @dataclass(frozen=True)
 class FundingRelease(_OverTime):
-    """Spending so far ≤ funding so far, where `amounts` is what arrives at each step."""
+    """Spending so far ≤ funding so far, at every step.
+
+    Args:
+        amounts: The money that arrives at each step: one number, or one for each step.
+    """
 
     kind = "funding-release"
 
@@ -74,7 +107,11 @@ class FundingRelease(_OverTime):
 
 @dataclass(frozen=True)
 class Blackout(_OverTime):
-    """Nothing is spent at these steps."""
+    """Nothing is spent at some steps.
+
+    Args:
+        steps: Those steps, counted from 1.
+    """
 
     kind = "blackout"
 
@@ -90,7 +127,12 @@ class Blackout(_OverTime):
 
 @dataclass(frozen=True)
 class Ramp(_OverTime):
-    """From one step to the next, spending rises by at most `up` and falls by at most `down`."""
+    """−down ≤ spend[t + 1] − spend[t] ≤ up.
+
+    Args:
+        up: The most by which spending may rise from one step to the next. By default any amount.
+        down: The most by which it may fall. By default any amount.
+    """
 
     kind = "ramp"
 
@@ -114,14 +156,18 @@ class Ramp(_OverTime):
 
 @dataclass(frozen=True)
 class WholeTreatments(_OverTime):
-    """Each step treats a whole number of people in each group. Set `size` to the cohort's."""
+    """Each step gives each treatment to a whole number of people in each group.
+
+    The problem must be in people: give it a `size`, `arrivals` or `groups`.
+    """
 
     kind = "whole-treatments"
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        if view.problem.size is None and not view.problem.groups:
+        if not view.decision.in_people:
             raise InputError("it needs the cohort's size, and a budget in people to match.")
-        treated = view.by_step_and_group.treated
+        cells = view.by("step", "group", "treatment") if view.treatments[1:] else None
+        treated = (cells or view.by_step_and_group).treated
         yield treated == view.variable(
             "whole", len(treated), lower=0, upper=np.ceil(view.sizes.max()), integer=True
         )
@@ -129,7 +175,11 @@ class WholeTreatments(_OverTime):
 
 @dataclass(frozen=True)
 class MaxRounds(_OverTime):
-    """People are treated at no more than `count` steps."""
+    """People are treated at only a few steps.
+
+    Args:
+        count: The most steps at which anyone may be treated.
+    """
 
     kind = "max-rounds"
 
@@ -144,7 +194,11 @@ class MaxRounds(_OverTime):
 
 @dataclass(frozen=True)
 class SetupCost(_OverTime):
-    """Each step at which anyone is treated takes `cost` from the budget."""
+    """Each step at which anyone is treated takes a fee from the budget.
+
+    Args:
+        cost: The fee: one number, or one for each step.
+    """
 
     kind = "setup-cost"
 
@@ -161,7 +215,11 @@ class SetupCost(_OverTime):
 
 @dataclass(frozen=True)
 class MinBatch(_OverTime):
-    """A step treats nobody, or at least `people`."""
+    """A step treats nobody, or at least so many.
+
+    Args:
+        people: The smallest batch: one number, or one for each step.
+    """
 
     kind = "min-batch"
 
@@ -176,76 +234,161 @@ class MinBatch(_OverTime):
 
 @dataclass(frozen=True)
 class GroupCap(_OverTime):
-    """A group's total spending ≤ limit."""
+    """A group's total spending ≤ limit.
+
+    Args:
+        group: The group's name.
+        limit: The most that may be spent on it over all steps.
+        treatment: Count only what is spent on this treatment.
+        by: The label of which `group` is a value. By default `group` is a group's name.
+    """
 
     kind = "group-cap"
 
     group: str
     limit: float
+    _: KW_ONLY
+    treatment: str | None = None
+    by: str = "group"
 
     def __post_init__(self) -> None:
         fields.text("group", self.group)
         self._amount("limit")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield view.by_group.spend[view.group_number(self.group)] <= self.limit
+        spend = _narrowed(view, self.by, self.group, self.treatment).by().spend
+        yield spend.labelled([self.group]) <= self.limit
 
 
 @dataclass(frozen=True)
 class GroupFloor(_OverTime):
-    """A group's total spending ≥ minimum."""
+    """A group's total spending ≥ minimum.
+
+    Args:
+        group: The group's name.
+        minimum: The least that must be spent on it over all steps.
+        treatment: Count only what is spent on this treatment.
+        by: The label of which `group` is a value. By default `group` is a group's name.
+    """
 
     kind = "group-floor"
 
     group: str
     minimum: float
+    _: KW_ONLY
+    treatment: str | None = None
+    by: str = "group"
 
     def __post_init__(self) -> None:
         fields.text("group", self.group)
         self._amount("minimum")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield view.by_group.spend[view.group_number(self.group)] >= self.minimum
+        spend = _narrowed(view, self.by, self.group, self.treatment).by().spend
+        yield spend.labelled([self.group]) >= self.minimum
+
+
+@dataclass(frozen=True)
+class TreatmentCap(_OverTime):
+    """The total spending on a treatment ≤ limit.
+
+    Args:
+        treatment: The treatment's name.
+        limit: The most that may be spent on it over all steps.
+    """
+
+    kind = "treatment-cap"
+
+    treatment: str
+    limit: float
+
+    def __post_init__(self) -> None:
+        fields.text("treatment", self.treatment)
+        self._amount("limit")
+
+    def relations(self, view: OverTimeView) -> Iterator[Relation]:
+        yield view.treatment(self.treatment).by().spend <= self.limit
+
+
+@dataclass(frozen=True)
+class TreatmentFloor(_OverTime):
+    """The total spending on a treatment ≥ minimum.
+
+    Args:
+        treatment: The treatment's name.
+        minimum: The least that must be spent on it over all steps.
+    """
+
+    kind = "treatment-floor"
+
+    treatment: str
+    minimum: float
+
+    def __post_init__(self) -> None:
+        fields.text("treatment", self.treatment)
+        self._amount("minimum")
+
+    def relations(self, view: OverTimeView) -> Iterator[Relation]:
+        yield view.treatment(self.treatment).by().spend >= self.minimum
 
 
 @dataclass(frozen=True)
 class _Parity(_OverTime):
     tolerance: float = 0.0
+    _: KW_ONLY
+    by: str = "group"
 
     def __post_init__(self) -> None:
         self._amount("tolerance")
+        fields.text("by", self.by)
 
-    def _level(self, totals: Affine, view: OverTimeView) -> Relation:
-        if len(view.groups) < 2:
-            raise InputError("parity needs two or more groups.")
-        return (totals / view.sizes).differences() <= self.tolerance
+    def _level(self, totals: Affine, sizes: Floats) -> Relation:
+        if len(sizes) < 2 or not sizes.all():
+            raise InputError("parity needs two or more groups, each with people who enter it.")
+        return (totals / sizes).differences() <= self.tolerance
 
 
 @dataclass(frozen=True)
 class TreatmentParity(_Parity):
-    """The shares treated of any two groups differ by at most `tolerance`."""
+    """The shares treated of any two groups differ by at most `tolerance`.
+
+    Args:
+        tolerance: The largest difference allowed, as a share of a group. By default 0.
+        by: A label of the groups, to compare its values. By default each group stands alone.
+    """
 
     kind = "treatment-parity"
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield self._level(view.by_group.treated, view)
+        groups = view.by(self.by)
+        yield self._level(groups.treated, groups.size)
 
 
 @dataclass(frozen=True)
 class BenefitParity(_Parity):
-    """The benefit per person of any two groups differs by at most `tolerance`."""
+    """The benefit per person of any two groups differs by at most `tolerance`.
+
+    Args:
+        tolerance: The largest difference allowed, in utility per person. By default 0.
+        by: A label of the groups, to compare its values. By default each group stands alone.
+    """
 
     kind = "benefit-parity"
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield self._level(view.by_group.benefit, view)
+        groups = view.by(self.by)
+        yield self._level(groups.benefit, groups.size)
 
 
 BUILT_IN = (
     *(StepCap, StepFloor, FundingRelease, Blackout, Ramp),
     *(WholeTreatments, MaxRounds, SetupCost, MinBatch),
-    *(GroupCap, GroupFloor, TreatmentParity, BenefitParity),
+    *(GroupCap, GroupFloor, TreatmentCap, TreatmentFloor, TreatmentParity, BenefitParity),
 )
+
+
+def _narrowed(view: OverTimeView, by: str, group: str | None, treatment: str | None) -> Totals:
+    return view.where(**{fields.text("by", by): group}).where(treatment=treatment)
 
 
 def _each_step(field: str, amounts: ByStep, view: OverTimeView) -> Floats:

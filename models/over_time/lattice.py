@@ -1,97 +1,313 @@
-"""The layered graph that solvers read. It knows nothing of priors."""
+"""The layered graph of states that solvers, views, re-planning and simulation all read."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
-from ..arrays import Floats, frozen
-from .grid import Grid
-from .passes import Backward, forward
-
-ORDER_TOLERANCE = 1e-9  # the share of those treated who may be out of order, through rounding
+from ..arrays import Flags, Floats, FrozenMapping, Ints, frozen, frozen_matrix
+from ..errors import InputError, Refusal
+from .passes import Edges, backward, forward
+from .queues import Queues
+from .states import StateLabels, step_starts
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Each state's gain, cost and moves, and who is there at the first step to be decided.
+    """Every state that a person can be in, numbered step by step. It knows nothing of priors.
 
-    `gain` is the posterior mean utility of treating one person, and `risk` the posterior mean of p.
-    `move[branch]` is the chance of surviving and going up that many positions.
+    A *part* is one group in one scenario, and a *cell* is one part at one step. A *policy* is the
+    fraction treated of those present in each state: one array, or with several treatments a row
+    for each.
+
+    Attributes:
+        horizon: The number of steps.
+        groups: The number of groups.
+        scenarios: The number of scenarios, which is 1 if the problem has none.
+        step: Each state's step, from 1.
+        part: Each state's part: its scenario's number times `groups`, plus its group's number.
+        rank: Within a queue, a ranked problem treats higher ranks first.
+        labels: What tells a cell's states apart: any of "entry", "count", "latest" and "state".
+        transition: The chance that an untreated person survives into each state of the next step.
+        risk: The chance that an untreated person fails at this step.
+        arrivals: The people who enter in each state.
+        efficacies: By treatment and state, the chance that the treatment works.
+        gains: By treatment and state, the utility of treating one person.
+        costs: By treatment and state, the cost of treating one person.
+        last_steps: Each group's own horizon.
+        first_step: The first step that is still to be decided.
+        error: How far off the integrals behind these numbers may be.
     """
 
-    grid: Grid
-    move: Floats
+    horizon: int
+    groups: int
+    scenarios: int
+    step: Ints
+    part: Ints
+    rank: Ints
+    labels: StateLabels
+    transition: csr_array
     risk: Floats
-    gain: Floats
-    cost: Floats
     arrivals: Floats
+    efficacies: Floats
+    gains: Floats
+    costs: Floats
+    last_steps: Ints
     first_step: int = 1
-    error: float = 0.0  # of the integrals behind it, estimated by refinement
+    error: float = 0.0
 
     def __post_init__(self) -> None:
-        for array in (self.move, self.risk, self.gain, self.cost, self.arrivals):
-            frozen(array)
+        object.__setattr__(self, "labels", FrozenMapping(self.labels))
+        frozen_matrix(self.transition)
+        for value in (*vars(self).values(), *self.labels.values()):
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    # Numbering
+
+    @property
+    def size(self) -> int:
+        """The number of states."""
+        return len(self.step)
+
+    @property
+    def treatments(self) -> int:
+        """The number of treatments."""
+        return len(self.gains)
+
+    @property
+    def parts(self) -> int:
+        """The number of groups times the number of scenarios."""
+        return self.groups * self.scenarios
+
+    @property
+    def open_steps(self) -> range:
+        """The steps that are still to be decided."""
+        return range(self.first_step, self.horizon + 1)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """The first state of each step, and then the number of states."""
+        return frozen(step_starts(self.step, self.horizon))
+
+    def layer(self, step: int) -> slice:
+        """The states of one step."""
+        return slice(int(self.starts[step - 1]), int(self.starts[step]))
+
+    @cached_property
+    def group(self) -> Ints:
+        """Each state's group number."""
+        return frozen(self.part % self.groups) if self.scenarios > 1 else self.part
+
+    @cached_property
+    def scenario(self) -> Ints:
+        """Each state's scenario number."""
+        return frozen(self.part // self.groups)
+
+    @cached_property
+    def cell(self) -> Ints:
+        """Each state's place in a flattened table of steps by parts."""
+        return frozen((self.step - 1) * self.parts + self.part if self.parts > 1 else self.step - 1)
+
+    @property
+    def count(self) -> Ints:
+        """Each state's number of warnings, k, where the population counts them."""
+        if "count" not in self.labels:
+            raise Refusal("this population has named states, and no counts of warnings.")
+        return self.labels["count"]
+
+    def index(
+        self,
+        step: ArrayLike,
+        count: ArrayLike = 0,
+        latest: ArrayLike = 0,
+        group: ArrayLike = 0,
+        *,
+        entry: ArrayLike = 1,
+        state: ArrayLike = "",
+        scenario: ArrayLike = 0,
+    ) -> Any:
+        """The number of the state with this step, group number, scenario number and labels.
+
+        Each may be an array. A label that the group's states do not have is ignored.
+        """
+        given = {"count": count, "latest": latest, "entry": entry, "state": state}
+        part = np.multiply(scenario, self.groups) + group
+        key, known = np.subtract(step, 1) * self.parts + part, self.cell
+        fits: Any = True
+        for name, (codes, values) in self.label_codes.items():
+            code = _places_in(values, given[name])
+            for absent in {"-1", ""}.intersection(values):
+                lacking = np.unique(self.part[codes == values.index(absent)])
+                code = np.where(np.isin(part, lacking), values.index(absent), code)
+            key, known = key * len(values) + code, known * len(values) + codes
+            fits = fits & (code >= 0)
+        order = np.argsort(known, kind="stable")
+        found = order[np.minimum(np.searchsorted(known, key, sorter=order), self.size - 1)]
+        if not np.all(fits := fits & (known[found] == key)):
+            first = int(np.argmin(fits))
+            asked = {"step": step, **{name: given[name] for name in self.labels}}
+            words = (f"{n} {np.broadcast_to(v, fits.shape).flat[first]}" for n, v in asked.items())
+            raise InputError(f"the model has no state with {', '.join(words)}.")
+        return found
+
+    @cached_property
+    def label_codes(self) -> Mapping[str, tuple[Ints, tuple[str, ...]]]:
+        """For each label, every state's place among its values, and those values as text."""
+        coded = {}
+        for name, label in self.labels.items():
+            listed = label.tolist()
+            values = dict.fromkeys(listed if label.dtype == object else sorted(set(listed)))
+            places = {value: place for place, value in enumerate(values)}
+            coded[name] = frozen(np.array([places[v] for v in listed])), tuple(map(str, values))
+        return FrozenMapping(coded)
+
+    def by_cell(self, amounts: Floats) -> Floats:
+        """Amounts by state, or by treatment and state, totalled into a table of steps by parts."""
+        by_state = amounts if amounts.ndim == 1 else amounts.sum(axis=0)
+        totals = np.bincount(self.cell, by_state, self.horizon * self.parts)
+        return totals.reshape(self.horizon, self.parts).astype(float, copy=False)
+
+    # What each state holds
+
+    @property
+    def gain(self) -> Floats:
+        """`gains`, in the shape of a policy."""
+        return self.as_policy(self.gains)
+
+    @property
+    def cost(self) -> Floats:
+        """`costs`, in the shape of a policy."""
+        return self.as_policy(self.costs)
+
+    def as_policy(self, by_treatment: Floats) -> Floats:
+        """A table of treatments by states, as just its one row if there is only one treatment."""
+        return by_treatment[0] if self.treatments == 1 else by_treatment
+
+    @cached_property
+    def failure(self) -> Floats:
+        """`risk`, but 0 at each group's last step, when a failure no longer counts."""
+        return frozen(self.risk * (self.step < self.last_steps[self.group]))
 
     @cached_property
     def mass(self) -> Floats:
         """Who would be in each state if nobody were treated."""
-        return frozen(forward(self.grid, self.move, self.first_step, self.arrivals))
+        return frozen(self.flow(self.arrivals))
+
+    def moves(self, step: int) -> csr_array:
+        """The part of `transition` that leads from one step's states to the next step's."""
+        return self.transition[self.layer(step), self.layer(step + 1)]
+
+    def restricted_to(self, kept: Flags) -> "Lattice":
+        """The graph of these states alone. Whoever would move to another drops out."""
+        states = np.flatnonzero(kept)
+        by_state = ("step", "part", "rank", "risk", "arrivals", "efficacies", "gains", "costs")
+        return replace(
+            self,
+            **{name: getattr(self, name).take(states, axis=-1) for name in by_state},
+            labels={name: label[states] for name, label in self.labels.items()},
+            transition=self.transition[states][:, states],
+        )
+
+    # The two passes. Each takes one array by state, or a row of them for each of several cases.
+
+    @cached_property
+    def edges(self) -> Edges:
+        """`transition`, as the passes read it."""
+        return Edges.of(self.transition, self.starts)
+
+    def flow(self, entering: Floats, staying: Floats | None = None) -> Floats:
+        """Who is in each state, if these enter and this fraction of each state goes on."""
+        staying = np.ones(self.size) if staying is None else staying
+        present = np.array(np.broadcast_arrays(entering, staying)[0], dtype=float, order="C")
+        return forward(self.edges, present, staying, self.open_steps)
+
+    def best_values(self, reward: Floats) -> tuple[Floats, Floats]:
+        """V = max(reward, E[next V]) in each state, and E[next V], the value of waiting."""
+        return backward(self.edges, reward, None, self.open_steps)
+
+    def expected_total(self, reward: Floats, staying: Floats | None = None) -> Floats:
+        """What one person collects from each state on, if this fraction of each state goes on."""
+        staying = np.ones(self.size) if staying is None else staying
+        return backward(self.edges, reward, staying, self.open_steps)[0]
 
     def present(self, policy: Floats) -> Floats:
-        """Who is in each state if `policy` is the fraction treated of those who reach it."""
-        return forward(self.grid, self.move * (1 - policy), self.first_step, self.arrivals)
+        """Who is in each state under a policy."""
+        return self.flow(self.arrivals, untreated_fraction(policy))
+
+    def best_total(self, reward: Floats) -> float:
+        """The most that any policy collects, if treating one person pays `reward`."""
+        best = reward if reward.ndim == 1 else reward.max(axis=0)
+        return float(self.arrivals @ self.best_values(best)[0])
+
+    def roll_out(self, decide: Callable[[slice, Floats], ArrayLike]) -> Floats:
+        """The policy that `decide(states, present)` gives, one step after another."""
+        policy, staying = np.zeros(self.gains.shape), np.ones(self.size)
+        present = self.arrivals.copy()
+        for step in self.open_steps:
+            states = self.layer(step)
+            if states.stop > states.start:
+                policy[:, states] = decide(states, present[states])
+                staying[states] = untreated_fraction(policy[:, states])
+                forward(self.edges, present, staying, range(step, step + 1))
+        return self.as_policy(policy)
+
+    # Rank order
+
+    @cached_property
+    def queues(self) -> Queues:
+        """The order that a ranked problem keeps: within each cell and entering cohort."""
+        if "entry" not in self.labels:
+            return Queues.by_rank(self.cell, self.rank)
+        cohorts = self.cell * (self.horizon + 2) + self.labels["entry"] + 1
+        return Queues.by_rank(np.unique(cohorts, return_inverse=True)[1], self.rank)
+
+    @cached_property
+    def cell_queues(self) -> Queues:
+        """One strict order for each cell: by rank, and where that does not decide, by gain."""
+        queues = self.queues
+        if set(self.labels) <= {"count", "latest"}:
+            return queues
+        return queues.merged(self.cell, self.gains.max(axis=0))
 
     def by_rank(self, people: Floats) -> Floats:
-        """The policy that treats up to `people[step − 1, group]`, highest counts first."""
-        policy = np.zeros(self.grid.size)
+        """The policy that treats up to `people[step − 1, part]`, highest ranks first.
 
-        def left(step: int, here: Floats) -> Floats:
-            states, layer = self.grid.by_rank(step), self.grid.layer(step)
-            policy[states] = fill(here[states - layer.start], people[step - 1])
-            return here * (1 - policy[layer])
+        With several treatments, `people` has a third axis, and the one that does the most for a
+        person goes to the front of the queue.
+        """
+        places = np.reshape(people, (self.horizon * self.parts, self.treatments))
+        strongest = np.argsort(-(self.efficacies @ self.mass), kind="stable")
+        so_far, queues = places[:, strongest].cumsum(axis=1).T, self.cell_queues
 
-        forward(self.grid, self.move, self.first_step, self.arrivals, left)
-        return policy
+        def decide(states: slice, present: Floats) -> Floats:
+            served = [queues.fractions(states, present, total) for total in so_far]
+            return np.maximum(np.diff(served, axis=0, prepend=0), 0)[np.argsort(strongest)]
 
-    def out_of_order(self, treated: Floats, left: Floats) -> Floats:
-        """In each state, how many are treated while as many of a higher rank are left."""
-        grid, passed = self.grid, np.zeros(self.grid.size)
-        chosen = np.flatnonzero(treated)
-        if not grid.memory:  # only a cell with someone left beyond a treated state needs a look
-            waiting = np.flatnonzero(left)
-            last = np.full(grid.horizon * grid.groups, -1)
-            np.maximum.at(last, grid.cell[waiting], waiting)
-            chosen = chosen[chosen < last[grid.cell[chosen]]]
-        for step in np.unique(grid.step[chosen]).tolist():
-            states = grid.by_rank(step)
-            passed[states[1:]] = left[states[:-1]].cumsum(axis=0)
-        return np.minimum(passed, treated)
+        return self.roll_out(decide)
 
     def disorder(self, policy: Floats, present: Floats) -> float:
         """The share of those treated who go ahead of someone of higher rank."""
-        treated = present * policy
-        passing = self.out_of_order(treated, present - treated).sum()
+        left = present * untreated_fraction(policy)
+        treated = present * np.atleast_2d(policy).sum(axis=0)
+        passing = self.queues.out_of_order(treated, left).sum()
         return float(passing / treated.sum()) if passing else 0.0
 
-    def by_cell(self, amounts: Floats) -> Floats:
-        """Amounts by state, totalled into a table of steps by groups."""
-        grid = self.grid
-        firsts = np.array(grid.starts[: grid.horizon]) // grid.groups
-        return np.add.reduceat(amounts.reshape(-1, grid.groups, *amounts.shape[1:]), firsts)
 
-    def best_total(self, reward: Floats) -> float:
-        """The most that any policy collects if treating one person in each state pays `reward`."""
-        value = Backward(self.grid, self.move)(reward)
-        return float(self.arrivals @ value[self.grid.layer(self.first_step)])
+def untreated_fraction(policy: Floats) -> Floats:
+    """The fraction of each state that a policy leaves, free of the rounding in a sum."""
+    if policy.ndim == 1 or len(policy) == 1:
+        return 1.0 - policy.reshape(-1)
+    left = 1.0 - policy.sum(axis=0)
+    return np.where(left < 1e-14, 0.0, left)
 
 
-def fill(queue: Floats, places: Floats) -> Floats:
-    """The fraction of each row of the queue that the places cover, from the top, column by column.
-
-    Slivers are rounded away, so that a solver's last digits do not split a state.
-    """
-    room = places - (queue.cumsum(axis=0) - queue)
-    sliver = 1e-10 * places
-    taken = np.where(room <= sliver, 0.0, np.where(room >= queue - sliver, queue, room))
-    return np.divide(taken, queue, out=np.zeros_like(taken), where=queue > 0)
+def _places_in(values: tuple[str, ...], given: ArrayLike) -> Ints:
+    """Each given label's place among the values, or −1."""
+    places = {value: place for place, value in enumerate(values)}
+    distinct, which = np.unique(given, return_inverse=True)
+    return np.asarray(np.array([places.get(str(value), -1) for value in distinct], np.intp)[which])

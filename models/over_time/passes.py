@@ -1,61 +1,169 @@
-"""The two passes over a lattice: people flow forward, and value flows back."""
+"""The two passes over a layered graph: people flow forward, and value flows back.
+
+Each is a plain function that takes one step at a time. NumPy runs it at first. Once a process has
+spent a while in these passes, Numba compiles the same functions, which takes about half a second
+and makes them ten times faster. Both ways add the same numbers in the same order.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from ..arrays import Floats
-from .grid import Grid
+from ..arrays import Floats, Ints, frozen
+
+_SECONDS_BEFORE_COMPILING = 0.15
+_seconds_spent = 0.0
 
 
-class Backward:
-    """value = combine(reward, expected value at the next step), for one reward after another.
+class Edges(NamedTuple):
+    """Every move from one state to another, in order of the state that it leaves."""
 
-    Values are for one person, so they never underflow as masses do. The slices are cut once,
-    since at ordinary sizes cutting them costs as much as the arithmetic.
+    state_starts: Ints  # step t's states run from entry t − 1 to entry t
+    edge_starts: Ints  # and the moves that leave them
+    source: NDArray[np.uint32]
+    target: NDArray[np.uint32]
+    chance: Floats
+
+    @classmethod
+    def of(cls, transition: csr_array, state_starts: Ints) -> "Edges":
+        """The entries of a transition matrix whose states are numbered step by step."""
+        states = np.arange(transition.shape[0], dtype=np.uint32)
+        return cls(
+            frozen(state_starts.astype(np.intp)),
+            frozen(transition.indptr[state_starts].astype(np.intp)),
+            frozen(states.repeat(np.diff(transition.indptr))),
+            frozen(transition.indices.astype(np.uint32)),
+            frozen(transition.data),
+        )
+
+
+def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Floats:
+    """Move people on from each of these steps, in place.
+
+    Args:
+        edges: The graph.
+        present: Those who arrive in each state from outside. It becomes everyone who is there.
+            With several rows, each is a cohort of its own.
+        staying: The fraction of each state that goes on, in the same shape or as one row.
+        steps: The steps from which people move, counted from 1.
     """
-
-    def __init__(self, grid: Grid, move: NDArray[Any]) -> None:
-        self._padded = np.zeros(grid.starts[-1], move.dtype)
-        self.value = self._padded[: grid.size]
-        self.waiting = np.zeros_like(self.value)  # the expected value of passing this step by
-        layers, successors = grid.slices
-        chances = [list(map(row.__getitem__, layers)) for row in move]
-        later = [list(map(self._padded.__getitem__, branch)) for branch in successors]
-        moves = [zip(*branch, strict=True) for branch in zip(chances, later, strict=True)]
-        here = (map(array.__getitem__, layers) for array in (self.value, self.waiting))
-        self._layers = list(zip(*here, moves[0], zip(*moves[1:], strict=True), strict=True))[::-1]
-
-    def __call__(self, reward: NDArray[Any], combine: np.ufunc = np.maximum) -> NDArray[Any]:
-        """Every state's value. The next call overwrites it."""
-        self.value[:] = reward
-        multiply = np.multiply
-        for value, waiting, (chance, later), others in self._layers:
-            multiply(chance, later, waiting)
-            for chance, later in others:
-                waiting += chance * later
-            combine(value, waiting, out=value)
-        return self.value
+    moving = np.empty(present.shape[-1])
+    for cohort, stays in zip(np.atleast_2d(present), _rows(staying, present), strict=True):
+        _run(_forward, *edges, steps.start - 1, steps.stop - 1, stays, cohort, moving)
+    return present
 
 
-def forward(
-    grid: Grid,
-    move: Floats,
-    first_step: int,
-    arrivals: Floats,
-    left: Callable[[int, Floats], Floats] | None = None,
-) -> Floats:
-    """Who is present in each state. `left(step, present)` says who goes on, if not everyone."""
-    present = np.zeros(grid.starts[-1])
-    present[grid.layer(first_step)] = arrivals
-    layers, successors = grid.slices
-    branches = list(zip(move, successors, strict=True))
-    for place in range(first_step - 1, grid.horizon):
-        layer = layers[place]
-        staying = present[layer] if left is None else left(place + 1, present[layer])
-        for chance, reached in branches:
-            later = present[reached[place]]
-            later += chance[layer] * staying
-    return present[: grid.size]
+def backward(
+    edges: Edges, reward: Floats, staying: Floats | None, steps: range
+) -> tuple[Floats, Floats]:
+    """Each state's value to one person, and the expected value of going on from it.
+
+    Args:
+        edges: The graph.
+        reward: What each state pays. With several rows, each is swept separately.
+        staying: The fraction that goes on from each state, so that value = reward + staying ·
+            E[next value]. If None, each person stops or goes on as is best: value = max(reward,
+            E[next value]).
+        steps: The steps to sweep, counted from 1. Elsewhere the value is 0.
+    """
+    value, waiting = np.zeros((2, *reward.shape))
+    stopping = staying is None
+    rows = _rows(reward, reward), _rows(reward if staying is None else staying, reward)
+    for row in zip(*rows, np.atleast_2d(value), np.atleast_2d(waiting), strict=True):
+        _run(_backward, *edges, steps.start - 1, steps.stop - 1, stopping, *row)
+    return value, waiting
+
+
+def _forward(
+    state_starts: Any,
+    edge_starts: Any,
+    source: Any,
+    target: Any,
+    chance: Any,
+    first: int,
+    end: int,
+    staying: Any,
+    present: Any,
+    moving: Any,
+) -> None:
+    for layer in range(first, end):
+        states = slice(state_starts[layer], state_starts[layer + 1])
+        moves = slice(edge_starts[layer], edge_starts[layer + 1])
+        np.multiply(present[states], staying[states], moving[states])
+        _add_products(present, target[moves], chance[moves], moving, source[moves])
+
+
+def _backward(
+    state_starts: Any,
+    edge_starts: Any,
+    source: Any,
+    target: Any,
+    chance: Any,
+    first: int,
+    end: int,
+    stopping: bool,
+    reward: Any,
+    staying: Any,
+    value: Any,
+    waiting: Any,
+) -> None:
+    for layer in range(end - 1, first - 1, -1):
+        states = slice(state_starts[layer], state_starts[layer + 1])
+        moves = slice(edge_starts[layer], edge_starts[layer + 1])
+        _add_products(waiting, source[moves], chance[moves], value, target[moves])
+        if stopping:
+            value[states] = np.maximum(reward[states], waiting[states])
+        else:
+            np.multiply(staying[states], waiting[states], value[states])
+            np.add(reward[states], value[states], value[states])
+
+
+def _add_products(totals: Any, places: Any, weights: Any, values: Any, picks: Any) -> None:
+    """totals[places] += weights · values[picks], where a place may come up more than once."""
+    np.add.at(totals, places, weights * values.take(picks))
+
+
+def _rows(array: Floats, like: Floats) -> Floats:
+    """The array as read-only, contiguous rows, one for each row of `like`."""
+    return np.broadcast_to(np.ascontiguousarray(array, dtype=float), np.atleast_2d(like).shape)
+
+
+def _run(function: Callable[..., None], *arguments: Any) -> None:
+    global _seconds_spent
+    if _seconds_spent >= _SECONDS_BEFORE_COMPILING:
+        _compiled(function)(*arguments)
+    else:
+        began = perf_counter()
+        function(*arguments)
+        _seconds_spent += perf_counter() - began
+
+
+def compile_passes() -> None:
+    """Use the compiled passes from now on, as before work that is known to be long."""
+    global _seconds_spent
+    _seconds_spent = _SECONDS_BEFORE_COMPILING
+
+
+@cache
+def _compiled(function: Callable[..., None]) -> Any:
+    return _numba().njit(function, cache=True, nogil=True)
+
+
+@cache
+def _numba() -> Any:
+    import numba.extending
+
+    @numba.extending.overload(_add_products)  # Numba has no `np.add.at`
+    def as_loop(totals: Any, places: Any, weights: Any, values: Any, picks: Any) -> Any:
+        def loop(totals: Any, places: Any, weights: Any, values: Any, picks: Any) -> None:
+            for at in range(len(places)):
+                totals[places[at]] += weights[at] * values[picks[at]]
+
+        return loop
+
+    return numba

@@ -1,6 +1,6 @@
 """The result of an over-time allocation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,30 +12,66 @@ from ..arrays import Floats, Ints, frozen
 from ..errors import InputError
 from ..report import Columns, records
 from ..result import Result
-from .lattice import ORDER_TOLERANCE
 from .problem import OverTimeAllocation
+from .queues import ORDER_TOLERANCE
+from .view import OverTimeView
+
+_AMOUNTS = ("spend", "treated", "benefit")
+_OF_PEOPLE = ("present", "left", "failures")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Plan(Result):
-    """Who is treated in each state. Everything else is a view of that."""
+    """Who is treated in each state of an over-time allocation. It has every field of `Result`.
+
+    Attributes:
+        problem: The problem that was solved.
+        policy: In each state of `problem.lattice`, the fraction treated of those who are there.
+            With several treatments, a row for each. None if there is no plan.
+        present: The people who reach each state under that policy.
+        schedule: With scenarios, the money set aside for each step.
+        fees: What set-up costs and the like take from the budget.
+    """
 
     maximises = True
 
     problem: OverTimeAllocation
-    policy: Floats | None = None  # in each state of `problem.grid`, the fraction treated
-    present: Floats | None = None  # the people who reach each state under that policy
-    fees: float = 0.0  # what set-up costs and the like take from the budget
+    policy: Floats | None = None
+    present: Floats | None = None
+    schedule: Floats | None = None
+    fees: float = 0.0
 
     @cached_property
     def treated(self) -> Floats:
-        """People treated in each state."""
+        """People treated in each state, in the shape of `policy`."""
         policy, present = self._decision
         return frozen(policy * present)
 
     @cached_property
+    def rule(self) -> Floats:
+        """`policy`, with the states that it expects nobody to reach filled in.
+
+        Such a state is treated if a lower rank in its queue is, so that the plan can be followed
+        where people turn out differently.
+        """
+        policy, present = self._decision
+        rule, queues = np.array(policy, ndmin=2), self.problem.lattice.queues
+        served = np.flatnonzero(self._fraction_treated * present)
+        served = served[np.argsort(queues.place[served], kind="stable")]
+        lowest = np.full(queues.queue.max() + 1, -1)
+        lowest[queues.queue[served]] = served
+        behind = lowest[queues.queue]
+        empty = np.flatnonzero(
+            (present == 0) & (behind >= 0) & (queues.place < queues.place[behind])
+        )
+        rule[:, empty] = rule[:, behind[empty]] / self._fraction_treated[behind[empty]]
+        return frozen(self.problem.lattice.as_policy(rule))
+
+    @cached_property
     def spend(self) -> Floats:
-        """Money spent on treatments at each step."""
+        """Money spent on treatments at each step. With scenarios, the schedule that they share."""
+        if self.schedule is not None and self.policy is not None:
+            return self.schedule
         return frozen(np.asarray(self.by_step_and_group("spend").sum(axis=1)))
 
     @property
@@ -44,17 +80,30 @@ class Plan(Result):
         return float(self.spend.sum()) + self.fees + self.problem.spent_before
 
     def by_step_and_group(self, amount: str) -> Floats:
-        """ "spend", "treated" or "benefit", as a table of steps by groups."""
-        lattice = self.problem.lattice
-        weights: dict[str, Any] = {"spend": lattice.cost, "treated": 1, "benefit": lattice.gain}
-        return lattice.by_cell(self.treated * weights[fields.choice("amount", amount, weights)])
+        """One amount as a table of steps by groups. With scenarios, their weighted mean.
+
+        Args:
+            amount: "spend", "treated", "benefit", "present", "left" or "failures".
+        """
+        amount = fields.choice("amount", amount, (*_AMOUNTS, *_OF_PEOPLE))
+        table = self._amount(amount, "step", "group").reshape(self.problem.costs.shape)
+        return np.asarray(table * self.problem.decision.open[:, None])
+
+    def totals(self, *by: str) -> Columns:
+        """Money, people and benefit as columns, with a row for each value of `by`.
+
+        Args:
+            by: Any of "step", "group", "treatment", "scenario", a label of the states or a label
+                of the groups. With none, there is one row for the whole plan.
+        """
+        return self._table(by, _AMOUNTS if "treatment" in by else (*_AMOUNTS, "failures"))
 
     @property
     def thresholds(self) -> Ints | dict[str, Ints] | None:
         """q(t), the least count treated at each step; by name if there are groups.
 
         Where nobody is treated it is one above the highest count present. It is None unless the
-        plan treats by rank.
+        plan treats by rank, and each group is one cohort with one prior.
         """
         if self._cuts is None:
             return None
@@ -64,37 +113,40 @@ class Plan(Result):
     @property
     def split_step(self) -> int | None:
         """t̂, if exactly one state is treated in part."""
-        return None if self._split is None else int(self.problem.grid.step[self._split])
+        return None if self._split is None else int(self.problem.lattice.step[self._split])
 
     @property
     def rho(self) -> float | None:
         """ρ, the fraction of that state that is left untreated."""
-        return None if self._split is None else float(1 - self._decision[0][self._split])
+        return None if self._split is None else float(1 - self._fraction_treated[self._split])
 
     def states(self) -> Columns:
-        """Each state in which anyone is treated."""
-        grid, lattice = self.problem.grid, self.problem.lattice
-        at = np.flatnonzero(self.treated)
-        policy, present = self._decision
+        """Each state in which anyone is treated, with a row for each treatment given there."""
+        problem, (policy, present) = self.problem, self._decision
+        lattice, decision = problem.lattice, problem.decision
+        state, treatment = np.nonzero(np.atleast_2d(self.treated).T)
+        names: dict[str, Any] = {
+            "scenario": problem.scenarios and (decision.scenarios, lattice.scenario[state]),
+            "group": problem.groups and (decision.groups, lattice.group[state]),
+            "treatment": problem.treatments and (decision.treatments, treatment),
+        }
         return {
-            "step": grid.step[at],
-            **self._group_column(grid.group[at]),
-            "count": grid.count[at],
-            **({"latest": grid.latest[at]} if grid.memory else {}),
-            "present": present[at],
-            "treated": self.treated[at],
-            "fraction": policy[at],
-            "risk": lattice.risk[at],
-            "gain": lattice.gain[at],
+            "step": lattice.step[state],
+            **{name: [pair[0][at] for at in pair[1]] for name, pair in names.items() if pair},
+            **{name: label[state] for name, label in lattice.labels.items()},
+            "present": present[state],
+            "treated": np.atleast_2d(self.treated)[treatment, state],
+            "fraction": np.atleast_2d(policy)[treatment, state],
+            "risk": lattice.risk[state],
+            "gain": lattice.gains[treatment, state],
         }
 
     @property
     def title(self) -> str:
         problem = self.problem
-        timing = "fitted rates" if problem.grid.memory else f"prior at step {problem.prior_step}"
         return (
             f"Over-time allocation: horizon {problem.horizon}, budget {problem.budget:,.7g},"
-            f" size {problem.sizes.sum():,.7g}, {timing}"
+            f" {problem.description}"
         )
 
     def facts(self) -> Mapping[str, object]:
@@ -113,35 +165,48 @@ class Plan(Result):
 
     def tables(self) -> Mapping[str, Columns]:
         columns, caption = self.columns(), "By step"
-        if columns and self.problem.costs.size > 24:
-            busy = np.flatnonzero(self.by_step_and_group("treated")).tolist()
+        if columns and len(columns["step"]) > 24:
+            busy = np.flatnonzero(np.add(columns["treated"], columns["spend"])).tolist()
             columns = {name: [column[at] for at in busy] for name, column in columns.items()}
             caption = "Steps at which anyone is treated"
+        if columns and self.problem.scenarios:
+            schedule: Columns = {"step": np.arange(1, len(self.spend) + 1), "spend": self.spend}
+            return {"Schedule": schedule, "By scenario": self._by_scenario(), **super().tables()}
         return {caption: columns, **super().tables()}
 
     def columns(self) -> Columns:
         if self.policy is None:
             return {}
-        steps, groups = np.indices(self.problem.costs.shape).reshape(2, -1)
-        names = ("spend", "treated", "benefit")
-        cuts = zip(("threshold", "share_at_threshold"), self._cuts or (), strict=False)
-        return {
-            "step": steps + 1,
-            **self._group_column(groups),
-            **{name: self.by_step_and_group(name).ravel() for name in names},
-            **{name: table.ravel() for name, table in cuts},
-        }
+        problem = self.problem
+        axes = {"scenario": problem.scenarios, "group": problem.groups}
+        by = ["step", *filter(axes.get, axes), *["treatment"] * bool(problem.treatments)]
+        columns = self._table(by, _AMOUNTS)
+        is_open = np.asarray(columns["step"]) >= problem.lattice.first_step
+        columns |= {name: np.asarray(columns[name]) * is_open for name in _AMOUNTS}
+        if self.schedule is not None:
+            columns["schedule"] = self.schedule[np.asarray(columns["step"]) - 1]
+        if self._cuts is not None:
+            repeats = problem.lattice.treatments
+            for name, table in zip(("threshold", "share_at_threshold"), self._cuts, strict=True):
+                columns[name] = table.ravel().repeat(repeats)
+        return columns
 
     def fields(self) -> Mapping[str, object]:
+        problem, decided = self.problem, self.policy is not None
         names = ("spend", "thresholds", "split_step", "rho")
-        decided = self.policy is not None
+        parts: dict[str, object] = {}
+        if problem.scenarios:
+            parts["scenarios"] = records(self._by_scenario()) if decided else None
+        if problem.treatments:
+            parts["treatments"] = records(self.totals("treatment")) if decided else None
         return {
             "problem": "over-time",
             **super().fields(),
-            "budget": self.problem.budget,
-            "prior_step": self.problem.prior_step,
+            "budget": problem.budget,
+            "prior_step": problem.prior_step,
             "fees": self.fees,
             **{name: getattr(self, name) if decided else None for name in names},
+            **parts,
             "states": records(self.states()) if decided else None,
         }
 
@@ -151,29 +216,56 @@ class Plan(Result):
             raise InputError(f"there is no plan: the status is {self.status}. {self.message}")
         return self.policy, self.present
 
+    def _table(self, by: Sequence[str], amounts: Sequence[str]) -> dict[str, Any]:
+        view = OverTimeView(self.problem.decision)
+        keys = np.meshgrid(*(np.array(view.by(name).labels) for name in by), indexing="ij")
+        columns: dict[str, Any] = {
+            name: key.ravel().astype(int) if name == "step" else key.ravel().tolist()
+            for name, key in zip(by, keys, strict=True)
+        }
+        return columns | {name: self._amount(name, *by) for name in amounts}
+
+    def _amount(self, amount: str, *by: str) -> Floats:
+        """One amount, as the view gives it on this plan's numbers."""
+        decision = self.problem.decision
+        blocks = [getattr(decision, amount if amount in _AMOUNTS else "treated")]
+        if amount in _OF_PEOPLE or set(by) & set(decision.lattice.labels):
+            blocks += [decision.share, *decision.remainders]
+        view = OverTimeView(decision).on_numbers(decision.values(*self._decision, blocks))
+        return np.asarray(getattr(view.by(*by), amount).constant)
+
+    def _by_scenario(self) -> Columns:
+        columns, optima = dict(self.totals("scenario")), self.problem.scenario_optima
+        if optima is not None:
+            shares = np.divide(columns["benefit"], optima, np.ones(len(optima)), where=optima > 0)
+            columns |= {"own_optimum": optima, "share": shares}
+        return columns
+
+    @cached_property
+    def _fraction_treated(self) -> Floats:
+        return np.asarray(np.atleast_2d(self._decision[0]).sum(axis=0))
+
     @cached_property
     def _split(self) -> int | None:
-        policy, present = self._decision
-        partial = np.flatnonzero((present > 0) & (policy > 0) & (policy < 1))
+        fraction, present = self._fraction_treated, self._decision[1]
+        partial = np.flatnonzero((present > 0) & (fraction > 0) & (fraction < 1))
         return int(partial[0]) if len(partial) == 1 else None
 
     @cached_property
     def _cuts(self) -> tuple[Ints, Floats] | None:
         """By step and group, the threshold and the fraction treated at it."""
-        grid, (policy, present) = self.problem.grid, self._decision
-        treated = self.treated
-        if grid.memory or self.problem.lattice.disorder(policy, present) > ORDER_TOLERANCE:
+        lattice, (policy, present) = self.problem.lattice, self._decision
+        if set(lattice.labels) != {"count"} or self.problem.scenarios:
             return None
-        lowest = np.full(grid.horizon * grid.groups, grid.horizon + 1)
+        if lattice.disorder(policy, present) > ORDER_TOLERANCE:
+            return None
+        count, cell, served = lattice.count, lattice.cell, self._fraction_treated * present > 0
+        lowest = np.full(lattice.horizon * lattice.groups, lattice.horizon + 1)
         above = np.zeros_like(lowest)
-        np.minimum.at(lowest, grid.cell[treated > 0], grid.count[treated > 0])
-        np.maximum.at(above, grid.cell[present > 0], grid.count[present > 0] + 1)
+        np.minimum.at(lowest, cell[served], count[served])
+        np.maximum.at(above, cell[present > 0], count[present > 0] + 1)
         threshold = np.minimum(lowest, above)
-        at = (treated > 0) & (grid.count == threshold[grid.cell])
+        at_threshold = served & (count == threshold[cell])
         share = np.full(len(threshold), np.nan)
-        share[grid.cell[at]] = policy[at]
-        return frozen(threshold.reshape(-1, grid.groups)), share
-
-    def _group_column(self, numbers: Ints) -> Columns:
-        names = [group.name for group in self.problem.groups]
-        return {"group": [names[number] for number in numbers]} if names else {}
+        share[cell[at_threshold]] = self._fraction_treated[at_threshold]
+        return frozen(threshold.reshape(-1, lattice.groups)), share

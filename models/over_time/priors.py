@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import fields
-from ..arrays import Floats
+from ..arrays import Floats, FrozenMapping
 from ..errors import InputError, unknown
 from .quadrature import Nodes, safe_log, tanh_sinh
 
@@ -111,6 +111,8 @@ class ScipyPrior(Prior):
 
     def __post_init__(self) -> None:
         fields.settle(self, breakpoints=fields.numbers("breakpoints", self.breakpoints))
+        if isinstance(self.parameters, Mapping):
+            fields.settle(self, parameters=FrozenMapping(self.parameters))
         low, high = self._law.support()
         if not -1e-12 <= low < high <= 1 + 1e-12:
             raise InputError(

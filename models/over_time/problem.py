@@ -1,181 +1,258 @@
-"""The over-time allocation problem of section 5."""
+"""The over-time allocation problem of section 5, and what real programmes add to it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .. import fields
-from ..arrays import Floats, frozen
+from ..arrays import Floats, FrozenMapping, frozen
 from ..constraint import Constraint, as_constraints
-from ..errors import InputError, unknown
+from ..errors import InputError, Refusal, unknown
 from ..program import Program
-from .grid import Grid
-from .group import Group
+from .building import build_lattice, check_lattice_size
+from .chain import Chain
+from .decision import Decision
+from .defaults import with_defaults
+from .group import RISK_MODELS, Group
 from .lattice import Lattice
+from .population import Population
 from .priors import Prior
+from .progress import Progress
 from .rates import Rates
+from .rows import BUILT_IN_NAMES, write_rows
+from .scenario import Scenario
 from .signal import Signal
-from .utilities import CustomUtility, Prevention, Utility
-from .view import BUILT_IN_NAMES, OverTimeView, write_program
+from .treatment import Efficacy, Treatment
+from .utilities import Prevention, Utility
+from .view import OverTimeView
 
 MOST_STEPS = 3_000
 MOST_GROUPS = 200
-MOST_STATES = 5_000_000
+MOST_ITEMS = {"groups": MOST_GROUPS, "treatments": 20, "scenarios": 100}
+OBJECTIVES = ("total", "max-min", "worst-share")
+TIMINGS = ("replan", "at-once", "evenly")
+COLUMN_ROLES = ("id", "step", "signal", "failed", "group", "state")
 
-
-@dataclass(frozen=True, eq=False)
-class Progress:
-    """Where a cohort stands at the start of `step`, for planning the steps that remain.
-
-    `waiting` counts the untreated people in each state of that step, and `treated` those who were
-    treated in each state of the steps before it, both in the order of the lattice's `Grid`.
-    """
-
-    step: int
-    waiting: Floats
-    treated: Floats
-
-    def __post_init__(self) -> None:
-        fields.settle(self, step=fields.whole("step", self.step, least=1))
-        for name in ("waiting", "treated"):
-            counts = np.array(getattr(self, name), dtype=float)
-            if not (np.isfinite(counts) & (counts >= 0)).all():
-                raise InputError(f"{name} must hold numbers of people.")
-            fields.settle(self, **{name: frozen(counts)})
+# The fields that a group may give for itself, and those that leave the states as they are.
+_GROUP_FIELDS = (*RISK_MODELS, "size", "arrivals", "signal", "cost", "efficacy", "utility")
+_APART_FROM_THE_STATES = {"budget", "constraints", "objective", "ranked", "progress", "timing"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class OverTimeAllocation:
-    """Spend a budget over steps 1 to `horizon`, on people whose risk shows only through signals.
+    """Spend a budget over several steps, on people whose risk shows only as time passes.
 
     At each step every active person gives a signal, the planner treats some, and each of the rest
-    fails with their own risk. Describe the people by a `prior` and `signal`, by `rates`, or by
-    `groups`. A variant is a copy with a change: `dataclasses.replace(problem, budget=0.1)`.
+    may fail and leave. Nobody is treated twice. The paper's case needs only `prior`, `horizon` and
+    `budget`. A variant is a copy with a change: `dataclasses.replace(problem, budget=0.1)`.
+
+    Args:
+        horizon: The number of steps, T, up to 3,000. A failure at the last step does not count.
+        budget: What may be spent in all, in units of `cost`, so in people by default.
+        prior: The distribution of each person's risk p of failing at a step.
+        size: The people active at step 1. By default 1, which makes every amount a share.
+        prior_step: 0, the default, if the prior describes the step before the first signal as in
+            the paper, so that the step-1 cohort has survived once. 1 if it describes that cohort
+            itself. The choice can double the objective.
+        signal: How a person's risk shows. By default a warning comes with chance p.
+        utility: What treating a person of risk p is worth, where there is a prior. By default
+            their chance of failing by the horizon; or `Eligibility`, or a function of `(t, p)`.
+        cost: What one treatment takes from the budget: a number, 1 by default, or one by step.
+        discount: A treatment at step t counts `discount`^(t − 1) of its utility. By default 1.
+        efficacy: The chance that a treatment works, 1 by default. It may be a table by state name,
+            or a list: by state for a chain, or by count of warnings, where the last entry holds
+            for all higher counts.
+        chain: In place of `prior` and `signal`, a Markov chain of states.
+        rates: In their place, rates by count of warnings and latest signal.
+        population: In their place, any other `Population`, such as one that `fit` makes.
+        arrivals: In place of `size`, the people who enter at each step.
+        treatments: Up to 20 kinds of help, each with its own cost and efficacy. By default one.
+        groups: Up to 200 parts of the population. What a group leaves out is the problem's.
+        scenarios: Up to 100 accounts of the people's risks, which share one schedule of spending.
+        objective: What to maximise. "total", the default, is the utility gained, or its weighted
+            mean over scenarios. "max-min" is the least benefit per person among the groups.
+            "worst-share" is the least share, among the scenarios, of the most that a scenario
+            could gain alone under the hard constraints. Or a function of the view that returns
+            one expression, and may first yield relations that define its own variables.
+        ranked: Whether higher ranks must be treated first within a step and group, and with a
+            prior within an entering cohort. True by default.
+        constraints: `Constraint` objects, or functions of the view that yield comparisons.
+        progress: Where the cohort stands, to plan only the steps that remain.
+        timing: How rosters and backtests spread the budget: "replan" (the default), "at-once" or
+            "evenly". `fit` chooses it on held-out people. Solvers ignore it.
+        columns: For rosters, the panel's column for any of id, step, signal, failed, group and
+            state, if it has another name. Solvers ignore it.
+
+    Raises:
+        InputError: A field is malformed or past a size limit. The message names it.
+
+    Example:
+        >>> from forestall.models import BetaPrior
+        >>> OverTimeAllocation(prior=BetaPrior(1, 5), horizon=4, budget=0.1).lattice.size
+        14
     """
 
     noun: ClassVar[str] = "an over-time instance"
 
     horizon: int
-    budget: float  # in units of `cost`, so in people by default
+    budget: float
     prior: Prior | None = None
-    size: float | None = None  # people active at step 1; by default 1, making the budget a share
-    prior_step: int = 0  # whether the prior describes step 0, as in the paper, or step 1
+    size: float | None = None
+    prior_step: int = 0
     signal: Signal = field(default_factory=Signal)
     utility: Utility | Callable[[int, Any], Any] = field(default_factory=Prevention)
     cost: float | Sequence[float] = 1.0
-    discount: float = 1.0  # a treatment at step t counts discount^(t − 1) of its utility
-    efficacy: float = 1.0  # the chance that a treatment works; nobody is treated twice
+    discount: float = 1.0
+    efficacy: Efficacy = 1.0
+    chain: Chain | None = None
     rates: Rates | None = field(default=None, repr=False)
+    population: Population | None = None
+    arrivals: Sequence[float] | None = None
+    treatments: Sequence[Treatment] = ()
     groups: Sequence[Group] = ()
-    objective: str = "total"  # or "max-min": the least benefit per person among the groups
-    ranked: bool = True  # whether, within a step and group, higher counts must be treated first
+    scenarios: Sequence[Scenario] = ()
+    objective: str | Callable[[OverTimeView], Any] = "total"
+    ranked: bool = True
     constraints: Sequence[Constraint | Callable[[OverTimeView], Any]] = ()
     progress: Progress | None = field(default=None, repr=False)
+    timing: str = field(default="replan", repr=False)
+    columns: Mapping[str, str] = field(default_factory=FrozenMapping, repr=False)
 
     def __post_init__(self) -> None:
-        own = Group(
-            "all",
-            1 if self.size is None else self.size,
-            self.prior,
-            self.signal,
-            self.cost,
-            self.rates,
-        )
-        utility = self.utility
+        for name in ("signal", "utility", "cost", "efficacy"):
+            if getattr(self, name) is None:
+                raise InputError(f"{name} cannot be None. Leave it out for its default.")
+        everyone = self._everyone
         fields.settle(
             self,
+            **{name: getattr(everyone, name) for name in (*_GROUP_FIELDS, "treatments")},
             horizon=fields.whole("horizon", self.horizon, least=1, most=MOST_STEPS),
             budget=fields.number("budget", self.budget, least=0),
-            prior=own.prior,
-            cost=own.cost,
             prior_step=fields.whole("prior_step", self.prior_step, most=1),
-            utility=utility if isinstance(utility, Utility) else CustomUtility(utility),
             discount=fields.number("discount", self.discount, above=0, most=1),
-            efficacy=fields.share("efficacy", self.efficacy),
-            groups=fields.items("groups", self.groups),
-            objective=fields.choice("objective", self.objective, ("total", "max-min")),
+            groups=_named_items("groups", self.groups, Group),
+            scenarios=_named_items("scenarios", self.scenarios, Scenario),
             ranked=fields.flag("ranked", self.ranked),
             constraints=as_constraints(self.constraints, BUILT_IN_NAMES),
+            timing=fields.choice("timing", self.timing, TIMINGS),
+            columns=_columns(self.columns),
         )
-        self._check_groups()
-        self._check_size()
+        _named_items("treatments", self.treatments, Treatment)
+        if not callable(self.objective):
+            fields.settle(self, objective=fields.choice("objective", self.objective, OBJECTIVES))
+        if self.objective == "worst-share" and not self.scenarios:
+            raise InputError("the objective 'worst-share' compares scenarios. Give some.")
+        if self.progress is not None:
+            fields.whole("step", self.progress.step, most=self.horizon)
+            if self.scenarios:
+                raise Refusal("progress cannot be used with scenarios, which fix a schedule.")
+        check_lattice_size(self._groups_by_scenario, self.prior_step)
+
+    # The people
 
     @cached_property
-    def population(self) -> tuple[Group, ...]:
-        """The groups with their defaults filled in, or the one group "all"."""
-        return tuple(
-            replace(
-                group,
-                prior=group.prior or (None if group.rates else self.prior),
-                rates=group.rates or (None if group.prior else self.rates),
-                signal=group.signal or self.signal,
-                cost=self.cost if group.cost is None else group.cost,
-            )
-            for group in self.groups or [Group("all", self.size or 1)]
-        )
+    def all_groups(self) -> tuple[Group, ...]:
+        """The groups with their defaults filled in, or the one group "all".
 
-    @cached_property
-    def grid(self) -> Grid:
-        """The numbering of the states."""
-        return Grid(self.horizon, len(self.population), self.population[0].rates is not None)
-
-    @cached_property
-    def costs(self) -> Floats:
-        """The cost of one treatment, as a table of steps by groups."""
-        return frozen(np.array([np.full(self.horizon, g.cost) for g in self.population]).T)
+        With scenarios, the risks are those of the first.
+        """
+        return self._groups_by_scenario[0]
 
     @cached_property
     def sizes(self) -> Floats:
-        """The people in each group at step 1."""
-        return frozen(np.array([group.size for group in self.population]))
+        """Everyone who enters each group."""
+        return frozen(np.array([group.entrants(self.horizon).sum() for group in self.all_groups]))
+
+    @cached_property
+    def costs(self) -> Floats:
+        """`cost`, as a table of steps by groups."""
+        return frozen(np.array([np.full(self.horizon, g.cost) for g in self.all_groups]).T)
+
+    @cached_property
+    def treatment_costs(self) -> Floats:
+        """The cost of treating one person, as a table of steps by groups by treatments."""
+        own = [[treatment.cost for treatment in group.treatments] for group in self.all_groups]
+        return frozen(self.costs[..., None] * np.array(own))
+
+    def in_scenario(self, name: str) -> Self:
+        """The problem of gaining the most, if the scenario with this `name` were known to hold."""
+        by_name = {scenario.name: scenario for scenario in self.scenarios}
+        if name not in by_name:
+            raise unknown("scenario", name, by_name)
+        return replace(
+            self, scenarios=(), objective="total", **by_name[name].applied_to(self.groups)
+        )
+
+    # What solvers read
 
     @cached_property
     def lattice(self) -> Lattice:
         """The states, gains and moves."""
-        assert isinstance(self.utility, Utility)
-        chains = [g.chain(self.utility, self.horizon, self.prior_step) for g in self.population]
+        return (
+            self.progress.applied_to(self._whole_lattice) if self.progress else self._whole_lattice
+        )
 
-        def interleaved(name: str) -> Floats:
-            parts: list[Floats] = [getattr(chain, name) for chain in chains]
-            if len(parts) == 1:
-                return parts[0]
-            return np.stack(parts, axis=-1).reshape(*parts[0].shape[:-1], -1)
+    @property
+    def grid(self) -> Lattice:
+        """`lattice`, whose numbering of the states a policy follows."""
+        return self.lattice
 
-        worth = self.efficacy * self.discount ** np.arange(self.horizon).repeat(len(chains))
-        arrivals = (interleaved("arrivals").reshape(-1, len(chains)) * self.sizes).ravel()
-        return Lattice(
-            self.grid,
-            interleaved("move"),
-            interleaved("risk"),
-            gain=interleaved("gain") * self.grid.spread(worth),
-            cost=self.grid.spread(self.costs),
-            arrivals=self.progress.waiting if self.progress else arrivals,
-            first_step=self.progress.step if self.progress else 1,
-            error=max(chain.error for chain in chains),
+    @cached_property
+    def decision(self) -> Decision:
+        """The variables."""
+        weights = np.array([scenario.weight for scenario in self.scenarios] or [1.0])
+        return Decision(
+            lattice=self.lattice,
+            budget=self.budget,
+            costs=self.treatment_costs,
+            sizes=self.sizes,
+            groups=tuple(group.name for group in self.all_groups),
+            group_labels=tuple(group.labels for group in self.all_groups),
+            treatments=tuple(treatment.name for treatment in self.all_groups[0].treatments),
+            scenarios=tuple(scenario.name for scenario in self.scenarios),
+            weights=frozen(weights / weights.sum()),
+            past=self.progress.past(self.lattice) if self.progress else None,
+            in_people=bool(self.groups or self.size or self.arrivals),
         )
 
     @cached_property
     def program(self) -> Program[OverTimeView]:
-        """The budget and the constraints, as rows."""
-        return write_program(self)
+        """The objective, the budget and the constraints, as rows."""
+        if self.objective == "worst-share" and self.scenario_optima is None:
+            raise InputError("'worst-share' needs each scenario's optimum, which `solve` finds.")
+        view = OverTimeView(self.decision)
+        return write_rows(view, self.rules, self.objective, self.scenario_optima)
+
+    @property
+    def scenario_optima(self) -> Floats | None:
+        """The most that each scenario could gain alone, once `solve` has found it."""
+        optima: Floats | None = vars(self).get("_optima")
+        return optima
+
+    def with_scenario_optima(self, optima: Sequence[float]) -> Self:
+        """A copy that knows these `optima`. No variant of it inherits them."""
+        informed = self.with_changes()
+        vars(informed)["_optima"] = frozen(np.array(optima, dtype=float))
+        return informed
+
+    # Budget and constraints
 
     @property
     def spent_before(self) -> float:
         """What the treatments in `progress` have taken from the budget."""
-        if self.progress is None:
-            return 0.0
-        past = self.progress.treated
-        return float(past @ self.lattice.cost[: len(past)])
+        past = self.decision.past if self.progress else None
+        return 0.0 if past is None else float((past * self.lattice.costs).sum())
 
     @property
     def covers_everyone(self) -> bool:
-        """Whether the budget would treat the whole cohort at step 1."""
-        return bool(self.budget >= self.sizes @ self.costs[0])
+        """Whether the budget would give everyone the dearest treatment as they enter."""
+        entrants = np.array([group.entrants(self.horizon) for group in self.all_groups]).T
+        return bool(self.budget >= (entrants * self.treatment_costs.max(axis=2)).sum())
 
     @property
     def rules(self) -> tuple[Constraint, ...]:
@@ -184,57 +261,87 @@ class OverTimeAllocation:
 
     @property
     def constraint_names(self) -> tuple[str, ...]:
-        """What `without` can drop."""
+        """The names of the budget and the constraints."""
         return ("budget", *(rule.title for rule in self.rules))
 
-    def without(self, *names: str) -> OverTimeAllocation:
-        """A copy that is free of the named constraints."""
+    def without(self, *names: str) -> Self:
+        """A copy that is free of the constraints with these `names`, or of "ranked"."""
         for name in names:
             if name not in (*self.constraint_names, "ranked"):
                 raise unknown("constraint", name, self.constraint_names)
-        kept = [rule for rule in self.rules if rule.title not in names]
-        return replace(
-            self,
-            constraints=kept,
+        return self.with_changes(
+            constraints=[rule for rule in self.rules if rule.title not in names],
             budget=fields.LARGEST if "budget" in names else self.budget,
             ranked=self.ranked and "ranked" not in names,
         )
 
+    def with_changes(self, **changes: Any) -> Self:
+        """`dataclasses.replace`, but the copy shares the states if the `changes` leave them be."""
+        changed = replace(self, **changes)
+        if changes.keys() <= _APART_FROM_THE_STATES:
+            vars(changed)["_whole_lattice"] = self._whole_lattice
+        return changed
+
+    @property
+    def uses_a_prior(self) -> bool:
+        """Whether any group has a prior, so that `prior_step` matters."""
+        return "prior" in self._risk_models
+
+    @property
+    def description(self) -> str:
+        """The size and the kind of the problem in a few words, for titles."""
+        kinds = self._risk_models
+        words = {
+            "prior": f"prior at step {self.prior_step}",
+            "chain": "a chain of states",
+            "rates": "fitted rates",
+            "population": "a population of its own",
+        }
+        parts = [f"size {self.sizes.sum():,.7g}", *(words[k] for k in RISK_MODELS if k in kinds)]
+        return ", ".join(parts + [f"{len(self.scenarios)} scenarios"] * bool(self.scenarios))
+
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("lattice", "program", "grid")}
+        rebuilt = ("_whole_lattice", "lattice", "decision", "program", "sizes", "costs")
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
-    def _check_groups(self) -> None:
-        if not all(isinstance(group, Group) for group in self.groups):
-            raise InputError("groups must hold Group objects.")
-        if self.groups and self.size is not None:
-            raise InputError("with groups, give each its own size and leave out the problem's.")
-        if len(self.groups) > MOST_GROUPS:
-            raise InputError(f"groups has over {MOST_GROUPS} items. Merge those that are alike.")
-        if len({group.name for group in self.groups}) < len(self.groups):
-            raise InputError("groups must each have a different name.")
-        for group in self.population:
-            whose = f"group {group.name!r}" if self.groups else "the problem"
-            if (group.prior is None) == (group.rates is None):
-                raise InputError(f"{whose} needs a prior, or else rates, but not both.")
-            if (group.rates is None) != (self.population[0].rates is None):
-                raise InputError("groups must all have priors or all have rates.")
-            if group.rates and (self.utility != Prevention() or group.signal != Signal()):
-                raise InputError(f"{whose} has rates, which take no signal and no other utility.")
-            if isinstance(group.cost, tuple) and len(group.cost) != self.horizon:
-                raise InputError(
-                    f"cost must be one number, or one for each of {self.horizon} steps."
-                )
+    @property
+    def _risk_models(self) -> set[str]:
+        return {group.risk_models[0] for groups in self._groups_by_scenario for group in groups}
 
-    def _check_size(self) -> None:
-        if self.grid.size > MOST_STATES:
-            raise InputError(
-                f"this horizon and these groups make {self.grid.size:,} states, over the limit of"
-                f" {MOST_STATES:,}. Use longer steps or fewer groups."
-            )
-        if progress := self.progress:
-            layer = self.grid.layer(fields.whole("step", progress.step, most=self.horizon))
-            shapes = (layer.stop - layer.start,), (layer.start,)
-            if (progress.waiting.shape, progress.treated.shape) != shapes:
-                raise InputError(
-                    f"progress must hold {shapes[0][0]} waiting and {layer.start} treated counts."
-                )
+    @property
+    def _everyone(self) -> Group:
+        """The problem's own fields as a group, from which the others take their defaults."""
+        return Group(
+            "all", **{name: getattr(self, name) for name in (*_GROUP_FIELDS, "treatments")}
+        )
+
+    @cached_property
+    def _groups_by_scenario(self) -> tuple[tuple[Group, ...], ...]:
+        if self.scenarios:
+            return tuple(self.in_scenario(scenario.name).all_groups for scenario in self.scenarios)
+        return (with_defaults(self.groups, self._everyone, self.horizon),)
+
+    @cached_property
+    def _whole_lattice(self) -> Lattice:
+        groups = self._groups_by_scenario
+        return build_lattice(groups, self.treatment_costs, self.prior_step, self.discount)
+
+
+def _named_items(field: str, given: object, kind: type[Any]) -> tuple[Any, ...]:
+    items = fields.items(field, given)
+    if not all(isinstance(item, kind) for item in items):
+        raise InputError(f"{field} must hold {kind.__name__} objects.")
+    if len(items) > MOST_ITEMS[field]:
+        raise InputError(f"{field} has over {MOST_ITEMS[field]} items. Merge those that are alike.")
+    if len({item.name for item in items}) < len(items):
+        raise InputError(f"{field} must each have a different name.")
+    return items
+
+
+def _columns(given: object) -> Mapping[str, str]:
+    if not isinstance(given, Mapping):
+        raise InputError(f'columns must be a table such as {{ id = "student" }}, not {given!r}.')
+    return FrozenMapping(
+        (fields.choice("role in columns", role, COLUMN_ROLES), fields.text(role, column))
+        for role, column in given.items()
+    )

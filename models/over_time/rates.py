@@ -4,22 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .. import fields
 from ..errors import InputError
-from .chain import Chain
-from .grid import Grid
+from .population import Population
+from .states import States, chance_of_failing
+from .utilities import Utility
 
 ByState = Sequence[Sequence[Sequence[float]]]
 
 
 @dataclass(frozen=True)
 class Rates:
-    """`failure[t − 1][k][latest]` is the chance of failing after step t, from that state.
+    """A chain whose state is the count of warnings so far and the latest signal.
 
-    `warning`, indexed alike, is the chance of a warning at the next step for those who are still
-    there, and `first_warning` is that chance at step 1. Both tables cover the steps before the
-    horizon. The entries of states that cannot occur, such as k = 0 after a warning, are not used.
+    Both tables cover the steps before the horizon. The entries of states that cannot occur, such
+    as k = 0 after a warning, are not used.
+
+    Args:
+        first_warning: The chance of a warning at a person's first step.
+        failure: `failure[t − 1][k][latest]` is the chance of failing after step t, from that state.
+        warning: Indexed alike, the chance of a warning at the next step for those who survive.
     """
 
     first_warning: float
@@ -36,25 +42,50 @@ class Rates:
         if len(self.failure) != len(self.warning):
             raise InputError("failure and warning must cover the same steps.")
 
-    def chain(self, horizon: int) -> Chain:
-        """The moves on a grid with memory."""
-        if horizon > len(self.failure) + 1:
+
+@dataclass(frozen=True)
+class RatesPopulation(Population):
+    """The chain that `Rates` describe. Someone who enters late has had no warnings before."""
+
+    rates: Rates
+
+    def count_states(self, horizon: int, entry_steps: Sequence[int]) -> tuple[int, int]:
+        if horizon > len(self.rates.failure) + 1:
             raise InputError(
-                f"these rates reach a horizon of {len(self.failure) + 1}, not {horizon}."
+                f"these rates reach a horizon of {len(self.rates.failure) + 1}, not {horizon}."
             )
-        grid = Grid(horizon, memory=True)
-        risk, warning = np.zeros((2, grid.size))
-        for step, (failing, warned) in enumerate(
-            zip(self.failure[:horizon], self.warning, strict=False), 1
+        return horizon * (horizon + 2), 2 * (horizon**2 - 1)
+
+    def states(self, horizon: int, entry_steps: Sequence[int], utility: Utility) -> States:
+        """Step t has 2t + 1 states, at the place 2k − latest."""
+        widths = 2 * np.arange(1, horizon + 1) + 1
+        step = np.arange(1, horizon + 1).repeat(widths)
+        firsts = np.r_[0, widths.cumsum()]
+        place = np.arange(len(step)) - firsts[step - 1]
+        count, latest = (place + 1) // 2, place % 2
+
+        risk, warning = np.zeros((2, len(step)))
+        for at, tables in enumerate(
+            zip(self.rates.failure[:horizon], self.rates.warning, strict=False)
         ):
-            layer = grid.layer(step)
-            states = grid.count[layer], grid.latest[layer]
-            risk[layer], warning[layer] = np.array(failing)[states], np.array(warned)[states]
-        move, states_, latest = np.zeros((3, grid.size)), np.arange(grid.size), grid.latest
-        move[latest, states_] = (1 - risk) * (1 - warning)
-        move[latest + 1, states_] = (1 - risk) * warning
-        arrivals = np.array([1 - self.first_warning, self.first_warning, 0])
-        return Chain.of_prevention(grid, arrivals, move, risk)
+            layer = slice(firsts[at], firsts[at + 1])
+            risk[layer], warning[layer] = np.array(tables)[:, count[layer], latest[layer]]
+        moving = np.flatnonzero(step < horizon)
+        quiet = firsts[step[moving]] + 2 * count[moving]
+        chances = (1 - risk[moving]) * np.array([1 - warning[moving], warning[moving]])
+        ends = np.tile(moving, 2), np.r_[quiet, quiet + 1]
+        transition = csr_array((chances.ravel(), ends), (len(step),) * 2)
+        return States(
+            step=step,
+            transition=transition,
+            risk=risk,
+            start=np.select(
+                [place == 0, place == 1], [1 - self.rates.first_warning, self.rates.first_warning]
+            ),
+            utility=chance_of_failing(step, transition, risk),
+            rank=np.maximum(2 * count + latest - 1, 0),
+            labels={"count": count, "latest": latest},
+        )
 
 
 def _checked(field: str, table: object) -> ByState:

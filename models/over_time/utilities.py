@@ -47,6 +47,9 @@ class Prevention(Utility):
         with np.errstate(divide="ignore"):
             return np.asarray(-np.expm1((horizon - step) * np.log1p(-p)))
 
+    def is_monotone(self, horizon: int) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class Eligibility(Utility):

@@ -11,6 +11,7 @@ from ..constraint import Constraint, Rule, as_constraints
 from ..errors import InputError, unknown
 from ..program import Program
 from ..table import Table
+from ..writing import write_program
 from . import columns
 from .limits import hard_limits, interval
 from .need import need_based_utility
@@ -131,7 +132,7 @@ class LearningTargeting:
             rules += [
                 Rule(lambda _: gained >= target, name="utility", penalty=self.utility_penalty)
             ]
-        return Program.of(view, [*rules, *self.constraints])
+        return write_program(view, [*rules, *self.constraints])
 
     @property
     def constraint_names(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@
 exceed its block's scale, so the coefficient can come down to that with no plan gained or lost.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...models.fields import LARGEST
 from ...models.program import Row
 
 
-def tightened(row: Row, auxiliaries: list[Block]) -> Row:
+def tightened(row: Row, auxiliaries: Collection[Block]) -> Row:
     """The row with a smaller coefficient in each entry that one binary switches off."""
     terms = row.excess.terms
     binaries = {b: m for b, m in terms.items() if b.integer and (b.lower, b.upper) == (0, 1)}

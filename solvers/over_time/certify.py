@@ -1,6 +1,5 @@
 """The recheck of an over-time answer: roll it out, evaluate every row, and bound the optimum."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,110 +7,144 @@ import numpy as np
 from ...models.affine import Block
 from ...models.arrays import Floats, frozen
 from ...models.errors import InputError
-from ...models.over_time.lattice import ORDER_TOLERANCE
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
-from ...models.program import Row
+from ...models.over_time.queues import ORDER_TOLERANCE
 from ...models.result import OPTIMALITY, Status
-from ..audit import Audit, price_rows, verdict, without_decision
+from ..audit import Audit, verdict, without_decision
 from ..interface import Answer
-from .pricing import find_price
-from .scope import budget_left
+from .bound import bound_at, with_best_budget_price
 
-# How far a bound can be from the objective through rounding alone, as a share of `view.unit`.
+# How far a bound can be from the objective through rounding alone, as a share of `program.unit`.
 ROUNDING = 1e-12
-_NOISE = {"prices": ROUNDING, "search": 1e-9}
-
-Prices = Mapping[str, Floats]
+_ROUNDING_BY_PROOF = {"prices": ROUNDING, "search": 1e-9}
 
 
 def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
     """Turn a solver's claim into a result, trusting nothing that can be recomputed."""
     if answer.decision is None:
-        status = without_decision(answer)
-        return Plan(problem=problem, solver=solver, status=status, message=answer.message)
-    lattice, view = problem.lattice, problem.program.view
-    policy = np.array(answer.decision, dtype=float)
-    if policy.shape != (problem.grid.size,) or not 0 <= policy.min() <= policy.max() <= 1:
-        raise InputError(f"a policy must hold {problem.grid.size} fractions, one for each state.")
-    present = lattice.present(policy)
-    audit = _audit(problem, present * policy, answer)
-    objective = float(view.objective.value(audit.values)[0]) - audit.penalty
+        return _without_plan(problem, answer, solver)
+    program, decision = problem.program, problem.decision
+    policy, present, audit = audit_answer(problem, answer)
+    objective = objective_of(problem, audit)
 
     def closes(bound: float) -> bool:
-        return bound - objective <= OPTIMALITY * abs(bound) + ROUNDING * view.unit
+        return bound - objective <= OPTIMALITY * abs(bound) + ROUNDING * program.unit
 
-    bound = _bound(problem, answer.prices, audit.values) if answer.prices else np.inf
-    if not (answer.prices and closes(bound)):
-        prices = _with_best_budget_price(problem, answer.prices, audit.values)
-        bound = min(bound, repriced := _bound(problem, prices, audit.values))
+    bound = bound_at(problem, answer.prices, audit.values) if answer.prices else np.inf
+    if not (answer.prices and closes(bound)) and _budget_price_can_bound(problem, answer):
+        prices = with_best_budget_price(problem, answer.prices, audit.values)
+        repriced = bound_at(problem, prices, audit.values)
+        bound = min(bound, repriced)
         if closes(repriced) and not audit.broken:
-            audit = Audit.of(problem.program, audit.values, replace(answer, prices=prices))
-    searched = answer.bound is not None and answer.bound < bound and not closes(bound)
-    proof = "search" if searched else "prices"
-    if problem.ranked and (passing := lattice.disorder(policy, present)) > ORDER_TOLERANCE:
-        audit = replace(audit, violations={**audit.violations, "ranked": max(passing, 1e-6)})
+            audit = audit.with_prices(program, prices)
+    proof = "prices"
+    if answer.bound is not None and answer.bound < bound and not (bound < np.inf and closes(bound)):
+        bound, proof = answer.bound, "search"
 
+    schedule = audit.values.get(decision.schedule) if problem.scenarios else None
     plan = Plan(
         problem=problem,
         solver=solver,
         status=Status.FEASIBLE,
         objective=objective,
-        bound=answer.bound if searched else bound,
-        proof=proof,
+        bound=bound if bound < np.inf else None,
+        proof=proof if bound < np.inf else None,
         policy=frozen(policy),
         present=frozen(present),
-        fees=float(view.fees.value(audit.values)[0]),
+        schedule=None if schedule is None else frozen(schedule + 0.0),
+        fees=float(program.fees.value(audit.values).max()),
     )
-    plan = verdict(plan, audit, answer, _NOISE[proof] * view.unit)
-    if plan.succeeded and (doubt := accuracy_note(lattice.error)):
+    plan = verdict(plan, audit, answer, _ROUNDING_BY_PROOF[proof] * program.unit)
+    if plan.succeeded and (doubt := accuracy_note(problem.lattice.error)):
         return replace(plan, status=Status.INACCURATE, message=doubt)
     return plan
 
 
-def _audit(problem: OverTimeAllocation, treated: Floats, answer: Answer) -> Audit:
-    """Every row at this plan, with no round counted at which nobody is treated, if that holds."""
-    program, view = problem.program, problem.program.view
-    values = view.values(treated)
+def audit_answer(problem: OverTimeAllocation, answer: Answer) -> tuple[Floats, Floats, Audit]:
+    """An answer's policy, the people who reach each state under it, and every row there."""
+    lattice, program = problem.lattice, problem.program
+    policy = np.array(answer.decision, dtype=float)
+    fits = policy.shape == lattice.gain.shape
+    if not (fits and policy.min() >= 0 and np.atleast_2d(policy).sum(axis=0).max() <= 1 + 1e-12):
+        each = " for each treatment, summing to at most 1" * (lattice.treatments > 1)
+        raise InputError(f"a policy must hold {lattice.size} fractions, one for each state{each}.")
+    present = lattice.present(policy)
+    values = problem.decision.values(policy, present, program.blocks_read)
+    values |= _worst_of(problem, values)
+
+    # A solver may leave a round open at which nobody is treated, or set aside money that no
+    # scenario spends. The plan is reported without them if that does as well.
+    least = _least_rounds_and_schedule(problem, policy * present)
     audit = Audit.of(program, values, answer)
-    if view.round_block is not None and not program.natives:
-        held = problem.lattice.by_cell(treated).any(axis=1).astype(float)
-        if (held != audit.values[view.round_block]).any():
-            values[view.round_block] = held
-            tidy = Audit.of(program, values, replace(answer, auxiliaries={}))
-            return audit if tidy.broken or tidy.penalty > audit.penalty else tidy
-    return audit
+    if not program.natives and any((audit.values[b] != v).any() for b, v in least.items()):
+        for auxiliaries in (answer.auxiliaries, {}):
+            tidy = Audit.of(program, values | least, replace(answer, auxiliaries=auxiliaries))
+            loss = objective_of(problem, audit) - objective_of(problem, tidy)
+            if not tidy.broken and (audit.broken or loss <= ROUNDING * program.unit):
+                audit = tidy
+                break
+    if problem.ranked and (passing := lattice.disorder(policy, present)) > ORDER_TOLERANCE:
+        audit = replace(audit, violations={**audit.violations, "ranked": max(passing, 1e-6)})
+    return policy, present, audit
 
 
-def _with_best_budget_price(
-    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
-) -> Prices:
-    """The other prices as they are, and the budget's that gives the lowest bound with them."""
-    others = {name: price for name, price in prices.items() if name != "budget"}
-    if problem.objective == "max-min":
-        others.setdefault("max-min", np.full(problem.grid.groups, 1 / problem.grid.groups))
-    lattice = replace(problem.lattice, gain=_priced(problem, others, values)[1])
-    return {**others, "budget": np.array([find_price(lattice, budget_left(problem)).price])}
+def objective_of(problem: OverTimeAllocation, audit: Audit) -> float:
+    """The objective at an audited plan, less its penalties."""
+    assert problem.program.objective is not None
+    return float(problem.program.objective.value(audit.values)[0]) - audit.penalty
 
 
-def _bound(problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]) -> float:
-    """The Lagrangian bound at these prices, by one sweep of the whole lattice."""
-    constant, reward = _priced(problem, prices, values)
-    return constant + problem.lattice.best_total(reward)
+def feasible_objective(problem: OverTimeAllocation, answer: Answer) -> float:
+    """An answer's objective, or −inf if it has no plan or breaks a hard constraint."""
+    if answer.decision is None:
+        return -np.inf
+    audit = audit_answer(problem, answer)[2]
+    return -np.inf if audit.broken else objective_of(problem, audit)
 
 
-def _priced(
-    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
-) -> tuple[float, Floats]:
-    """The objective less the priced rows: a constant, and a reward for a person in each state."""
-    program, grid, view = problem.program, problem.grid, problem.program.view
-    with_goal = replace(program, rows=(*program.rows, Row("", "", -view.objective)))
-    constant, charges = price_rows(with_goal, {**prices, "": np.ones(1)}, values)
-    reward = np.zeros(grid.size)
-    for block, charge in charges.items():
-        if block in view.tallies:
-            reward -= grid.spread(charge) * view.tallies[block]
-        else:
-            reward -= charge / np.where(problem.lattice.mass > 0, problem.lattice.mass, np.inf)
-    return -constant, reward
+def _without_plan(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
+    plan = Plan(
+        problem=problem, solver=solver, status=without_decision(answer), message=answer.message
+    )
+    if answer.stopped_early and answer.bound is not None:
+        return replace(plan, bound=answer.bound, proof="search")
+    if plan.status == Status.INFEASIBLE:
+        # The verdict rests on the rows, so they are compared with plain numbers at some point.
+        program, random = problem.program, np.random.default_rng(0)
+        blocks = dict.fromkeys([*program.blocks_read, *program.variables])
+        point = {b: random.random(b.size) * program.scales.get(b, 1.0) for b in blocks}
+        if (audit := Audit.of(program, point, answer)).miswritten:
+            return replace(plan, status=Status.INACCURATE, message=audit.complaint)
+    return plan
+
+
+def _budget_price_can_bound(problem: OverTimeAllocation, answer: Answer) -> bool:
+    """An objective in the user's own variables is unbounded until its rows have prices."""
+    program = problem.program
+    assert program.objective is not None
+    return bool(answer.prices) or not program.objective.terms.keys() & set(program.own_variables)
+
+
+def _worst_of(problem: OverTimeAllocation, values: dict[Block, Floats]) -> dict[Block, Floats]:
+    """The value of the variable that stands for the worst-off group or scenario."""
+    program = problem.program
+    for row in program.rows:
+        if row.owner in ("max-min", "worst-share") and program.objective is not None:
+            (worst,) = program.objective.terms
+            return {worst: -row.excess.value({**values, worst: np.zeros(1)}).max(keepdims=True)}
+    return {}
+
+
+def _least_rounds_and_schedule(problem: OverTimeAllocation, treated: Floats) -> dict[Block, Floats]:
+    """The smallest values of the shared auxiliaries that these treatments allow."""
+    lattice, decision, least = problem.lattice, problem.decision, {}
+    if decision.rounds in problem.program.variables:
+        least[decision.rounds] = lattice.by_cell(treated).any(axis=1).astype(float)
+    if problem.scenarios:
+        spend = lattice.by_cell(treated * lattice.cost)
+        least[decision.schedule] = (
+            spend.reshape(-1, lattice.scenarios, lattice.groups).sum(2).max(1)
+        )
+    return least

@@ -5,73 +5,88 @@ from functools import cache
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats
+from ...models.arrays import Floats
 from ...models.errors import Refusal
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
 from ..interface import Answer, Settings
-from .order import in_order
-from .pricing import Bracket, find_price
+from .order import in_order_at_no_loss
+from .pricing import Bracket, Cohort, find_price
 from .scope import budget_left, require_budget_only
+
+_TIE = 1e-12  # an advantage this small, as a share of the state's gain, is rounding
 
 
 def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Any groups, costs and utility, under the budget alone."""
+    """Any population, groups, arrivals and treatments, under the budget alone."""
     settings.require_no_backend("dp")
     require_budget_only("dp", problem)
     lattice, budget = problem.lattice, budget_left(problem)
     bracket = find_price(lattice, budget)
-    policy = _spend_exactly(lattice, bracket, budget)
+    policy = spend_exactly(lattice, bracket, budget)
     if problem.ranked:
-        ordered = in_order(lattice, policy)
+        ordered = in_order_at_no_loss(lattice, policy)
         if ordered is None:
             raise Refusal(
-                "dp cannot honour 'ranked': its optimum treats lower counts before higher ones."
+                "dp cannot honour 'ranked': its optimum treats lower ranks before higher ones."
                 " Use milp, or set ranked to false."
             )
         policy = ordered
     return Answer(policy, {"budget": np.array([bracket.price])})
 
 
-def _spend_exactly(lattice: Lattice, bracket: Bracket, budget: float) -> Floats:
+def spend_exactly(lattice: Lattice, bracket: Bracket, budget: float) -> Floats:
+    """A policy that is best at the bracket's price and spends the whole budget, if it can."""
     under, over = bracket.under, bracket.over
     if over is None or not budget:
-        return under.treat.astype(float)
-    walked = _walk(lattice, bracket.sure, bracket.tied, budget)
-    if walked is not None:
-        return walked
-    # Where later steps are cheaper, treating more states can cost less, and the walk may not
-    # cross the budget. Following each of the two policies for part of the cohort always does.
-    share = (budget - under.spend) / (over.spend - under.spend)
-    parts = [(1 - share, under.treat), (share, over.treat)]
-    flows = [(weight * lattice.present(treat.astype(float)), treat) for weight, treat in parts]
-    present, treated = sum(flow for flow, _ in flows), sum(flow * treat for flow, treat in flows)
-    return np.divide(treated, present, out=np.zeros(len(under.treat)), where=present > 0)
+        return lattice.as_policy(under.treat.astype(float))
+    if (
+        lattice.treatments == 1
+        and (policy := _split_one_state(lattice, bracket, budget)) is not None
+    ):
+        return policy
+    # With several treatments, or where later steps are cheaper, adding states one by one may not
+    # cross the budget. Following each of the two policies for part of the people always does.
+    cohort = Cohort.entering(lattice)
+    share = (budget - cohort.spend(under)) / (cohort.spend(over) - cohort.spend(under))
+    following_under = (1 - share) * lattice.present(under.treat.astype(float))
+    following_over = share * lattice.present(over.treat.astype(float))
+    present = following_under + following_over
+    treated = following_under * under.treat + following_over * over.treat
+    return lattice.as_policy(
+        np.divide(treated, present, np.zeros(treated.shape), where=present > 0)
+    )
 
 
-def _walk(lattice: Lattice, sure: Flags, tied: Flags, budget: float) -> Floats | None:
-    """Add tied states until the budget is spent, and split the last.
+def _split_one_state(lattice: Lattice, bracket: Bracket, budget: float) -> Floats | None:
+    """Add tied states until the budget is spent, and treat the last in part. None if that fails.
 
-    The highest counts and earliest steps go first, which keeps Theorem 5.1's form.
+    The highest ranks and earliest steps go first, which keeps Theorem 5.1's form.
     """
-    grid, states = lattice.grid, np.flatnonzero(tied)
-    states = states[np.lexsort((grid.step[states], -grid.count[states]))]
+    assert bracket.over is not None
+    # Rounding in the price aside, the closest state on which the two policies differ is a tie.
+    margin = np.abs(bracket.best.advantage)
+    closest = margin[bracket.under.treat[0] != bracket.over.treat[0]].min(initial=np.inf)
+    is_tied = margin <= np.maximum(_TIE * np.abs(lattice.gain), closest if closest < 1e-7 else 0)
+    sure = bracket.best.treat[0] & ~is_tied
+    tied = np.flatnonzero(is_tied & (lattice.gain > 0))
+    tied = tied[np.lexsort((lattice.step[tied], -lattice.rank[tied]))]
 
-    def adding(count: int) -> Floats:
+    def with_ties(count: int) -> Floats:
         policy = sure.astype(float)
-        policy[states[:count]] = 1
+        policy[tied[:count]] = 1
         return policy
 
     @cache
     def spend(count: int) -> float:
-        policy = adding(count)
-        return float((lattice.present(policy) * policy * lattice.cost).sum())
+        policy = with_ties(count)
+        return float((lattice.present(policy) * policy) @ lattice.cost)
 
     least, most = budget * (1 - 1e-13), budget * (1 + 1e-13)
-    if spend(0) > most or spend(len(states)) < least:
+    if spend(0) > most or spend(len(tied)) < least:
         return None
-    count = bisect_left(range(len(states) + 1), least, key=spend)
-    policy = adding(count)
+    count = bisect_left(range(len(tied) + 1), least, key=spend)
+    policy = with_ties(count)
     if spend(count) > most:
-        policy[states[count - 1]] = (budget - spend(count - 1)) / (spend(count) - spend(count - 1))
+        policy[tied[count - 1]] = (budget - spend(count - 1)) / (spend(count) - spend(count - 1))
     return policy

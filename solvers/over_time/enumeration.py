@@ -18,9 +18,8 @@ from ...models.arrays import Floats, Ints
 from ...models.errors import Refusal
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.over_time.utilities import Utility
+from ...models.over_time.theorem import outside_theorem, require_paper_model
 from ..interface import Answer, Settings
-from .scope import require_budget_only
 
 MOST_STEPS = 24
 _BATCH = 2**12  # prefixes simulated together, few enough to stay in cache
@@ -43,43 +42,30 @@ def solve_enumeration(problem: OverTimeAllocation, settings: Settings) -> Answer
 
 def require_theorem(problem: OverTimeAllocation) -> None:
     """Refuse what Theorem 5.1 does not cover, and horizons that would take too long."""
-    require_budget_only("enumeration", problem)
-    assert isinstance(problem.utility, Utility)
-    outside = {
-        "several groups": problem.grid.groups > 1,
-        "rates in place of a prior": problem.grid.memory,
-        "a start after step 1": problem.progress is not None,
-        "a cost that varies by step": np.ptp(problem.costs) > 0,
-    }
-    for what, found in outside.items():
-        if found:
-            raise Refusal(f"enumeration cannot honour {what}, outside Theorem 5.1. Use dp or milp.")
+    require_paper_model(problem, "enumeration", "Use dp or milp.")
     if problem.horizon > MOST_STEPS:
         raise Refusal(
             f"enumeration stops at a horizon of {MOST_STEPS}. Use dp for {problem.horizon}."
         )
-    if not problem.utility.is_monotone(problem.horizon):
-        raise Refusal(
-            "enumeration needs a utility that rises with p and falls with t, as in Theorem 5.1."
-            " Use dp or milp."
-        )
+    if needed := outside_theorem(problem):
+        raise Refusal(f"enumeration needs {needed}, as in Theorem 5.1. Use dp or milp.")
 
 
 def best_threshold_policy(problem: OverTimeAllocation) -> Floats:
     """The best policy of Theorem 5.1's form for one group at one cost, whatever the utility."""
-    lattice, grid = problem.lattice, problem.grid
+    lattice = problem.lattice
     people = problem.budget / problem.costs[0, 0]
     best = max(_candidates(lattice, people), key=lambda candidate: candidate.utility)
-    treats = (best.bits >> np.arange(grid.horizon)[::-1]) & 1
+    treats = (best.bits >> np.arange(lattice.horizon)[::-1]) & 1
     thresholds = 1 + np.cumsum(1 - treats)
-    policy: Floats = (grid.count >= thresholds[grid.step - 1]).astype(float)
+    policy: Floats = (lattice.count >= thresholds[lattice.step - 1]).astype(float)
     policy[best.split] = max(policy[best.split], best.share)
     return policy
 
 
 def _candidates(lattice: Lattice, budget: float) -> Iterator[_Candidate]:
     """The best whole sequence, then the best that is split at each step. Ties go to the first."""
-    horizon, first = lattice.grid.horizon, lattice.arrivals
+    horizon, first = lattice.horizon, lattice.arrivals[:2]
     totals = _trajectories(lattice)
     within = totals[0] <= budget
     whole = int(np.where(within, totals[1], -np.inf).argmax())
@@ -103,7 +89,7 @@ def _candidates(lattice: Lattice, budget: float) -> Iterator[_Candidate]:
             most = least - suffix + later + without_top_bit[suffix]
             best = _best_mix(least, totals[:, least], totals[:, most], budget)
             count = step - (best.bits // later).bit_count()
-            yield replace(best, split=int(lattice.grid.index(step, count)))
+            yield replace(best, split=int(lattice.index(step, count)))
         without_top_bit = np.r_[without_top_bit, np.arange(later * (step > 1))]
 
 
@@ -117,7 +103,8 @@ def _best_mix(bits: Ints, least: Floats, most: Floats, budget: float) -> _Candid
 
 def _trajectories(lattice: Lattice) -> Floats:
     """Algorithm 2: the spending and the utility of every sequence, by its bits."""
-    horizon = lattice.grid.horizon
+    horizon = lattice.horizon
+    moves = lattice.transition.data.reshape(-1, 2).T  # to the same count, and to one more
     # Each step reuses its own two tables, since asking for fresh memory takes longer than the sums.
     room = [np.zeros((2, step + 2, min(2**step, 2 * _BATCH))) for step in range(horizon)]
 
@@ -128,7 +115,7 @@ def _trajectories(lattice: Lattice) -> Floats:
             for half in zip(*halves, strict=True):
                 simulate(step, *half)
             return
-        layer, prefixes = lattice.grid.layer(step), np.arange(len(top))
+        layer, prefixes = lattice.layer(step), np.arange(len(top))
         treated = present[top, prefixes]
         totals = so_far.repeat(2, axis=1)
         totals[:, 1::2] += treated, treated * lattice.gain[layer][top]
@@ -138,11 +125,11 @@ def _trajectories(lattice: Lattice) -> Floats:
         left, following = room[step][0, :-1], room[step][1]
         left[:, ::2] = left[:, 1::2] = present
         left[top, 2 * prefixes + 1] = following[-1] = 0
-        stay, rise = lattice.move[:, layer, None]
+        stay, rise = moves[:, layer, None]
         np.multiply(left, stay, out=following[:-1])
         following[1:] += np.multiply(left, rise, out=left)
         simulate(step + 1, following, np.stack([top + 1, top], axis=1).ravel(), totals, out)
 
     every = np.empty((2, 2**horizon))
-    simulate(1, lattice.arrivals[:, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)), every)
+    simulate(1, lattice.arrivals[:2, None], np.ones(1, dtype=np.intp), np.zeros((2, 1)), every)
     return every

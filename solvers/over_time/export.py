@@ -5,7 +5,7 @@ from pathlib import Path
 from ...models import fields
 from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
-from .milp import to_pyomo
+from .native import to_pyomo
 
 
 def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> tuple[int, int]:

@@ -1,20 +1,23 @@
 """The MILP as rows over variables, before any modelling library sees it.
 
 It works in shares of `mass`, never in masses, which fall far below any solver's tolerance. With x
-the share treated, z the share left, and w the part of a state's mass that came from each parent:
+the share given each treatment, z the share left, and w the part of a state's mass that came from
+each parent:
 
-    x[s] + z[s] = Σ w · z[parent]            spend[t] = Σ cost · mass[s] · x[s]
+    Σ x[a, s] + z[s] = Σ w · z[parent] + arrivals[s] / mass[s]
+    spend[t] = Σ cost[a, s] · mass[s] · x[a, s]
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from ...models.affine import Affine, Block
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import Refusal
+from ...models.over_time.decision import Decision
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.program import Program, Row
@@ -25,123 +28,189 @@ _NEGLIGIBLE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
-class Extent:
-    """How much of the model to write."""
+class Submodel:
+    """How much of the model to write.
 
-    rarity: float = _NEGLIGIBLE  # leave out states that hold less of one step's treatments
-    ordered: frozenset[int] = frozenset()  # the cells, as in `Grid.cell`, with rank binaries
-    steps: Flags | None = None  # where treatment is allowed, if not everywhere
-    totals: bool = False  # give every total a variable, even if no row uses it
+    Attributes:
+        least_mass: Leave out states that hold less than this share of one step's treatments.
+        ranked_queues: The queues, as `lattice.queues` numbers them, that get rank binaries.
+        steps: Where treatment is allowed, if not at every step.
+        all_tallies: Whether every tally gets its variables, even if no row uses it.
+    """
+
+    least_mass: float = _NEGLIGIBLE
+    ranked_queues: frozenset[int] = frozenset()
+    steps: Flags | None = None
+    all_tallies: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
-    """Maximise `objective` over the rows of `program`, less the penalties of the soft ones."""
+    """Maximise `objective` over the rows of `program`, less the penalties of the soft ones.
+
+    Attributes:
+        program: The problem's rows, and those that define its variables.
+        objective: The objective, in the variables of the kept states.
+        states: The states of the lattice that have variables.
+        share: For each treatment in turn, the share of each kept state that is given it.
+        left: The share of each kept state that is still untreated.
+    """
 
     program: Program[OverTimeView]
     objective: Affine
-    states: Ints  # those of the grid that have variables
+    states: Ints
     share: Block
     left: Block
 
 
-def formulate(problem: OverTimeAllocation, extent: Extent) -> Formulation:
-    """The problem's rows, with the flows, totals and rank binaries that give them meaning."""
-    program = problem.program
-    view, grid = program.view, problem.grid
-    states = np.flatnonzero(_kept(problem, extent))
+def formulate(problem: OverTimeAllocation, submodel: Submodel) -> Formulation:
+    """The problem's rows, with the flows, tallies and rank binaries that give them meaning."""
+    program, decision, lattice = problem.program, problem.decision, problem.lattice
+    if program.natives and problem.scenarios:
+        raise Refusal(f"milp cannot honour {program.natives[0].title!r}, native, with scenarios.")
+    states = np.flatnonzero(_kept_states(problem, submodel))
     if len(states) > MOST_STATES:
         raise Refusal(
             f"milp takes up to {MOST_STATES:,} states and this has {len(states):,}."
-            " Use longer steps or fewer groups, or dp if the budget is the only constraint."
+            " Use longer steps or fewer groups, or another solver."
         )
-    parts = [grid.step, grid.count, *[grid.latest] * grid.memory]
-    parts += [np.array(view.groups)[grid.group]] * (grid.groups > 1)
-    labels = tuple(
-        map(",".join, zip(*(part[states].astype(str).tolist() for part in parts), strict=True))
-    )
-    scale = np.asarray(view.share_block.scale)[states]
-    share = Block("share", len(states), 0, 1, scale=scale, labels=labels)
-    left = Block("left", len(states), 0, 1, scale=1.0, labels=labels)
-    x, z = Affine.of(share), Affine.of(left)
+    kept = _KeptStates(decision, states)
+    assert program.objective is not None
+    objective = kept.restricted(program.objective)
+    rows = [tightened(row, program.variables) for row in program.rows]
+    rows = [replace(row, excess=kept.restricted(row.excess)) for row in rows]
 
-    def on_kept_states(row: Row) -> Row:
-        terms = dict(row.excess.terms)
-        if view.share_block in terms:
-            terms[share] = terms.pop(view.share_block)[:, states]
-        return replace(row, excess=replace(row.excess, terms=terms))
-
-    rows = [on_kept_states(tightened(row, program.variables)) for row in program.rows]
-    rows.append(_flow(problem, states, x, z))
-    used = {block for row in rows for block in row.excess.terms} | {*view.objective.terms}
-    for block, weight in view.tallies.items():
-        if block in used or extent.totals or program.natives:
-            amounts = (problem.lattice.mass * weight)[states]
-            total = csr_array(
-                (amounts, (grid.cell[states], np.arange(len(states)))), (block.size, len(states))
-            )
+    rows.append(_definition("flow", kept.flow(decision.left), True))
+    if decision.unprotected in program.blocks:
+        rows.append(_definition("flow_unprotected", kept.flow(decision.unprotected), True))
+    for tally in decision.tallies:
+        if tally in program.blocks or submodel.all_tallies or program.natives:
             rows.append(
-                _defining(f"total_{block.name}", Affine.of(block) - x.transform(total), True)
+                _definition(f"total_{tally.name}", Affine.of(tally) - kept.tally(tally), True)
             )
-    if view.round_block is not None and len(states):
+    step = lattice.step[states] - 1
+    if decision.rounds in program.variables and len(states):
         # Implied for whole binaries, and far tighter than the definition for fractional ones.
-        rows.append(_defining("round_open", x - view.rounds[grid.step[states] - 1] * scale))
-    if extent.steps is not None and (closed := ~extent.steps[grid.step[states] - 1]).any():
-        rows.append(_defining("closed", x[closed]))
-    rows += _rank(problem, states, np.isin(grid.cell[states], list(extent.ordered)), x, z)
-    return Formulation(replace(program, rows=tuple(rows)), view.objective, states, share, left)
+        is_open = Affine.of(decision.rounds)[step] * kept.most_treated
+        rows.append(_definition("round_open", kept.treated - is_open))
+    if submodel.steps is not None and (closed := ~submodel.steps[step]).any():
+        rows.append(_definition("closed", kept.treated[closed]))
+    rows += _rank_rows(kept, submodel.ranked_queues)
+    whole = replace(program, rows=tuple(rows), objective=objective, on_numbers=None)
+    return Formulation(whole, objective, states, kept.share, kept.blocks[decision.left])
 
 
-def _kept(problem: OverTimeAllocation, extent: Extent) -> Flags:
+class _KeptStates:
+    """The variables of some of the states, and expressions in them."""
+
+    def __init__(self, decision: Decision, states: Ints) -> None:
+        self.decision, self.lattice, self.states = decision, decision.lattice, states
+        lattice, count = self.lattice, len(states)
+        self._entries = (states + lattice.size * np.arange(lattice.treatments)[:, None]).ravel()
+        labels = share_labels = self._labels()
+        if lattice.treatments > 1:
+            share_labels = tuple(f"{s},{name}" for name in decision.treatments for s in labels)
+        scale = np.asarray(decision.share.scale)[self._entries]
+        self.share = Block("share", len(scale), 0, 1, scale=scale, labels=share_labels)
+        self.blocks: Mapping[Block, Block] = {
+            decision.share: self.share,
+            **{
+                b: Block(b.name, count, 0, 1, scale=1.0, labels=labels) for b in decision.remainders
+            },
+        }
+        self.treated = self._by_state(np.ones((lattice.treatments, count))).labelled(labels)
+        self.most_treated = scale.reshape(lattice.treatments, count).max(axis=0)
+
+    def restricted(self, expression: Affine) -> Affine:
+        """An expression without its terms in the other states."""
+        terms = dict(expression.terms)
+        for block in self.blocks.keys() & terms.keys():
+            columns = self._entries if block is self.decision.share else self.states
+            terms[self.blocks[block]] = terms.pop(block)[:, columns]
+        return replace(expression, terms=terms)
+
+    def flow(self, remainder: Block) -> Affine:
+        """What leaves each state less what reaches it, for `left` or `unprotected`."""
+        lattice, states = self.lattice, self.states
+        mass, remaining = lattice.mass[states], Affine.of(self.blocks[remainder])
+        moves = lattice.transition[states][:, states]
+        inflow = diags_array(1 / mass) @ (diags_array(mass) @ moves).T
+        removed = self._by_state(self.decision.remainders[remainder][:, states])
+        return remaining + removed - remaining.transform(inflow) - lattice.arrivals[states] / mass
+
+    def tally(self, block: Block) -> Affine:
+        """One tally, in terms of the shares treated."""
+        decision, states = self.decision, self.states
+        amounts = (decision.tallies[block][:, states] * self.lattice.mass[states]).ravel()
+        places = decision.tally_index[:, states].ravel(), np.arange(self.share.size)
+        matrix = csr_array((amounts, places), (block.size, self.share.size))
+        return Affine({self.share: matrix}, np.zeros(block.size))
+
+    def _by_state(self, weights: Floats) -> Affine:
+        """In each state, the weighted sum of the shares given each treatment."""
+        count, columns = len(self.states), np.arange(self.share.size)
+        places = columns % max(count, 1), columns
+        matrix = csr_array((weights.ravel(), places), (count, self.share.size))
+        return Affine({self.share: matrix}, np.zeros(count))
+
+    def _labels(self) -> tuple[str, ...]:
+        """Each state's step and labels, and then its scenario and group if there are several."""
+        lattice, decision = self.lattice, self.decision
+        columns = [lattice.step, *lattice.labels.values()]
+        for names, number in (
+            (decision.scenarios, lattice.scenario),
+            (decision.groups, lattice.group),
+        ):
+            columns += [np.array(names)[number]] if len(names) > 1 else []
+        texts = (column[self.states].astype(str).tolist() for column in columns)
+        return tuple(map(",".join, zip(*texts, strict=True)))
+
+
+def _kept_states(problem: OverTimeAllocation, submodel: Submodel) -> Flags:
     """The states worth a variable. The recheck covers the whole lattice, and guards the rest."""
-    program, mass = problem.program, problem.lattice.mass
-    view, whole = program.view, bool(program.natives)
-    kept = mass > extent.rarity * view.typical.ravel()[problem.grid.cell]
-    for row in program.rows:
-        if (matrix := row.excess.terms.get(view.share_block)) is not None:
-            weight = abs(matrix).T @ (1 / program.magnitude(row))
-            whole |= bool((weight[~kept] > _NEGLIGIBLE).any())
-    if extent.steps is not None:
-        kept &= problem.grid.step <= np.flatnonzero(extent.steps)[-1] + 1
-    return mass > 1e-300 if whole else kept
+    program, decision, lattice = problem.program, problem.decision, problem.lattice
+    by_state = [block for block in program.blocks if block.name in ("share", "left", "unprotected")]
+    by_state = [block for block in by_state if block not in program.variables]
+    least = min(submodel.least_mass, _NEGLIGIBLE) if by_state else submodel.least_mass
+    kept = lattice.mass > least * decision.state_scale.min(axis=0)
+    needs_all = bool(program.natives)
+    assert program.objective is not None
+    for row in (*program.rows, Row("", "", program.objective)):
+        for block in row.excess.terms.keys() & set(by_state):
+            weight = abs(row.excess.terms[block]).T @ (1 / program.magnitude(row))
+            needs_all |= bool(
+                (weight.reshape(-1, lattice.size)[:, ~kept] > 100 * _NEGLIGIBLE).any()
+            )
+    if submodel.steps is not None and not by_state:
+        kept &= lattice.step <= np.flatnonzero(submodel.steps)[-1] + 1
+    return lattice.mass > 1e-300 if needs_all else kept
 
 
-def _flow(problem: OverTimeAllocation, states: Ints, x: Affine, z: Affine) -> Row:
-    grid, lattice = problem.grid, problem.lattice
-    place = np.full(grid.starts[-1], -1)
-    place[states] = np.arange(len(states))
-    step = grid.step[states]
-    children = (
-        states + np.diff(grid.starts)[step - 1] + grid.groups * np.arange(grid.branches)[:, None]
-    )
-    branch, parent = np.nonzero(place[children] >= 0)
-    child = children[branch, parent]
-    part = (lattice.mass * lattice.move)[branch, states[parent]] / lattice.mass[child]
-    inflow = csr_array((part, (place[child], parent)), (len(states), len(states)))
-    arriving: Floats = (step == lattice.first_step).astype(float)
-    return _defining("flow", x + z - z.transform(inflow) - arriving, True)
+def _rank_rows(kept: _KeptStates, ranked_queues: frozenset[int]) -> Iterator[Row]:
+    """A binary between each two ranks of a queue: to treat the lower, empty the higher."""
+    queues = kept.lattice.queues
+    queue, place = queues.queue[kept.states], queues.place[kept.states]
+    chosen = np.flatnonzero(np.isin(queue, list(ranked_queues)))
+    if not len(chosen):
+        return
+    keys = queue[chosen] * (place.max() + 1) + place[chosen]
+    _, first_state, level = np.unique(keys, return_index=True, return_inverse=True)
+    # Levels are numbered queue by queue, from the front. Each but the front gets a binary.
+    level_queue = queue[chosen][first_state]
+    has_binary = np.r_[False, level_queue[1:] == level_queue[:-1], False]
+    binary = has_binary.cumsum() - 1
+    if not has_binary.any():
+        return
+    labels = kept.treated[chosen[first_state[has_binary[:-1]]]].labels
+    reached = Affine.of(Block("reached", len(labels or ()), 0, 1, integer=True, labels=labels))
+    lower, higher = has_binary[level], has_binary[level + 1]
+    is_open = reached[binary[level[lower]]] * kept.most_treated[chosen[lower]]
+    yield _definition("rank_open", kept.treated[chosen[lower]] - is_open)
+    left = Affine.of(kept.blocks[kept.decision.left])
+    yield _definition("rank_clear", left[chosen[higher]] + reached[binary[level[higher] + 1]] - 1)
+    if len(chained := binary[:-1][has_binary[:-1] & has_binary[1:]]):
+        yield _definition("rank_chain", reached[chained + 1] - reached[chained])
 
 
-def _rank(
-    problem: OverTimeAllocation, states: Ints, chosen: Flags, x: Affine, z: Affine
-) -> Iterator[Row]:
-    """A binary for each two neighbours in rank: to treat the lower, empty the higher."""
-    grid, at = problem.grid, np.flatnonzero(chosen)
-    cell = grid.cell[states]
-    at = at[np.lexsort((grid.latest[states[at]], grid.count[states[at]], cell[at]))]
-    neighbours = cell[at[:-1]] == cell[at[1:]]
-    lower, higher = at[:-1][neighbours], at[1:][neighbours]
-    if len(lower):
-        labels = x[lower].labels
-        reached = Affine.of(Block("reached", len(lower), 0, 1, integer=True, labels=labels))
-        chained = np.flatnonzero(higher[:-1] == lower[1:])
-        yield _defining(
-            "rank_open", x[lower] - reached * np.asarray(next(iter(x.terms)).scale)[lower]
-        )
-        yield _defining("rank_clear", z[higher] + reached - 1)
-        if len(chained):
-            yield _defining("rank_chain", reached[chained] - reached[chained + 1])
-
-
-def _defining(name: str, excess: Affine, equality: bool = False) -> Row:
+def _definition(name: str, excess: Affine, equality: bool = False) -> Row:
     return Row(f"_{name}", "", excess, equality, defining=True)

@@ -1,4 +1,4 @@
-"""A researcher's own schedule or thresholds, as a policy."""
+"""A researcher's own schedule or thresholds, or another problem's plan, as a policy."""
 
 from collections.abc import Mapping
 from itertools import zip_longest
@@ -9,19 +9,21 @@ from numpy.typing import ArrayLike
 
 from ...models import fields
 from ...models.arrays import Floats
-from ...models.errors import InputError
+from ...models.errors import InputError, Refusal
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
+from .scope import budget_left
 
 
 def from_spend(problem: OverTimeAllocation, spend: ArrayLike) -> Floats:
-    """Spend this much at each step, highest counts first, as far as there are people to treat."""
-    return problem.lattice.by_rank(_by_step_and_group("spend", spend, problem) / problem.costs)
+    """Spend this much at each step, highest ranks first, as far as there are people to treat."""
+    people = _schedule(spend, problem) / problem.treatment_costs
+    return problem.lattice.by_rank(np.tile(people, (1, problem.lattice.scenarios, 1)))
 
 
 def unspent(plan: Plan, spend: ArrayLike) -> str:
     """Words for any part of a schedule that found nobody left to treat."""
-    asked = _by_step_and_group("spend", spend, plan.problem).sum(axis=1)
+    asked = _schedule(spend, plan.problem).sum(axis=(1, 2))
     short = np.flatnonzero(plan.spend < asked * (1 - 1e-9))
     if not len(short):
         return ""
@@ -35,21 +37,92 @@ def from_thresholds(
     problem: OverTimeAllocation, thresholds: ArrayLike, split_step: int | None, rho: float | None
 ) -> Floats:
     """Treat counts from q(t) up, but leave a fraction ρ of those at q(t̂) untreated."""
-    grid = problem.grid
-    threshold = _by_step_and_group("thresholds", thresholds, problem).ravel()[grid.cell]
-    policy = (grid.count >= threshold).astype(float)
+    lattice = problem.lattice
+    if lattice.treatments > 1 or "state" in lattice.labels:
+        raise Refusal("thresholds need counts of warnings and one treatment. Give spend or policy.")
+    threshold = _by_step_and_group("thresholds", thresholds, problem)[
+        lattice.step - 1, lattice.group
+    ]
+    policy = (lattice.count >= threshold).astype(float)
     if (split_step is None) != (rho is None):
         raise InputError("split_step and rho go together: give both or neither.")
     if split_step is not None:
         step = fields.whole("split_step", split_step, least=1, most=problem.horizon)
-        policy[(grid.step == step) & (grid.count == threshold)] = 1 - fields.share("rho", rho)
+        policy[(lattice.step == step) & (lattice.count == threshold)] = 1 - fields.share("rho", rho)
     return policy
+
+
+def from_plan(problem: OverTimeAllocation, plan: object) -> Floats:
+    """Follow a plan that was made for other risks, until the money runs out.
+
+    A plan for scenarios is a schedule of spending. Any other is a rule by state, if this problem's
+    people are in the same states, and otherwise only its schedule can be followed.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError(f"plan must be a result of solve, not {type(plan).__name__}.")
+    own, planned, lattice = problem.decision, plan.problem.decision, problem.lattice
+    for what in "groups", "treatments", "step_labels":
+        if getattr(own, what) != getattr(planned, what):
+            raise InputError(f"the plan's problem has other {what.split('_')[0].rstrip('s')}s.")
+    wanted = None if planned.scenarios else _in_the_same_states(problem, plan)
+    if wanted is None:
+        wanted = np.atleast_2d(from_spend(problem, _planned_schedule(plan)))
+    money = np.full(lattice.scenarios, max(budget_left(problem) - plan.fees, 0.0))
+
+    def decide(states: slice, present: Floats) -> Floats:
+        """As planned; but in the step where the money ends, cut each group alike, from the back."""
+        fractions, scenario = wanted[:, states], lattice.scenario[states]
+        bill = (fractions * lattice.costs[:, states]).sum(axis=0) * present
+        due = np.bincount(scenario, bill, lattice.scenarios)
+        affordable = np.divide(money, due, np.ones(len(due)), where=due > money)
+        if affordable.min() < 1:
+            allowed = np.bincount(lattice.cell[states], bill * affordable[scenario])
+            fractions = fractions * lattice.cell_queues.fractions(states, bill, allowed)
+        money[:] = np.maximum(money - due, 0)
+        return fractions
+
+    return lattice.roll_out(decide)
+
+
+def _in_the_same_states(problem: OverTimeAllocation, plan: Plan) -> Floats | None:
+    """The plan's fractions in this problem's states, or None if some of them are unknown to it."""
+    lattice, planned = problem.lattice, plan.problem.lattice
+    if not planned.labels.keys() <= lattice.labels.keys():
+        return None
+    labels = {name: lattice.labels[name] for name in planned.labels}
+    fractions = np.atleast_2d(plan.rule)
+    try:
+        return fractions[:, planned.index(lattice.step, group=lattice.group, **labels)]
+    except InputError:
+        return None
+
+
+def _planned_schedule(plan: Plan) -> Floats:
+    """A plan's spending by step, group and treatment. With scenarios, in their mean proportions."""
+    shape = plan.problem.treatment_costs.shape
+    mean = np.reshape(plan.totals("step", "group", "treatment")["spend"], shape)
+    total = mean.sum(axis=(1, 2))
+    return np.asarray(
+        mean * np.divide(plan.spend, total, 0 * total, where=total > 0)[:, None, None]
+    )
+
+
+def _schedule(spend: Any, problem: OverTimeAllocation) -> Floats:
+    """Spending as a table of steps by groups by treatments."""
+    names, shape = problem.decision.treatments, problem.treatment_costs.shape
+    if isinstance(spend, np.ndarray) and spend.shape == shape:
+        spend = dict(zip(names, np.moveaxis(spend, 2, 0), strict=True))
+    elif len(names) == 1:
+        spend = {names[0]: spend}
+    if not isinstance(spend, Mapping) or set(spend) != set(names):
+        raise InputError(f"spend must map each of the treatments {list(names)} to its schedule.")
+    return np.stack([_by_step_and_group("spend", spend[name], problem) for name in names], axis=2)
 
 
 def _by_step_and_group(field: str, given: Any, problem: OverTimeAllocation) -> Floats:
     steps, groups = problem.costs.shape
     if isinstance(given, Mapping):  # by group name, as a plan gives its thresholds
-        names = [group.name for group in problem.population]
+        names = list(problem.decision.groups)
         if set(given) != set(names):
             raise InputError(f"{field} must have a list for each of the groups {names}.")
         given = list(zip_longest(*(fields.items(field, given[name]) for name in names)))

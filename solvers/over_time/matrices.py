@@ -57,7 +57,7 @@ class Matrices:
         self.sizes = np.concatenate(sizes)
         excess = concatenate(replace(row.excess, labels=None) for row in self.rows)
         self.matrix, self.limits = self._scaled(excess, self.sizes), -excess.constant / self.sizes
-        self.worth = self.objective = self._scaled(goal, np.array([self.unit]))
+        self.objective = self._scaled(goal, np.array([self.unit]))
         self.constant = float(goal.constant[0]) / self.unit
 
     def bounds(self, block: Block) -> Floats:

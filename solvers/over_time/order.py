@@ -1,27 +1,56 @@
-"""Putting a plan into rank order, where that costs nothing."""
+"""Putting a plan into rank order."""
 
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.over_time.lattice import Lattice
+from ...models.over_time.lattice import Lattice, untreated_fraction
 
 
-def in_order(lattice: Lattice, policy: Floats) -> Floats | None:
-    """The policy, or else its numbers at each step given by rank, unless that loses utility."""
-    if _is_threshold(lattice, policy):
-        return policy
+def in_order_at_no_loss(lattice: Lattice, policy: Floats) -> Floats | None:
+    """The policy, or else `in_order`'s if that gains as much and costs no more, or else None."""
+    fraction = np.atleast_2d(policy).sum(axis=0)
+    if not lattice.queues.out_of_order(fraction, untreated_fraction(policy)).any():
+        return policy  # in order whoever is present, which needs no pass to see
     present = lattice.present(policy)
     if not lattice.disorder(policy, present):
         return policy
-    ordered = lattice.by_rank(lattice.by_cell(present * policy))
-    before = (present * policy * lattice.gain).sum()
-    after = (lattice.present(ordered) * ordered * lattice.gain).sum()
-    return ordered if after >= before - 1e-11 * abs(before) else None
+    ordered = in_order(lattice, present * policy)
+    before, after = present * policy, lattice.present(ordered) * ordered
+    gained, spent = (before * lattice.gain).sum(), (before * lattice.cost).sum()
+    keeps_utility = (after * lattice.gain).sum() >= gained - 1e-11 * abs(gained)
+    return (
+        ordered if keeps_utility and (after * lattice.cost).sum() <= spent * (1 + 1e-11) else None
+    )
 
 
-def _is_threshold(lattice: Lattice, policy: Floats) -> bool:
-    """A quick sufficient test, which needs no pass over the lattice."""
-    grid = lattice.grid
-    lower, higher = slice(None, -grid.groups), slice(grid.groups, None)
-    jumps = np.flatnonzero((policy[lower] > 0) & (policy[higher] < 1))
-    return not grid.memory and bool((grid.step[jumps] != grid.step[jumps + grid.groups]).all())
+def in_order(lattice: Lattice, treated: Floats) -> Floats:
+    """The policy that treats as many people in each queue as `treated` does, from the front.
+
+    States of one rank keep their own fractions, and each state its mix of treatments, wherever
+    the order leaves them as they were.
+    """
+    queues, by_treatment = lattice.queues, np.atleast_2d(treated)
+    wanted = by_treatment.sum(axis=0)
+    places = np.bincount(queues.queue, wanted)
+    ranks_are_shared = "state" in lattice.labels
+    mix = 1.0 if lattice.treatments == 1 else _mix_of_treatments(by_treatment, queues.queue)
+
+    def decide(states: slice, present: Floats) -> Floats:
+        fractions = queues.fractions(states, present, places)
+        if ranks_are_shared:
+            given, entries = queues.table(states, fractions * present)
+            change = np.abs(given - queues.table(states, wanted[states])[0])[entries]
+            as_before = (fractions % 1 > 0) & (change <= 1e-9 * places[queues.queue[states]])
+            own = np.divide(wanted[states], present, np.zeros(len(present)), where=present > 0)
+            fractions = np.where(as_before, np.minimum(own, 1), fractions)
+        return fractions * (mix[:, states] if isinstance(mix, np.ndarray) else mix)
+
+    return lattice.roll_out(decide)
+
+
+def _mix_of_treatments(treated: Floats, queue: np.ndarray) -> Floats:
+    """Each treatment's share in each state or, where nobody is treated, in the state's queue."""
+    in_queue = np.array([np.bincount(queue, row) for row in treated])[:, queue]
+    amounts = np.where(treated.any(axis=0), treated, in_queue)
+    total = amounts.sum(axis=0)
+    return np.divide(amounts, total, np.zeros(amounts.shape), where=total > 0)

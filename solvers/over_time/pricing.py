@@ -1,92 +1,125 @@
 """The budget's price, by Lagrangian duality.
 
 At a price λ the problem is optimal stopping for one person, V = max(gain − λ·cost, E[next V]),
-which one backward sweep solves. Each policy is a line in λ, utility + λ·(budget − spend), and the
+which one backward pass solves. Each policy is a line in λ, utility + λ·(budget − spend), and the
 lowest point of their upper envelope is the optimum under the budget alone.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...models.arrays import Flags
+from ...models.arrays import Flags, Floats, Ints
 from ...models.over_time.lattice import Lattice
-from ...models.over_time.passes import Backward
-
-_TIE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Stopping:
-    """A policy that treats all or none of each state, with its totals."""
+class PricedPolicy:
+    """The best policy at one price. It treats all or none of each state.
 
+    Attributes:
+        price: The price of a unit of budget.
+        treat: By treatment and state, whether the treatment is given there.
+        advantage: In each state, how much better the best treatment is than waiting.
+        utility: What one person in each state is expected to gain, now or later.
+        spend: What that person is expected to cost.
+    """
+
+    price: float
     treat: Flags
-    utility: float
-    spend: float
+    advantage: Floats
+    utility: Floats
+    spend: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The people in some of the states."""
+
+    states: Ints | slice
+    people: Floats
+
+    @classmethod
+    def entering(cls, lattice: Lattice) -> "Cohort":
+        """Everyone who enters the lattice."""
+        states = np.flatnonzero(lattice.arrivals)
+        return cls(states, lattice.arrivals[states])
+
+    def spend(self, policy: PricedPolicy) -> float:
+        """What a policy spends on these people."""
+        return float(self.people @ policy.spend[self.states])
+
+    def utility(self, policy: PricedPolicy) -> float:
+        """What a policy gains for these people."""
+        return float(self.people @ policy.utility[self.states])
 
 
 @dataclass(frozen=True, eq=False)
 class Bracket:
-    """Two policies that are both best at `price`: one within the budget, and one over it if any.
+    """Two policies that are both as good as `best` at its price, which is the budget's.
 
-    At that price it is best to treat the `sure` states, and either way for the `tied` ones.
+    `under` keeps within the budget. `over` overspends, or is None if the budget is ample.
     """
 
-    price: float
-    under: Stopping
-    over: Stopping | None
-    sure: Flags
-    tied: Flags
-
-
-class Sweeper:
-    """The best policy at any price.
-
-    A complex number carries each state's value and, negated, its expected cost. NumPy orders
-    complex numbers by their real part first, so one sweep yields both, and ties go to the cheaper.
-    """
-
-    def __init__(self, lattice: Lattice) -> None:
-        self.lattice = lattice
-        self._backward = Backward(lattice.grid, lattice.move.astype(complex))
-        self._reward = lattice.cost * -1j
-
-    def __call__(self, price: float) -> Stopping:
-        lattice = self.lattice
-        self._reward.real = lattice.gain - price * lattice.cost
-        value = self._backward(self._reward)
-        total = lattice.arrivals @ value[lattice.grid.layer(lattice.first_step)]
-        return Stopping(value == self._reward, total.real - price * total.imag, -total.imag)
+    best: PricedPolicy
+    under: PricedPolicy
+    over: PricedPolicy | None
 
     @property
-    def value(self) -> NDArray[np.complex128]:
-        """Each state's value and negated cost in the latest sweep."""
-        return self._backward.value
+    def price(self) -> float:
+        """The budget's price."""
+        return self.best.price
 
-    def tied(self, disputed: Flags) -> Flags:
-        """The ties of the latest sweep. Rounding in the price aside, a disputed state is one."""
-        advantage = np.abs(self._reward.real - self._backward.waiting.real)
-        closest = advantage[disputed].min(initial=np.inf)
-        tolerance = np.maximum(_TIE * np.abs(self.lattice.gain), closest if closest < 1e-7 else 0)
-        return np.asarray(advantage <= tolerance)
+
+def best_at(lattice: Lattice, price: float) -> PricedPolicy:
+    """The best policy if a unit of budget costs this `price`. A tie goes to waiting."""
+    rewards = lattice.gains - price * lattice.costs
+    reward, cost, chosen = rewards[0], lattice.costs[0], np.True_
+    if lattice.treatments > 1:
+        choice = rewards.argmax(axis=0), np.arange(lattice.size)
+        reward, cost = rewards[choice], lattice.costs[choice]
+        chosen = np.arange(lattice.treatments)[:, None] == choice[0]
+    value, waiting = lattice.best_values(reward)
+    advantage = reward - waiting
+    treat = advantage > 0
+    spend = lattice.expected_total(cost * treat, ~treat)
+    return PricedPolicy(
+        price, np.atleast_2d(treat & chosen), advantage, value + price * spend, spend
+    )
+
+
+def treating_nobody(lattice: Lattice) -> PricedPolicy:
+    """The best policy at the lowest price that no treatment is worth."""
+    price, zeros = float((lattice.gains / lattice.costs).max(initial=0.0)), np.zeros(lattice.size)
+    return PricedPolicy(price, np.zeros(lattice.gains.shape, bool), zeros, zeros, zeros)
+
+
+def narrow(
+    lattice: Lattice, cohort: Cohort, under: PricedPolicy, over: PricedPolicy
+) -> tuple[PricedPolicy, bool]:
+    """One step of every price search: the best policy at the price where two policies tie.
+
+    Also says whether it lies strictly between them. If not, they are neighbours on the envelope.
+    """
+    least, most = cohort.spend(under), cohort.spend(over)
+    if most <= least:
+        return under, False
+    tie = (cohort.utility(over) - cohort.utility(under)) / (most - least)
+    best = best_at(lattice, min(max(tie, over.price), under.price))
+    return best, over.price < tie < under.price and least < cohort.spend(best) < most
 
 
 def find_price(lattice: Lattice, budget: float) -> Bracket:
-    """Intersect the lines of an overspending and an underspending policy until none lies above."""
-    sweep = Sweeper(lattice)
-    over = sweep(0.0)
-    if over.spend <= budget:
-        return Bracket(0.0, over, None, over.treat, np.zeros_like(over.treat))
-    under = Stopping(np.zeros(lattice.grid.size, dtype=bool), 0.0, 0.0)
-    low, high = 0.0, float((lattice.gain / lattice.cost).max())
+    """Narrow an overspending and an underspending policy until no third lies between them."""
+    cohort, over = Cohort.entering(lattice), best_at(lattice, 0.0)
+    if cohort.spend(over) <= budget:
+        return Bracket(over, over, None)
+    under = treating_nobody(lattice)
     while True:
-        price = min(max((over.utility - under.utility) / (over.spend - under.spend), low), high)
-        best = sweep(price)
-        if not (under.spend < best.spend < over.spend and low < price < high):
-            tied = sweep.tied(under.treat != over.treat)
-            return Bracket(price, under, over, best.treat & ~tied, tied)
-        if best.spend > budget:
-            over, low = best, price
+        best, is_between = narrow(lattice, cohort, under, over)
+        if not is_between:
+            return Bracket(best, under, over)
+        if cohort.spend(best) > budget:
+            over = best
         else:
-            under, high = best, price
+            under = best

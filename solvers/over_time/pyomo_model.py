@@ -56,7 +56,7 @@ class PyomoModel:
         self._natural, self._deadline = natural, deadline
         natives, view = formulation.program.natives, formulation.program.view
         self._is_read = natural or bool(natives)
-        self._is_replanned = view.problem.progress is not None
+        self._is_replanned = view.decision.past is not None
         matrices = self.matrices = Matrices(formulation, natural)
         self.model = pyo.ConcreteModel("forestall")
         mass = view.lattice.mass[formulation.states]

@@ -8,6 +8,7 @@ from ...models.affine import Block
 from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from .formulation import Formulation
+from .order import in_order
 from .scope import budget_left
 
 
@@ -17,24 +18,25 @@ def read_policy(
     values: Mapping[Block, Floats],
     integer: bool = False,
 ) -> tuple[Floats, frozenset[int]]:
-    """The policy, by rank if the problem is ranked, and the cells where the solution was not."""
-    lattice, cell = problem.lattice, problem.grid.cell
-    share, left = shares = np.zeros((2, problem.grid.size))
-    for row, block in zip(shares, (formulation.share, formulation.left), strict=True):
-        value = values[block]
-        row[formulation.states] = np.where(value > 1e-12 * np.asarray(block.scale), value, 0)
+    """The policy, by rank if the problem is ranked, and the queues where the solution was not."""
+    lattice, decision = problem.lattice, problem.decision
+    share, left = np.zeros(lattice.gains.shape), np.zeros(lattice.size)
+    for shares, block in (share, formulation.share), (left, formulation.left):
+        value = np.where(values[block] > 1e-12 * np.asarray(block.scale), values[block], 0)
+        shares[..., formulation.states] = value.reshape(*shares.shape[:-1], len(formulation.states))
     if integer:  # where a whole number or a closed round means nobody, leave no sliver
-        slivers = lattice.by_cell(lattice.mass * share) < 2e-9 * problem.program.view.typical
-        share[slivers.ravel()[cell]] = 0
+        people = decision.tally(lattice.mass * share, decision.treated)
+        share[(people < 2e-9 * decision.scale.ravel())[decision.tally_index]] = 0
     # A solver may overspend by its tolerance, which is all there is when the budget is 0.
-    spend, budget = (lattice.mass * share) @ lattice.cost, budget_left(problem)
+    by_part = lattice.by_cell(lattice.mass * share * lattice.costs).sum(axis=0)
+    spend, budget = by_part.reshape(lattice.scenarios, -1).sum(axis=1).max(), budget_left(problem)
     share *= budget / spend if spend > budget else 1
 
-    treated = lattice.mass * share
     if not problem.ranked:
-        return np.divide(
-            share, share + left, out=np.zeros_like(share), where=share > 0
-        ), frozenset()
-    passing = lattice.out_of_order(treated, lattice.mass * left)
-    disordered = frozenset(cell[passing > 1e-10 * treated.sum()].tolist())
-    return lattice.by_rank(lattice.by_cell(treated)), disordered
+        present = share.sum(axis=0) + left
+        policy = np.divide(share, present, np.zeros(share.shape), where=share > 0)
+        return lattice.as_policy(policy), frozenset()
+    treated = lattice.mass * share
+    passing = lattice.queues.out_of_order(treated.sum(axis=0), lattice.mass * left)
+    disordered = lattice.queues.queue[passing > 1e-10 * treated.sum()]
+    return in_order(lattice, treated), frozenset(disordered.tolist())

@@ -1,4 +1,4 @@
-"""One trip after another through Pyomo and its solver, on one clock."""
+"""Solving one submodel after another through Pyomo, against one deadline."""
 
 from __future__ import annotations
 
@@ -10,64 +10,64 @@ import numpy as np
 
 from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
-from ..audit import FEASIBILITY
 from ..interface import Answer, Settings
-from .certify import certify
-from .formulation import Extent, Formulation, formulate
+from .certify import feasible_objective
+from .formulation import Formulation, Submodel, formulate
 from .reading import read_policy
 from .scope import budget_left
 
 if TYPE_CHECKING:
     from .pyomo_model import PyomoModel
 
+_SECONDS_TO_CLEAN_UP = 1.0  # allowed past the deadline, for the solve with the integers fixed
+
 
 class Runner:
-    """Solves parts of one problem's MILP, and turns each solution into a policy."""
+    """Solves parts of one problem's MILP, and turns each solution into a policy.
+
+    Attributes:
+        submodel: That of the latest solve.
+        disordered: The queues in which the latest solution broke the rank order.
+    """
 
     def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
-        began = perf_counter()
-        from . import backends, pyomo_model  # Pyomo takes a while to import: count it as building
+        self.problem, self.settings = problem, settings
+        self.submodel = Submodel()
+        self.disordered: frozenset[int] = frozenset()
+        self._build_seconds, self._nodes = 0.0, 0
 
-        self.problem, self._settings = problem, settings
-        self._run, self._build = backends.run, pyomo_model.PyomoModel
-        self._building = perf_counter() - began
-        self._deadline = perf_counter() + (settings.time_limit or np.inf)
-        self.extent = Extent()  # of the latest solve
-        self.disordered: frozenset[int] = frozenset()  # cells where the latest solution broke rank
-
-    @property
-    def out_of_time(self) -> bool:
-        """Whether the time limit has passed."""
-        return perf_counter() > self._deadline
-
-    def solve(self, extent: Extent) -> Answer:
+    def solve(self, submodel: Submodel) -> Answer:
         """Solve; then, if there are integers, fix them and solve for prices and clean values."""
-        began, self.extent = perf_counter(), extent
-        formulation = formulate(self.problem, extent)
-        model = self._build(formulation)
-        self._building += perf_counter() - began
-        program, integer = self.problem.program, model.has_integers
+        self.submodel, self.disordered = submodel, frozenset()
+        try:
+            formulation, model = self._build(submodel)
+        except TimeoutError:
+            return self._with_a_simple_plan(Answer(None, outcome="time_limit"))
+        from .backends import run
 
-        left = max(self._deadline - perf_counter(), 1e-3)
-        first = last = self._run(
-            model.model, self._settings, left if left < np.inf else None, integer
-        )
-        searched = (
-            (integer or program.natives) and first.bound is not None and np.isfinite(first.bound)
-        )
+        program, settings = self.problem.program, self.settings
+        integer, unit = model.has_integers, model.matrices.unit
+
+        def progress(objective: float | None, bound: float | None) -> None:
+            settings.progress(objective and objective * unit, bound and bound * unit)
+
+        first = last = run(model.model, settings, settings.seconds_left, integer, progress=progress)
+        self._nodes += first.nodes
+        bound = first.bound if integer or program.natives else None  # else prices give the bound
         answer = Answer(
             None,
-            bound=float(first.bound or 0) * model.matrices.unit if searched else None,
+            bound=bound * unit if bound is not None and np.isfinite(bound) else None,
             outcome=first.outcome,
             message=first.message,
-            build_seconds=self._building,
+            build_seconds=self._build_seconds,
+            nodes=self._nodes if integer else None,
         )
         if not first.found:
-            self.disordered = frozenset()
-            return self._simple(answer)
+            return self._with_a_simple_plan(answer)
         if integer:
             model.fix_integers()
-            last = self._run(model.model, self._settings, None, False)
+            seconds = max(settings.seconds_left, _SECONDS_TO_CLEAN_UP)
+            last = run(model.model, replace(settings, any_feasible=False), seconds, False)
         values = model.values()
         policy, self.disordered = read_policy(self.problem, formulation, values, integer)
         prices = model.matrices.prices(model.duals(last.duals), program.rows) if last.duals else {}
@@ -80,35 +80,58 @@ class Runner:
             native_violations=self._native_violations(formulation, model, policy),
         )
 
+    def _build(self, submodel: Submodel) -> tuple[Formulation, PyomoModel]:
+        began = perf_counter()
+        try:
+            if self.settings.out_of_time:
+                raise TimeoutError
+            formulation = formulate(self.problem, submodel)
+            from .pyomo_model import PyomoModel  # Pyomo takes a while to import
+
+            return formulation, PyomoModel(formulation, deadline=self.settings.deadline)
+        finally:
+            self._build_seconds += perf_counter() - began
+
     def _native_violations(
         self, formulation: Formulation, model: PyomoModel, policy: Floats
     ) -> dict[str, float]:
         """Only Pyomo can evaluate native constraints, so the roll-out is loaded into it."""
         if not self.problem.program.natives:
             return {}
-        view, present = self.problem.program.view, self.problem.lattice.present(policy)
-        values, untreated = view.values(present * policy), view.values(present * (1 - policy))
-        values[formulation.share] = values[view.share_block][formulation.states]
-        values[formulation.left] = untreated[view.share_block][formulation.states]
+        lattice, decision = self.problem.lattice, self.problem.decision
+        blocks = [*decision.tallies, decision.share, decision.left]
+        values = decision.values(policy, lattice.present(policy), blocks)
+        shares = values[decision.share].reshape(lattice.gains.shape)
+        values[formulation.share] = shares[:, formulation.states].ravel()
+        values[formulation.left] = values[decision.left][formulation.states]
         for block, value in values.items():
             model.set_value(block, value)
         return model.native_violations()
 
-    def _simple(self, answer: Answer) -> Answer:
+    def _with_a_simple_plan(self, answer: Answer) -> Answer:
         """With no plan from the solver, act at once, or else not at all, if that is allowed.
 
         This serves a time limit, and refutes a verdict of infeasible that rounding has caused.
         """
-        problem, people = self.problem, np.zeros(self.problem.costs.shape)
-        first = problem.lattice.first_step - 1
-        everyone = problem.sizes @ problem.costs[first]
-        people[first] = problem.sizes * min(budget_left(problem) / everyone, 1)
-        for schedule in () if problem.program.natives else (people, 0 * people):
-            simple = replace(answer, decision=problem.lattice.by_rank(schedule))
-            if certify(problem, simple, "").violation <= FEASIBILITY:
+        problem, lattice = self.problem, self.problem.lattice
+        if problem.program.natives or answer.outcome == "unbounded":
+            return answer
+        first = lattice.layer(lattice.first_step)
+        everyone = lattice.arrivals[first] @ lattice.costs[0, first] / lattice.scenarios
+        people = lattice.by_cell(lattice.arrivals)[lattice.first_step - 1]
+        people = people * min(budget_left(problem) / everyone, 1) if everyone else people
+        at_once, nobody = np.zeros((2, *lattice.gains.shape))
+        if everyone:
+            places = np.tile(people, lattice.horizon)
+            at_once[0, first] = lattice.cell_queues.fractions(
+                first, lattice.arrivals[first], places
+            )
+        for policy in at_once, nobody:
+            simple = replace(answer, decision=lattice.as_policy(policy))
+            if feasible_objective(problem, simple) > -np.inf:
                 return (
                     simple
-                    if answer.outcome == "time_limit"
+                    if answer.stopped_early
                     else replace(simple, outcome="failed", bound=None)
                 )
         return answer

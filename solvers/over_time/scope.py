@@ -2,13 +2,12 @@
 
 from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.theorem import beyond_the_budget
 
 
 def require_budget_only(solver: str, problem: OverTimeAllocation) -> None:
     """Refuse, by name, whatever goes beyond total utility under one budget."""
-    beyond = [rule.title for rule in problem.rules]
-    beyond += [problem.objective] if problem.objective != "total" else []
-    if beyond:
+    if beyond := beyond_the_budget(problem):
         raise Refusal(f"{solver} cannot honour {', '.join(map(repr, beyond))}. Use milp.")
 
 

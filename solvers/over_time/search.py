@@ -4,19 +4,22 @@ It shares nothing with the MILP but the lattice and the rows, so it is a witness
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...models.affine import Affine, Block
 from ...models.arrays import Floats
 from ...models.errors import Refusal
 from ...models.over_time.constraints import WholeTreatments
-from ...models.over_time.lattice import fill
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.queues import fill
 from ...models.over_time.view import OverTimeView
 from ...models.program import Program
 from ..audit import FEASIBILITY, Audit
-from ..interface import Answer, Settings
+from ..interface import Answer, Outcome, Settings
 
 MOST_ENTRIES = 10_000_000  # schedules times states
 
@@ -26,55 +29,89 @@ def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
     settings.require_no_backend("search")
     if not any(isinstance(r, WholeTreatments) and r.penalty is None for r in problem.rules):
         raise Refusal("search needs the constraint 'whole-treatments'.")
-    if not problem.ranked or problem.progress:
-        raise Refusal("search needs a ranked problem that starts at step 1. Use milp.")
-    program, view = problem.program, problem.program.view
-    if program.natives:
-        raise Refusal(f"search cannot honour {program.natives[0].title!r}. Use milp.")
+    _require_one_plan_for_each_schedule(problem)
+    lattice, decision = problem.lattice, problem.decision
+    program = replace(problem.program, on_numbers=None)  # which `solve` runs on the winner
 
     treated = _every_schedule(problem)
-    values = view.values(treated)
-    benefit = (
-        view.benefit.sum() if problem.objective == "total" else view.by_group.benefit / view.sizes
-    )
-    score = _each(benefit, values).min(axis=0)
+    values = _values(problem, treated)
+    if problem.objective == "max-min":
+        score = _each(program.view.by_group.benefit / problem.sizes, values).min(axis=0)
+        values[decision.worst] = score[None]
+    else:
+        score = _each(program.view.benefit.sum(), values)[0]
     ceiling = score - _least_penalty(program, values)
-    best, winner = -np.inf, None
+    best, winner, bound, outcome = -np.inf, None, -np.inf, "finished"
     for place in np.argsort(-ceiling):
         if ceiling[place] <= best:
+            break
+        if settings.out_of_time:
+            bound, outcome = ceiling[place], "time_limit"
             break
         audit = Audit.of(program, {block: v[:, place] for block, v in values.items()}, Answer(None))
         if not audit.broken and score[place] - audit.penalty > best:
             best, winner = score[place] - audit.penalty, place
     if winner is None:
-        return Answer(None, outcome="infeasible")
-    return Answer(problem.lattice.by_rank(problem.lattice.by_cell(treated[:, winner])), bound=best)
+        return Answer(None, outcome="infeasible" if outcome == "finished" else "time_limit")
+    policy = lattice.by_rank(lattice.by_cell(treated[:, winner]))
+    return Answer(policy, bound=max(best, bound), outcome=cast(Outcome, outcome))
+
+
+def _require_one_plan_for_each_schedule(problem: OverTimeAllocation) -> None:
+    """Refuse whatever leaves a choice open once the numbers by step and group are fixed."""
+    lattice, program = problem.lattice, problem.program
+    places = lattice.cell * lattice.size + lattice.rank
+    obstacles = {
+        "a problem that is not ranked": not problem.ranked,
+        "progress": problem.progress is not None,
+        "scenarios": bool(problem.scenarios),
+        "several treatments": lattice.treatments > 1,
+        "states of equal rank, such as later arrivals": len(np.unique(places)) < lattice.size,
+        "an objective of your own": callable(problem.objective),
+        "rules on who is left or fails": problem.decision.remainders.keys()
+        & {*program.blocks_read},
+        **{repr(native.title): True for native in program.natives},
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        raise Refusal(f"search cannot honour {obstacle}. Use milp.")
 
 
 def _every_schedule(problem: OverTimeAllocation) -> Floats:
     """People treated, as a table of states by schedules, for every schedule within budget."""
-    grid, lattice = problem.grid, problem.lattice
-    present, treated = np.zeros((2, grid.starts[-1], 1))
-    present[grid.layer(1), 0] = lattice.arrivals
+    lattice = problem.lattice
+    present, treated = lattice.arrivals[:, None].copy(), np.zeros((lattice.size, 1))
     money = np.array([problem.budget])
-    for step in range(1, grid.horizon + 1):
-        for queue, cost in zip(grid.by_rank(step).T, problem.costs[step - 1], strict=True):
+    for step in lattice.open_steps:
+        layer = lattice.layer(step)
+        for group, cost in enumerate(problem.treatment_costs[step - 1, :, 0]):
+            queue = layer.start + np.flatnonzero(lattice.group[layer] == group)
+            queue = queue[np.argsort(-lattice.rank[queue])]
             choices = 1 + np.floor(np.minimum(present[queue].sum(axis=0), money / cost) + 1e-9)
-            if choices.sum() * grid.size > MOST_ENTRIES:
-                most = MOST_ENTRIES // grid.size
+            if choices.sum() * lattice.size > MOST_ENTRIES:
+                most = MOST_ENTRIES // lattice.size
                 raise Refusal(f"search stops at {most:,} schedules, and this has more. Use milp.")
             parent = np.arange(len(money)).repeat(choices.astype(int))
             people = np.arange(len(parent)) - np.searchsorted(parent, parent)
-            present, treated, money = (
-                present[:, parent],
-                treated[:, parent],
-                money[parent] - people * cost,
-            )
+            present, treated = present[:, parent], treated[:, parent]
+            money = money[parent] - people * cost
             treated[queue] = present[queue] * fill(present[queue], people.astype(float))
-        layer = grid.layer(step)
-        for chance, reached in zip(lattice.move, grid.slices[1], strict=True):
-            present[reached[step - 1]] += chance[layer, None] * (present[layer] - treated[layer])
-    return np.asarray(treated[: grid.size])
+        if step < lattice.horizon:
+            moving_on = present[layer] - treated[layer]
+            present[lattice.layer(step + 1)] += lattice.moves(step).T @ moving_on
+    return treated
+
+
+def _values(problem: OverTimeAllocation, treated: Floats) -> dict[Block, Floats]:
+    """The view's variables, with a column for each schedule."""
+    lattice, decision = problem.lattice, problem.decision
+    places = lattice.cell, np.arange(lattice.size)
+    values = {
+        tally: csr_array((per_person[0], places), (tally.size, lattice.size)) @ treated
+        for tally, per_person in decision.tallies.items()
+    }
+    if decision.share in problem.program.blocks:
+        values[decision.share] = treated / np.where(lattice.mass > 0, lattice.mass, 1)[:, None]
+    return values
 
 
 def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats]) -> Floats:
@@ -84,7 +121,7 @@ def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats
     """
     count = next(iter(values.values())).shape[1]
     ranges = {}
-    for block in program.variables:
+    for block in (block for block in program.variables if block not in values):
         far = 1e7 * program.scales[block][:, None] * np.ones(count)
         ranges[block] = np.array([np.maximum(block.lower, -far), np.minimum(block.upper, far)])
     sides = [
@@ -103,10 +140,10 @@ def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats
                 penalty += last * row.penalty * np.maximum(least, 0).sum(axis=0)
                 continue
             penalty[(least > tolerance).any(axis=0)] = np.inf
+            # The far ends of a range swamp the digits of `least`, so the room allows for that.
+            room = np.maximum(tolerance - least, 0) + 1e-12 * np.abs(least)
             for block, matrix in auxiliary:
-                _narrow(
-                    ranges[block], matrix.toarray(), np.maximum(tolerance - least, 0), block.integer
-                )
+                _narrow(ranges[block], matrix.toarray(), room, block.integer)
     return penalty
 
 

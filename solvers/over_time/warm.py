@@ -6,7 +6,6 @@ its prices do not prove optimal is replaced by `solve`'s.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,10 +15,10 @@ from ...models.over_time.constraints import Blackout
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
-from ..interface import Answer
-from ..solving import solve
+from ..interface import Answer, Settings
+from ..solving import prepared, solve_with
 from .certify import certify
-from .formulation import Extent, Formulation, formulate
+from .formulation import Formulation, Submodel, formulate
 from .matrices import Matrices
 from .reading import read_policy
 
@@ -29,7 +28,6 @@ _MOST_PIVOTS = 1500  # from the last basis; past that, presolve and a new start 
 _OPTIONS = {
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
-    "small_matrix_value": 1e-12,
     "simplex_dual_edge_weight_strategy": 1,  # Devex, which starts sooner from a given basis
 }
 
@@ -37,8 +35,8 @@ _OPTIONS = {
 class WarmStarts:
     """`solve`, for problems whose rows have the same terms, such as one at many budgets."""
 
-    def __init__(self, time_limit: float | None = None) -> None:
-        self._time_limit = time_limit
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._linear: _LinearProgram | None = None
 
     def solve(self, problem: OverTimeAllocation) -> Plan:
@@ -46,14 +44,14 @@ class WarmStarts:
         if problem.program.is_linear:
             if self._linear and _is_proved(plan := self._rechecked(problem, self._linear)):
                 return plan
-            self._linear = _LinearProgram(formulate(problem, Extent()))
+            self._linear = _LinearProgram(formulate(problem, Submodel()))
             plan = self._rechecked(problem, self._linear)
             if _is_proved(plan) or plan.status == Status.INFEASIBLE:
                 return plan
-        return solve(problem, time_limit=self._time_limit)
+        return solve_with(problem, "auto", self._settings)
 
     def _rechecked(self, problem: OverTimeAllocation, linear: "_LinearProgram") -> Plan:
-        return certify(problem, linear.answer(problem, self._time_limit), "milp")
+        return certify(problem, linear.answer(problem, self._settings), "milp")
 
 
 class SingleSteps:
@@ -63,78 +61,75 @@ class SingleSteps:
     """
 
     def __init__(self, problem: OverTimeAllocation) -> None:
-        self._problem, self._linear = problem, None
-        if problem.program.is_linear:
-            whole = formulate(problem, Extent())
-            rows = tuple(row for row in whole.program.rows if whole.left not in row.excess.terms)
+        self._problem, self._linear = prepared(problem, Settings()), None
+        if self._problem.program.is_linear:
+            whole = formulate(self._problem, Submodel())
+            rows = whole.program.rows
+            if (
+                problem.lattice.treatments == 1
+                and problem.decision.left not in self._problem.program.blocks
+            ):
+                rows = tuple(row for row in rows if row.name != "_flow")
             self._linear = _LinearProgram(replace(whole, program=replace(whole.program, rows=rows)))
 
     def solve(self, step: int) -> Plan:
         """The best plan that treats only at this step."""
         others = [t for t in range(1, self._problem.horizon + 1) if t != step]
         closed = [Blackout(others, name=_CLOSED)] if others else []
-        problem = replace(self._problem, constraints=(*self._problem.rules, *closed))
+        problem = self._problem.with_changes(constraints=(*self._problem.rules, *closed))
+        if (optima := self._problem.scenario_optima) is not None:
+            problem = problem.with_scenario_optima(optima.tolist())
         if self._linear:
-            self._linear.allow(problem.grid.step == step)
-            answer = self._linear.answer(problem, None)
+            self._linear.allow(problem.lattice.step == step)
+            answer = self._linear.answer(problem, Settings())
             prices = {**answer.prices, _CLOSED: np.full(len(others), fields.LARGEST)}
             plan = certify(problem, replace(answer, prices=prices), "milp")
             if _is_proved(plan) or plan.status == Status.INFEASIBLE:
                 return plan
-        return solve(problem)
+        return solve_with(problem, "auto", Settings())
 
 
 class _LinearProgram:
     """A formulation's matrices, held in HiGHS."""
 
     def __init__(self, formulation: Formulation) -> None:
-        import highspy
+        from ..highs import Highs
 
-        self._formulation, self._matrices = formulation, Matrices(formulation)
-        self._highs: Any = highspy.Highs()
-        self._highs.silent()
-        for name, value in _OPTIONS.items():
-            self._highs.setOptionValue(name, value)
-        self._highs.setMaximize()
-        worth, rows = self._matrices.worth, self._matrices.matrix
-        lower, upper = np.hstack([self._matrices.bounds(block) for block in self._matrices.columns])
-        self._highs.addVars(len(lower), lower, upper)
-        self._highs.changeColsCost(worth.nnz, worth.indices, worth.data)
-        zeros = np.zeros(rows.shape[0])
-        self._highs.addRows(
-            len(zeros), zeros, zeros, rows.nnz, rows.indptr[:-1], rows.indices, rows.data
-        )
+        self._formulation = formulation
+        matrices = self._matrices = Matrices(formulation)
+        lower, upper = np.hstack([matrices.bounds(block) for block in matrices.columns])
+        cost = matrices.objective.toarray()[0]
+        self._highs = Highs(cost, lower, upper, matrices.matrix, maximize=True, options=_OPTIONS)
 
     def allow(self, states: Flags) -> None:
-        """Let only these states of the grid be treated."""
-        share = self._formulation.share
-        columns = np.r_[self._matrices.columns[share]]
-        upper = self._matrices.bounds(share)[1] * states[self._formulation.states]
-        self._highs.changeColsBounds(len(columns), columns, 0 * upper, upper)
+        """Let only these states of the lattice be treated."""
+        share, allowed = self._formulation.share, states[self._formulation.states]
+        upper = self._matrices.bounds(share)[1] * np.resize(allowed, share.size)
+        self._highs.set_bounds(0.0, upper, np.r_[self._matrices.columns[share]])
 
-    def answer(self, problem: OverTimeAllocation, seconds: float | None) -> Answer:
+    def answer(self, problem: OverTimeAllocation, settings: Settings) -> Answer:
         """Solve with this problem's right sides."""
         matrices, formulation = self._matrices, self._formulation
         own = {row.name: row for row in problem.program.rows}
         rows = [own.get(row.name, row) for row in matrices.rows]
         limits = -np.concatenate([row.excess.constant for row in rows]) / matrices.sizes
         equal = np.repeat([row.equality for row in rows], [len(row.excess) for row in rows])
-        floors = np.where(equal, limits, -np.inf)
-        self._highs.changeRowsBounds(len(limits), np.arange(len(limits)), floors, limits)
-        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + (seconds or np.inf))
-        self._highs.run()
-        self._highs.setOptionValue("simplex_iteration_limit", _MOST_PIVOTS)  # from now on
-        if self._highs.getModelStatus().name == "kInfeasible":
-            return Answer(None, outcome="infeasible")
-        solution = self._highs.getSolution()
-        if not (solution.value_valid and solution.dual_valid):
-            return Answer(None, outcome="failed")
+        self._highs.set_row_bounds(np.where(equal, limits, -np.inf), limits)
+        solution = self._highs.run(settings.seconds_left)
+        self._highs.set_options({"simplex_iteration_limit": _MOST_PIVOTS})  # from now on
+        if solution.outcome == "interrupted":
+            raise KeyboardInterrupt
+        if solution.values is None or solution.duals is None:
+            return Answer(
+                None, outcome="infeasible" if solution.outcome == "infeasible" else "failed"
+            )
 
-        values = matrices.values(np.array(solution.col_value))
-        values.setdefault(formulation.left, 1 - values[formulation.share])
+        values = matrices.values(solution.values)
+        if formulation.left not in values:
+            values[formulation.left] = 1 - values[formulation.share]
         return Answer(
             read_policy(problem, formulation, values)[0],
-            prices=matrices.prices(np.array(solution.row_dual), problem.program.rows),
+            prices=matrices.prices(solution.duals, problem.program.rows),
             auxiliaries={block.name: values[block] for block in formulation.program.variables},
         )
 

@@ -1,9 +1,9 @@
 """`budget_curve`: optimal utility against budget, and what one more unit of budget is worth."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from time import time
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from ...models import fields
 from ...models.arrays import Floats, frozen
 from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.theorem import beyond_the_budget
 from ...models.report import Columns, Report, records
 from ...models.result import Status
 from ...solvers.interface import Settings
-from ...solvers.solving import solve
+from ...solvers.solving import solve_with
 from ..jobs import run_jobs
 from .corners import NotConcave, find_corners
 from .tangents import ROUNDING, trace
@@ -79,8 +80,7 @@ class BudgetCurve(Report):
     @property
     def title(self) -> str:
         problem = self.problem
-        timing = "fitted rates" if problem.grid.memory else f"prior at step {problem.prior_step}"
-        return f"Budget curve: horizon {problem.horizon}, size {problem.sizes.sum():,.7g}, {timing}"
+        return f"Budget curve: horizon {problem.horizon}, {problem.description}"
 
     def facts(self) -> Mapping[str, object]:
         own = self.problem.budget
@@ -132,26 +132,40 @@ def budget_curve(
     points: int | None = None,
     time_limit: float | None = None,
 ) -> BudgetCurve:
-    """The curve from the least feasible budget to `up_to`, or to where more gains nothing.
+    """Optimal utility against budget, from the least feasible budget up.
 
-    Under the budget alone, every breakpoint is found that bends the curve by `tolerance` of its
-    height. Linear constraints keep it concave and piecewise linear, but each point takes a solve,
-    so it is traced with at most `points` of them (150). Integers and native constraints can make
-    it jump, so then it is only sampled, at `points` even budgets (21).
+    Under the budget alone every breakpoint is found. Linear constraints keep the curve concave and
+    piecewise linear, but each point takes a solve. Integers, native constraints and "worst-share"
+    can make it jump, so then it is only sampled at even budgets.
+
+    Args:
+        problem: An over-time allocation.
+        up_to: The largest budget of interest. By default, where more gains nothing.
+        tolerance: Leave out breakpoints that bend the curve by less than this share of its height.
+        points: The most solves: by default 150 to trace the curve, or 21 to sample it.
+        time_limit: Seconds for the whole call. By default there is no limit.
+
+    Returns:
+        A `BudgetCurve`, which gives `utility(budget)` and `marginal(budget)`.
+
+    Raises:
+        InputError: `up_to` is below the least feasible budget, or there are too many breakpoints
+            to find at this tolerance.
     """
     require(problem, OverTimeAllocation, "the budget curve", "For targeting, use frontier.")
     most = np.inf if up_to is None else fields.number("up_to", up_to, above=0)
     tolerance = fields.number("tolerance", tolerance, least=FINEST, most=0.1)
     if points is not None:
         points = fields.whole("points", points, least=2, most=MOST_POINTS)
-    time_limit = Settings(time_limit).time_limit
+    settings = Settings(time_limit)
+    tracing = settings.with_share_of_time(0.7)  # the rest is for sampling, if that fails
     try:
-        if problem.rules or problem.objective != "total":
-            corners, tolerance = trace(problem, most, tolerance, points or 150, time_limit)
+        if beyond_the_budget(problem):
+            corners, tolerance = trace(problem, most, tolerance, points or 150, tracing)
         else:
-            corners = find_corners(problem, most, tolerance)
+            corners = find_corners(problem, most, tolerance, tracing)
     except NotConcave as reason:
-        return _sampled(problem, most, points or 21, str(reason), time_limit=time_limit)
+        return _sampled(problem, most, points or 21, str(reason), settings)
     budgets, utilities = corners.T
     if budgets[0] > most:
         raise InputError(f"up_to is {most:g}, below the least feasible budget, {budgets[0]:.7g}.")
@@ -163,23 +177,32 @@ def budget_curve(
 
 
 def _sampled(
-    problem: OverTimeAllocation, most: float, points: int, why: str, **settings: Any
+    problem: OverTimeAllocation, most: float, points: int, why: str, settings: Settings
 ) -> BudgetCurve:
     if np.isinf(most):
-        ample = solve(problem.without("budget"), **settings)
+        ample = solve_with(
+            problem.without("budget"), "auto", settings.with_share_of_time(1 / points)
+        )
         if ample.status == Status.INFEASIBLE:
             why = f"no budget is enough: {ample.message.removesuffix('.')}"
         most = max(problem.budget, 0.0 if ample.policy is None else ample.outlay)
     own = [problem.budget] if problem.budget <= most else []
     even = [float(f"{budget:.10g}") for budget in np.linspace(0, most, points)]  # as if typed
     budgets = np.unique(even + own)
-    job = partial(_solve_at, problem, **settings)
+    # Samples may run in other processes, whose only common clock is the time of day.
+    seconds = settings.seconds_left
+    job = partial(_solve_at, problem, seconds / len(budgets), time() + seconds)
     utilities, statuses = zip(*run_jobs(job, budgets.tolist(), label="budgets"), strict=True)
     return BudgetCurve(
         problem, frozen(budgets), frozen(np.array(utilities)), None, most, statuses, why
     )
 
 
-def _solve_at(problem: OverTimeAllocation, budget: float, **settings: Any) -> tuple[float, Status]:
-    plan = solve(replace(problem, budget=budget), **settings)
+def _solve_at(
+    problem: OverTimeAllocation, seconds: float, end: float, budget: float
+) -> tuple[float, Status]:
+    if (seconds := min(seconds, end - time())) <= 0:
+        return np.nan, Status.TIME_LIMIT
+    settings = Settings(seconds if np.isfinite(seconds) else None)
+    plan = solve_with(problem.with_changes(budget=budget), "auto", settings)
     return np.nan if plan.objective is None else plan.objective, plan.status

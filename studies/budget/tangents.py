@@ -7,6 +7,7 @@ where two tangents meet furthest above their chord. If the curve is there, that 
 from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import pairwise, starmap
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,12 @@ from ...models.constraint import Rule
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
+from ...models.program import Row
 from ...models.result import Status
 from ...solvers.checking import same_answer
+from ...solvers.interface import Settings
 from ...solvers.over_time.warm import WarmStarts
-from ...solvers.solving import solve
+from ...solvers.solving import solve_with
 from .corners import NotConcave, only_corners
 
 ROUNDING = 1e-9  # of a linear program's value, relative to its size
@@ -42,25 +45,31 @@ class _Gap(NamedTuple):
 
 
 def trace(
-    problem: OverTimeAllocation, up_to: float, tolerance: float, solves: int, seconds: float | None
+    problem: OverTimeAllocation, up_to: float, tolerance: float, solves: int, settings: Settings
 ) -> tuple[Floats, float]:
     """Rows of (budget, utility), and how far above their chords the curve can be."""
     from tqdm import tqdm
 
+    if problem.objective == "worst-share":
+        raise NotConcave("each scenario's own optimum changes with the budget")
     if natives := problem.program.natives:
         raise NotConcave(f"{natives[0].title!r} is a native constraint")
     if problem.program.has_integers:
         raise NotConcave("integer decisions can make it jump")
     if rule := _rule_that_follows_the_budget(problem):
         raise NotConcave(f"{rule!r} changes with the budget")
-    warm = WarmStarts(seconds)
+    warm, slowest = WarmStarts(settings), 0.0
 
     def at(budget: float) -> _Tangent:
-        return _tangent(warm.solve(replace(problem, budget=budget)), seconds)
+        nonlocal slowest
+        began = perf_counter()
+        tangent = _tangent(warm.solve(problem.with_changes(budget=budget)), settings)
+        slowest = max(slowest, perf_counter() - began)
+        return tangent
 
     ample = warm.solve(problem.without("budget"))
-    last = _tangent(ample, seconds)._replace(budget=ample.outlay, price=0.0)
-    first = at(_least_feasible(problem, seconds))
+    last = _tangent(ample, settings)._replace(budget=ample.outlay, price=0.0)
+    first = at(_least_feasible(problem, settings))
     found = [first, at(up_to) if first.budget < up_to < last.budget else last]
     tolerance = max(tolerance, ROUNDING)
     if first.budget < problem.budget < found[1].budget:
@@ -71,7 +80,7 @@ def trace(
     gaps = sorted(starmap(_gap, pairwise(found)))
     left = range(solves - len(found))
     for _ in tqdm(left, "budgets", unit="", disable=None, leave=False, delay=0.5):
-        if -gaps[0].closeness <= tolerance:
+        if -gaps[0].closeness <= tolerance or settings.seconds_left < 2 * slowest:
             break
         gap = heappop(gaps)
         found.append(at(gap.budget))
@@ -85,9 +94,11 @@ def _rule_that_follows_the_budget(problem: OverTimeAllocation) -> str | None:
     """Under a cap such as a tenth of the budget, the budget's price is not the curve's slope."""
 
     def written(budget: float) -> set[tuple[str, bytes]]:
+        program = problem.with_changes(budget=budget).program
+        assert program.objective is not None
         return {
             (row.owner, numbers.tobytes())
-            for row in replace(problem, budget=budget).program.rows
+            for row in (*program.rows, Row("", "objective", program.objective))
             for numbers in (row.excess.constant, *(m.data for m in row.excess.terms.values()))
             if row.owner != "budget"
         }
@@ -97,15 +108,15 @@ def _rule_that_follows_the_budget(problem: OverTimeAllocation) -> str | None:
     return min((owner for owner, _ in changed), default=None)
 
 
-def _tangent(plan: Plan, seconds: float | None) -> _Tangent:
+def _tangent(plan: Plan, settings: Settings) -> _Tangent:
     """The plan's point. Its price is a tangent only if the order of treatment costs nothing."""
     if plan.status != Status.OPTIMAL or plan.objective is None:
         raise NotConcave(f"a solve ended as {plan.status}")
     if plan.proof != "prices" and plan.problem.ranked:
-        free = solve(replace(plan.problem, ranked=False), time_limit=seconds)
+        free = solve_with(plan.problem.without("ranked"), "auto", settings)
         if not same_answer(plan, free):
-            raise NotConcave("treating higher counts first costs utility")
-        return _tangent(free, seconds)
+            raise NotConcave("treating higher ranks first costs utility")
+        return _tangent(free, settings)
     return _Tangent(
         plan.problem.budget, plan.objective, plan.prices.get("budget", 0.0), plan.gap or 0.0
     )
@@ -122,24 +133,24 @@ def _gap(left: _Tangent, right: _Tangent) -> _Gap:
     return _Gap((chord - tangent) / size, left.budget + along, left, right)
 
 
-def _least_feasible(problem: OverTimeAllocation, seconds: float | None) -> float:
+def _least_feasible(problem: OverTimeAllocation, settings: Settings) -> float:
     """The least spending that the hard constraints allow."""
 
     def status(budget: float) -> Status:
-        return WarmStarts(seconds).solve(replace(problem, budget=budget)).status
+        return WarmStarts(settings).solve(problem.with_changes(budget=budget)).status
 
     if status(0) == Status.OPTIMAL:
         return 0.0
 
+    # Charging for the budget finds it, once the charge is above the curve's first slope.
     def spending(view: OverTimeView) -> Relation:
-        return view.spend.sum() + view.fees <= 0
+        return view.spend.sum() <= 0
 
-    # Charging for spending finds it, once the charge is above the curve's first slope.
     lattice, free = problem.lattice, problem.without("budget")
-    steepest = float(np.abs(lattice.gain / lattice.cost).max()) or 1.0
+    steepest = float(np.abs(lattice.gains / lattice.costs).max()) or 1.0
     for factor in (2, 1e2, 1e4):
         charged = (*free.constraints, Rule(spending, penalty=factor * steepest))
-        plan = WarmStarts(seconds).solve(replace(free, constraints=charged))
+        plan = WarmStarts(settings).solve(replace(free, constraints=charged))
         if plan.policy is not None and status(plan.outlay * (1 - 1e-5)) == Status.INFEASIBLE:
             return plan.outlay
     raise NotConcave("the least feasible budget could not be found")

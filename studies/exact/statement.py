@@ -9,6 +9,7 @@ from ...models.errors import Refusal
 from ...models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.signal import Signal
+from ...models.over_time.theorem import beyond_the_paper
 from ...models.over_time.utilities import Prevention
 from .checker import MOST_DEGREE, Malformed, read_instance
 
@@ -17,17 +18,18 @@ def state(problem: object) -> dict[str, Any]:
     """The problem as JSON values, or a `Refusal` that says why there can be no certificate."""
     if not isinstance(problem, OverTimeAllocation):
         raise _not_for("this problem, whose optimum is not rational. It is for over-time problems")
-    group = problem.population[0]
+    group = problem.all_groups[0]
     titles = ", ".join(repr(rule.title) for rule in problem.rules)
     outside = {
         f"{titles}: a certificate covers Algorithm 1's problem, under the budget alone": titles,
-        "several groups, which are outside Algorithm 1's problem": len(problem.population) > 1,
+        "several groups, which are outside Algorithm 1's problem": len(problem.all_groups) > 1,
         "the max-min objective": problem.objective != "total",
         "rates in place of a prior": group.prior is None,
         "a start after step 1": problem.progress is not None,
         "a cost that varies by step": np.ptp(problem.costs) > 0,
         "this utility. It needs that of Eq. (2), prevention": problem.utility != Prevention(),
     }
+    outside |= dict.fromkeys(beyond_the_paper(problem), True)
     for what, found in outside.items():
         if found:
             raise _not_for(what)

@@ -133,17 +133,17 @@ def _totals(lattice: Lattice, split: int) -> Floats:
 
     The rows are what line 4 omits, ΔE, the like change in U, and the spend and U at ρ = 1.
     """
-    horizon = lattice.grid.horizon
+    horizon = lattice.horizon
     steps = np.arange(1, horizon + 1)
     q = np.array(list(product(range(3), *[range(2)] * (horizon - 1)))).cumsum(axis=1)
     q += steps > split
-    raised, first = q + (steps == split), np.tile(lattice.arrivals, (len(q), 1))
+    raised, first = q + (steps == split), np.tile(lattice.arrivals[:2], (len(q), 1))
     reached, spared = _simulate(lattice, 1, first, q), _simulate(lattice, 1, first, raised)
     at_split = reached[:, split - 1]
     alone = at_split[:, None] * (np.arange(split + 1) == q[:, [split - 1]])
     change = _simulate(lattice, split, alone, raised)
     gain, raised_gain = (
-        lattice.gain[lattice.grid.index(steps, np.minimum(at, steps))] for at in (q, raised)
+        lattice.gain[lattice.index(steps, np.minimum(at, steps))] for at in (q, raised)
     )
     above = (raised[:, 0] == 0) * lattice.arrivals[1]
     return np.array(
@@ -160,11 +160,13 @@ def _totals(lattice: Lattice, split: int) -> Floats:
 def _simulate(lattice: Lattice, first_step: int, present: Floats, q: Ints) -> Floats:
     """Algorithm 2: N(t, q(t)) for each sequence and step, from a table of sequences by counts."""
     reached = np.zeros(q.shape)
-    for step in range(first_step, lattice.grid.horizon + 1):
+    for step in range(first_step, lattice.horizon + 1):
         counts, threshold = np.arange(step + 1), q[:, [step - 1]]
         reached[:, step - 1] = (present * (counts == threshold)).sum(axis=1)
         left = present * (threshold > counts)
-        stay, rise = lattice.move[:, lattice.grid.layer(step)]
+        if step == lattice.horizon:
+            break
+        stay, rise = lattice.transition.data.reshape(-1, 2)[lattice.layer(step)].T
         present = np.zeros((len(q), step + 2))
         present[:, :-1] = left * stay
         present[:, 1:] += left * rise

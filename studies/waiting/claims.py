@@ -173,7 +173,7 @@ def _gain_rises_with_count(case: _Case) -> Claim:
     assert isinstance(problem.utility, Utility)
     rising, least_rise, size = [], [], []
     for step, active in zip(case.steps.tolist(), case.eligible.active, strict=True):
-        value, layer = problem.utility.value(step, PROBE, problem.horizon), lattice.grid.layer(step)
+        value, layer = problem.utility.value(step, PROBE, problem.horizon), lattice.layer(step)
         gain = lattice.gain[layer][lattice.mass[layer] > _RARE * active]
         rising.append(np.diff(value).min() >= -1e-12 * np.abs(value).max())
         least_rise.append(np.diff(gain).min() if len(gain) > 1 else np.nan)

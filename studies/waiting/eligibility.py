@@ -53,7 +53,7 @@ class Eligible:
 def _least_count(problem: OneTimeAllocation, step: int) -> int:
     """Eq. (9): the least k whose pessimistic rank ERᵗ(k) is within the budget, or else t + 1."""
     lattice, places = problem.over_time.lattice, problem.places[step - 1]
-    rank = lattice.mass[lattice.grid.layer(step)][::-1].cumsum()
+    rank = lattice.mass[lattice.layer(step)][::-1].cumsum()
     return step + 1 - (int((rank <= places * (1 + _ROUNDING)).sum()) if places else 0)
 
 

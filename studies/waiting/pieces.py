@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts2, chebvander
 
 from ...models.arrays import Floats, Ints
-from ...models.over_time.chain import log_joint
+from ...models.over_time.posterior import log_joint
 from ...models.over_time.quadrature import LOG_ZERO, Nodes
 from ...models.over_time.signal import Signal
 

@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from ...models.arrays import Floats, Ints, frozen
 from ...models.errors import InputError, Refusal, require, unknown
 from ...models.one_time import OneTimeAllocation
-from ...models.over_time.chain import log_joint
 from ...models.over_time.group import Group
+from ...models.over_time.posterior import log_joint
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import LOG_ZERO, Nodes, accuracy_note
 from ...models.report import Columns, Report
@@ -177,12 +177,14 @@ def _losses(people: Survivors, low: Ints, high: Ints) -> Iterator[list[Floats]]:
 
 def chosen_group(problem: OverTimeAllocation, name: str | None) -> Group:
     """The group of that name, which may be left out if there is only one."""
-    groups = {group.name: group for group in problem.population}
+    if problem.scenarios:
+        raise Refusal("this takes one prior, not 'scenarios'. Choose one with in_scenario(name).")
+    groups = {group.name: group for group in problem.all_groups}
     if name is None and len(groups) > 1:
         raise Refusal(f"this takes one of the 'groups'. Name it with --group: {', '.join(groups)}.")
     if name is not None and name not in groups:
         raise unknown("group", name, groups)
-    return problem.population[0] if name is None else groups[name]
+    return problem.all_groups[0] if name is None else groups[name]
 
 
 def _course(risk: Floats) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...models.arrays import Floats, Ints, frozen
-from ...models.one_time import OneTimeAllocation, beyond_one_time, summary
-from ...models.over_time.lattice import fill
+from ...models.one_time import OneTimeAllocation, summary
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
+from ...models.over_time.queues import fill
+from ...models.over_time.theorem import beyond_the_paper
 from ...models.over_time.utilities import Prevention
 from ...models.report import Columns, Report
 from ...models.result import Status
@@ -108,7 +109,7 @@ class Timing(Report):
             "objective": self.objective,
             "waiting gains": _gain(self.waiting_gain, self.utility[0], "step 1"),
             "spreading gains": _gain(self.spread_gain, self.objective, "the best step"),
-            "honouring": ", ".join(beyond_one_time(problem)) or None,
+            "honouring": ", ".join(beyond_the_paper(problem)) or None,
         }
         if self.one_time:
             facts["eligible from"] = f"utility u* = {self.threshold:.7g}"
@@ -169,7 +170,7 @@ def timing(
     """
     with threadpool_limits(1):  # on small products, threads only wait for each other
         if isinstance(problem, OverTimeAllocation) and threshold is None:
-            beyond = beyond_one_time(problem)
+            beyond = beyond_the_paper(problem)
             if beyond and "progress" not in beyond:
                 return _by_solving(problem)
         return _as_in_section_4(OneTimeAllocation.of(problem, threshold))
@@ -202,7 +203,8 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
     steps = range(1, problem.horizon + 1)
     statuses, values = zip(*run_jobs(acting_at, steps, workers=1, label="steps"), strict=True)
     utility, settled = np.array(values, float), (Status.OPTIMAL, Status.INFEASIBLE)
-    active, blank = lattice.by_cell(lattice.mass).sum(axis=1), frozen(utility * np.nan)
+    active = lattice.by_cell(lattice.mass) @ problem.decision.weights.repeat(lattice.groups)
+    blank = frozen(utility * np.nan)
     return Timing(
         problem=problem,
         one_time=None,
@@ -219,7 +221,7 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
 def _utility(problem: OneTimeAllocation, step: int) -> float:
     """Treat from the head of the queue, and stop where the budget ends or the total peaks."""
     lattice = problem.over_time.lattice
-    states = lattice.grid.by_rank(step)[:, 0]
+    states = np.r_[lattice.layer(step)][::-1]
     if not problem.ranked:
         states = states[np.argsort(-lattice.gain[states], kind="stable")]
     queue = lattice.mass[states]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints, frozen
+from ...models.arrays import Floats, Ints, frozen
 
 
 @dataclass(frozen=True)

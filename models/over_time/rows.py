@@ -1,0 +1,106 @@
+"""Writing an over-time allocation as rows: its constraints, its objective and its budget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..affine import Affine, Relation, concatenate
+from ..arrays import Floats
+from ..constraint import Constraint, Rule
+from ..program import Program
+from ..writing import Objective, Writer
+from .view import OverTimeView
+
+BUILT_IN_NAMES = ("budget", "max-min", "worst-share", "rounds", "ranked", "schedule", "objective")
+
+
+def write_rows(
+    view: OverTimeView,
+    constraints: Sequence[Constraint],
+    objective: str | Objective,
+    optima: Floats | None = None,
+) -> Program[OverTimeView]:
+    """The program, with the budget listed first. "worst-share" needs each scenario's optimum."""
+    decision, writer = view.decision, Writer(view)
+    fees = Affine.of(0.0)  # one entry, or one for each scenario if they differ
+    for constraint in constraints:
+        if (charged := _add_in_every_scenario(writer, constraint)) is not None:
+            fees = fees + charged
+    goal = _add_objective(writer, objective, optima)
+    if decision.rounds in writer.blocks_read:
+        _add_in_every_scenario(writer, Rule(_define_rounds, name="rounds"))
+    if view.scenarios:
+        writer.add(Rule(_keep_to_the_schedule, name="schedule"))
+    writer.add(Rule(lambda own: own.spend.sum() + fees <= own.budget, name="budget"))
+
+    writer.variables += [block for block in writer.blocks_read if block.name.startswith("_")]
+    rows = [writer.rows[-1], *writer.rows[:-1]]
+    if decision.past is not None and view.numbers is None:
+        rows = [row.where_decided() for row in rows]  # what is done cannot be held against a plan
+    writer.rows = [row for row in rows if len(row.excess)]
+    return writer.program(
+        objective=goal,
+        fees=fees,
+        settled=frozenset(row.name for row in rows if not len(row.excess)),
+        on_numbers=lambda values: write_rows(
+            view.on_numbers(values), constraints, objective, optima
+        ),
+    )
+
+
+def _add_in_every_scenario(writer: Writer[OverTimeView], constraint: Constraint) -> Affine | None:
+    """Write a constraint once for each scenario, or just once if it reads none of their amounts.
+
+    Returns the fees that it charges, with an entry for each time that it was written.
+    """
+    view, fees = writer.view, []
+    for number, weight in enumerate(view.decision.weights):
+        rows, record = writer.add(constraint, view.in_scenario(number))
+        fees.append(record.fees)
+        if not record.reads_scenario:
+            break
+        writer.rows[len(writer.rows) - len(rows) :] = [
+            replace(
+                row,
+                name=f"{row.name} in {view.scenarios[number]}",
+                penalty=row.penalty and row.penalty * weight,
+            )
+            for row in rows
+        ]
+    return concatenate(sum(own, Affine.of(0.0)) for own in fees) if any(fees) else None
+
+
+def _add_objective(
+    writer: Writer[OverTimeView], objective: str | Objective, optima: Floats | None
+) -> Affine:
+    """What is maximised, before penalties."""
+    if not isinstance(objective, str):
+        return writer.add_objective(objective)
+    if objective == "total":
+        return writer.add_objective(lambda view: view.by().benefit)
+    decision = writer.view.decision
+    worst = decision.worst if objective == "max-min" else decision.worst_share
+
+    def at_least_the_worst(view: OverTimeView) -> Relation:
+        if optima is None:
+            return view.by_group.benefit / view.sizes >= view.read(worst)
+        # A scenario in which nothing can be gained has all that it could have.
+        hopeless = optima <= 0
+        shares = view.by_scenario.benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
+        return shares >= view.read(worst)
+
+    writer.add(Rule(at_least_the_worst, name=objective))
+    return writer.add_objective(lambda view: view.read(worst))
+
+
+def _define_rounds(view: OverTimeView) -> Relation:
+    decision = view.decision
+    by_scenario = decision.most.max(axis=2).reshape(view.horizon, -1, len(view.groups)).sum(axis=2)
+    most = np.minimum(by_scenario.max(axis=1), view.budget / decision.costs.min(axis=(1, 2)))
+    return (view.treated * decision.open <= most * decision.open * view.rounds).as_definition()
+
+
+def _keep_to_the_schedule(view: OverTimeView) -> Relation:
+    schedule = concatenate([view.spend] * len(view.scenarios))
+    return (view.by("scenario", "step").spend <= schedule).as_definition()

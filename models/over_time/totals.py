@@ -1,0 +1,235 @@
+"""Amounts of money, people and utility, for any part of the population, summed in any way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .. import fields
+from ..affine import Affine, Block, Labels
+from ..arrays import Floats, Ints, frozen
+from ..errors import InputError, unknown
+from ..numbers import Numbers
+from ..view import View
+from .decision import Decision
+
+EACH_STATE = "each state"  # a way to sum that keeps every state of the lattice apart
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """What the plan does for some of the people, as vectors with an entry for each step.
+
+    `where` narrows the people, and `by` changes what the entries stand for. With scenarios, each
+    amount is that of the scenario in hand within a constraint, and the weighted mean within an
+    objective, unless a scenario is named.
+    """
+
+    _view: View
+    _decision: Decision
+    _scenario: int | None  # the scenario for which a constraint is being written
+    _axes: tuple[str, ...] = ("step",)
+    _conditions: Mapping[str, Any] = field(default_factory=dict)
+
+    def where(self, **conditions: Any) -> Totals:
+        """The same amounts for fewer people.
+
+        Args:
+            conditions: Any of `step`, `group`, `treatment` and `scenario`; a label of the states
+                (`state`, `count`, `latest`, `entry`); or a label of the groups. Each takes one
+                value or a list of them: `where(group="north", state=["shaky", "crisis"])`.
+        """
+        given = {name: value for name, value in conditions.items() if value is not None}
+        return replace(self, _conditions={**self._conditions, **given})
+
+    def by(self, *names: str) -> Totals:
+        """The same amounts, with an entry for each value of anything that `where` takes.
+
+        With several `names` there is an entry for each combination, and with none a single total.
+        """
+        return replace(self, _axes=names)
+
+    @property
+    def spend(self) -> Affine:
+        """Money spent on treatments."""
+        return self._tallied(self._decision.spend)
+
+    @property
+    def treated(self) -> Affine:
+        """People treated."""
+        return self._tallied(self._decision.treated)
+
+    @property
+    def benefit(self) -> Affine:
+        """Utility gained, counted at the step of the treatment."""
+        return self._tallied(self._decision.benefit)
+
+    @property
+    def left(self) -> Affine:
+        """People who are active and untreated once the step's treatments have been given."""
+        return self._remaining(self._decision.left, 1.0)
+
+    @property
+    def present(self) -> Affine:
+        """People who are active and untreated at the start of the step."""
+        return self.left + self._tallied(self._decision.treated, with_past=False)
+
+    @property
+    def failures(self) -> Affine:
+        """People who fail at the step, among them those for whom a treatment did not work."""
+        return self._remaining(self._decision.unprotected, self._decision.lattice.failure)
+
+    @property
+    def size(self) -> Floats:
+        """The people who enter, as plain numbers."""
+        decision = self._decision
+        if self._needs_states or "step" in self._names:
+            return self._plain(decision.lattice.arrivals)
+        entry, weight = self._layout(by_state=False, of_people=True)
+        sizes = np.tile(decision.sizes, decision.lattice.scenarios)[:, None]
+        return frozen(self._summed(entry[:1, :, :1], weight[:1, :, :1] * sizes))
+
+    @property
+    def baseline_failures(self) -> Floats:
+        """The people who would fail if nobody were treated, as plain numbers."""
+        lattice = self._decision.lattice
+        return self._plain(lattice.mass * lattice.failure)
+
+    @property
+    def labels(self) -> Labels:
+        """What each entry stands for."""
+        if EACH_STATE in self._axes or not self._axes:
+            return None
+        return tuple(map(",".join, product(*(self._values(name) for name in self._axes))))
+
+    # From variables to entries
+
+    def _tallied(self, block: Block, with_past: bool = True) -> Affine:
+        decision = self._decision
+        past = decision.past if with_past else None
+        if self._needs_states:
+            entry, weight = self._layout(by_state=True)
+            weight = weight * decision.tallies[block]
+            total = self._total(decision.share, entry, weight * decision.lattice.mass)
+        else:
+            entry, weight = self._layout(by_state=False)
+            total = self._total(block, entry, weight * decision.open[:, None, None])
+            past = None if past is None else decision.tally(past, block).reshape(weight.shape)
+        return total if past is None else total + self._summed(entry, weight * past)
+
+    def _remaining(self, block: Block, per_person: Floats | float) -> Affine:
+        entry, weight = self._layout(by_state=True, of_people=True)
+        return self._total(block, entry[0], weight[0] * self._decision.lattice.mass * per_person)
+
+    def _plain(self, by_state: Floats) -> Floats:
+        entry, weight = self._layout(by_state=True, of_people=True)
+        return frozen(self._summed(entry[0], weight[0] * by_state))
+
+    def _total(self, block: Block, entry: Ints, weight: Floats) -> Affine:
+        """Add weight · variable into its entry, for each variable of a block."""
+        view = self._view
+        view.record.blocks_read[block] = None
+        if view.numbers is not None:
+            amounts = weight * view.numbers[block].reshape(weight.shape)
+            return Numbers.holding(self._summed(entry, amounts), self.labels)
+        used = np.flatnonzero(weight)
+        places = entry.ravel()[used], used
+        matrix = csr_array((weight.ravel()[used], places), (self._length, block.size))
+        return Affine({block: matrix}, np.zeros(self._length), self.labels)
+
+    def _summed(self, entry: Ints, amounts: Floats) -> Floats:
+        return np.bincount(entry.ravel(), amounts.ravel(), self._length).astype(float, copy=False)
+
+    def _layout(self, by_state: bool, of_people: bool = False) -> tuple[Ints, Floats]:
+        """The entry that each variable goes to, and its weight: 0 if it is not among the people.
+
+        Both are tables of treatments by states, or else of steps by parts by treatments.
+        """
+        decision, lattice = self._decision, self._decision.lattice
+        if of_people and "treatment" in self._names:
+            raise InputError("only spend, treated and benefit can be told apart by treatment.")
+        shape = lattice.gains.shape if by_state else decision.most.shape
+        entry: Any = 0
+        for name in self._axes:
+            codes = self._codes(name, by_state)
+            entry = codes if name == EACH_STATE else entry * len(self._values(name)) + codes
+        weight: Any = 1.0
+        for name, wanted in self._conditions.items():
+            weight = weight * np.isin(self._codes(name, by_state), self._chosen(name, wanted))
+        if decision.scenarios and "scenario" not in self._names:
+            weights = decision.weights
+            if self._scenario is not None:
+                self._view.record.reads_scenario = True
+                weights = (np.arange(len(weights)) == self._scenario) * 1.0
+            weight = weight * weights[self._codes("scenario", by_state)]
+        return np.broadcast_to(entry, shape), np.broadcast_to(weight, shape)
+
+    # The names that people can be told apart by
+
+    @property
+    def _names(self) -> set[str]:
+        return {*self._axes, *self._conditions}
+
+    @property
+    def _needs_states(self) -> bool:
+        return bool(self._names & {EACH_STATE, *self._decision.lattice.labels})
+
+    @property
+    def _length(self) -> int:
+        if EACH_STATE in self._axes:
+            return self._decision.lattice.size
+        return int(np.prod([len(self._values(name)) for name in self._axes]))
+
+    def _values(self, name: str) -> tuple[str, ...]:
+        """Every value that a name takes, in the order of the entries."""
+        decision = self._decision
+        fixed = {
+            "step": decision.step_labels,
+            "group": decision.groups,
+            "treatment": decision.treatments,
+            "scenario": decision.scenarios,
+        }
+        if fixed.get(name):
+            return fixed[name]
+        if name in decision.lattice.labels:
+            return decision.lattice.label_codes[name][1]
+        known = dict.fromkeys(label for labels in decision.group_labels for label in labels)
+        if name not in known:
+            choices = [*filter(fixed.get, fixed), *decision.lattice.labels, *known]
+            raise unknown("way to tell people apart", name, choices)
+        for group, labels in zip(decision.groups, decision.group_labels, strict=True):
+            if name not in labels:
+                raise InputError(f"group {group!r} has no label {name!r}, which other groups have.")
+        return tuple(dict.fromkeys(labels[name] for labels in decision.group_labels))
+
+    def _codes(self, name: str, by_state: bool) -> Any:
+        """Each variable's place among `_values(name)`, in a shape that broadcasts over them."""
+        decision, lattice = self._decision, self._decision.lattice
+        if name == EACH_STATE:
+            return np.arange(lattice.size)
+        values = self._values(name)
+        if name in lattice.labels:
+            return lattice.label_codes[name][0]
+        if name == "step":
+            return lattice.step - 1 if by_state else np.arange(lattice.horizon)[:, None, None]
+        if name == "treatment":
+            numbers = np.arange(lattice.treatments)
+            return numbers[:, None] if by_state else numbers
+        scenario, group = np.divmod(np.arange(lattice.parts), lattice.groups)
+        by_part = scenario if name == "scenario" else group
+        if name not in ("scenario", "group"):
+            by_part = np.array([values.index(own[name]) for own in decision.group_labels])[group]
+        return by_part[lattice.part] if by_state else by_part[:, None]
+
+    def _chosen(self, name: str, wanted: Any) -> list[int]:
+        values = self._values(name)
+        several = fields.is_list(wanted) and str(wanted) not in values  # a state may be a tuple
+        for value in wanted if several else [wanted]:
+            if str(value) not in values:
+                raise unknown(name, value, values)
+        return [values.index(str(value)) for value in (wanted if several else [wanted])]

@@ -1,0 +1,59 @@
+"""The Lagrangian bound on an over-time allocation: charge for the rows, and sweep the lattice.
+
+With every row replaced by a charge, each person's problem is optimal stopping, which one backward
+pass solves. Whatever the prices are, no feasible plan does better than that.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.affine import Block
+from ...models.arrays import Floats
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.program import Row
+from ..audit import price_rows
+from .pricing import find_price
+from .scope import budget_left
+
+Prices = Mapping[str, Floats]
+
+
+def bound_at(problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]) -> float:
+    """The bound at these prices. `values` tells how large the unbounded auxiliaries may be."""
+    constant, reward = priced_objective(problem, prices, values)
+    return constant + problem.lattice.best_total(reward)
+
+
+def priced_objective(
+    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
+) -> tuple[float, Floats]:
+    """The objective less the priced rows: a constant, and a reward by treatment and state."""
+    program = problem.program
+    assert program.objective is not None
+    with_objective = (*program.rows, Row("", "", -program.objective))
+    charged, charges = price_rows(program, {**prices, "": np.ones(1)}, values, with_objective)
+    constant, reward = problem.decision.rewards(charges)
+    return constant - charged, reward
+
+
+def with_best_budget_price(
+    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
+) -> Prices:
+    """The other prices as they are, and the budget's that gives the lowest bound with them."""
+    lattice, weights = problem.lattice, problem.decision.weights
+    others = {name: price for name, price in prices.items() if name != "budget"}
+    others.pop("schedule.definition", None)
+    rows = {row.name: len(row.excess) for row in problem.program.rows}
+    for name in rows.keys() & {"max-min", "worst-share"}:
+        others.setdefault(name, np.full(rows[name], 1 / rows[name]))
+    gains = priced_objective(problem, others, values)[1]
+    # With scenarios, each pays the price on its own weighted share of the schedule.
+    costs = lattice.costs * weights[lattice.scenario] if problem.scenarios else lattice.costs
+    price = find_price(replace(lattice, gains=gains, costs=costs), budget_left(problem)).price
+    entries = rows.get("budget", 1)
+    others["budget"] = np.full(entries, price / entries)
+    if problem.scenarios:
+        others["schedule.definition"] = price * weights.repeat(problem.horizon)
+    return others

@@ -1,0 +1,40 @@
+"""`to_pyomo`: the MILP as a model for the user to read, change or solve."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...models.errors import require
+from ...models.over_time.problem import OverTimeAllocation
+from ..interface import Settings
+from ..solving import prepared
+from .formulation import Submodel, formulate
+from .milp import solve_in_order, whole_model
+from .runs import Runner
+
+_SECONDS_TO_FIND_BINARIES = 20
+
+
+def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
+    """The MILP as a Pyomo `ConcreteModel`, in the problem's own units.
+
+    Args:
+        problem: The problem to write.
+        full: Whether to write every rank binary, which is the default. Otherwise the problem is
+            solved first, for up to 20 s, and only the binaries that this took are written. That
+            model has the same optimum, but may lose the order if it is changed.
+
+    Raises:
+        Refusal: The problem is not an over-time allocation, or is past `milp`'s size limit.
+    """
+    from .pyomo_model import PyomoModel
+
+    require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
+    problem = prepared(problem, Settings())
+    submodel = whole_model(problem)
+    if not full and problem.ranked:
+        runner = Runner(problem, Settings(time_limit=_SECONDS_TO_FIND_BINARIES))
+        answer = solve_in_order(runner, Submodel())
+        if answer.outcome == "interrupted":
+            raise KeyboardInterrupt
+        submodel = runner.submodel if answer.outcome == "finished" else submodel
+    return PyomoModel(formulate(problem, replace(submodel, all_tallies=True)), natural=True).model
