@@ -74,7 +74,7 @@ def check_affordable(p: Floats, costs: Floats, allowance: Allowance) -> None:
     if excess > costs.max() + ROUNDING * allowance.planned or excess >= movable - ROUNDING:
         raise InputError(
             f"the probabilities plan for {spend:,.7g}, and the budget allows "
-            f"{allowance.planned:,.7g}. Solve for that budget, or give a larger one."
+            f"{allowance.limit:,.7g}. Solve for that budget, or give a larger one."
         )
 
 

@@ -132,8 +132,8 @@ class Comparison:
 
     def _allowing_for_unseen_bands(self, effect: Statistic, values: Floats) -> Statistic:
         trial, inside = self.trial, self.inside
-        bands = unseen_bands(trial.p[inside], trial.treated[inside], self.seen[inside])
-        check_overlap(bands, self.weights, self.among)
+        bands = unseen_bands(trial.p[inside], trial.treated[inside], self.weights[inside])
+        check_overlap(bands, self.among)
         return effect.widened(unseen_variance(bands, effect.value, values[inside]))
 
 

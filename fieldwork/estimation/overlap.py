@@ -11,7 +11,11 @@ from ...models.arrays import Flags, Floats
 from ...models.errors import InputError
 
 _SMALL_CHANCE = 0.2  # as a share of the mean chance of that arm
-_MOST_SHIFT = 2.0  # in standard errors, if the band's effect differs by the outcome's deviation
+
+# How far a band would shift the estimate, in standard errors, if its effect differed from the
+# others' by the outcome's standard deviation.
+_HARMLESS_SHIFT = 0.2
+_MOST_SHIFT = 2.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Band:
         share: Their share of everyone.
         chance: Their greatest chance of that arm.
         next_chance: The least such chance among the rest.
+        shift: How far they could shift the estimate: see `_HARMLESS_SHIFT`.
     """
 
     treated: bool
@@ -31,25 +36,29 @@ class Band:
     share: float
     chance: float
     next_chance: float
+    shift: float
 
 
-def unseen_bands(p: Floats, treated: Flags, seen: Flags) -> list[Band]:
-    """The band that each arm lacks, if it lacks one. `seen` marks those who have an outcome."""
-    bands = []
+def unseen_bands(p: Floats, treated: Flags, weights: Floats) -> list[Band]:
+    """The band that each arm lacks, if it lacks one that is large enough to matter.
+
+    The weights sum to 1 in each arm, and are 0 for people with no outcome.
+    """
+    bands, seen = [], weights > 0
     for arm, chance in ((True, p), (False, 1 - p)):
         least_seen = chance[seen & (treated == arm)].min()
         inside = chance < min(least_seen * (1 - 1e-6), _SMALL_CHANCE * chance.mean())
-        if inside.any():
+        shift = float(inside.mean() / np.sqrt(weights @ weights))
+        if shift > _HARMLESS_SHIFT:
             edges = float(chance[inside].max()), float(chance[~inside].min())
-            bands.append(Band(arm, int(inside.sum()), float(inside.mean()), *edges))
+            bands.append(Band(arm, int(inside.sum()), float(inside.mean()), *edges, shift))
     return bands
 
 
-def check_overlap(bands: list[Band], weights: Floats, among: str = "") -> None:
+def check_overlap(bands: list[Band], among: str = "") -> None:
     """Refuse a band so large that a guess at its effect would decide the answer."""
-    error_per_deviation = np.sqrt(weights @ weights)
     for band in bands:
-        if band.share <= _MOST_SHIFT * error_per_deviation:
+        if band.shift <= _MOST_SHIFT:
             continue
         edge = f"{band.chance:.3g} or less" if band.treated else f"{1 - band.chance:.3g} or more"
         between = np.sqrt(band.chance * min(band.next_chance, 0.5))

@@ -159,7 +159,7 @@ class Estimate(Report):
         sizes = {"people": [group.people for group in groups.values()]}
         return {
             f"Effect by {name}": {**_effect_table(groups), **sizes},
-            f"Difference from {next(iter(groups))}": _effect_table(differences),
+            f"Difference from {name} {next(iter(groups))}": _effect_table(differences),
             f"Effect on those who take it up, by {name}": _effect_table(takers),
         }
 

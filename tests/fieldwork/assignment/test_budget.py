@@ -26,7 +26,7 @@ def term(draw_week, weeks=10):
     [
         (np.full(300, 0.333333), 100),
         (np.full(300, 0.333), 100),
-        (np.full(300, 0.6667), 200),
+        (np.full(300, 0.3333), 100),
         (np.full(1000, 0.7, np.float32), 700),
         (np.full(303, 0.33), 99),  # 99.99 is what was meant
     ],

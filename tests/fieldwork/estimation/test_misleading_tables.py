@@ -15,7 +15,8 @@ def thin_band(seed, people=90, chance=0.01, mirrored=False):
     rng, in_band = np.random.default_rng(seed), np.arange(300) < people
     p = np.where(in_band, chance, 0.4)
     trial = assign({"probability": 1 - p if mirrored else p}, seed=seed).to_frame()
-    return trial.assign(y=2 * trial.treated * ~in_band + rng.normal(size=300))
+    arm = trial.treated - mirrored  # -1 for controls, if they are the rare arm
+    return trial.assign(y=2 * arm * ~in_band + rng.normal(size=300))
 
 
 @pytest.mark.parametrize(("people", "mirrored"), [(90, False), (90, True), (40, False)])
