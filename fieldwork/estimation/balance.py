@@ -90,7 +90,7 @@ def _earns_credit(trial: Trial, draw: Draw, rows: Flags) -> bool:
     """Whether the draw fixed the number of units treated, and every outcome is there to show it."""
     if draw.method == "independent" or draw.costs or draw.by_size or not rows.any():
         return False
-    if np.isnan(trial.outcome[rows]).any():
+    if trial.too_certain or np.isnan(trial.outcome[rows]).any():
         return False
     # Among a few clusters, one overall total cancels too little to be worth estimating.
     return not trial.clustered or (trial.drawn_whole and bool(draw.strata or draw.order))
