@@ -4,13 +4,16 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ...fieldwork.assignment.assign import assign
+from ...fieldwork.assignment.ids import id_column
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
 from ...instances.documents import Problem
+from ...instances.formats.arrow import is_id_name
 from ...instances.tables import is_table, read_table
 from ...models.errors import InputError
 from ...models.report import Report
 from ...models.table import Table
+from ...models.targeting.problem import LearningTargeting
 from .. import options
 
 
@@ -67,11 +70,20 @@ def run(args: Namespace) -> Report:
             cost=args.cost,
             earlier=None if args.earlier is None else list(map(read_table, args.earlier)),
             id=args.id,
-            keep=None if args.keep_all else args.keep or (),
+            keep=_kept(source, args),
         )
     except Unsolved as error:
         return error.design
     return options.write_outputs(drawn, args, overwrite=args.force)
+
+
+def _kept(source: Table | Problem, args: Namespace) -> list[str] | None:
+    """The columns that --keep names and, with no id, the first that is named like `student_id`."""
+    people = source.table if isinstance(source, LearningTargeting) else source
+    if args.keep_all or not isinstance(people, Table):
+        return None
+    like_ids = [] if id_column(people, args.id) else list(filter(is_id_name, people.names))
+    return [*(args.keep or ()), *like_ids[:1]]
 
 
 def _source(args: Namespace) -> Table | Problem:

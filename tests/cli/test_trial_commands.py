@@ -83,6 +83,9 @@ def test_the_list_holds_no_column_that_was_not_asked_for(cli, tmp_path):
     assert read_table("c.csv").numbers("row").tolist() == [2, 3, 4]
     cli("assign", "unnamed.csv", "--out", "d.csv", "--id", "pupil")
     assert read_table("d.csv").names[:2] == ("pupil", "probability")
+    (tmp_path / "named.csv").write_text(PEOPLE.replace("id,", "pupil_id,"))
+    cli("assign", "named.csv", "--out", "e.csv")
+    assert read_table("e.csv").names[:3] == ("row", "pupil_id", "probability")
 
 
 def test_of_two_draws_at_once_one_is_refused(cli, tmp_path, monkeypatch):
