@@ -2,12 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from ..fieldwork.locating import panel_for
 from ..fieldwork.panel import Panel
 from ..instances.atomic import PathLike
+from ..instances.ledger_files import read_ledger
 from ..instances.tables import read_table
 from ..models.over_time.problem import OverTimeAllocation
+from .options import reading
 
 _ROLES = {
     "id": "names the person",
@@ -15,6 +19,7 @@ _ROLES = {
     "signal": "is 1 for a warning",
     "failed": "is 1 if the person failed before the next step",
 }
+_NO_LEDGER = Path("none")
 
 
 def add_panel_columns(parser: ArgumentParser) -> None:
@@ -26,16 +31,42 @@ def add_panel_columns(parser: ArgumentParser) -> None:
     columns.add_argument("--group", metavar="COLUMN", help="give each group a model of its own")
 
 
+def add_learning(parser: ArgumentParser) -> None:
+    """Add what `fit` learns from: --covariates, --score, --cohort, --treated and --ledger."""
+    add = parser.add_argument_group("what to learn from").add_argument
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--covariates", **several, metavar="COLUMN", help="learn a risk score from these")
+    add("--score", metavar="COLUMN", help="use your own score at each step, and calibrate it")
+    add("--cohort", metavar="COLUMN", help="tells apart the past cohorts in one file")
+    add("--treated", metavar="COLUMN", help="is 1 from a person's treatment (default: treated)")
+    add(
+        "--ledger",
+        **several,
+        type=Path,
+        metavar="FILE",
+        help=f"who was treated when: one for each past cohort, in order, or {_NO_LEDGER}",
+    )
+
+
+def learning(args: Namespace) -> dict[str, Any]:
+    """The arguments of `fit` that the options of `add_learning` give."""
+    ledgers = [None if path == _NO_LEDGER else read_ledger(path) for path in args.ledger]
+    return {"covariates": args.covariates, "score": args.score, "ledger": ledgers or None}
+
+
 def read_panel(path: PathLike, args: Namespace, problem: OverTimeAllocation | None = None) -> Panel:
-    """The panel in a file, with the columns that the options name, or else the problem."""
-    if problem is None:
-        return read_cohorts([path], args)
-    return panel_for(problem, read_table(path), **_named_columns(args))
+    """One cohort's panel, with the columns that the options name, or else that the problem does."""
+    table, names = read_table(path, **reading(args, path)), _named_columns(args)
+    for role in ("cohort", "treated"):  # in a backtest, these may be of the past cohorts alone
+        if hasattr(args, "cohort") and role in names and names[role] not in table:
+            del names[role]
+    return Panel.of(table, **names) if problem is None else panel_for(problem, table, **names)
 
 
 def read_cohorts(paths: Sequence[PathLike], args: Namespace) -> Panel:
     """The panel in several files, each a cohort of its own."""
-    return Panel.of([read_table(path) for path in paths], **_named_columns(args))
+    tables = [read_table(path, **reading(args, path)) for path in paths]
+    return Panel.of(tables, **_named_columns(args))
 
 
 def _named_columns(args: Namespace) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ..models.arrays import Flags, Floats, Ints, frozen
 from ..models.column import distinct
 from ..models.errors import InputError
 from ..models.over_time.problem import MOST_STEPS
-from ..models.spelling import NO_LABEL, merged
+from ..models.spelling import false_labels, merged
 from ..models.table import Table
 
 NEVER = np.iinfo(np.intp).max  # the step of treatment of someone who has had none
@@ -208,6 +208,13 @@ class Panel:
         codes, labels = _united([(codes, _blanked(texts)) for codes, texts in parts], exact=False)
         return codes[self.row], labels
 
+    def cells(self, name: str, rows: Ints) -> list[Any]:
+        """A column's values at some rows, as they were typed."""
+        if len(self.tables) == 1:
+            return list(self.table.columns[self.table.name_of(name)][self.row[rows]].tolist())
+        sources = map(self._source, rows.tolist())
+        return [table.columns[table.name_of(name)][place] for table, place in sources]
+
     def fault(self, name: str, row: int, reason: str) -> InputError:
         """The error for one cell of the sorted rows. `reason` continues "holds 'x', which"."""
         table, place = self._source(row)
@@ -342,7 +349,9 @@ def _united(
 
 
 def _blanked(texts: Sequence[str]) -> list[str]:
-    return ["" if text.strip() in NO_LABEL else text.strip() for text in texts]
+    labels = [text.strip() for text in texts]
+    missing = false_labels(labels)
+    return ["" if label in missing else label for label in labels]
 
 
 def _cohorts(tables: Sequence[Table], column: str | None) -> Ints:

@@ -13,6 +13,7 @@ from ..models.over_time.priors import PRIORS
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.rates import Rates
 from ..models.over_time.scenario import Scenario
+from ..models.over_time.scored import ScoreModel
 from ..models.over_time.signal import Signal
 from ..models.over_time.treatment import Treatment
 from ..models.over_time.utilities import UTILITIES
@@ -22,7 +23,7 @@ from ..models.targeting.variance import VARIANCE_BOUNDS
 from .schema import Reader, build, check_version, each, fields_of, keyed, of_constraint, of_kind
 
 FORMAT_VERSION = 1
-POPULATIONS: tuple[type[Population], ...] = ()
+POPULATIONS: tuple[type[Population], ...] = (ScoreModel,)
 
 Problem = OverTimeAllocation | LearningTargeting
 

@@ -30,6 +30,7 @@ from .over_time.problem import OverTimeAllocation
 from .over_time.progress import Progress
 from .over_time.rates import Rates
 from .over_time.scenario import Scenario
+from .over_time.scored import ScoreModel
 from .over_time.signal import Signal
 from .over_time.totals import Totals
 from .over_time.treatment import Treatment
@@ -112,6 +113,7 @@ __all__ = [
     "Rule",
     "Scenario",
     "ScipyPrior",
+    "ScoreModel",
     "SetupCost",
     "Signal",
     "SlopeLimit",

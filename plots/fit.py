@@ -1,4 +1,4 @@
-"""Observed against fitted failure and signal rates, by step."""
+"""How well a fitted model matches the records."""
 
 from typing import Any
 
@@ -7,14 +7,36 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..fieldwork.fitting.estimates import LEVEL, GroupFit
-from ..fieldwork.fitting.report import DESCRIPTIONS, Fit
-from .canvas import BLUE, ORANGE, draw, panels
+from ..fieldwork.fitting.score_report import ScoreFit
+from ..fieldwork.fitting.signal_report import DESCRIPTIONS, SignalFit
+from ..models.report import printable
+from .canvas import BLUE, GREY, ORANGE, draw, panels
 
 _MOST_GROUPS = 8
+_MOST_COLUMNS = 12
 
 
 @draw.register
-def _fit(fit: Fit, figure: Figure) -> None:
+def _score_fit(fit: ScoreFit, figure: Figure) -> None:
+    calibration, influence = panels(figure, 1, 2)
+    tenths = fit.calibration()
+    top = 1.08 * max(*tenths["predicted"], *tenths["observed"])
+    calibration.plot([0, top], [0, top], "--", color=GREY, label="a perfect match")
+    calibration.plot(tenths["predicted"], tenths["observed"], "o", label="a tenth of the rows")
+    calibration.set(title="Failure by the horizon, held out", xlim=(0, top), ylim=(0, top))
+    calibration.set(xlabel="predicted", ylabel="observed")
+    calibration.legend(frameon=False)
+    for axis in (calibration.xaxis, calibration.yaxis):
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+
+    table = {name: list(cells)[:_MOST_COLUMNS] for name, cells in fit.influence().items()}
+    influence.barh([printable(name) for name in table["column"]], table["influence"], color=BLUE)
+    influence.set(title="What moves the score", xlabel="standard deviation of log-odds")
+    influence.invert_yaxis()
+
+
+@draw.register
+def _signal_fit(fit: SignalFit, figure: Figure) -> None:
     shown = sorted(fit.groups, key=lambda group: -group.tally.people)[:_MOST_GROUPS]
     shown.sort(key=fit.groups.index)
     if len(shown) > 1:

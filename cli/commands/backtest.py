@@ -1,38 +1,65 @@
-"""Fit on one cohort and replay each policy on another, counting the failures it would prevent."""
+"""Fit on past cohorts and replay each policy on another, counting the failures it would reach."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from ...fieldwork.backtesting.backtest import BUDGETS, backtest
+from ...fieldwork.fitting.fit import fit
+from ...fieldwork.replanning.checks import over_time
+from ...models.errors import InputError
 from ...models.report import Report
 from .. import options
-from ..panel_options import add_panel_columns, read_panel
+from ..panel_options import add_learning, add_panel_columns, learning, read_cohorts, read_panel
 from ..replanning_options import add_caution
+from ..report_option import add_report, write_report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--train", type=Path, required=True, metavar="PANEL", help="the cohort to fit on")
-    add("--test", type=Path, required=True, metavar="PANEL", help="the cohort to replay on")
-    add(
-        "--budget",
-        type=float,
-        nargs="+",
-        action="extend",
-        metavar="SHARE",
-        help=f"shares of the test cohort (default: {' '.join(map(str, BUDGETS))})",
+    add, model = parser.add_argument, parser.add_mutually_exclusive_group(required=True)
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    model.add_argument("--train", **several, type=Path, metavar="PANEL", help="cohorts to fit on")
+    model.add_argument(
+        "--instance",
+        metavar="FILE",
+        help="replay this instance as it stands, with its budget, costs and constraints",
     )
+    add("--test", type=Path, required=True, metavar="PANEL", help="the cohort to replay on")
+    usual = " ".join(map(str, BUDGETS))
+    words = f"shares of the test cohort (default: the instance's, or {usual})"
+    add("--budget", **several, type=float, metavar="SHARE", help=words)
     add("--horizon", type=int, metavar="STEPS", help="(default: the test's last step plus one)")
+    add("--by", **several, default=[], metavar="COLUMN", help="show the reach by these labels")
     add_caution(parser)
-    add_panel_columns(parser)
+    options.add_seed(parser)
     options.add_out(parser)
     options.add_plot(parser)
+    add_report(parser)
+    options.add_reading(parser)
+    add_learning(parser)
+    add_panel_columns(parser)
 
 
 def run(args: Namespace) -> Report:
-    options.check_outputs(args, [args.train, args.test])
-    train, test = read_panel(args.train, args), read_panel(args.test, args)
+    train: Any
+    if args.instance:
+        if args.covariates or args.score or args.ledger:
+            raise InputError("--covariates, --score and --ledger are for fitting, with --train.")
+        train = over_time(args.instance, options.load_instance(args, args.test))
+        test = read_panel(args.test, args, train)
+    else:
+        options.check_outputs(args, [*args.train, *args.ledger, args.test])
+        past, test = read_cohorts(args.train, args), read_panel(args.test, args)
+        train = fit(past, **learning(args), bootstrap=0, seed=args.seed)
     result = backtest(
-        train, test, args.budget or BUDGETS, horizon=args.horizon, caution=args.caution
+        train,
+        test,
+        args.budget,
+        horizon=args.horizon,
+        by=args.by,
+        caution=args.caution,
+        seed=args.seed,
     )
-    return options.write_outputs(result, args)
+    options.write_outputs(result, args)
+    write_report(result, args)
+    return result

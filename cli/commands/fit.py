@@ -1,4 +1,4 @@
-"""Fit a model to a panel of records, with a row for each person and step, and write an instance."""
+"""Learn who fails from past records, with a row for each person and step, and write an instance."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -8,64 +8,91 @@ from ...fieldwork.fitting.report import Fit
 from ...instances.files import check_name, load, save
 from ...models import fields
 from ...models.errors import InputError
-from ..options import add_plot, add_seed, check_outputs, write_outputs
-from ..panel_options import add_panel_columns, read_panel
+from .. import options
+from ..panel_options import add_learning, add_panel_columns, learning, read_cohorts
+from ..report_option import add_report, write_report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("panel", type=Path, metavar="PANEL", help="a table of past records")
-    parser.add_argument(
+    add = parser.add_argument
+    add("panel", type=Path, nargs="+", metavar="PANEL", help="past records, a file for each cohort")
+    add(
         "--model",
         default="auto",
-        help=f"{', '.join(MODELS)} (default: auto; prior is the best of the paper's three)",
+        help=f"for warnings alone: {', '.join(MODELS)} (default: auto; prior is the best of the"
+        " paper's three)",
     )
-    parser.add_argument(
+    add(
         "--bootstrap",
         type=int,
         default=200,
         metavar="N",
-        help="resamples for the intervals, or 0 for none (default: 200)",
+        help="for warnings alone: resamples for the intervals, or 0 for none (default: 200)",
     )
-    add_seed(parser)
-    add_plot(parser)
+    options.add_seed(parser)
+    options.add_plot(parser)
+    add_report(parser)
+    options.add_reading(parser)
+    add_learning(parser)
     add_panel_columns(parser)
-    instance = parser.add_argument_group("the instance file")
-    instance.add_argument("--out", type=Path, metavar="FILE", help="write it (.toml)")
-    instance.add_argument("--force", action="store_true", help="replace one that differs")
-    instance.add_argument(
+    add = parser.add_argument_group("the instance file").add_argument
+    add("--out", type=Path, metavar="FILE", help="write it (.toml)")
+    add("--force", action="store_true", help="replace one that differs")
+    add(
         "--budget",
         type=float,
         default=0.1,
         metavar="SHARE",
         help="the share of the people who can be treated (default: 0.1)",
     )
-    instance.add_argument(
-        "--size", type=int, metavar="N", help="the next cohort's people (default: write shares)"
-    )
-    instance.add_argument(
-        "--horizon", type=int, metavar="T", help="its last step plus one (default: as the panel's)"
+    add("--size", type=int, metavar="N", help="the next cohort's people (default: write shares)")
+    add(
+        "--horizon",
+        action="append",
+        metavar="T",
+        help="its last step plus one (default: as the panel's); GROUP=T is for one group",
     )
 
 
 def run(args: Namespace) -> Fit:
-    check_outputs(args, [args.panel])
+    options.check_outputs(args, [*args.panel, *args.ledger])
     if args.out:
         check_name(args.out)
-    if args.horizon is not None:
-        fields.whole("horizon", args.horizon, least=1)
-    share = fields.share("budget", args.budget)
+    if len({path.resolve() for path in args.panel}) < len(args.panel):
+        raise InputError("a panel is named twice, so its people would count twice.")
+    horizon, share = _horizon(args.horizon or []), fields.share("budget", args.budget)
     size = 1 if args.size is None else fields.whole("size", args.size, least=1)
-    panel = read_panel(args.panel, args)
-    fitted = fit(panel, model=args.model, bootstrap=args.bootstrap, seed=args.seed)
+    fitted = fit(
+        read_cohorts(args.panel, args),
+        **learning(args),
+        model=args.model,
+        bootstrap=args.bootstrap,
+        seed=args.seed,
+    ).with_timing(share)
     budget = round(share * size, 9)  # so that 0.29 of 100 is 29 whole people
-    problem = fitted.problem(budget=budget, size=size, horizon=args.horizon)
+    problem = fitted.problem(budget=budget, size=size, horizon=horizon)
     if args.out and args.out.exists() and not args.force and not _holds(args.out, problem):
         raise InputError(f"{args.out} holds another instance, or edits. --force replaces it.")
     if args.out:
         unit = "shares of the cohort" if size == 1 else "people"
-        save(problem, args.out, f"{fitted.title}, from {args.panel.name}. Amounts are {unit}.")
-    write_outputs(fitted, Namespace(plot=args.plot))
+        sources = ", ".join(path.name for path in args.panel)
+        save(problem, args.out, f"{fitted.title}, from {sources}. Amounts are {unit}.")
+    options.write_outputs(fitted, Namespace(plot=args.plot))
+    write_report(fitted, args)
     return fitted
+
+
+def _horizon(given: list[str]) -> int | dict[str, int] | None:
+    """One number, or a number for each of some groups."""
+    horizons = {}
+    for text in given:
+        group, _, number = text.rpartition("=")
+        if not number.strip().removeprefix("-").isdecimal():
+            raise InputError(f"horizon must be a whole number, or GROUP=NUMBER, not {text!r}.")
+        horizons[group] = fields.whole("horizon", int(number), least=1)
+    if "" in horizons and len(horizons) > 1:
+        raise InputError("give --horizon as one number, or as GROUP=NUMBER for each group.")
+    return horizons.get("", horizons or None)
 
 
 def _holds(path: Path, problem: object) -> bool:

@@ -1,131 +1,192 @@
-"""`backtest`: fit on one cohort, and replay each policy on the records of another."""
+"""`backtest`: fit on past cohorts, and replay each policy on the records of another."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...models import fields
-from ...models.arrays import Floats
+from ...models.arrays import Ints
 from ...models.errors import InputError
-from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
-from ...models.over_time.queues import fill
-from ...solvers.solving import solve
+from ...models.over_time.problem import OverTimeAllocation
 from ..fitting.fit import fit
-from ..fitting.report import Fit
-from ..panel import Panel
-from ..replanning.replanner import Planner, Policy, Standing
-from ..rosters import records
-from ..simulation.policies import fixed_plan
-from .report import Backtest, Replay
+from ..fitting.report import Fit, group_horizons
+from ..fitting.signal_report import SignalFit
+from ..locating import group_numbers, panel_for
+from ..panel import NEVER, Panel
+from ..replanning.checks import in_shares, over_time
+from .policies import PastCohort
+from .report import Backtest
 
 BUDGETS = (0.05, 0.1, 0.25)
 MOST_BUDGETS = 100
+MOST_LABELS = 200  # in a column to report on
 
 
 def backtest(
     train: Any,
     test: Any,
-    budget: float | Sequence[float] = BUDGETS,
+    budget: float | Sequence[float] | None = None,
     *,
+    covariates: Sequence[str] = (),
+    score: str | None = None,
+    constraints: Sequence[Any] = (),
     horizon: int | None = None,
+    by: str | Sequence[str] = (),
     caution: float | None = None,
+    seed: int = 0,
 ) -> Backtest:
-    """The failures that each policy would have prevented, with budgets as shares of `test`.
+    """Count the failures that each policy would have reached in time, in a past cohort.
 
-    `train` is a panel or a `Fit`. A failure counts as prevented if the person was treated before
-    it, which assumes that treatment always works and that nobody in the records had any. Ties count
-    in expectation. The horizon is the test cohort's last step plus one, unless given.
-    `caution` is that of `Planner`, for the default policy.
+    A failure counts as prevented if the person was treated before it. That assumes that treatment
+    always works, and that nobody in the records had any. At each step a policy sees only the
+    records up to that step.
+
+    Args:
+        train: What to learn from, as `fit` takes it; or a `Fit`; or an `OverTimeAllocation`, which
+            is replayed as it stands, with its own costs, constraints and timing.
+        test: The cohort to replay on: a `Panel`, or a table with the same columns.
+        budget: One or more shares of the test cohort that can be treated. By default an
+            instance's own budget, or else 0.05, 0.1 and 0.25.
+        covariates: The columns to learn a risk score from, as in `fit`.
+        score: The column of an office's own score, as in `fit`.
+        constraints: Constraints for every policy to keep, with amounts as shares of the cohort,
+            or in an instance's own units.
+        horizon: The last step plus one. By default, each group's as in the test cohort.
+        by: Columns of labels to show the reach by, besides any groups. No model reads them.
+        caution: The share by which re-planning marks later benefits down, as in `roster`.
+        seed: Fixes the fit's folds, and any lottery that is drawn.
+
+    Returns:
+        What each policy prevented and promised, with intervals and the reach by group.
+
+    Raises:
+        InputError: If anyone in the test cohort was treated or has no outcome, or the records
+            lack a column that the model reads.
+
+    Example:
+        >>> from forestall.instances import synthetic_marks
+        >>> past, later = synthetic_marks(seed=1), synthetic_marks(seed=2)
+        >>> prevented = backtest(past, later, 0.1, covariates=["mark"]).prevented
+        >>> prevented["default"] > 2 * prevented["random"]
+        True
     """
+    shares, seed = _shares(budget), fields.whole("seed", seed)
+    caution = None if caution is None else fields.share("caution", caution)
+    constraints = fields.items("constraints", constraints)
+    if isinstance(train, Fit | OverTimeAllocation) and (len(covariates) or score):
+        raise InputError("train is fitted already, so leave out covariates and score.")
+    paper = None
+    if isinstance(train, OverTimeAllocation):
+        if horizon not in (None, train.horizon):
+            raise InputError(f"the instance has its own horizon, {train.horizon}. Leave it out.")
+        instance = replace(over_time("train", train), constraints=[*train.rules, *constraints])
+        test = _untreated(panel_for(instance, test))
+        problems, model = _at_shares(instance, test, shares), instance.description
+    else:
+        fitted = train
+        if not isinstance(fitted, Fit):
+            fitted = fit(train, covariates=covariates, score=score, bootstrap=0, seed=seed)
+        if not isinstance(test, Panel):
+            test = panel_for(fitted.problem(budget=0, timing="replan"), test)
+        given = {"constraints": constraints, **_as_in_test(fitted, _untreated(test), horizon)}
+        problems = {share: fitted.problem(budget=share, **given) for share in shares or BUDGETS}
+        model = fitted.model
+        if of_signals := _signal_fit(fitted, test):
+            paper = of_signals.problem(budget=0, model="prior", timing="replan", **given)
+
+    first = next(iter(problems.values()))
+    cohort, labels = PastCohort(first, test, seed), _labels(test, by)
+    replays = []
+    for share, problem in problems.items():
+        replays += cohort.replays(share, problem, caution, paper)
+    return Backtest(
+        model=model,
+        failed=cohort.failed,
+        censored=cohort.censored,
+        horizon=first.horizon,
+        replays=tuple(replays),
+        timings={share: problem.timing for share, problem in problems.items()},
+        constraints=tuple(rule.title for rule in first.rules),
+        labels=labels,
+        warnings=cohort.warnings,
+    )
+
+
+def _shares(budget: float | Sequence[float] | None) -> list[float]:
+    if budget is None:
+        return []
     given = fields.items("budget", budget) if fields.is_list(budget) else [budget]
     shares = sorted({fields.share("budget", share) for share in given})
     if not 1 <= len(shares) <= MOST_BUDGETS:
         raise InputError(f"budget must hold 1 to {MOST_BUDGETS} shares, not {len(shares)}.")
-    test = Panel.of(test)
+    return shares
+
+
+def _untreated(test: Panel) -> Panel:
+    """The test cohort, once it is known to show what became of everyone with no help."""
+    if test.cohort.any():
+        raise InputError("the test records hold several cohorts. Replay one at a time.")
+    if (treated := test.treated_at < NEVER).any():
+        name = test.names.get("treated", "treated")
+        raise InputError(
+            f"the column {name!r} marks a treatment of id {test.ids[treated.argmax()]!r}, so the"
+            " records do not show who would have failed. Replay on a cohort in which nobody was"
+            " treated, or remove the column to accept that."
+        )
     test.require_outcomes()
-    horizon = test.last_step + 1 if horizon is None else horizon
-    horizon = fields.whole("horizon", horizon, least=2, most=MOST_STEPS)
-    fitted = train if isinstance(train, Fit) else fit(train, bootstrap=0)
-    default, paper = (_problem(fitted, model, test, horizon) for model in (None, "prior"))
-    ends, planner = test.last_row, Planner(default, whole=False, caution=caution)
-    return Backtest(
-        model=fitted.model,
-        people=len(test.ids),
-        failures=int(_failing(test, horizon).sum()),
-        censored=int((~test.failed[ends] & (test.step[ends] < horizon - 1)).sum()),
-        horizon=horizon,
-        replays=tuple(run for share in shares for run in _replays(planner, paper, test, share)),
-    )
+    return test
 
 
-def replay(problem: OverTimeAllocation, policy: Policy, test: Panel) -> tuple[Floats, Floats]:
-    """The people treated and the failures prevented at each step.
-
-    The policy is shown only counts of the signals so far. Outcomes serve to score it.
-    """
-    grid, groups = problem.grid, records.group_numbers(problem, test)
-    failing, last = _failing(test, problem.horizon), test.step[test.last_row]
-    untreated = np.ones(len(test.ids))  # each person's chance of being so, over the draws for ties
-    treated, prevented = np.zeros((2, problem.horizon - 1))
-    standing = Standing.at_start(np.zeros((1, 0)))
-    for step in range(1, problem.horizon):
-        layer, active = grid.layer(step), untreated * (last >= step)
-        states = records.states_at(grid, test, groups, step) - layer.start
-        waiting = np.bincount(states, active, layer.stop - layer.start).astype(float)
-        counts = policy(replace(standing, waiting=waiting[None]))
-        chance = active * np.minimum(counts[0] / np.where(waiting > 0, waiting, 1), 1)[states]
-        treated[step - 1], prevented[step - 1] = chance.sum(), chance @ failing
-        untreated -= chance
-        standing = standing.after(counts, problem.lattice.cost[layer], waiting[None])
-    return treated, prevented
+def _at_shares(
+    instance: OverTimeAllocation, test: Panel, shares: Sequence[float]
+) -> dict[float, OverTimeAllocation]:
+    """By share of the test cohort, the instance with the budget that treats so many at step 1."""
+    costs = instance.treatment_costs[0].min(axis=1)[group_numbers(instance, test)]
+    everyone = costs.mean() * (1 if in_shares(instance) else test.individual.max() + 1)
+    if not shares:
+        return {float(instance.budget / everyone): instance}
+    return {share: instance.with_changes(budget=round(share * everyone, 9)) for share in shares}
 
 
-def _failing(test: Panel, horizon: int) -> Floats:
-    return (test.failed & (test.step < horizon))[test.last_row].astype(float)
-
-
-def _problem(fitted: Fit, model: str | None, test: Panel, horizon: int) -> OverTimeAllocation:
-    """The fitted model, for a cohort of the test's size and groups, which step 1 reveals."""
-    problem = fitted.problem(budget=0, horizon=horizon, model=model)
-    sizes = np.bincount(records.group_numbers(problem, test), minlength=problem.grid.groups)
-    if not problem.groups:
-        return replace(problem, size=float(sizes[0]))
-    groups = zip(problem.groups, sizes.tolist(), strict=True)
-    return replace(problem, groups=[replace(group, size=n) for group, n in groups if n])
-
-
-def _replays(
-    planner: Planner, paper: OverTimeAllocation, test: Panel, share: float
-) -> Iterator[Replay]:
-    budget = share * len(test.ids)
-    default, paper = replace(planner.problem, budget=budget), replace(paper, budget=budget)
-    best, plan = solve(default), solve(paper)
-    by_paper = Planner(paper, whole=False)
-    runs = {
-        "default": (default, replace(planner, problem=default).replan, best.objective),
-        "replanned": (paper, by_paper.replan, plan.objective),
-        "fixed_plan": (paper, fixed_plan(by_paper, plan), plan.objective),
-        "act_at_once": _at_once(default, by_rank=True),
-        "random": _at_once(default, by_rank=False),
+def _as_in_test(fitted: Fit, test: Panel, horizon: int | None) -> dict[str, Any]:
+    """The arguments of `Fit.problem` for the test's groups and their lengths, in shares."""
+    if not fitted.grouped:
+        return {"horizon": int(group_horizons(["all"], np.array([test.last_step]), horizon)[0])}
+    everyone = fitted.problem(budget=0, timing="replan")
+    numbers = group_numbers(everyone, test)
+    present, first = np.unique(numbers, return_index=True)
+    names = [everyone.groups[number].name for number in present]
+    horizons = group_horizons(names, test.course_length[first], horizon).tolist()
+    sizes = (np.bincount(numbers)[present] / len(numbers)).tolist()
+    return {
+        "size": dict(zip(names, sizes, strict=True)),
+        "horizon": dict(zip(names, horizons, strict=True)),
     }
-    for name, (problem, policy, promised) in runs.items():
-        yield Replay(name, share, promised, *replay(problem, policy, test))
 
 
-def _at_once(
-    problem: OverTimeAllocation, by_rank: bool
-) -> tuple[OverTimeAllocation, Policy, float]:
-    """The whole budget at step 1, by no model: to those with a warning first, or to anyone."""
-    lattice, first = problem.lattice, problem.grid.layer(1)
-    place = ((problem.grid.count[first] == 0) & by_rank).astype(np.intp)
+def _signal_fit(fitted: Fit, test: Panel) -> Fit | None:
+    """The models of warnings alone, if both cohorts have warnings."""
+    if isinstance(fitted, SignalFit):
+        return fitted
+    if fitted.panel.signal_seen.any() and test.signal_seen.any():
+        return fit(fitted.panel, bootstrap=0, seed=fitted.seed)
+    return None
 
-    def treat(standing: Standing) -> Floats:
-        if standing.step > 1:
-            return np.zeros_like(standing.waiting)
-        queue = np.bincount(place, standing.waiting[0]).astype(float)
-        return np.asarray(standing.waiting * fill(queue, np.array(problem.budget))[place])
 
-    expected = treat(Standing.at_start(lattice.arrivals[None]))
-    return problem, treat, float(expected[0] @ lattice.gain[first])
+def _labels(test: Panel, by: str | Sequence[str]) -> Mapping[str, tuple[Ints, Sequence[str]]]:
+    """By column, each person's label at their first row."""
+    names = [by] if isinstance(by, str) else list(fields.items("by", by))
+    found = {}
+    for name in [test.names["group"], *names] if test.grouped else names:
+        codes, labels = test.labels(name)
+        if len(labels) > MOST_LABELS:
+            raise InputError(
+                f"by names {name!r}, which has {len(labels):,} values. The most is {MOST_LABELS}:"
+                " put them in bands first."
+            )
+        found[test.tables[0].name_of(name)] = codes[test.first_row], labels
+    return found

@@ -26,43 +26,50 @@ class Candidates:
 
     histories: Histories
     priors: Mapping[str, PriorFit]
-    folds: list[Ints]
+    fold: Ints  # of each of the histories' members
 
     @classmethod
     def of(cls, histories: Histories, random: np.random.Generator) -> Candidates:
-        """Fit the paper's model with each family of priors."""
+        """Fit the paper's model with each family of priors, and deal the people into folds."""
         tally = histories.tally(histories.people)
         priors: dict[str, PriorFit] = {}
         for name, family in FAMILIES.items():
             priors[name] = PriorFit.search(family, tally, priors.get("beta"))
-        return cls(histories, priors, histories.folds(FOLDS, random))
+        return cls(histories, priors, random.permutation(len(histories.members)) % FOLDS)
+
+    def chances(self, model: str, paper_model: str = "") -> list[Chances]:
+        """By fold, a model as fitted without it. The rates are shrunk toward `paper_model`."""
+        if model != RATES:
+            return self._prior_chances[model]
+        pairs = zip(self._training, self._prior_chances[paper_model], strict=True)
+        return [RatesFit.of(tally, paper).chances for tally, paper in pairs]
 
     def held_out(self, model: str, paper_model: str = "") -> Floats:
-        """Each person's log-likelihood, under the model as fitted without their fold.
+        """Each person's log-likelihood, under the model as fitted without their fold."""
+        pairs = zip(self.chances(model, paper_model), self._left_out, strict=True)
+        by_fold = [
+            fitted.log_likelihoods(self.histories).repeat(people) for fitted, people in pairs
+        ]
+        return np.concatenate(by_fold)
 
-        The rates are shrunk toward `paper_model`.
-        """
-        chances = self._fold_chances[paper_model if model == RATES else model]
-        if model == RATES:
-            pairs = zip(self._training, chances, strict=True)
-            chances = [RatesFit.of(tally, paper).chances for tally, paper in pairs]
-        scores = (fitted.log_likelihoods(self.histories) for fitted in chances)
-        return np.concatenate(list(map(np.repeat, scores, self.folds)))
+    @cached_property
+    def _left_out(self) -> list[Ints]:
+        return [self.histories.count(self.fold == fold) for fold in range(FOLDS)]
 
     @cached_property
     def _training(self) -> list[Tally]:
-        return [self.histories.tally(self.histories.people - fold) for fold in self.folds]
+        return [self.histories.tally(self.histories.people - fold) for fold in self._left_out]
 
     @cached_property
-    def _fold_chances(self) -> dict[str, list[Chances]]:
+    def _prior_chances(self) -> dict[str, list[Chances]]:
         return {
-            name: [whole.refit(tally).chances(tally.grid) for tally in self._training]
+            name: [whole.refit(tally).chances(tally.states) for tally in self._training]
             for name, whole in self.priors.items()
         }
 
 
 @dataclass(frozen=True)
-class Score:
+class HeldOutLikelihood:
     """A model's held-out log-likelihood, how far behind the best it is, and that gap's error."""
 
     held_out: float
@@ -70,11 +77,11 @@ class Score:
     standard_error: float
 
 
-def compare(by_person: Mapping[str, Floats]) -> dict[str, Score]:
+def compare(by_person: Mapping[str, Floats]) -> dict[str, HeldOutLikelihood]:
     """Every model is scored on the same people, so the error is that of a paired difference."""
     best = max(by_person.values(), key=np.sum)
     return {
-        name: Score(
+        name: HeldOutLikelihood(
             float(own.sum()), float(np.sum(best - own)), float(np.std(best - own) * len(own) ** 0.5)
         )
         for name, own in by_person.items()

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Floats
-from ...models.over_time.group import Group
-from ..fitting.grid import Grid
 from .candidates import RATES
-from .chances import Chances, per_person
+from .chances import Chances
+from .count_states import CountStates
 from .histories import Tally
 from .likelihood import PriorFit
 from .shrinking import RatesFit
@@ -47,9 +47,7 @@ class GroupFit:
     @property
     def observed(self) -> Floats:
         """The failure rate and the signal rate at each step."""
-        tally = self.tally
-        warnings = tally.present * tally.grid.latest
-        return per_person(tally, tally.by_step(tally.failed), tally.by_step(warnings))
+        return self.tally.rates_by_step(self.tally.failed, self.tally.first[1], self.tally.warned)
 
     def expected(self, model: str) -> Floats:
         """What a model expects of `observed`, given the histories before each step."""
@@ -57,17 +55,19 @@ class GroupFit:
 
     def chances(self, model: str) -> Chances:
         """What a model predicts in each state of the observed steps."""
-        return self.rates.chances if model == RATES else self.priors[model].chances(self.tally.grid)
+        if model == RATES:
+            return self.rates.chances
+        return self.priors[model].chances(self.tally.states)
 
-    def as_group(self, model: str, size: float, horizon: int) -> Group:
-        """The people of a problem. Past the last observed step, rates follow the paper's model."""
+    def population(self, model: str, horizon: int) -> dict[str, Any]:
+        """The fields that describe the people. Past the last step seen, rates follow the prior."""
         if model != RATES:
-            return Group(self.name, size, self.priors[model].prior, self.priors[model].signal)
+            return {"prior": self.priors[model].prior, "signal": self.priors[model].signal}
         chances = self.rates.chances
-        if horizon - 1 > chances.grid.horizon:
-            longer = self.priors[self.paper_model].chances(Grid(horizon - 1, memory=True))
+        if horizon - 1 > chances.states.steps:
+            longer = self.priors[self.paper_model].chances(CountStates(horizon - 1))
             chances = chances.followed_by(longer)
-        return Group(self.name, size, rates=chances.as_rates())
+        return {"rates": chances.as_rates()}
 
     def bootstrapped(self, resamples: Iterable[Tally]) -> GroupFit:
         """With percentile intervals, from refitting the chosen model to each resample."""

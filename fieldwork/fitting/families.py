@@ -12,7 +12,7 @@ from ...models.over_time.quadrature import Nodes
 _NEGLIGIBLE = -45.0  # a node's log weight
 
 
-class Family(ABC):
+class PriorFamily(ABC):
     """Priors whose parameters lie between `low` and `high`."""
 
     low: ClassVar[Floats]
@@ -23,7 +23,7 @@ class Family(ABC):
         """The prior with these parameters."""
 
     @abstractmethod
-    def rule(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
+    def quadrature(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
         """Its nodes, their weights, and the weights' derivatives by each parameter."""
 
     @abstractmethod
@@ -31,7 +31,7 @@ class Family(ABC):
         """Parameters from which to search, given a Beta prior that is roughly right."""
 
 
-class Betas(Family):
+class Betas(PriorFamily):
     """Parameters log α and log β."""
 
     low, high = np.log([1e-3, 1e-3]), np.log([1e3, 1e6])
@@ -39,7 +39,7 @@ class Betas(Family):
     def prior(self, at: Floats) -> BetaPrior:
         return BetaPrior(*np.exp(at))
 
-    def rule(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
+    def quadrature(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
         nodes = self.prior(at).nodes(spacing)
         relative = nodes.log_weight - nodes.log_weight.max()
         kept = np.flatnonzero(relative > _NEGLIGIBLE)
@@ -53,7 +53,7 @@ class Betas(Family):
         return [np.log([near.alpha * scale, near.beta * scale]) for scale in (0.3, 3)]
 
 
-class BetaPairs(Family):
+class BetaPairs(PriorFamily):
     """Two Betas' parameters, and the first one's share."""
 
     low, high = np.r_[Betas.low, Betas.low, 1e-4], np.r_[Betas.high, Betas.high, 1 - 1e-4]
@@ -61,9 +61,9 @@ class BetaPairs(Family):
     def prior(self, at: Floats) -> Prior:
         return MixturePrior([Betas().prior(at[:2]), Betas().prior(at[2:4])], [at[4], 1 - at[4]])
 
-    def rule(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
-        (first, one, by_one), share = Betas().rule(at[:2], spacing), at[4]
-        second, other, by_other = Betas().rule(at[2:4], spacing)
+    def quadrature(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
+        (first, one, by_one), share = Betas().quadrature(at[:2], spacing), at[4]
+        second, other, by_other = Betas().quadrature(at[2:4], spacing)
         slopes = np.zeros((5, len(one) + len(other)))
         slopes[:2, : len(one)], slopes[2:4, len(one) :] = share * by_one, (1 - share) * by_other
         slopes[4] = np.r_[one, -other]
@@ -76,7 +76,7 @@ class BetaPairs(Family):
         return [np.r_[np.log(shape * scales), share] for scales, share in splits]
 
 
-class Atoms(Family):
+class Atoms(PriorFamily):
     """Any weights on a fine grid of risks, of which the maximum keeps only a few."""
 
     risks = 1 / (1 + np.exp(-np.linspace(-12, 4, 81)))
@@ -86,7 +86,7 @@ class Atoms(Family):
     def prior(self, at: Floats) -> Prior:
         return DiscretePrior(self.risks[at > 0].tolist(), (at[at > 0] / at.sum()).tolist())
 
-    def rule(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
+    def quadrature(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
         total = max(at.sum(), 1e-12)
         return self._nodes, at / total, (np.eye(len(at)) - at / total) / total
 

@@ -11,10 +11,10 @@ from ...models.arrays import Floats
 from ...models.over_time.priors import BetaPrior, Prior
 from ...models.over_time.quadrature import Nodes, safe_log
 from ...models.over_time.signal import Signal
-from ..fitting.grid import Grid
 from .ascent import Surface, ascend
 from .chances import Chances
-from .families import Betas, Family
+from .count_states import CountStates
+from .families import Betas, PriorFamily
 from .histories import Tally
 
 # The last two parameters: log exponent and noise. A trace of noise keeps every history possible.
@@ -25,40 +25,44 @@ _LOW, _HIGH = np.array([np.log(1e-4), 1e-6]), np.array([np.log(1e5), 0.499])
 class PriorFit:
     """A maximum of the likelihood within one family."""
 
-    family: Family
-    at: Floats
+    family: PriorFamily
+    estimate: Floats  # the family's parameters, then the signal's
     log_likelihood: float
 
     @classmethod
-    def search(cls, family: Family, tally: Tally, beta: PriorFit | None = None) -> PriorFit:
+    def search(cls, family: PriorFamily, tally: Tally, beta: PriorFit | None = None) -> PriorFit:
         """The best maximum from several starts, which lie around the Beta fit if there is one."""
-        near, signal = (Betas().prior(beta.at[:2]), beta.at[2:]) if beta else _guess(tally)
-        found = (_climb(family, tally, np.r_[start, signal]) for start in family.starts(near))
+        near, signal = (
+            (Betas().prior(beta.estimate[:2]), beta.estimate[2:])
+            if beta
+            else _starting_point(tally)
+        )
+        found = (_maximise(family, tally, np.r_[start, signal]) for start in family.starts(near))
         return max(found, key=lambda fit: fit.log_likelihood)
 
     def refit(self, tally: Tally) -> PriorFit:
         """The maximum for similar counts."""
-        return _climb(self.family, tally, self.at)
+        return _maximise(self.family, tally, self.estimate)
 
     @property
     def prior(self) -> Prior:
         """The risks of the people at step 1."""
-        return self.family.prior(self.at[:-2])
+        return self.family.prior(self.estimate[:-2])
 
     @property
     def signal(self) -> Signal:
         """Eq. (1), with f(p) = 1 − (1 − p)^exponent."""
-        return _signal(self.at)
+        return _signal(self.estimate)
 
-    def chances(self, grid: Grid) -> Chances:
+    def chances(self, states: CountStates) -> Chances:
         """What it predicts in each state."""
-        nodes, weights, _ = self.family.rule(self.at[:-2], _spacing(grid))
-        rule = _Rule(replace(nodes, log_weight=safe_log(weights)))
-        return Chances.of_prior(rule, self.signal, grid)
+        nodes, weights, _ = self.family.quadrature(self.estimate[:-2], _spacing(states))
+        rule = _FixedNodes(replace(nodes, log_weight=safe_log(weights)))
+        return Chances.of_prior(rule, self.signal, states)
 
     def parameters(self) -> dict[str, float]:
         """The figures that mean the same in every resample, as a mixture's parts would not."""
-        nodes, weights, _ = self.family.rule(self.at[:-2], 1 / 64)
+        nodes, weights, _ = self.family.quadrature(self.estimate[:-2], 1 / 64)
         mean, prior = float(weights @ nodes.p), self.prior
         return {
             **({"alpha": prior.alpha, "beta": prior.beta} if isinstance(prior, BetaPrior) else {}),
@@ -70,7 +74,7 @@ class PriorFit:
 
 
 @dataclass(frozen=True)
-class _Rule(Prior):
+class _FixedNodes(Prior):
     """A prior as the likelihood integrated it. Refining it for every resample would be waste."""
 
     fixed: Nodes
@@ -79,26 +83,25 @@ class _Rule(Prior):
         return self.fixed
 
 
-def surface(family: Family, tally: Tally) -> Surface:
-    """The log-likelihood, to which a history of t steps and k warnings adds
+def surface(family: PriorFamily, tally: Tally) -> Surface:
+    """The log-likelihood, to which a history of k warnings, j quiet signals and s steps survived
 
-    log E[p̃^k (1 − p̃)^(t − k) (1 − p)^(t − 1) · (p if it ends in failure, else 1 − p)].
+    adds log E[p̃^k (1 − p̃)^j (1 − p)^s · (p if it ends in failure, else 1)].
     """
-    ends, grid = _ends(tally), tally.grid
-    failed, state = np.nonzero(ends)
-    people, plain = ends[failed, state], Grid(grid.horizon)
-    step, count = plain.step[state], plain.count[state]
-    powers = np.array([count, step - count, step - failed, failed], float).T
+    seen = tally.with_totals > 0
+    powers, people, spacing = tally.totals[seen], tally.with_totals[seen], _spacing(tally.states)
 
     def evaluate(at: Floats) -> tuple[float, Floats, Floats]:
-        (nodes, weights, by_prior), signal = family.rule(at[:-2], _spacing(grid)), _signal(at)
+        (nodes, weights, by_prior), signal = family.quadrature(at[:-2], spacing), _signal(at)
         warning, quiet = signal.log_chances(nodes)
+        # By history and node, the history's chance at that risk, over its largest.
         given = powers @ np.array([warning, quiet, nodes.log_q, nodes.log_p])
         peak = given.max(axis=1)
         given -= peak[:, None]
         np.exp(np.maximum(given, -200, out=given), out=given)  # no slow subnormals
         chance = np.maximum(given @ weights, 1e-100)
 
+        # Each history's score: the derivatives of its log chance by the prior and by the signal.
         rest = np.exp(signal.exponent * nodes.log_q)  # 1 − f(p)
         by_exponent = -(1 - 2 * signal.noise) * rest * signal.exponent * nodes.log_q
         moved = weights * np.array([by_exponent, 2 * rest - 1])  # p̃'s derivatives, weighted
@@ -110,30 +113,24 @@ def surface(family: Family, tally: Tally) -> Surface:
     return evaluate
 
 
-def _ends(tally: Tally) -> Floats:
-    """The histories that end at each (t, k): alive, then in failure."""
-    plain = Grid(tally.grid.horizon)
-    state = plain.index(tally.grid.step, tally.grid.count)
-    return np.array([np.bincount(state, ended) for ended in (tally.lost, tally.failed)])
-
-
-def _climb(family: Family, tally: Tally, start: Floats) -> PriorFit:
+def _maximise(family: PriorFamily, tally: Tally, start: Floats) -> PriorFit:
     low, high = np.r_[family.low, _LOW], np.r_[family.high, _HIGH]
     return PriorFit(family, *ascend(surface(family, tally), start, low, high))
 
 
-def _spacing(grid: Grid) -> float:
+def _spacing(states: CountStates) -> float:
     """Fine enough for a posterior that rests on a signal at every step."""
-    return float(min(1 / 24, 0.4 / np.sqrt(grid.horizon)))
+    return float(min(1 / 24, 0.4 / np.sqrt(states.steps)))
 
 
 def _signal(at: Floats) -> Signal:
     return Signal(noise=at[-1], exponent=np.exp(at[-2]))
 
 
-def _guess(tally: Tally) -> tuple[BetaPrior, Floats]:
+def _starting_point(tally: Tally) -> tuple[BetaPrior, Floats]:
     """A prior and a signal that match the overall rates of failures and of warnings."""
-    counts = np.array([tally.failed.sum(), tally.first_warnings + tally.warned.sum()])
-    failing, warning = (counts + 0.5) / (tally.present.sum() + 1)
+    warnings, quiet, survived, failed = tally.with_totals @ tally.totals
+    failing = (failed + 0.5) / (failed + survived + 1)
+    warning = (warnings + 0.5) / (warnings + quiet + 1)
     exponent = np.log1p(-warning) / np.log1p(-failing)
     return BetaPrior(1, (1 - failing) / failing), np.array([np.log(exponent), warning / 10])

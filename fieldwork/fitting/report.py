@@ -1,180 +1,270 @@
-"""The result of `fit`, and the problems that it poses."""
+"""What every result of `fit` has: the records' outline, and the problems that the model poses."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...models import fields
+from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError, unknown
+from ...models.over_time.group import Group
 from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ...models.report import Columns, Report, records
-from .candidates import FOLDS, RATES, Score
-from .estimates import LEVEL, GroupFit
+from ..panel import NEVER, Panel
+from .outcomes import Outcomes
+from .timing import HeldOut, Timing, choose_timing
 
-DESCRIPTIONS = {
-    "beta": "a Beta prior",
-    "mixture": "a mixture of two Betas",
-    "nonparametric": "a nonparametric prior",
-    RATES: "latest-signal rates",
-}
+Horizon = int | Mapping[str, int] | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(Report):
-    """Models fitted to a panel. `model` is the chosen one, and `paper_model` the paper's best."""
+    """A model fitted to past records. `problem` turns it into an allocation to solve or to run.
 
-    groups: tuple[GroupFit, ...]
-    grouped: bool
-    scores: Mapping[str, Score]
-    bootstrap: int
+    It is a `ScoreFit` if covariates or a score were named, and otherwise a `SignalFit`.
+
+    Attributes:
+        outcomes: The records that it was fitted to.
+        model: The kind of model: beta, mixture, nonparametric, rates or score.
+        seed: The seed of the folds and resamples.
+        timing: The choice of timing to show, once `with_timing` has made one.
+    """
+
+    outcomes: Outcomes = field(repr=False)
+    model: str
     seed: int
+    timing: Timing | None = None
 
     @property
-    def model(self) -> str:
-        """The chosen one: beta, mixture, nonparametric or rates."""
-        return self.groups[0].model
+    def panel(self) -> Panel:
+        """The records."""
+        return self.outcomes.panel
 
     @property
-    def paper_model(self) -> str:
-        """The choice among the three priors."""
-        return self.groups[0].paper_model
+    def grouped(self) -> bool:
+        """Whether each group has a model of its own."""
+        return self.panel.grouped
 
     @property
     def people(self) -> int:
-        """How many people the panel holds."""
-        return round(sum(group.tally.people for group in self.groups))
+        """How many people the records hold."""
+        return len(self.panel.ids)
 
     @property
     def last_step(self) -> int:
-        """The last step in the panel."""
-        return self.groups[0].tally.grid.horizon
+        """The last step in the records."""
+        return self.panel.last_step
 
     def problem(
         self,
         *,
         budget: float,
         size: float | Mapping[str, float] | None = None,
-        horizon: int | None = None,
+        horizon: Horizon = None,
         model: str | None = None,
         **others: Any,
     ) -> OverTimeAllocation:
-        """The allocation of `budget` treatments among `size` people like those in the panel.
+        """The allocation of a budget among people like those in the records.
 
-        With no size, the budget is a share of any cohort. A size is split among groups as the
-        panel was, unless it maps their names to people. By default the horizon is one past the
-        panel's last step, and the model is the chosen one; "prior" asks for the best of the
-        paper's. The rest go to the problem.
+        Args:
+            budget: The treatments to give: a share of any cohort, or a number if there is a size.
+            size: The next cohort's people, split among groups as the records are; or a mapping
+                from the groups to plan for to their people. Late entrants are included.
+            horizon: The next cohort's last step plus one; by default, each group's as in the
+                records. A number is for the longest group, and cuts short any that would pass it.
+                A mapping gives some groups their own.
+            model: Another of the fitted models, or "prior" for the best of the paper's. By
+                default, the chosen one.
+            **others: Any other field of `OverTimeAllocation`. Unless `timing` is among them, it
+                is chosen on held-out people, for this budget.
+
+        Returns:
+            The problem.
+
+        Raises:
+            InputError: If a group or a model is unknown, or a field is out of range.
         """
-        model = fields.choice("model", model or self.model, ["prior", *DESCRIPTIONS])
-        model = self.paper_model if model == "prior" else model
-        horizon = self.last_step + 1 if horizon is None else horizon
-        horizon = fields.whole("horizon", horizon, least=1, most=MOST_STEPS)
-        groups = [fit.as_group(model, n, horizon) for fit, n in self._sizes(size)]
-        people: dict[str, Any] = {"groups": groups}
-        if not self.grouped:
-            own = {name: getattr(groups[0], name) for name in ("size", "prior", "signal", "rates")}
-            people = {name: value for name, value in own.items() if value is not None}
-        usual: dict[str, Any] = {"prior_step": 1, "ranked": model != RATES}
-        return OverTimeAllocation(horizon=horizon, budget=budget, **people | usual | others)
+        model = self._model_named(model)
+        horizons = group_horizons(self.panel.groups, self.lengths, horizon)
+        populations = [self._population(at, model, int(end)) for at, end in enumerate(horizons)]
+        problem = self._problem(populations, self._sizes(size), horizons, budget, model, others)
+        if "timing" in others or model != self.model:
+            return problem
+        everyone = problem.sizes @ problem.treatment_costs[0].min(axis=1)
+        return replace(problem, timing=self.choose_timing(min(problem.budget / everyone, 1)).rule)
 
-    @property
-    def title(self) -> str:
-        return f"Fitted model: {DESCRIPTIONS[self.model]}"
+    def choose_timing(self, budget: float) -> Timing:
+        """Compare re-planning with simpler timing, on people that the model was not fitted to.
+
+        Args:
+            budget: The share of the people who can be treated.
+        """
+        share = round(fields.share("budget", budget), 9)
+        if share not in self._timings:
+            self._timings[share] = choose_timing(self.panel, self._held_out, share)
+        return self._timings[share]
+
+    def with_timing(self, budget: float) -> Fit:
+        """A copy that also reports the choice of timing at a budget, a share of the people."""
+        copy = replace(self, timing=self.choose_timing(budget))
+        copy._timings.update(self._timings)
+        return copy
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """By group, the steps of its longest course on record."""
+        lengths = np.zeros(len(self.panel.groups), np.intp)
+        np.maximum.at(lengths, self.panel.group, self.panel.course_length)
+        return lengths
 
     def facts(self) -> Mapping[str, object]:
-        tallies = [group.tally for group in self.groups]
-        early = [tally.lost[tally.grid.step < self.last_step].sum() for tally in tallies]
-        resamples = f"{LEVEL:.0%}, from {self.bootstrap:,} resamples of people (seed {self.seed})"
+        panel, ends = self.panel, self.panel.last_row
+        treated = panel.treated_at < NEVER
+        shortest = panel.course_length.min()
         return {
             "people": self.people,
-            "steps": self.last_step,
-            "failures": round(sum(tally.failed.sum() for tally in tallies)),
-            "censored early": round(sum(early)),
-            "best of the paper's models": DESCRIPTIONS[self.paper_model],
-            "the prior describes": "the people at step 1",
-            "intervals": resamples if self.bootstrap else None,
+            "cohorts": int(panel.cohort.max() + 1) if panel.cohort.any() else None,
+            "steps": f"{shortest} to {self.last_step}" if shortest < self.last_step else shortest,
+            "failures": int((panel.failed & panel.untreated)[ends].sum()),
+            "censored early": int((self.outcomes.censored & ~treated).sum()),
+            "censored by treatment": int(treated.sum()) or None,
+            "entered late": int((panel.entry > 1).sum()) or None,
+            "timing": self.timing.verdict if self.timing else None,
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        note = (
-            " (the first ones are those of the paper's best model)" if self.model == RATES else ""
-        )
-        return {
-            f"Log-likelihood, held out in {FOLDS} folds": _rounded(self._comparison(), ".1f"),
-            f"Parameters{note}": _rounded(self._parameters(), ".4g"),
-            "Rates by step": _rounded(self._by_step(bands=False), ".4f"),
-        }
-
-    def columns(self) -> Columns:
-        return self._by_step(bands=True)
+        if not (self.timing and self.timing.reached):
+            return {}
+        caption = f"Failures reached among held-out people, at a budget of {self.timing.budget:.1%}"
+        return {caption: rounded(self.timing.columns(), ".1f")}
 
     def fields(self) -> Mapping[str, object]:
         return {
             "model": self.model,
-            "paper_model": self.paper_model,
             "people": self.people,
             "last_step": self.last_step,
-            "prior_step": 1,
-            "bootstrap": self.bootstrap,
             "seed": self.seed,
-            "models": records(self._comparison()),
-            "parameters": records(self._parameters()),
+            "timing": self.timing.rule if self.timing else None,
+            "timings": records(self.timing.columns()) if self.timing else [],
             "steps": records(self.columns()),
         }
 
-    def _sizes(self, size: float | Mapping[str, float] | None) -> list[tuple[GroupFit, float]]:
+    @abstractmethod
+    def _model_named(self, name: str | None) -> str:
+        """The fitted model that a user means."""
+
+    @abstractmethod
+    def _population(self, group: int, model: str, horizon: int) -> dict[str, Any]:
+        """The fields of a `Group` that describe its people."""
+
+    @abstractmethod
+    def _folds(self) -> Iterator[tuple[Flags, Sequence[dict[str, Any]], Floats | None]]:
+        """Each fold's people, each group's population fitted without them, and any rows' scores.
+
+        None at all, if the timing needs no check.
+        """
+
+    @cached_property
+    def _timings(self) -> dict[float, Timing]:
+        return {}
+
+    @cached_property
+    def _held_out(self) -> list[HeldOut]:
+        folds = []
+        for people, populations, scores in self._folds():
+            if people.any():
+                sizes = self._sizes(int(people.sum()))
+                problem = self._problem(populations, sizes, self.lengths + 1, 0, self.model, {})
+                folds.append(HeldOut(problem, people, scores))
+        return folds
+
+    def _sizes(self, size: float | Mapping[str, float] | None) -> Floats:
+        """By group, its people; 0 for a group that is left out."""
         if not isinstance(size, Mapping):
             total = 1 if size is None else fields.number("size", size, above=0)
-            return [(fit, total * fit.tally.people / self.people) for fit in self.groups]
-        known = {fit.name: fit for fit in self.groups}
-        if strangers := [name for name in size if name not in known]:
-            raise unknown("group", strangers[0], known)
+            return np.asarray(total * np.bincount(self.panel.group) / self.people)
+        _check_names(size, self.panel.groups)
         if not size:
             raise InputError("size names no group. Give a number, or each group's people.")
-        return [(fit, size[name]) for name, fit in known.items() if name in size]
+        given = {name: fields.number("size", people, above=0) for name, people in size.items()}
+        return np.array([given.get(name, 0) for name in self.panel.groups], float)
 
-    def _comparison(self) -> Columns:
-        rows = [
-            {"model": name, **asdict(score), "chosen": name == self.model}
-            for name, score in self.scores.items()
-        ]
-        return {key: [row[key] for row in rows] for key in rows[0]}
-
-    def _parameters(self) -> Columns:
-        def table(fit: GroupFit) -> dict[str, Any]:
-            figures = fit.parameters
-            ends = zip(("low", "high"), zip(*fit.intervals.values(), strict=True), strict=False)
-            return {"parameter": list(figures), "estimate": list(figures.values()), **dict(ends)}
-
-        return self._stacked([table(fit) for fit in self.groups])
-
-    def _by_step(self, bands: bool) -> Columns:
-        def table(fit: GroupFit) -> dict[str, Any]:
-            people = fit.tally.by_step(fit.tally.present).astype(int)
-            curves = {"observed": fit.observed, "fitted": fit.expected(self.model)}
-            if bands and fit.bands is not None:
-                curves |= {"low": fit.bands[0], "high": fit.bands[1]}
-            columns = {"step": np.arange(1, self.last_step + 1), "people": people}
-            for at, rate in enumerate(("failure", "signal")):
-                columns |= {f"{rate}_{name}": curve[at] for name, curve in curves.items()}
-            return {name: column[people > 0].tolist() for name, column in columns.items()}
-
-        return self._stacked([table(fit) for fit in self.groups])
-
-    def _stacked(self, tables: list[dict[str, Any]]) -> Columns:
+    def _problem(
+        self,
+        populations: Sequence[dict[str, Any]],
+        sizes: Floats,
+        horizons: Ints,
+        budget: float,
+        model: str,
+        others: Mapping[str, Any],
+    ) -> OverTimeAllocation:
+        longest = int(horizons[sizes > 0].max())
+        groups = {
+            self.panel.groups[at]: populations[at] | self._entrants(at, sizes[at], horizons[at])
+            for at in np.flatnonzero(sizes).tolist()
+        }
+        people: dict[str, Any] = next(iter(groups.values()))
         if self.grouped:
-            tables = [
-                {"group": [fit.name] * len(next(iter(table.values()))), **table}
-                for fit, table in zip(self.groups, tables, strict=True)
-            ]
-        return {key: [cell for table in tables for cell in table[key]] for key in tables[0]}
+            own = [None if end == longest else int(end) for end in horizons[sizes > 0]]
+            pairs = zip(groups.items(), own, strict=True)
+            people = {"groups": [Group(name, horizon=end, **rest) for (name, rest), end in pairs]}
+        roles = ("id", "step", "signal", "failed", "group")
+        names = {role: self.panel.names.get(role, role) for role in roles}
+        usual = {
+            "prior_step": 1,
+            "ranked": "prior" in populations[0],
+            "columns": {role: name for role, name in names.items() if name != role},
+        }
+        return OverTimeAllocation(horizon=longest, budget=budget, **people | usual | dict(others))
+
+    def _entrants(self, group: int, size: float, horizon: int) -> dict[str, Any]:
+        """A group's size or, if some entered late in the records, its arrivals at each step."""
+        entry = self.panel.entry[self.panel.group == group]
+        entry = entry[entry < horizon]
+        if not (entry > 1).any():
+            return {"size": float(size)}
+        return {
+            "arrivals": (size * np.bincount(entry - 1, minlength=horizon) / len(entry)).tolist()
+        }
 
 
-def _rounded(columns: Columns, form: str) -> Columns:
+def group_horizons(groups: Sequence[str], lengths: Ints, horizon: Horizon) -> Ints:
+    """By group, its horizon: one past its length, unless `horizon` says otherwise."""
+    if horizon is None:
+        return lengths + 1
+    if not isinstance(horizon, Mapping):
+        end = fields.whole("horizon", horizon, least=1, most=MOST_STEPS)
+        return np.where(lengths == lengths.max(), end, np.minimum(lengths + 1, end))
+    _check_names(horizon, groups)
+    ends = (horizon.get(name, length + 1) for name, length in zip(groups, lengths, strict=True))
+    return np.array([fields.whole("horizon", end, least=1, most=MOST_STEPS) for end in ends])
+
+
+def _check_names(given: Mapping[str, object], groups: Sequence[str]) -> None:
+    for name in given:
+        if name not in groups:
+            raise unknown("group", name, groups)
+
+
+def rounded(columns: Columns, form: str) -> Columns:
     """For reading: estimates have far fewer digits that mean anything than a solver's answers."""
     return {
         name.replace("_", " "): [float(f"{x:{form}}") if isinstance(x, float) else x for x in cells]
         for name, cells in columns.items()
     }
+
+
+def stacked_by_group(panel: Panel, tables: Sequence[Mapping[str, Any]]) -> Columns:
+    """One table from each group's, with a first column that names the group if there are any."""
+    if panel.grouped:
+        tables = [
+            {"group": [name] * len(next(iter(table.values()))), **table}
+            for name, table in zip(panel.groups, tables, strict=True)
+        ]
+    return {key: [cell for table in tables for cell in table[key]] for key in tables[0]}

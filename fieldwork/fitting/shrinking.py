@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ...models.arrays import Floats
-from .chances import Chances, inside
+from .chances import Chances, clipped
 from .histories import Tally
 
 _STRENGTHS = 2.0 ** np.arange(20, -1, -1)  # in pseudo-observations; a tie goes to the strongest
@@ -30,9 +30,9 @@ class RatesFit:
         """From the counts, and the paper's model as fitted to the same counts."""
         failure, on_failure = _corrected(tally, tally.failed, tally.present, paper.failure)
         warning, on_warning = _corrected(tally, tally.warned, tally.followed, paper.warning)
-        first = (np.array([x]) for x in (tally.first_warnings, tally.people, paper.first_warning))
+        first = (np.array([x]) for x in (tally.first[1], tally.first.sum(), paper.first_warning))
         chances = Chances(
-            tally.grid,
+            tally.states,
             float(shrunk(*first)[0]),
             shrunk(tally.failed, tally.present, failure),
             shrunk(tally.warned, tally.followed, warning),
@@ -52,7 +52,7 @@ def shrunk(events: Floats, trials: Floats, target: Floats) -> Floats:
         some = count > 0
         score += np.log(count[some] - 1 + s * chance[some]) @ count[some]
     strength = _STRENGTHS[np.argmax(score)]
-    return inside((events + strength * target) / (trials + strength))
+    return clipped((events + strength * target) / (trials + strength))
 
 
 def _corrected(tally: Tally, events: Floats, trials: Floats, paper: Floats) -> tuple[Floats, float]:
@@ -60,19 +60,21 @@ def _corrected(tally: Tally, events: Floats, trials: Floats, paper: Floats) -> t
 
     Also the factor by which that warning multiplies the odds.
     """
-    grid, seen, base = tally.grid, trials > 0, logit(paper)
+    states, seen, base = tally.states, trials > 0, logit(paper)
     if not seen.any():
         return paper, 1.0
-    terms = np.array([np.ones(grid.size), base - np.average(base, weights=trials), grid.latest])
-    yes, total, step, own = events[seen], trials[seen], grid.step[seen] - 1, terms[:, seen]
-    step_yes, step_total = tally.by_step(events), tally.by_step(trials)
+    terms = np.array([np.ones(states.size), base - np.average(base, weights=trials), states.latest])
+    yes, total, step, own = events[seen], trials[seen], states.step[seen] - 1, terms[:, seen]
+    step_yes, step_total = states.by_step(events), states.by_step(trials)
     effects = np.zeros(len(terms))
     for _ in range(_ROUNDS):
-        amounts = np.bincount(step, total * expit(base[seen] + effects @ own), grid.horizon)
-        expected = inside(amounts / np.maximum(step_total, 1))
+        amounts = np.bincount(step, total * expit(base[seen] + effects @ own), states.steps)
+        expected = clipped(amounts / np.maximum(step_total, 1))
         shifts = logit(shrunk(step_yes, step_total, expected)) - logit(expected)
         effects = _regression(yes, total, base[seen] + shifts[step], own, effects)
-    return inside(expit(base + shifts[grid.step - 1] + effects @ terms)), float(np.exp(effects[2]))
+    return clipped(expit(base + shifts[states.step - 1] + effects @ terms)), float(
+        np.exp(effects[2])
+    )
 
 
 def _regression(yes: Floats, total: Floats, offset: Floats, terms: Floats, start: Floats) -> Floats:

@@ -1,0 +1,100 @@
+"""The choice between re-planning and simpler timing, made on people the model was not fitted to.
+
+Estimated moves between states flatter waiting, since the later states that look best are partly
+the lucky ones. So each way of spending is replayed on every fold, with a model fitted to the rest.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...models.arrays import Flags, Floats
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.report import Columns
+from ..backtesting.replay import by_state, lead_and_error, replay, steps_of, top_scores
+from ..panel import NEVER, Panel
+from ..replanning.replanner import Planner
+
+MEANINGS = {
+    "replan": "re-planned at each step",
+    "at-once": "the highest risks, all at once",
+    "evenly": "the highest risks at each step, with the budget spread evenly",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """One fold: its people, a problem fitted without them, and by row any scores fitted so."""
+
+    problem: OverTimeAllocation
+    people: Flags
+    scores: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """The timing that was chosen at a budget, and the evidence.
+
+    Attributes:
+        rule: "replan", "at-once" or "evenly", as `OverTimeAllocation.timing` takes it.
+        budget: The share of the people who could be treated.
+        reached: By rule, the held-out failures that it reached. Empty if nothing was compared.
+        standard_error: By rule, that of its difference from re-planning.
+    """
+
+    rule: str
+    budget: float
+    reached: Mapping[str, float]
+    standard_error: Mapping[str, float]
+
+    @property
+    def verdict(self) -> str:
+        """The choice, in words."""
+        if not self.reached:
+            return MEANINGS[self.rule]
+        if self.rule == "replan":
+            return f"{MEANINGS[self.rule]}: no simpler timing did clearly better on held-out people"
+        return f"{MEANINGS[self.rule]}: it did clearly better than re-planning on held-out people"
+
+    def columns(self) -> Columns:
+        """The evidence as a table."""
+        return {
+            "timing": list(self.reached),
+            "reached": list(self.reached.values()),
+            "standard_error": list(self.standard_error.values()),
+            "chosen": [rule == self.rule for rule in self.reached],
+        }
+
+
+def choose_timing(panel: Panel, folds: Sequence[HeldOut], share: float) -> Timing:
+    """Keep re-planning unless a simpler timing leads it by more than one standard error."""
+    if not folds:
+        return Timing("replan", share, {}, {})
+    treated = {rule: np.zeros(len(panel.ids)) for rule in MEANINGS}
+    for fold in folds:
+        for rule, chances in _replays(panel, fold, share).items():
+            treated[rule] += np.bincount(panel.person, chances)
+    failed = panel.failed[panel.last_row].astype(float)
+    leads = {rule: lead_and_error(own - treated["replan"], failed) for rule, own in treated.items()}
+    clear = [rule for rule, (lead, error) in leads.items() if lead > max(error, 1)]
+    return Timing(
+        rule=max(clear, key=lambda rule: leads[rule][0], default="replan"),
+        budget=share,
+        reached={rule: float(own @ failed) for rule, own in treated.items()},
+        standard_error={rule: error for rule, (_, error) in leads.items()},
+    )
+
+
+def _replays(panel: Panel, fold: HeldOut, share: float) -> dict[str, Floats]:
+    """Only people who were never treated show what waiting would have led to."""
+    people = fold.people & (panel.treated_at == NEVER)
+    budget = share * people.sum()
+    planner = Planner(fold.problem.with_changes(budget=budget), whole=False)
+    steps = list(steps_of(lambda _: planner.problem, panel, people, fold.scores))
+    rules = {
+        "replan": by_state(lambda _: planner.replan),
+        "at-once": top_scores(budget),
+        "evenly": top_scores(budget, evenly=True),
+    }
+    return {name: replay(panel, steps, rule) for name, rule in rules.items()}
