@@ -8,7 +8,9 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMe
 
 from ..models.errors import InputError
 from ..models.targeting.design import Design
+from ..models.targeting.groups import groups_of
 from ..models.targeting.need import need_based
+from ..models.targeting.view import Moments
 from ..studies.tradeoff import report as names
 from ..studies.tradeoff.report import Frontier, FrontierPoint
 from ..studies.tradeoff.root_n import RootN
@@ -33,8 +35,8 @@ def _design(design: Design, figure: Figure) -> None:
     problem, size = design.problem, len(design.probabilities)
     utility = np.broadcast_to(problem.utilities, size)
     shown = np.argsort(utility)[np.linspace(0, size - 1, min(size, _MOST_DOTS)).astype(int)]
-    groups = [m.by for m in problem.program.view.moments.values() if m.by]
-    codes, labels = problem.table.groups(groups[0]) if groups else (np.zeros(size), ("",))
+    groups = [b.by for b in problem.program.blocks if isinstance(b, Moments) and b.by]
+    codes, labels = groups_of(problem.table, groups[0]) if groups else (np.zeros(size), ("",))
     if len(labels) > _MOST_COLOURS or not groups:
         codes, labels = np.zeros(size), ("this design",)
     dot = 3 if size > 200 else 6
@@ -42,9 +44,9 @@ def _design(design: Design, figure: Figure) -> None:
         who = shown[codes[shown] == code]
         ax.plot(utility[who], design.probabilities[who], ".", markersize=dot, label=f" {label}")
     if problem.cost is None:  # with costs, need-based targeting is not a function of utility
-        need = need_based(size, problem.weights, utility, 1.0, problem.budget)[shown]
+        need = need_based(size, problem.weights, utility, 1.0, problem.budget_share)[shown]
         ax.plot(utility[shown], need, "--", color=GREY, drawstyle="steps-mid", label=" need-based")
-    ax.axhline(problem.budget, color=GREY, linestyle=":", label=" uniform trial")
+    ax.axhline(problem.budget_share, color=GREY, linestyle=":", label=" uniform trial")
     ax.set(xlabel=f"utility ({problem.utility})", ylabel="probability of treatment")
     ax.set(ylim=(-0.03, 1.03), title=design.title)
     ax.legend(frameon=False, markerscale=9 / dot)

@@ -8,15 +8,17 @@ from ..models.errors import InputError
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Result
 from ..models.targeting.problem import LearningTargeting
-from .interface import Answer, Solver
+from .interface import Answer, Settings, Solver
 from .over_time.certify import certify as certify_plan
 from .over_time.dp import solve_dp
 from .over_time.enumeration import solve_enumeration
 from .over_time.milp import solve_full_milp, solve_milp
 from .over_time.search import solve_search
-from .targeting.certify import certify as certify_design
 from .targeting.convex import solve_cvxpy
 from .targeting.dual import solve_dual
+from .targeting.interior import solve_interior
+from .targeting.reach import why_infeasible
+from .targeting.recheck import recheck as certify_design
 
 Problem = OverTimeAllocation | LearningTargeting
 
@@ -30,6 +32,7 @@ class Family:
     witnesses: tuple[str, ...]  # what `check` runs: those that are independent of each other
     certify: Callable[[Any, Answer, str], Result]
     decision_fields: tuple[str, ...]  # the fields of a result that hold its decision
+    explain: Callable[[Any, Settings], str] = lambda _problem, _settings: ""  # if infeasible
 
 
 OVER_TIME = Family(
@@ -46,11 +49,12 @@ OVER_TIME = Family(
     decision_fields=("policy", "present"),
 )
 TARGETING = Family(
-    {"dual": solve_dual, "cvxpy": solve_cvxpy},
-    automatic=("dual", "cvxpy"),
-    witnesses=("dual", "cvxpy"),
+    {"dual": solve_dual, "interior": solve_interior, "cvxpy": solve_cvxpy},
+    automatic=("dual", "interior", "cvxpy"),
+    witnesses=("dual", "interior", "cvxpy"),
     certify=certify_design,
     decision_fields=("probabilities",),
+    explain=why_infeasible,
 )
 
 

@@ -198,6 +198,7 @@ def _without_broken_decision(problem: Problem, result: Result, answer: Answer) -
 
 def _with_conflict(problem: Problem, result: Result, settings: Settings) -> Result:
     """Name the constraints that make a problem infeasible."""
+    reason = family_of(problem).explain(problem, settings) or result.message
     conflict, minimal = _find_conflict(problem, replace(settings, any_feasible=True))
     named = ", ".join(map(repr, conflict))
     words = f"{named} cannot hold{' together' * (len(conflict) > 1)}." if conflict else ""
@@ -205,7 +206,7 @@ def _with_conflict(problem: Problem, result: Result, settings: Settings) -> Resu
         words += " Time ran out before each of these was shown to play a part."
     if len(conflict) == 1 and _holds_no_decision(problem, conflict[0]):
         words += " It compares plain values, with no decision in it."
-    return replace(result, conflict=conflict, message=f"{result.message} {words}".strip())
+    return replace(result, conflict=conflict, message=f"{reason} {words}".strip())
 
 
 def _holds_no_decision(problem: Problem, name: str) -> bool:

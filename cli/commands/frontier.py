@@ -7,8 +7,11 @@ from ...models.report import Report
 from ...studies.tradeoff.frontier import frontier
 from ...studies.tradeoff.power import ESTIMATORS
 from .. import options
+from ..report_option import add_report, write_report
 
-_PASSED_ON = "effect estimator baseline significance power sample_size solver time_limit"
+_PASSED_ON = (
+    "effect estimator baseline significance power sample_size cluster icc solver time_limit"
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,13 +33,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--sample-size", type=int, metavar="N", help="find the best targeting that N people allow"
     )
-    parser.add_argument("--solver", default="auto", help="one of auto, dual, cvxpy")
+    parser.add_argument("--cluster", metavar="COLUMN", help="randomize these groups whole")
+    parser.add_argument("--icc", type=float, help="the outcome's correlation within a cluster")
+    parser.add_argument("--solver", default="auto", help="one of auto, dual, interior, cvxpy")
     options.add_time_limit(parser)
     options.add_out(parser, "the points")
     options.add_plot(parser)
+    add_report(parser)
 
 
 def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
     chosen = {name: getattr(args, name) for name in _PASSED_ON.split()}
-    return options.write_outputs(frontier(problem, args.points, **chosen), args)
+    study = frontier(problem, args.points, **chosen)
+    write_report(study, args)
+    return options.write_outputs(study, args)

@@ -7,7 +7,7 @@ from typing import ClassVar
 from .. import fields
 from ..affine import Affine, Relation
 from ..errors import InputError
-from .groups import PerGroup, named_groups, per_group
+from .groups import Grouping, PerGroup, grouping, named_groups, per_group
 from .limits import Bounds, Eligible, Guaranteed, Ineligible
 from .shape import Monotone, SlopeLimit
 from .view import TargetingConstraint, TargetingView
@@ -17,11 +17,11 @@ MOST_PARITY_GROUPS = 200  # parity has a row for each ordered pair
 
 @dataclass(frozen=True)
 class _Parity(TargetingConstraint):
-    group: str
+    group: Grouping
     tolerance: float = 0.0
 
     def __post_init__(self) -> None:
-        fields.text("group", self.group)
+        fields.settle(self, group=grouping("group", self.group))
         fields.settle(self, tolerance=fields.number("tolerance", self.tolerance, least=0))
 
     def _within_tolerance(self, means: Affine) -> Iterator[Relation]:
@@ -35,7 +35,12 @@ class _Parity(TargetingConstraint):
 
 @dataclass(frozen=True)
 class RateParity(_Parity):
-    """E[p | a] − E[p | b] ≤ tolerance, for every pair of groups."""
+    """E[p | a] − E[p | b] ≤ tolerance, for every pair of groups a and b.
+
+    Args:
+        group: The column that holds the groups, or a list of columns whose combinations do.
+        tolerance: The most by which two groups' shares treated may differ. Default: 0.
+    """
 
     kind = "rate-parity"
 
@@ -49,7 +54,12 @@ class RateParity(_Parity):
 
 @dataclass(frozen=True)
 class UtilityParity(_Parity):
-    """E[u p | a] − E[u p | b] ≤ tolerance, for every pair of groups."""
+    """E[u p | a] − E[u p | b] ≤ tolerance, for every pair of groups a and b.
+
+    Args:
+        group: The column that holds the groups, or a list of columns whose combinations do.
+        tolerance: The most by which two groups' utilities a person may differ. Default: 0.
+    """
 
     kind = "utility-parity"
 
@@ -81,23 +91,31 @@ class _Range(TargetingConstraint):
         compare = {"least": Affine.__ge__, "most": Affine.__le__, "equal": Affine.__eq__}
         sides = self._sides()
         for side, limit in sides.items():
-            yield compare[side](*named_groups(entries, limit)).named(side * (len(sides) > 1))
+            relation = compare[side](*named_groups(entries, limit))
+            yield relation.named(side) if len(sides) > 1 else relation
 
 
 @dataclass(frozen=True)
 class _GroupShare(_Range):
     are_shares = True
 
-    group: str
+    group: Grouping
 
     def __post_init__(self) -> None:
-        fields.text("group", self.group)
+        fields.settle(self, group=grouping("group", self.group))
         super().__post_init__()
 
 
 @dataclass(frozen=True)
 class GroupRate(_GroupShare):
-    """least ≤ E[p | group] ≤ most: the share of each group that is treated."""
+    """least ≤ E[p | group] ≤ most: the share of each group that is treated.
+
+    Args:
+        group: The column that holds the groups, or a list of columns whose combinations do.
+        least: The floor: one number for every group, or a mapping from some groups to numbers.
+        most: The cap, in the same way.
+        equal: The exact value, in the same way. Give at least one of the three.
+    """
 
     kind = "group-rate"
 
@@ -107,7 +125,14 @@ class GroupRate(_GroupShare):
 
 @dataclass(frozen=True)
 class GroupBudget(_GroupShare):
-    """least ≤ E[cost · p · 1(group)] / E[cost] ≤ most: each group's spend, in `budget`'s units."""
+    """least ≤ E[cost · p · 1(group)] / E[cost] ≤ most: each group's spend, in `budget`'s units.
+
+    Args:
+        group: The column that holds the groups, or a list of columns whose combinations do.
+        least: The floor: one number for every group, or a mapping from some groups to numbers.
+        most: The cap, in the same way.
+        equal: The exact value, in the same way. Give at least one of the three.
+    """
 
     kind = "group-budget"
 
@@ -118,17 +143,25 @@ class GroupBudget(_GroupShare):
 
 @dataclass(frozen=True)
 class Moment(_Range):
-    """least ≤ E[w p] ≤ most, or E[w p] = equal, for a column w; within each `group`, if given."""
+    """least ≤ E[w p] ≤ most, or E[w p] = equal, overall or within each group.
+
+    Args:
+        column: The column w.
+        group: The column that holds the groups, or a list of them. Default: no groups.
+        least: The floor: one number for every group, or a mapping from some groups to numbers.
+        most: The cap, in the same way.
+        equal: The exact value, in the same way. Give at least one of the three.
+    """
 
     kind = "moment"
 
     column: str
-    group: str | None = None
+    group: Grouping | None = None
 
     def __post_init__(self) -> None:
         fields.text("column", self.column)
         if self.group is not None:
-            fields.text("group", self.group)
+            fields.settle(self, group=grouping("group", self.group))
         super().__post_init__()
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
@@ -137,15 +170,20 @@ class Moment(_Range):
 
 @dataclass(frozen=True)
 class VarianceCap(TargetingConstraint):
-    """E[a1/p + a0/(1 − p) | group] ≤ limit, so that a group's own effect can be estimated."""
+    """E[a1/p + a0/(1 − p) | group] ≤ limit, so that a group's own effect can be estimated.
+
+    Args:
+        group: The column that holds the groups, or a list of columns whose combinations do.
+        limit: One number for every group, or a mapping from some groups to numbers.
+    """
 
     kind = "variance-cap"
 
-    group: str
+    group: Grouping
     limit: PerGroup
 
     def __post_init__(self) -> None:
-        fields.text("group", self.group)
+        fields.settle(self, group=grouping("group", self.group))
         fields.settle(self, limit=per_group("limit", self.limit, above=0))
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:

@@ -11,29 +11,51 @@ from ..errors import InputError
 from ..report import Columns
 from ..result import Result, Status
 from .columns import with_probabilities
+from .people import dot
 from .policy import Policy
-from .population import dot
 from .problem import LearningTargeting
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Design(Result):
-    """Probabilities in the order of the table's rows, or None if there is no feasible answer.
+    """The answer to a `LearningTargeting`, with the status, bound and prices of any `Result`.
 
-    The objective is the variance of the efficient estimator, times the number in the trial.
+    `to_frame()` gives the input rows with a `probability` column.
+
+    Attributes:
+        problem: The problem that it answers.
+        probabilities: Each person's chance of treatment, in the order of the table's rows. None if
+            no feasible design was found.
     """
 
     problem: LearningTargeting
     probabilities: Floats | None = None
-    charges: Mapping[str, Floats] | None = None  # what the prices come to, on each of the moments
 
     @property
     def title(self) -> str:
         return f"Learning and targeting for {len(self.problem.table):,} people"
 
     @cached_property
+    def variance(self) -> float | None:
+        """The efficient estimator's variance, times the number of people in the trial.
+
+        It is the objective, but for any penalty, unless the problem has an objective of its own.
+        """
+        if self.probabilities is None:
+            return None
+        view = self.problem.program.view
+        with np.errstate(divide="ignore", invalid="ignore"):  # a user's p may be 0 or 1
+            variance, _ = view.trial.measure(self.probabilities[view.interval.rows])
+        return np.inf if np.isnan(variance) else variance
+
+    @property
+    def expected_treated(self) -> float | None:
+        """The number of people treated, on average over lotteries."""
+        return None if self.probabilities is None else dot(self.problem.counts, self.probabilities)
+
+    @cached_property
     def spend(self) -> float | None:
-        """The expected spend, in the budget's units: with equal costs, the share treated."""
+        """The expected spend, as a share of the cost of treating everyone."""
         if self.probabilities is None:
             return None
         spends = self.problem.weights * self.problem.costs
@@ -41,7 +63,7 @@ class Design(Result):
 
     @cached_property
     def utility(self) -> float | None:
-        """E[u p]."""
+        """E[u p]: the expected utility for each person in the table."""
         if self.probabilities is None:
             return None
         return dot(self.problem.weights * self.problem.utilities, self.probabilities)
@@ -58,15 +80,25 @@ class Design(Result):
         return self.problem.program.view.trial_share
 
     def policy(self) -> Policy:
-        """The prices as a rule that gives a probability to people who were not in the table."""
-        if self.status is not Status.OPTIMAL or self.charges is None:
+        """The prices as a rule that gives a probability to people who were not in the table.
+
+        Raises:
+            InputError: The design is not optimal, or its solver gave no prices.
+            Refusal: A constraint or the objective is written on this table's own rows.
+        """
+        if self.status is not Status.OPTIMAL:
             raise InputError(f"only an optimal design has a policy, and this one is {self.status}.")
-        return Policy.of(self.problem, self.charges)
+        prices = {row.name: row.price for row in self.constraints if row.price is not None}
+        if "budget" not in prices:
+            raise InputError("a policy needs prices, and this solver gave none. Use auto.")
+        return Policy.of(self.problem, prices)
 
     def facts(self) -> Mapping[str, object]:
+        in_people = self.problem.budget_people is not None
         return {
             **super().facts(),
-            "budget spent": self.spend,
+            "variance": None if self.problem.objective is None else self.variance,
+            "budget spent": self.expected_treated if in_people else self.spend,
             "utility": self.utility,
             "of need-based": self.utility_share,
             "share randomized": self.trial_share if self.trial_share < 1 else None,
@@ -76,7 +108,7 @@ class Design(Result):
         return {**super().tables(), "Probability by utility": self._by_utility()}
 
     def fields(self) -> Mapping[str, object]:
-        names = ("spend", "utility", "utility_share", "trial_share")
+        names = ("variance", "spend", "expected_treated", "utility", "utility_share", "trial_share")
         return {
             **super().fields(),
             "people": len(self.problem.table),
@@ -95,8 +127,9 @@ class Design(Result):
             return {}
         p = self.probabilities
         utility, weights = np.broadcast_arrays(self.problem.utilities, self.problem.weights, p)[:2]
-        fifth = np.quantile(utility, [0.2, 0.4, 0.6, 0.8], method="lower").searchsorted(utility)
-        bands = [rows for at in range(5) if len(rows := np.flatnonzero(fifth == at))]
+        quintile = np.quantile(utility, [0.2, 0.4, 0.6, 0.8], method="lower").searchsorted(utility)
+        bands = [np.flatnonzero(quintile == number) for number in range(5)]
+        bands = [rows for rows in bands if len(rows)]
         return {
             "utility from": [utility[rows].min() for rows in bands],
             "to": [utility[rows].max() for rows in bands],

@@ -33,6 +33,7 @@ class PersonLimit(TargetingConstraint):
             return  # the view has it already, as part of each person's interval
         lower, upper = (np.broadcast_to(side, len(view.table)) for side in self.bounds(view.table))
         if np.isin(lower, (0, 1)).all() and np.isin(upper, (0, 1)).all():
+            # The overshoot is p where p should be 0, and 1 − p where it should be 1: one moment.
             yield view.mean((upper == 0) * 1.0 - lower) + view.average(lower) <= 0
         else:
             weights = np.broadcast_to(view.weights, len(lower))
@@ -42,7 +43,12 @@ class PersonLimit(TargetingConstraint):
 
 @dataclass(frozen=True)
 class Bounds(PersonLimit):
-    """lower ≤ p ≤ upper, where each is a number or a column."""
+    """lower ≤ p ≤ upper for each person.
+
+    Args:
+        lower: The least probability: a number, or a column's name. Default: 0.
+        upper: The greatest probability, in the same way. Default: 1.
+    """
 
     kind = "bounds"
 
@@ -72,7 +78,11 @@ class _Flagged(PersonLimit):
 
 @dataclass(frozen=True)
 class Eligible(_Flagged):
-    """Only those flagged in `column` can be treated: p = 0 for the rest."""
+    """Only those flagged in `column` can be treated: p = 0 for the rest, who leave the trial.
+
+    Args:
+        column: A column of 1 and 0, yes and no, or true and false.
+    """
 
     kind = "eligible"
 
@@ -82,7 +92,11 @@ class Eligible(_Flagged):
 
 @dataclass(frozen=True)
 class Ineligible(_Flagged):
-    """Those flagged in `column` are never treated: p = 0."""
+    """Those flagged in `column` are never treated: p = 0, and they leave the trial.
+
+    Args:
+        column: A column of 1 and 0, yes and no, or true and false.
+    """
 
     kind = "ineligible"
 
@@ -92,7 +106,11 @@ class Ineligible(_Flagged):
 
 @dataclass(frozen=True)
 class Guaranteed(_Flagged):
-    """Those flagged in `column` are always treated: p = 1."""
+    """Those flagged in `column` are always treated: p = 1, and they leave the trial.
+
+    Args:
+        column: A column of 1 and 0, yes and no, or true and false.
+    """
 
     kind = "guaranteed"
 
@@ -114,13 +132,13 @@ def interval(table: Table, gamma: float, limits: tuple[PersonLimit, ...]) -> Int
     for limit in limits:
         least, most = limit.bounds(table)
         lower, upper = np.maximum(lower, least), np.minimum(upper, most)
-    settled = (upper == 0) | (lower == 1)
-    lower = np.where(settled, lower, np.maximum(lower, margin))
-    upper = np.where(settled, upper, np.minimum(upper, 1 - margin))
+    held = (upper == 0) | (lower == 1)
+    lower = np.where(held, lower, np.maximum(lower, margin))
+    upper = np.where(held, upper, np.minimum(upper, 1 - margin))
     if (empty := lower > upper).any():
         row = int(empty.argmax())
         raise InputError(
             f"{table.where(row)} needs a probability of at least {lower[row]:g} and at most "
             f"{upper[row]:g}, under gamma {gamma:g} and {', '.join(c.title for c in limits)}."
         )
-    return Interval(lower, upper, np.flatnonzero(~settled) if settled.any() else slice(None))
+    return Interval(lower, upper, np.flatnonzero(~held) if held.any() else slice(None))

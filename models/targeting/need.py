@@ -15,12 +15,13 @@ def utility_for_cost(size: int, utility: Values, cost: Values) -> Floats:
 
 def need_based(size: int, weights: Values, utility: Values, cost: Values, budget: float) -> Floats:
     """Each person's probability: 1 above the cut-off, 0 below, and shared among those on it."""
-    worth = utility_for_cost(size, utility, cost)
+    score = utility_for_cost(size, utility, cost)
     spends = weights * np.broadcast_to(cost, size)
     funds = budget * spends.sum()
-    order = np.argsort(-worth)
+    order = np.argsort(-score)
     last = min(int(spends[order].cumsum().searchsorted(funds)), size - 1)
-    above, on = worth > worth[order[last]], worth == worth[order[last]]
+    cut_off = score[order[last]]
+    above, on = score > cut_off, score == cut_off
     at_cut_off = spends[on].sum()
     part = (funds - spends[above].sum()) / at_cut_off if at_cut_off else 1.0
     treated: Floats = np.where(on, np.clip(part, 0.0, 1.0), above)

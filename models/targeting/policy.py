@@ -7,17 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from .. import fields
+from ..affine import Block
 from ..arrays import Floats, frozen
 from ..errors import InputError, Refusal
+from ..program import Program
 from ..table import Table
 from . import columns
-from .groups import PerGroup, for_every_group, per_group
+from .groups import Grouping, PerGroup, for_every_group, grouping, per_group
 from .limits import PersonLimit, hard_limits, interval
-from .population import Population, Term, pick
+from .people import People, Term, pick
 from .problem import LearningTargeting
 from .response import Values
 from .variance import MOST, VarianceBound
-from .view import Moments
+from .view import Moments, TargetingView
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +31,7 @@ class Price:
 
     price: PerGroup
     times: float | str = 1.0
-    group: str | None = None
+    group: Grouping | None = None
     on: str = "p"
 
     def __post_init__(self) -> None:
@@ -37,7 +39,7 @@ class Price:
         least = 0 if on == "variance" else -fields.LARGEST
         price = per_group("price", self.price, least=least)
         if isinstance(price, Mapping):
-            fields.text("with a price for each group, group", self.group)
+            fields.settle(self, group=grouping("with a price for each group, group", self.group))
         times = columns.number_or_column("times", self.times, least=least)
         fields.settle(self, on=on, price=price, times=times)
 
@@ -45,7 +47,7 @@ class Price:
         """What each of these people pays."""
         price = self.price
         if isinstance(price, Mapping):
-            each: Values = for_every_group("the policy", price, table, str(self.group))
+            each: Values = for_every_group("the policy", price, table, self.group or ())
         else:
             each = price
         least = 0 if self.on == "variance" else -fields.LARGEST
@@ -57,7 +59,21 @@ class Price:
 class Policy:
     """Gives anyone a probability from their own columns. Make one with `design.policy()`.
 
-    The fields from `utility` on do not affect it: they say what it was meant to achieve.
+    A person's p minimises (1 + v)·(a1/p + a0/(1 − p)) + s·p within their bounds, where s is what
+    they pay on p and v what they pay on variance.
+
+    Attributes:
+        prices: The parts of s and v.
+        variance: Where a0 and a1 come from.
+        typical_variance: E[a0 + a1] in the design. Anyone with less than 1e-9 of it is given that
+            much more in each arm, so that their p is well defined.
+        gamma: The least chance of either arm.
+        limits: Hard bounds on each person, such as `Eligible`.
+        utility: The design's utility. It and the next four only say what the policy should achieve.
+        budget: The design's budget, as a share.
+        min_utility: The design's target, if it had one.
+        cost: The design's column of costs, if it had one.
+        weight: The design's column of weights, if it had one.
     """
 
     prices: tuple[Price, ...]
@@ -94,29 +110,36 @@ class Policy:
                 check(name, getattr(self, name))
 
     @classmethod
-    def of(cls, problem: LearningTargeting, charges: Mapping[str, Floats]) -> Self:
-        """The policy that puts these charges on a problem's moments."""
-        _refuse_what_newcomers_lack(problem)
-        view = problem.program.view
+    def of(cls, problem: LearningTargeting, prices: Mapping[str, Floats]) -> Self:
+        """The policy that follows from these prices on a problem's rows, which go by name."""
+        program = problem.program
+        _refuse_what_newcomers_lack(program)
         return cls(
-            prices=tuple(
-                _price(moments, block.labels, charges[block.name])
-                for block, moments in view.moments.items()
-                if np.any(charges.get(block.name, 0.0))
-            ),
+            prices=tuple(_price(*charged) for charged in _charges(program, prices).items()),
             variance=problem.variance_bound,
-            typical_variance=view.trial.typical_variance,
+            typical_variance=program.view.trial.outcome_variance,
             gamma=problem.gamma,
             limits=hard_limits(problem.constraints),
             utility=problem.utility,
-            budget=problem.budget,
+            budget=problem.budget_share,
             min_utility=problem.target,
             cost=problem.cost,
             weight=problem.weight,
         )
 
     def probabilities(self, people: Any) -> Floats:
-        """Eq. (3) for each row of a table. No row's probability depends on another's."""
+        """Eq. (3) for each row of a table. No row's probability depends on another's.
+
+        Args:
+            people: A frame, a mapping of arrays or a `Table`, with the columns that the policy
+                names.
+
+        Returns:
+            The probabilities, in the order of the rows.
+
+        Raises:
+            InputError: A column is missing or holds a bad value, or a group has no price.
+        """
         table = Table.of(people)
         bounds = interval(table, self.gamma, self.limits)
         rows = bounds.rows
@@ -126,12 +149,39 @@ class Policy:
         traits = (*self.variance.bounds(table), bounds.lower, bounds.upper)
         a0, a1, lower, upper = (pick(trait, rows) for trait in traits)
         terms = tuple(price.term(table, rows) for price in self.prices)
-        trial = Population(size, 1 / size, a0, a1, lower, upper, terms)
+        trial = People(size, 1 / size, a0, a1, lower, upper, terms)
         p = trial.smoothed(self.typical_variance).respond([np.ones(1)] * len(terms))
         return frozen(bounds.complete(p))
 
 
-def _price(moments: Moments, labels: tuple[str, ...] | None, charges: Floats) -> Price:
+def _charges(
+    program: Program[TargetingView], prices: Mapping[str, Floats]
+) -> dict[Moments, Floats]:
+    """What the objective and the prices come to on each moment, if the variance has the weight 1.
+
+    The charges on variances are those beyond that weight.
+    """
+    priced = [(row.excess, prices[row.name]) for row in program.rows if row.name in prices]
+    priced.append((program.objective or program.view.variance(), np.ones(1)))
+    charges: dict[Moments, Floats] = {}
+    for expression, price in priced:
+        for block, matrix in expression.terms.items():
+            if isinstance(block, Moments):
+                charges[block] = charges.get(block, 0.0) + matrix.T @ price
+    variances = [block for block in charges if block.term.of_variance]
+    weight = float(sum(charges[block].min() for block in variances))
+    if not weight > 0:
+        raise Refusal(
+            "a policy cannot carry 'objective', which gives no weight to some people's variance, "
+            "so that prices do not fix their probabilities. Add a little of view.variance() to it."
+        )
+    for block in variances:
+        charges[block] = charges[block] - charges[block].min()
+    return {block: charge / weight for block, charge in charges.items() if charge.any()}
+
+
+def _price(moments: Moments, charges: Floats) -> Price:
+    labels = moments.labels
     return Price(
         price=dict(zip(labels, charges.tolist(), strict=True)) if labels else float(charges[0]),
         times=moments.source or 0.0,
@@ -140,12 +190,17 @@ def _price(moments: Moments, labels: tuple[str, ...] | None, charges: Floats) ->
     )
 
 
-def _refuse_what_newcomers_lack(problem: LearningTargeting) -> None:
-    program, view = problem.program, problem.program.view
-    personal = {view.individual, *(b for b, m in view.moments.items() if m.source is None)}
-    owners = [row.owner for row in program.rows if personal & row.excess.terms.keys()]
-    for name in (*owners, *(native.title for native in program.natives)):
+def _refuse_what_newcomers_lack(program: Program[TargetingView]) -> None:
+    def is_personal(block: Block) -> bool:
+        given_by_person = isinstance(block, Moments) and block.source is None
+        return given_by_person or block is program.view.individual
+
+    expressions = [(row.owner, row.excess) for row in program.rows]
+    expressions += [("objective", program.objective)] if program.objective else []
+    names = [name for name, written in expressions if any(map(is_personal, written.terms))]
+    names += [native.title for native in program.natives]
+    if names:
         raise Refusal(
-            f"a policy cannot carry {name!r}, which is written on this table's own rows. "
+            f"a policy cannot carry {names[0]!r}, which is written on this table's own rows. "
             "Write it with view.mean on named columns, or solve again with the new people."
         )

@@ -6,7 +6,7 @@ from ..arrays import Floats
 
 Values = float | Floats  # one number for everyone, or one for each person
 
-_TRACE = 1e-60  # stands in for a variance of zero, so that nothing is divided by zero
+_TINY = 1e-60  # stands in for a variance of zero, so that nothing is divided by zero
 _LAST_STEP = 1e-6  # relative; Newton's error is about the square of its last step
 _MOST_STEPS = 80
 
@@ -19,8 +19,8 @@ def variance(a0: Values, a1: Values, p: Floats) -> Floats:
 def derivatives(a0: Values, a1: Values, charge: Values, p: Floats) -> tuple[Floats, Floats]:
     """The first and second derivatives of a1/p + a0/(1 − p) + charge · p."""
     q = 1 - p
-    gain, loss = (a1 + _TRACE) / (p * p), (a0 + _TRACE) / (q * q)
-    return loss - gain + charge, 2 * (gain / p + loss / q)
+    treated, control = (a1 + _TINY) / (p * p), (a0 + _TINY) / (q * q)
+    return control - treated + charge, 2 * (treated / p + control / q)
 
 
 def best_probability(
@@ -35,7 +35,7 @@ def best_probability(
     One side is linear and the other concave and nearly so. Newton's method on their difference
     therefore converges from any start, in far fewer steps than on the derivative itself.
     """
-    a0, a1 = a0 + _TRACE, a1 + _TRACE
+    a0, a1 = a0 + _TINY, a1 + _TINY
     tax = np.maximum(charge, 0.0)
     subsidy = tax - charge
     p, q = start, 1 - start

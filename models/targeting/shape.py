@@ -1,4 +1,4 @@
-"""Constraints on how the probability varies with a score. They have a row for each person."""
+"""Constraints on how the probability varies between people. They have a row for each person."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,57 +9,93 @@ from .. import fields
 from ..affine import Affine, Relation
 from ..arrays import Floats, Ints
 from . import columns
+from .groups import Grouping, grouping, groups_of
+from .response import Values
 from .view import TargetingConstraint, TargetingView
 
 
 @dataclass(frozen=True, eq=False)
-class Queue:
-    """The people in the trial by group and then by score."""
+class Ranking:
+    """The people in the trial, by group and then by score."""
 
     order: Ints  # their places in the trial
-    run: Floats  # the rise in score from each to the next, or NaN where a group ends
+    score_steps: Floats  # the rise in score from each to the next, or NaN where a group ends
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Shape(TargetingConstraint):
-    column: str | None = None  # the score; by default, the utility
-    within: str | None = None  # compare only people of the same group
+    column: str | None = None
+    within: Grouping | None = None
 
     def __post_init__(self) -> None:
-        for name in ("column", "within"):
-            if getattr(self, name) is not None:
-                fields.text(name, getattr(self, name))
+        if self.column is not None:
+            fields.text("column", self.column)
+        if self.within is not None:
+            fields.settle(self, within=grouping("within", self.within))
 
-    def queue(self, view: TargetingView) -> Queue:
+    def ranking(self, view: TargetingView) -> Ranking:
         """Who is compared with whom."""
-        size, rows = len(view.table), view.interval.rows
-        score = np.broadcast_to(columns.read(view.table, self.column or view.utility), size)[rows]
-        group = (view.table.groups(self.within)[0] if self.within else np.zeros(size))[rows]
+        rows = view.interval.rows
+        score = np.broadcast_to(self._scores(view), len(view.table))[rows]
+        group = np.broadcast_to(self._groups(view), len(view.table))[rows]
         order = np.lexsort((score, group))
-        return Queue(order, np.where(np.diff(group[order]) == 0, np.diff(score[order]), np.nan))
+        same_group = np.diff(group[order]) == 0
+        return Ranking(order, np.where(same_group, np.diff(score[order]), np.nan))
+
+    def _scores(self, view: TargetingView) -> Values:
+        return columns.read(view.table, self.column or view.utility)
+
+    def _groups(self, view: TargetingView) -> Ints | int:
+        return groups_of(view.table, self.within)[0] if self.within else 0
 
     def _steps(self, view: TargetingView) -> tuple[Affine, Floats]:
-        """The rise in p and in the score from each person in the queue to the next."""
-        queue = self.queue(view)
-        p = view.p[np.arange(len(view.table))[view.interval.rows][queue.order]]
-        return p[1:] - p[:-1], queue.run
+        """The rise in p and in the score from each person in the ranking to the next."""
+        ranking = self.ranking(view)
+        in_trial = np.arange(len(view.table))[view.interval.rows]
+        return view.p[in_trial[ranking.order]].diff(), ranking.score_steps
 
 
 @dataclass(frozen=True)
 class Monotone(_Shape):
-    """A higher score never has a lower probability, and equal scores have equal ones."""
+    """A higher score never has a lower probability, and equal scores have equal ones.
+
+    Only people in the trial are compared, so those held at 0 or 1 are left out.
+
+    Args:
+        column: The score. Default: the problem's utility.
+        within: A column, or a list of them: compare only people of the same group. Default:
+            compare everyone.
+    """
 
     kind = "monotone"
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
-        rise, run = self._steps(view)
-        yield rise[run > 0] >= 0
-        yield (rise[run == 0] == 0).named("ties")
+        rise, score_steps = self._steps(view)
+        yield rise[score_steps > 0] >= 0
+        yield (rise[score_steps == 0] == 0).named("ties")
+
+
+@dataclass(frozen=True)
+class SameInCluster(Monotone):
+    """Everyone in a cluster of the column `within` has one probability: see the field `cluster`."""
+
+    def _scores(self, view: TargetingView) -> Values:
+        return 0.0
+
+    def _groups(self, view: TargetingView) -> Ints:
+        return view.table.groups(str(self.within), exact=True)[0]
 
 
 @dataclass(frozen=True)
 class SlopeLimit(_Shape):
-    """|p − p'| ≤ limit · |score − score'|, for every two people."""
+    """|p − p'| ≤ limit · |score − score'|, for every two people in the trial.
+
+    Args:
+        limit: The most that the probability may change for each unit of the score.
+        column: The score. Default: the problem's utility.
+        within: A column, or a list of them: compare only people of the same group. Default:
+            compare everyone.
+    """
 
     kind = "slope-limit"
 
@@ -70,8 +106,9 @@ class SlopeLimit(_Shape):
         fields.settle(self, limit=fields.number("limit", self.limit, least=0))
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
-        rise, run = self._steps(view)
-        room = self.limit * run
-        yield (rise[room > 0] <= room[room > 0]).named("rise")
-        yield (rise[room > 0] >= -room[room > 0]).named("fall")
+        rise, score_steps = self._steps(view)
+        room = self.limit * score_steps
+        apart = room > 0
+        yield (rise[apart] <= room[apart]).named("rise")
+        yield (rise[apart] >= -room[apart]).named("fall")
         yield (rise[room == 0] == 0).named("ties")

@@ -29,7 +29,12 @@ class VarianceBound(ABC):
 
 @dataclass(frozen=True)
 class GivenVariances(VarianceBound):
-    """a0 and a1 as they are: a number or a column each."""
+    """a0 and a1 as they are: a number or a column's name each.
+
+    Args:
+        a0: The outcome's variance without treatment.
+        a1: The outcome's variance with treatment.
+    """
 
     kind = "given"
 
@@ -62,7 +67,12 @@ class BinaryOutcome(VarianceBound):
 
 @dataclass(frozen=True)
 class BoundedOutcome(VarianceBound):
-    """The worst case for an outcome from `low` to `high`: a0 = a1 = (high − low)²/4."""
+    """The worst case for an outcome from `low` to `high`: a0 = a1 = (high − low)²/4.
+
+    Args:
+        low: The least that the outcome can be.
+        high: The most that it can be.
+    """
 
     kind = "bounded"
 
@@ -83,9 +93,13 @@ class BoundedOutcome(VarianceBound):
 class BaselineRisk(VarianceBound):
     """A binary outcome whose chance without treatment is the calibrated score in `column`.
 
-    So a0 = r(1 − r). Treatment is assumed to lower the chance by at most `max_decrease` and to
-    raise it by at most `max_increase`; a1 is the largest variance in that range. The default
-    assumes only that treatment does no harm.
+    So a0 = r(1 − r), and a1 is the largest variance that treatment could give. The defaults assume
+    only that treatment does no harm.
+
+    Args:
+        column: The chance r of the outcome without treatment.
+        max_decrease: The most by which treatment lowers the chance, from 0 to 1. Default: 1.
+        max_increase: The most by which it raises the chance. Default: 0.
     """
 
     kind = "baseline-risk"
@@ -110,7 +124,13 @@ class BaselineRisk(VarianceBound):
 
 @dataclass(frozen=True)
 class PilotVariances(VarianceBound):
-    """The variances seen in a pilot's two arms, overall or for each `group`."""
+    """The variances seen in a pilot's two arms, overall or for each `group`.
+
+    Args:
+        control: The variance without treatment: a number, or a mapping from every group to one.
+        treated: The variance with treatment, in the same way.
+        group: The column that holds the groups. A mapping needs it.
+    """
 
     kind = "pilot"
 
@@ -134,7 +154,17 @@ class PilotVariances(VarianceBound):
         treated: str,
         group: str | None = None,
     ) -> Self:
-        """The sample variances of a pilot's `outcome` column, split by its `treated` flag."""
+        """The sample variances in a pilot's two arms.
+
+        Args:
+            pilot: The pilot's people, one row each.
+            outcome: The column of outcomes.
+            treated: The column that flags who was treated.
+            group: A column of groups, each of which gets its own variances. Default: none.
+
+        Raises:
+            InputError: An arm of a group has fewer than two people.
+        """
         table = Table.of(pilot)
         outcomes, arms = table.numbers(outcome), table.flags(treated)
         codes, labels = table.groups(group) if group else (np.zeros(len(table)), ("the pilot",))

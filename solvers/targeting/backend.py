@@ -1,41 +1,143 @@
-"""One call to a CVXPY solver, with its settings checked and its verdict put in our terms."""
+"""One call to a CVXPY solver, with its settings checked and its verdict put in our terms.
 
-import warnings
-from dataclasses import dataclass, replace
+CVXPY's statuses do not say which limit stopped a solver, and it reports no bound. So each known
+backend has a function here that reads both from the solver's own result. The tests run every one
+that is installed, and pyproject.toml bounds the versions of CVXPY and Clarabel.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.reductions.solvers.conic_solvers.scip_conif import SCIP
 
 from ...models import fields
 from ...models.errors import InputError, Refusal
 from ..interface import Outcome, Settings
 
-# The model is well scaled, so a first try can skip refining each linear solve: a third of the time.
-_QUICK: dict[str, dict[str, Any]] = {"CLARABEL": {"iterative_refinement_enable": False}}
-_TIGHT: dict[str, dict[str, Any]] = {
-    "CLARABEL": {"tol_feas": 1e-10, "tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10},
-    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
-}
-_TIME_LIMIT = {"CLARABEL": "time_limit", "SCS": "time_limit_secs", "GUROBI": "TimeLimit"}
-_OUTCOMES: dict[str, Outcome] = {
-    cp.OPTIMAL: "finished",
-    cp.OPTIMAL_INACCURATE: "finished",  # the recheck decides
-    cp.USER_LIMIT: "finished",
-    cp.INFEASIBLE: "infeasible",
-}
-
 
 @dataclass(frozen=True)
-class Run:
+class BackendResult:
     """How a call ended. The solution itself is left in the CVXPY variables."""
 
     outcome: Outcome
-    solved: bool = False  # whether the variables hold one
-    bound: float = -np.inf
+    solved: bool = False  # whether the variables hold a solution
+    bound: float | None = None
     message: str = ""
+    at_own_limit: bool = False  # whether a limit in the options stopped it
+    nodes: int | None = None
     compile_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """What a solver's own result says, beyond CVXPY's status."""
+
+    stopped_by: Outcome | None = None  # "failed" for a limit other than time
+    gap: float = np.inf  # from its objective down to its bound
+    nodes: int | None = None
+
+
+@dataclass(frozen=True)
+class _Backend:
+    ending: Callable[[Any], _Ending] = lambda _: _Ending()
+    time_option: str | None = None
+    takes_integers: bool = False
+    nested_in: str | None = None  # the option that holds all of its own options
+    usual: Mapping[str, Any] = field(default_factory=dict)
+    tight: Mapping[str, Any] | None = None
+
+
+def _clarabel_ending(raw: Any) -> _Ending:
+    limits: dict[str, Outcome] = {"MaxTime": "time_limit", "MaxIterations": "failed"}
+    solved = str(raw.status) == "Solved"
+    gap = abs(raw.obj_val - raw.obj_val_dual) if solved else np.inf
+    return _Ending(limits.get(str(raw.status)), gap)
+
+
+def _scs_ending(raw: Any) -> _Ending:
+    status = raw["info"]["status"]  # such as "solved (inaccurate - reached max_iters)"
+    limits: dict[str, Outcome] = {
+        "time_limit": "time_limit",
+        "max_iters": "failed",
+        "interrupted": "interrupted",
+    }
+    stopped_by = next((outcome for word, outcome in limits.items() if word in status), None)
+    return _Ending(stopped_by, abs(raw["info"]["gap"]) if status == "solved" else np.inf)
+
+
+def _scip_ending(raw: Any) -> _Ending:
+    model, status = raw["model"], raw["model"].getStatus()
+    limits: dict[str, Outcome] = {"timelimit": "time_limit", "userinterrupt": "interrupted"}
+    other_limit = status.endswith("limit") and status != "gaplimit"
+    bounded = model.getNSols() and not model.isInfinity(abs(model.getDualbound()))
+    gap = model.getPrimalbound() - model.getDualbound() if bounded else np.inf
+    return _Ending(limits.get(status, "failed" if other_limit else None), gap, model.getNNodes())
+
+
+def _gurobi_ending(raw: Any) -> _Ending:
+    model = raw["model"]
+    limits: dict[int, Outcome] = {9: "time_limit", 11: "interrupted"}
+    limits |= dict.fromkeys((7, 8, 10, 15, 16, 17), "failed")  # iterations, nodes, memory ...
+    if not model.IsMIP:
+        converged = model.Status == 2
+        gap = model.Params.BarQCPConvTol * (1 + abs(model.ObjVal)) if converged else np.inf
+        return _Ending(limits.get(model.Status), gap)
+    gap = model.ObjVal - model.ObjBound if model.SolCount else np.inf
+    return _Ending(limits.get(model.Status), gap, int(model.NodeCount))
+
+
+def _cplex_ending(raw: Any) -> _Ending:
+    model, solution = raw["model"], raw["model"].solution
+    status = solution.get_status()
+    limits: dict[int, Outcome] = dict.fromkeys((11, 107, 108), "time_limit")
+    limits |= dict.fromkeys((13, 113, 114), "interrupted")
+    limits |= dict.fromkeys((10, 25, 104, 105, 106, 111, 112, 131, 132), "failed")
+    if status < 100:  # the codes of a continuous solve
+        tolerance = model.parameters.barrier.qcpconvergetol.get()
+        gap = tolerance * (1 + abs(solution.get_objective_value())) if status == 1 else np.inf
+        return _Ending(limits.get(status), gap)
+    gap = np.inf
+    if solution.is_primal_feasible():
+        gap = solution.get_objective_value() - solution.MIP.get_best_objective()
+    return _Ending(limits.get(status), gap, solution.progress.get_num_nodes_processed())
+
+
+_BACKENDS = {
+    "CLARABEL": _Backend(
+        _clarabel_ending,
+        "time_limit",
+        # The model is well scaled, so a first try need not refine each linear solve.
+        usual={"iterative_refinement_enable": False},
+        tight={"tol_feas": 1e-10, "tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10},
+    ),
+    "SCS": _Backend(_scs_ending, "time_limit_secs", tight={"eps_abs": 1e-9, "eps_rel": 1e-9}),
+    "SCIP": _Backend(
+        _scip_ending,
+        "limits/time",
+        takes_integers=True,
+        nested_in="scip_params",
+        usual={"limits/gap": 1e-7, "numerics/feastol": 1e-7},
+    ),
+    "GUROBI": _Backend(
+        _gurobi_ending,
+        "TimeLimit",
+        takes_integers=True,
+        usual={"MIPGap": 1e-7, "FeasibilityTol": 1e-8, "BarQCPConvTol": 1e-8},
+        tight={"MIPGap": 1e-7, "FeasibilityTol": 1e-9, "BarQCPConvTol": 1e-10},
+    ),
+    "CPLEX": _Backend(
+        _cplex_ending,
+        "timelimit",
+        takes_integers=True,
+        nested_in="cplex_params",
+        usual={"mip.tolerances.mipgap": 1e-7, "barrier.qcpconvergetol": 1e-8},
+        tight={"mip.tolerances.mipgap": 1e-7, "barrier.qcpconvergetol": 1e-10},
+    ),
+}
 
 
 def backend_name(settings: Settings) -> str:
@@ -45,53 +147,124 @@ def backend_name(settings: Settings) -> str:
     return fields.choice("CVXPY solver", settings.backend, cp.installed_solvers())
 
 
-def tuned(settings: Settings, *, tight: bool) -> Settings:
-    """With options for a quick solve or a very accurate one. The user's own come first."""
-    ours = (_TIGHT if tight else _QUICK).get(backend_name(settings), {})
-    return replace(settings, options={**ours, **settings.options})
+def takes_integers(settings: Settings) -> bool:
+    """Whether the backend can search a cone program's integers itself."""
+    return _BACKENDS.get(backend_name(settings), _Backend()).takes_integers
 
 
-def run(model: Any, settings: Settings, deadline: float) -> Run:
-    """Solve a CVXPY problem with the backend that the settings name."""
+def run(model: Any, settings: Settings, *, tight: bool = False) -> BackendResult:
+    """Solve a CVXPY problem with the backend that the settings name, very accurately if `tight`.
+
+    Raises:
+        Refusal: The backend cannot take the problem, its licence does not cover it, or there is no
+            known way to give it a time limit.
+        InputError: It does not accept an option.
+    """
     name = backend_name(settings)
-    started = perf_counter()
+    backend = _BACKENDS.get(name, _Backend())
+    if settings.out_of_time:
+        return BackendResult("time_limit")
+    began = perf_counter()
     try:
-        data, chain, inverse = model.get_problem_data(name, solver_opts={})
+        solver = _PromptScip(settings) if name == "SCIP" else name
+        data, chain, inverse = model.get_problem_data(solver, solver_opts={})
     except cp.SolverError as error:
         raise Refusal(f"{name} cannot solve a conic program. Use CLARABEL or SCS.") from error
-    compiled = perf_counter()
-    options = {**_time_limit(name, deadline), **settings.options}
+    compile_seconds = perf_counter() - began
+    options = _options(name, backend, settings, tight)
+    verbose = bool(options.pop("verbose", False))
     try:
-        raw = chain.solve_via_data(model, data, False, bool(options.pop("verbose", False)), options)
-    except Exception as error:  # Clarabel raises a bare one for a bad value
-        raise InputError(f"{name} did not accept its options: {error}") from error
-    late = perf_counter() >= deadline
-    with warnings.catch_warnings(action="ignore"):  # "may be inaccurate": the recheck says more
-        try:
-            model.unpack_results(raw, chain, inverse)
-        except cp.SolverError:
-            return Run("time_limit" if late else "failed", message=f"{name} gave up.")
-    outcome = _OUTCOMES.get(model.status, "failed")
-    sure = model.status in (cp.OPTIMAL, cp.INFEASIBLE)
-    return Run(
-        "time_limit" if late and not sure else outcome,
-        solved=outcome == "finished",
-        bound=model.solution.opt_val - _gap(raw) if model.status == cp.OPTIMAL else -np.inf,
-        message=f"{name} ended as {model.status}." if outcome == "failed" else "",
-        compile_seconds=compiled - started,
-    )
+        raw = chain.solve_via_data(model, data, False, verbose, options)
+    except TimeoutError:
+        return BackendResult("time_limit", compile_seconds=compile_seconds)
+    except cp.SolverError as error:  # such as a licence's limit on size
+        raise Refusal(str(error)) from error
+    except Exception as error:  # each solver has its own kind of error for a bad option
+        if settings.options:
+            raise InputError(f"{name} did not accept its options: {error}") from error
+        raise Refusal(f"{name} could not run: {error}") from error
+
+    ending = backend.ending(raw)
+    solution = chain.invert(raw, inverse)  # `unpack_results` would warn, which is not thread-safe
+    if solution.status not in cp.settings.ERROR:
+        model.unpack(solution)
+    result = _interpret(name, solution.status, ending)
+    if result.solved and np.isfinite(ending.gap):
+        result = replace(result, bound=float(model.objective.value) - max(ending.gap, 0.0))
+    if solution.status in (cp.UNBOUNDED, cp.settings.INFEASIBLE_OR_UNBOUNDED):
+        result = _infeasible_or_unbounded(model, settings)
+    return replace(result, nodes=ending.nodes, compile_seconds=compile_seconds)
 
 
-def _time_limit(name: str, deadline: float) -> dict[str, float]:
-    if deadline == np.inf:
-        return {}
-    if name not in _TIME_LIMIT:
-        raise Refusal(f"time_limit cannot be passed to {name}. Set its own limit in options.")
-    return {_TIME_LIMIT[name]: max(deadline - perf_counter(), 1e-6)}
+def _options(name: str, backend: _Backend, settings: Settings, tight: bool) -> dict[str, Any]:
+    """Our tolerances, overruled by the user's options, and the sooner of the two time limits."""
+    given = dict(settings.options)
+    ours = dict(backend.tight if tight and backend.tight else backend.usual)
+    if backend.nested_in is None:
+        options = own = ours | given
+    else:
+        own = ours | {key: given.pop(key) for key in list(given) if "/" in key}
+        own |= given.get(backend.nested_in, {})
+        options = given | {backend.nested_in: own}
+    if np.isfinite(settings.seconds_left):
+        if backend.time_option is None:
+            raise Refusal(f"time_limit cannot be passed to {name}. Set its own limit in options.")
+        theirs = fields.number(backend.time_option, own.get(backend.time_option, fields.LARGEST))
+        own[backend.time_option] = max(min(theirs, settings.seconds_left), 1e-6)
+    return options
 
 
-def _gap(raw: Any) -> float:
-    """The distance between the solver's primal and dual objectives, where it reports both."""
-    if hasattr(raw, "obj_val_dual"):
-        return abs(float(raw.obj_val - raw.obj_val_dual))
-    return abs(float(raw.get("info", {}).get("gap", 0.0))) if isinstance(raw, dict) else 0.0
+def _interpret(name: str, status: str, ending: _Ending) -> BackendResult:
+    solved = status in cp.settings.SOLUTION_PRESENT
+    if ending.stopped_by in ("time_limit", "interrupted"):
+        return BackendResult(ending.stopped_by, solved)
+    if ending.stopped_by == "failed" or (status == cp.USER_LIMIT and ending.gap == np.inf):
+        message = f"{name} stopped at a limit of its own, such as the number of iterations."
+        return BackendResult("failed", solved, message=message, at_own_limit=True)
+    if solved:  # the recheck says how accurately
+        return BackendResult("finished", solved)
+    if status == cp.INFEASIBLE:
+        return BackendResult("infeasible")
+    return BackendResult("failed", message=f"{name} gave up, with the status {status}.")
+
+
+def _infeasible_or_unbounded(model: Any, settings: Settings) -> BackendResult:
+    """Tell the two apart, by looking for any feasible point."""
+    if model.objective.expr.is_constant():
+        return BackendResult("infeasible")
+    found = run(cp.Problem(cp.Minimize(0), model.constraints), settings)
+    return replace(found, outcome="unbounded" if found.solved else found.outcome, solved=False)
+
+
+class _PromptScip(SCIP):  # type: ignore[misc]
+    """CVXPY's SCIP, which builds its model in linear time and within the deadline.
+
+    The original goes through the whole matrix for each cone: minutes, for a few thousand people.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings, self._limits, self._matrix = settings, dict[str, Any](), None
+
+    def name(self) -> str:
+        return "FORESTALL_SCIP"  # CVXPY wants a custom solver to have a name of its own
+
+    def solve_via_data(
+        self, data: Any, warm_start: bool, verbose: bool, options: Any, cache: Any = None
+    ) -> Any:
+        self._limits, self._matrix = options["scip_params"], data["A"].tocsr()
+        return super().solve_via_data(data, warm_start, verbose, options, cache)
+
+    def add_model_soc_constr(self, model: Any, variables: Any, rows: Any, A: Any, b: Any) -> Any:
+        if self._settings.out_of_time:
+            raise TimeoutError
+        if "limits/time" in self._limits:  # SCIP's own clock leaves out the building
+            seconds = min(self._limits["limits/time"], self._settings.seconds_left)
+            self._limits["limits/time"] = seconds
+        matrix: Any = self._matrix
+        entries = {
+            (row, matrix.indices[at]): matrix.data[at]
+            for row in rows
+            for at in range(matrix.indptr[row], matrix.indptr[row + 1])
+        }
+        return super().add_model_soc_constr(model, variables, rows, entries, b)

@@ -1,21 +1,52 @@
-"""The parts of the decision that a program's rows are written on."""
+"""What the targeting solvers share: the blocks in use, and the last step to a decision."""
 
-from ...models.affine import Block
+import numpy as np
+
+from ...models.affine import Affine, Block
+from ...models.arrays import Floats
 from ...models.errors import InputError
 from ...models.program import Program
-from ...models.targeting.view import TargetingView
+from ...models.targeting.problem import LearningTargeting
+from ...models.targeting.view import Moments, TargetingView
 
 
 def blocks_in_use(program: Program[TargetingView]) -> list[Block]:
-    """The view's blocks that some row holds, once every row is known to be convex."""
-    view, used = program.view, dict[Block, None]()
+    """The view's blocks that some row or a custom objective holds.
+
+    Raises:
+        InputError: A row or the objective is not convex.
+    """
+    expressions = [row.excess for row in program.rows]
     for row in program.rows:
-        for block, matrix in row.excess.terms.items():
-            curved = block in view.moments and view.moments[block].term.of_variance
-            if curved and (row.equality or (matrix.data < 0).any()):
-                raise InputError(
-                    f"constraint {row.owner!r} is not convex: a variance can only be capped."
-                )
-            if block not in program.variables:
-                used[block] = None
-    return list(used)
+        if not _is_convex(row.excess) or (row.equality and not _is_convex(-row.excess)):
+            raise InputError(
+                f"constraint {row.owner!r} is not convex: a variance can only be capped."
+            )
+    if program.objective is not None:
+        if not _is_convex(program.objective):
+            raise InputError("the objective is not convex: a variance can only be minimised.")
+        expressions.append(program.objective)
+    blocks = dict.fromkeys(block for expression in expressions for block in expression.terms)
+    return [block for block in blocks if block not in program.variables]
+
+
+def is_variance(block: Block) -> bool:
+    """Whether the block holds variances, which are convex in p, and not means."""
+    return isinstance(block, Moments) and block.term.of_variance
+
+
+def decision_from(problem: LearningTargeting, p: Floats) -> Floats:
+    """Everyone's probability, given a solver's for the people in the trial.
+
+    A lottery of clusters needs exactly one probability in each, so their rounding is evened out.
+    """
+    interval = problem.program.view.interval
+    if problem.clusters is not None:
+        codes = problem.clusters.codes[interval.rows]
+        p = np.bincount(codes, p)[codes] / np.bincount(codes)[codes]
+    return interval.complete(p)
+
+
+def _is_convex(expression: Affine) -> bool:
+    on_variances = (matrix for block, matrix in expression.terms.items() if is_variance(block))
+    return not any((matrix.data < 0).any() for matrix in on_variances)

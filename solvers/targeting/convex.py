@@ -1,64 +1,62 @@
-"""Program (1) as written, through CVXPY. It takes any convex constraint, and integer variables."""
+"""The solver `cvxpy`: program (1) as a cone program. It takes any convex constraint."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...models import fields
 from ...models.arrays import Floats
-from ...models.errors import Refusal, require
+from ...models.errors import require
 from ...models.result import Status
 from ...models.targeting.problem import LearningTargeting
 from ..interface import Answer, Settings
 from .recheck import recheck
 
 if TYPE_CHECKING:
+    from .backend import BackendResult
     from .convex_model import ConvexModel
 
-MOST_INTEGERS = 100  # without a time limit
 _RETRIES = 2
 
 
 def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
-    """Solve with a conic solver; and again, more tightly, around an answer that is not accurate."""
-    from .backend import tuned
-    from .convex_model import ConvexModel
+    """Solve with a conic solver: Clarabel, unless the settings name another backend.
 
-    _refuse_an_endless_search(problem, settings)
-    deadline = perf_counter() + (settings.time_limit or np.inf)
-    near, building = None, 0.0
-    for retries_left in range(_RETRIES, -1, -1):
-        started = perf_counter()
-        model = ConvexModel(problem, near=near)
-        objective = model.objective() / model.unit
-        building += perf_counter() - started
-        answer = _minimise(objective, model, tuned(settings, tight=near is not None), deadline)
-        building += answer.build_seconds
-        if not retries_left or recheck(problem, answer, "cvxpy").status is not Status.INACCURATE:
-            break
-        near = np.full(model.people.size, 0.1) if answer.decision is None else model.solution()
-    return replace(answer, build_seconds=building)
+    SCIP, Gurobi and CPLEX search any integers themselves. With other backends HiGHS does, through
+    tangent cuts, and the backend "highs" sends the options there.
+    """
+    if not problem.program.has_integers:
+        return _solve_accurately(problem, settings)
+    from .backend import takes_integers
+    from .outer_approximation import choose_integers
 
-
-def least_penalty(problem: LearningTargeting) -> Floats | None:
-    """Probabilities that break the soft constraints least, whatever their variance."""
-    from .backend import tuned
-    from .convex_model import ConvexModel
-
-    model = ConvexModel(problem)
-    rows = problem.program.rows
-    dearest = max((row.penalty or 0.0) * np.max(model.rows[row.name].unit) for row in rows)
-    return _minimise(model.penalty / dearest, model, tuned(Settings(), tight=True), np.inf).decision
+    if takes_integers(settings):
+        return _solve_with_integers(problem, settings)
+    options = None
+    if fields.plain(settings.backend or "") == "highs":
+        options, settings = settings.options, replace(settings, backend=None, options={})
+    return choose_integers(problem, partial(_solve_continuous, problem), settings, options=options)
 
 
 def to_cvxpy(problem: LearningTargeting) -> Any:
     """The problem as a `cvxpy.Problem` with the same optimal value.
 
-    `var_dict["p"]` holds the probability of each person in the trial, and each constraint's
-    `label` is its name. Rows are scaled so that each person's part in them is of order 1.
+    Args:
+        problem: The problem to write out.
+
+    Returns:
+        A problem whose `var_dict["p"]` holds the probability of each person in the trial. Each
+        constraint's `label` is its name. Rows are scaled so that each person's part in them is of
+        order 1.
+
+    Raises:
+        Refusal: The problem is not a `LearningTargeting`, or a native constraint is not convex.
     """
     require(problem, LearningTargeting, "program (1)", "For the MILP, use to_pyomo.")
     import cvxpy as cp
@@ -66,47 +64,76 @@ def to_cvxpy(problem: LearningTargeting) -> Any:
     from .convex_model import ConvexModel
 
     model = ConvexModel(problem, merge=False, integers=True)
-    return cp.Problem(cp.Minimize(model.objective()), model.constraints)
+    return cp.Problem(cp.Minimize(model.objective), model.constraints)
 
 
-def _refuse_an_endless_search(problem: LearningTargeting, settings: Settings) -> None:
-    integers = {block.name: block.size for block in problem.program.variables if block.integer}
-    if settings.time_limit is None and (count := sum(integers.values())) > MOST_INTEGERS:
-        raise Refusal(
-            f"cvxpy searches at most {MOST_INTEGERS} integer variables to the end, and there are "
-            f"{count:,} in {', '.join(map(repr, integers))}. Give a time_limit, or use fewer."
+def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Solve; and again, more tightly and scaled around the answer, if that is not accurate."""
+    from .convex_model import ConvexModel
+
+    near, building = None, 0.0
+    for retries_left in range(_RETRIES, -1, -1):
+        began = perf_counter()
+        model = ConvexModel(problem, near=near)
+        building += perf_counter() - began
+        ended = model.solve(settings, tight=near is not None)
+        answer = _answer(model, ended)
+        building += ended.compile_seconds
+        if not retries_left or ended.at_own_limit or settings.out_of_time:
+            break
+        if recheck(problem, answer, "cvxpy").status is not Status.INACCURATE:
+            break
+        near = model.solution() if ended.solved else np.full(model.people.size, 0.1**retries_left)
+    return replace(answer, build_seconds=building)
+
+
+def _solve_continuous(
+    problem: LearningTargeting, fixed: Mapping[str, Floats], settings: Settings
+) -> Answer:
+    """Solve with the named variables fixed, and with any other integers free to be fractions."""
+    from .convex_model import ConvexModel
+    from .outer_approximation import AnswerWithCut
+
+    model = ConvexModel(problem, fixed=fixed)
+    ended = model.solve(settings, tight=True)
+    answer = _answer(model, ended)
+    if not problem.program.natives or answer.stopped_early:
+        return answer
+    cut = model.native_cut() if ended.solved else model.separating_cut(settings)
+    return AnswerWithCut(**vars(answer), cut=cut)
+
+
+def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Let the backend search. Clarabel then solves at its integers, for accuracy and for prices."""
+    from .convex_model import ConvexModel
+    from .outer_approximation import with_grace
+
+    model = ConvexModel(problem, integers=True)
+    found = _answer(model, model.solve(settings.with_share_of_time(0.95)))
+    if found.decision is None:
+        return found
+    integers = (block.name for block in problem.program.variables if block.integer)
+    fixed = {name: found.auxiliaries[name].round() for name in integers}
+    model = ConvexModel(problem, fixed=fixed)
+    clarabel = replace(with_grace(settings), backend=None, options={})
+    exact = _answer(model, model.solve(clarabel, tight=True))
+    if exact.outcome == "finished":
+        found = replace(
+            found, decision=exact.decision, prices=exact.prices, auxiliaries=exact.auxiliaries
         )
+    outcome = "finished" if found.outcome == "failed" else found.outcome  # at a limit on nodes
+    return replace(found, outcome=outcome, integers_fixed=True)
 
 
-def _minimise(objective: Any, model: ConvexModel, settings: Settings, deadline: float) -> Answer:
-    import cvxpy as cp
-
-    from .backend import run
-    from .branching import search
-
-    goal = cp.Minimize(objective)
-    integers = [own.native for block, own in model.auxiliaries.items() if block.integer]
-    if integers:
-        ended = search(goal, model.constraints, cp.hstack(integers), settings, deadline)
-    else:
-        ended = run(cp.Problem(goal, model.constraints), settings, deadline)
-    answer = Answer(
-        None,
-        bound=ended.bound * model.unit if np.isfinite(ended.bound) else None,
+def _answer(model: ConvexModel, ended: BackendResult) -> Answer:
+    has_prices = ended.solved or ended.outcome == "infeasible"
+    return Answer(
+        model.decision() if ended.solved else None,
+        model.prices() if has_prices else {},
+        model.variables() if ended.solved else {},
+        bound=None if ended.bound is None else ended.bound * model.unit,
         outcome=ended.outcome,
         message=ended.message,
         build_seconds=ended.compile_seconds,
-    )
-    if not ended.solved:
-        return answer
-    return replace(
-        answer,
-        decision=model.decision(),
-        prices=model.prices(),
-        auxiliaries={
-            block.name: own.native.value * own.unit
-            for block, own in model.auxiliaries.items()
-            if own.native.value is not None
-        },
-        integers_fixed=bool(integers),
+        nodes=ended.nodes,
     )

@@ -1,21 +1,29 @@
 """Program (1), written in CVXPY. Importing this module imports CVXPY."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...models.affine import Block
+from ...models.affine import Affine, Block
 from ...models.arrays import Floats, Ints
 from ...models.program import Row
-from ...models.targeting.population import Population, Term
+from ...models.targeting.people import People, Term
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.response import Values
-from .blocks import blocks_in_use
+from ..interface import Settings
+from .backend import BackendResult, run
+from .blocks import blocks_in_use, decision_from
 from .natives import native_rows
+
+if TYPE_CHECKING:
+    from .master import NativeCut
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +37,17 @@ class Scaled:
 class ConvexModel:
     """The objective and constraints, scaled so that each person's part is of order 1.
 
-    People who are alike in every way share one variable, unless `merge` is false. Integer
-    variables are continuous unless `integers` is true, since the search is `branching`'s. `near`
-    is a guess at `p`, around which the model is most accurate.
+    Args:
+        problem: The problem to write.
+        merge: Whether people who are alike in every way share one variable.
+        integers: Whether integer variables are declared so. Otherwise they may be fractions.
+        fixed: Values for some variables, by name. If given, the native constraints are written on
+            a copy of p, so that the price of keeping it equal to p gives a cut.
+        near: A guess at p, around which the model is most accurate.
+
+    Attributes:
+        objective: The CVXPY expression to minimise, in the problem's own units.
+        unit: The size of one person's part in it.
     """
 
     def __init__(
@@ -40,14 +56,15 @@ class ConvexModel:
         *,
         merge: bool = True,
         integers: bool = False,
+        fixed: Mapping[str, Floats] | None = None,
         near: Floats | None = None,
     ) -> None:
-        program = self.program = problem.program
-        blocks = blocks_in_use(program)
-        people = program.view.population(blocks)
+        self.problem, self.program = problem, problem.program
+        program, blocks = problem.program, blocks_in_use(problem.program)
+        people = program.view.people(blocks)
         self.cells: Ints | slice = slice(None)
-        alone = program.natives or program.view.individual in blocks
-        if merge and not alone and (cells := _identical(people)) is not None:
+        told_apart = program.natives or program.view.individual in blocks
+        if merge and not told_apart and (cells := _identical(people)) is not None:
             people, self.cells = people.merged(cells)[0], cells
         self.people = people
         self.p = cp.Variable(people.size, name="p")
@@ -55,20 +72,29 @@ class ConvexModel:
             (self.p >= people.lower).set_label("lower bound"),
             (self.p <= people.upper).set_label("upper bound"),
         ]
-        self._near = np.clip(problem.budget, 0.05, 0.5) if near is None else near
+        self._near = np.clip(problem.budget_share, 0.05, 0.5) if near is None else near
         self._entries = {b: self._moments(t) for b, t in zip(blocks, people.terms, strict=True)}
-        self.auxiliaries = {block: self._auxiliary(block, integers) for block in program.variables}
+        for block in program.variables:
+            given = (fixed or {}).get(block.name)
+            made = self._variable(block, integers) if given is None else cp.Constant(given)
+            self._entries[block] = made
 
-        self.unit = people.typical_variance / people.size  # of the objective
         self._penalties = [cp.Constant(0.0)]
-        self.rows = {row.name: self._row(row) for row in program.rows}
+        self._native_penalties = [cp.Constant(0.0)]
+        self.rows = {row.name: self._row(row, fixed or {}) for row in program.rows}
         if program.natives:
-            self.rows |= self._natives(problem)
-        self.penalty = cp.sum(self._penalties)
+            self.rows |= self._natives(on_a_copy=fixed is not None)
+        if program.objective is None:
+            goal, size = cp.sum(self._moments(Term(of_variance=True))), people.outcome_variance
+        else:
+            goal, size = cp.sum(self._expression(program.objective)), program.unit
+        self.objective = goal + cp.sum(self._penalties) + cp.sum(self._native_penalties)
+        self.unit = size / people.size
 
-    def objective(self) -> Any:
-        """The variance and the penalties. Call it before reading `constraints`: it adds cones."""
-        return cp.sum(self._moments(Term(of_variance=True))) + self.penalty
+    def solve(self, settings: Settings, *, tight: bool = False) -> BackendResult:
+        """Minimise the objective, in multiples of `unit`."""
+        model = cp.Problem(cp.Minimize(self.objective / self.unit), self.constraints)
+        return run(model, settings, tight=tight)
 
     def solution(self) -> Floats:
         """The last value of `p`, within its bounds."""
@@ -76,7 +102,12 @@ class ConvexModel:
 
     def decision(self) -> Floats:
         """Everyone's probability at the last solution."""
-        return self.program.view.interval.complete(self.solution()[self.cells])
+        return decision_from(self.problem, self.solution()[self.cells])
+
+    def variables(self) -> dict[str, Floats]:
+        """The last values of the user's own variables. One that no row holds is near 0."""
+        values = {block: self._entries[block].value for block in self.program.variables}
+        return {b.name: np.zeros(b.size) if v is None else v for b, v in values.items()}
 
     def prices(self) -> dict[str, Floats]:
         """The last solution's prices, in the problem's own units."""
@@ -85,6 +116,28 @@ class ConvexModel:
             for name, row in self.rows.items()
             if all(constraint.dual_value is not None for constraint in row.native)
         }
+
+    def native_cut(self) -> NativeCut | None:
+        """The tangent to the native constraints' penalty, at the last solution."""
+        from .master import NativeCut
+
+        if self._link.dual_value is None:
+            return None
+        slopes = self._link.dual_value * self.unit
+        penalty = float(cp.sum(self._native_penalties).value)
+        return NativeCut(slopes, penalty - float(slopes @ self._copy.value), hard=False)
+
+    def separating_cut(self, settings: Settings) -> NativeCut | None:
+        """A plane between the p that the native constraints allow and the p that the rest do."""
+        from .master import NativeCut
+
+        distance = cp.Variable(self.people.size)
+        link = self.p - self._copy == distance
+        others = [constraint for constraint in self.constraints if constraint is not self._link]
+        nearest = cp.Problem(cp.Minimize(cp.norm1(distance)), [*others, link])
+        if not run(nearest, settings, tight=True).solved or link.dual_value is None:
+            return None
+        return NativeCut(link.dual_value, -float(link.dual_value @ self._copy.value), hard=True)
 
     @cached_property
     def _variances(self) -> list[tuple[Floats, Ints, Any]]:
@@ -100,63 +153,75 @@ class ConvexModel:
         if not len(who := np.flatnonzero(a)):
             return a[who], who, None
         x = cp.multiply(1 / near[who], x if a.all() else x[who])
-        over = cp.Variable(len(who), name="reciprocal")
-        sides = cp.vstack([over - x, np.full(len(who), 2.0)])
-        self.constraints.append(cp.SOC(over + x, sides).set_label("variance"))
-        return a[who] / near[who], who, over
+        inverse = cp.Variable(len(who), name="reciprocal")
+        sides = cp.vstack([inverse - x, np.full(len(who), 2.0)])
+        self.constraints.append(cp.SOC(inverse + x, sides).set_label("variance"))
+        return a[who] / near[who], who, inverse
 
     def _moments(self, term: Term) -> Any:
         size = self.people.size
         codes = np.zeros(size, np.intp) if term.codes is None else term.codes
-
         shares = np.broadcast_to(self.people.weight * term.values, size)
 
         def total(factors: Values, who: Ints, variable: Any) -> Any:
             places = (codes[who], np.arange(len(who)))
             return csr_array((shares[who] * factors, places), (term.size, len(who))) @ variable
 
-        if term.of_variance:
-            return cp.sum([total(*side) for side in self._variances if side[2] is not None])
-        return total(1.0, np.arange(size), self.p)
+        if not term.of_variance:
+            return total(1.0, np.arange(size), self.p)
+        arms = [total(*arm) for arm in self._variances if arm[2] is not None]
+        return cp.sum(arms) if arms else cp.Constant(np.zeros(term.size))
 
-    def _auxiliary(self, block: Block, integers: bool) -> Scaled:
+    def _variable(self, block: Block, integers: bool) -> Any:
         unit = self.program.scales[block]
         variable = cp.Variable(block.size, name=block.name, integer=integers and block.integer)
         if np.isfinite(block.lower):
             self.constraints.append(variable >= block.lower / unit)
         if np.isfinite(block.upper):
             self.constraints.append(variable <= block.upper / unit)
-        self._entries[block] = cp.multiply(unit, variable)
-        return Scaled(variable, unit)
+        return cp.multiply(unit, variable)
 
-    def _row(self, row: Row) -> Scaled:
+    def _expression(self, affine: Affine) -> Any:
+        # CVXPY sorts a matrix's entries in place, and an expression's are read-only.
+        parts = [matrix.copy() @ self._entries[block] for block, matrix in affine.terms.items()]
+        return cp.sum([cp.Constant(affine.constant), *parts])
+
+    def _row(self, row: Row, fixed: Mapping[str, Floats]) -> Scaled:
         """The row's constraints: one, or for a soft equality one for each side."""
-        unit = self.program.magnitude(row)
-        if self.program.view.individual not in row.excess.terms:
+        terms, constant = dict(row.excess.terms), row.excess.constant
+        for block in self.program.variables:
+            if block.name in fixed and block in terms:  # so that a big-M does not set the unit
+                constant = constant + terms.pop(block) @ fixed[block.name]
+        rest = Affine(terms, constant)
+        unit = self.program.magnitude(Row(row.name, row.owner, rest if terms else row.excess))
+        unit = np.maximum(unit, np.abs(constant) / 10)
+        if self.program.view.individual not in terms:
             unit = unit / self.people.size
-        scaled = row.excess / unit
-        parts = [matrix @ self._entries[block] for block, matrix in scaled.terms.items()]
-        excess = cp.sum([cp.Constant(scaled.constant), *parts])
+        excess = self._expression(rest / unit)
         if row.penalty is None:
             made = [excess == 0 if row.equality else excess <= 0]
         else:
             over = cp.Variable(len(unit), name=f"{row.name} overshoot", nonneg=True)
             self._penalties.append((row.penalty * unit) @ over)
-            made = [excess <= over, -excess <= over][: 1 + row.equality]
+            made = [excess <= over, -excess <= over] if row.equality else [excess <= over]
         self.constraints += [constraint.set_label(row.name) for constraint in made]
         return Scaled(made, unit)
 
-    def _natives(self, problem: LearningTargeting) -> dict[str, Scaled]:
+    def _natives(self, on_a_copy: bool) -> dict[str, Scaled]:
         """The hard native rows. Soft ones go into the penalty."""
         view, p, hard = self.program.view, self.p, {}
+        if on_a_copy:
+            p = self._copy = cp.Variable(self.people.size)
+            self._link = self.p == p
+            self.constraints += [self._link, p >= 0, p <= 1]
         if view.trial_share < 1:
-            p = view.p.terms[view.individual] @ p + view.p.constant
-        for row in native_rows(problem, p):
+            p = view.p.terms[view.individual].copy() @ p + view.p.constant
+        for row in native_rows(self.problem, p):
             if row.rule.penalty is None:
                 self.constraints.append(row.scaled().set_label(row.name))
                 hard[row.name] = Scaled(self.constraints[-1:], row.unit)
             else:
-                self._penalties.append(row.rule.penalty * cp.sum(row.overshoot))
+                self._native_penalties.append(row.rule.penalty * cp.sum(row.overshoot))
         return hard
 
 
@@ -166,16 +231,14 @@ def _dual(constraints: list[Any]) -> Floats:
     return first - others[0] if others else first
 
 
-def _identical(people: Population) -> Ints | None:
+def _identical(people: People) -> Ints | None:
     """A number for each person that only their exact likes share; None if nobody has any."""
     cells = np.zeros(people.size, np.intp)
     for trait in people.traits():
         distinct, codes = np.unique(trait, return_inverse=True)
-        cells = (
-            np.unique(cells * len(distinct) + codes, return_inverse=True)[1]
-            if cells.any()
-            else codes
-        )
+        if cells.any():
+            codes = np.unique(cells * len(distinct) + codes, return_inverse=True)[1]
+        cells = codes
         if cells.max() + 1 == people.size:
             return None
     return cells

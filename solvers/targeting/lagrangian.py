@@ -7,7 +7,7 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.targeting.population import Population, Term, times
+from ...models.targeting.people import People, Term, times
 from ...models.targeting.response import derivatives
 
 
@@ -17,49 +17,50 @@ class Point:
 
     prices: Floats
     p: Floats
-    objective: float
+    variance: float
     excess: Floats  # of each row, which is also the gradient
 
     @property
     def value(self) -> float:
         """The dual function: a lower bound on the optimum."""
-        return self.objective + float(self.prices @ self.excess)
+        return self.variance + float(self.prices @ self.excess)
 
 
 @dataclass(frozen=True, eq=False)
 class Lagrangian:
     """The rows `matrix @ moments + constant`, each scaled to be of order 1, and their prices."""
 
-    people: Population
+    people: People
     matrix: Floats
     constant: Floats
     least: Floats  # the range of each price
     most: Floats
     scales: Floats  # the typical size of each moment
 
-    def at(self, prices: Floats, start: Floats | None, own: float = 1.0) -> Point:
-        """The dual at these prices. With `own` 0 people heed the prices alone."""
-        p = self.respond(prices, start, own)
-        objective, moments = self.people.measure(p)
-        return Point(prices, p, objective, self.matrix @ np.concatenate(moments) + self.constant)
+    def at(self, prices: Floats, start: Floats | None, variance_weight: float = 1.0) -> Point:
+        """The dual at these prices. With a `variance_weight` of 0, people heed the prices alone."""
+        p = self.respond(prices, start, variance_weight)
+        variance, moments = self.people.measure(p)
+        return Point(prices, p, variance, self.matrix @ np.concatenate(moments) + self.constant)
 
-    def respond(self, prices: Floats, start: Floats | None, own: float) -> Floats:
+    def respond(self, prices: Floats, start: Floats | None, variance_weight: float) -> Floats:
         """Eq. (3) for everyone."""
-        return self.people.respond(self.charges(prices), start, own)
+        return self.people.respond(self.charges(prices), start, variance_weight)
 
     def residual(self, point: Point) -> Floats:
         """The gradient, less the parts that push a price out of its range."""
         held = np.where(point.excess > 0, point.prices >= self.most, point.prices <= self.least)
         return np.abs(point.excess) * ~held
 
-    def hard(self, prices: Floats) -> Floats:
+    def hard_prices(self, prices: Floats) -> Floats:
         """The prices of the rows that must hold."""
         return prices * np.isinf(self.most)
 
     def proves_infeasible(self, point: Point) -> bool:
         """Farkas's test: whether even the cheapest decision at these prices breaks a hard row."""
-        prices = self.hard(point.prices)
-        return bool(prices @ self.at(prices, point.p, own=0.0).excess > 1e-13 * abs(prices).sum())
+        prices = self.hard_prices(point.prices)
+        cheapest = self.at(prices, point.p, variance_weight=0.0)
+        return bool(prices @ cheapest.excess > 1e-13 * abs(prices).sum())
 
     def curvature(self, point: Point) -> Floats:
         """How fast each moment falls as the charge on each moment rises."""
@@ -68,16 +69,16 @@ class Lagrangian:
         with_variance = any(term.of_variance for term in self.people.terms)
         for rows, part in self.people.chunks:
             p = point.p[rows]
-            rise, bend = derivatives(part.a0, part.a1, 0.0, p)
+            slope, second = derivatives(part.a0, part.a1, 0.0, p)
             free = (p > part.lower) & (p < part.upper)
-            give = free / bend * part.weight
+            sensitivity = free / second * part.weight  # how fast p falls as its charge rises
             if with_variance:
-                give /= part.charges_on_people(charges, 1.0)[0]
+                sensitivity /= part.charges_on_people(charges, 1.0)[0]
             terms = [
-                Term(t.values * rise, t.codes, t.size) if t.of_variance else t for t in part.terms
+                Term(t.values * slope, t.codes, t.size) if t.of_variance else t for t in part.terms
             ]
             for a, b in combinations_with_replacement(range(len(terms)), 2):
-                upper[spans[a], spans[b]] += _cross(terms[a], terms[b], give)
+                upper[spans[a], spans[b]] += _cross(terms[a], terms[b], sensitivity)
         return upper + np.triu(upper, 1).T
 
     def charges(self, prices: Floats) -> list[Floats]:

@@ -6,12 +6,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ...models.arrays import Floats
-from ...models.constraint import NativeConstraint, unique
+from ...models.arrays import Floats, frozen
+from ...models.constraint import NativeConstraint
 from ...models.errors import InputError, Refusal
 from ...models.result import RowReport
 from ...models.table import Table
 from ...models.targeting.problem import LearningTargeting
+from ...models.view import unique
 from ..audit import Audit
 from ..interface import Answer
 
@@ -48,7 +49,7 @@ class NativeRow:
 def native_rows(problem: LearningTargeting, p: Any) -> list[NativeRow]:
     """Every native comparison on these probabilities, each with a name of its own."""
     taken, rows = [row.name for row in problem.program.rows], []
-    weights = np.full(len(problem.table), problem.weights)
+    weights = frozen(np.full(len(problem.table), problem.weights))
     probe = cp.Variable(len(problem.table))
     for rule in problem.program.natives:
         made, probed = (rule.native(NativeModel(x, problem.table, weights)) for x in (p, probe))
@@ -68,7 +69,9 @@ def audit_natives(problem: LearningTargeting, p: Floats, answer: Answer, audit: 
     for row in rows:
         over, title = np.ravel(row.overshoot.value), row.rule.title
         slack = -over if row.equality else -np.ravel(row.excess.value)
-        reports.append(RowReport(row.name, title, slack, answer.prices.get(row.name)))
+        price = answer.prices.get(row.name)
+        price = None if price is None else frozen(np.array(price))
+        reports.append(RowReport(row.name, title, frozen(slack), price))
         if row.rule.penalty is None:
             violations[title] = float(np.max(over / row.unit, initial=violations.get(title, 0.0)))
         else:

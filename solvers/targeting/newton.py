@@ -1,11 +1,9 @@
 """Projected Newton ascent on the prices of program (2)."""
 
-from time import perf_counter
-
 import numpy as np
 
 from ...models.arrays import Floats
-from ..interface import Outcome
+from ..interface import Outcome, Settings
 from .box_qp import best_step
 from .lagrangian import Lagrangian, Point
 
@@ -18,7 +16,7 @@ _MOST_TRIALS = 60
 
 
 def ascend(
-    dual: Lagrangian, point: Point, deadline: float, tolerance: float = EXACT
+    dual: Lagrangian, point: Point, settings: Settings, tolerance: float = EXACT
 ) -> tuple[Point, Outcome]:
     """Raise the dual function from a point until every row is met, or cannot be."""
     best, least_error, highest, idle = point, np.inf, -np.inf, 0
@@ -26,10 +24,10 @@ def ascend(
         error = _error(dual, point)
         if error <= tolerance:
             return point, "finished"
-        diverging = dual.hard(point.prices) @ point.excess > point.objective
+        diverging = dual.hard_prices(point.prices) @ point.excess > point.variance
         if diverging and dual.proves_infeasible(point):
             return point, "infeasible"
-        if perf_counter() > deadline:
+        if settings.out_of_time:
             return point, "time_limit"
         rising = point.value > highest + _noise(point) and least_error > _CLOSE
         idle = 0 if rising or error < least_error else idle + 1
@@ -38,32 +36,39 @@ def ascend(
             best, least_error = point, error
         if idle == _PATIENCE:
             break
-        point = _search(dual, point, _direction(dual, point), tolerance)
+        try:
+            point = _line_search(
+                dual, point, _direction(dual, point, settings), tolerance, settings
+            )
+        except KeyboardInterrupt:
+            return point, "interrupted"
     proven = least_error > _CLOSE and dual.proves_infeasible(point)
     return best, "infeasible" if proven else "finished"
 
 
 def _noise(point: Point) -> float:
     """The rounding in the dual function's value."""
-    return 1e-13 * (point.objective + float(np.abs(point.prices).sum()))
+    return 1e-13 * (point.variance + float(np.abs(point.prices).sum()))
 
 
 def _error(dual: Lagrangian, point: Point) -> float:
     """The worst row's residual, or a thousandth of the relative gap where prices are that steep."""
     residual = dual.residual(point)
-    return float(max(residual.max(), 1e-3 * (residual @ np.abs(point.prices)) / point.objective))
+    return float(max(residual.max(), 1e-3 * (residual @ np.abs(point.prices)) / point.variance))
 
 
-def _direction(dual: Lagrangian, point: Point) -> Floats:
+def _direction(dual: Lagrangian, point: Point, settings: Settings) -> Floats:
     # People at a bound add no curvature. The damping stands in for it, and fades with the residual.
-    size = dual.people.typical_variance + np.abs(point.prices @ dual.matrix * dual.scales).max()
+    size = dual.people.outcome_variance + np.abs(point.prices @ dual.matrix * dual.scales).max()
     damping = min(dual.residual(point).max(), 1.0) / (_GROWTH * size) * dual.scales**2
     curvature = dual.curvature(point) + np.diag(damping)
     down, up = dual.least - point.prices, dual.most - point.prices
-    return best_step(point.excess, dual.matrix, curvature, down, up)
+    return best_step(point.excess, dual.matrix, curvature, down, up, settings)
 
 
-def _search(dual: Lagrangian, start: Point, direction: Floats, tolerance: float) -> Point:
+def _line_search(
+    dual: Lagrangian, start: Point, direction: Floats, tolerance: float, settings: Settings
+) -> Point:
     """The whole step if it serves, or else a point near the top of the dual function along it."""
     rise = float(start.excess @ direction)
     low, high, length, best, trial = 0.0, 1.0, 1.0, start, start
@@ -73,6 +78,8 @@ def _search(dual: Lagrangian, start: Point, direction: Floats, tolerance: float)
         level = abs(slope) <= 0.7 * rise and trial.value >= start.value - _noise(start)
         if level or (slope > 0 and length == 1) or _error(dual, trial) <= tolerance:
             return trial
+        if settings.out_of_time:
+            break
         if slope > 0:
             low, best = length, trial
         else:

@@ -1,65 +1,81 @@
-"""The most utility that a problem's constraints allow."""
+"""The most utility that a problem's constraints allow, and why a problem is infeasible."""
 
 from dataclasses import replace
-from decimal import ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
+from ...models.affine import Affine
 from ...models.errors import Refusal
-from ...models.targeting.population import dot
+from ...models.result import Status
+from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting
+from ...models.targeting.view import TargetingView
 from ..interface import Settings
-from .convex import least_penalty
+from .convex import solve_cvxpy
 from .dual import solve_dual
+from .interior import solve_interior
+from .recheck import recheck
 
-_STEEP = 1e7  # a price on utility at which the variance no longer counts
 
+def most_utility(problem: LearningTargeting, settings: Settings) -> float | None:
+    """The largest target that can be met, as a certified optimum.
 
-def most_utility(problem: LearningTargeting) -> float | None:
-    """The largest target that can be met, or None if the rest is infeasible without one."""
-    utility = problem.weights * np.broadcast_to(problem.utilities, len(problem.table))
-    size = float(np.abs(utility).sum()) or 1.0
-    hard = [constraint for constraint in problem.constraints if constraint.penalty is None]
-    unit = problem.program.view.trial.typical_variance
+    None if the other constraints are infeasible by themselves, or if it is not proved in time.
+    """
     greedy = replace(
-        problem,
+        problem if problem.budget_penalty is None else _without_budget(problem),
         utility_share=None,
-        min_utility=size,
-        utility_penalty=_STEEP * unit / size,
-        budget=problem.budget if problem.budget_penalty is None else 1.0,
-        constraints=hard,
+        min_utility=None,
+        constraints=[rule for rule in problem.constraints if rule.penalty is None],
+        objective=_less_utility,
     )
-    try:
-        decision = solve_dual(greedy, Settings()).decision
-    except Refusal:
-        decision = least_penalty(greedy)
-    return None if decision is None else dot(utility, decision)
+    settings = Settings(deadline=settings.deadline)
+    for solver in (solve_dual, solve_interior, solve_cvxpy):
+        if settings.out_of_time:
+            break
+        try:
+            answer = solver(greedy, settings)
+        except Refusal:
+            continue
+        if answer.outcome == "interrupted":
+            raise KeyboardInterrupt
+        design = recheck(greedy, answer, "")
+        if design.status in (Status.OPTIMAL, Status.INFEASIBLE):
+            return design.utility
+    return None
 
 
-def why_infeasible(problem: LearningTargeting) -> str:
+def why_infeasible(problem: LearningTargeting, settings: Settings) -> str:
     """What is out of reach and the most that is not, where the budget or the target is to blame."""
-    if problem.budget_penalty is None and problem.budget < (least := _least_spend(problem)):
-        return (
-            f"budget {problem.budget:g} is too small: with gamma {problem.gamma:g}"
-            f"{_others(problem)} the least is {least:.6g}. Raise the budget or lower gamma."
-        )
+    given = f"with gamma {problem.gamma:g}{' and these constraints' if problem.constraints else ''}"
+    if problem.budget_penalty is None and problem.budget_share < (least := _least_spend(problem)):
+        name, asked = "budget", problem.budget_share
+        if problem.budget_people is not None:
+            name, asked, least = "budget_people", problem.budget_people, least * problem.headcount
+        least = _rounded(least * (1 - 1e-12), 6, ROUND_CEILING)
+        remedy = "Raise the budget or lower gamma."
+        return f"{name} {asked:g} is too small: {given} the least is {least:g}. {remedy}"
     if problem.target is None or problem.utility_penalty is not None:
         return ""
-    if (most := most_utility(problem)) is None or most >= problem.target:
+    most = most_utility(problem, settings.with_share_of_time(0.5))
+    if most is None or most >= problem.target:
         return ""
     name, asked = "min_utility", problem.target
     if problem.utility_share is not None:
-        name, asked, most = (
-            "utility_share",
-            problem.utility_share,
-            most / problem.need_based_utility,
-        )
+        name, asked = "utility_share", problem.utility_share
+        most /= problem.need_based_utility
     remedy = "Lower either, or loosen a constraint." if problem.constraints else "Lower either."
-    reachable = Context(prec=4, rounding=ROUND_FLOOR).create_decimal(most)
-    return (
-        f"{name} {asked:g} is out of reach: with gamma {problem.gamma:g}{_others(problem)} "
-        f"the most is {float(reachable):g}. {remedy}"
-    )
+    most = _rounded(most, 4, ROUND_FLOOR)
+    return f"{name} {asked:g} is out of reach: {given} the most is {most:g}. {remedy}"
+
+
+def _less_utility(view: TargetingView) -> Affine:
+    return -view.mean(view.utility)
+
+
+def _without_budget(problem: LearningTargeting) -> LearningTargeting:
+    return replace(problem, budget=1.0, budget_people=None, utility_share=None, budget_penalty=None)
 
 
 def _least_spend(problem: LearningTargeting) -> float:
@@ -67,5 +83,6 @@ def _least_spend(problem: LearningTargeting) -> float:
     return dot(problem.program.view.interval.lower, spends) / float(spends.sum())
 
 
-def _others(problem: LearningTargeting) -> str:
-    return " and these constraints" if problem.constraints else ""
+def _rounded(number: float, digits: int, rounding: str) -> float:
+    """A few digits, rounded to the side that can be typed in and met."""
+    return float(Context(prec=digits, rounding=rounding).create_decimal(number))

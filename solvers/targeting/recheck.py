@@ -1,20 +1,26 @@
 """The recheck: a targeting answer's objective, rows and bound, from the problem's own data."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...models.affine import Block
 from ...models.arrays import Floats, frozen
 from ...models.errors import InputError
-from ...models.result import RowReport
+from ...models.program import Program, Row
+from ...models.result import RowReport, Status
 from ...models.targeting.design import Design
 from ...models.targeting.limits import hard_limits
-from ...models.targeting.population import Population, dot, pick
+from ...models.targeting.people import dot, pick
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.response import derivatives
+from ...models.targeting.view import TargetingView
 from ..audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
 from .blocks import blocks_in_use
+
+_ROUNDING = 1e-9  # of a custom objective's largest term, since its optimum may be 0
 
 
 def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
@@ -24,14 +30,15 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
     if program.is_linear:
         answer = replace(answer, bound=None)  # prices can prove this one, so only prices count
     if answer.decision is None:
+        if answer.outcome == "infeasible" and (doubt := _doubt_infeasible(program, answer)):
+            return replace(design, status=Status.INACCURATE, message=doubt)
         proof = None if answer.bound is None else "search"
         return replace(design, bound=answer.bound, proof=proof, message=answer.message)
+
     everyone = _checked(answer.decision, len(problem.table))
-    blocks = blocks_in_use(program)
-    people, p = program.view.population(blocks), everyone[program.view.interval.rows]
+    p = everyone[program.view.interval.rows]
     with np.errstate(divide="ignore", invalid="ignore"):  # a user's p may be 0 or 1
-        variance, moments = people.measure(p)
-        audit = Audit.of(program, dict(zip(blocks, moments, strict=True)), answer)
+        objective, audit = _evaluate(program, p, answer)
     if program.natives:
         from .natives import audit_natives
 
@@ -39,19 +46,91 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
 
     pressure = None
     if answer.prices:
-        constant, by_block = price_rows(program, answer.prices, audit.values)
-        charges = {b.name: by_block.get(b, np.zeros(b.size)) for b in blocks}
-        least, best = _least_cost(people, [*charges.values()], p)
-        design = replace(design, bound=constant + least, proof="prices", charges=charges)
-        if hard_limits(problem.constraints):
-            pressure = _pressure(people, [*charges.values()], best)
+        dual = _Dual.at(program, answer.prices, audit.values, p, with_objective=True)
+        design = replace(design, bound=dual.value, proof="prices")
+        pressure = dual.pressure() if hard_limits(problem.constraints) else None
     if answer.bound is not None and (design.bound is None or answer.bound > design.bound):
         design = replace(design, bound=answer.bound, proof="search")
     audit = _with_limits(problem, everyone, pressure, audit)
-    if answer.outcome == "time_limit" and audit.broken:
-        return replace(design, message="time ran out before a feasible design was found.")
-    objective = (np.inf if np.isnan(variance) else variance) + audit.penalty
-    return verdict(replace(design, probabilities=everyone, objective=objective), audit, answer)
+    design = replace(design, probabilities=everyone, objective=objective + audit.penalty)
+    noise = 0.0 if program.objective is None else _ROUNDING * program.unit
+    return verdict(design, audit, answer, noise)
+
+
+@dataclass(frozen=True, eq=False)
+class _Dual:
+    """The inner minimum of program (2) at some prices, which no feasible design can beat."""
+
+    value: float
+    p: Floats  # the probabilities that reach it
+    program: Program[TargetingView]
+    charges: Mapping[Block, Floats]
+    variance_weight: float
+
+    @classmethod
+    def at(
+        cls,
+        program: Program[TargetingView],
+        prices: Mapping[str, Floats],
+        values: Mapping[Block, Floats],
+        start: Floats,
+        *,
+        with_objective: bool,
+    ) -> "_Dual":
+        variance_weight = float(with_objective and program.objective is None)
+        priced = program
+        if program.objective is not None:  # it is charged like a row whose price is 1
+            goal = Row("objective", "objective", program.objective)
+            priced = replace(program, rows=(*program.rows, goal), objective=None)
+            prices = {**prices, goal.name: np.array([float(with_objective)])}
+        constant, charges = price_rows(priced, prices, values)
+        people = program.view.people(list(charges))
+        start = start.clip(people.lower, people.upper)
+        p = people.respond(list(charges.values()), start, variance_weight)
+        variance, moments = people.measure(p)
+        value = constant + variance_weight * variance + sum(map(dot, charges.values(), moments))
+        return cls(value, p, program, charges, variance_weight)
+
+    def pressure(self) -> Floats:
+        """What a unit more of p would cost, for each person who is held at a bound."""
+        people, p = self.program.view.people(list(self.charges)), self.p
+        factor, charge = people.charges_on_people([*self.charges.values()], self.variance_weight)
+        slope, _ = derivatives(factor * people.a0, factor * people.a1, charge, p)
+        return people.weight * slope * ((p <= people.lower) | (p >= people.upper))
+
+
+def _evaluate(program: Program[TargetingView], p: Floats, answer: Answer) -> tuple[float, Audit]:
+    """The objective before penalties, and every row, at these probabilities for the trial."""
+    blocks = [block for block in blocks_in_use(program) if block is not program.view.individual]
+    objective, moments = program.view.people(blocks).measure(p)
+    values = {program.view.individual: p, **dict(zip(blocks, moments, strict=True))}
+    audit = Audit.of(program, values, answer)
+    if program.objective is not None:
+        objective = float(program.objective.value(audit.values)[0])
+    return np.inf if np.isnan(objective) else objective, audit
+
+
+def _doubt_infeasible(program: Program[TargetingView], answer: Answer) -> str:
+    """Why a verdict of infeasible cannot be believed, or nothing if it can.
+
+    The rows must be what the constraints say, which is tried at an arbitrary point. Any prices must
+    be a proof by Farkas's lemma: even the cheapest design at them breaks a hard row.
+    """
+    random, people = np.random.default_rng(0), program.view.trial
+    p = random.uniform(people.lower, people.upper, people.size)
+    variables = {
+        b.name: random.uniform(0, 2, b.size) * program.scales[b] for b in program.variables
+    }
+    _, audit = _evaluate(program, p, Answer(None, auxiliaries=variables))
+    if audit.miswritten:
+        return audit.complaint
+    if not (answer.prices and program.is_linear):
+        return ""
+    hard = (row.name for row in program.rows if row.penalty is None)
+    prices = {name: answer.prices[name] for name in hard if name in answer.prices}
+    if _Dual.at(program, prices, audit.values, p, with_objective=False).value > 0:
+        return ""
+    return "the solver called it infeasible, but its prices do not prove that."
 
 
 def _checked(decision: Floats, size: int) -> Floats:
@@ -67,20 +146,6 @@ def _checked(decision: Floats, size: int) -> Floats:
     return frozen(p)
 
 
-def _least_cost(people: Population, charges: list[Floats], p: Floats) -> tuple[float, Floats]:
-    """The inner minimum of program (2), and the probabilities that reach it."""
-    best = people.respond(charges, p.clip(people.lower, people.upper))
-    variance, moments = people.measure(best)
-    return variance + sum(map(dot, charges, moments)), best
-
-
-def _pressure(people: Population, charges: list[Floats], p: Floats) -> Floats:
-    """What a unit more of p would cost, for each person who is held at a bound."""
-    factor, charge = people.charges_on_people(charges, 1.0)
-    slope, _ = derivatives(factor * people.a0, factor * people.a1, charge, p)
-    return people.weight * slope * ((p <= people.lower) | (p >= people.upper))
-
-
 def _with_limits(
     problem: LearningTargeting, p: Floats, pressure: Floats | None, audit: Audit
 ) -> Audit:
@@ -90,17 +155,17 @@ def _with_limits(
     """
     interval, gamma = problem.program.view.interval, problem.gamma
     rows, reports = interval.rows, list(audit.reports)
-    violations = {
-        "gamma": max(gamma - p[rows].min(), p[rows].max() - 1 + gamma, 0.0) / (gamma or 1)
-    }
+    past_gamma = max(gamma - p[rows].min(), p[rows].max() - 1 + gamma, 0.0)
+    violations = {"gamma": past_gamma / (gamma or 1)}
     for limit in hard_limits(problem.constraints):
         lower, upper = limit.bounds(problem.table)
         slack = np.minimum(p - lower, upper - p).min(keepdims=True)
         violations[limit.title] = max(-slack[0], 0.0)
+        is_floor = pick(lower, rows) == pick(interval.lower, rows)
+        is_cap = pick(upper, rows) == pick(interval.upper, rows)
         price = None
-        floors = pick(lower, rows) == pick(interval.lower, rows)
-        caps = pick(upper, rows) == pick(interval.upper, rows)
-        if pressure is not None and (slack[0] > 0 or np.any(floors | caps)):
-            price = np.array([np.abs(pressure[np.where(pressure > 0, floors, caps)]).sum()])
-        reports.append(RowReport(limit.title, limit.title, slack, price))
+        if pressure is not None and (slack[0] > 0 or np.any(is_floor | is_cap)):
+            held_by_it = np.where(pressure > 0, is_floor, is_cap)
+            price = frozen(np.array([np.abs(pressure[held_by_it]).sum()]))
+        reports.append(RowReport(limit.title, limit.title, frozen(slack), price))
     return replace(audit, reports=tuple(reports), violations={**audit.violations, **violations})

@@ -17,6 +17,7 @@ from .report import DifferentialTest, Outcome
 
 PARTS = {  # by problem, the module that holds its `draw`
     "over-time": ".over_time.case",
+    "targeting": ".targeting",
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.targeting.need import need_based, utility_for_cost
-from ...models.targeting.population import dot
+from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting
 
 
@@ -18,11 +18,12 @@ def discontinuity_variance(problem: LearningTargeting, window: float | None = No
     is local: it is that of people at the cut-off. The problem's constraints play no part.
     """
     size, utilities, costs = len(problem.table), problem.utilities, problem.costs
-    treated = need_based(size, problem.weights, utilities, costs, problem.budget)
+    treated = need_based(size, problem.weights, utilities, costs, problem.budget_share)
     score = utility_for_cost(size, utilities, costs)
-    if not (np.isfinite(score).all() and 0 < problem.budget < 1):
+    if not (np.isfinite(score).all() and 0 < problem.budget_share < 1):
         return math.inf
-    weights, score = np.broadcast_to(problem.weights, size), score - score[treated > 0].min()
+    weights = np.broadcast_to(problem.weights, size)
+    score = score - score[treated > 0].min()  # from the cut-off
     if window is not None:
         window = fields.number("window", window, above=0, most=1)
         reach = np.quantile(abs(score), window, weights=weights, method="inverted_cdf")
@@ -30,10 +31,11 @@ def discontinuity_variance(problem: LearningTargeting, window: float | None = No
     score = score / (math.sqrt(dot(weights, score**2)) or 1.0)
 
     # Each person is a treated and an untreated row, in proportion: those on the cut-off are both.
-    bread, meat = np.zeros((2, 4, 4))
+    # The regressors are the jump, the intercept, the slope, and the treated side's extra slope.
+    bread, meat = np.zeros((2, 4, 4))  # of the sandwich estimator
     for arm, part, noise in zip((0, 1), (1 - treated, treated), problem.variances, strict=True):
-        rows = np.outer([arm, 1, 0, 0], np.ones(size))
-        rows[2], rows[3] = score, score * (arm and window is not None)
+        own_slope = arm and window is not None
+        rows = np.stack([np.full(size, arm), np.ones(size), score, score * own_slope])
         bread += (rows * (weights * part)) @ rows.T
         meat += (rows * (weights * part * noise)) @ rows.T
     jump = np.linalg.pinv(bread, rcond=1e-10, hermitian=True)[0]
@@ -41,13 +43,25 @@ def discontinuity_variance(problem: LearningTargeting, window: float | None = No
 
 
 def discontinuity_design_effect(problem: LearningTargeting, window: float | None = None) -> float:
-    """How many times more people it needs than a uniform trial that treats as many."""
+    """How many times more people it needs than a uniform trial that treats as many.
+
+    Args:
+        problem: The problem, whose need-based targeting sets the cut-off.
+        window: The share of people nearest the cut-off that a line on each side is fitted to.
+            Default: one line through everyone.
+
+    Returns:
+        The ratio of the two sample sizes, which is infinite if there is no cut-off.
+
+    Raises:
+        InputError: `window` is not above 0 and at most 1.
+    """
     size, (a0, a1) = len(problem.table), problem.variances
     weights = np.broadcast_to(problem.weights, size)
     treated = dot(
-        weights, need_based(size, weights, problem.utilities, problem.costs, problem.budget)
+        weights, need_based(size, weights, problem.utilities, problem.costs, problem.budget_share)
     )
-    if not 0 < problem.budget < 1:
+    if not 0 < problem.budget_share < 1:
         return math.inf
     uniform = (weights * a1).sum() / treated + (weights * a0).sum() / (1 - treated)
     return discontinuity_variance(problem, window) / float(uniform)

@@ -7,24 +7,38 @@ from statistics import NormalDist
 import numpy as np
 
 from ...models import fields
-from ...models.arrays import Floats
+from ...models.arrays import Flags, Floats
 from ...models.errors import InputError
 from ...models.targeting import columns
-from ...models.targeting.population import dot, pick
+from ...models.targeting.people import dot, pick
 from ...models.targeting.problem import LearningTargeting
-from ...models.targeting.response import variance
+from ...models.targeting.response import Values, variance
 from ...models.targeting.variance import BaselineRisk
 
 ESTIMATORS = {"aipw": "an efficient estimator (AIPW)", "hajek": "Hájek weighting"}
 
+_MEANS_FITTED = 2  # each arm's mean takes a degree of freedom
+
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
-    """The two-sided test that the trial is planned for.
+    """The two-sided test that a trial is planned for.
 
-    `effect` is in the outcome's units; by default it is a tenth of the standard deviation that a0
-    and a1 imply. `baseline` is a column that predicts the outcome without treatment. Only `hajek`
-    needs it, since that estimator also pays for the variation that the column explains.
+    Where people are randomized one by one, the test is on the normal distribution. With clusters it
+    is on Student's t, since there may be few of them.
+
+    Args:
+        effect: The average effect to detect, in the outcome's units. Default: a tenth of the
+            standard deviation that a0 and a1 imply.
+        estimator: "aipw" (the default) or "hajek".
+        significance: The chance of reporting an effect where there is none. Default: 0.05.
+        power: The chance of detecting `effect`. Default: 0.8.
+        baseline: A column that predicts the outcome without treatment. Only "hajek" needs it, since
+            that estimator also pays for the variation that the column explains. Default: the
+            column of a `BaselineRisk`.
+
+    Raises:
+        InputError: An argument is out of range.
     """
 
     effect: float | None = None
@@ -34,12 +48,10 @@ class Analysis:
     baseline: str | None = None
 
     def __post_init__(self) -> None:
-        significance = fields.number(
-            "significance", fields.share("significance", self.significance), least=1e-12, below=1
-        )
-        power = fields.number(
-            "power", fields.share("power", self.power), above=significance, below=1
-        )
+        for name in ("significance", "power"):
+            fields.share(name, getattr(self, name))  # points out a percentage
+        significance = fields.number("significance", self.significance, least=1e-12, below=1)
+        power = fields.number("power", self.power, above=significance, below=1)
         estimator = fields.choice("estimator", self.estimator, ESTIMATORS)
         fields.settle(self, significance=significance, power=power, estimator=estimator)
         if self.effect is not None:
@@ -49,46 +61,103 @@ class Analysis:
             raise InputError(f"{estimator} makes no use of baseline. Drop it, or choose hajek.")
 
     def effect_in(self, problem: LearningTargeting) -> float:
-        """The effect to detect."""
-        typical = problem.program.view.trial.typical_variance
-        spread = math.sqrt(typical / 2)
-        if self.effect and self.effect > 4 * spread:
+        """The effect to detect in this problem."""
+        view = problem.program.view
+        a0, a1 = (view.trial.mean(pick(a, view.interval.rows)) for a in problem.variances)
+        deviation = math.sqrt((a0 + a1) / 2)
+        if self.effect and self.effect > 4 * deviation:
             raise InputError(
                 f"effect {self.effect:g} is over four times the outcome's standard deviation,"
-                f" {spread:.3g}. For 12 points of a yes-or-no outcome, write 0.12; for an outcome"
-                " in other units, set a0 and a1."
+                f" {deviation:.3g}. For 12 points of a yes-or-no outcome, write 0.12; for an"
+                " outcome in other units, set a0 and a1."
             )
-        return self.effect or 0.1 * spread
+        return self.effect or 0.1 * deviation
 
     def variance(self, problem: LearningTargeting, p: Floats) -> float:
         """n times the estimate's variance, where n also counts those who are not randomized."""
-        rows = (p > 0) & (p < 1)
-        weights = np.broadcast_to(problem.weights, len(p))[rows]
+        in_trial = (p > 0) & (p < 1)
+        weights = np.broadcast_to(problem.weights, len(p))[in_trial]
         if not (share := float(weights.sum())):
             return math.inf
-        a0, a1 = (pick(bound, rows) for bound in problem.variances)
-        if self.estimator == "hajek":
-            baseline = pick(columns.read(problem.table, self._baseline(problem)), rows)
-            explained = (baseline - dot(weights, baseline) / share) ** 2
-            a0, a1 = a0 + explained, a1 + explained
-        return dot(weights, variance(a0, a1, p[rows])) / share**2
+        a0, a1 = (pick(a, in_trial) for a in self._arm_variances(problem, in_trial))
+        return dot(weights, variance(a0, a1, p[in_trial])) / share**2
 
-    def people_needed(self, problem: LearningTargeting, variance: float) -> float:
-        """n = (z_level + z_power)² · variance / effect², before rounding up."""
-        return variance * (self._distance / self.effect_in(problem)) ** 2
+    def freedom(self, problem: LearningTargeting, p: Floats) -> float:
+        """The degrees of freedom that each person brings to the test: infinite without clusters.
 
-    def sample_size(self, problem: LearningTargeting, variance: float) -> int | None:
+        By Satterthwaite's rule, equal clusters at a chance of one half bring one each. Unequal
+        sizes or chances bring fewer, since a few clusters then carry most of the variance.
+        """
+        clusters, in_trial = problem.clusters, (p > 0) & (p < 1)
+        if clusters is None or not in_trial.any():
+            return math.inf
+        p = np.where(in_trial, p, 0.5)
+        total = squares = 0.0
+        for a, chance in zip(self._arm_variances(problem, in_trial), (1 - p, p), strict=True):
+            parts = clusters.total(a / chance, in_trial)
+            total += parts.sum()
+            squares += parts @ clusters.total(a / chance**2, in_trial)
+        return float(total**2 / squares) / problem.headcount if squares else math.inf
+
+    def people_needed(
+        self, problem: LearningTargeting, variance: float, freedom: float = math.inf
+    ) -> float:
+        """The n at which `effect` is just detectable, before rounding up.
+
+        `variance` and `freedom` are as the methods of those names give them. Without clusters,
+        n = (z_level + z_power)² · variance / effect².
+        """
+        effect = self.effect_in(problem)
+        normal = variance * (self._standard_errors(math.inf) / effect) ** 2
+        if not math.isfinite(normal + freedom):
+            return normal
+        from scipy.optimize import brentq
+
+        def excess(people: float) -> float:
+            return self.detectable_effect(variance, people, freedom) - effect
+
+        fewest = (_MEANS_FITTED + 1) / freedom * (1 + 1e-9)
+        if excess(fewest) <= 0:
+            return fewest
+        enough = variance * (self._standard_errors(1.0) / effect) ** 2
+        return float(brentq(excess, fewest, enough, rtol=1e-12))
+
+    def sample_size(
+        self, problem: LearningTargeting, variance: float, freedom: float = math.inf
+    ) -> int | None:
         """The fewest people that give this power, or None if no number does."""
-        needed = self.people_needed(problem, variance)
+        needed = self.people_needed(problem, variance, freedom)
         return math.ceil(needed) if math.isfinite(needed) else None
 
-    def detectable_effect(self, variance: float, people: float) -> float:
+    def detectable_effect(self, variance: float, people: float, freedom: float = math.inf) -> float:
         """The smallest effect that this many people detect with this power."""
-        return self._distance * math.sqrt(variance / people)
+        degrees = people * freedom - _MEANS_FITTED
+        if degrees < 1:
+            return math.inf
+        return self._standard_errors(degrees) * math.sqrt(variance / people)
 
-    @property
-    def _distance(self) -> float:
-        return NormalDist().inv_cdf(1 - self.significance / 2) + NormalDist().inv_cdf(self.power)
+    def _standard_errors(self, degrees: float) -> float:
+        """How many standard errors an effect must be from 0 to be detected with this power."""
+        chances = (1 - self.significance / 2, self.power)
+        if math.isinf(degrees):
+            return sum(map(NormalDist().inv_cdf, chances))
+        from scipy.special import stdtrit
+
+        return float(stdtrit(degrees, chances).sum())
+
+    def _arm_variances(self, problem: LearningTargeting, in_trial: Flags) -> tuple[Values, Values]:
+        """a0 and a1 with any clustering, and for Hájek with what the baseline would explain."""
+        a0, a1 = problem.trial_variances(in_trial)
+        if self.estimator != "hajek":
+            return a0, a1
+        weights = problem.weights * in_trial
+        baseline = columns.read(problem.table, self._baseline(problem))
+        deviations = baseline - dot(baseline, weights) / weights.sum()
+        explained = deviations**2
+        if (clusters := problem.clusters) is not None:  # only a cluster's total deviation counts
+            sizes = clusters.total(1.0, in_trial).clip(1.0)
+            explained = (clusters.total(deviations, in_trial) ** 2 / sizes)[clusters.codes]
+        return a0 + explained, a1 + explained
 
     def _baseline(self, problem: LearningTargeting) -> str:
         if self.baseline is not None:

@@ -8,13 +8,14 @@ from itertools import islice
 import numpy as np
 
 from ...models import fields
-from ...models.arrays import Floats
+from ...models.arrays import Floats, FrozenMapping, frozen
 from ...models.errors import InputError, require
 from ...models.report import Columns, Report, records
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from ...solvers.evaluating import evaluate
-from ...solvers.solving import solve
+from ...solvers.interface import Settings
+from ...solvers.solving import solve_with
 from ..jobs import run_jobs
 
 MEASURES = ("objective", "spend", "utility")
@@ -68,7 +69,21 @@ def root_n(
     seed: int = 0,
     workers: int | None = None,
 ) -> RootN:
-    """Take the table as the population, learn policies from samples of it, and apply each to it."""
+    """Take the table as the population, learn policies from samples of it, and apply each to it.
+
+    Args:
+        problem: A problem whose optimal design has a policy.
+        sizes: The sample sizes to try, at least two.
+        repeats: The samples of each size. Default: 50.
+        seed: Of the samples. Default: 0.
+        workers: How many processes to use. Default: chosen by the amount of work.
+
+    Returns:
+        For each size, the root-mean-square error in the objective, the spend and the utility.
+
+    Raises:
+        InputError: An argument is out of range, or the problem has no policy.
+    """
     require(problem, LearningTargeting, "the root-n study")
     counts = tuple(
         sorted({fields.whole("sizes", n, least=2) for n in fields.items("sizes", sizes)})
@@ -76,20 +91,35 @@ def root_n(
     repeats = fields.whole("repeats", repeats, least=1, most=100_000)
     if len(counts) < 2:
         raise InputError("a rate needs at least two different sizes.")
-    problem = replace(problem, utility_share=None, min_utility=problem.target)  # c is fixed
-    optimum = solve(problem)
+    problem = _with_limits_for_any_sample(problem)
+    optimum = solve_with(problem, "auto", Settings())
     optimum.policy()  # a problem that has none is refused before the work starts
     draws = [(fields.whole("seed", seed), size, at) for size in counts for at in range(repeats)]
     learnt = iter(list(run_jobs(partial(_learn, problem), draws, workers=workers, label="samples")))
-    errors, unusable = [], []
+    truth, errors, unusable = _figures(optimum), [], []
     for _ in counts:
         figures = [found for found in islice(learnt, repeats) if found is not None]
-        off = np.reshape(figures, (-1, len(MEASURES))) - (truth := _figures(optimum))
+        off = np.reshape(figures, (-1, len(MEASURES))) - truth
         mean_square = (off**2).sum(axis=0) / (len(off) or np.nan)
         errors.append(np.sqrt(mean_square) / np.where(truth == 0, 1, np.abs(truth)))
         unusable.append(repeats - len(figures))
-    by_measure = dict(zip(MEASURES, np.transpose(errors), strict=True))
+    by_measure = FrozenMapping(zip(MEASURES, frozen(np.transpose(errors)), strict=True))
     return RootN(counts, by_measure, tuple(unusable), repeats, seed)
+
+
+def _with_limits_for_any_sample(problem: LearningTargeting) -> LearningTargeting:
+    """The same problem, with a target and a budget that do not depend on who is in the table."""
+    penalty = problem.budget_penalty
+    if penalty is not None and problem.budget_people is not None:
+        penalty *= problem.headcount
+    return replace(
+        problem,
+        utility_share=None,
+        min_utility=problem.target,
+        budget=problem.budget_share,
+        budget_people=None,
+        budget_penalty=penalty,
+    )
 
 
 def _learn(problem: LearningTargeting, draw: tuple[int, int, int]) -> Floats | None:
@@ -99,7 +129,7 @@ def _learn(problem: LearningTargeting, draw: tuple[int, int, int]) -> Floats | N
     draws = np.random.default_rng(draw).multinomial(size, weights)
     sample = problem.table.take(draws > 0).with_columns({"times drawn": draws[draws > 0]})
     try:
-        design = solve(replace(problem, data=sample, weight="times drawn"))
+        design = solve_with(replace(problem, data=sample, weight="times drawn"), "auto", Settings())
         probabilities = design.policy().probabilities(problem.table)
     except InputError:  # the sample is infeasible, or lacks a group that the population has
         return None

@@ -1,7 +1,7 @@
 """Each constraint against a CVXPY model written here from its definition."""
 
 from dataclasses import replace
-from itertools import count, permutations, product
+from itertools import permutations, product
 
 import cvxpy as cp
 import numpy as np
@@ -22,8 +22,6 @@ from forestall.models.targeting.limits import Bounds, Eligible, Guaranteed, Inel
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.shape import Monotone, SlopeLimit
 from forestall.solvers import Settings, solve
-from forestall.solvers.targeting import branching
-from forestall.solvers.targeting.backend import Run, run
 from forestall.solvers.targeting.dual import solve_dual
 
 N = 60
@@ -104,7 +102,7 @@ CASES = [
 ]
 LEAVING = [(Ineligible("flag"), 0), (Eligible("rest"), 0), (Guaranteed("flag"), 1)]
 FREE = solve(BASE).objective
-both = pytest.mark.parametrize("solver", ["dual", "cvxpy"])
+each_solver = pytest.mark.parametrize("solver", ["dual", "interior", "cvxpy"])
 
 
 def test_every_built_in_has_a_case():
@@ -115,15 +113,17 @@ def test_every_built_in_has_a_case():
 def test_built_ins(rule, rows):
     expected = by_hand(rows)
     assert expected > FREE * 1.001  # the rule binds
-    for solver in ("auto", "cvxpy"):
+    for solver in ("auto", "interior", "cvxpy"):
         design = solve(with_rules(rule), solver)
         assert (design.status, design.proof) == ("optimal", "prices")
         assert design.objective == pytest.approx(expected, rel=1e-6)
         assert rule.title in {row.constraint for row in design.constraints}
-    assert solve(with_rules(rule)).solver == ("cvxpy" if isinstance(rule, SlopeLimit) else "dual")
+    assert solve(with_rules(rule)).solver == (
+        "interior" if isinstance(rule, SlopeLimit) else "dual"
+    )
 
 
-@both
+@each_solver
 @pytest.mark.parametrize(("rule", "fixed"), LEAVING, ids=[rule.kind for rule, _ in LEAVING])
 def test_people_held_at_0_or_1_leave_the_trial_and_still_count_in_parity(solver, rule, fixed):
     design = solve(with_rules(RateParity("g", 0.05), rule), solver)
@@ -144,7 +144,7 @@ def test_monotone_skips_people_outside_the_trial():
     [
         (VarianceCap("g", {"b": 7.6}), lambda p: [group_variance(p, 1) <= 7.6], "dual"),
         (Bounds(0.16, 0.6), lambda p: [p >= 0.16, p <= 0.6], "dual"),
-        (Bounds(0.1, "cap"), lambda p: [p >= 0.1, p <= CAP], "cvxpy"),
+        (Bounds(0.1, "cap"), lambda p: [p >= 0.1, p <= CAP], "interior"),
     ],
 )
 def test_monotone_with_another_rule(rule, rows, solver):
@@ -167,7 +167,7 @@ LOOSENED = {
 }
 
 
-@both
+@each_solver
 @pytest.mark.parametrize("name", LOOSENED)
 def test_a_price_lies_between_the_one_sided_slopes(solver, name):
     step = 1e-2 if name == "variance-cap" else 1e-3
@@ -203,7 +203,7 @@ def test_soft_constraints(solver, rule, rate, over):
     assert design.objective == pytest.approx(by_hand(penalty=lambda p: rate * over(p)), rel=1e-6)
 
 
-@both
+@each_solver
 def test_a_soft_budget_or_target_is_broken_at_its_price(solver):
     for name in ("budget", "utility"):
         design = solve(replace(BASE, **{f"{name}_penalty": 3.0}), solver)
@@ -212,7 +212,7 @@ def test_a_soft_budget_or_target_is_broken_at_its_price(solver):
         assert design.penalty > 0
 
 
-@both
+@each_solver
 @pytest.mark.parametrize("unit", [1e-8, 1e8])
 @pytest.mark.parametrize("form", ["column", "array", "p"])
 def test_units_do_not_change_the_design(solver, unit, form):
@@ -234,14 +234,8 @@ def spread(view):
 
 def test_own_continuous_variables():
     design = solve(with_rules(spread))
-    assert (design.status, design.solver, design.proof) == ("optimal", "cvxpy", "prices")
+    assert (design.status, design.solver, design.proof) == ("optimal", "interior", "prices")
     assert design.objective == pytest.approx(by_hand(lambda p: parity(p, 0.03)), rel=1e-6)
-
-
-def test_a_search_that_may_never_end_needs_a_time_limit():
-    crowded = with_rules(lambda view: view.binary("door", 101).sum() >= view.mean())
-    with pytest.raises(Refusal, match=r"101 in 'door'.*time_limit"):
-        solve(crowded)
 
 
 def two_offices(view):
@@ -256,20 +250,6 @@ def test_own_binary_variables_match_trying_every_choice():
     design = solve(with_rules(two_offices))
     assert (design.status, design.proof, design.integers_fixed) == ("optimal", "search", True)
     assert design.objective == pytest.approx(min(closed), rel=1e-6)
-
-
-@pytest.mark.parametrize(("solves", "found"), [(1, False), (6, True)])
-def test_a_stopped_search_returns_its_best_design_and_a_true_bound(monkeypatch, solves, found):
-    best, calls = solve(with_rules(two_offices)).objective, count()
-
-    def run_out_of_time(model, settings, deadline):
-        late = next(calls) >= solves and deadline < np.inf
-        return Run("time_limit") if late else run(model, settings, deadline)
-
-    monkeypatch.setattr(branching, "run", run_out_of_time)
-    design = solve(with_rules(two_offices), time_limit=60)
-    assert (design.status, design.probabilities is not None) == ("time_limit", found)
-    assert design.bound < best <= (design.objective or np.inf) * (1 + 1e-7)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -362,7 +342,7 @@ def test_what_is_not_convex_is_named(rule):
         solve(with_rules(rule))
 
 
-@both
+@each_solver
 def test_a_conflict_is_minimal(solver):
     rules = RateParity("g", 0.5), GroupRate("g", least=0.6, name="floors")
     assert solve(with_rules(*rules), solver).conflict == ("budget", "floors")

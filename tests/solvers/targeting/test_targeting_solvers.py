@@ -1,4 +1,3 @@
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +10,12 @@ from forestall.models.targeting.constraints import Moment, RateParity
 from forestall.models.targeting.limits import Ineligible
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.shape import Monotone, SlopeLimit
-from forestall.solvers import Answer, evaluate, solve, to_cvxpy
-from forestall.solvers.targeting import newton
+from forestall.solvers import Answer, Settings, evaluate, solve, to_cvxpy
 from forestall.solvers.targeting.convex_model import ConvexModel
 from forestall.solvers.targeting.reach import most_utility
 
 MIDPOINTS = (np.arange(1000) + 0.5) / 1000
-both = pytest.mark.parametrize("solver", ["dual", "cvxpy"])
+each_solver = pytest.mark.parametrize("solver", ["dual", "interior", "cvxpy"])
 
 
 def problem(u=MIDPOINTS, columns=(), **fields):
@@ -32,7 +30,7 @@ def check_reference(design, objective, budget_price, utility_price):
     assert design.prices["utility"] == pytest.approx(utility_price, rel=1e-4)
 
 
-@both
+@each_solver
 @pytest.mark.parametrize(
     ("share", "figures"),
     [(0.8, (1.627240707, 16.98781, 21.45949)), (0.9, (2.792312531, 69.0675, 93.93637))],
@@ -41,7 +39,7 @@ def test_reference_values(solver, share, figures):
     check_reference(solve(problem(utility_share=share), solver), *figures)
 
 
-@both
+@each_solver
 def test_reference_values_on_students(solver, shared_data):
     students = LearningTargeting(
         data=read_table(shared_data / "students.csv"), utility="risk", budget=0.3, utility_share=0.9
@@ -53,7 +51,7 @@ def test_reference_values_on_students(solver, shared_data):
     assert solve(fair, solver).objective == pytest.approx(1.887846, rel=1e-6)
 
 
-@both
+@each_solver
 @pytest.mark.parametrize(("budget", "p"), [(0.3, 0.3), (0.9, 2 / 3)])
 def test_a_slack_target_gives_neyman_allocation_within_the_budget(solver, budget, p):
     design = solve(problem(budget=budget, utility_share=0.1, a0=1, a1=4), solver)
@@ -131,7 +129,9 @@ def test_the_most_utility_is_that_of_a_linear_program(rule):
     rows, sides = [np.full(100, 0.01), gap, -gap], [0.3, 0.01, 0.01]
     count = 3 if isinstance(rule, RateParity) else 1  # the greedy answer is monotone by itself
     best = -linprog(-u / 100, rows[:count], sides[:count], bounds=(0.01, 0.99)).fun
-    assert most_utility(problem(u, {"g": group}, constraints=[rule])) == pytest.approx(best, 1e-7)
+    assert most_utility(problem(u, {"g": group}, constraints=[rule]), Settings()) == pytest.approx(
+        best, 1e-7
+    )
 
 
 def test_the_very_edge_is_solved_and_just_past_it_is_infeasible():
@@ -144,7 +144,7 @@ def test_the_very_edge_is_solved_and_just_past_it_is_infeasible():
     assert solve(replace(edge, min_utility=edge.target * (1 + 1e-6)), "dual").status == "infeasible"
 
 
-@both
+@each_solver
 def test_an_infeasible_target_says_the_most_that_can_be_typed(solver):
     design = solve(problem(utility_share=0.999), solver)
     assert (design.status, design.conflict) == ("infeasible", ("budget", "utility"))
@@ -159,7 +159,7 @@ def test_a_budget_below_gamma_says_the_least():
     assert "the least is 0.01" in design.message
 
 
-@both
+@each_solver
 def test_weights_are_repeated_rows(solver):
     u, counts = MIDPOINTS[::50], np.arange(1, 21)
     weighted = solve(problem(u, {"n": counts}, weight="n"), solver)
@@ -213,7 +213,7 @@ def test_a_loose_solve_is_not_called_optimal():
     assert solve(problem(), "cvxpy", options={"max_iter": 4}).status == "inaccurate"
 
 
-@both
+@each_solver
 def test_a_time_limit_has_its_own_status(solver):
     design = solve(problem(), solver, time_limit=1e-9)
     assert (design.status, design.probabilities) == ("time_limit", None)
@@ -221,8 +221,8 @@ def test_a_time_limit_has_its_own_status(solver):
 
 
 def test_dual_stopped_midway_returns_its_bound(monkeypatch):
-    readings = iter([0.0] * 3)
-    monkeypatch.setattr(newton, "perf_counter", lambda: next(readings, time.perf_counter() + 99))
+    readings = iter([False] * 12)
+    monkeypatch.setattr(Settings, "out_of_time", property(lambda _: next(readings, True)))
     design = solve(problem(), "dual", time_limit=10)
     assert design.status == "time_limit"
     assert 1.2 < design.bound < 2.792312531

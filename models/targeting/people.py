@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, frozen
 from .response import Values, best_probability, variance
 
 _CHUNK = 8192  # people at a time, so that every temporary array stays in the processor's cache
@@ -27,6 +27,10 @@ class Term:
     size: int = 1
     of_variance: bool = False
 
+    def __post_init__(self) -> None:
+        read_only(self.values)
+        read_only(self.codes)
+
     def total(self, amounts: Floats) -> Floats:
         """Σ values · amounts over each group."""
         if self.codes is None:
@@ -40,8 +44,18 @@ class Term:
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
-    """People whose probability is to be chosen. Their weights add up to 1."""
+class People:
+    """People whose probability is to be chosen.
+
+    Attributes:
+        size: How many there are.
+        weight: Each one's share of them all.
+        a0: Each one's variance without treatment.
+        a1: Each one's variance with treatment.
+        lower: Each one's least probability.
+        upper: Each one's greatest probability.
+        terms: The moments that can be measured, and charged for.
+    """
 
     size: int
     weight: Values
@@ -51,9 +65,15 @@ class Population:
     upper: Values
     terms: tuple[Term, ...] = ()
 
-    def charges_on_people(self, charges: Sequence[Floats], own: float) -> tuple[Values, Values]:
+    def __post_init__(self) -> None:
+        for values in (self.weight, self.a0, self.a1, self.lower, self.upper):
+            read_only(values)
+
+    def charges_on_people(
+        self, charges: Sequence[Floats], variance_weight: float
+    ) -> tuple[Values, Values]:
         """The factors on each person's variance and on their p, given each term's charges."""
-        on_variance: Values = own
+        on_variance: Values = variance_weight
         on_p: Values = 0.0
         for term, charge in zip(self.terms, charges, strict=True):
             if term.of_variance:
@@ -63,36 +83,41 @@ class Population:
         return on_variance, on_p
 
     def respond(
-        self, charges: Sequence[Floats], start: Floats | None = None, own: float = 1.0
+        self, charges: Sequence[Floats], start: Floats | None = None, variance_weight: float = 1.0
     ) -> Floats:
-        """Eq. (3) for everyone. `own` is the objective's weight; `start` only saves time."""
+        """Eq. (3): the p that minimises `variance_weight` times the variance, plus the charges.
+
+        `start` is a guess at the answer, and only saves time.
+        """
         p = np.empty(self.size)
         for rows, part in self.chunks:
-            factor, charge = part.charges_on_people(charges, own)
+            factor, charge = part.charges_on_people(charges, variance_weight)
             guess = np.full(part.size, 0.5) if start is None else start[rows]
             a0, a1 = times(factor, part.a0), times(factor, part.a1)
             p[rows] = best_probability(a0, a1, charge, part.lower, part.upper, guess)
         return p
 
     def measure(self, p: Floats) -> tuple[float, list[Floats]]:
-        """The objective of program (1), and each term's moments."""
-        objective, moments = 0.0, [np.zeros(term.size) for term in self.terms]
+        """The variance that program (1) minimises, and each term's moments."""
+        total, moments = 0.0, [np.zeros(term.size) for term in self.terms]
         for rows, part in self.chunks:
             treated = part.weight * p[rows]
             variances = part.weight * variance(part.a0, part.a1, p[rows])
-            objective += variances.sum()
+            total += variances.sum()
             for moment, term in zip(moments, part.terms, strict=True):
                 moment += term.total(variances if term.of_variance else treated)
-        return float(objective), moments
+        return float(total), moments
 
     @cached_property
-    def chunks(self) -> list[tuple[slice, Population]]:
+    def chunks(self) -> tuple[tuple[slice, People], ...]:
         """The same people, a few thousand at a time."""
         step = max([_CHUNK, *(term.size for term in self.terms)])
-        return [(rows, self._sliced(rows)) for rows in _slices(self.size, step)]
+        starts = range(0, self.size, step)
+        slices = (slice(start, min(start + step, self.size)) for start in starts)
+        return tuple((rows, self._sliced(rows)) for rows in slices)
 
     @cached_property
-    def typical_variance(self) -> float:
+    def outcome_variance(self) -> float:
         """E[a0 + a1]: the unit in which the objective is of order 1."""
         return self.mean(self.a0) + self.mean(self.a1)
 
@@ -100,22 +125,23 @@ class Population:
         """E[values]."""
         return dot(self.weight, values) if isinstance(values, np.ndarray) else values
 
-    def smoothed(self, unit: float) -> Population:
-        """With a trace of variance for those who have none, whose Eq. (3) would be a step."""
+    def smoothed(self, unit: float) -> People:
+        """Give 1e-9 of `unit` to those with less variance, whose Eq. (3) would be a step."""
         least = 1e-9 * unit
         if np.min(self.a0) >= least or np.min(self.a1) >= least:
             return self
-        trace = least * (self.a0 + self.a1 < least)
-        return replace(self, a0=self.a0 + trace, a1=self.a1 + trace)
+        added = least * (self.a0 + self.a1 < least)
+        return replace(self, a0=self.a0 + added, a1=self.a1 + added)
 
     def traits(self) -> Iterator[Floats | Ints]:
         """Every array that can set two people apart, each once."""
         held: list[object] = [self.a0, self.a1, self.lower, self.upper]
         held += [trait for term in self.terms for trait in (term.values, term.codes)]
-        return iter({id(a): a for a in held if isinstance(a, np.ndarray)}.values())
+        arrays = {id(trait): trait for trait in held if isinstance(trait, np.ndarray)}
+        return iter(arrays.values())
 
-    def merged(self, cells: Ints) -> tuple[Population, Ints]:
-        """One average person for each occupied cell, and where each cell went.
+    def merged(self, cells: Ints) -> tuple[People, Ints]:
+        """One average person for each occupied cell, and each cell's place among them.
 
         The people in a cell must share their groups.
         """
@@ -133,21 +159,28 @@ class Population:
         merged = self._mapped(len(weight), weight, lambda trait: averages[id(trait)])
         return merged, occupied.cumsum() - 1
 
-    def _sliced(self, rows: slice) -> Population:
+    def _sliced(self, rows: slice) -> People:
         return self._mapped(rows.stop - rows.start, pick(self.weight, rows), lambda a: a[rows])
 
-    def _mapped(self, size: int, weight: Values, change: Callable[[Any], Any]) -> Population:
+    def _mapped(self, size: int, weight: Values, change: Callable[[Any], Any]) -> People:
+        """Other people, whose arrays are `change` of these people's."""
+
         def new(trait: Any) -> Any:
             return change(trait) if isinstance(trait, np.ndarray) else trait
 
         terms = tuple(replace(t, values=new(t.values), codes=new(t.codes)) for t in self.terms)
         a0, a1, lower, upper = map(new, (self.a0, self.a1, self.lower, self.upper))
-        return Population(size, weight, a0, a1, lower, upper, terms)
+        return People(size, weight, a0, a1, lower, upper, terms)
 
 
 def pick(values: Any, rows: Any) -> Any:
     """Some people's values, whether everyone has their own or not."""
     return values[rows] if isinstance(values, np.ndarray) else values
+
+
+def read_only(values: Any) -> Any:
+    """The same values, which can no longer be changed if they are an array."""
+    return frozen(values) if isinstance(values, np.ndarray) else values
 
 
 def times(first: Values, second: Values) -> Any:
@@ -164,7 +197,3 @@ def dot(values: Values, amounts: Floats) -> float:
 
 def _is_one(values: Values) -> bool:
     return isinstance(values, float) and values == 1
-
-
-def _slices(size: int, step: int) -> Iterator[slice]:
-    return (slice(start, min(start + step, size)) for start in range(0, size, step))

@@ -1,0 +1,57 @@
+"""The targeting view's twin in plain numbers, on which the recheck runs each constraint again.
+
+It works from the table and the probabilities alone, with no moments and no sparse algebra.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from ..affine import Block
+from ..arrays import Floats
+from ..numbers import Numbers
+from .groups import Grouping, grouping, groups_of
+from .people import dot
+from .response import Values
+from .view import Source, TargetingView
+
+
+class NumbersView(TargetingView):
+    """The entries of a `TargetingView` at one design.
+
+    Args:
+        view: The view to copy.
+        variances: Everyone's a0 and a1.
+        values: The value of each variable, with `view.individual` among them.
+    """
+
+    def __init__(
+        self, view: TargetingView, variances: tuple[Values, Values], values: Mapping[Block, Floats]
+    ) -> None:
+        vars(self).update(vars(view.on_numbers(values)))
+        vars(self).pop("p", None)
+        self._variances = variances
+        self._probabilities = view.interval.complete(values[view.individual])
+
+    def mean(self, values: Source = 1.0, by: Grouping | None = None) -> Numbers:
+        return self._weighted_mean(self._numbers(values) * self._probabilities, self.weights, by)
+
+    def variance(self, by: Grouping | None = None) -> Numbers:
+        in_trial = np.zeros(len(self.table), bool)
+        in_trial[self.interval.rows] = True
+        p, (a0, a1) = np.where(in_trial, self._probabilities, 0.5), self._variances
+        return self._weighted_mean(a1 / p + a0 / (1 - p), self.weights * in_trial, by)
+
+    @cached_property
+    def p(self) -> Numbers:
+        return Numbers.holding(self._probabilities)
+
+    def _weighted_mean(self, amounts: Floats, weights: Values, by: Grouping | None) -> Numbers:
+        """The mean overall or in each group, and 0 for a group that has no weight."""
+        each = np.broadcast_to(weights, len(amounts))
+        if by is None:
+            return Numbers.holding(dot(weights, amounts) / each.sum())
+        codes, labels = groups_of(self.table, grouping("by", by))
+        totals, shares = np.bincount(codes, weights * amounts), np.bincount(codes, each)
+        return Numbers.holding(totals / np.where(shares > 0, shares, 1.0), labels)
