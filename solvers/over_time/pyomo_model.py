@@ -198,9 +198,10 @@ class PyomoModel:
                 raise
             key, name = absent.groups()
             past = " Re-planning leaves out the states of past steps." if self._is_replanned else ""
+            example = next(iter(getattr(self.model, name, ())), None)
             raise Refusal(
                 f"constraint {constraint.title!r} reads {name}[{key}], which is not in the model."
-                f"{past} Test for a key first, with `if key in model.{name}`."
+                f"{past} Its keys look like {example!r}. Test with `if key in model.{name}`."
             ) from error
 
     def _sums(self, matrix: csr_array) -> Iterator[Any]:
@@ -223,8 +224,7 @@ class PyomoModel:
         stem = _safe(name)
         if re.match(r"[eE]?\d", stem):  # an LP file would read it as a number
             stem = f"n{stem}"
-        names = chain([stem], (f"{stem}_{number}" for number in count(2)))
-        free = next(n for n in names if n not in _RESERVED and not hasattr(self.model, n))
+        free = next(n for n in _numbered(stem) if n not in _RESERVED and not hasattr(self.model, n))
         self.model.add_component(free, component)
         return component
 
@@ -235,13 +235,30 @@ def _safe(name: str) -> str:
 
 
 def _index(labels: Labels, size: int) -> list[Any]:
-    """Keys such as 3 or (3, 1, "north") where the labels allow it, and else 1, 2, …"""
-    split = [label.split(",") for label in labels or ()]
-    as_key = {
-        part: int(part) if part.isascii() and part.isdigit() else _safe(part)
-        for part in set(chain.from_iterable(split))
-    }
-    keys = [tuple(map(as_key.__getitem__, parts)) for parts in split]
-    if len(set(keys)) != size or len(set(map(len, keys))) != 1:
+    """Keys such as 3 or (3, 1, "north") from labels such as "3,1,north"; with none, 1, 2, …"""
+    if labels is None:
         return list(range(1, size + 1))
+    split = [label.split(",") for label in labels]
+    key_of = _distinct_keys(dict.fromkeys(chain.from_iterable(split)))
+    keys = [tuple(map(key_of.__getitem__, parts)) for parts in split]
+    if len(set(keys)) != size or len(set(map(len, keys))) != 1:  # a name holds a comma
+        return [f"entry_{number}" for number in range(1, size + 1)]  # never mistaken for a step
     return keys if len(keys[0]) > 1 else [key[0] for key in keys]
+
+
+def _distinct_keys(parts: Iterable[str]) -> dict[str, int | str]:
+    """Each part of a label as a number or a plain name. Names that come out alike are numbered."""
+    keys: dict[str, int | str] = {}
+    taken: set[str] = set()
+    for part in parts:
+        if part.isascii() and part.isdigit():
+            keys[part] = int(part)
+        else:
+            name = next(n for n in _numbered(_safe(part) if part else "none") if n not in taken)
+            keys[part] = name
+            taken.add(name)
+    return keys
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    return chain([stem], (f"{stem}_{number}" for number in count(2)))

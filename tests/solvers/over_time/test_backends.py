@@ -31,7 +31,7 @@ from forestall.solvers import solve
 from forestall.solvers.interface import Settings
 from forestall.solvers.over_time import backends
 from forestall.solvers.over_time.backends.through_pyomo import Request, run_through_pyomo
-from forestall.solvers.over_time.formulation import Extent, formulate
+from forestall.solvers.over_time.formulation import Submodel, formulate
 from forestall.solvers.over_time.pyomo_model import PyomoModel
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
@@ -312,7 +312,7 @@ def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
 
 
 def test_building_and_compiling_stop_at_the_deadline():
-    formulation = formulate(CAPPED, Extent())
+    formulation = formulate(CAPPED, Submodel())
     with pytest.raises(TimeoutError):
         PyomoModel(formulation, deadline=0.0)
     ended = run(PyomoModel(formulation).model, "highs", seconds=0, integer=False)

@@ -8,7 +8,7 @@ import pytest
 
 from forestall.fieldwork import simulate
 from forestall.instances import load
-from forestall.models import BetaPrior, NativeRule, OverTimeAllocation, Refusal, StepCap
+from forestall.models import BetaPrior, Group, NativeRule, OverTimeAllocation, Refusal, StepCap
 from forestall.models.over_time.problem import Progress
 from forestall.solvers import solve, to_pyomo
 
@@ -103,3 +103,11 @@ def test_replanning_counts_what_was_spent_in_the_past():
     assert [plan.status for plan in plans] == ["optimal", "optimal"]
     assert plans[0].objective == pytest.approx(plans[1].objective, rel=1e-6)
     assert plans[0].spend[1] == pytest.approx(10)
+
+
+@pytest.mark.parametrize("names", [("北", "南"), ("a b", "a-b"), ("a,b", "c")])
+def test_a_step_alone_is_never_taken_for_a_key_with_a_group(names):
+    groups = [Group(name, 1, BetaPrior(1, 3)) for name in names]
+    problem = OverTimeAllocation(groups=groups, horizon=3, budget=0.5)
+    with pytest.raises(Refusal, match="Its keys look like"):
+        solve(under(problem, lambda model: model.spend[2] <= 0.1))
