@@ -9,7 +9,7 @@ import pytest
 from forestall.fieldwork import simulate
 from forestall.instances import load
 from forestall.models import BetaPrior, Group, NativeRule, OverTimeAllocation, Refusal, StepCap
-from forestall.models.over_time.problem import Progress
+from forestall.models.over_time.progress import Progress
 from forestall.solvers import solve, to_pyomo
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
