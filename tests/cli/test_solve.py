@@ -68,7 +68,7 @@ def test_costs_and_reach(cli):
     [
         ("solve dropuot", "Did you mean 'dropout'"),
         ("solve missing.toml", "no such file"),
-        ("solve dropout --solver dual", "solves the other problem"),
+        ("solve dropout --solver dual", "solves another problem"),
         ("solve weekly-cap --solver dp", "cannot honour 'step-cap'"),
         ("solve dropout --out plan.docx", "must end in .csv"),
         ("solve dropout --out no/such.csv", "no folder"),

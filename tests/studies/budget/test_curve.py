@@ -111,7 +111,7 @@ def test_up_to_cuts_the_curve_and_claims_nothing_beyond():
     [
         ({"constraints": [MaxRounds(1)]}, "integer"),
         ({"constraints": [lambda view: view.spend <= view.budget / 4]}, "changes with the budget"),
-        ({"utility": lambda t, p: (1 - p) ** 2 * p, "prior": BetaPrior(1, 1)}, "higher counts"),
+        ({"utility": lambda t, p: (1 - p) ** 2 * p, "prior": BetaPrior(1, 1)}, "higher ranks"),
     ],
 )
 def test_a_curve_that_need_not_be_concave_is_only_sampled(change, why):
