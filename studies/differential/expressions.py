@@ -24,7 +24,7 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class DrawnRelation:
     """The expression numbered `expression`, set against `limit`.
 
     It says that `matrix @ inputs` is "<=", ">=" or "==" `limit`, where `inputs` are the rule's
@@ -43,7 +43,7 @@ class RandomRule:
 
     sources: tuple[str, ...]
     operations: tuple[Operation, ...]
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[DrawnRelation, ...]
 
     def relations(self, read: Callable[[str], Any]) -> Iterator[Any]:
         """Yield what a user's constraint would, where `read(source)` is a vector of the view.
@@ -99,7 +99,7 @@ def random_rule(rng: Generator, sources: Mapping[str, Floats]) -> RandomRule:
         for sense in _senses(rng, len(matrix)):
             direction = {"<=": 1, ">=": -1, "==": 0}[sense]
             room = rng.uniform(0.002, 0.1, len(matrix)) * size
-            comparisons.append(Comparison(number, matrix, sense, value + direction * room))
+            comparisons.append(DrawnRelation(number, matrix, sense, value + direction * room))
     return RandomRule(tuple(sources), tuple(operations), tuple(comparisons))
 
 

@@ -9,7 +9,7 @@ from .comparing import Finding, Grade
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseFindings:
     """One instance: what it uses, and each solver's finding or why the second model gave none."""
 
     features: tuple[str, ...]
@@ -29,7 +29,7 @@ class DifferentialTest(Report):
 
     problem: str
     seed: int
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[CaseFindings, ...]
 
     @property
     def solvers(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from ..jobs import run_jobs
 from ..validation.instances import instance_numbers
 from .case import Case, Draw, Undecided
 from .comparing import compare
-from .report import DifferentialTest, Outcome
+from .report import CaseFindings, DifferentialTest
 
 PARTS = {  # by problem, the module that holds its `draw`
     "over-time": ".over_time.case",
@@ -84,14 +84,14 @@ def differential_case(problem: str, number: int, *, seed: int = 0) -> Case:
     return draw(np.random.default_rng([fields.whole("seed", seed), fields.whole("number", number)]))
 
 
-def _outcome(problem: str, seed: int, solvers: Sequence[str] | None, number: int) -> Outcome:
+def _outcome(problem: str, seed: int, solvers: Sequence[str] | None, number: int) -> CaseFindings:
     features: tuple[str, ...] = ()
     try:
         case = differential_case(problem, number, seed=seed)
         features = tuple(sorted(case.features))
-        return Outcome(features, compare(case, solvers))
+        return CaseFindings(features, compare(case, solvers))
     except Undecided as error:
-        return Outcome(features, {}, undecided=str(error))
+        return CaseFindings(features, {}, undecided=str(error))
     except Exception as error:
         error.add_note(f"This happened on instance {number} of seed {seed}.")
         raise

@@ -9,35 +9,37 @@ import numpy as np
 
 from .... import models
 from ....models import OverTimeAllocation
+from ....models.arrays import Ints
 from ....models.over_time.constraints import BUILT_IN
 from ....models.over_time.priors import PRIORS
-from .histories import History
+from .histories import PersonHistory
 from .priors import Description
-from .users import users_constraint, users_objective
+from .users import TwoLooks, users_constraint, users_objective
 
 
-def build_problem(instance: Description, histories: list[History]) -> OverTimeAllocation:
+def build_problem(instance: Description, histories: list[PersonHistory]) -> OverTimeAllocation:
     """The problem. The histories say how many people are in each state, if there is `progress`."""
     fields = {key: value for key, value in instance.items() if key != "progress"}
     problem = OverTimeAllocation(**_arguments(fields))
     if "progress" not in instance:
         return problem
-    step, treated_shares = instance["progress"]["step"], instance["progress"]["treated"]
-    people = np.zeros(problem.grid.size)
-    for history in histories:
-        if history.step <= step:
-            share = 1 if history.step == step else treated_shares[history.step - 1]
-            people[state_of(problem, history)] += history.people * share
-    layer = problem.grid.layer(step)
-    return replace(problem, progress=models.Progress(step, people[layer], people[: layer.start]))
+    lattice, step = problem.lattice, instance["progress"]["step"]
+    people = np.bincount(states_of(problem, histories), [h.people for h in histories], lattice.size)
+    layer = lattice.layer(step)
+    shares = np.take(instance["progress"]["treated"], lattice.step[: layer.start] - 1)
+    treated = np.tile(people[: layer.start] * shares, (lattice.treatments, 1))
+    progress = models.Progress(step, people[layer], lattice.as_policy(treated))
+    return replace(problem, progress=progress)
 
 
-def state_of(problem: OverTimeAllocation, history: History) -> int:
-    """The number of the problem's state that holds a history."""
-    labels = history.labels
-    return int(
-        problem.grid.index(history.step, labels["count"], labels.get("latest", 0), history.group)
-    )
+def states_of(problem: OverTimeAllocation, histories: list[PersonHistory]) -> Ints:
+    """For each history, the number of the problem's state that holds it."""
+    defaults = {"count": 0, "latest": 0, "entry": 1, "state": ""}
+    labels = {
+        name: [h.labels.get(name, unused) for h in histories] for name, unused in defaults.items()
+    }
+    places = {name: [getattr(h, name) for h in histories] for name in ("step", "group", "scenario")}
+    return np.asarray(problem.lattice.index(**places, **labels))
 
 
 def _arguments(fields: Description) -> dict[str, Any]:
@@ -72,7 +74,11 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "components": lambda priors: [_of_kind(PRIORS, prior) for prior in priors],
     "signal": lambda fields: models.Signal(**fields),
     "rates": lambda fields: models.Rates(**fields),
+    "chain": lambda fields: models.Chain(**fields),
+    "population": lambda fields: TwoLooks(**fields),
     "utility": _utility,
+    "treatments": lambda treatments: [models.Treatment(**fields) for fields in treatments],
+    "scenarios": lambda scenarios: [models.Scenario(**_arguments(s)) for s in scenarios],
     "groups": lambda groups: [models.Group(**_arguments(group)) for group in groups],
     "constraints": lambda rules: [_constraint(rule) for rule in rules],
     "objective": _objective,

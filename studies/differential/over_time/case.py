@@ -8,11 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from ....models import OverTimeAllocation, Plan
-from ....models.arrays import Floats
+from ....models.arrays import Ints
 from ..case import Score
-from .building import build_problem, state_of
+from .building import build_problem, states_of
 from .dice import Dice
-from .histories import History
 from .model import NoOptimum, SecondModel
 from .priors import Description
 from .random_fields import RandomFields
@@ -52,12 +51,12 @@ class OverTimeCase:
 
     def score(self, result: Plan) -> Score:
         """Apply a plan's fractions to each history, and evaluate that."""
-        fractions = np.atleast_2d(np.asarray(result.policy))
+        fractions = np.atleast_2d(np.asarray(result.policy))[:, self._states]
+        return self.model.score(lambda history: fractions[:, history.number], result.spend)
 
-        def policy(history: History) -> Floats:
-            return fractions[:, state_of(self.problem, history)]
-
-        return self.model.score(policy, result.spend)
+    @cached_property
+    def _states(self) -> Ints:
+        return states_of(self.problem, self.model.flows.histories)
 
     def __repr__(self) -> str:
         return f"OverTimeCase({pformat(self.instance, width=100, compact=True, sort_dicts=False)})"
@@ -84,6 +83,10 @@ def _features(instance: Description) -> Iterator[str]:
             yield f"{key}: {instance[key]['kind']}"
     for group in instance.get("groups", ()):
         yield from (f"group's own {key}" for key in group if key not in _ALWAYS - {"horizon"})
+    for scenario in instance.get("scenarios", ()):
+        yield from (f"scenario's own {key}" for key in scenario if key != "name")
+    if not isinstance(instance.get("efficacy", 1.0), float):
+        yield "efficacy by state"
     objective = instance.get("objective", "total")
     yield f"objective: {objective if isinstance(objective, str) else objective['kind']}"
     for rule in instance.get("constraints", ()):

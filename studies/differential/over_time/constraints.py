@@ -77,10 +77,8 @@ class Constraints:
 
     def _whole_treatments(self, rule: Description, scenario: int) -> Iterator[Sides]:
         for group in self.flows.groups[scenario]:
-            for treatment in group.get("treatments", [{}]):
-                treated = self.flows.amount(
-                    "treated", scenario, group["name"], treatment.get("name")
-                )
+            for treatment in group["treatments"]:
+                treated = self.flows.amount("treated", scenario, group["name"], treatment["name"])
                 whole = self.program.variables(self.horizon, integer=True)
                 yield treated, whole
                 yield whole, treated
@@ -134,6 +132,8 @@ class Constraints:
         yield _total(size), self.program.constant(rule["limit"])
 
     def _overtime_pay(self, rule: Description, scenario: int) -> Iterator[Sides]:
+        if scenario > 0:  # it reads only the schedule, so it is paid once
+            return
         spend = self.flows.spend
         extra = np.abs(spend).max() * self.program.variables(self.horizon)
         self.fees = self.fees + rule["rate"] * _total(extra)
@@ -160,8 +160,7 @@ class Constraints:
         if per == "group":
             return [{"group": group["name"]} for group in groups]
         if per == "treatment":
-            names = [treatment["name"] for group in groups for treatment in group["treatments"]]
-            return [{"treatment": name} for name in dict.fromkeys(names)]
+            return [{"treatment": treatment["name"]} for treatment in groups[0]["treatments"]]
         values = dict.fromkeys(group["labels"][per] for group in groups)
         return [{"group": value, "by": per} for value in values]
 

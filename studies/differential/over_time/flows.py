@@ -9,11 +9,9 @@ import numpy as np
 
 from ....models.arrays import Floats
 from ..case import FEASIBILITY
-from .histories import History, all_histories, groups_in
-from .linear import LinearProgram
+from .histories import PersonHistory, all_histories, groups_in
+from .linear import DenseProgram
 from .priors import Description
-
-_ONE_TREATMENT = [{"name": "treatment"}]
 
 
 class Flows:
@@ -36,12 +34,12 @@ class Flows:
             self._first_column.append(column)
             column += 1 + len(self.treatments(history))
         self._schedule_column = column
-        self.program = LinearProgram(column - 1 + self.horizon * ("scenarios" in instance))
+        self.program = DenseProgram(column - 1 + self.horizon * ("scenarios" in instance))
         self._add_flows()
 
-    def treatments(self, history: History) -> list[Description]:
+    def treatments(self, history: PersonHistory) -> list[Description]:
         """The treatments that this history's group can be given."""
-        return list(self.groups[history.scenario][history.group].get("treatments", _ONE_TREATMENT))
+        return list(self.groups[history.scenario][history.group]["treatments"])
 
     def sizes(self, scenario: int) -> Floats:
         """The people who ever enter each group."""
@@ -79,7 +77,7 @@ class Flows:
         return self._money * np.eye(self.horizon, self.program.width, self._schedule_column)
 
     def roll_out(
-        self, policy: Callable[[History], Floats], schedule: Floats | None = None
+        self, policy: Callable[[PersonHistory], Floats], schedule: Floats | None = None
     ) -> Floats:
         """The decision's variables, where `policy` gives the fraction for each treatment.
 
@@ -142,7 +140,7 @@ class Flows:
                 terms = dict.fromkeys(shares, 1) | {self._left(history.parent): -1}
                 program.structural(terms, 0, 0)
 
-    def _terms(self, name: str, history: History, treatment: str | None) -> dict[int, float]:
+    def _terms(self, name: str, history: PersonHistory, treatment: str | None) -> dict[int, float]:
         """By column, the amount for each of the history's people."""
         if name == "left":
             return {self._left(history): 1}
@@ -160,7 +158,7 @@ class Flows:
             if treatment in (None, kind["name"])
         }
 
-    def _per_treatment(self, name: str, history: History, treatment: Description) -> float:
+    def _per_treatment(self, name: str, history: PersonHistory, treatment: Description) -> float:
         if name == "spend":
             cost = self.groups[history.scenario][history.group]["cost"]
             now = cost[history.step - 1] if isinstance(cost, list) else cost
@@ -170,16 +168,20 @@ class Flows:
             return float(history.utility * self._efficacy(history, treatment) * discount)
         return 1.0
 
-    def _efficacy(self, history: History, treatment: Description) -> float:
+    def _efficacy(self, history: PersonHistory, treatment: Description) -> float:
         chance = 1.0
         for holder in (self.groups[history.scenario][history.group], treatment):
             own = holder.get("efficacy", 1)
-            chance *= own[history.labels["state"]] if isinstance(own, dict) else own
+            if isinstance(own, dict):
+                own = own[history.labels["state"]]
+            elif isinstance(own, list):  # by count, and the last holds for all higher counts
+                own = own[min(history.labels["count"], len(own) - 1)]
+            chance *= own
         return chance
 
-    def _queues(self) -> list[list[list[History]]]:
+    def _queues(self) -> list[list[list[PersonHistory]]]:
         """Each queue's histories, gathered by rank from the lowest."""
-        queues = defaultdict[tuple[int, ...], dict[float, list[History]]](dict)
+        queues = defaultdict[tuple[int, ...], dict[float, list[PersonHistory]]](dict)
         for history in self.upcoming:
             queues[history.queue].setdefault(history.rank, []).append(history)
         return [[by_rank[rank] for rank in sorted(by_rank)] for by_rank in queues.values()]
@@ -188,13 +190,13 @@ class Flows:
     def _money(self) -> float:
         return float(self.instance["budget"]) or 1.0
 
-    def _is_root(self, history: History) -> bool:
+    def _is_root(self, history: PersonHistory) -> bool:
         return history.parent is None or history.step == self.first_step
 
-    def _left(self, history: History | None) -> int:
+    def _left(self, history: PersonHistory | None) -> int:
         assert history is not None
         return self._first_column[history.number]
 
-    def _given(self, history: History) -> list[int]:
+    def _given(self, history: PersonHistory) -> list[int]:
         first = self._left(history) + 1
         return list(range(first, first + len(self.treatments(history))))

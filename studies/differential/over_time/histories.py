@@ -17,17 +17,25 @@ from .priors import Description, jumps_of, points_and_weights, utility_of, warni
 Path = tuple[int, ...]  # what was seen at each step since entry
 
 _POPULATION_KEYS = ("prior", "rates", "chain", "population")
-_DEFAULTS = {"signal": {}, "cost": 1.0, "efficacy": 1.0, "utility": {"kind": "prevention"}}
+_DEFAULTS: dict[str, Any] = {
+    "name": "all",
+    "size": 1.0,
+    "signal": {},
+    "cost": 1.0,
+    "efficacy": 1.0,
+    "utility": {"kind": "prevention"},
+    "treatments": [{"name": "treatment"}],
+}
 
 
 @dataclass(eq=False)
-class History:
+class PersonHistory:
     """One history of one group in one scenario."""
 
     scenario: int
     group: int
     step: int
-    parent: "History | None"
+    parent: "PersonHistory | None"
     labels: Mapping[str, Any]  # what the product knows its state by, such as the count
     queue: tuple[int, ...]  # those among whom the order of treatment holds
     rank: float  # the highest goes first
@@ -36,29 +44,40 @@ class History:
     utility: float  # of a treatment that is sure to work, before discounting
     number: int = 0  # its place in the list
 
-    def lineage(self) -> Iterator["History"]:
+    def lineage(self) -> Iterator["PersonHistory"]:
         """Itself, its parent, and so on back to entry."""
-        history: History | None = self
+        history: PersonHistory | None = self
         while history is not None:
             yield history
             history = history.parent
 
 
+def in_scenario(instance: Description, scenario: Description) -> dict[str, Any]:
+    """The instance as it would be if this scenario were known to hold."""
+    changes = {key: scenario[key] for key in scenario.keys() - {"name", "weight", "groups"}}
+    known = _overlaid({key: instance[key] for key in instance.keys() - {"scenarios"}}, changes)
+    if "groups" in known:
+        changed = {group["name"]: group for group in scenario.get("groups", ())}
+        known["groups"] = [_overlaid(g, changed.get(g["name"], {})) for g in known["groups"]]
+    return known
+
+
 def groups_in(instance: Description, scenario: Description) -> list[dict[str, Any]]:
     """Each group in one scenario, with whatever it leaves out taken from the instance."""
-    shared = _overlaid({**_DEFAULTS, "size": 1.0, "labels": {}, **instance}, scenario)
+    shared = _DEFAULTS | in_scenario(instance, scenario)
     groups = []
     for own in shared.get("groups") or [{}]:
-        group = _overlaid({**shared, "name": "all"}, own)
-        if "arrivals" not in group:
-            group["arrivals"] = [group["size"]]
+        group = _overlaid(shared, own)
+        treatments = [*shared["treatments"], *own.get("treatments", ())]
+        group["treatments"] = list({kind["name"]: kind for kind in treatments}.values())
+        group.setdefault("arrivals", [group["size"]])
         groups.append(group)
     return groups
 
 
-def all_histories(instance: Description) -> list[History]:
+def all_histories(instance: Description) -> list[PersonHistory]:
     """The histories that anyone can have, each after its parent."""
-    histories: list[History] = []
+    histories: list[PersonHistory] = []
     for scenario_number, scenario in enumerate(instance.get("scenarios") or [{}]):
         for group_number, group in enumerate(groups_in(instance, scenario)):
             for entry in range(1, len(group["arrivals"]) + 1):
@@ -93,12 +112,12 @@ class _Cohort(Protocol):
     def rank(self, path: Path) -> float: ...
 
 
-def _cohort(scenario: int, number: int, group: Description, entry: int) -> list[History]:
+def _cohort(scenario: int, number: int, group: Description, entry: int) -> list[PersonHistory]:
     kinds = {"prior": _Prior, "population": _Levels, "chain": _Chain, "rates": _Rates}
     cohort: _Cohort = next(kind(group, entry) for key, kind in kinds.items() if key in group)
     horizon, histories = group["horizon"], []
 
-    def grow(path: Path, parent: History | None) -> float:
+    def grow(path: Path, parent: PersonHistory | None) -> float:
         """List this history and all that follow it. Returns how many of its people ever fail."""
         step = entry + len(path) - 1
         people = group["arrivals"][entry - 1] * cohort.chance(path) if step <= horizon else 0
@@ -107,7 +126,9 @@ def _cohort(scenario: int, number: int, group: Description, entry: int) -> list[
         queue = (scenario, number, step, entry if cohort.ranked_apart else 0)
         risk = cohort.risk(path) if step < horizon else 0.0
         labels, rank = cohort.labels(path), cohort.rank(path)
-        history = History(scenario, number, step, parent, labels, queue, rank, people, risk, 0.0)
+        history = PersonHistory(
+            scenario, number, step, parent, labels, queue, rank, people, risk, 0.0
+        )
         histories.append(history)
         failing = people * risk
         failing += sum(grow((*path, seen), history) for seen in range(cohort.outcomes))
@@ -119,7 +140,7 @@ def _cohort(scenario: int, number: int, group: Description, entry: int) -> list[
     return histories
 
 
-def _from_progress(histories: list[History], progress: Description) -> list[History]:
+def _from_progress(histories: list[PersonHistory], progress: Description) -> list[PersonHistory]:
     """Scale each history at the step in hand, and all that follow it, by its factor `waiting`."""
     factors = progress["waiting"]
     for history in histories:
@@ -185,7 +206,7 @@ class _Levels(_HiddenRisk):
         super().__init__(risks, weights, np.array(chances))
 
     def labels(self, path: Path) -> dict[str, Any]:
-        return {"state": (len(path), sum(path))}
+        return {"state": str((len(path), sum(path)))}
 
 
 class _Chain:
@@ -200,7 +221,8 @@ class _Chain:
 
     def chance(self, path: Path) -> float:
         if len(path) == 1:
-            return float(self.chain["start"][path[0]])
+            start = np.array(self.chain["start"])
+            return float((start[self.entry - 1] if start.ndim == 2 else start)[path[0]])
         before = path[:-1]
         by_step = self.transition.ndim == 3
         moves = self.transition[self.entry + len(before) - 2] if by_step else self.transition
@@ -225,7 +247,7 @@ class _Rates:
     ranked_apart = False
 
     def __init__(self, group: Description, entry: int) -> None:
-        self.rates = group["rates"]
+        self.rates, self.entry = group["rates"], entry
 
     def chance(self, path: Path) -> float:
         before = path[:-1]
@@ -243,4 +265,4 @@ class _Rates:
         return 2 * sum(path) + path[-1]
 
     def _rate(self, table: str, path: Path) -> float:
-        return float(self.rates[table][len(path) - 1][sum(path)][path[-1]])
+        return float(self.rates[table][self.entry + len(path) - 2][sum(path)][path[-1]])

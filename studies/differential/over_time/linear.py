@@ -36,7 +36,7 @@ class _Limit:
     penalty: float | None
 
 
-class LinearProgram:
+class DenseProgram:
     """Maximise an expression over the decision and any auxiliary variables.
 
     Args:

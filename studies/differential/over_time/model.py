@@ -9,12 +9,14 @@ from ....models.arrays import Floats
 from ..case import Score
 from .constraints import Constraints
 from .flows import Flows
-from .histories import History
+from .histories import PersonHistory, in_scenario
 from .priors import Description
+
+_NOTHING = 1e-12  # an optimum this small, beside what one history could gain, is rounding
 
 
 class NoOptimum(Exception):
-    """A scenario has no plan of its own, or none that gains anything, so shares are undefined."""
+    """A scenario has no plan of its own, so a share of its optimum has no meaning."""
 
 
 class SecondModel:
@@ -45,7 +47,9 @@ class SecondModel:
         """The best objective, or None if the constraints cannot hold."""
         return self.program.maximise(self.objective)
 
-    def score(self, policy: Callable[[History], Floats], schedule: Floats | None = None) -> Score:
+    def score(
+        self, policy: Callable[[PersonHistory], Floats], schedule: Floats | None = None
+    ) -> Score:
         """Evaluate a policy, which gives the fraction of a history's people for each treatment."""
         decision = self.flows.roll_out(policy, schedule)
         score = self.program.score(self.objective, decision)
@@ -59,19 +63,15 @@ class SecondModel:
             totals = [self._mean("benefit", g["name"]).sum(axis=0) for g in flows.groups[0]]
             return self._least(np.array(totals) / flows.sizes(0)[:, None])
         if objective == "worst-share":
-            shares = [
-                flows.amount("benefit", number).sum(axis=0) / self._own_optimum(scenario)
-                for number, scenario in enumerate(flows.scenarios)
-            ]
-            return self._least(np.array(shares))
+            return self._least(np.array([self._share(s) for s in range(len(self.weights))]))
         assert not isinstance(objective, str)
         if objective["kind"] == "weighted":
             terms = [
-                np.array(weights) @ flows.amount(amount)
+                np.array(weights) @ (flows.spend if amount == "spend" else self._mean(amount))
                 for amount, weights in objective["weights"].items()
             ]
             return np.asarray(np.sum(terms, axis=0))
-        benefit = flows.amount("benefit")  # "steady": the total, and a bonus for the worst step
+        benefit = self._mean("benefit")  # "steady": the total, and a bonus for the worst step
         worst = self._least(benefit[: objective["steps"]])
         return np.asarray(benefit.sum(axis=0) + objective["bonus"] * worst)
 
@@ -87,9 +87,15 @@ class SecondModel:
         self.program.at_most("the objective", least, entries)
         return np.asarray(least[0])
 
-    def _own_optimum(self, scenario: Description) -> float:
-        alone = {**self.instance, "scenarios": [scenario], "objective": "total"}
+    def _share(self, number: int) -> Floats:
+        """A scenario's benefit, over the most that it could gain alone under the hard rules."""
+        scenario = self.flows.scenarios[number]
+        hard = [rule for rule in self.instance.get("constraints", ()) if "penalty" not in rule]
+        alone = in_scenario(self.instance, scenario) | {"objective": "total", "constraints": hard}
         optimum = SecondModel(alone).optimum()
-        if optimum is None or optimum <= 0:
+        if optimum is None:
             raise NoOptimum(scenario["name"])
-        return optimum
+        benefit = self.flows.amount("benefit", number).sum(axis=0)
+        if optimum <= _NOTHING * benefit.max():
+            return np.asarray(self.program.constant(1)[0])
+        return np.asarray(benefit / optimum)

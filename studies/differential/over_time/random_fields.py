@@ -8,9 +8,8 @@ import numpy as np
 from ....models.arrays import Floats
 from .dice import Dice
 
-GENERAL = False
-
 STATES = ("fine", "shaky", "crisis")
+_KINDS = {"prior": 6, "rates": 1, "chain": 4, "population": 1}  # how often each is drawn
 _MOST_HISTORIES = 260  # about; the horizon is cut to keep the second model this small
 
 
@@ -36,11 +35,11 @@ class RandomFields:
 
     def __init__(self, dice: Dice) -> None:
         self.dice = dice
-        kinds = {"prior": 6, "rates": 1, "chain": 4 * GENERAL, "population": 1 * GENERAL}
-        self.kind = dice.weighted(kinds)
+        self.kind = dice.weighted(_KINDS)
         self.groups = dice.weighted({0: 5, 2: 4, 3: 2})
-        self.scenarios = dice.weighted({0: 10, 2: 2 * GENERAL, 3: 0.5 * GENERAL})
-        self.has_arrivals = GENERAL and self.kind != "rates" and dice.chance(0.3)
+        self.scenarios = dice.weighted({0: 10, 2: 2, 3: 0.5})
+        self.mixed = bool(self.groups or self.scenarios) and dice.chance(0.15)  # in kind
+        self.has_arrivals = dice.chance(0.3)
         self.states = STATES[: dice.whole(2, 3)]
         self.horizon = self._horizon()
         self.countable = dice.chance(0.2)  # few enough people for whole treatments to matter
@@ -51,26 +50,29 @@ class RandomFields:
     def draw(self) -> dict[str, Any]:
         """The fields, under the keys of an instance file."""
         dice = self.dice
-        fields: dict[str, Any] = {"horizon": self.horizon, **self._population(self.kind)}
-        if self.kind == "prior":
-            fields |= self._some(0.35, prior_step=1, signal=self._signal(), utility=self._utility())
+        fields: dict[str, Any] = {"horizon": self.horizon, **self._population()}
+        fields |= self._some(0.35, prior_step=1)
+        if self._all_have("prior"):
+            fields |= self._some(0.35, signal=self._signal(), utility=self._utility())
         if self.money != 1 or dice.chance(0.3):
             fields["cost"] = self._cost()
         fields |= self._some(0.25, discount=dice.number(0.5, 1), efficacy=self._efficacy())
         fields |= self._some(0.3, ranked=False)
-        fields |= self._some(0.3 * GENERAL, treatments=self._treatments())
+        fields |= self._some(0.3, treatments=self._treatments())
         if self.groups:
-            fields["groups"] = [self._group(number) for number in range(self.groups)]
+            fields["groups"] = [self._group(number, fields) for number in range(self.groups)]
         elif self.has_arrivals or self.people != 1:
             fields |= self._entrants(self.horizon)
         if self.scenarios:
-            fields["scenarios"] = [self._scenario(number) for number in range(self.scenarios)]
+            fields["scenarios"] = [
+                self._scenario(number, fields) for number in range(self.scenarios)
+            ]
         elif self.horizon > 2 and not self.countable and dice.chance(0.1):
             fields["progress"] = self._progress()
         return fields
 
     def _horizon(self) -> int:
-        outcomes = {"chain": len(self.states), "population": 3}.get(self.kind, 2)
+        outcomes = {"chain": len(self.states), "population": 3}.get(self.kind, 2 + self.mixed)
         copies = (self.groups or 1) * (self.scenarios or 1) * (1.5 if self.has_arrivals else 1)
         horizon = self.dice.weighted({1: 0.2, 2: 1, 3: 4, 4: 8, 5: 6, 6: 2})
         while horizon > 3 and 2 * copies * outcomes**horizon > _MOST_HISTORIES:
@@ -84,29 +86,43 @@ class RandomFields:
         """Each of these fields, with this probability."""
         return {key: value for key, value in fields.items() if self.dice.chance(probability)}
 
-    def _group(self, number: int) -> dict[str, Any]:
+    def _all_have(self, kind: str) -> bool:
+        return self.kind == kind and not self.mixed
+
+    def _group(self, number: int, fields: dict[str, Any]) -> dict[str, Any]:
         dice = self.dice
-        group: dict[str, Any] = {"name": "ABC"[number]}
+        site = ("north", "south", dice.one_of(["north", "south"]))[number]
+        group: dict[str, Any] = {"name": "ABC"[number], "labels": {"site": site}}
         if dice.chance(0.8):
-            group |= self._population(self.kind)
-        if self.kind == "prior":
-            group |= self._some(0.25, signal=self._signal())
-            group |= self._some(0.15 * GENERAL, utility=self._utility())
-        group |= self._some(0.3, cost=self._cost())
-        if GENERAL:
-            group |= self._some(0.2, efficacy=self._efficacy(), treatments=self._treatments())
-            group["labels"] = {"site": ("north", "south", dice.one_of(["north", "south"]))[number]}
-            if self.horizon > 2 and dice.chance(0.2):
-                group["horizon"] = dice.whole(2, self.horizon - 1)
+            group |= self._population(dice.weighted(_KINDS) if self.mixed else None)
+        if self._all_have("prior"):
+            group |= self._some(0.2, signal=self._signal(), utility=self._utility())
+        group |= self._some(0.25, cost=self._cost(), efficacy=self._efficacy())
+        if "treatments" in fields and dice.chance(0.4):
+            group["treatments"] = [self._treatment(dice.one_of(fields["treatments"])["name"])]
+        if self.horizon > 2 and dice.chance(0.2):
+            group["horizon"] = dice.whole(2, self.horizon - 1)
         return group | self._entrants(group.get("horizon", self.horizon))
 
-    def _scenario(self, number: int) -> dict[str, Any]:
-        scenario = {"name": ("mild", "harsh", "odd")[number], **self._population(self.kind)}
-        if self.kind == "prior":
-            scenario |= self._some(0.25, signal=self._signal())
-        return scenario | self._some(
-            0.4, efficacy=self._efficacy(), weight=self.dice.number(0.2, 5)
-        )
+    def _scenario(self, number: int, fields: dict[str, Any]) -> dict[str, Any]:
+        """It may change a field for everyone only if some group leaves that to the problem."""
+        scenario = {"name": ("mild", "harsh", "odd")[number]}
+        scenario |= self._some(0.4, weight=self.dice.number(0.2, 5))
+        groups = fields.get("groups", [{}])
+        changed = [{"name": g["name"], **self._changes()} for g in groups[: self.groups]]
+        if self.groups and self.dice.chance(0.6):
+            return scenario | {"groups": changed[: self.dice.whole(1, self.groups)]}
+        for key, value in self._changes().items():
+            rivals = _KINDS if key in _KINDS else [key]
+            if any(group.keys().isdisjoint(rivals) for group in groups):
+                scenario[key] = value
+        return scenario
+
+    def _changes(self) -> dict[str, Any]:
+        changes = self._population(self.dice.weighted(_KINDS) if self.mixed else None)
+        if self._all_have("prior"):
+            changes |= self._some(0.25, signal=self._signal())
+        return changes | self._some(0.3, efficacy=self._efficacy())
 
     def _entrants(self, horizon: int) -> dict[str, Any]:
         dice = self.dice
@@ -118,7 +134,8 @@ class RandomFields:
             return {"arrivals": [size * share for share in dice.shares(horizon)] + later}
         return {"size": float(round(size)) if self.countable else size}
 
-    def _population(self, kind: str) -> dict[str, Any]:
+    def _population(self, kind: str | None = None) -> dict[str, Any]:
+        kind = kind or self.kind
         draws = {
             "prior": self._prior,
             "rates": self._rates,
@@ -168,7 +185,9 @@ class RandomFields:
         steps = range(self.horizon)
         return {
             "states": list(self.states),
-            "start": dice.shares(count),
+            "start": [dice.shares(count) for _ in steps]
+            if dice.chance(0.2)
+            else dice.shares(count),
             "failure": [failure() for _ in steps] if dice.chance(0.3) else failure(),
             "transition": [transition() for _ in steps] if dice.chance(0.3) else transition(),
         }
@@ -191,16 +210,19 @@ class RandomFields:
         costs = self.dice.numbers(self.horizon, 0.5 * self.money, 2 * self.money)
         return costs if self.dice.chance(0.4) else costs[0]
 
-    def _efficacy(self) -> float | dict[str, float]:
-        if self.kind == "chain" and self.dice.chance(0.4):
+    def _efficacy(self) -> float | list[float] | dict[str, float]:
+        if self._all_have("chain") and self.dice.chance(0.4):
             return {state: self.dice.number(0.1, 1) for state in self.states}
+        if (self._all_have("prior") or self._all_have("rates")) and self.dice.chance(0.2):
+            return self.dice.numbers(self.dice.whole(2, 3), 0.1, 1)
         return self.dice.number(0.1, 1)
 
     def _treatments(self) -> list[dict[str, Any]]:
-        return [
-            {"name": name, "cost": self.dice.number(0.5, 4), "efficacy": self._efficacy()}
-            for name in ("call", "visit", "tutor")[: self.dice.weighted({1: 1, 2: 4, 3: 1})]
-        ]
+        count = self.dice.weighted({1: 1, 2: 4, 3: 1})
+        return [self._treatment(name) for name in ("call", "visit", "tutor")[:count]]
+
+    def _treatment(self, name: str) -> dict[str, Any]:
+        return {"name": name, "cost": self.dice.number(0.5, 4), "efficacy": self._efficacy()}
 
     def _progress(self) -> dict[str, Any]:
         """The share treated at each earlier step, and factors on those who wait, by rank."""

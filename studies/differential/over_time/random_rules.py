@@ -14,9 +14,8 @@ from ..expressions import random_rule
 from .constraints import Constraints
 from .dice import Dice
 from .flows import Flows
-from .histories import History
+from .histories import PersonHistory
 from .priors import Description
-from .random_fields import GENERAL
 
 _NEVER_SOFT = ("setup-cost", "native", "overtime-pay")
 
@@ -52,7 +51,7 @@ class RandomRules:
             rules.append(rule)
         return {"budget": budget, "objective": objective, "constraints": rules}
 
-    def _random_policy(self) -> dict[History, Floats]:
+    def _random_policy(self) -> dict[PersonHistory, Floats]:
         """Treat a random share of each queue from the top, at some of the steps."""
         dice, flows = self.dice, self.flows
         level = dice.number(0.1, 0.3) if self.countable else dice.number(0.003, 0.3)
@@ -60,7 +59,7 @@ class RandomRules:
         queues = defaultdict(list)
         for history in flows.upcoming:
             queues[history.queue].append(history)
-        left: dict[History | None, float] = {}
+        left: dict[PersonHistory | None, float] = {}
         policy = {}
         for queue in sorted(queues.values(), key=lambda queue: queue[0].step):
             present = {h: h.people * left.get(h.parent, 1.0) for h in queue}
@@ -77,15 +76,15 @@ class RandomRules:
     def _objective(self) -> tuple[str | dict[str, Any], float]:
         """An objective, and its rough size."""
         dice, grouped, uncertain = self.dice, "groups" in self.fields, "scenarios" in self.fields
-        custom = GENERAL and not uncertain and "progress" not in self.fields
-        kinds = {"total": 8, "max-min": 2 * grouped, "worst-share": 6 * uncertain}
-        kind = dice.weighted(kinds | {"weighted": custom, "steady": custom})
+        built_in = {"total": 8, "max-min": 2 * grouped, "worst-share": 8 * uncertain}
+        kind = dice.weighted(built_in | {"weighted": 1, "steady": 1})
         if kind == "weighted":
             sizes = {
                 "benefit": 1.0,
                 "spend": -0.3 * self.benefit / self.money,
-                "failures": -self.benefit / self.people,
             }
+            if "progress" not in self.fields:
+                sizes["failures"] = -self.benefit / self.people
             weights = {
                 amount: [size * weight for weight in dice.numbers(self.horizon, 0.3, 1.5)]
                 for amount, size in sizes.items()
@@ -122,8 +121,8 @@ class RandomRules:
             "random": 8,
             "never-twice-running": 0.7 * several_steps * ("progress" not in fields),
             "total-variation": 1.0 * several_steps,
-            "overtime-pay": 0.7 * ("scenarios" not in fields),
-            "native": 0.7 * simple,
+            "overtime-pay": 0.7,
+            "native": 2.0 * simple,
         }
 
     def _rule(self, kind: str) -> tuple[dict[str, Any], float]:
@@ -132,14 +131,14 @@ class RandomRules:
         return {"kind": kind, **rule}, size
 
     def _step_cap(self) -> tuple[Description, float]:
-        part = self._part(0.3 * GENERAL, 0.3)
+        part = self._part(0.3, 0.3)
         spend = self._at_plan(amount="spend", **part)
         by_step = (spend + 0.02 * spend.max()) * self._above()
         limit = by_step.tolist() if self.dice.chance(0.4) else float(by_step.max())
         return {"limit": limit, **part}, self.money
 
     def _step_floor(self) -> tuple[Description, float]:
-        part = self._part(0.3 * GENERAL, 0.3)
+        part = self._part(0.3, 0.3)
         spend = self._at_plan(amount="spend", **part) / self._above()
         minimum = spend.tolist() if self.dice.chance(0.6) else 0.2 * float(spend.mean())
         return {"minimum": minimum, **part}, self.money
@@ -226,13 +225,13 @@ class RandomRules:
     def _parity(self, amount: str) -> tuple[Description, float]:
         rates = self._at_plan(amount=amount, per="group") / self.flows.sizes(0)
         tolerance = 0.0 if self.dice.chance(0.3) else float(np.ptp(rates)) * self._above()
-        by = {"by": "site"} if GENERAL and self.dice.chance(0.3) else {}
+        by = {"by": "site"} if self.dice.chance(0.3) else {}
         return {"tolerance": tolerance, **by}, float(rates.max())
 
     def _source(self) -> dict[str, Any]:
         """A vector of the view for a random rule to read."""
         dice, fields = self.dice, self.fields
-        if GENERAL and "progress" not in fields and dice.chance(0.35):
+        if "progress" not in fields and dice.chance(0.35):
             source = {"amount": dice.one_of(["present", "left", "failures"]), **self._part(0.3, 0)}
         else:
             source = {
@@ -240,12 +239,12 @@ class RandomRules:
                 **self._part(0.3, 0.3),
             }
             if len(source) == 1 and "groups" in fields and dice.chance(0.3):
-                return source | {"per": dice.one_of(["group", "site"][: 1 + GENERAL])}
+                return source | {"per": dice.one_of(["group", "site"])}
             if len(source) == 1 and self._treatment_names() and dice.chance(0.3):
                 return source | {"per": "treatment"}
-        if "chain" in fields and dice.chance(0.3):
-            return source | {"state": dice.one_of(fields["chain"]["states"])}
-        if "prior" in fields and "progress" not in fields and len(source) == 1 and dice.chance(0.2):
+        if self._all_have("chain") and dice.chance(0.3):
+            return source | {"state": dice.one_of(self.groups[0]["chain"]["states"])}
+        if self._all_have("prior") and len(source) == 1 and dice.chance(0.2):
             return {"amount": "treated", "count": dice.whole(0, 1)}
         return source
 
@@ -254,17 +253,18 @@ class RandomRules:
         dice, part, names = self.dice, {}, self._treatment_names()
         if "groups" in self.fields and dice.chance(group):
             chosen = dice.one_of(self.groups)
-            names = [treatment["name"] for treatment in chosen.get("treatments", ())]
             part = {"group": chosen["name"]}
-            if GENERAL and dice.chance(0.3):
+            if dice.chance(0.3):
                 part = {"group": chosen["labels"]["site"], "by": "site"}
         if names and dice.chance(treatment):
             part["treatment"] = dice.one_of(names)
         return part
 
     def _treatment_names(self) -> list[str]:
-        names = (kind["name"] for group in self.groups for kind in group.get("treatments", ()))
-        return list(dict.fromkeys(names))
+        return [treatment["name"] for treatment in self.fields.get("treatments", ())]
+
+    def _all_have(self, kind: str) -> bool:
+        return all(kind in group for groups in self.flows.groups for group in groups)
 
     def _above(self) -> float:
         """A factor that mostly leaves room for the plan."""

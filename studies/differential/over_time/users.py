@@ -1,14 +1,47 @@
-"""Constraints and objectives as a user would write them, on the view."""
+"""A population, constraints and objectives, as a user would write them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ....models import NativeRule, Rule
+from ....models import NativeRule, Population, Rule
+from ....models.arrays import Floats
 from ....models.constraint import Constraint
 from .priors import Description
+
+
+class TwoLooks(Population):
+    """Each step looks at a person twice. A state is (steps so far, warnings so far)."""
+
+    def __init__(self, risks: Sequence[float], weights: Sequence[float]) -> None:
+        self.risks, self.weights = np.array(risks), np.array(weights)
+
+    def start(self) -> dict[tuple[int, int], float]:
+        return self._next_states((0, 0), self.weights)
+
+    def failure(self, step: int, state: tuple[int, int]) -> float:
+        return float(np.average(self.risks, weights=self._posterior(state)))
+
+    def moves(self, step: int, state: tuple[int, int]) -> dict[tuple[int, int], float]:
+        survivors = self._posterior(state) * (1 - self.risks)
+        return self._next_states(state, survivors) if survivors.any() else {state: 1.0}
+
+    def rank(self, state: tuple[int, int]) -> int:
+        return state[1]
+
+    def _posterior(self, state: tuple[int, int]) -> Floats:
+        steps, warnings = state
+        quiet_looks, survivals = 2 * steps - warnings, steps - 1
+        likelihood = self.risks**warnings * (1 - self.risks) ** (quiet_looks + survivals)
+        return np.asarray(self.weights * likelihood)
+
+    def _next_states(self, state: tuple[int, int], weights: Floats) -> dict[tuple[int, int], float]:
+        steps, warnings = state
+        p, q = self.risks, 1 - self.risks
+        chances = np.average([q * q, 2 * p * q, p * p], axis=1, weights=weights)
+        return {(steps + 1, warnings + more): float(chances[more]) for more in range(3)}
 
 
 def users_constraint(rule: Description) -> Constraint | None:

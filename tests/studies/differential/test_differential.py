@@ -39,7 +39,8 @@ def test_every_built_in_constraint_and_field_is_drawn():
     drawn = set().union(*(case.features for case in cases))
     assert {f"constraint: {rule.kind}" for rule in BUILT_IN} <= drawn
     given = set().union(*(case.instance for case in cases))
-    assert {field.name for field in fields(OverTimeAllocation)} == given
+    ignored_by_solvers = {"timing", "columns"}
+    assert {field.name for field in fields(OverTimeAllocation)} - ignored_by_solvers == given
 
 
 @pytest.mark.parametrize(
