@@ -13,7 +13,7 @@ from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report
 from . import checker
 from .optimum import Optimum, find_optimum
-from .statement import state
+from .statement import statement_of
 from .weights import Weights
 
 _SHOWN_DIGITS = 70
@@ -155,7 +155,7 @@ def prove(problem: OverTimeAllocation) -> Proof:
         >>> prove(OverTimeAllocation(prior=BetaPrior(1, 1), horizon=5, budget=0.1)).objective
         Fraction(3, 35)
     """
-    instance = state(problem)
+    instance = statement_of(problem)
     problem.lattice  # noqa: B018 (raises if nobody is active at step 1)
     optimum = find_optimum(Weights.of(instance), Fraction(instance["budget"]))
     proof = Proof(**vars(optimum), instance=instance)

@@ -14,37 +14,32 @@ from ...models.over_time.utilities import Prevention
 from .checker import MOST_DEGREE, Malformed, read_instance
 
 
-def state(problem: object) -> dict[str, Any]:
+def statement_of(problem: object) -> dict[str, Any]:
     """The problem as JSON values, or a `Refusal` that says why there can be no certificate."""
     if not isinstance(problem, OverTimeAllocation):
         raise _not_for("this problem, whose optimum is not rational. It is for over-time problems")
-    group = problem.all_groups[0]
-    titles = ", ".join(repr(rule.title) for rule in problem.rules)
-    outside = {
-        f"{titles}: a certificate covers Algorithm 1's problem, under the budget alone": titles,
-        "several groups, which are outside Algorithm 1's problem": len(problem.all_groups) > 1,
-        "the max-min objective": problem.objective != "total",
-        "rates in place of a prior": group.prior is None,
-        "a start after step 1": problem.progress is not None,
-        "a cost that varies by step": np.ptp(problem.costs) > 0,
-        "this utility. It needs that of Eq. (2), prevention": problem.utility != Prevention(),
-    }
-    outside |= dict.fromkeys(beyond_the_paper(problem), True)
-    for what, found in outside.items():
-        if found:
-            raise _not_for(what)
-    assert group.prior is not None and group.signal is not None
+    if beyond := beyond_the_paper(problem):
+        raise _not_for(
+            f"{', '.join(map(repr, beyond))}. A certificate covers Algorithm 1's problem: one"
+            " cohort with one prior and one treatment, under the budget alone"
+        )
+    (group,) = problem.all_groups
+    if np.ptp(problem.costs) > 0:
+        raise _not_for("a cost that varies by step")
+    if group.utility != Prevention():
+        raise _not_for("this utility. It needs that of Eq. (2), prevention")
+    assert group.prior and group.signal and isinstance(group.efficacy, float)
     statement = {
         "horizon": problem.horizon,
         "budget": _decimal(problem.budget),
-        "size": _decimal(group.size),
+        "size": _decimal(problem.sizes[0]),
         "prior_step": problem.prior_step,
         "prior": _prior(group.prior),
         "noise": _decimal(group.signal.noise),
         "polynomial": [_decimal(c) for c in _polynomial(group.signal).coef.tolist()],
         "cost": _decimal(problem.costs[0, 0]),
         "discount": _decimal(problem.discount),
-        "efficacy": _decimal(problem.efficacy),
+        "efficacy": _decimal(group.efficacy),
     }
     try:
         read_instance(statement)

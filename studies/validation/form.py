@@ -27,17 +27,17 @@ def has_threshold_form(plan: Plan) -> bool:
     then or later, save for the rest of one split state.
     """
     assert plan.policy is not None and plan.present is not None
-    grid, reached = plan.problem.grid, plan.present > 0
+    lattice, reached = plan.problem.lattice, plan.present > 0
     treats, leaves = reached & (plan.policy > 0), reached & (plan.policy < 1)
-    highest_left = np.full(grid.horizon, -1)
-    np.maximum.at(highest_left, grid.step[leaves] - 1, grid.count[leaves])
+    highest_left = np.full(lattice.horizon, -1)
+    np.maximum.at(highest_left, lattice.step[leaves] - 1, lattice.count[leaves])
     # The least q(t) that spares everyone who was left, up to and including step t.
     threshold = 1 + np.maximum.accumulate(highest_left)
-    below = np.flatnonzero(treats & (grid.count < threshold[grid.step - 1]))
+    below = np.flatnonzero(treats & (lattice.count < threshold[lattice.step - 1]))
     if len(below) != 1:
         return not len(below)
     (split,) = below
-    step, count = grid.step[split], grid.count[split]
+    step, count = lattice.step[split], lattice.count[split]
     earlier = threshold[: step - 1].max(initial=0)
     return bool(leaves[split] and earlier <= count == highest_left[step - 1])
 
@@ -62,7 +62,8 @@ def threshold_shortfall(problem: OverTimeAllocation) -> float:
         0.0
     """
     require(problem, OverTimeAllocation, "Algorithm 1")
-    require_theorem(replace(problem, utility=Prevention()))  # all of it but the utility's part
+    groups = [replace(group, utility=None) for group in problem.groups]
+    require_theorem(replace(problem, utility=Prevention(), groups=groups))  # all but the utility
     lattice, policy = problem.lattice, best_threshold_policy(problem)
     treated = lattice.present(policy) * policy
     return relative_gap(float(treated @ lattice.gain), free_optimum(problem).objective or 0.0)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,11 +98,13 @@ def validate_as_printed(
 
 def judge_versions(problem: OverTimeAllocation) -> dict[str, str]:
     """Each version's outcome on one instance of the paper's problem."""
-    totals = np.hstack([_totals(problem.lattice, t) for t in range(1, problem.horizon + 1)])
+    lattice, steps = problem.lattice, range(1, problem.horizon + 1)
+    moves = [lattice.moves(step).toarray() for step in steps[:-1]]
+    candidates = _Candidates(*np.hstack([_candidates_split_at(lattice, moves, t) for t in steps]))
     optimum, outcomes = free_optimum(problem).objective or 0.0, {}
     for version, mended in VERSIONS.items():
-        utility, spend = _best(totals, problem.budget, mended)
-        if version == "line 7 unmended" and not totals[1].all():
+        utility, spend = _best(candidates, problem.budget, mended)
+        if version == "line 7 unmended" and not candidates.split_spend.all():
             outcomes[version] = "divides by zero"
         elif spend > problem.budget * (1 + TIE):
             outcomes[version] = "overspends"
@@ -112,62 +115,65 @@ def judge_versions(problem: OverTimeAllocation) -> dict[str, str]:
     return outcomes
 
 
-def _best(totals: Floats, budget: float, mended: tuple[int, ...]) -> tuple[float, float]:
+class _Candidates(NamedTuple):
+    """The totals of Algorithm 1's candidates, with an entry for each t̂ and q."""
+
+    omitted: Floats  # the spending at step 1 that line 4 leaves out
+    split_spend: Floats  # ΔE, what treating the whole split state adds to the spending
+    split_utility: Floats  # and to U
+    least_spend: Floats  # at ρ = 1
+    least_utility: Floats
+
+
+def _best(candidates: _Candidates, budget: float, mended: tuple[int, ...]) -> tuple[float, float]:
     """Lines 7, 8 and 11: U_opt, and what its plan really spends."""
-    omitted, saving, loss, least_spend, least_utility = totals
+    omitted, split_spend, split_utility, least_spend, least_utility = candidates
     # Line 7 as 1 − ρ = (B − E_min) / ΔE, since E_max − B would round a small budget away.
     room = budget - least_spend + omitted * (4 not in mended)
-    near = _ROUNDING * budget
+    rounding = _ROUNDING * budget
     if 8 in mended:
-        kept = (room >= -near) & ((saving > 0) | (7 in mended))
+        kept = (room >= -rounding) & ((split_spend > 0) | (7 in mended))
     else:
-        kept = (room > near) & (room < saving - near)
-    share = np.divide(room.clip(0, saving), saving, out=np.zeros_like(room), where=saving > 0)
-    utilities = np.r_[0, (least_utility + share * loss)[kept]]  # line 1 starts U_opt at 0
-    spends = np.r_[0, (least_spend + share * saving)[kept]]
+        kept = (room > rounding) & (room < split_spend - rounding)
+    share = room.clip(0, split_spend) / np.where(split_spend > 0, split_spend, 1)
+    utilities = np.r_[0, (least_utility + share * split_utility)[kept]]  # line 1 starts U_opt at 0
+    spends = np.r_[0, (least_spend + share * split_spend)[kept]]
     return float(utilities.max()), float(spends[utilities.argmax()])
 
 
-def _totals(lattice: Lattice, split: int) -> Floats:
-    """Lines 3 to 6, 9 and 10, for every q with this t̂.
+def _candidates_split_at(lattice: Lattice, moves: list[Floats], split: int) -> _Candidates:
+    """Lines 3 to 6, 9 and 10, for every q with this t̂."""
+    steps = np.arange(1, lattice.horizon + 1)
+    rises = product(range(3), *[range(2)] * (lattice.horizon - 1))
+    q = np.array(list(rises)).cumsum(axis=1) + (steps > split)
+    raised = q + (steps == split)  # the thresholds at ρ = 1, which leave the split state
 
-    The rows are what line 4 omits, ΔE, the like change in U, and the spend and U at ρ = 1.
-    """
-    horizon = lattice.horizon
-    steps = np.arange(1, horizon + 1)
-    q = np.array(list(product(range(3), *[range(2)] * (horizon - 1)))).cumsum(axis=1)
-    q += steps > split
-    raised, first = q + (steps == split), np.tile(lattice.arrivals[:2], (len(q), 1))
-    reached, spared = _simulate(lattice, 1, first, q), _simulate(lattice, 1, first, raised)
+    def gain_at(thresholds: Ints) -> Floats:
+        return np.asarray(lattice.gain[lattice.starts[:-1] + np.minimum(thresholds, steps)])
+
+    cohort = np.tile(lattice.arrivals[lattice.layer(1)], (len(q), 1))
+    reached, reached_if_left = (_simulate(moves, 1, cohort, each) for each in (q, raised))
     at_split = reached[:, split - 1]
-    alone = at_split[:, None] * (np.arange(split + 1) == q[:, [split - 1]])
-    change = _simulate(lattice, split, alone, raised)
-    gain, raised_gain = (
-        lattice.gain[lattice.index(steps, np.minimum(at, steps))] for at in (q, raised)
-    )
-    above = (raised[:, 0] == 0) * lattice.arrivals[1]
-    return np.array(
-        [
-            reached[:, 0],
-            np.maximum(at_split - change.sum(axis=1), 0),
-            at_split * gain[:, split - 1] - (change * gain).sum(axis=1),
-            above + spared.sum(axis=1),
-            above * lattice.gain[1] + (spared * raised_gain).sum(axis=1),
-        ]
+    split_state = at_split[:, None] * (np.arange(split + 1) == q[:, [split - 1]])
+    treated_later = _simulate(moves, split, split_state, raised)
+    gain = gain_at(q)
+    above_threshold = (raised[:, 0] == 0) * lattice.arrivals[1]  # possible only at step 1
+    return _Candidates(
+        omitted=reached[:, 0],
+        split_spend=np.maximum(at_split - treated_later.sum(axis=1), 0),
+        split_utility=at_split * gain[:, split - 1] - (treated_later * gain).sum(axis=1),
+        least_spend=above_threshold + reached_if_left.sum(axis=1),
+        least_utility=above_threshold * lattice.gain[1]
+        + (reached_if_left * gain_at(raised)).sum(axis=1),
     )
 
 
-def _simulate(lattice: Lattice, first_step: int, present: Floats, q: Ints) -> Floats:
+def _simulate(moves: list[Floats], first_step: int, present: Floats, q: Ints) -> Floats:
     """Algorithm 2: N(t, q(t)) for each sequence and step, from a table of sequences by counts."""
-    reached = np.zeros(q.shape)
-    for step in range(first_step, lattice.horizon + 1):
+    horizon, reached = q.shape[1], np.zeros(q.shape)
+    for step in range(first_step, horizon + 1):
         counts, threshold = np.arange(step + 1), q[:, [step - 1]]
         reached[:, step - 1] = (present * (counts == threshold)).sum(axis=1)
-        left = present * (threshold > counts)
-        if step == lattice.horizon:
-            break
-        stay, rise = lattice.transition.data.reshape(-1, 2)[lattice.layer(step)].T
-        present = np.zeros((len(q), step + 2))
-        present[:, :-1] = left * stay
-        present[:, 1:] += left * rise
+        if step < horizon:
+            present = (present * (counts < threshold)) @ moves[step - 1]
     return reached

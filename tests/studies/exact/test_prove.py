@@ -12,11 +12,15 @@ from forestall.instances.files import load
 from forestall.instances.generators import random_over_time
 from forestall.models import (
     BetaPrior,
+    Chain,
     DiscretePrior,
     Eligibility,
+    Group,
     OverTimeAllocation,
     Prevention,
+    Scenario,
     Signal,
+    Treatment,
 )
 from forestall.models.errors import Refusal
 from forestall.solvers import evaluate, solve
@@ -106,6 +110,12 @@ def test_the_proved_plan_is_optimal_for_the_solvers_too():
         assert float(proof.objective) == pytest.approx(plan.objective, rel=1e-7, abs=0)
 
 
+def test_a_single_groups_own_fields_are_the_ones_proved():
+    group = Group("a", arrivals=[3, 0, 0, 0, 0], prior=BetaPrior(1, 4), cost=2, efficacy=0.5)
+    problem = replace(DROPOUT, groups=[group])
+    assert float(prove(problem).objective) == pytest.approx(solve(problem).objective, rel=1e-12)
+
+
 def test_numbers_past_the_digits_that_python_will_print(tmp_path):
     proof = prove(
         replace(DROPOUT, prior=BetaPrior(1 / 7, 1 / 3), horizon=52, signal=Signal(0.1, 4))
@@ -128,6 +138,14 @@ def test_numbers_past_the_digits_that_python_will_print(tmp_path):
         (replace(DROPOUT, horizon=401), "from 1 to 400"),
         (replace(DROPOUT, horizon=365, prior=BetaPrior(1 / 7, 1)), "digits"),
         (load("weekly-cap"), "step-cap"),
+        (replace(DROPOUT, arrivals=[1, 1, 0, 0, 0]), "arrivals"),
+        (replace(DROPOUT, treatments=[Treatment("call", efficacy=0.5)]), "treatments"),
+        (replace(DROPOUT, efficacy=[0.2, 0.5]), "efficacy by state"),
+        (replace(DROPOUT, prior=None, chain=Chain(["a"], [1], [0.1], [[1]])), "chain"),
+        (replace(DROPOUT, groups=[Group("a", 1, horizon=4)]), "own horizon"),
+        (replace(DROPOUT, groups=[Group("a", 1, utility=Eligibility(0.5))]), "this utility"),
+        (replace(DROPOUT, scenarios=[Scenario("a", efficacy=0.5)]), "scenarios"),
+        (replace(DROPOUT, objective=lambda view: view.treated.sum()), "objective"),
         (load("outreach"), "over-time"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
