@@ -27,7 +27,10 @@ _SURE = 3.0  # standard errors that the gap must also pass
 _STRENGTH = 0.75  # the share of the gap that is closed
 _HIGH_RISK = 0.15  # about this share of the model's people are said to be at high risk
 _SLIGHT = 0.2  # a gap in scores that changes no plan
-_MOST_NAMED = 3  # groups in the warning
+_MOST_NAMED = 3  # groups, and columns, in the warning
+_FEWEST_FOR_MISFITS = 20  # people
+
+Finding = tuple[str, dict[str, Any]] | None  # what was seen, and the group's fields to change
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +45,8 @@ def adjust(problem: OverTimeAllocation, panel: Panel, step: int) -> Adjusted:
     """Compare the cohort with the model's, and adjust the groups that are clearly unlike it.
 
     A prior and rates are compared by the share of signals so far that are warnings. Other models
-    are compared by the share at high risk at this step. A chain or a population of your own is never
-    changed, and only gets the warning.
+    are compared by the share at high risk at this step, and a score also by its warnings and its
+    columns' values. A chain or a population of your own gets the warning, and is never changed.
 
     Args:
         problem: The instance.
@@ -58,19 +61,23 @@ def adjust(problem: OverTimeAllocation, panel: Panel, step: int) -> Adjusted:
     for number in np.unique(numbers[now]).tolist():
         group, here = problem.all_groups[number], numbers[now] == number
         if group.prior or group.rates:
-            found = _by_warnings(problem, number, panel, so_far[numbers[so_far] == number])
+            found = _by_warnings(problem, group, panel, so_far[numbers[so_far] == number])
         else:
             found = _by_risk(problem, number, panel, now[here], states[here])
         if found:
             seen, changes[number] = found
             sentences.append(f"in group {group.name!r}, {seen}" if problem.groups else seen)
-    if not sentences:
-        return Adjusted(problem, None)
     if len(sentences) > _MOST_NAMED:
         sentences[_MOST_NAMED:] = [f"and likewise in {len(sentences) - _MOST_NAMED} more groups"]
+    model = problem.all_groups[0].population
+    if isinstance(model, ScoreModel) and len(now) >= _FEWEST_FOR_MISFITS:
+        sentences += scoring.misfits(model, panel, so_far)[:_MOST_NAMED]
+
+    if not sentences:
+        return Adjusted(problem, None)
     warning = f"This cohort is unlike the model's: {'; '.join(sentences)}."
     if not any(changes.values()):
-        return Adjusted(problem, f"{warning} Its promises may not hold.")
+        return Adjusted(problem, f"{warning} The model's promises may not hold.")
     warning += (
         " The plan takes most of that for a change in the records, and not in the risk. Check how"
         " they were made, and fit again when you can."
@@ -81,15 +88,12 @@ def adjust(problem: OverTimeAllocation, panel: Panel, step: int) -> Adjusted:
     return Adjusted(replace(problem, groups=groups), warning)
 
 
-Finding = tuple[str, dict[str, Any]] | None  # what was seen, and the group's fields to change
-
-
-def _by_warnings(problem: OverTimeAllocation, number: int, panel: Panel, rows: Ints) -> Finding:
+def _by_warnings(problem: OverTimeAllocation, group: Group, panel: Panel, rows: Ints) -> Finding:
+    """Compare a prior or rates with the warnings in these rows, which are all those so far."""
     rows = rows[panel.signal_seen[rows]]
     if not len(rows):
         return None
-    group, steps = problem.all_groups[number], panel.step[rows]
-    weights = np.bincount(steps - 1) / len(rows)
+    weights = np.bincount(panel.step[rows] - 1) / len(rows)
 
     def expected(changes: dict[str, Any]) -> float:
         return float(weights @ _by_step(problem, replace(group, **changes), len(weights))[0])
@@ -118,8 +122,9 @@ def _by_warnings(problem: OverTimeAllocation, number: int, panel: Panel, rows: I
 def _by_risk(
     problem: OverTimeAllocation, number: int, panel: Panel, rows: Ints, states: Ints
 ) -> Finding:
-    lattice, steps = problem.lattice, panel.step[rows]
-    model, layer = problem.all_groups[number].population, lattice.layer(int(steps[0]))
+    """Compare the share in a group's riskiest states with the model's, from one step's rows."""
+    lattice, step = problem.lattice, int(panel.step[rows[0]])
+    model, layer = problem.all_groups[number].population, lattice.layer(step)
     own = layer.start + np.flatnonzero(lattice.part[layer] == number)
     if not isinstance(model, ScoreModel):  # whose bands are in order already
         own = own[np.argsort(lattice.expected_total(lattice.failure)[own], kind="stable")]
@@ -127,19 +132,23 @@ def _by_risk(
         return None
     shares_above = 1 - lattice.mass[own].cumsum()[:-1] / lattice.mass[own].sum()
     cut = int(np.abs(shares_above - _HIGH_RISK).argmin())
-    usual, seen = float(shares_above[cut]), float(np.isin(states, own[cut + 1 :]).mean())
-    if not _clearly_unlike(seen, usual, len(rows)):
-        return None
+    usual, seen = float(np.clip(shares_above[cut], 0, 1)), np.isin(states, own[cut + 1 :]).mean()
+    unlike = _clearly_unlike(seen, usual, len(rows))
     words = f"{seen:.0%} are at high risk at this step, where {usual:.0%} were expected"
     if not isinstance(model, ScoreModel):
-        return words, {}
+        return (words, {}) if unlike else None
 
-    scores = scoring.log_odds(model, panel, rows, steps)
-    gap = model.cuts[steps[0] - 1][cut] - np.quantile(scores, 1 - usual)
-    if abs(gap) < _SLIGHT:  # many people with one score, just to one side of the cut
+    scores = scoring.log_odds(model, panel, rows, panel.step[rows])
+    gap = model.cuts[step - 1][cut] - np.quantile(scores, 1 - usual)
+    slight = abs(gap) < _SLIGHT  # as when many share one score, just to one side of the cut
+    signals = panel.signal[rows[panel.signal_seen[rows]]]
+    rate = model.warning_rates[step - 1] if model.warning_rates else None
+    if rate and len(signals) and _clearly_unlike(signals.mean(), rate, len(signals)):
+        words = f"{signals.mean():.0%} are warned at this step, where {rate:.0%} were expected"
+    elif slight or not unlike:
         return None
     baseline = np.add(model.baseline, _STRENGTH * gap).tolist()
-    return words, {"population": replace(model, baseline=baseline)}
+    return words, {} if slight else {"population": replace(model, baseline=baseline)}
 
 
 def _clearly_unlike(seen: float, usual: float, people: int) -> bool:

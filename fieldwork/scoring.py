@@ -21,6 +21,7 @@ from .panel import Panel
 
 RECENT = 0.6  # the weight of each step in a "recent" mean, relative to the step after it
 _USUAL_PEOPLE = 10  # a cohort's mean is pulled toward the model's, as if by this many people
+_MOSTLY_LABELLED = 0.8  # the share of rows that a column's labels must cover, to be expected again
 _NOTABLE = 0.1  # the least log-odds for which a column is named as a reason
 
 # By panel and terms: each row's sum of log-odds and of trends, or NaN until it is first needed.
@@ -74,6 +75,30 @@ def causes(model: ScoreModel, panel: Panel, rows: Ints, steps: Ints) -> list[str
                 shown = "at earlier steps" if only_past else f"({as_text(cell).strip() or 'blank'})"
                 words[at].append(f"{column} {shown}")
     return [" and ".join(parts) for parts in words]
+
+
+def misfits(model: ScoreModel, panel: Panel, rows: Ints) -> list[str]:
+    """In words, the columns whose values in these rows are mostly not of the kind fitted.
+
+    A change of scale or of spelling would otherwise give everyone the same score, in silence.
+    """
+    found = []
+    for name, of_column in groupby(model.terms, lambda term: term.column):
+        column, terms = _Column(panel, name), list(of_column)
+        shares = {term.label: term.average for term in terms if term.label}
+        if terms[0].label is None:
+            values, knots = column.numbers[rows], terms[0].knots
+            fitting = (values >= knots[0]) & (values <= knots[-1])
+        elif sum(shares.values()) > _MOSTLY_LABELLED:
+            values = np.sum([column.indicator(label)[rows] for label in shares], axis=0)
+            fitting = values == 1
+        else:
+            continue
+        if not (filled := np.count_nonzero(~np.isnan(values))):
+            found.append(f"{name!r} is blank for everyone")
+        elif fitting.sum() < filled / 2:
+            found.append(f"most values of {name!r} are outside those that the score was fitted to")
+    return found
 
 
 class Summaries:

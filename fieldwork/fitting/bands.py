@@ -33,12 +33,14 @@ class Bands:
         people: How many were seen in each band, before any treatment.
         failure: The chance of failing before the next step.
         transition: The chance of each band at the next step, given survival.
+        warning_rates: By group and steps left only, the share of signals that were warnings.
     """
 
     cuts: Floats
     people: Floats
     failure: Floats
     transition: Floats
+    warning_rates: Floats
 
     @classmethod
     def of(cls, outcomes: Outcomes, score: Floats, included: Flags) -> Bands:
@@ -71,12 +73,15 @@ class Bands:
         moves = np.flatnonzero((outcomes.continues & (np.diff(panel.step, append=0) == 1))[rows])
         counts = np.bincount(state[moves] * BANDS + band[moves + 1], minlength=people.size * BANDS)
         transition = _transition(counts.reshape(*shape, BANDS))
-        return cls(means.reshape(*shape[:2], 1) + cuts, people, failure, transition)
+        warned, seen = (total(by[rows]).sum(axis=2) for by in (panel.signal, panel.signal_seen))
+        cuts = means.reshape(*shape[:2], 1) + cuts
+        return cls(cuts, people, failure, transition, warned / np.maximum(seen, 1))
 
     def model(self, regression: Regression, group: int, steps: int) -> ScoreModel:
         """One group's model for a course of so many steps, rounded as its file will hold it."""
         left = self._nearest_seen(group, np.arange(steps)[::-1])
         start = self.people[group, left[0]] + 0.1
+        rates = self.warning_rates[group, left].round(4).tolist()
         return ScoreModel(
             terms=regression.terms,
             baseline=regression.baseline[group, left].tolist(),
@@ -85,6 +90,7 @@ class Bands:
             band_shares=_rounded_shares(start / start.sum()).tolist(),
             band_failure=self.failure[group, left].round(7).tolist(),
             band_moves=_rounded_shares(self.transition[group, left[:-1]]).tolist(),
+            warning_rates=rates if any(rates) else (),
         )
 
     def _nearest_seen(self, group: int, left: Ints) -> Ints:

@@ -130,7 +130,8 @@ class _Design:
         self.rows = np.flatnonzero(random.random(len(chance)) < chance)
         self.sampled = len(self.rows) < panel.untreated.sum()
         early = panel.step[self.rows] ** -0.5  # most treatments are decided at early steps
-        self.weights = early / np.average(early, weights=1 / chance[self.rows]) / chance[self.rows]
+        self.weights = early / chance[self.rows]
+        self.weights /= self.weights.mean()
 
         left = np.arange(1, panel.last_step + 1)
         time = np.column_stack([np.log(left), left / panel.last_step])

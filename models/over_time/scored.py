@@ -89,6 +89,8 @@ class ScoreModel(Population):
         band_failure: By step and band, the chance of failing before the next step if untreated.
         band_moves: By step and band, the chances of each band at the next step, given survival.
             The last step has none.
+        warning_rates: By step, the share of signals that were warnings, if there were any.
+            It serves only to tell when a cohort is unlike the model's.
 
     Raises:
         InputError: If the tables disagree on the steps or the bands, or a chance is not one.
@@ -104,6 +106,7 @@ class ScoreModel(Population):
     band_shares: Sequence[float] = field(repr=False)
     band_failure: Sequence[Sequence[float]] = field(repr=False)
     band_moves: Sequence[Sequence[Sequence[float]]] = field(repr=False)
+    warning_rates: Sequence[float] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         steps = len(fields.items("baseline", self.baseline))
@@ -122,7 +125,10 @@ class ScoreModel(Population):
         }
         tables = {name: _table(name, getattr(self, name), shape) for name, shape in shapes.items()}
         terms = tuple(map(_as_term, fields.items("terms", self.terms)))
-        fields.settle(self, terms=terms, **tables)
+        rates = fields.numbers("warning_rates", self.warning_rates, least=0, most=1)
+        fields.settle(self, terms=terms, warning_rates=rates, **tables)
+        if len(rates) not in (0, steps):
+            raise InputError(f"warning_rates must have a number for each of {steps} steps.")
         if (np.diff(self.cuts, axis=1) < 0).any():
             raise InputError("cuts must be in rising order at each step.")
         _ = self.chain  # which checks the chances

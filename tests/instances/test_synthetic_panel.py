@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from forestall.instances.files import BUNDLED
-from forestall.instances.synthetic_panel import synthetic_panel
+from forestall.instances.synthetic_panel import synthetic_marks, synthetic_panel
 from forestall.instances.tables import read_table
 from forestall.models.over_time.priors import BetaPrior
 from forestall.models.over_time.signal import Signal
@@ -11,6 +11,11 @@ from forestall.models.over_time.signal import Signal
 @pytest.mark.parametrize(("name", "seed"), [("term-records", 1), ("next-term-records", 2)])
 def test_the_bundled_cohorts_come_from_the_generator(name, seed):
     assert read_table(BUNDLED / f"{name}.csv") == synthetic_panel(relapse=0.2, seed=seed)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("term-marks", 1), ("next-term-marks", 2)])
+def test_the_bundled_marks_come_from_the_generator(name, seed):
+    assert read_table(BUNDLED / f"{name}.csv") == synthetic_marks(seed=seed)
 
 
 @pytest.mark.parametrize("relapse", [0, 1])

@@ -70,6 +70,19 @@ def test_a_beta_model_is_recovered(alpha, beta, exponent, noise, censoring):
     assert problem.signal.noise == pytest.approx(noise, abs=0.005)
 
 
+def test_blanks_gaps_and_late_entry_leave_the_estimates_as_they_were():
+    records, random = frame(40_000, 6), np.random.default_rng(0)
+    late = records["id"] % 5 == 0
+    records = records.assign(step=records["step"] + 2 * late).query("step <= 6")
+    records["signal"] = records["signal"].mask(random.random(len(records)) < 0.25)
+    inner = records.duplicated("id") & records.duplicated("id", keep="last")
+    fitted = fit(records[~inner | (random.random(len(records)) > 0.2)], model="beta", bootstrap=0)
+    problem = fitted.problem(budget=1)
+    found = problem.prior.alpha, problem.prior.beta, problem.signal.exponent, problem.signal.noise
+    assert found == pytest.approx((0.5, 8, 6, 0.05), rel=0.1)
+    assert problem.arrivals[:3] == pytest.approx((0.8, 0, 0.2))
+
+
 def test_a_mixture_is_recovered():
     truth = MixturePrior([BetaPrior(2, 100), BetaPrior(12, 48)], [0.7, 0.3])
     fitted = fit(synthetic_panel(100_000, 10, prior=truth), bootstrap=0)
@@ -124,11 +137,11 @@ def test_no_risk_on_the_grid_would_improve_the_nonparametric_fit():
 
 def test_the_chances_that_are_scored_are_those_that_are_solved(drifting):
     group = drifting.groups[0]
-    grid = group.tally.grid
+    states = group.tally.states
     for model in MODELS:
         problem = drifting.problem(budget=1, model=model)
-        states = problem.grid.index(grid.step, grid.count, grid.latest)
-        assert problem.lattice.risk[states] == pytest.approx(group.chances(model).failure, rel=1e-7)
+        same = problem.lattice.index(states.step, states.count, states.latest)
+        assert problem.lattice.risk[same] == pytest.approx(group.chances(model).failure, rel=1e-7)
 
 
 def test_held_out_scores_penalise_what_the_fit_has_seen(drifting):
@@ -214,7 +227,7 @@ def test_each_group_gets_its_own_model_and_size(by_site):
     assert risks == pytest.approx([0.2, 0.05], rel=0.12)
     assert by_site.to_frame().groupby("group")["step"].max().tolist() == [5, 3]
     only = by_site.problem(budget=10, size={"west": 50}, model="rates")
-    assert [(g.name, g.size, len(g.rates.failure)) for g in only.groups] == [("west", 50, 5)]
+    assert [(g.name, g.size, len(g.rates.failure)) for g in only.groups] == [("west", 50, 3)]
     with pytest.raises(InputError, match="Did you mean 'west'"):
         by_site.problem(budget=10, size={"wset": 50})
 
@@ -230,7 +243,7 @@ def test_rates_follow_the_papers_model_past_the_last_step(drifting):
     rates, paper = (drifting.problem(budget=1, horizon=10, model=m) for m in ("rates", "prior"))
     assert rates.rates.failure[:6] == drifting.problem(budget=1).rates.failure
     assert rates.rates.failure[8][3] == pytest.approx(
-        [paper.lattice.risk[paper.grid.index(9, 3)]] * 2
+        [paper.lattice.risk[paper.lattice.index(9, 3)]] * 2
     )
 
 
@@ -252,7 +265,8 @@ def test_tiny_and_degenerate_panels_give_a_model_that_solves(signal, size, steps
     ("change", "options", "message"),
     [
         (lambda r: r.assign(failed=0), {}, "the panel has no failures"),
-        (lambda r: r.assign(treated=r["id"] == 9), {}, "marks a treatment, so risks"),
+        (lambda r: r.assign(treated=1), {}, "has no failures left untreated"),
+        (lambda r: r.drop(columns="signal"), {}, "unknown column 'signal'"),
         (lambda r: r.drop(columns="failed"), {}, "unknown column 'failed'"),
         (lambda r: Panel.of(r.assign(g=r["id"] == 1), group="g"), {}, "group 'True' has"),
         (lambda r: Panel.of(r.assign(g=r["id"]), group="g"), {}, "most for 6 steps is 200"),
