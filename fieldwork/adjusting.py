@@ -110,7 +110,9 @@ def _by_warnings(problem: OverTimeAllocation, group: Group, panel: Panel, rows: 
             return {"rates": _with_more_warnings(group.rates, shift)}
         assert group.signal is not None
         exponent = float(np.clip(group.signal.exponent * np.exp(shift), 1e-6, 1e6))
-        return {"signal": replace(group.signal, exponent=exponent)}
+        # Extra warnings may be false alarms or a lower bar, so half are put down to each.
+        noise = min(group.signal.noise + max(seen - usual, 0) * _STRENGTH / 2, 0.45)
+        return {"signal": replace(group.signal, exponent=exponent, noise=noise)}
 
     target = _logit(usual) + _STRENGTH * (_logit(seen) - _logit(usual))
     changes = shifted(_root(lambda shift: _logit(expected(shifted(shift))) - target))

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..models.arrays import Floats, Ints
 from ..models.column import as_text
+from ..models.errors import InputError
 from ..models.over_time.scored import ScoreModel, Term
 from ..models.spelling import label_key
 from .panel import Panel
@@ -41,6 +42,7 @@ def term_sums(terms: Sequence[Term], panel: Panel, rows: Ints) -> Floats:
     """For some rows, the terms' summed log-odds and their summed trends. Each is found once."""
     by_terms = _SUMS.setdefault(panel, {})
     if terms not in by_terms:
+        _check_columns(terms, panel)
         by_terms[terms] = np.full((2, len(panel.row)), np.nan)
     sums = by_terms[terms]
     if len(new := rows[np.isnan(sums[0, rows])]):
@@ -51,6 +53,15 @@ def term_sums(terms: Sequence[Term], panel: Panel, rows: Ints) -> Floats:
                 trend += np.interp(values, term.knots, term.trend)
         sums[:, new] = level, trend
     return sums[:, rows]
+
+
+def _check_columns(terms: Sequence[Term], panel: Panel) -> None:
+    columns = list(dict.fromkeys(term.column for term in terms))
+    if absent := [name for name in columns if any(name not in table for table in panel.tables)]:
+        raise InputError(
+            f"the score reads the columns {', '.join(columns)}, and the records lack"
+            f" {', '.join(map(repr, absent))}. Add what is missing, or fit again without it."
+        )
 
 
 def causes(model: ScoreModel, panel: Panel, rows: Ints, steps: Ints) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -89,7 +90,9 @@ def fit_shares(model: Any, features: Floats, shares: Floats, weights: Floats) ->
     features.take(np.r_[failing, surviving], axis=0, out=stacked[2:], mode="clip")
     failed = np.r_[0, 1, np.ones(len(failing)), np.zeros(len(surviving))]
     parts = (weights * shares)[failing], (weights * (1 - shares))[surviving]
-    model.fit(stacked, failed, sample_weight=np.r_[0.5, 0.5, *parts])
+    with warnings.catch_warnings():  # a line search that starts at the optimum cannot improve on it
+        warnings.filterwarnings("ignore", "Line search of Newton solver")
+        model.fit(stacked, failed, sample_weight=np.r_[0.5, 0.5, *parts])
 
 
 def _best_penalty(design: _Design, known: Floats, training: Sequence[Flags]) -> float:

@@ -37,17 +37,18 @@ class ScoreFit(Fit):
     @cached_property
     def auc(self) -> tuple[float, float]:
         """The held-out score's AUC for failure by the horizon: at step 1, and within all steps."""
+        from sklearn.metrics import roc_auc_score
+
         step, known = self.panel.step, self.outcomes.known
         rows = np.flatnonzero(~np.isnan(known))
-        rows = rows[np.lexsort((self.regression.held_out[rows], step[rows]))]
-        right, pairs = np.zeros((2, self.last_step + 1))
-        for own in np.split(rows, np.flatnonzero(np.diff(step[rows])) + 1):
-            if len(own):
-                failed = known[own]
-                right[step[own[0]]] = failed @ (1 - failed).cumsum()
-                pairs[step[own[0]]] = failed.sum() * (1 - failed).sum()
-        with np.errstate(invalid="ignore"):
-            return float(right[1] / pairs[1]), float(right.sum() / pairs.sum())
+        by_step = np.split(rows[np.argsort(step[rows])], np.bincount(step[rows]).cumsum()[:-1])
+        auc, pairs = np.full(self.last_step + 1, np.nan), np.zeros(self.last_step + 1)
+        for at, own in enumerate(by_step):
+            pairs[at] = known[own].sum() * (1 - known[own]).sum()
+            if pairs[at]:
+                auc[at] = roc_auc_score(known[own], self.regression.held_out[own])
+        overall = np.nansum(auc * pairs) / pairs.sum() if pairs.any() else np.nan
+        return float(auc[1]), float(overall)
 
     def calibration(self) -> Columns:
         """By tenth of the held-out score, the predicted and the observed failures by the horizon.

@@ -13,10 +13,12 @@ def frame(table):
     return pd.DataFrame({name: column.tolist() for name, column in table.columns.items()})
 
 
-def cohort(exponent, seed, size=4000):
-    """With an exponent of 4, 15% are warned; with 35, 45%. The risks are the same."""
-    model = {"prior": BetaPrior(0.5, 14), "signal": Signal(0.03, exponent)}
-    return frame(synthetic_panel(size, 5, **model, seed=seed))
+def cohort(false_alarms, seed, size=4000):
+    """About 15% are warned, and with 0.35 of false alarms, 45%. The risks are the same."""
+    model = {"prior": BetaPrior(0.5, 14), "signal": Signal(0.03, 4)}
+    records = frame(synthetic_panel(size, 5, **model, seed=seed))
+    alarms = np.random.default_rng(99).random(len(records)) < false_alarms
+    return records.assign(signal=records["signal"] | alarms)
 
 
 def promised(problem, panel, people):
@@ -25,32 +27,30 @@ def promised(problem, panel, people):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return fit(cohort(4, seed=0), bootstrap=0)
+    return fit(cohort(0, seed=0), bootstrap=0)
 
 
 @pytest.mark.parametrize("model", ["beta", "rates"])
 def test_three_times_the_warnings_no_longer_double_the_promise(fitted, model):
-    problem, panel = fitted.problem(budget=0.1, model=model), Panel.of(cohort(35, seed=1))
+    problem, panel = fitted.problem(budget=0.1, model=model), Panel.of(cohort(0.35, seed=1))
     warned = panel.signal[panel.first_row]
     truth = panel.failed[panel.last_row][warned].mean()
     adjusted = adjust(problem, panel, 1)
-    assert "45% of signals so far are warnings, where 14% were" in adjusted.warning.replace(
-        "46", "45"
-    )
-    assert promised(problem, panel, warned) > 1.4 * truth
-    assert promised(adjusted.problem, panel, warned) == pytest.approx(truth, rel=0.2)
+    assert f"{warned.mean():.0%} of signals so far are warnings, where 14%" in adjusted.warning
+    assert promised(problem, panel, warned) > 1.7 * truth
+    assert truth < promised(adjusted.problem, panel, warned) < 1.5 * truth
 
 
-@pytest.mark.parametrize(("exponent", "size"), [(4, 4000), (12, 12)])
-def test_a_like_cohort_or_a_few_people_change_nothing(fitted, exponent, size):
-    problem, panel = fitted.problem(budget=0.1), Panel.of(cohort(exponent, seed=2, size=size))
+@pytest.mark.parametrize(("alarms", "size"), [(0, 4000), (0.1, 12)])
+def test_a_like_cohort_or_a_few_people_change_nothing(fitted, alarms, size):
+    problem, panel = fitted.problem(budget=0.1), Panel.of(cohort(alarms, seed=2, size=size))
     for step in (1, 3, 5):
         adjusted = adjust(problem, panel, step)
         assert adjusted.problem is problem and adjusted.warning is None
 
 
 def test_no_later_row_and_no_outcome_is_read(fitted):
-    problem, records = fitted.problem(budget=0.1, model="rates"), cohort(35, seed=1, size=500)
+    problem, records = fitted.problem(budget=0.1, model="rates"), cohort(0.35, seed=1, size=500)
     so_far = records[records["step"] <= 2].drop(columns="failed")
     whole, part = (adjust(problem, Panel.of(rows), 2) for rows in (records, so_far))
     assert whole.problem == part.problem != problem
@@ -63,7 +63,7 @@ def test_a_score_is_shifted_when_a_trait_is_recorded_another_way():
     problem = fit(past.drop(columns="signal"), covariates=["first"]).problem(budget=0.1)
     assert adjust(problem, Panel.of(later), 1).warning is None
 
-    panel = Panel.of(later.eval("first = first - 15"))
+    panel = Panel.of(later.eval("first = first - 22"))
     adjusted, everyone = adjust(problem, panel, 1), panel.entry == 1
     truth = panel.failed[panel.last_row].mean()
     assert "are at high risk at this step" in adjusted.warning

@@ -87,7 +87,10 @@ def test_each_group_has_its_own_model_and_its_own_end():
 
 
 def test_a_reason_names_what_raises_the_score():
-    problem = fit(synthetic_marks(), covariates=["mark"]).problem(budget=0.1, timing="replan")
+    past = synthetic_marks().without("signal")
+    problem = fit(past, covariates=["mark"]).problem(budget=0.1, timing="replan")
+    with pytest.raises(InputError, match="the records lack 'mark'"):
+        locate(problem, Panel.of(SIGNALS), 1)
     table = records("mark", a={1: 20, 2: 15}, b={1: 90, 2: 90}, c={1: 10, 2: 85})
     location = locate(problem, Panel.of(table), 2)
     poor, good = location.reasons(np.arange(2))

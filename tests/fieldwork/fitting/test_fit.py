@@ -72,15 +72,14 @@ def test_a_beta_model_is_recovered(alpha, beta, exponent, noise, censoring):
 
 def test_blanks_gaps_and_late_entry_leave_the_estimates_as_they_were():
     records, random = frame(40_000, 6), np.random.default_rng(0)
+    clean = fit(records, model="beta", bootstrap=0).groups[0].parameters
     late = records["id"] % 5 == 0
     records = records.assign(step=records["step"] + 2 * late).query("step <= 6")
     records["signal"] = records["signal"].mask(random.random(len(records)) < 0.25)
     inner = records.duplicated("id") & records.duplicated("id", keep="last")
     fitted = fit(records[~inner | (random.random(len(records)) > 0.2)], model="beta", bootstrap=0)
-    problem = fitted.problem(budget=1)
-    found = problem.prior.alpha, problem.prior.beta, problem.signal.exponent, problem.signal.noise
-    assert found == pytest.approx((0.5, 8, 6, 0.05), rel=0.1)
-    assert problem.arrivals[:3] == pytest.approx((0.8, 0, 0.2))
+    assert fitted.groups[0].parameters == pytest.approx(clean, rel=0.05)
+    assert fitted.problem(budget=1).arrivals[:3] == pytest.approx((0.8, 0, 0.2))
 
 
 def test_a_mixture_is_recovered():

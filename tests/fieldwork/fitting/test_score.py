@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from forestall.fieldwork import Panel, fit
 from forestall.fieldwork.locating import locate
-from forestall.instances import load, save, synthetic_marks
+from forestall.instances import load, save, synthetic_marks, synthetic_panel
 from forestall.models import InputError, StepCap
 from forestall.plots import plot
 from forestall.solvers import solve
@@ -150,13 +150,15 @@ def test_cohorts_of_different_lengths_are_pooled_by_the_steps_left():
         assert plan.objective == pytest.approx(1 - 0.951**steps, rel=0.08)
 
 
-@pytest.mark.parametrize("options", [{"covariates": ["x"]}, {"model": "beta"}, {"model": "rates"}])
+@pytest.mark.parametrize(
+    "options", [{"covariates": "signal"}, {"model": "beta"}, {"model": "rates"}]
+)
 def test_a_shorter_course_gains_nothing_from_steps_that_it_does_not_have(options):
-    lengths = {"long": 8, "short": 2}
     parts = [
-        fixed_risks(2000, n, lambda x: x - 3.3, n).assign(course=c) for c, n in lengths.items()
+        pd.DataFrame(dict(synthetic_panel(2000, steps, seed=steps).columns)).assign(course=course)
+        for course, steps in {"long": 8, "short": 2}.items()
     ]
-    records = pd.concat(parts).eval("signal = x > 1")
+    records = pd.concat(parts)
     fitted = fit(Panel.of(records, group="course"), bootstrap=0, **options)
     problem = fitted.problem(budget=1, timing="replan")
     assert fitted.facts()["censored early"] == 0
