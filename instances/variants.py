@@ -5,19 +5,25 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..models import fields
 from ..models.constraint import Constraint
 from ..models.errors import InputError, unknown
+from ..models.over_time.chain import Chain
 from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time.scenario import Scenario
+from ..models.over_time.treatment import Treatment
 from ..models.targeting.problem import LearningTargeting
-from .documents import from_document, to_document
+from .documents import field_readers
 
 AnyProblem = TypeVar("AnyProblem", OverTimeAllocation, LearningTargeting)
 Route = tuple[Any, ...]  # the field names, keys and places that lead to a value
 
-_LISTS = ("constraints", "groups")  # whose items may also be named with no prefix
-_OBJECTS = ("prior", "signal", "rates", "variance", *_LISTS)
+# The items of these lists may also be named with no prefix. Where names clash, the first wins.
+_LISTS = ("constraints", "groups", "treatments", "scenarios")
+_SEQUENCES = (tuple, list, np.ndarray)
 
 
 def variant(problem: AnyProblem, changes: Mapping[str, Any]) -> AnyProblem:
@@ -27,8 +33,8 @@ def variant(problem: AnyProblem, changes: Mapping[str, Any]) -> AnyProblem:
         problem: The problem to copy.
         changes: New values, by path. A path joins names with dots: `budget`, `prior.alpha`,
             `step-cap.limit`, `north.size`. A constraint, group, treatment or scenario goes by its
-            name, and an item of any other list by its place from 1. A whole object may be spelt
-            as in an instance file.
+            name, as does a chain's state, and an item of any other list by its place from 1. A
+            whole object may be spelt as in an instance file.
 
     Raises:
         InputError: If a path leads nowhere, two paths overlap, or the new problem is not valid.
@@ -55,18 +61,19 @@ def routes_of(problem: object, paths: Sequence[str]) -> list[Route]:
 
 def changed_along(problem: Any, routes: Sequence[Route], values: Sequence[Any]) -> Any:
     """Make a `variant` from paths that were looked up before."""
-    changes = {
-        route: _as_field(problem, route[0], value) if len(route) == 1 else value
-        for route, value in zip(routes, values, strict=True)
-    }
-    return _changed(problem, changes)
+    return _changed(problem, dict(zip(routes, values, strict=True)))
 
 
-def _parts(value: Any) -> dict[str, Any]:
-    """Return the names by which a path can go on from here, each with its field, key or place."""
+def _parts(value: Any, states: Sequence[str] = ()) -> dict[str, Any]:
+    """Return the names by which a path can go on from here, each with its field, key or place.
+
+    Within a chain, `states` name the places of a list of numbers.
+    """
     if isinstance(value, Mapping):
         return {str(key): key for key in value}
-    if isinstance(value, tuple | list):
+    if isinstance(value, np.ndarray) and value.shape == (len(states),):
+        return {name: at for at, name in enumerate(states)}
+    if isinstance(value, _SEQUENCES):
         return {_item_name(item, at): at for at, item in enumerate(value)}
     if dataclasses.is_dataclass(value):
         return {f.name: f.name for f in dataclasses.fields(value) if f.init and f.name[0] != "_"}
@@ -76,11 +83,11 @@ def _parts(value: Any) -> dict[str, Any]:
 def _item_name(item: object, at: int) -> str:
     if isinstance(item, Constraint):
         return item.title
-    return item.name if isinstance(item, Group) else str(at + 1)
+    return item.name if isinstance(item, Group | Treatment | Scenario) else str(at + 1)
 
 
 def _inside(value: Any, key: Any) -> Any:
-    return value[key] if isinstance(value, Mapping | tuple | list) else getattr(value, key)
+    return value[key] if isinstance(value, (Mapping, *_SEQUENCES)) else getattr(value, key)
 
 
 def _route(problem: Any, path: str) -> Route:
@@ -89,6 +96,7 @@ def _route(problem: Any, path: str) -> Route:
         items = _parts(getattr(problem, field, ()))
         start = {name: (field, at) for name, at in items.items()} | start
     route: Route = ()
+    states: Sequence[str] = ()
     value, rest, onward = problem, path.split("."), start
     while rest:
         if not onward:
@@ -99,7 +107,8 @@ def _route(problem: Any, path: str) -> Route:
         name, rest = _next_name(rest, list(onward))
         for key in onward[name]:
             route, value = (*route, key), _inside(value, key)
-        onward = {name: (key,) for name, key in _parts(value).items()}
+        states = value.states if isinstance(value, Chain) else states
+        onward = {name: (key,) for name, key in _parts(value, states).items()}
     return route
 
 
@@ -114,27 +123,34 @@ def _next_name(words: list[str], names: list[str]) -> tuple[str, list[str]]:
 
 
 def _changed(value: Any, changes: Mapping[Route, Any]) -> Any:
-    if () in changes:
-        return changes[()]
-    inner = {
-        key: _changed(_inside(value, key), {r[1:]: v for r, v in changes.items() if r[0] == key})
-        for key in dict.fromkeys(route[0] for route in changes)
-    }
+    """Copy a value with the changes, whose routes start from it."""
+    inner = {}
+    for key in dict.fromkeys(route[0] for route in changes):
+        if (key,) in changes:
+            inner[key] = _as_field(value, key, changes[key,])
+        else:
+            deeper = {route[1:]: new for route, new in changes.items() if route[0] == key}
+            inner[key] = _changed(_inside(value, key), deeper)
     if isinstance(value, Mapping):
         return {**value, **inner}
-    if isinstance(value, tuple | list):
+    if isinstance(value, _SEQUENCES):
         return [inner.get(at, item) for at, item in enumerate(value)]
     if isinstance(value, Constraint) and set(inner) == {"penalty"} and inner["penalty"] is not None:
         return value.soft(inner["penalty"])  # which works on a class with its own __init__ too
+    if isinstance(value, OverTimeAllocation):
+        return value.with_changes(**inner)  # which keeps the states, if it can
     return dataclasses.replace(value, **inner)
 
 
-def _as_field(problem: Any, name: str, value: Any) -> Any:
-    """A whole prior, utility or list of constraints may be spelt as in an instance file."""
+def _as_field(owner: Any, name: Any, value: Any) -> Any:
+    """Build a prior, a chain or the like, where it is spelt as in an instance file."""
     first = value[0] if isinstance(value, list) and value else value
-    holds_object = name in _OBJECTS or (name == "utility" and hasattr(problem, "horizon"))
-    if not holds_object or not isinstance(first, Mapping | str):
+    is_owner = isinstance(owner, OverTimeAllocation | Group | Scenario | LearningTargeting)
+    if not (is_owner and isinstance(first, Mapping | str)):
         return value
-    data = "data" if isinstance(problem, LearningTargeting) else None
-    document = to_document(dataclasses.replace(problem, constraints=()), data)
-    return getattr(from_document({**document, name: value}, lambda _: problem.data), name)
+    problem = LearningTargeting if isinstance(owner, LearningTargeting) else OverTimeAllocation
+    reader = field_readers(problem).get(name)
+    try:
+        return reader(value) if reader else value
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 
-from ..studies.bench.report import Benchmark, Row
+from ..studies.bench.report import Benchmark, JudgedRun
 from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
 
 Styles = dict[str, dict[str, Any]]
@@ -50,9 +50,9 @@ def _styles(benchmark: Benchmark) -> Styles:
     return {n: {"color": c, "linestyle": s, "marker": m, "markersize": 4} for n, c, s, m in looks}
 
 
-def _series(benchmark: Benchmark) -> list[list[Row]]:
+def _series(benchmark: Benchmark) -> list[list[JudgedRun]]:
     """The runs of each series that has more than one size."""
-    found: dict[tuple[str, str], list[Row]] = {}
+    found: dict[tuple[str, str], list[JudgedRun]] = {}
     for row in sorted(benchmark.rows, key=lambda row: row.entry.size):
         found.setdefault((row.entry.problem, row.entry.series), []).append(row)
     order = dict.fromkeys((row.entry.problem, row.entry.series) for row in benchmark.rows)
@@ -74,7 +74,7 @@ def _draw_profile(ax: Any, benchmark: Benchmark, problem: str, styles: Styles) -
     ax.set_title(f"profile: {problem}", fontsize="medium", loc="left")
 
 
-def _draw_scaling(ax: Any, rows: list[Row], limit: float, styles: Styles) -> None:
+def _draw_scaling(ax: Any, rows: list[JudgedRun], limit: float, styles: Styles) -> None:
     for solver, style in styles.items():
         solved = [row for row in rows if row.solver == solver and row.solved]
         ax.plot([row.entry.size for row in solved], [row.run.seconds for row in solved], **style)
@@ -91,5 +91,5 @@ def _draw_scaling(ax: Any, rows: list[Row], limit: float, styles: Styles) -> Non
     ax.set_title(f"scaling: {rows[0].entry.series}", fontsize="medium", loc="left")
 
 
-def _is_miss(row: Row) -> bool:
+def _is_miss(row: JudgedRun) -> bool:
     return not row.solved and row.verdict.outcome != "refused"

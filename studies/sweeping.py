@@ -196,7 +196,8 @@ def _figures(result: Result) -> Figures:
     """Return what a sweep keeps of a result: not its decision, or memory would grow."""
     row = {name: getattr(result, name) for name in ("objective", "bound", "gap", "solver")}
     if isinstance(result, Plan):
-        row["prior_step"] = result.problem.prior_step
+        if result.problem.uses_a_prior:
+            row["prior_step"] = result.problem.prior_step
         if result.policy is not None:
             spend, total = result.spend, float(result.spend.sum())
             mean_step = float(spend @ np.arange(1, len(spend) + 1)) / total if total else None

@@ -56,6 +56,8 @@ def _parts(value: Any) -> list[Any] | None:
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, property | staticmethod | classmethod):
         return [value.fget if isinstance(value, property) else value.__func__]
+    if isinstance(value, frozenset):  # whose order differs between processes
+        return sorted(map(repr, value))
     if isinstance(value, MappingProxyType):
         return list(value.items())
     if isinstance(value, Table):  # without its file's name, or how Arrow has laid it out

@@ -46,9 +46,6 @@ class JudgedRun:
         }
 
 
-Row = JudgedRun  # as plots/bench.py names it
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Benchmark(Report):
     """The result of `benchmark`.

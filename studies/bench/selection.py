@@ -161,5 +161,5 @@ def _entries(item: Any, place: int, inputs: list[Path]) -> list[Entry]:
 def _users_entry(name: str, problem: Problem) -> Entry:
     family_of(problem)
     if isinstance(problem, OverTimeAllocation):
-        return Entry(name, OVER_TIME, "yours", problem.grid.size, "states", _Given(problem))
+        return Entry(name, OVER_TIME, "yours", problem.lattice.size, "states", _Given(problem))
     return Entry(name, TARGETING, "yours", len(problem.table), "people", _Given(problem))

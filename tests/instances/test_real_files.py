@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from forestall.instances import read_batches, read_table, write_table
+from forestall.instances import load, read_batches, read_table, save, write_table
 from forestall.instances.formats import text as text_format
 from forestall.models import InputError
 
@@ -229,3 +229,16 @@ def test_a_ledger_may_lack_ids_and_is_not_replaced(saved):
     assert len(read_table(path)) == 3
     with pytest.raises(InputError, match="it holds a ledger"):
         write_table({"x": [1]}, path)
+
+
+def test_an_instance_file_names_a_sheet_or_an_encoding(saved, workbook, tmp_path):
+    people = [["id", "risk"], ["Zoë", 0.2], ["Ann", 0.6]]
+    workbook(Old=[people[0], ["Bo", 0.1], ["Cy", 0.3]], New=people)
+    saved("id,risk", "Zoë,0.2", "Ann,0.6", encoding="cp850")
+    rules = 'problem = "learning-targeting"\nutility = "risk"\nbudget = 0.5\nutility_share = 0.8\n'
+    for keys in 'data = "t.xlsx"\nsheet = "New"', 'data = "t.csv"\nencoding = "cp850"':
+        (path := tmp_path / "people.toml").write_text(rules + keys)
+        problem = load(path)
+        assert problem.table.texts("id").tolist() == ["Zoë", "Ann"]
+        save(problem, copy := tmp_path / f"copy-{problem.table.source.suffix[1:]}.toml")
+        assert load(copy).table == problem.table

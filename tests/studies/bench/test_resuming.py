@@ -136,7 +136,7 @@ def test_a_fingerprint_is_the_same_in_another_process(tmp_path):
         "@dataclass(frozen=True)\n"
         "class Mine(Constraint):\n"
         "    limit: float\n"
-        "def solver(name): return name in {'a', 'b', 'c'} or solver(name)\n"
+        "def solver(name): return name in {'a', 'b', 'c', 'd', 'e', 'f'} or solver(name)\n"
         "print(fingerprint(Mine(1), solver, load('outreach-fair'), load('districts')))"
     )
     assert len({subprocess.check_output([sys.executable, script]) for _ in range(2)}) == 1
