@@ -41,6 +41,38 @@ def test_a_share_applies_to_the_next_cohort_unless_a_size_is_given(cli, tmp_path
     assert len(cli("roster", model, smaller, "--json").json["roster"]) == listed
 
 
+def test_a_roster_needs_no_option_to_read_what_fit_was_told(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"id": "Student", "step": "Week", "failed": "Left"}
+    past, now = (pd.read_csv(BUNDLED / f"{n}-marks.csv") for n in ("term", "next-term"))
+    past.drop(columns="signal").rename(columns=names).to_csv("past.csv", index=False)
+    now = now.query("step == 1").drop(columns=["signal", "failed"])
+    now.rename(columns=names).to_csv("now.csv", index=False)
+    options = ["--id", "student", "--step", "week", "--failed", "left", "--group", "part_time"]
+    done = cli("fit", "past.csv", *options, "--covariates", "mark", "--out", "model.toml")
+    assert done.status == 0
+    listed = cli("roster", "model.toml", "now.csv", "--json").json["roster"]
+    assert listed and all("risk of failing" in row["reason"] for row in listed)
+
+
+def test_several_cohorts_with_a_ledger_for_one(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("fit", RECORDS, *QUICK, "--out", "model.toml")
+    term = BUNDLED / "next-term-records.csv"
+    listed = cli("roster", "model.toml", term, "--at", 1, "--ledger", "ledger.csv", "--json").json
+    done = cli("fit", RECORDS, term, *QUICK, "--ledger", "none", "ledger.csv")
+    facts = dict(line.strip().rsplit(None, 1) for line in done.out.split("\n\n")[0].splitlines())
+    assert (facts["people"], facts["cohorts"]) == ("2,400", "2")
+    assert facts["censored by treatment"] == str(len(listed["roster"]))
+    assert "one ledger for each" in cli("fit", RECORDS, term, "--ledger", "ledger.csv").err
+
+
+def test_a_group_can_be_given_its_own_horizon(cli, tmp_path):
+    words = ("fit", BUNDLED / "term-marks.csv", "--score", "mark", "--group", "entry_route")
+    assert cli(*words, "--horizon", "mature=4", "--out", out := tmp_path / "m.toml").status == 0
+    assert load(out).lattice.last_steps.tolist() == [7, 4, 7]
+
+
 def test_fitting_again_keeps_constraints_that_were_added(cli, tmp_path):
     words = ("fit", RECORDS, *QUICK, "--out", out := tmp_path / "model.toml")
     assert cli(*words).status == cli(*words).status == 0
@@ -62,6 +94,7 @@ def test_a_broken_file_names_the_id_and_its_row(cli, tmp_path):
         (("--budget", 30), "For 30%, write 0.3"),
         (("--size", 0), "size must be at least 1"),
         (("--horizon", 0), "horizon must be at least 1"),
+        (("--horizon", "soon"), "GROUP=NUMBER"),
         (("--out", RECORDS), "it is an input"),
         (("--out", "model.csv", "--plot", "fit.png"), "must end in .toml"),
     ],

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,13 +8,36 @@ from forestall.fieldwork.backtesting.backtest import backtest
 from forestall.fieldwork.fitting.fit import fit
 from forestall.fieldwork.panel import Panel
 from forestall.fieldwork.rosters.roster import roster
-from forestall.instances.synthetic_panel import synthetic_panel
-from forestall.models import BetaPrior, InputError, Signal
+from forestall.instances.synthetic_panel import synthetic_marks, synthetic_panel
+from forestall.models import BetaPrior, InputError, Signal, StepCap, TreatmentParity
+from forestall.models.ledger import Ledger
 from forestall.plots import plot
 
 
 def cohort(size, seed, steps=5):
     return pd.DataFrame(dict(synthetic_panel(size, steps, relapse=0.2, seed=seed).columns))
+
+
+def marks(*arguments, **options):
+    table = synthetic_marks(*arguments, **options)
+    return pd.DataFrame({name: column.tolist() for name, column in table.columns.items()})
+
+
+def played(problem, records, **columns):
+    """The ids that rosters list, each made with only the records up to its step."""
+    ledger, listed = Ledger(), []
+    for step in range(1, records["step"].max() + 1):
+        today = records[records["step"] <= step]
+        today = today.assign(failed=today["failed"].where(today["step"] < step))
+        week = roster(problem, today, ledger=ledger, **columns)
+        ledger = week.ledger
+        listed.append(list(week.ids))
+    return listed
+
+
+@pytest.fixture(scope="module")
+def scored():
+    return fit(marks(1500, 4, seed=1), covariates=["mark", "part_time"])
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +97,90 @@ def test_the_promise_is_kept_when_the_cohorts_are_alike(fitted):
 
 def test_no_budget_prevents_nothing_and_a_full_one_everything(fitted, test):
     assert set(backtest(fitted, test, 0).prevented.values()) == {0}
-    everyone = backtest(fitted, test, 1)
-    assert list(everyone.prevented.values()) == pytest.approx([test["failed"].sum()] * 5)
+    everyone = backtest(fitted, test, 1).prevented
+    assert everyone.pop("top_each_step") < test["failed"].sum()  # some fail before their turn
+    assert list(everyone.values()) == pytest.approx([test["failed"].sum()] * 5)
+
+
+def test_a_failure_at_the_horizon_does_not_count(fitted, test):
+    result = backtest(fitted, test, 1, horizon=3)
+    in_time = test.query("step < 3")["failed"].sum()
+    assert in_time < test.query("step <= 3")["failed"].sum()
+    assert (result.failures, result.prevented["act_at_once"]) == (in_time, pytest.approx(in_time))
+
+
+def test_the_rivals_take_the_top_of_the_offices_own_score():
+    past, later = (marks(800, 4, late=0, seed=seed).fillna({"mark": 0}) for seed in (1, 2))
+    later["mark"] += np.random.default_rng(0).random(len(later)) / 2  # so that nobody ties
+    failing, each_step = set(later["id"][later["failed"] == 1]), set()
+    for _, rows in later.groupby("step"):
+        each_step |= set(rows[~rows["id"].isin(each_step)].nsmallest(20, "mark")["id"])
+    at_once = set(later[later["step"] == 1].nsmallest(80, "mark")["id"])
+    prevented = backtest(past, later, 0.1, score="mark").prevented
+    assert prevented["act_at_once"] == pytest.approx(len(at_once & failing))
+    assert prevented["top_each_step"] == pytest.approx(len(each_step & failing))
+
+
+@pytest.mark.parametrize("timing", [None, "at-once", "evenly"])
+def test_the_figure_is_that_of_playing_the_term_through_rosters(scored, timing):
+    later = marks(600, 4, seed=2)
+    later.loc[later["step"] == 3, "signal"] = later["id"] % 2  # unlike the model's cohort
+    problem = scored.problem(budget=0.15, **({"timing": timing} if timing else {}))
+    result = backtest(problem, later) if timing else backtest(scored, later, 0.15)
+    weeks, failing = played(problem, later), set(later["id"][later["failed"] == 1])
+    assert result.replays[0].treated.tolist() == list(map(len, weeks))
+    assert result.replays[0].prevented.tolist() == [len(failing & set(week)) for week in weeks]
+    assert "At step 3: This cohort is unlike" in result.warnings[0]
+    if timing:
+        first = len(weeks[0]) / sum(map(len, weeks))
+        assert first == pytest.approx(1 if timing == "at-once" else 0.25, abs=0.06)
+
+
+def test_every_policy_keeps_the_programmes_constraints():
+    past, later = (marks(400, 3, late=0, seed=seed) for seed in (1, 2))
+    fitted = fit(Panel.of(past, group="part_time"), covariates=["mark"])
+    rules = [StepCap(30), TreatmentParity(0.02)]
+    result = backtest(fitted.problem(budget=80, size=400, constraints=rules), later)
+    reach = pd.DataFrame(result.by_group()).eval("share = treated / people").groupby("policy")
+    assert result.policies == ["default", "act_at_once", "top_each_step", "random"]
+    assert all(run.treated.max() <= 30 + 1e-9 for run in result.replays)
+    assert result.replays[1].treated.tolist() == [30, 30, 20]
+    assert (reach["share"].agg(np.ptp) <= 0.02 + 1e-9).all()
+
+
+def test_each_course_is_judged_to_its_own_end():
+    def courses(seed):
+        parts = [cohort(500, seed + steps, steps).assign(course=steps) for steps in (2, 5)]
+        return Panel.of(pd.concat(parts).eval("id = id + 1000 * course"), group="course")
+
+    result = backtest(courses(0), courses(10), 1)
+    assert result.censored == 0
+    assert result.promised["default"] == pytest.approx(result.failures, rel=0.15)
+
+
+def test_a_student_in_two_courses_takes_one_place(fitted, test):
+    twice = Panel.of(pd.concat([test.assign(course=name) for name in "ab"]), group="course")
+    for run in backtest(fitted, twice, 0.1).replays[:3]:
+        assert run.treated.sum() == 100 and run.chance.reshape(2, -1).sum(axis=0).max() == 1
+
+
+def test_the_reach_by_group_adds_up_and_matches_pandas(scored):
+    later = marks(500, 4, seed=3)
+    result = backtest(scored, later, 0.2, by="entry_route")
+    table = pd.DataFrame(result.by_group()).query("policy == 'default'").set_index("group")
+    by_route = later.groupby("entry_route")
+    assert table["people"].to_dict() == by_route["id"].nunique().to_dict()
+    assert table["failures"].to_dict() == by_route["failed"].sum().to_dict()
+    assert table["reached"].sum() == result.prevented["default"]
+
+
+def test_the_intervals_are_as_wide_as_the_spread_between_cohorts(fitted):
+    problem = replace(fitted.problem(budget=0.3), timing="replan")
+    results = [backtest(problem, cohort(1000, seed)) for seed in range(10, 50)]
+    own = np.array([(run.prevented["default"], *run.interval("default")) for run in results])
+    for figure, low, high in (own.T, np.array([run.lead("top_each_step") for run in results]).T):
+        assert ((low <= figure.mean()) & (figure.mean() <= high)).mean() >= 0.875
+        assert (high - low).mean() < 1.5 * 3.92 * figure.std()
 
 
 def test_the_test_cohort_may_run_longer_or_lack_a_group():
@@ -111,6 +218,14 @@ def test_the_default_on_the_open_university_cohorts(shared_data):
     assert table["act_at_once"].round().tolist() == [88, 175, 293]
     assert table["default"].sum() >= 690
     assert (table["default"] >= 0.95 * table["act_at_once"]).all()
+
+
+def test_marks_and_traits_reach_more_on_the_open_university_cohorts(shared_data):
+    records = pd.read_csv(shared_data / "oulad_records.csv")
+    cohorts, covariates = [rows for _, rows in records.groupby("cohort")], records.columns[5:]
+    results = [backtest(*cohorts[at : at + 2], covariates=covariates) for at in range(0, 8, 2)]
+    total = pd.DataFrame([result.prevented for result in results]).sum()
+    assert total["default"] > 1.04 * max(total[["act_at_once", "top_each_step", "replanned"]])
 
 
 def test_the_fixed_plan_fills_its_places_when_fewer_give_a_warning():
