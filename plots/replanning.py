@@ -1,4 +1,4 @@
-"""Views of simulations, rosters and backtests."""
+"""Views of simulations and rosters."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..fieldwork.backtesting.report import POLICIES, Backtest
 from ..fieldwork.rosters.report import Roster
 from ..fieldwork.simulation.report import Simulation
 from ..models.report import printable
@@ -51,25 +50,6 @@ def _roster(result: Roster, figure: Figure) -> None:
     for ax in (people, benefit):
         ax.set_ylim(max(len(places), 1) - 0.5, -0.5)
     people.legend(frameon=False)
-    figure.suptitle(result.title)
-
-
-@draw.register
-def _backtest(result: Backtest, figure: Figure) -> None:
-    """Prevented beside promised, with a panel for each budget (four at most, evenly spread)."""
-    budgets = sorted({run.budget for run in result.replays})
-    budgets = budgets[:: -(len(budgets) // -4)]
-    names = _words(POLICIES)
-    for ax, budget in zip(panels(figure, 1, len(budgets)), budgets, strict=True):
-        runs = [run for run in result.replays if run.budget == budget]
-        bars = ax.barh(names, [run.prevented.sum() for run in runs], color=BLUE)
-        (marks,) = ax.plot([run.promised for run in runs], names, "D", color=ORANGE)
-        ax.set(title=f"budget {100 * budget:g}%", xlabel="failures")
-        ax.tick_params(labelleft=budget == budgets[0])
-        ax.invert_yaxis()
-    figure.legend(
-        [bars, marks], ["prevented", "promised"], loc="outside lower center", ncols=2, frameon=False
-    )
     figure.suptitle(result.title)
 
 
