@@ -23,6 +23,7 @@ class Record:
     blocks_read: dict[Block, None] = field(default_factory=dict)
     fees: list[Affine] = field(default_factory=list)
     reads_scenario: bool = False  # whether it would come out differently in another scenario
+    names_scenario: bool = False  # whether it picks out or compares scenarios
 
 
 class View:

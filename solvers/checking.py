@@ -1,6 +1,7 @@
 """`check`: every independent method that applies, side by side."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from math import isclose
@@ -13,7 +14,7 @@ from ..models.result import OPTIMALITY, Result, Status
 from .interface import Settings
 from .over_time.certify import ROUNDING
 from .registry import Problem, family_of
-from .solving import solve_with
+from .solving import Unprepared, prepared, solve_with
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +94,12 @@ def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:
     names = sorted(family.witnesses, key=lambda name: name == family.automatic[-1])
     results: dict[str, Result] = {}
     refusals = {}
-    for name in names:
+    with suppress(Unprepared):  # which each solver then reports as its status
+        problem = prepared(problem, settings)
+        for name, is_quick in family.worth_checking.items():
+            if not is_quick(problem):
+                refusals[name] = f"{name} would be far slower here. To run it, name it in solve."
+    for name in [name for name in names if name not in refusals]:
         try:
             own = settings if name == names[-1] else settings.with_share_of_time(0.5)
             results[name] = solve_with(problem, name, own)

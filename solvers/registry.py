@@ -1,7 +1,7 @@
 """The built-in solvers of each problem, and the recheck that goes with them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..models.errors import InputError
@@ -10,6 +10,7 @@ from ..models.result import Result
 from ..models.targeting.problem import LearningTargeting
 from .interface import Answer, Settings, Solver
 from .over_time.certify import certify as certify_plan
+from .over_time.columns import is_faster_than_milp, is_quick_enough_to_check, solve_columns
 from .over_time.dp import solve_dp
 from .over_time.enumeration import solve_enumeration
 from .over_time.milp import solve_full_milp, solve_milp
@@ -25,28 +26,44 @@ Problem = OverTimeAllocation | LearningTargeting
 
 @dataclass(frozen=True)
 class Family:
-    """The methods for one kind of problem."""
+    """The methods for one kind of problem.
+
+    Attributes:
+        solvers: Every solver, by name.
+        automatic: What `auto` tries in turn. The last takes every problem.
+        witnesses: What `check` runs: solvers that are independent of each other.
+        certify: The recheck, which turns a solver's answer into a result.
+        decision_fields: The fields of a result that hold its decision.
+        worth_trying: For some of `automatic`, a test of whether it is likely to be the fastest.
+        worth_checking: For some of `witnesses`, a test of whether it is likely to end in time.
+        explain: Words on why a problem is infeasible, beyond naming the constraints.
+    """
 
     solvers: Mapping[str, Solver]
-    automatic: tuple[str, ...]  # what `auto` tries, fastest first
-    witnesses: tuple[str, ...]  # what `check` runs: those that are independent of each other
+    automatic: tuple[str, ...]
+    witnesses: tuple[str, ...]
     certify: Callable[[Any, Answer, str], Result]
-    decision_fields: tuple[str, ...]  # the fields of a result that hold its decision
-    explain: Callable[[Any, Settings], str] = lambda _problem, _settings: ""  # if infeasible
+    decision_fields: tuple[str, ...]
+    worth_trying: Mapping[str, Callable[[Any], bool]] = field(default_factory=dict)
+    worth_checking: Mapping[str, Callable[[Any], bool]] = field(default_factory=dict)
+    explain: Callable[[Any, Settings], str] = lambda _problem, _settings: ""
 
 
 OVER_TIME = Family(
     {
         "dp": solve_dp,
+        "columns": solve_columns,
         "enumeration": solve_enumeration,
         "milp": solve_milp,
         "milp-full": solve_full_milp,
         "search": solve_search,
     },
-    automatic=("dp", "milp"),
-    witnesses=("dp", "enumeration", "milp", "search"),
+    automatic=("dp", "columns", "milp"),
+    witnesses=("dp", "enumeration", "milp", "search", "columns"),
     certify=certify_plan,
     decision_fields=("policy", "present"),
+    worth_trying={"columns": is_faster_than_milp},
+    worth_checking={"columns": is_quick_enough_to_check},
 )
 TARGETING = Family(
     {"dual": solve_dual, "interior": solve_interior, "cvxpy": solve_cvxpy},

@@ -10,9 +10,11 @@ from ..models.arrays import FrozenMapping
 from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time.view import OverTimeView
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
+from ..models.writing import Writer
 from .audit import FEASIBILITY
 from .interface import Answer, ProgressCallback, Settings, Solver
 from .over_time.certify import ROUNDING
@@ -113,11 +115,15 @@ def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
         return problem
     if problem.scenario_optima is not None:
         return problem
+    view = OverTimeView(problem.decision)
     hard = [rule for rule in problem.rules if rule.penalty is None]
+    hard = [rule for rule in hard if not Writer(view).add(rule)[1].names_scenario]
     exact = Settings(deadline=settings.deadline)
     optima = []
     for scenario in problem.scenarios:
-        alone = replace(problem.in_scenario(scenario.name), constraints=hard)
+        # A rule on `view.spend` is about the schedule, so with rules the scenario keeps one.
+        alone = replace(problem, scenarios=[scenario], objective="total", constraints=hard)
+        alone = alone if hard else alone.in_scenario(scenario.name)
         plan = _solve_once(alone, "auto", exact)
         if plan.status != Status.OPTIMAL or plan.objective is None:
             raise Unprepared(scenario.name, plan)
@@ -141,6 +147,8 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
         raise Refusal(f"{name} solves another problem. Use {', '.join(family.solvers)} or auto.")
     *faster, last = family.automatic if name == "auto" else [name]
     for name in faster:
+        if name in family.worth_trying and not family.worth_trying[name](problem):
+            continue
         try:
             result = _run_and_recheck(problem, name, family.solvers[name], settings)
         except Refusal:

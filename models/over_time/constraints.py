@@ -15,6 +15,8 @@ from .view import OverTimeView
 
 ByStep = float | Sequence[float]
 
+_MOST_GROUPS_IN_PAIRS = 12  # past it, hard parity has a row for each group and not for each pair
+
 
 @dataclass(frozen=True)
 class _OverTime(Constraint):
@@ -342,10 +344,16 @@ class _Parity(_OverTime):
         self._amount("tolerance")
         fields.text("by", self.by)
 
-    def _level(self, totals: Affine, sizes: Floats) -> Relation:
+    def _level(self, view: OverTimeView, totals: Affine, sizes: Floats) -> Iterator[Relation]:
         if len(sizes) < 2 or not sizes.all():
             raise InputError("parity needs two or more groups, each with people who enter it.")
-        return (totals / sizes).differences() <= self.tolerance
+        each = totals / sizes
+        if len(sizes) <= _MOST_GROUPS_IN_PAIRS or self.penalty is not None:
+            yield each.differences() <= self.tolerance
+        else:
+            lowest = view.variable("lowest")
+            yield (each >= lowest).as_definition()
+            yield each - lowest <= self.tolerance
 
 
 @dataclass(frozen=True)
@@ -361,7 +369,7 @@ class TreatmentParity(_Parity):
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
         groups = view.by(self.by)
-        yield self._level(groups.treated, groups.size)
+        yield from self._level(view, groups.treated, groups.size)
 
 
 @dataclass(frozen=True)
@@ -377,7 +385,7 @@ class BenefitParity(_Parity):
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
         groups = view.by(self.by)
-        yield self._level(groups.benefit, groups.size)
+        yield from self._level(view, groups.benefit, groups.size)
 
 
 BUILT_IN = (

@@ -163,20 +163,26 @@ class Decision:
 
     # Values
 
+    def part_of(self, block: Block) -> Ints:
+        """The part that each variable of a tally, or of a block by state, belongs to."""
+        lattice = self.lattice
+        if block in self.tallies:
+            return np.arange(block.size) // lattice.treatments % lattice.parts
+        return np.resize(lattice.part, block.size)
+
     def tally(self, people: Floats, block: Block) -> Floats:
         """One tally, given the people treated by treatment and state."""
-        amounts = (people * self.tallies[block]).ravel()
-        return np.bincount(self.tally_index.ravel(), amounts, block.size).astype(float, copy=False)
+        return self._tally_at(people, np.nonzero(people != 0), block)
 
     def values(
         self, policy: Floats, present: Floats, blocks: Iterable[Block]
     ) -> dict[Block, Floats]:
         """The value under a policy of each of these blocks that the policy determines."""
         lattice, treated = self.lattice, np.atleast_2d(policy) * present
-        values = {}
+        values, anyone = {}, np.divmod(np.flatnonzero(treated > 0), lattice.size)
         for block in blocks:
             if block in self.tallies:
-                values[block] = self.tally(treated, block)
+                values[block] = self._tally_at(treated, anyone, block)
             elif block.name == "share" and block is self.share:
                 values[block] = self._share_of_mass(treated).ravel()
             elif block in self.remainders:
@@ -195,7 +201,7 @@ class Decision:
         constant, reward = 0.0, np.zeros(lattice.gains.shape)
         for block, charge in charges.items():
             if block in self.tallies:
-                reward -= charge[self.tally_index] * self.tallies[block]
+                reward -= charge.take(self.tally_index) * self.tallies[block]
             elif block in self.remainders:
                 # Everyone pays in each state that they pass, until a treatment takes them out.
                 constant -= charge[lattice.mass > 0].sum()
@@ -217,6 +223,10 @@ class Decision:
     def _tally(self, name: str, unit: Floats | float) -> Block:
         scale = (self.scale * unit).ravel()
         return Block(name, scale.size, scale=scale, labels=self._tally_labels)
+
+    def _tally_at(self, people: Floats, places: tuple[Ints, ...], block: Block) -> Floats:
+        amounts = people[places] * self.tallies[block][places]
+        return np.bincount(self.tally_index[places], amounts, block.size).astype(float, copy=False)
 
     def _share_of_mass(self, people: Floats) -> Floats:
         mass = self.lattice.mass

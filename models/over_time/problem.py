@@ -77,8 +77,8 @@ class OverTimeAllocation:
         objective: What to maximise. "total", the default, is the utility gained, or its weighted
             mean over scenarios. "max-min" is the least benefit per person among the groups.
             "worst-share" is the least share, among the scenarios, of the most that a scenario
-            could gain alone under the hard constraints. Or a function of the view that returns
-            one expression, and may first yield relations that define its own variables.
+            could gain alone, under the hard constraints that name no scenario. Or a function of the
+            view that returns one expression, and may first yield relations on its own variables.
         ranked: Whether higher ranks must be treated first within a step and group, and with a
             prior within an entering cohort. True by default.
         constraints: `Constraint` objects, or functions of the view that yield comparisons.

@@ -9,6 +9,7 @@ from ..affine import Affine, Relation, concatenate
 from ..arrays import Floats
 from ..constraint import Constraint, Rule
 from ..program import Program
+from ..view import unique
 from ..writing import Objective, Writer
 from .view import OverTimeView
 
@@ -60,14 +61,12 @@ def _add_in_every_scenario(writer: Writer[OverTimeView], constraint: Constraint)
         fees.append(record.fees)
         if not record.reads_scenario:
             break
-        writer.rows[len(writer.rows) - len(rows) :] = [
-            replace(
-                row,
-                name=f"{row.name} in {view.scenarios[number]}",
-                penalty=row.penalty and row.penalty * weight,
+        del writer.rows[len(writer.rows) - len(rows) :]
+        for row in rows:
+            name = unique(f"{row.name} in {view.scenarios[number]}", (r.name for r in writer.rows))
+            writer.rows.append(
+                replace(row, name=name, penalty=row.penalty and row.penalty * weight)
             )
-            for row in rows
-        ]
     return concatenate(sum(own, Affine.of(0.0)) for own in fees) if any(fees) else None
 
 

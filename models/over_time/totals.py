@@ -161,7 +161,9 @@ class Totals:
         weight: Any = 1.0
         for name, wanted in self._conditions.items():
             weight = weight * np.isin(self._codes(name, by_state), self._chosen(name, wanted))
-        if decision.scenarios and "scenario" not in self._names:
+        if "scenario" in self._names:
+            self._view.record.names_scenario = True
+        elif decision.scenarios:
             weights = decision.weights
             if self._scenario is not None:
                 self._view.record.reads_scenario = True

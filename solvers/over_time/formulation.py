@@ -46,18 +46,16 @@ class Submodel:
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
-    """Maximise `objective` over the rows of `program`, less the penalties of the soft ones.
+    """The MILP on some of the states.
 
     Attributes:
         program: The problem's rows, and those that define its variables.
-        objective: The objective, in the variables of the kept states.
         states: The states of the lattice that have variables.
         share: For each treatment in turn, the share of each kept state that is given it.
         left: The share of each kept state that is still untreated.
     """
 
     program: Program[OverTimeView]
-    objective: Affine
     states: Ints
     share: Block
     left: Block
@@ -97,7 +95,7 @@ def formulate(problem: OverTimeAllocation, submodel: Submodel) -> Formulation:
         rows.append(_definition("closed", kept.treated[closed]))
     rows += _rank_rows(kept, submodel.ranked_queues)
     whole = replace(program, rows=tuple(rows), objective=objective, on_numbers=None)
-    return Formulation(whole, objective, states, kept.share, kept.blocks[decision.left])
+    return Formulation(whole, states, kept.share, kept.blocks[decision.left])
 
 
 class _KeptStates:

@@ -1,4 +1,4 @@
-"""A formulation as scaled numbers, and the way back from a solution to the problem's own units.
+"""A program as scaled numbers, and the way back from a solution to the problem's own units.
 
 Solvers' tolerances are absolute. So each variable is measured in its typical size, and each row and
 the objective is divided by its largest term.
@@ -6,14 +6,14 @@ the objective is divided by its largest term.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...models.affine import Affine, Block, concatenate
 from ...models.arrays import Floats
-from ...models.program import Row
-from .formulation import Formulation
+from ...models.program import Program, Row
 
 _SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
 
@@ -22,13 +22,13 @@ class Matrices:
     """Maximise `objective @ v + constant`, with `matrix @ v` at most `limits`, or equal to them.
 
     Args:
-        formulation: The rows and the objective. A soft row gains columns for its violation, which
+        program: The rows and the objective. A soft row gains columns for its violation, which
             the objective pays for.
         natural: Whether to keep the objective in the user's units, for export, and the variables
             too where that is safe.
 
     Attributes:
-        rows: The formulation's rows, in the order of the matrix.
+        rows: The program's rows, in the order of the matrix.
         entries: Each row's part of the matrix, by name.
         columns: Each block's columns.
         units: For each block, the amount that 1 in each of its columns stands for.
@@ -36,9 +36,9 @@ class Matrices:
         unit: What the objective was divided by.
     """
 
-    def __init__(self, formulation: Formulation, natural: bool = False) -> None:
-        program, goal = formulation.program, formulation.objective
-        self.unit = 1.0 if natural else float(program.magnitude(Row("", "", goal))[0])
+    def __init__(self, program: Program[Any], natural: bool = False) -> None:
+        assert program.objective is not None
+        goal, self.unit = program.objective, 1.0 if natural else program.unit
         sizes = [program.magnitude(row) for row in program.rows]
         self.rows, scales = list(program.rows), dict(program.scales)
         for at, (row, size) in enumerate(zip(program.rows, sizes, strict=True)):

@@ -48,6 +48,16 @@ def in_order(lattice: Lattice, treated: Floats) -> Floats:
     return lattice.roll_out(decide)
 
 
+def treating(lattice: Lattice, treated: Floats) -> Floats:
+    """The policy that treats these people, by treatment and state, whatever their order."""
+    total = treated.sum(axis=0)
+    present = lattice.flow(lattice.arrivals - total) + total  # those left, and those treated
+    present = np.where(present < total * (1 + 1e-12), total, present)
+    return lattice.as_policy(
+        np.divide(treated, present, np.zeros(treated.shape), where=treated > 0)
+    )
+
+
 def _mix_of_treatments(treated: Floats, queue: np.ndarray) -> Floats:
     """Each treatment's share in each state or, where nobody is treated, in the state's queue."""
     in_queue = np.array([np.bincount(queue, row) for row in treated])[:, queue]

@@ -71,21 +71,26 @@ class Bracket:
         return self.best.price
 
 
-def best_at(lattice: Lattice, price: float) -> PricedPolicy:
-    """The best policy if a unit of budget costs this `price`. A tie goes to waiting."""
-    rewards = lattice.gains - price * lattice.costs
-    reward, cost, chosen = rewards[0], lattice.costs[0], np.True_
-    if lattice.treatments > 1:
-        choice = rewards.argmax(axis=0), np.arange(lattice.size)
-        reward, cost = rewards[choice], lattice.costs[choice]
-        chosen = np.arange(lattice.treatments)[:, None] == choice[0]
+def best_policy(lattice: Lattice, rewards: Floats) -> tuple[Flags, Floats, Floats]:
+    """Optimal stopping, where `rewards` pays for a person by treatment and state.
+
+    Returns whether each treatment is given in each state, each state's value, and by how much its
+    best treatment beats waiting. A tie goes to waiting.
+    """
+    reward = rewards[0] if len(rewards) == 1 else rewards.max(axis=0)
     value, waiting = lattice.best_values(reward)
     advantage = reward - waiting
-    treat = advantage > 0
-    spend = lattice.expected_total(cost * treat, ~treat)
-    return PricedPolicy(
-        price, np.atleast_2d(treat & chosen), advantage, value + price * spend, spend
-    )
+    treat = (advantage > 0)[None]
+    if len(rewards) > 1:
+        treat = treat & (np.arange(len(rewards))[:, None] == rewards.argmax(axis=0))
+    return treat, value, advantage
+
+
+def best_at(lattice: Lattice, price: float) -> PricedPolicy:
+    """The best policy if a unit of budget costs this `price`."""
+    treat, value, advantage = best_policy(lattice, lattice.gains - price * lattice.costs)
+    spend = lattice.expected_total((lattice.costs * treat).sum(axis=0), advantage <= 0)
+    return PricedPolicy(price, treat, advantage, value + price * spend, spend)
 
 
 def treating_nobody(lattice: Lattice) -> PricedPolicy:

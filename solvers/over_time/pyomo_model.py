@@ -57,7 +57,7 @@ class PyomoModel:
         natives, view = formulation.program.natives, formulation.program.view
         self._is_read = natural or bool(natives)
         self._is_replanned = view.decision.past is not None
-        matrices = self.matrices = Matrices(formulation, natural)
+        matrices = self.matrices = Matrices(formulation.program, natural)
         self.model = pyo.ConcreteModel("forestall")
         mass = view.lattice.mass[formulation.states]
         self._amounts = self._amounts_to_read(formulation, mass) if self._is_read else {}

@@ -96,7 +96,7 @@ class _LinearProgram:
         from ..highs import Highs
 
         self._formulation = formulation
-        matrices = self._matrices = Matrices(formulation)
+        matrices = self._matrices = Matrices(formulation.program)
         lower, upper = np.hstack([matrices.bounds(block) for block in matrices.columns])
         cost = matrices.objective.toarray()[0]
         self._highs = Highs(cost, lower, upper, matrices.matrix, maximize=True, options=_OPTIONS)

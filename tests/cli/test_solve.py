@@ -102,4 +102,4 @@ def test_the_students(cli, shared_data, tmp_path):
         "utility = 'risk'\nbudget = 0.3\nutility_share = 0.9\n"
     )
     results = cli("check", "students.toml", "--json").json["results"]
-    assert [result["objective"] for result in results] == pytest.approx([2.911462182] * 2, rel=1e-6)
+    assert [result["objective"] for result in results] == pytest.approx([2.911462182] * 3, rel=1e-6)

@@ -10,6 +10,7 @@ from forestall.models import (
     BetaPrior,
     DiscretePrior,
     Group,
+    NativeRule,
     OverTimeAllocation,
     Refusal,
     Rule,
@@ -148,6 +149,8 @@ def test_a_constraint_is_refused_by_name(solver):
 
 def test_check_says_when_only_one_solver_applies():
     assert check(BASE).agree is True
-    alone = check(replace(BASE, constraints=[StepCap(0.01)]))
-    assert alone.agree is None
-    assert set(alone.refusals) == {"dp", "enumeration", "search"}
+    capped = check(replace(BASE, constraints=[StepCap(0.01)]))
+    assert capped.agree is True
+    assert set(capped.refusals) == {"dp", "enumeration", "search"}
+    native = NativeRule(lambda model: model.spend[1] <= 0.01)
+    assert check(replace(BASE, constraints=[native])).agree is None

@@ -1,0 +1,204 @@
+"""The loop that passes prices from the master program to the subproblem, and policies back."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ....models.arrays import Floats, Ints
+from ....models.errors import Refusal
+from ....models.over_time.problem import OverTimeAllocation
+from ....models.over_time.queues import ORDER_TOLERANCE
+from ...interface import Answer, Outcome, Settings
+from ..certify import feasible_objective
+from ..formulation import MOST_STATES
+from ..matrices import Matrices
+from ..order import in_order, treating
+from .master import Master, Mix
+from .subproblem import Policies, Subproblem
+
+MOST_ROWS = 20_000
+
+_LARGE = 20_000  # states, from which rare ones are left out at first and a small gap is accepted
+_LEAST_MASS = 1e-7  # of one step's treatments, for a state not to count as rare
+_GAP_IF_SMALL, _GAP_IF_LARGE = 1e-11, 2e-7
+_FEASIBLE, _INFEASIBLE = 1e-11, 1e-7  # how far the scaled rows are broken in all
+_LEAST_GAIN = 2e-9  # HiGHS would not bring in a column that gains less
+_SMOOTHING = 0.7  # the weight on the best prices so far, against the master's latest
+
+
+def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
+    """Any affine constraints and objective, with no integers."""
+    settings.require_no_backend("columns")
+    program = problem.program
+    if program.natives:
+        raise Refusal(f"columns cannot honour {program.natives[0].title!r}, which is native.")
+    if program.has_integers:
+        owners = (row.owner for row in program.rows if any(b.integer for b in row.excess.terms))
+        name = next(owners, "objective")
+        raise Refusal(f"columns cannot honour {name!r}, which needs integers. Use milp.")
+    if (rows := _count_rows(problem)) > MOST_ROWS:
+        raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
+    return ColumnGeneration(problem, settings).solve()
+
+
+def is_faster_than_milp(problem: OverTimeAllocation) -> bool:
+    """A guess. A round adds one column for each part, and each binding row needs a few columns.
+
+    So it gains with many parts, or where the states far outnumber the rows.
+    """
+    return _has_few_rows(problem, for_each_part=min(12 + 12 * problem.lattice.parts, 100))
+
+
+def is_quick_enough_to_check(problem: OverTimeAllocation) -> bool:
+    """Whether it is likely to take at most about ten times as long as `milp`."""
+    return _has_few_rows(problem, for_each_part=200)
+
+
+def _has_few_rows(problem: OverTimeAllocation, for_each_part: int) -> bool:
+    lattice, rows = problem.lattice, _count_rows(problem)
+    if rows <= for_each_part * lattice.parts:
+        return True
+    common = np.count_nonzero(lattice.mass > 1e-4 * problem.decision.state_scale.min(axis=0))
+    return bool(common > min(rows**2, MOST_STATES))
+
+
+def _count_rows(problem: OverTimeAllocation) -> int:
+    return sum(len(row.excess) for row in problem.program.rows)
+
+
+class ColumnGeneration:
+    """One run of the method. Integer variables, if there are any, are taken as continuous."""
+
+    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+        self.problem, self.settings = problem, settings
+        program, decision = problem.program, problem.decision
+        self.matrices = Matrices(program)
+        self._decided = [block for block in program.blocks if block not in program.variables]
+        free = [block for block in self.matrices.columns if block not in self._decided]
+        self.master = Master(self.matrices, free, problem.lattice.parts)
+        is_large = problem.lattice.size > _LARGE
+        self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
+        kept = None
+        if is_large and all(block in decision.tallies for block in self._decided):
+            kept = problem.lattice.mass > _LEAST_MASS * decision.state_scale.min(axis=0)
+        self.subproblem = Subproblem(decision, self.matrices, self._decided, kept)
+        self._leaves_out_rare_states = kept is not None
+        self.mix: Mix | None = None  # the latest that keeps every hard row
+        self._best_prices: Floats | None = None  # those of the lowest bound so far
+        self._bound = np.inf
+        self.rounds = 0
+
+    def solve(self) -> Answer:
+        """Find a feasible mix, then the best one. Ctrl-C or the deadline keeps the latest."""
+        master = self.master
+        try:
+            idle = self.subproblem.following(None)
+            master.seek_feasibility(idle)
+            master.add(idle, np.arange(self.problem.lattice.parts))
+            outcome = self._converge()
+            if outcome == "finished":
+                master.seek_the_optimum()
+                outcome = self._converge()
+        except KeyboardInterrupt:
+            outcome = "interrupted"
+        return self._answer(outcome)
+
+    def _converge(self) -> Outcome:
+        """Alternate between the master and the subproblem until no policy is of use."""
+        master, unit = self.master, self.matrices.unit
+        self._best_prices, self._bound, previous = None, np.inf, -np.inf
+        while True:
+            mix = master.solve(self.settings.seconds_left)
+            if not isinstance(mix, Mix):
+                return mix
+            if master.seeks_feasibility and mix.objective >= -_FEASIBLE:
+                return "finished"
+            if not master.seeks_feasibility:
+                self.mix = mix
+                if self.settings.any_feasible:
+                    return "finished"
+            if mix.objective > previous + self._allowed_gap(mix):
+                master.drop_idle_columns()
+            previous = mix.objective
+
+            found = self._useful_policies(mix)
+            if found is None and self._leaves_out_rare_states:
+                self._take_in_rare_states()
+                found = self._useful_policies(mix)
+            if found is None and master.seeks_feasibility:
+                return "infeasible" if self._bound < -_INFEASIBLE else "failed"
+            if found is None:
+                return "finished"
+            if not master.seeks_feasibility:
+                self.settings.progress(mix.objective * unit, self._bound * unit)
+            master.add(*found)
+
+    def _useful_policies(self, mix: Mix) -> tuple[Policies, Ints] | None:
+        """New policies, and the parts in which they would improve the mix. None if it is best.
+
+        The master's own prices swing widely, so they are tried only if steadier ones find nothing.
+        """
+        allowed, tries = self._allowed_gap(mix), [mix.prices]
+        if self._best_prices is not None:
+            tries.insert(0, _SMOOTHING * self._best_prices + (1 - _SMOOTHING) * mix.prices)
+        for prices in tries:
+            if self._bound - mix.objective <= allowed:
+                break
+            policies = self._best_at(prices)
+            gains = self.master.worth(policies, mix.prices) - mix.part_values
+            useful = np.flatnonzero(gains > max(allowed / len(gains), _LEAST_GAIN))
+            if len(useful) and self._bound - mix.objective > allowed:
+                return policies, useful
+        return None
+
+    def _best_at(self, prices: Floats) -> Policies:
+        """The best policies at these prices, which are kept if their bound is the lowest yet."""
+        policies = self.subproblem.best(self.master.charges(prices))
+        self.rounds += 1
+        if (bound := self.master.bound(policies, prices)) <= self._bound:
+            self._best_prices, self._bound = prices, bound
+        return policies
+
+    def _take_in_rare_states(self) -> None:
+        self.subproblem = Subproblem(self.problem.decision, self.matrices, self._decided, None)
+        self._leaves_out_rare_states, self._bound = False, np.inf
+        if self._best_prices is not None:
+            self._best_at(self._best_prices)
+
+    def _allowed_gap(self, mix: Mix) -> float:
+        return self._gap * abs(mix.objective) + 1e-13
+
+    def _answer(self, outcome: Outcome) -> Answer:
+        problem, matrices, mix = self.problem, self.matrices, self.mix
+        if mix is None or outcome == "unbounded":
+            return Answer(None, outcome=outcome)
+        solution = np.zeros(matrices.matrix.shape[1])
+        solution[self.master.free_columns] = mix.free_values
+        values, prices = matrices.values(solution), self._best_prices
+        treated = mix.treated(problem.lattice)
+        answer = Answer(
+            treating(problem.lattice, treated),
+            prices={} if prices is None else matrices.prices(prices, problem.program.rows),
+            auxiliaries={block.name: values[block] for block in problem.program.variables},
+            outcome=outcome,
+        )
+        return self._in_rank_order(answer, treated, mix) if problem.ranked else answer
+
+    def _in_rank_order(self, answer: Answer, treated: Floats, mix: Mix) -> Answer:
+        """Give the same numbers to the highest ranks, or refuse if that loses anything."""
+        lattice = self.problem.lattice
+        assert answer.decision is not None
+        disorder = lattice.disorder(answer.decision, lattice.present(answer.decision))
+        if not disorder:
+            return answer
+        ordered = replace(answer, decision=in_order(lattice, treated))
+        if answer.stopped_early or disorder <= ORDER_TOLERANCE:
+            return ordered
+        reached = feasible_objective(self.problem, ordered) / self.matrices.unit
+        wanted = mix.objective - max(_GAP_IF_LARGE * abs(mix.objective), 1e-12)
+        if reached == -np.inf or (reached < wanted and not self.settings.any_feasible):
+            raise Refusal(
+                "columns cannot honour 'ranked': its optimum treats lower ranks before higher ones."
+                " Use milp, or set ranked to false."
+            )
+        return ordered

@@ -1,0 +1,171 @@
+"""The master program: the best mix of the policies found so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ....models.affine import Block
+from ....models.arrays import Flags, Floats, Ints
+from ....models.over_time.lattice import Lattice
+from ...interface import Outcome
+from ..matrices import Matrices
+from .subproblem import Policies
+
+_OPTIONS = {
+    "simplex_strategy": 4,  # primal, since new columns leave the last basis feasible
+    "presolve": "off",
+    "simplex_scale_strategy": 0,
+}
+_IDLE_ROUNDS = 8  # a column that has been out of the mix for this long is dropped
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """A solution of the master program, in its scaled units.
+
+    Attributes:
+        objective: Its value.
+        prices: The dual of each of the problem's rows.
+        part_values: The dual of each part's row: what a new policy must be worth to be of use.
+        free_values: The auxiliary variables, and the amounts by which soft rows are broken.
+        sources: For each policy in the mix, its `Policies` and its part.
+        weights: The share of that part's people who follow it.
+    """
+
+    objective: float
+    prices: Floats
+    part_values: Floats
+    free_values: Floats
+    sources: list[tuple[Policies, int]]
+    weights: Floats
+
+    def treated(self, lattice: Lattice) -> Floats:
+        """The people treated, by treatment and state."""
+        shares: dict[Policies, Floats] = {}
+        for (policies, part), weight in zip(self.sources, self.weights, strict=True):
+            shares.setdefault(policies, np.zeros(lattice.parts))[part] = weight
+        treated = np.zeros(lattice.gains.size)
+        for policies, share in shares.items():
+            part = lattice.part[policies.entries % lattice.size]
+            treated[policies.entries] += share[part] * policies.people
+        return treated.reshape(lattice.gains.shape)
+
+
+class Master:
+    """Maximises over mixes of policies, with one row for each part that sums its mix to 1.
+
+    The columns are the free variables, then one for breaking each row while a feasible mix is
+    sought, and then the policies.
+
+    Args:
+        matrices: The problem's rows, scaled.
+        free: The blocks that the policy does not determine.
+        parts: The number of parts.
+    """
+
+    def __init__(self, matrices: Matrices, free: list[Block], parts: int) -> None:
+        from ...highs import Highs
+
+        self.free_columns = np.r_[*(matrices.columns[block] for block in free), 0:0]
+        self._parts, self._limits, self._constant = parts, matrices.limits, matrices.constant
+        self._free_matrix = matrices.matrix[:, self.free_columns]
+        self._free_cost = matrices.objective[:, self.free_columns].toarray()[0]
+        self._free_bounds = np.hstack([np.zeros((2, 0)), *map(matrices.bounds, free)])
+        lengths = [len(row.excess) for row in matrices.rows]
+        self._is_equality: Flags = np.repeat([row.equality for row in matrices.rows], lengths)
+
+        lower = np.r_[np.where(self._is_equality, self._limits, -np.inf), np.ones(parts)]
+        self._highs = Highs([], maximize=True, options=_OPTIONS)
+        self._highs.add_rows(np.zeros((len(lower), 0)), lower, np.r_[self._limits, np.ones(parts)])
+        self._highs.add_columns(
+            self._free_cost, *self._free_bounds, self._padded(self._free_matrix)
+        )
+        self._fixed = len(self.free_columns)  # the columns that are not policies
+        self._sources: list[tuple[Policies, int]] = []
+        self._idle: Ints = np.zeros(0, np.intp)
+        self.seeks_feasibility = False
+
+    def seek_feasibility(self, idle: Policies) -> None:
+        """Minimise by how much the rows are broken. Call this before adding any policy."""
+        excess = idle.columns.sum(axis=0)[:-1] - self._limits
+        has_free = np.diff(self._free_matrix.indptr) > 0
+        over = np.flatnonzero((excess > 0) | has_free)
+        under = np.flatnonzero(self._is_equality & ((excess < 0) | has_free))
+        signs, count = np.repeat([-1.0, 1.0], [len(over), len(under)]), len(over) + len(under)
+        shape = len(self._limits), count
+        matrix = sparse.csr_array((signs, (np.r_[over, under], np.arange(count))), shape)
+        self._highs.set_costs(0.0)
+        self._highs.add_columns(np.full(count, -1.0), matrix=self._padded(matrix))
+        self._fixed += count
+        self.seeks_feasibility = True
+
+    def seek_the_optimum(self) -> None:
+        """Forbid breaking any row, and maximise the problem's own objective."""
+        breaking = np.arange(len(self.free_columns), self._fixed)
+        self._highs.set_bounds(0.0, 0.0, breaking)
+        policy_costs = [policies.columns[part, -1] for policies, part in self._sources]
+        self._highs.set_costs(np.r_[self._free_cost, np.zeros(len(breaking)), policy_costs])
+        self.seeks_feasibility = False
+
+    def charges(self, prices: Floats) -> Floats:
+        """What the subproblem pays for each row at these prices, and last for the objective."""
+        return np.append(prices, 0.0 if self.seeks_feasibility else -1.0)
+
+    def worth(self, policies: Policies, prices: Floats) -> Floats:
+        """Each part's policy's objective, less what it pays at these prices."""
+        return -(policies.columns @ self.charges(prices))
+
+    def bound(self, best: Policies, prices: Floats) -> float:
+        """The Lagrangian bound at these prices, given the policies that are best at them."""
+        gain = -(self._free_matrix.T @ prices) + (0 if self.seeks_feasibility else self._free_cost)
+        end = np.where(gain > 0, self._free_bounds[1], self._free_bounds[0])
+        counted = (gain != 0) & (np.isfinite(end) | (np.abs(gain) > 1e-8))  # else it is rounding
+        total = (
+            self.worth(best, prices).sum() + prices @ self._limits + gain[counted] @ end[counted]
+        )
+        return float(total) + (0.0 if self.seeks_feasibility else self._constant)
+
+    def add(self, policies: Policies, parts: Ints) -> None:
+        """Offer the policies of these parts."""
+        columns = policies.columns[parts]
+        matrix = np.zeros((len(parts), len(self._limits) + self._parts))
+        matrix[:, : len(self._limits)] = columns[:, :-1]
+        matrix[np.arange(len(parts)), len(self._limits) + parts] = 1
+        self._highs.add_columns(columns[:, -1] * (not self.seeks_feasibility), matrix=matrix.T)
+        self._sources += [(policies, part) for part in parts.tolist()]
+        self._idle = np.r_[self._idle, np.zeros(len(parts), np.intp)]
+
+    def solve(self, seconds: float) -> Mix | Outcome:
+        """The best mix, or else why there is none. The master is never truly infeasible."""
+        solution = self._highs.run(seconds)
+        if solution.outcome == "interrupted":
+            raise KeyboardInterrupt
+        if solution.values is None or solution.duals is None or solution.objective is None:
+            return "failed" if solution.outcome in ("finished", "infeasible") else solution.outcome
+        prices, part_values = np.split(solution.duals, [len(self._limits)])
+        weights = solution.values[self._fixed :]
+        used = np.flatnonzero(weights > 0)
+        self._idle = np.where(weights > 0, 0, self._idle + 1)
+        return Mix(
+            objective=solution.objective + (0.0 if self.seeks_feasibility else self._constant),
+            prices=np.where(self._is_equality, prices, np.maximum(prices, 0)),
+            part_values=part_values,
+            free_values=solution.values[: len(self.free_columns)],
+            sources=[self._sources[at] for at in used.tolist()],
+            weights=weights[used],
+        )
+
+    def drop_idle_columns(self) -> None:
+        """Keep the program small. Call this only after a gain, so that no cycle can arise."""
+        stale = self._idle > _IDLE_ROUNDS
+        if stale.sum() > max(len(stale) / 4, 50):
+            self._highs.delete_columns(self._fixed + np.flatnonzero(stale))
+            self._sources = [self._sources[at] for at in np.flatnonzero(~stale).tolist()]
+            self._idle = self._idle[~stale]
+
+    def _padded(self, matrix: sparse.csr_array) -> sparse.csr_array:
+        """Columns on the problem's rows, with zeros for the parts' rows."""
+        return sparse.csr_array(
+            sparse.vstack([matrix, sparse.csr_array((self._parts, matrix.shape[1]))])
+        )

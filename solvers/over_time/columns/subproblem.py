@@ -1,0 +1,81 @@
+"""The pricing problem: each part's best policy, and its column in the master program."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from ....models.affine import Block
+from ....models.arrays import Flags, Floats, Ints
+from ....models.over_time.decision import Decision
+from ..matrices import Matrices
+from ..pricing import best_policy
+
+
+@dataclass(frozen=True, eq=False)
+class Policies:
+    """One policy for each part.
+
+    Attributes:
+        columns: For each part, a column of its effects on the rows, and last on the objective.
+        entries: Where anyone is treated, as places in a flattened table of treatments by states.
+        people: How many are treated there.
+    """
+
+    columns: Floats
+    entries: Ints
+    people: Floats
+
+
+class Subproblem:
+    """Finds the best policies on some of the states. Nobody is treated after leaving them.
+
+    Args:
+        decision: The problem's variables.
+        matrices: Its rows, scaled.
+        blocks: The blocks in those rows that the policy determines.
+        kept: The states to use, or None for all. They must be all if any block is by state.
+    """
+
+    def __init__(
+        self, decision: Decision, matrices: Matrices, blocks: list[Block], kept: Flags | None
+    ) -> None:
+        whole = decision.lattice
+        self._entries = np.arange(whole.gains.size)
+        self._own_blocks = blocks
+        if kept is not None:
+            self._entries = np.flatnonzero(np.tile(kept, whole.treatments))
+            decision = replace(decision, lattice=whole.restricted_to(kept))
+            self._own_blocks = [getattr(decision, block.name) for block in blocks]
+        self._decision = decision
+
+        # A "feature" is one variable of one of the blocks. Each belongs to a single part.
+        columns = np.concatenate([np.r_[matrices.columns[block]] for block in blocks] or [[]])
+        units = np.concatenate([matrices.units[block] for block in blocks] or [[]])
+        rows = sparse.vstack([matrices.matrix, matrices.objective], format="csc")
+        effects = rows[:, columns.astype(np.intp)] @ sparse.diags_array(1 / units)
+        self._effects = sparse.csr_array(effects.T)  # by feature and row
+        self._ends = np.cumsum([block.size for block in blocks])[:-1]
+        parts = np.concatenate([decision.part_of(block) for block in self._own_blocks] or [[]])
+        self._feature = np.arange(len(parts)).repeat(np.diff(self._effects.indptr))
+        self._place = parts.astype(np.intp)[self._feature] * rows.shape[0] + self._effects.indices
+
+    def best(self, charges: Floats) -> Policies:
+        """The policies that pay least, given a charge on each row and last on the objective."""
+        by_block = np.split(self._effects @ charges, self._ends)
+        _, rewards = self._decision.rewards(dict(zip(self._own_blocks, by_block, strict=False)))
+        return self.following(best_policy(self._decision.lattice, rewards)[0])
+
+    def following(self, treat: Flags | None) -> Policies:
+        """The policies that treat these states, by treatment. None treats nobody."""
+        decision, lattice = self._decision, self._decision.lattice
+        policy = np.zeros(lattice.gains.shape) if treat is None else treat.astype(float)
+        present = lattice.present(policy)
+        values = decision.values(policy, present, self._own_blocks)
+        features = np.concatenate([*values.values()] or [[]])
+        shape = lattice.parts, self._effects.shape[1]
+        amounts = self._effects.data * features[self._feature]
+        columns = np.bincount(self._place, amounts, shape[0] * shape[1]).reshape(shape)
+        treated = (policy * present).ravel()
+        entries = np.flatnonzero(treated > 0)
+        return Policies(columns.astype(float, copy=False), self._entries[entries], treated[entries])
