@@ -129,7 +129,7 @@ def assign(
         limit=odds.limit,
         trimmed=float(asked.sum() - odds.p[person].sum()),
         carried=carried,
-        pooled=np.count_nonzero(odds.entrants.means(asked)[person] != asked),
+        pooled=int(np.sum(odds.entrants.means(asked)[person] != asked)),
         left_out=left_out,
     )
 

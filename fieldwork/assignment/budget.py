@@ -90,7 +90,7 @@ def fitted(p: Floats, costs: Floats, stratum: Ints, planned: float) -> Floats:
         return p
     # Scaling 1 - p down is the mirror image of scaling p down, and cannot pass 1.
     shrinking = np.where(movable, p if change < 0 else 1 - p, 0.0)
-    totals = np.bincount(stratum, costs * shrinking)
+    totals = np.asarray(np.bincount(stratum, costs * shrinking), float)
     fractions = totals if np.ptp(costs) else (totals / costs[0] + ROUNDING / 10) % 1 * costs[0]
     room = fractions if fractions.sum() >= abs(change) - ROUNDING else totals
     rates = _capped_rates(abs(change), totals, room)

@@ -43,7 +43,7 @@ class Entrants:
 
     def totals(self, values: Floats) -> Floats:
         """The sum of the members' values, for each entrant."""
-        return np.bincount(self.of_person, values)
+        return np.asarray(np.bincount(self.of_person, values), float)
 
     def means(self, values: Floats) -> Floats:
         """The mean of the members' values, which is exact where they are all equal."""

@@ -41,7 +41,7 @@ def rows_in(other: Table, people: Table, name: str) -> Ints:
     import pyarrow as pa
 
     both = pa.concat_arrays([_ids(other, name), _ids(people, name)]).dictionary_encode()
-    codes = np.from_dlpack(both.indices)
+    codes = np.from_dlpack(both.indices).astype(np.intp)
     first_row = np.full(len(both.dictionary), -1)
     known, rows = np.unique(codes[: len(other)], return_index=True)
     first_row[known] = rows

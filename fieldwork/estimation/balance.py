@@ -83,7 +83,7 @@ class Balance:
 
     def extra_means(self, fixed: Floats) -> int:
         """How many means the local residuals use up, beyond the first."""
-        return max(np.count_nonzero(np.bincount(self.block, fixed)) - 1, 0)
+        return max(int(np.count_nonzero(np.bincount(self.block, fixed))) - 1, 0)
 
 
 def _earns_credit(trial: Trial, draw: Draw, rows: Flags) -> bool:

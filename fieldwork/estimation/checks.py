@@ -79,7 +79,7 @@ def check_probabilities(table: Table, p: Floats, given: str | float) -> None:
         return
     recorded = table.numbers(PROBABILITY)
     if given == "equal" and not named:
-        agrees = np.ptp(recorded) <= 1e-6
+        agrees = bool(np.ptp(recorded) <= 1e-6)
     else:  # the draw may have lowered them a little, to fit its budget
         agrees = np.allclose(p, recorded, rtol=0.03, atol=0)
     if not agrees:

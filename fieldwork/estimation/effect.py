@@ -90,7 +90,8 @@ class Comparison:
 
     @cached_property
     def _fixed(self) -> Floats:
-        return self.balance.fixed_within(by_cluster(1.0 * ~self.inside, self.trial.cluster) == 0)
+        outsiders = by_cluster((~self.inside).astype(float), self.trial.cluster)
+        return self.balance.fixed_within(outsiders == 0)
 
     def _errors(self, values: Floats, predicted: Predictions | None) -> Floats:
         expected = 0.0 if predicted is None else predicted.in_arm(self.trial.treated)
@@ -170,4 +171,5 @@ def _response_rates(p: Floats, arm: Ints, seen: Flags) -> Floats:
     cell = 2 * np.searchsorted(np.quantile(p, [0.2, 0.4, 0.6, 0.8]), p) + arm
     if np.bincount(cell, seen)[cell].min() < 5:
         cell = arm
-    return np.bincount(cell, seen)[cell] / np.bincount(cell)[cell]
+    rates: Floats = np.bincount(cell, seen)[cell] / np.bincount(cell)[cell]
+    return rates

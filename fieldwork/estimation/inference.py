@@ -63,7 +63,7 @@ class Statistic:
 
 def by_cluster(scores: Floats, cluster: Ints | None) -> Floats:
     """Each cluster's score, from its members'. With no clusters, the scores themselves."""
-    return scores if cluster is None else np.bincount(cluster, scores)
+    return scores if cluster is None else np.asarray(np.bincount(cluster, scores), float)
 
 
 def degrees_of_freedom(

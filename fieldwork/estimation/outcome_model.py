@@ -118,8 +118,8 @@ def _fit_by_held_out_error(training: Floats, held_out: Floats) -> Floats:
     GCV would count a cluster's members as independent, and fit the clusters' noise.
     """
     gram, cross = training[:, :-1, :-1], training[:, :-1, -1:]
-    candidates = (
-        np.linalg.solve(gram + np.diag(penalty), cross)[:, :, 0]
+    candidates: Iterator[Floats] = (
+        np.linalg.solve(gram + np.diag(penalty), cross)[:, :, 0].astype(float)
         for penalty in _penalties(gram.shape[1] // 2)
     )
     return min(candidates, key=lambda fits: sum(map(_squared_error, held_out, fits)))

@@ -99,9 +99,9 @@ class Trial:
             draw_of_row=draw_of_row[rows],
             recorded=recorded,
             cluster_column=cluster,
-            never=np.count_nonzero(certain & (p < 0.5)),
-            always=np.count_nonzero(certain & (p > 0.5)),
-            too_certain=np.count_nonzero(~certain & ~rows),
+            never=int(np.sum(certain & (p < 0.5))),
+            always=int(np.sum(certain & (p > 0.5))),
+            too_certain=int(np.sum(~certain & ~rows)),
         )
 
     @property
