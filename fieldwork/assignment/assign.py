@@ -95,8 +95,9 @@ def assign(
     if isinstance(source, LearningTargeting | Design):
         if any(given is not None for given in (*for_budgets, probability)):
             raise InputError("probability, budget and cost are for a table, not an instance.")
+        source = fitting.in_clusters(source, cluster)
         problem = source.problem if isinstance(source, Design) else source
-        people, cost = problem.table, problem.cost
+        people, cost, cluster = problem.table, problem.cost, problem.cluster
         if strata is None and draw.method == "hard-budget":
             draw = replace(draw, strata=_constrained_groups(problem, cluster))
         draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)

@@ -116,7 +116,7 @@ def of_instance(
     problem = source.problem if isinstance(source, Design) else source
     if problem.weight is not None:
         raise InputError("a lottery needs one row for each person, but these rows have a weight.")
-    people, share = problem.table, problem.budget
+    people, share = problem.table, problem.budget_share
     if draw.method == "independent" or problem.budget_penalty is not None or share >= 1:
         p = _probabilities(source if isinstance(source, Design) else solve(problem))
         return p, as_given(people, p, draw, problem.cost)
@@ -131,6 +131,20 @@ def of_instance(
         return p, within_series(odds, share * full_cost, carried)
     odds = within_budget(odds, allowance.limit)
     return p, replace(odds, budget=share * full_cost)
+
+
+def in_clusters(
+    source: LearningTargeting | Design, cluster: str | None
+) -> LearningTargeting | Design:
+    """The source or, if it does not know of these clusters, its problem with them.
+
+    To average a design's probabilities over each cluster would break its constraints.
+    """
+    problem = source.problem if isinstance(source, Design) else source
+    name_of = problem.table.name_of
+    if cluster is None or (problem.cluster and name_of(problem.cluster) == name_of(cluster)):
+        return source
+    return replace(problem, cluster=cluster, icc=problem.icc or 0.0)
 
 
 def costs_of(people: Table, name: str | None) -> Floats:
@@ -154,8 +168,8 @@ def budget_of(
 
 def _solved(problem: LearningTargeting, allowance: Allowance, full_cost: float) -> Design:
     share = min(allowance.planned / full_cost, 1.0)
-    design = solve(replace(problem, budget=share))
-    if design.succeeded or math.isclose(share, problem.budget):
+    design = solve(replace(problem, budget=share, budget_people=None))
+    if design.succeeded or math.isclose(share, problem.budget_share):
         return design
     why = f"So that no draw exceeds {allowance.limit:,.7g}, the budget was taken as {share:.4g}."
     return replace(design, message=f"{design.message} {why}".strip())

@@ -75,8 +75,6 @@ def predictions(
         coefficients = np.array([_fit_by_gcv(each) for each in training])
     else:
         coefficients = _fit_by_held_out_error(training, moments)
-        # A mean that leaves out one of a few clusters would only add noise to its residuals.
-        coefficients[:, :: x.shape[1]] = coefficients[:, :: x.shape[1]].mean(axis=0)
     fitted = np.empty((len(x), 2))
     for part in range(FOLDS):
         fitted[fold == part] = x[fold == part] @ coefficients[part].reshape(2, -1).T

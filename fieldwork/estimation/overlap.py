@@ -26,6 +26,8 @@ class Band:
         treated: Whether the arm that they lack is the treated.
         people: How many they are.
         share: Their share of everyone.
+        unrepresented: That share, less a part for each person whose chance is near that of
+            someone in the arm. Chances follow traits, so such a neighbour stands in well.
         chance: Their greatest chance of that arm.
         next_chance: The least such chance among the rest.
         shift: How far they could shift the estimate: see `_HARMLESS_SHIFT`.
@@ -34,6 +36,7 @@ class Band:
     treated: bool
     people: int
     share: float
+    unrepresented: float
     chance: float
     next_chance: float
     shift: float
@@ -47,11 +50,20 @@ def unseen_bands(p: Floats, treated: Flags, weights: Floats) -> list[Band]:
     bands, seen = [], weights > 0
     for arm, chance in ((True, p), (False, 1 - p)):
         least_seen = chance[seen & (treated == arm)].min()
-        inside = chance < min(least_seen * (1 - 1e-6), _SMALL_CHANCE * chance.mean())
-        shift = float(inside.mean() / np.sqrt(weights @ weights))
+        inside = chance < min(least_seen, _SMALL_CHANCE * chance.mean())
+        unrepresented = float(np.sum(1 - chance[inside] / least_seen)) / len(p)
+        shift = unrepresented / float(np.sqrt(weights @ weights))
         if shift > _HARMLESS_SHIFT:
-            edges = float(chance[inside].max()), float(chance[~inside].min())
-            bands.append(Band(arm, int(inside.sum()), float(inside.mean()), *edges, shift))
+            band = Band(
+                treated=arm,
+                people=int(inside.sum()),
+                share=float(inside.mean()),
+                unrepresented=unrepresented,
+                chance=float(chance[inside].max()),
+                next_chance=float(chance[~inside].min()),
+                shift=shift,
+            )
+            bands.append(band)
     return bands
 
 
@@ -79,4 +91,4 @@ def unseen_variance(bands: list[Band], effect: float, outcomes: Floats) -> float
     if not bands:
         return 0.0
     difference = max(float(np.nanstd(outcomes)), abs(effect))
-    return sum((band.share * difference) ** 2 for band in bands)
+    return sum((band.unrepresented * difference) ** 2 for band in bands)

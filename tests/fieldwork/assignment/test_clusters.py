@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from forestall.fieldwork import assign
-from forestall.models import InputError
+from forestall.models import InputError, LearningTargeting
+from forestall.solvers import solve
 
 SIZES = np.random.default_rng(0).integers(5, 60, 20)
 CLASS = np.repeat(np.arange(20), SIZES)
@@ -45,6 +46,24 @@ def test_a_household_shares_its_mean_chance_but_the_ineligible_stay_out():
     drawn = assign(people, seed=0, cluster="home")
     assert drawn.probabilities == pytest.approx([0.4, 0.4, 0, 0.6, 0.6])
     assert drawn.pooled == 2
+
+
+@pytest.mark.parametrize("stated", ["in the problem", "to assign", "with a design"])
+def test_an_instance_is_solved_for_whole_classes_within_its_budget(stated):
+    risk = (CLASS + 5 * np.random.default_rng(1).random(len(CLASS))) / 25
+    given = {"data": {"class": CLASS, "risk": risk}, "utility": "risk", "budget_people": 250}
+    if stated == "in the problem":
+        source, cluster = (
+            LearningTargeting(**given, min_utility=0.2, cluster="class", icc=0.1),
+            None,
+        )
+    else:
+        source, cluster = LearningTargeting(**given, min_utility=0.2), "class"
+    drawn = assign(solve(source) if stated == "with a design" else source, cluster=cluster, seed=0)
+    assert set(by_class(drawn)) == {0, 1}
+    assert drawn.treated.sum() <= drawn.limit == pytest.approx(250)
+    assert np.mean(risk * drawn.probabilities) >= 0.2 - 1e-7
+    assert (drawn.pooled, drawn.draw.cluster) == (0, "class")
 
 
 def test_a_class_lies_in_one_stratum():
