@@ -12,7 +12,7 @@ from ....models.arrays import Ints
 from ..case import Score
 from .building import build_problem, states_of
 from .dice import Dice
-from .model import NoOptimum, SecondModel
+from .model import SecondModel
 from .priors import Description
 from .random_fields import RandomFields
 from .random_rules import RandomRules
@@ -65,13 +65,9 @@ class OverTimeCase:
 def draw(rng: Generator) -> OverTimeCase:
     """A random mix of fields, objectives and constraints, in ordinary or extreme units."""
     dice = Dice(rng)
-    while True:
-        shape = RandomFields(dice)
-        fields = shape.draw()
-        try:
-            return OverTimeCase(fields | RandomRules(dice, fields, shape.countable).draw())
-        except NoOptimum:
-            continue
+    shape = RandomFields(dice)
+    fields = shape.draw()
+    return OverTimeCase(fields | RandomRules(dice, fields, shape.countable).draw())
 
 
 def _features(instance: Description) -> Iterator[str]:
@@ -95,3 +91,4 @@ def _features(instance: Description) -> Iterator[str]:
             yield "soft constraint"
         for source in rule.get("reads", {}).values():
             yield f"view.{source['amount']}"
+            yield from (f"view: by {key}" for key in ("state", "scenario") if key in source)

@@ -32,11 +32,13 @@ class Constraints:
     def read(self, source: Description, scenario: int) -> Floats:
         """A vector of the view: an `amount` by step, of all or some, or its totals `per` part."""
         flows, amount = self.flows, source["amount"]
+        if "scenario" in source:
+            scenario = [each["name"] for each in flows.scenarios].index(source["scenario"])
         if "per" in source:
             parts = self._parts(source["per"], scenario)
             return np.array([flows.amount(amount, scenario, **part).sum(axis=0) for part in parts])
         only = {key: source[key] for key in _FILTERS if key in source}
-        if amount == "spend" and not only:
+        if amount == "spend" and not only and "scenario" not in source:
             return flows.spend
         return flows.amount(amount, scenario, **only)
 

@@ -52,7 +52,7 @@ class PersonHistory:
             history = history.parent
 
 
-def in_scenario(instance: Description, scenario: Description) -> dict[str, Any]:
+def _in_scenario(instance: Description, scenario: Description) -> dict[str, Any]:
     """The instance as it would be if this scenario were known to hold."""
     changes = {key: scenario[key] for key in scenario.keys() - {"name", "weight", "groups"}}
     known = _overlaid({key: instance[key] for key in instance.keys() - {"scenarios"}}, changes)
@@ -64,7 +64,7 @@ def in_scenario(instance: Description, scenario: Description) -> dict[str, Any]:
 
 def groups_in(instance: Description, scenario: Description) -> list[dict[str, Any]]:
     """Each group in one scenario, with whatever it leaves out taken from the instance."""
-    shared = _DEFAULTS | in_scenario(instance, scenario)
+    shared = _DEFAULTS | _in_scenario(instance, scenario)
     groups = []
     for own in shared.get("groups") or [{}]:
         group = _overlaid(shared, own)

@@ -9,14 +9,10 @@ from ....models.arrays import Floats
 from ..case import Score
 from .constraints import Constraints
 from .flows import Flows
-from .histories import PersonHistory, in_scenario
+from .histories import PersonHistory
 from .priors import Description
 
 _NOTHING = 1e-12  # an optimum this small, beside what one history could gain, is rounding
-
-
-class NoOptimum(Exception):
-    """A scenario has no plan of its own, so a share of its optimum has no meaning."""
 
 
 class SecondModel:
@@ -88,14 +84,21 @@ class SecondModel:
         return np.asarray(least[0])
 
     def _share(self, number: int) -> Floats:
-        """A scenario's benefit, over the most that it could gain alone under the hard rules."""
-        scenario = self.flows.scenarios[number]
-        hard = [rule for rule in self.instance.get("constraints", ()) if "penalty" not in rule]
-        alone = in_scenario(self.instance, scenario) | {"objective": "total", "constraints": hard}
-        optimum = SecondModel(alone).optimum()
-        if optimum is None:
-            raise NoOptimum(scenario["name"])
+        """A scenario's benefit, over the most that it could gain if it were the only one."""
+        alone = {
+            **self.instance,
+            "scenarios": [self.flows.scenarios[number]],
+            "objective": "total",
+            "constraints": list(filter(_binds_alone, self.instance.get("constraints", ()))),
+        }
+        optimum = SecondModel(alone).optimum() or 0.0  # if it has no plan, neither has the whole
         benefit = self.flows.amount("benefit", number).sum(axis=0)
         if optimum <= _NOTHING * benefit.max():
             return np.asarray(self.program.constant(1)[0])
         return np.asarray(benefit / optimum)
+
+
+def _binds_alone(rule: Description) -> bool:
+    """Whether a rule limits a scenario's own optimum: it is hard, and it names no scenario."""
+    sources = rule.get("reads", {}).values()
+    return "penalty" not in rule and not any("scenario" in source for source in sources)

@@ -242,6 +242,8 @@ class RandomRules:
                 return source | {"per": dice.one_of(["group", "site"])}
             if len(source) == 1 and self._treatment_names() and dice.chance(0.3):
                 return source | {"per": "treatment"}
+        if "scenarios" in fields and dice.chance(0.25):
+            source["scenario"] = dice.one_of(fields["scenarios"])["name"]
         if self._all_have("chain") and dice.chance(0.3):
             return source | {"state": dice.one_of(self.groups[0]["chain"]["states"])}
         if self._all_have("prior") and len(source) == 1 and dice.chance(0.2):

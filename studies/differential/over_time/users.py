@@ -98,7 +98,9 @@ def _read(source: Description, view: Any) -> Any:
     if per := source.get("per"):
         totals = view.by(per) if per == "site" else getattr(view, f"by_{per}")
         return getattr(totals, source["amount"])
-    only = {key: source[key] for key in ("group", "treatment", "state") if key in source}
+    only = {
+        key: source[key] for key in ("group", "treatment", "state", "scenario") if key in source
+    }
     if "by" in source:
         only[source["by"]] = only.pop("group")
     if len(only) > 1 or "by" in source:
