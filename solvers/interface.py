@@ -6,11 +6,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..models import fields
 from ..models.arrays import Floats, FrozenMapping
 from ..models.errors import InputError, Refusal
+
+if TYPE_CHECKING:
+    from .over_time.dates.proof import Tree
 
 Outcome = Literal["finished", "infeasible", "unbounded", "time_limit", "interrupted", "failed"]
 ProgressCallback = Callable[[float | None, float | None], None]
@@ -87,6 +90,7 @@ class Answer:
         message: Words for the user about how the solve ended.
         build_seconds: The part of the solver's time that went on building its model.
         nodes: How many nodes its search visited, if it has one.
+        tree: Over time, a search tree on dates, from which the recheck works out a bound.
     """
 
     decision: Floats | None
@@ -99,6 +103,7 @@ class Answer:
     message: str = ""
     build_seconds: float = 0.0
     nodes: int | None = None
+    tree: Tree | None = None
 
     @property
     def stopped_early(self) -> bool:

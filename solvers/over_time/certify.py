@@ -15,10 +15,11 @@ from ...models.result import OPTIMALITY, Status
 from ..audit import Audit, verdict, without_decision
 from ..interface import Answer
 from .bound import bound_at, with_best_budget_price
+from .dates.proof import bound_of_tree
 
 # How far a bound can be from the objective through rounding alone, as a share of `program.unit`.
 ROUNDING = 1e-12
-_ROUNDING_BY_PROOF = {"prices": ROUNDING, "search": 1e-9}
+_ROUNDING_BY_PROOF = {"prices": ROUNDING, "tree": ROUNDING, "search": 1e-9}
 
 
 def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
@@ -30,18 +31,24 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
     objective = objective_of(problem, audit)
 
     def closes(bound: float) -> bool:
-        return bound - objective <= OPTIMALITY * abs(bound) + ROUNDING * program.unit
+        allowed = OPTIMALITY * abs(bound) + ROUNDING * program.unit
+        return bound < np.inf and bound - objective <= allowed
 
-    bound = bound_at(problem, answer.prices, audit.values) if answer.prices else np.inf
-    if not (answer.prices and closes(bound)) and _budget_price_can_bound(problem, answer):
+    # Each kind of proof is tried only while the gap is open.
+    bounds = {"prices": np.inf}
+    if answer.tree is not None:
+        bounds["tree"] = bound_of_tree(problem, answer.tree, audit.values)
+    if answer.prices and not closes(min(bounds.values())):
+        bounds["prices"] = bound_at(problem, answer.prices, audit.values)
+    if not closes(min(bounds.values())) and _budget_price_can_bound(problem, answer):
         prices = with_best_budget_price(problem, answer.prices, audit.values)
         repriced = bound_at(problem, prices, audit.values)
-        bound = min(bound, repriced)
+        bounds["prices"] = min(bounds["prices"], repriced)
         if closes(repriced) and not audit.broken:
             audit = audit.with_prices(program, prices)
-    proof = "prices"
-    if answer.bound is not None and answer.bound < bound and not (bound < np.inf and closes(bound)):
-        bound, proof = answer.bound, "search"
+    if answer.bound is not None and not closes(min(bounds.values())):
+        bounds["search"] = answer.bound
+    proof, bound = min(bounds.items(), key=lambda item: item[1])
 
     schedule = audit.values.get(decision.schedule) if problem.scenarios else None
     plan = Plan(
@@ -108,6 +115,13 @@ def _without_plan(problem: OverTimeAllocation, answer: Answer, solver: str) -> P
     plan = Plan(
         problem=problem, solver=solver, status=without_decision(answer), message=answer.message
     )
+    if answer.tree is not None:
+        bound = bound_of_tree(problem, answer.tree)
+        if plan.status == Status.INFEASIBLE and bound > -np.inf:
+            message = "the solver found no plan, but its tree does not prove that there is none."
+            return replace(plan, status=Status.INACCURATE, message=message)
+        if np.isfinite(bound):
+            return replace(plan, bound=bound, proof="tree")
     if answer.stopped_early and answer.bound is not None:
         return replace(plan, bound=answer.bound, proof="search")
     if plan.status == Status.INFEASIBLE:

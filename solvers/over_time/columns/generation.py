@@ -1,13 +1,17 @@
 """The loop that passes prices from the master program to the subproblem, and policies back."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
-from ....models.arrays import Floats, Ints
+from ....models.arrays import Flags, Floats, Ints
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.queues import ORDER_TOLERANCE
+from ....models.program import Program
 from ...interface import Answer, Outcome, Settings
 from ..certify import feasible_objective
 from ..formulation import MOST_STATES
@@ -38,7 +42,8 @@ def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
         raise Refusal(f"columns cannot honour {name!r}, which needs integers. Use milp.")
     if (rows := _count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
-    return ColumnGeneration(problem, settings).solve()
+    generation = ColumnGeneration(problem, settings)
+    return generation.answer(generation.run())
 
 
 def is_faster_than_milp(problem: OverTimeAllocation) -> bool:
@@ -67,15 +72,25 @@ def _count_rows(problem: OverTimeAllocation) -> int:
 
 
 class ColumnGeneration:
-    """One run of the method. Integer variables, if there are any, are taken as continuous."""
+    """One run of the method. Integer variables, if there are any, are taken as continuous.
 
-    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+    Args:
+        problem: The problem.
+        settings: The deadline, and where to report progress.
+        program: Rows to use in place of the problem's own, on the same variables.
+    """
+
+    def __init__(
+        self, problem: OverTimeAllocation, settings: Settings, program: Program[Any] | None = None
+    ) -> None:
         self.problem, self.settings = problem, settings
-        program, decision = problem.program, problem.decision
+        program, decision = program or problem.program, problem.decision
         self.matrices = Matrices(program)
         self._decided = [block for block in program.blocks if block not in program.variables]
-        free = [block for block in self.matrices.columns if block not in self._decided]
-        self.master = Master(self.matrices, free, problem.lattice.parts)
+        self._free = [block for block in self.matrices.columns if block not in self._decided]
+        self.master = Master(self.matrices, self._free, problem.lattice.parts, {})
+        self._dates: Flags | None = None
+        self._cutoff = -np.inf
         is_large = problem.lattice.size > _LARGE
         self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
         kept = None
@@ -88,7 +103,24 @@ class ColumnGeneration:
         self._bound = np.inf
         self.rounds = 0
 
-    def solve(self) -> Answer:
+    def on_dates(self, dates: Flags, cutoff: float = -np.inf) -> Self:
+        """A new run that treats only at these steps, with `view.rounds` fixed to match.
+
+        It finishes early if it shows that no plan's objective beats the `cutoff`.
+        """
+        run, fixed = copy(self), {self.problem.decision.rounds: dates * 1.0}
+        run.master = Master(self.matrices, self._free, self.problem.lattice.parts, fixed)
+        run.mix, run._dates, run._cutoff = None, dates, cutoff / self.matrices.unit
+        return run
+
+    @property
+    def prices(self) -> Mapping[str, Floats]:
+        """The prices of the lowest bound, by row. After "infeasible" they are the proof of that."""
+        if self._best_prices is None:
+            return {}
+        return self.matrices.prices(self._best_prices, self.problem.program.rows)
+
+    def run(self) -> Outcome:
         """Find a feasible mix, then the best one. Ctrl-C or the deadline keeps the latest."""
         master = self.master
         try:
@@ -101,7 +133,7 @@ class ColumnGeneration:
                 outcome = self._converge()
         except KeyboardInterrupt:
             outcome = "interrupted"
-        return self._answer(outcome)
+        return outcome
 
     def _converge(self) -> Outcome:
         """Alternate between the master and the subproblem until no policy is of use."""
@@ -115,7 +147,7 @@ class ColumnGeneration:
                 return "finished"
             if not master.seeks_feasibility:
                 self.mix = mix
-                if self.settings.any_feasible:
+                if self.settings.any_feasible or self._is_cut_off:
                     return "finished"
             if mix.objective > previous + self._allowed_gap(mix):
                 master.drop_idle_columns()
@@ -132,6 +164,10 @@ class ColumnGeneration:
             if not master.seeks_feasibility:
                 self.settings.progress(mix.objective * unit, self._bound * unit)
             master.add(*found)
+
+    @property
+    def _is_cut_off(self) -> bool:
+        return self._bound <= self._cutoff and not self._leaves_out_rare_states
 
     def _useful_policies(self, mix: Mix) -> tuple[Policies, Ints] | None:
         """New policies, and the parts in which they would improve the mix. None if it is best.
@@ -153,7 +189,7 @@ class ColumnGeneration:
 
     def _best_at(self, prices: Floats) -> Policies:
         """The best policies at these prices, which are kept if their bound is the lowest yet."""
-        policies = self.subproblem.best(self.master.charges(prices))
+        policies = self.subproblem.best(self.master.charges(prices), self._dates)
         self.rounds += 1
         if (bound := self.master.bound(policies, prices)) <= self._bound:
             self._best_prices, self._bound = prices, bound
@@ -168,17 +204,18 @@ class ColumnGeneration:
     def _allowed_gap(self, mix: Mix) -> float:
         return self._gap * abs(mix.objective) + 1e-13
 
-    def _answer(self, outcome: Outcome) -> Answer:
+    def answer(self, outcome: Outcome) -> Answer:
+        """The latest mix as a plan. Raises `Refusal` if it cannot be put in rank order."""
         problem, matrices, mix = self.problem, self.matrices, self.mix
         if mix is None or outcome == "unbounded":
             return Answer(None, outcome=outcome)
         solution = np.zeros(matrices.matrix.shape[1])
         solution[self.master.free_columns] = mix.free_values
-        values, prices = matrices.values(solution), self._best_prices
+        values = matrices.values(solution)
         treated = mix.treated(problem.lattice)
         answer = Answer(
             treating(problem.lattice, treated),
-            prices={} if prices is None else matrices.prices(prices, problem.program.rows),
+            prices=self.prices,
             auxiliaries={block.name: values[block] for block in problem.program.variables},
             outcome=outcome,
         )

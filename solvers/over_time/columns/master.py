@@ -1,5 +1,6 @@
 """The master program: the best mix of the policies found so far."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,16 +63,21 @@ class Master:
         matrices: The problem's rows, scaled.
         free: The blocks that the policy does not determine.
         parts: The number of parts.
+        fixed: The values of those of the free blocks that are not to be chosen.
     """
 
-    def __init__(self, matrices: Matrices, free: list[Block], parts: int) -> None:
+    def __init__(
+        self, matrices: Matrices, free: list[Block], parts: int, fixed: Mapping[Block, Floats]
+    ) -> None:
         from ...highs import Highs
 
         self.free_columns = np.r_[*(matrices.columns[block] for block in free), 0:0]
         self._parts, self._limits, self._constant = parts, matrices.limits, matrices.constant
         self._free_matrix = matrices.matrix[:, self.free_columns]
         self._free_cost = matrices.objective[:, self.free_columns].toarray()[0]
-        self._free_bounds = np.hstack([np.zeros((2, 0)), *map(matrices.bounds, free)])
+        bounds = {block: matrices.bounds(block) for block in free}
+        bounds |= {b: np.tile(value / matrices.units[b], (2, 1)) for b, value in fixed.items()}
+        self._free_bounds = np.hstack([np.zeros((2, 0)), *bounds.values()])
         lengths = [len(row.excess) for row in matrices.rows]
         self._is_equality: Flags = np.repeat([row.equality for row in matrices.rows], lengths)
 

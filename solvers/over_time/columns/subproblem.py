@@ -60,11 +60,17 @@ class Subproblem:
         self._feature = np.arange(len(parts)).repeat(np.diff(self._effects.indptr))
         self._place = parts.astype(np.intp)[self._feature] * rows.shape[0] + self._effects.indices
 
-    def best(self, charges: Floats) -> Policies:
-        """The policies that pay least, given a charge on each row and last on the objective."""
+    def best(self, charges: Floats, dates: Flags | None = None) -> Policies:
+        """The policies that pay least, given a charge on each row and last on the objective.
+
+        `dates` says at which steps they may treat. By default they may at all.
+        """
         by_block = np.split(self._effects @ charges, self._ends)
         _, rewards = self._decision.rewards(dict(zip(self._own_blocks, by_block, strict=False)))
-        return self.following(best_policy(self._decision.lattice, rewards)[0])
+        lattice = self._decision.lattice
+        if dates is not None:
+            rewards *= dates[lattice.step - 1]  # a reward of 0 never beats waiting
+        return self.following(best_policy(lattice, rewards)[0])
 
     def following(self, treat: Flags | None) -> Policies:
         """The policies that treat these states, by treatment. None treats nobody."""

@@ -1,0 +1,67 @@
+"""The solver: which problems it takes, and its search as an `Answer`."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ....models.errors import Refusal
+from ....models.over_time.problem import OverTimeAllocation
+from ...interface import Answer, Settings
+from .bounds import Bounds
+from .fixed import OUT_OF_ORDER, ByColumns, ByPriceSearch, has_only_a_budget
+from .jumps import Jumps
+from .rows import DateRows
+from .search import Search
+
+_SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is not handed over
+
+
+def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
+    """Limits on rounds, set-up costs and least batches, beside any affine rows."""
+    settings.require_no_backend("dates")
+    if reason := _why_not(problem):
+        raise Refusal(f"dates {reason}")
+    rows, jumps = DateRows(problem), Jumps(problem.lattice)
+    fixed = ByPriceSearch(rows, jumps) if has_only_a_budget(problem) else ByColumns(rows, settings)
+    search = Search(Bounds(rows, jumps), fixed, settings)
+    outcome = search.run()
+    answer = replace(
+        _best_plan(search, must_be_best=outcome == "finished"),
+        outcome=outcome,
+        integers_fixed=True,
+        nodes=search.nodes,
+    )
+    if settings.any_feasible and search.plans:
+        return answer
+    if outcome == "interrupted" and search.seconds_to_recheck > _SECONDS_AFTER_CTRL_C:
+        return replace(answer, bound=search.bound if np.isfinite(search.bound) else None)
+    return replace(answer, tree=search.tree)
+
+
+def is_worth_branching(problem: OverTimeAllocation) -> bool:
+    """A guess, for `auto`."""
+    return not _why_not(problem) and has_only_a_budget(problem)
+
+
+def _why_not(problem: OverTimeAllocation) -> str:
+    """The end of a sentence that names what the method cannot do here. Empty if it can do all."""
+    program, rounds = problem.program, problem.decision.rounds
+    if program.natives:
+        return f"cannot honour {program.natives[0].title!r}, which is native. Use milp."
+    if others := [block for block in program.variables if block.integer and block is not rounds]:
+        owners = (row.owner for row in program.rows if row.excess.terms.keys() & others)
+        return f"cannot honour {next(owners, 'objective')!r}, which has other integers. Use milp."
+    if rounds not in program.variables:
+        return "needs max-rounds, setup-cost, min-batch or another rule on view.rounds."
+    return ""
+
+
+def _best_plan(search: Search, must_be_best: bool) -> Answer:
+    """The best plan that was found or, if the search was cut short, the best in rank order."""
+    for solved in reversed(search.plans):
+        with suppress(Refusal):
+            return solved.answer()
+        if must_be_best:
+            raise Refusal(OUT_OF_ORDER)
+    return Answer(None)
