@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...models.arrays import Ints
-from ...models.errors import InputError, require
+from ...models.arrays import Floats
+from ...models.errors import InputError, Refusal, require
 from ...models.over_time.constraints import BUILT_IN, BenefitParity, TreatmentParity
 from ...models.over_time.problem import OverTimeAllocation
 
@@ -26,7 +26,7 @@ def over_time(field: str, problem: object) -> OverTimeAllocation:
 
 def check_share(problem: OverTimeAllocation, what: str, amount: float) -> None:
     """Refuse an amount that was meant in people, and would be multiplied by the cohort's size."""
-    if in_shares(problem) and amount > max(problem.costs.max(), 1):
+    if in_shares(problem) and amount > max(problem.treatment_costs.max(), 1):
         raise InputError(
             f"the instance's amounts are shares of the cohort, but {what} has {amount:g}, which is"
             " more than everyone. Write it as a share, or give the instance a size and write every"
@@ -34,16 +34,51 @@ def check_share(problem: OverTimeAllocation, what: str, amount: float) -> None:
         )
 
 
-def check_rules(problem: OverTimeAllocation, sizes: Ints) -> None:
-    """Refuse a constraint in the wrong units, or a parity so exact that it would list nobody."""
-    uneven = sizes.sum() > _LARGEST_LOT * np.gcd.reduce(sizes)
-    for rule in (rule for rule in problem.rules if isinstance(rule, BUILT_IN)):
-        what = f"constraint {rule.title!r}"
-        check_share(problem, what, max(np.max(getattr(rule, name, 0) or 0) for name in _AMOUNTS))
-        if isinstance(rule, BenefitParity | TreatmentParity):
-            exact = rule.tolerance == 0 and rule.penalty is None
-            if exact and (uneven or isinstance(rule, BenefitParity)):
-                raise InputError(
-                    f"{what} has a tolerance of 0, which whole people cannot meet. Give it one: a"
-                    f" person is {1 / sizes[sizes > 0].min():.2g} of the smallest group."
+def check_constraints(problem: OverTimeAllocation, sizes: Floats) -> None:
+    """Refuse a constraint in the wrong units, or one that groups of these `sizes` cannot meet."""
+    for rule in problem.rules:
+        if isinstance(rule, BUILT_IN):
+            amounts = (np.max(getattr(rule, name, 0) or 0) for name in _AMOUNTS)
+            check_share(problem, f"constraint {rule.title!r}", max(amounts))
+    parities = [rule for rule in problem.rules if isinstance(rule, BenefitParity | TreatmentParity)]
+    own_rules = any(not isinstance(rule, BUILT_IN) for rule in problem.rules)
+    if not sizes.all() and (parities or own_rules or problem.objective != "total"):
+        raise InputError(
+            f"the cohort has nobody in group {problem.all_groups[sizes.argmin()].name!r}, so rules"
+            " that compare groups have no meaning. Take the group out of the instance, or give it"
+            " arrivals in people."
+        )
+    for rule in parities:
+        if rule.tolerance == 0 and rule.penalty is None:
+            _check_exact_parity(problem, rule, sizes)
+
+
+def check_single_steps(problem: OverTimeAllocation) -> None:
+    """Refuse a constraint that adds up `present`, `left` or `failures` over several steps.
+
+    Re-planning knows who was treated in the past, but not who was there or who failed. Those steps
+    would count as 0, and the constraint would not hold.
+    """
+    step = problem.lattice.step
+    for row in problem.program.rows:
+        for block in row.excess.terms.keys() & problem.decision.remainders.keys():
+            entries, states = row.excess.terms[block].nonzero()
+            if len(set(zip(entries, step[states], strict=True))) > len(set(entries)):
+                raise Refusal(
+                    f"re-planning cannot honour {row.owner!r}, which adds up the people present or"
+                    " failing over several steps. Write it step by step, or on `benefit`."
                 )
+
+
+def _check_exact_parity(
+    problem: OverTimeAllocation, rule: BenefitParity | TreatmentParity, sizes: Floats
+) -> None:
+    if rule.by != "group":
+        values = [group.labels.get(rule.by, "") for group in problem.all_groups]
+        sizes = np.bincount(np.unique(values, return_inverse=True)[1], sizes).astype(float)
+    people = np.ceil(sizes).astype(np.intp)
+    if isinstance(rule, BenefitParity) or people.sum() > _LARGEST_LOT * np.gcd.reduce(people):
+        raise InputError(
+            f"constraint {rule.title!r} has a tolerance of 0, which whole people cannot meet. Give"
+            f" it one: a person is {1 / people.min():.2g} of the smallest group."
+        )

@@ -6,24 +6,27 @@ a budget and constraints written as shares apply to a cohort of any size.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...models import fields
-from ...models.arrays import Floats, Ints
-from ...models.errors import InputError
-from ...models.over_time.constraints import WholeTreatments
-from ...models.over_time.problem import OverTimeAllocation, Progress
-from ...models.over_time.utilities import Utility
-from .checks import check_rules
-from .prices import PricePolicies
-from .rules import next_plan
+from ...models.arrays import Flags, Floats, Ints
+from ...models.errors import Refusal
+from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.progress import Progress
+from ...models.over_time.theorem import beyond_the_budget, outside_theorem
+from ...solvers.interface import Settings
+from ...solvers.over_time.dp import solve_dp
+from .adapting import for_cohort, shared_schedule, weightiest_scenario
+from .checks import check_single_steps
+from .constrained import best_plan
+from .prices import treated_at_own_price
+from .snapshot import Policy, Snapshot, cost_of  # noqa: F401
+from .waiting_list import SLIVER, WaitingList
 
-SLIVER = 1e-9  # of a person: 0.29 of 100 people is 29, though the product falls just short
+Standing = Snapshot
 
 # Rates are estimated state by state, so the later states that look best are partly the lucky ones.
 # With rates, waiting must therefore promise this much more than acting now.
@@ -31,180 +34,183 @@ CAUTION = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
-    """Where some cohorts stand at one step: a row for each cohort, and a column for each state."""
-
-    step: int
-    waiting: Floats  # active and untreated
-    spent: Floats  # on treatments, by each cohort
-    earlier: tuple[csr_array, ...] = ()  # those treated at each earlier step
-
-    @classmethod
-    def at_start(cls, waiting: Floats) -> Standing:
-        """Step 1, with nothing spent."""
-        return cls(1, waiting, np.zeros(len(waiting)))
-
-    def after(self, treated: Floats, cost: Floats, waiting: Floats) -> Standing:
-        """The next step, once these were treated at this cost."""
-        earlier = (*self.earlier, csr_array(treated))
-        return Standing(self.step + 1, waiting, self.spent + treated @ cost, earlier)
-
-    def history(self, cohort: int) -> Floats:
-        """One cohort's treatments in every state of the earlier steps."""
-        return np.concatenate([[], *(step[[cohort]].toarray()[0] for step in self.earlier)])
-
-
-Policy = Callable[[Standing], Floats]  # how many to treat now, in the shape of `waiting`
-
-
-@dataclass(frozen=True, eq=False)
 class Planner:
-    """A problem, applied to cohorts of known size.
+    """A problem, applied to real or simulated cohorts one step at a time.
 
-    Without `whole`, which is for the budget alone, ties are shared out in fractions of people.
-    `caution` is the share by which re-planning marks down the benefit of every later step.
+    The problem's `timing` says how. "replan" acts on the first step of the best plan for what
+    remains. "at-once" counts later benefit as nothing, and "evenly" also holds each step to an
+    equal part of the money left. With scenarios, each step spends its part of their schedule.
+
+    Args:
+        problem: The problem. One with scenarios is replaced by its weightiest scenario, whose
+            states then describe the people.
+        scale: The people in one unit of the problem's size. By default 1.
+        whole: Whether people are whole, as by default. If not, ties are shared out in fractions of
+            people. Under constraints they are always whole.
+        caution: The share by which "replan" marks down the benefit of every later step. By default
+            0.05 with `rates`, and otherwise 0. It applies only to total utility.
+        schedule: The money for each step, in the problem's units, to follow in place of `timing`.
+
+    Raises:
+        Refusal: Re-planning cannot honour part of the problem, which the message names.
     """
 
     problem: OverTimeAllocation
     scale: float = 1.0
     whole: bool = True
-    caution: float | None = None  # by default, `CAUTION` with rates and 0 with a prior
+    caution: float | None = None
+    schedule: Floats | None = None
+    _lists: dict[int, WaitingList] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        usual = CAUTION if "latest" in self.problem.lattice.labels else 0.0
+        if self.problem.scenarios:
+            weightiest = weightiest_scenario(self.problem)
+            schedule = shared_schedule(self.problem) if self.schedule is None else self.schedule
+            fields.settle(self, problem=weightiest, schedule=schedule)
+        problem = self.problem
+        usual = CAUTION if any(group.rates for group in problem.all_groups) else 0.0
         given = usual if self.caution is None else self.caution
         fields.settle(self, caution=fields.share("caution", given))
+        if problem.objective != "total" and not self.looks_ahead:
+            what = f"the timing {problem.timing!r}" if self.schedule is None else "a schedule"
+            raise Refusal(f"re-planning can follow {what} only with the objective 'total'.")
+        if beyond_the_budget(problem):
+            check_single_steps(problem)
 
     @classmethod
     def of(
-        cls, problem: OverTimeAllocation, sizes: Ints, scale: float, caution: float | None
+        cls, problem: OverTimeAllocation, entered: Ints, scale: float, caution: float | None = None
     ) -> Planner:
-        """The planner for cohorts that begin with `sizes` people in the problem's groups."""
-        check_rules(problem, sizes)
-        # People are whole here anyway, and the problem's own units may not be people.
-        rules = [rule for rule in problem.rules if not isinstance(rule, WholeTreatments)]
-        problem = replace(problem, constraints=rules)
-        if not problem.groups:
-            return cls(replace(problem, size=sizes[0] / scale), scale, caution=caution)
-        groups = []
-        for group, size in zip(problem.groups, sizes.tolist(), strict=True):
-            if not size and (problem.rules or problem.objective != "total"):
-                raise InputError(
-                    f"the cohort has nobody in group {group.name!r}, so rules that compare groups"
-                    " have no meaning. Take the group out of the instance."
-                )
-            groups.append(replace(group, size=size / scale) if size else group)
-        return cls(replace(problem, groups=groups), scale, caution=caution)
+        """The planner for a cohort of which `entered[step − 1, group]` people are on record.
+
+        Arrivals after the last step of `entered` stay as the problem expects them if its amounts
+        are in people, and are dropped if they are shares. The states depend on who enters when, so
+        read them from the planner's own `problem`.
+        """
+        return cls(for_cohort(problem, np.atleast_2d(entered), scale), scale, caution=caution)
+
+    def replan(self, snapshot: Snapshot) -> Floats:
+        """How many to treat now, by cohort, treatment and state. Nobody, if there is no plan."""
+        if not snapshot.waiting.any():
+            return self.waiting_list(snapshot.step).nobody(len(snapshot.waiting))
+        return self._by_price(snapshot) if self.budget_only else self._under_constraints(snapshot)
 
     @cached_property
     def budget_only(self) -> bool:
-        """Whether one price decides everything, with no need of the MILP."""
-        problem = self.problem
-        assert isinstance(problem.utility, Utility)
-        if problem.rules or problem.objective != "total":
-            return False
-        return not problem.ranked or (  # Theorem 5.1: the order then costs nothing
-            "latest" not in problem.lattice.labels and problem.utility.is_monotone(problem.horizon)
-        )
+        """Whether the budget's price decides everything."""
+        return not beyond_the_budget(self.problem) and self._order_is_free
 
-    def replan(self, standing: Standing) -> Floats:
-        """The first step of the best plan for what remains. Nobody, if there is no such plan."""
-        if not self.budget_only:
-            return np.array([self._by_rules(standing, c) for c in range(len(standing.waiting))])
-        wanted = self.in_order(standing, self._by_price(standing))  # changes only how ties fall
-        if not self.whole:
-            return wanted
-        treated = self.within_budget(standing, self._rounded(standing.step, wanted))
-        # Change that is too small for the next in line may still pay for someone in another group.
-        cost = self.cost(standing.step)
-        rest = replace(standing, spent=standing.spent + treated @ cost)
-        too_dear = cost > self.left(rest)[:, None] + SLIVER * cost
-        cut = np.asarray((too_dear & (wanted > treated + SLIVER)).any(axis=1))
-        stuck = cut & ~too_dear.all(axis=1)
-        if stuck.any():
-            others = np.where(too_dear | ~stuck[:, None], 0, standing.waiting - treated)
-            treated += self.replan(replace(rest, waiting=others))
-        return treated
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether the benefit of later steps counts in today's choice."""
+        return self.schedule is None and self.problem.timing == "replan"
 
-    def remaining(self, standing: Standing, cohort: int = 0) -> OverTimeAllocation:
-        """The problem that one cohort has left, with its past treatments as constants."""
-        counts = standing.waiting[cohort] / self.scale, standing.history(cohort) / self.scale
-        return replace(self.problem, progress=Progress(standing.step, *counts))
+    @property
+    def markdown(self) -> float:
+        """The share of later benefit that does not count."""
+        return (self.caution or 0.0) if self.looks_ahead else 1.0
 
-    def cost(self, step: int) -> Floats:
-        """What a treatment costs in each state of a step."""
-        return self.problem.lattice.cost[self.problem.grid.layer(step)]
+    def waiting_list(self, step: int) -> WaitingList:
+        """A step's states in the order in which they are served."""
+        if step not in self._lists:
+            self._lists[step] = WaitingList(self.problem.lattice, step, self._ranked, self.whole)
+        return self._lists[step]
 
-    def left(self, standing: Standing) -> Floats:
+    def queue(self, step: int) -> Ints:
+        """A step's states, counted from its first: by benefit for the money, or as ranks demand."""
+        return self.waiting_list(step).order
+
+    def money_left(self, snapshot: Snapshot) -> Floats:
         """What each cohort can still spend. At a single cost, that is a whole number of people."""
-        left = np.maximum(self.problem.budget * self.scale - standing.spent, 0)
-        costs = self.problem.costs[standing.step - 1 :]
+        left = np.maximum(self.problem.budget * self.scale - snapshot.spent, 0)
+        costs = self.problem.treatment_costs[snapshot.step - 1 :]
         if self.whole and costs.min() == costs.max():
             return np.asarray(np.floor(left / costs.min() + SLIVER) * costs.min())
         return left
 
-    def queue(self, step: int) -> Ints:
-        """A step's states in order of benefit for the money, never against a required ranking."""
-        lattice, states = self.problem.lattice, np.r_[self.problem.lattice.layer(step)]
-        states = states[np.argsort(-lattice.rank[states], kind="stable")].reshape(
-            -1, lattice.groups
-        )
-        worth = lattice.gain[states] / lattice.cost[states]
-        if self.problem.ranked:
-            worth = np.minimum.accumulate(worth)
-        return np.asarray(states.ravel()[np.argsort(-worth.ravel(), kind="stable")] - states.min())
+    def allowance(self, snapshot: Snapshot) -> Floats | None:
+        """The most that each cohort should spend at this step in all, if the timing limits it."""
+        step, spent_before = snapshot.step, snapshot.spent - snapshot.spent_today
+        if self.schedule is not None:
+            # Whole people leave change, which later steps may use for one more person.
+            planned = self.schedule[:step] * self.scale
+            dearest = self.problem.treatment_costs[step - 1].max()
+            change = np.clip(planned[:-1].sum() - spent_before, 0, dearest * (1 - 1e-6))
+            return np.asarray(planned[-1] + change * (self.whole and planned[-1] > 0))
+        if self.problem.timing == "evenly":
+            left = np.maximum(self.problem.budget * self.scale - spent_before, 0)
+            return np.asarray(left / max(self.problem.horizon - step, 1))
+        return None
 
-    def within_budget(self, standing: Standing, wanted: Floats) -> Floats:
-        """As many of those wanted as the budget pays for, from the head of the queue."""
-        left, cost, treated = self.left(standing), self.cost(standing.step), np.zeros_like(wanted)
-        queue = self.queue(standing.step)
-        for state in queue[wanted[:, queue].any(axis=0)]:
-            places = np.maximum(left, 0) / cost[state]
-            places = np.floor(places + SLIVER) if self.whole else places
-            treated[:, state] = np.minimum(wanted[:, state], places)
-            left = left - treated[:, state] * cost[state]
-        return treated
-
-    def from_the_top(self, standing: Standing, places: Floats) -> Floats:
-        """Fill `places[cohort, group]`, each group's from the head of its own queue."""
-        queue, groups = self.queue(standing.step), self.problem.grid.groups
-        states = queue[np.argsort(queue % groups, kind="stable")].reshape(groups, -1).T
-        lined_up = standing.waiting.T[states]
-        treated = np.zeros_like(standing.waiting)
-        treated.T[states] = np.clip(places.T - (lined_up.cumsum(axis=0) - lined_up), 0, lined_up)
-        return treated
-
-    def in_order(self, standing: Standing, counts: Floats) -> Floats:
-        """As many in each group, but highest counts first if the problem is ranked."""
-        if not self.problem.ranked:
-            return counts
-        by_group = counts.reshape(len(counts), -1, self.problem.grid.groups).sum(axis=1)
-        return self.from_the_top(standing, by_group)
+    def remaining(self, step: int, waiting: Floats, treated: Floats) -> OverTimeAllocation:
+        """The problem that one cohort has left, with its earlier treatments as constants."""
+        progress = Progress(step, waiting / self.scale, treated / self.scale)
+        return self.problem.with_changes(progress=progress)
 
     @cached_property
-    def _prices(self) -> PricePolicies:
-        return PricePolicies(self.problem.lattice)
+    def _ranked(self) -> Flags:
+        """By group, whether places go to the highest ranks."""
+        populations = (group.population for group in self.problem.all_groups)
+        own = [getattr(population, "treats_in_rank_order", False) for population in populations]
+        by_choice = not beyond_the_budget(self.problem) and self.problem.lattice.treatments == 1
+        return np.asarray(self.problem.ranked | (np.array(own) & by_choice))
 
-    def _by_price(self, standing: Standing) -> Floats:
-        lattice, prices = self.problem.lattice, self._prices
-        if self.caution:
-            later = lattice.step > standing.step
-            prices = PricePolicies(
-                replace(lattice, gains=lattice.gains * (1 - self.caution * later))
-            )
-        return prices.treated(standing.step, standing.waiting, self.left(standing))
+    @cached_property
+    def _order_is_free(self) -> bool:
+        """Whether the best plan under the budget alone treats in rank order of its own accord."""
+        if not self.problem.ranked or outside_theorem(self.problem) is None:
+            return True
+        try:
+            solve_dp(self.problem.with_changes(constraints=(), objective="total"), Settings())
+        except Refusal:
+            return False
+        return True
 
-    def _by_rules(self, standing: Standing, cohort: int) -> Floats:
-        rest = self.remaining(standing, cohort)
-        able = self.left(standing)[cohort] > 0 and standing.waiting[cohort].any()
-        plan = next_plan(rest, self.scale, self.caution or 0) if able else None
-        if plan is None:
-            return np.zeros(standing.waiting.shape[1])
-        return np.round(plan.treated[self.problem.grid.layer(standing.step)] * self.scale)
+    def _by_price(self, snapshot: Snapshot) -> Floats:
+        line, money = self.waiting_list(snapshot.step), self.money_left(snapshot)
+        if (allowance := self.allowance(snapshot)) is not None:
+            money = np.clip(allowance - snapshot.spent_today, 0, money)
+        wanted = treated_at_own_price(self.problem, self.scale, self.markdown, snapshot, money)
+        wanted = line.in_rank_order(snapshot.waiting, wanted)
+        if not self.whole:
+            return wanted
+        treated = line.within(money, line.rounded(wanted))
+        treated += self._with_the_change(snapshot, wanted, treated, money)
+        return line.in_rank_order(snapshot.waiting, treated)
 
-    def _rounded(self, step: int, wanted: Floats) -> Floats:
-        """The nearest whole total, shared along the queue."""
-        queue, rounded = self.queue(step), np.floor(wanted + SLIVER)
-        parts = np.maximum(wanted - rounded, 0)[:, queue]
-        rounded[:, queue] += np.diff(np.floor(parts.cumsum(axis=1) + 0.5), axis=1, prepend=0)
-        return np.asarray(rounded)
+    def _with_the_change(
+        self, snapshot: Snapshot, wanted: Floats, treated: Floats, money: Floats
+    ) -> Floats:
+        """Money too little for the next in line may pay for another group, or another treatment."""
+        line = self.waiting_list(snapshot.step)
+        extra = line.nobody(len(treated))
+        if np.ptp(line.costs) == 0:
+            return extra
+        change = money - cost_of(treated, line.costs)
+        too_dear = line.costs > change[:, None, None] + SLIVER * line.costs
+        turned_away = (too_dear & (wanted > treated + SLIVER)).any(axis=(1, 2))
+        cohorts = np.flatnonzero(turned_away & ~too_dear.all(axis=(1, 2)))
+        if not len(cohorts):
+            return extra
+        others = (snapshot.waiting - treated.sum(axis=1)) * ~too_dear.all(axis=1)
+        rest = replace(snapshot, waiting=others[cohorts])
+        again = treated_at_own_price(self.problem, self.scale, self.markdown, rest, change[cohorts])
+        # Whoever is still wanted gets the best treatment that the change pays for.
+        people = np.minimum(np.ceil(again.sum(axis=1) - SLIVER), rest.waiting)
+        best = np.where(too_dear[cohorts], -np.inf, line.gains).argmax(axis=1)
+        is_best = np.arange(len(line.gains))[:, None] == best[:, None]
+        extra[cohorts] = line.within(change[cohorts], people[:, None] * is_best)
+        return extra
+
+    def _under_constraints(self, snapshot: Snapshot) -> Floats:
+        step, line = snapshot.step, self.waiting_list(snapshot.step)
+        history = snapshot.history(self.problem.lattice.treatments)
+        allowance, treated = self.allowance(snapshot), line.nobody(len(history))
+        able = (self.money_left(snapshot) > 0) & snapshot.waiting.any(axis=1)
+        for cohort in np.flatnonzero(able):
+            rest = self.remaining(step, snapshot.waiting[cohort], history[cohort])
+            limit = None if allowance is None else allowance[cohort] / self.scale
+            if plan := best_plan(rest, self.scale, self.markdown, limit):
+                today = np.atleast_2d(plan.treated)[:, rest.lattice.layer(step)]
+                treated[cohort] = np.round(today * self.scale)
+        return treated

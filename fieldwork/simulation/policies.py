@@ -1,105 +1,152 @@
-"""The policies that re-planning is compared with. Each decides everything in advance."""
+"""The policies that re-planning is compared with. Each decides everything in advance.
+
+A table of `places` holds whole people by step, group and treatment.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...models.arrays import Floats, Ints
 from ...models.over_time.constraints import MaxRounds
 from ...models.over_time.plan import Plan
-from ...models.over_time.queues import fill
-from ..replanning.replanner import SLIVER, Planner, Policy, Standing
-from ..replanning.rules import feasible_plan
+from ...solvers.over_time.given import _planned_schedule
+from ..replanning.constrained import feasible_plan
+from ..replanning.prices import treated_at_own_price
+from ..replanning.replanner import Planner
+from ..replanning.snapshot import Policy, Snapshot
+from ..replanning.waiting_list import SLIVER, totals_by
+from .truth import states_as_seen
+from .world import draw_lots
 
 
 def fixed_plan(planner: Planner, plan: Plan, random: np.random.Generator | None = None) -> Policy:
-    """The plan's thresholds, while the budget lasts. `random` rounds to whole people.
+    """A plan for the planner's own problem, while the money lasts.
 
-    A state that the plan splits gets its planned number of places. Taking the share ρ of whoever
-    comes would leave places empty while people in that very state go without.
+    A state that the plan treats in part gets its planned number of places. Taking the share ρ of
+    whoever comes would leave places empty while people in that very state go without. `random`
+    rounds to whole people.
     """
-    assert plan.policy is not None
-    most = np.where(plan.policy > 1 - SLIVER, np.inf, plan.treated * planner.scale)
+    rule, planned = np.atleast_2d(plan.rule), np.atleast_2d(plan.treated).sum(axis=0)
+    fraction = rule.sum(axis=0)
+    most = np.where(fraction > 1 - SLIVER, np.inf, planned * planner.scale)
+    mix = np.divide(rule, fraction, np.zeros(rule.shape), where=fraction > 0)
+    return _by_state(planner, mix, most, plan.fees, random)
 
-    def treat(standing: Standing) -> Floats:
-        wanted = np.minimum(standing.waiting, most[plan.problem.grid.layer(standing.step)])
+
+def given_plan(planner: Planner, plan: Plan, random: np.random.Generator) -> Policy:
+    """A plan for another problem, while the money lasts, as `evaluate` follows it.
+
+    It treats the plan's fraction of each state. If the plan is for scenarios, or for states of
+    another kind, it follows the plan's schedule of spending.
+    """
+    states = states_as_seen(planner.problem.lattice, plan.problem.lattice)
+    if plan.problem.scenarios or states is None:
+        return by_schedule(planner, scheduled_places(planner, plan))
+    rule = np.atleast_2d(plan.rule)[:, states]
+    return _by_state(planner, rule, np.full(len(states), np.inf), plan.fees, random)
+
+
+def _by_state(
+    planner: Planner,
+    fractions: Floats,
+    most: Floats,
+    fees: float,
+    random: np.random.Generator | None,
+) -> Policy:
+    """Give each treatment to its fraction of those in each state, counting at most `most`."""
+
+    def treat(snapshot: Snapshot) -> Floats:
+        layer, waiting = planner.problem.lattice.layer(snapshot.step), snapshot.waiting[:, None]
+        if not fractions[:, layer].any():
+            return planner.waiting_list(snapshot.step).nobody(len(waiting))
+        wanted = np.minimum(waiting, most[layer]) * fractions[:, layer]
         if random is not None:
-            wanted = np.minimum(np.floor(wanted + random.random(wanted.shape)), standing.waiting)
-        return planner.within_budget(standing, wanted)
+            so_far = np.floor(wanted.cumsum(axis=1) + random.random(waiting.shape))
+            wanted = np.diff(np.minimum(so_far, waiting), axis=1, prepend=0)
+        money = planner.money_left(snapshot) - fees * planner.scale
+        return planner.waiting_list(snapshot.step).within(money, wanted)
 
     return treat
 
 
 def all_at(planner: Planner, step: int) -> Policy:
-    """The whole budget at one step, from the head of the queue."""
-    lattice = planner.problem.lattice
-    worthwhile = lattice.gain[lattice.layer(step)] >= 0
+    """The whole budget at one step, where it does most."""
 
-    def treat(standing: Standing) -> Floats:
-        if standing.step != step:
-            return np.zeros_like(standing.waiting)
-        return planner.within_budget(standing, standing.waiting * worthwhile)
+    def treat(snapshot: Snapshot) -> Floats:
+        line, waiting = planner.waiting_list(snapshot.step), snapshot.waiting
+        if snapshot.step != step or not waiting.any():
+            return line.nobody(len(waiting))
+        money, wanted = planner.money_left(snapshot), waiting[:, None] * (line.gains >= 0)
+        if len(line.gains) > 1:  # who gets which treatment is a question of price
+            wanted = treated_at_own_price(planner.problem, planner.scale, 1.0, snapshot, money)
+            wanted = line.in_rank_order(waiting, line.rounded(wanted) if planner.whole else wanted)
+        return line.within(money, wanted)
 
     return treat
 
 
 def best_single_step(planner: Planner) -> int:
     """The step at which `all_at` does best in a large population."""
-    problem, lattice = planner.problem, planner.problem.lattice
+    large, lattice = replace(planner, whole=False), planner.problem.lattice
 
     def utility(step: int) -> float:
-        states = planner.queue(step) + problem.grid.layer(step).start
-        mass = lattice.mass[states] * (lattice.gain[states] >= 0)
-        covered = fill(mass * lattice.cost[states], np.array(problem.budget))
-        return float(covered * mass @ lattice.gain[states])
+        everyone = lattice.mass[None, lattice.layer(step)] * planner.scale
+        treated = all_at(large, step)(Snapshot(step, everyone, np.zeros(1)))
+        return float((treated * lattice.gains[:, lattice.layer(step)]).sum())
 
-    return max(range(1, problem.horizon + 1), key=utility)
+    return max(range(1, lattice.horizon + 1), key=utility)
 
 
-def places(planner: Planner, one_round: bool = False) -> Floats | None:
-    """The whole people to treat by step and group under the constraints, or None if none fit."""
+def best_places(planner: Planner, one_round: bool = False) -> Floats | None:
+    """The places of the best plan in whole people under the constraints, or None if none fit."""
     rules = [*planner.problem.rules, *[MaxRounds(1)] * one_round]
-    plan = feasible_plan(replace(planner.problem, constraints=rules), planner.scale)
-    return None if plan is None else np.round(plan.by_step_and_group("treated") * planner.scale)
+    plan = feasible_plan(planner.problem.with_changes(constraints=rules), planner.scale)
+    if plan is None:
+        return None
+    treated = np.array(plan.totals("step", "group", "treatment")["treated"])
+    return np.round(treated * planner.scale).reshape(plan.problem.treatment_costs.shape)
 
 
-def equal_places(planner: Planner) -> Floats:
-    """The same share of every group at step 1, as near as whole people and the budget allow."""
-    problem = planner.problem
-    sizes = np.round(problem.sizes * planner.scale)
-    share = min(problem.budget / (problem.sizes @ problem.costs[0]), 1.0)
-    start = Standing.at_start(np.zeros((1, problem.grid.starts[1])))
-    wanted = np.zeros_like(start.waiting)
-    wanted[0, : len(sizes)] = np.diff(np.ceil((share * sizes).cumsum()), prepend=0)
-    table = np.zeros(problem.costs.shape)
-    table[0] = planner.within_budget(start, wanted)[0, : len(sizes)]
-    return table
+def scheduled_places(planner: Planner, plan: Plan) -> Floats:
+    """The places that a plan's spending buys. The change from each step is kept for the next."""
+    people = _planned_schedule(plan) * planner.scale / planner.problem.treatment_costs
+    return np.diff(np.floor(people.cumsum(axis=0) + 1e-6), axis=0, prepend=0)
 
 
-def by_schedule(planner: Planner, schedule: Floats) -> Policy:
-    """Fill `schedule[step − 1, group]` places from the head of each group's queue."""
+def equal_places(planner: Planner, entrants: Ints) -> Floats:
+    """The same share of everyone as they enter, with the treatment that does most for the money."""
+    problem, lattice = planner.problem, planner.problem.lattice
+    best = int((lattice.gains @ lattice.arrivals / (lattice.costs @ lattice.arrivals)).argmax())
+    for_everyone = (entrants * problem.treatment_costs[..., best]).sum()
+    share = min(problem.budget * planner.scale / for_everyone, 1.0)
+    places = np.zeros(problem.treatment_costs.shape)
+    so_far = np.ceil(share * entrants.cumsum() - SLIVER)
+    places[..., best] = np.diff(so_far, prepend=0).reshape(entrants.shape)
+    return places
 
-    def treat(standing: Standing) -> Floats:
-        open_now = np.tile(schedule[standing.step - 1], (len(standing.waiting), 1))
-        return planner.from_the_top(standing, open_now)
+
+def by_schedule(planner: Planner, places: Floats) -> Policy:
+    """Fill each group's places from the front of its line, while the money lasts."""
+
+    def treat(snapshot: Snapshot) -> Floats:
+        line = planner.waiting_list(snapshot.step)
+        wanted = line.fill(snapshot.waiting, places[snapshot.step - 1].T[None])
+        return line.within(planner.money_left(snapshot), wanted)
 
     return treat
 
 
-def by_lottery(schedule: Floats, random: np.random.Generator) -> Policy:
-    """Fill `schedule[step − 1, group]` places with no regard to anyone's signals."""
+def by_lottery(planner: Planner, places: Floats, random: np.random.Generator) -> Policy:
+    """Fill each group's places with no regard to anyone's state, while the money lasts."""
 
-    def treat(standing: Standing) -> Floats:
-        treated = np.zeros_like(standing.waiting)
-        if (open_now := schedule[standing.step - 1]).any():
-            waiting = standing.waiting.reshape(len(treated), -1, len(open_now)).astype(int)
-            others = waiting.sum(axis=1)
-            to_draw = np.minimum(open_now.astype(int), others)
-            for position in range(waiting.shape[1]):
-                others -= waiting[:, position]
-                drawn = random.hypergeometric(waiting[:, position], others, to_draw)
-                treated.reshape(waiting.shape)[:, position] = drawn
-                to_draw -= drawn
-        return treated
+    def treat(snapshot: Snapshot) -> Floats:
+        line, today = planner.waiting_list(snapshot.step), places[snapshot.step - 1].T[None]
+        if not today.any():
+            return line.nobody(len(snapshot.waiting))
+        # Places that cannot be paid for are cut before the draw, so that ranks play no part.
+        paid_for = line.within(planner.money_left(snapshot), line.fill(snapshot.waiting, today))
+        today = totals_by(line.group, paid_for, today.shape[-1]).astype(np.intp)
+        return draw_lots(snapshot.waiting.astype(np.intp), line.group, today, random) * 1.0
 
     return treat

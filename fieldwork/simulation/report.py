@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,13 @@ from ...models.report import Columns, Report, records
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One policy's utility and spending in each cohort, and whether it broke a constraint."""
+    """How one policy fared, with an entry for each cohort.
+
+    Attributes:
+        utility: The problem's objective under the true model, less any penalties.
+        spent: What was taken from the budget, with fees. None for `full_knowledge`.
+        broken: Whether a hard constraint was broken. None if that cannot be rechecked.
+    """
 
     utility: Floats
     spent: Floats | None = None
@@ -22,23 +29,41 @@ class Outcome:
     @classmethod
     def joined(cls, parts: Sequence[Outcome]) -> Outcome:
         """The cohorts of several batches."""
-        fields = zip(*((part.utility, part.spent, part.broken) for part in parts), strict=True)
-        return cls(*(None if f[0] is None else frozen(np.concatenate(f)) for f in fields))  # type: ignore[arg-type]
+
+        def joined(name: str) -> Any:
+            arrays = [getattr(part, name) for part in parts]
+            return None if arrays[0] is None else frozen(np.concatenate(arrays))
+
+        return cls(joined("utility"), joined("spent"), joined("broken"))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Simulation(Report):
-    """`outcomes` by policy. `bound` is the large-population optimum under the true model."""
+    """How each policy fared on the same simulated cohorts.
+
+    Attributes:
+        size: The people in each cohort, late entrants included.
+        cohorts: The number of cohorts.
+        seed: What fixed the random draws.
+        budget: Each cohort's budget.
+        bound: The large-population optimum under the true model, or None if it has none.
+        promised: What the planner's own model expects of its plan.
+        misspecified: Whether the cohorts or the plan came from another model than the planner's.
+        outcomes: Each policy's `Outcome`, by name.
+        scenarios: The scenario from which each cohort was drawn, if there are any.
+        obstacle: Why nothing was simulated, if the problem has no plan in whole people.
+    """
 
     size: int
     cohorts: int
     seed: int
     budget: float
     bound: float | None
-    promised: float | None  # what the planner's own model expects of its plan
+    promised: float | None
     misspecified: bool
     outcomes: Mapping[str, Outcome]
-    obstacle: str | None = None  # why nothing was simulated
+    scenarios: tuple[str, ...] = ()
+    obstacle: str | None = None
 
     @property
     def means(self) -> dict[str, float]:
@@ -67,13 +92,22 @@ class Simulation(Report):
         paired = {name: table.pop(f"lead_{name}")[1:] for name in ("mean", "low", "high")}
         if not any(table["broke_a_constraint"]):
             del table["broke_a_constraint"]
+        leader = "re-planning" if "replanned" in self.outcomes else "the fixed plan"
         return {
             "Utility, with 95% intervals for the mean": table,
-            "The lead of re-planning, on the same cohorts": {
-                "over": table["policy"][1:],
-                **paired,
-            },
+            f"The lead of {leader}, on the same cohorts": {"over": table["policy"][1:], **paired},
+            **({"Mean utility by scenario": self.by_scenario()} if self.scenarios else {}),
         }
+
+    def by_scenario(self) -> Columns:
+        """The cohorts drawn from each scenario, and each policy's mean utility in them."""
+        drawn = {name: np.equal(self.scenarios, name) for name in dict.fromkeys(self.scenarios)}
+        means = {
+            policy: [float(outcome.utility[own].mean()) for own in drawn.values()]
+            for policy, outcome in self.outcomes.items()
+        }
+        counts = [int(own.sum()) for own in drawn.values()]
+        return {"scenario": list(drawn), "cohorts": counts, **means}
 
     def columns(self) -> Columns:
         if not (outcomes := list(self.outcomes.values())):
@@ -96,6 +130,7 @@ class Simulation(Report):
         return {
             **{name: getattr(self, name) for name in names},
             "policies": {row.pop("policy"): row for row in records(self.columns())},
+            **({"scenarios": records(self.by_scenario())} if self.scenarios else {}),
         }
 
 

@@ -1,126 +1,181 @@
 """Finite cohorts, drawn as counts, in which every policy meets the same people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...models.arrays import Floats, Ints
-from ...models.errors import InputError
-from ...models.over_time.problem import OverTimeAllocation
-from ..fitting.grid import Grid
-from ..replanning.replanner import Policy, Standing
+from ...models.over_time.lattice import Lattice
+from ..replanning.snapshot import Policy, Snapshot
+from ..replanning.waiting_list import totals_by
+from .truth import remembering, states_as_seen
 
 
-def with_true_people(problem: OverTimeAllocation, truth: OverTimeAllocation) -> OverTimeAllocation:
-    """The planner's sizes, costs, aims and rules, with the truth's risks, signals and efficacy."""
-    names = [group.name for group in problem.all_groups]
-    true = {group.name: group for group in truth.all_groups}
-    if truth.groups and sorted(true) != sorted(names):
-        raise InputError(
-            f"truth has the groups {list(true)} and the instance {names}. Give the same, or none."
-        )
-    groups = [
-        replace(own, prior=real.prior, signal=real.signal, rates=real.rates)
-        for own in problem.all_groups
-        for real in [true[own.name if truth.groups else "all"]]
-    ]
-    return replace(
-        problem,
-        groups=groups,
-        size=None,
-        prior=None,
-        rates=None,
-        prior_step=truth.prior_step,
-        efficacy=truth.efficacy,
-        ranked=problem.ranked and problem.grid.memory == truth.grid.memory,
-    )
+@dataclass(frozen=True, eq=False)
+class PlayedStep:
+    """What every policy did at one step.
+
+    Attributes:
+        snapshots: What each policy was shown.
+        chosen: Whom they treated, by policy, cohort, treatment and state of the planner's lattice.
+        present: Who was there, by policy, cohort and state of the world's lattice.
+        treated: `chosen`, in the states of the world's lattice.
+    """
+
+    snapshots: list[Snapshot]
+    chosen: Floats
+    present: Ints
+    treated: Ints
 
 
+@dataclass(frozen=True, eq=False)
 class World:
-    """The true chances, on a grid that remembers the latest signal if either model does."""
+    """How people really come, move and fail, and where the planner sees them.
 
-    def __init__(self, planned: OverTimeAllocation, truth: OverTimeAllocation) -> None:
-        self._planned, lattice = planned, truth.lattice
-        grid = self.grid = replace(truth.grid, memory=truth.grid.memory or planned.grid.memory)
-        self._seen = _states_on(planned.grid, grid)
-        true, states = _states_on(truth.grid, grid), np.arange(grid.size)
-        self._gain = lattice.gain[true]
-        self._chances = np.zeros((grid.size, grid.branches + 1))  # of each move, then of failing
-        for warning in (0, 1):
-            moving = lattice.move[truth.grid.latest[true] + warning, true]
-            self._chances[states, grid.latest + warning] = moving
-        self._chances /= np.maximum(self._chances.sum(axis=1, keepdims=True), 1)
-        first = lattice.arrivals.reshape(-1, grid.groups)
-        self._first_warning = np.minimum(first[1] / first.sum(axis=0), 1)
+    Attributes:
+        lattice: The true states, split by whatever else the planner remembers.
+        origin: Each state's number in the truth's own lattice.
+        planned: The planner's states.
+        seen: Each state's number in `planned`.
+    """
 
-    def arrivals(self, sizes: Ints, cohorts: int, random: np.random.Generator) -> Ints:
-        """Step 1's counts, by cohort, position and group."""
-        warned = random.binomial(sizes, self._first_warning, (cohorts, len(sizes)))
-        return np.stack([sizes - warned, warned, 0 * warned][: self.grid.branches], axis=1)
+    lattice: Lattice
+    origin: Ints
+    planned: Lattice
+    seen: Ints
+
+    @classmethod
+    def of(cls, truth: Lattice, planned: Lattice) -> World | None:
+        """The world of this `truth`, or None if the planner has no state for some of its people."""
+        lattice, origin = remembering(truth, planned)
+        seen = states_as_seen(lattice, planned)
+        return None if seen is None else cls(lattice, origin, planned, seen)
+
+    @property
+    def entry_states(self) -> Ints:
+        """The states in which anyone enters."""
+        return np.flatnonzero(self.lattice.arrivals)
+
+    @property
+    def most_moves(self) -> int:
+        """The most numbers that one step draws for one cohort."""
+        lattice = self.lattice
+        return int(np.diff(lattice.starts).max() * (np.diff(lattice.transition.indptr).max() + 1))
+
+    def draw_entrants(self, entrants: Ints, cohorts: int, random: np.random.Generator) -> Ints:
+        """Where `entrants[step − 1, group]` people start, by cohort and each of `entry_states`."""
+        states = self.entry_states
+        cells, drawn = self.lattice.cell[states], np.zeros((cohorts, len(states)), np.intp)
+        for cell in np.unique(cells):
+            chances = self.lattice.arrivals[states[cells == cell]]
+            people = entrants.flat[cell]
+            drawn[:, cells == cell] = random.multinomial(people, chances / chances.sum(), cohorts)
+        return drawn
 
     def play(
-        self, policies: Sequence[Policy], arrivals: Ints, random: np.random.Generator
-    ) -> Iterator[tuple[list[Standing], Floats]]:
-        """After each step, where each policy stands and its benefit by cohort and group.
+        self, policies: Sequence[Policy], entrants: Ints, random: np.random.Generator
+    ) -> Iterator[PlayedStep]:
+        """Run the policies through every step, on the cohorts of `draw_entrants`."""
+        lattice, entry_states = self.lattice, self.entry_states
+        present = np.zeros((len(policies), len(entrants), lattice.starts[1]), np.intp)
+        last: PlayedStep | None = None
+        for step in range(1, lattice.horizon + 1):
+            layer, entering = lattice.layer(step), lattice.step[entry_states] == step
+            present[..., entry_states[entering] - layer.start] += entrants[:, entering]
+            snapshots = self._snapshots(step, present, last)
+            chosen = np.array([act(own) for act, own in zip(policies, snapshots, strict=True)])
+            last = PlayedStep(
+                snapshots, chosen, present, self._picked(step, chosen, present, random)
+            )
+            yield last
+            if step < lattice.horizon:
+                present = self._moved(step, present - last.treated.sum(axis=2), random)
 
-        A treatment is scored at its state's true gain, which has the mean of the person's own
-        utility and less noise.
-        """
-        grid, cohorts = self.grid, len(arrivals)
-        present = np.tile(arrivals.reshape(cohorts, -1), (len(policies), 1, 1))
-        standings = [Standing.at_start(self._as_seen(1, people)) for people in present]
-        for step in range(1, grid.horizon + 1):
-            chosen = [policy(at) for policy, at in zip(policies, standings, strict=True)]
-            treated = self._among(step, np.array(chosen), present, random)
-            benefit = treated * self._gain[grid.layer(step)]
-            if step < grid.horizon:
-                present = self._moved(step, present - treated, random)
-            cost = self._planned.lattice.cost[self._planned.grid.layer(step)]
-            standings = [
-                at.after(counts, cost, self._as_seen(min(step + 1, grid.horizon), people))
-                for at, counts, people in zip(standings, chosen, present, strict=True)
-            ]
-            yield standings, benefit.reshape(len(policies), cohorts, -1, grid.groups).sum(axis=2)
+    def _seen_at(self, step: int) -> Ints | None:
+        """Each of a step's states among the planner's of that step. None if they are the same."""
+        layer = self.planned.layer(step)
+        seen = self.seen[self.lattice.layer(step)] - layer.start
+        return None if np.array_equal(seen, np.arange(layer.stop - layer.start)) else seen
+
+    def _snapshots(self, step: int, present: Ints, last: PlayedStep | None) -> list[Snapshot]:
+        waiting, layer = present.astype(float), self.planned.layer(step)
+        if (seen := self._seen_at(step)) is not None:
+            waiting = totals_by(seen, waiting, layer.stop - layer.start)
+        if last is None:
+            return list(map(Snapshot.at_start, waiting))
+        costs = self.planned.costs[:, self.planned.layer(step - 1)]
+        each = zip(last.snapshots, last.chosen, waiting, strict=True)
+        return [before.after(chosen, costs, people) for before, chosen, people in each]
+
+    def _picked(
+        self, step: int, chosen: Floats, present: Ints, random: np.random.Generator
+    ) -> Ints:
+        """A planner picks blindly among the true states that look alike to it."""
+        counts, seen = chosen.astype(np.intp), self._seen_at(step)
+        return counts if seen is None else draw_lots(present, seen, counts, random)
 
     def _moved(self, step: int, staying: Ints, random: np.random.Generator) -> Ints:
         """Line up each state's people once, and give each policy the first so many of them."""
-        grid, width = self.grid, staying.shape[-1]
-        moved = np.zeros((*staying.shape[:2], width + (grid.branches - 1) * grid.groups), np.intp)
-        held = np.flatnonzero(staying.any(axis=(0, 1)))  # at long horizons, most states are empty
-        staying, chances = staying[..., held], self._chances[grid.layer(step)][held]
+        following = self.lattice.layer(step + 1)
+        width = following.stop - following.start
+        occupied = np.flatnonzero(staying.any(axis=(0, 1)))  # at long horizons, most are empty
+        if not len(occupied) or not width:
+            return np.zeros((*staying.shape[:2], width), np.intp)
+        targets, chances = self._moves_from(occupied + self.lattice.layer(step).start)
+        staying = staying[..., occupied]
         order = staying.argsort(axis=0)
         stretches = np.diff(np.take_along_axis(staying, order, axis=0), axis=0, prepend=0)
-        drawn, back = random.multinomial(stretches, chances).cumsum(axis=0), order.argsort(axis=0)
-        for branch in range(grid.branches):
-            arriving = np.take_along_axis(drawn[..., branch], back, axis=0)
-            moved[..., held + branch * grid.groups] += arriving
-        return moved
+        drawn = random.multinomial(stretches, chances)[..., :-1].cumsum(axis=0)
+        drawn = np.take_along_axis(drawn, order.argsort(axis=0)[..., None], axis=0)
 
-    def _as_seen(self, step: int, people: Ints) -> Floats:
-        """The counts on the planner's grid."""
-        if self.grid == self._planned.grid:
-            return people.astype(float)
-        layer = self._planned.grid.layer(step)
-        seen = np.zeros((len(people), layer.stop - layer.start))
-        np.add.at(seen.T, self._seen[self.grid.layer(step)] - layer.start, people.T)
-        return seen
+        places = np.arange(targets.size), (targets.ravel() - following.start).clip(0)
+        gather = csr_array((np.ones(targets.size, np.intp), places), (targets.size, width))
+        moved = drawn.reshape(staying.shape[0] * staying.shape[1], targets.size) @ gather
+        return np.ascontiguousarray(moved).reshape(*staying.shape[:2], width)
 
-    def _among(self, step: int, chosen: Floats, present: Ints, random: np.random.Generator) -> Ints:
-        """A planner who forgets the latest signal picks blindly between those it would part."""
-        counts, layer = chosen.astype(np.intp), self.grid.layer(step)
-        if self.grid == self._planned.grid:
-            return counts
-        treated = counts[..., self._seen[layer] - self._planned.grid.layer(step).start]
-        warned = np.flatnonzero(self.grid.latest[layer])
-        quiet = warned + self.grid.groups
-        drawn = random.hypergeometric(
-            present[..., warned], present[..., quiet], treated[..., warned]
-        )
-        treated[..., warned] = drawn
-        treated[..., quiet] -= drawn
-        return treated
+    def _moves_from(self, states: Ints) -> tuple[Ints, Floats]:
+        """Each state's successors, and the chance of each and then of failing, padded with 0."""
+        transition = self.lattice.transition
+        first, end = transition.indptr[states, None], transition.indptr[states + 1, None]
+        entries = first + np.arange((end - first).max())
+        real = entries < end
+        targets, chances = np.zeros(real.shape, np.intp), np.zeros((len(states), real.shape[1] + 1))
+        targets[real] = transition.indices[entries[real]]
+        chances[:, :-1][real] = transition.data[entries[real]]
+        return targets, chances / np.maximum(chances.sum(axis=1, keepdims=True), 1)
 
 
-def _states_on(coarse: Grid, fine: Grid) -> Ints:
-    return coarse.index(fine.step, fine.count, fine.latest, fine.group)
+def draw_lots(people: Ints, pool: Ints, places: Ints, random: np.random.Generator) -> Ints:
+    """Give out each pool's places by lottery, as far as it has people.
+
+    Args:
+        people: The people in each state, along the last axis.
+        pool: The pool that each state belongs to.
+        places: The places by treatment and pool, along the last two axes.
+        random: The source of the draws.
+
+    Returns:
+        The winners by treatment and state, along the last two axes.
+    """
+    treatments, pools = places.shape[-2:]
+    winners = np.zeros((*people.shape[:-1], treatments, len(pool)), np.intp)
+    by_pool = np.argsort(pool, kind="stable")
+    turn = np.arange(len(pool)) - np.searchsorted(pool[by_pool], pool[by_pool])
+    for treatment in range(treatments):
+        in_draw = people - winners.sum(axis=-2)
+        not_yet_seen = totals_by(pool, in_draw * 1.0, pools).astype(np.intp)
+        to_draw = np.minimum(places[..., treatment, :], not_yet_seen)
+        for number in range(turn.max(initial=-1) + 1):  # one state from each pool at a time
+            if not to_draw.any():
+                break
+            states = by_pool[turn == number]
+            here, own = in_draw[..., states], pool[states]
+            not_yet_seen[..., own] -= here
+            drawn = random.hypergeometric(here, not_yet_seen[..., own], to_draw[..., own])
+            winners[..., treatment, states] = drawn
+            to_draw[..., own] -= drawn
+    return winners

@@ -6,7 +6,8 @@ from math import comb
 import numpy as np
 import pytest
 
-from forestall.fieldwork.replanning.replanner import Planner, Standing
+from forestall.fieldwork.replanning.replanner import Planner
+from forestall.fieldwork.replanning.snapshot import Snapshot
 from forestall.fieldwork.simulation.simulate import simulate
 from forestall.models import (
     BenefitParity,
@@ -58,11 +59,11 @@ def test_one_search_for_many_cohorts_begins_each_cohorts_own_best_plan(seed):
     random = np.random.default_rng(seed)
     problem = random_problem(random)
     step = int(random.integers(1, problem.horizon))
-    layer, lattice = problem.grid.layer(step), problem.lattice
+    layer, lattice = problem.lattice.layer(step), problem.lattice
     waiting = random.integers(0, 30, (6, layer.stop - layer.start)) * (lattice.mass[layer] > 0)
-    standing = Standing(step, waiting.astype(float), random.uniform(0, 60, 6))
-    chosen = Planner(problem, whole=False, caution=0).replan(standing)
-    for people, spent, now in zip(waiting, standing.spent, chosen, strict=True):
+    snapshot = Snapshot(step, waiting.astype(float), random.uniform(0, 60, 6))
+    chosen = Planner(problem, whole=False, caution=0).replan(snapshot)[:, 0]
+    for people, spent, now in zip(waiting, snapshot.spent, chosen, strict=True):
         start = Progress(step, people, np.zeros(layer.start))
         best = solve(replace(problem, budget=60 - spent, progress=start))
         assert now == pytest.approx(best.treated[layer], abs=1e-7)
@@ -73,11 +74,11 @@ def test_whole_people_are_treated_within_the_budget(seed):
     random = np.random.default_rng(seed)
     problem = random_problem(random)
     step = problem.horizon - 1
-    layer = problem.grid.layer(step)
+    layer = problem.lattice.layer(step)
     waiting = random.integers(5, 60, (50, layer.stop - layer.start)).astype(float)
-    standing = Standing(step, waiting, random.uniform(50, 60, 50))
-    chosen = Planner(problem).replan(standing)
-    left = 60 - standing.spent - chosen @ problem.lattice.cost[layer]
+    snapshot = Snapshot(step, waiting, random.uniform(50, 60, 50))
+    chosen = Planner(problem).replan(snapshot)[:, 0]
+    left = 60 - snapshot.spent - chosen @ problem.lattice.cost[layer]
     assert (chosen == chosen.round()).all() and (chosen <= waiting).all()
     assert left.min() >= -1e-9
     assert left.max() < problem.costs[step - 1].min()  # the last useful step leaves only change
@@ -107,7 +108,7 @@ def test_a_cohort_that_goes_as_expected_keeps_the_plans_value(rule):
     problem = OverTimeAllocation(horizon=5, budget=15, groups=TWO, constraints=[rule])
     plan = solve(problem)
     for step in (2, 4):
-        layer = problem.grid.layer(step)
+        layer = problem.lattice.layer(step)
         progress = Progress(step, plan.present[layer], plan.treated[: layer.start])
         rest = solve(replace(problem, progress=progress))
         assert rest.status == "optimal"
@@ -123,7 +124,7 @@ def test_with_rates_waiting_must_promise_five_percent_more(rules, lead, waits):
     problem = OverTimeAllocation(
         rates=rates, horizon=3, size=100, budget=10, ranked=False, constraints=rules
     )
-    start = Standing.at_start(np.array([[100.0, 0, 0]]))
+    start = Snapshot.at_start(np.array([[100.0, 0, 0]]))
     assert Planner(problem).replan(start).sum() == (0 if waits else 10)
     assert Planner(problem, caution=0).replan(start).sum() == 0
 
@@ -184,8 +185,8 @@ def exact_values(alpha, beta, horizon, people, budget):
     planner = Planner(problem)
 
     def replanned(step, counts, left):
-        standing = Standing(step, np.array([counts], float), np.array([budget - left], float))
-        return [planner.replan(standing)[0].astype(int)]
+        snapshot = Snapshot(step, np.array([counts], float), np.array([budget - left], float))
+        return [planner.replan(snapshot)[0, 0].astype(int)]
 
     case = alpha, beta, horizon, people, budget
     values = finite_value(*case, replanned), finite_value(*case, every_choice)

@@ -26,8 +26,9 @@ PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 6), horizon=6, budget=0.2, pri
 
 def as_rates(problem):
     """The same chain, written with a memory that it does not need."""
-    lattice, layers = problem.lattice, map(problem.grid.layer, range(1, problem.horizon))
-    warning = lattice.move[1] / lattice.move.sum(axis=0)
+    lattice, layers = problem.lattice, map(problem.lattice.layer, range(1, problem.horizon))
+    moves = lattice.transition.data.reshape(-1, 2)
+    warning = moves[:, 1] / moves.sum(axis=1)
     tables = zip(*((lattice.risk[at], warning[at]) for at in layers), strict=True)
     paired = ([np.c_[step, step].tolist() for step in table] for table in tables)
     return replace(problem, prior=None, rates=Rates(lattice.arrivals[1], *paired), ranked=False)
@@ -63,7 +64,7 @@ def test_counts_agree_with_individuals_when_the_planner_is_wrong():
         count += random.random(risk.shape) < 0.1 + 0.8 * risk
         for k in range(step, -1, -1):
             here = active & (count == k)
-            state = PROBLEM.grid.index(step, k)
+            state = PROBLEM.lattice.index(step, k)
             planned = 30 if plan.policy[state] == 1 else 30 * plan.treated[state]
             places = np.minimum(np.floor(planned + random.random(4000)), left)
             treated = here & (here.cumsum(axis=1) <= places[:, None])
@@ -92,15 +93,15 @@ def test_full_knowledge_waits_when_a_later_step_is_cheaper():
 
 
 def test_policies_that_act_alike_meet_the_same_cohorts():
-    def late(standing):
-        return standing.waiting * (standing.step == 4)
+    def late(snapshot):
+        return snapshot.waiting[:, None] * (snapshot.step == 4)
 
-    def early(standing):
-        return np.minimum(standing.waiting, 3)
+    def early(snapshot):
+        return np.minimum(snapshot.waiting[:, None], 3)
 
-    random, world = np.random.default_rng(0), World(PROBLEM, PROBLEM)
-    arrivals = world.arrivals(np.array([200]), 50, random)
-    benefit = sum(gained for _, gained in world.play([late, early, late], arrivals, random))
+    random, world = np.random.default_rng(0), World.of(PROBLEM.lattice, PROBLEM.lattice)
+    entrants = world.draw_entrants(np.array([[200]]), 50, random)
+    benefit = list(world.play([late, early, late], entrants, random))[3].treated
     assert (benefit[0] == benefit[2]).all() and benefit[0].std() > 0
 
 
