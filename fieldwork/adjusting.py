@@ -53,6 +53,8 @@ def adjust(problem: OverTimeAllocation, panel: Panel, step: int) -> Adjusted:
         panel: The records. No row after `step` is read, and no outcome.
         step: The step to decide.
     """
+    if problem.scenarios:  # which allow for several kinds of cohort already
+        return Adjusted(problem, None)
     numbers = group_numbers(problem, panel)[panel.person]
     so_far = np.flatnonzero(panel.step <= np.minimum(step, problem.lattice.last_steps[numbers] - 1))
     now = so_far[panel.step[so_far] == step]

@@ -16,7 +16,8 @@ from ..adjusting import adjust
 from ..locating import group_numbers, place_rows
 from ..panel import Panel
 from ..replanning.checks import in_shares
-from ..replanning.replanner import Planner, Policy
+from ..replanning.replanner import Planner
+from ..replanning.snapshot import Policy
 from ..rosters.choosing import choose
 from ..rosters.history import History
 from ..rosters.situation import Situation
@@ -122,7 +123,9 @@ class PastCohort:
         def policy_at(step: int) -> Policy:
             return planner_for(step).replan
 
-        all_at_start = (self._panel.entry == 1).all()
+        all_at_start = (self._panel.entry == 1).all() and not any(
+            group.arrivals for group in problem.all_groups
+        )
         if self._unconstrained and all_at_start and not self._scored and planner_for(1).budget_only:
             return replay(self._panel, self._steps, by_state(policy_at))
         return self._as_rosters(problem, caution)

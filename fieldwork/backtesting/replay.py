@@ -15,7 +15,7 @@ from ...models.arrays import Flags, Floats, Ints
 from ...models.over_time.problem import OverTimeAllocation
 from ..locating import place_rows
 from ..panel import Panel
-from ..replanning.replanner import Policy, Standing
+from ..replanning.snapshot import Policy, Snapshot
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +88,8 @@ def by_state(policy_at: Callable[[int], Policy]) -> Rule:
         layer = present.problem.lattice.layer(present.step)
         state = present.state - layer.start
         waiting = np.bincount(state, untreated, layer.stop - layer.start).astype(float)
-        standing = Standing(present.step, waiting[None], np.array([spent]))
-        places = policy_at(present.step)(standing)[0]
+        snapshot = Snapshot(present.step, waiting[None], np.array([spent]))
+        places = policy_at(present.step)(snapshot)[0, 0]
         return untreated * covered(state, present.score, untreated, places)
 
     return rule
