@@ -6,10 +6,10 @@ from ..fieldwork.replanning.replanner import CAUTION
 
 
 def add_caution(parser: ArgumentParser) -> None:
-    """--caution."""
+    """Add --caution."""
     parser.add_argument(
         "--caution",
         type=float,
         metavar="SHARE",
-        help=f"mark later benefits down by this (default: {CAUTION} with rates, 0 with a prior)",
+        help=f"mark later benefits down by this (default: {CAUTION} with rates, otherwise 0)",
     )

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...models.arrays import Ints
-from . import deciding
-from .deciding import Decision
+from ..replanning.deciding import Decision, decide
 from .situation import Situation
 
 
@@ -43,15 +42,13 @@ def choose(situation: Situation, seed: int = 0) -> Choice:
     for treatment, places in enumerate(freed):
         places += situation.by_state(gave_up & (history.treatment == treatment))
     waiting = situation.by_state(situation.candidates)
-    decision = deciding.decide(situation.planner, situation.step, waiting, situation.treated, freed)
+    decision = decide(situation.planner, situation.step, waiting, situation.treated, freed)
 
     line = _line(situation, seed)
     states = situation.location.state[line] - layer.start
     ahead_in_state = np.arange(len(line)) - _start_of_run(states)
     # In each state, the treatment that does most goes to the first in line.
-    strongest_first = np.argsort(
-        -situation.problem.lattice.gain[None, layer], axis=0, kind="stable"
-    )
+    strongest_first = np.argsort(-situation.problem.lattice.gains[:, layer], axis=0, kind="stable")
     places = np.take_along_axis(np.rint(decision.counts), strongest_first, axis=0).cumsum(axis=0)
     turn = (ahead_in_state >= places[:, states]).sum(axis=0)
     treatments = np.vstack([strongest_first, np.full(len(waiting), -1)])

@@ -69,8 +69,13 @@ class History:
     def empty(cls, panel: Panel) -> History:
         """The history before the first step."""
         size = len(panel.ids)
-        flags = np.zeros((2, size), bool)
-        return cls(np.full(size, NEVER), np.zeros(size, np.intp), *flags, np.full(size, np.inf))
+        return cls(
+            treated_at=np.full(size, NEVER),
+            treatment=np.zeros(size, np.intp),
+            ruled_out=np.zeros(size, bool),
+            gave_up=np.zeros(size, bool),
+            place_in_line=np.full(size, np.inf),
+        )
 
     @classmethod
     def of(
@@ -89,7 +94,7 @@ class History:
                 continue
             person = directory.find(entry.id, entry.group)
             if entry.had_treatment:
-                history.treated_at[person] = entry.step
+                history.treated_at[person] = entry.step or step
             elif entry.id in ruled_out:
                 history.ruled_out[person] = True
             if entry.had_treatment or (entry.id in unfilled and entry.step == step):

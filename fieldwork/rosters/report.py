@@ -13,7 +13,7 @@ from ...models.ledger import Ledger, LedgerEntry
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 from ..panel import Panel
-from .deciding import Decision
+from ..replanning.deciding import Decision
 from .situation import Situation, count_individuals
 
 _SAME_IN_EVERY_ROW = ("treated_before", "seed")
@@ -70,7 +70,7 @@ class Roster(Report):
         """The ids of those to treat, as the records have them."""
         panel = self.situation.panel
         column = panel.table.columns[panel.table.name_of(panel.names["id"])]
-        return column[panel.row[panel.rows_at(self.step)[self.listed]]]
+        return column[panel.row[self.situation.location.row[self.listed]]]
 
     @property
     def groups(self) -> Sequence[str] | None:
@@ -85,7 +85,7 @@ class Roster(Report):
     @property
     def treated_before(self) -> int:
         """How many were treated before this run."""
-        return round(self.situation.treated.sum())
+        return int(self.situation.treated.sum())
 
     @property
     def unseen(self) -> int:
@@ -165,23 +165,22 @@ class Roster(Report):
 
     def by_state(self) -> Columns:
         """Each state in which anyone is waiting, best first, and how many of them are listed."""
-        situation, grid, lattice = self.situation, self.problem.grid, self.problem.lattice
-        waiting, queue = (
-            situation.by_state(situation.candidates),
-            situation.planner.queue(self.step),
-        )
-        queue = queue[waiting[queue] > 0]
-        queue = queue[np.argsort(grid.group[queue + situation.layer.start], kind="stable")]
-        states = queue + situation.layer.start
-        names = [group.name for group in self.problem.groups]
-        return {
-            **({"group": [names[g] for g in grid.group[states]]} if names else {}),
-            "warnings": grid.count[states],
-            **({"latest": grid.latest[states]} if grid.memory else {}),
-            "waiting": waiting[queue].astype(int),
-            "listed": situation.by_state(self.listed)[queue].astype(int),
+        situation, lattice = self.situation, self.problem.lattice
+        first, waiting = situation.layer.start, situation.by_state(situation.candidates)
+        states = situation.planner.queue(self.step) + first
+        states = states[waiting[states - first] > 0]
+        states = states[np.argsort(lattice.group[states], kind="stable")]
+        columns: dict[str, Any] = {}
+        if self.problem.groups:
+            columns["group"] = [self.problem.groups[g].name for g in lattice.group[states]]
+        for label, values in lattice.labels.items():
+            known = [None if value in (-1, "") else value for value in values[states].tolist()]
+            columns["warnings" if label == "count" else label] = known
+        return columns | {
+            "waiting": waiting[states - first].astype(int),
+            "listed": situation.by_state(self.listed)[states - first].astype(int),
             "risk": lattice.risk[states],
-            "benefit": lattice.gain[states],
+            "benefit": lattice.gains[:, states].max(axis=0),
         }
 
     def fields(self) -> Mapping[str, object]:
@@ -209,10 +208,12 @@ class Roster(Report):
         if panel.grouped:
             columns[names["group"]] = self.groups
         columns[names["step"]] = np.full(len(offers), self.step)
+        if self.problem.lattice.treatments > 1:
+            columns["treatment"] = [offer.treatment for offer in offers]
         if panel.signal_seen.any():
-            columns["warnings"] = panel.count[panel.rows_at(self.step)[self.listed]]
+            columns["warnings"] = panel.count[self.situation.location.row[self.listed]]
         if situation.location.score.any():
-            columns["score"] = situation.location.score[self.listed]
+            columns["score"] = 1 / (1 + np.exp(-situation.location.score[self.listed]))
         return columns | {
             "risk": np.array([offer.risk for offer in offers], float),
             "benefit": np.array([offer.benefit for offer in offers], float),

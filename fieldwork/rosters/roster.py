@@ -56,8 +56,8 @@ def roster(
             budget. With a ledger, it is what was left before this step's first run.
         at: Plan as things stood just after this step's signals, ignoring all that followed. By
             default, the latest step.
-        caution: The share by which later steps' benefits are marked down. By default 0 with a
-            prior, and 0.05 with a fitted model.
+        caution: The share by which later steps' benefits are marked down. By default 0.05
+            with `rates`, and otherwise 0.
         seed: Of the lottery among people who are tied. The default is 0.
         **columns: The names of the panel's columns, as for `Panel.of`: `id`, `step`, `signal`,
             `failed`, `group` and `treated`. By default, those that `fit` stored in the instance.
@@ -88,11 +88,10 @@ def roster(
 
     directory, given = Directory(panel), Ledger() if ledger is None else Ledger.of(ledger)
     _check_not_past(given, now)
-    needs_steps = bool(problem.rules or np.ptp(problem.costs, axis=0).any())
-    lists = read_earlier(earlier, panel, directory, needs_steps or problem.objective != "total")
+    lists = read_earlier(earlier, panel, directory, _steps_matter(problem))
     skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
     past = updated(given, lists, panel, now, skipped)
-    history = History.of(past, directory, panel, now, ())
+    history = History.of(past, directory, panel, now, _treatment_names(problem))
 
     situation = Situation.of(problem, panel, now, history, caution=caution, wound_back=bool(at))
     if budget_left is not None:
@@ -127,6 +126,18 @@ def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
     return now
 
 
+def _steps_matter(problem: OverTimeAllocation) -> bool:
+    """Whether the plan depends on when people were treated, and not only on who was."""
+    costs_vary = bool(np.ptp(problem.costs, axis=0).any())
+    return costs_vary or bool(problem.rules) or problem.objective != "total"
+
+
+def _treatment_names(problem: OverTimeAllocation) -> tuple[str, ...]:
+    """The names that a roster gives its treatments: one blank if there is no choice."""
+    names = tuple(treatment.name for treatment in problem.all_groups[0].treatments)
+    return names if len(names) > 1 else ("",)
+
+
 def _check_not_past(ledger: Ledger, now: int) -> None:
     steps = (entry.step or 0 for entry in ledger.entries if entry.had_treatment or not entry.id)
     if (last := max(steps, default=0)) > now:
@@ -140,7 +151,7 @@ def _next_in_line(situation: Situation, choice: Choice) -> Ints:
     """The positions in the line of the waiting list. A step with no places has none."""
     places = len(choice.people) + situation.treated[:, situation.layer].sum()
     length = max(math.ceil(_WAITING_SHARE * places), _LEAST_WAITING) if places else 0
-    gains = situation.problem.lattice.gain[situation.location.state[choice.line]]
+    gains = situation.problem.lattice.gains.max(axis=0)[situation.location.state[choice.line]]
     return np.flatnonzero((choice.given < 0) & (gains > 0))[:length]
 
 
@@ -151,7 +162,11 @@ def _entries(
     panel, lattice = situation.panel, situation.problem.lattice
     people = choice.line[positions]
     states = situation.location.state[people]
-    risks, benefits = lattice.risk[states].tolist(), lattice.gain[states].tolist()
+    # Someone on the waiting list is shown with the treatment of the last place that was given.
+    usual = choice.treatments[-1] if len(choice.treatments) else 0
+    treatments = np.where(choice.given[positions] < 0, usual, choice.given[positions])
+    names = _treatment_names(situation.problem)
+    risks, benefits = lattice.risk[states].tolist(), lattice.gains[treatments, states].tolist()
     reasons, lotteries = explain(situation, choice, positions)
     groups = panel.groups if panel.grouped else ("",)
     return [
@@ -160,6 +175,7 @@ def _entries(
             situation.step,
             id=panel.ids[person],
             group=groups[panel.group[person]],
+            treatment=names[treatments[at]],
             place=at + 1,
             reason=reasons[at],
             lottery=lotteries[at],

@@ -9,11 +9,12 @@ import numpy as np
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
+from ..adjusting import Adjusted, adjust
 from ..locating import Location, group_numbers, locate
 from ..panel import Panel
 from ..replanning.checks import in_shares
+from ..replanning.deciding import spent
 from ..replanning.replanner import Planner
-from . import deciding
 from .history import History
 
 
@@ -67,21 +68,32 @@ class Situation:
             caution: That of `Planner`.
             wound_back: Whether to ignore failures that the records show after this step's signals.
         """
-        warning = None
+        # Scenarios are the user's own account of how the cohort may differ.
+        adjusted = Adjusted(problem, None) if problem.scenarios else adjust(problem, panel, step)
         entered, groups = panel.entry <= step, group_numbers(problem, panel)
         scale = count_individuals(panel, entered) if in_shares(problem) else 1
-        sizes = np.bincount(groups[entered], minlength=problem.grid.groups)
-        planner = Planner.of(problem, sizes, scale, caution)
+        entrants = np.zeros((step, len(problem.all_groups)), np.intp)
+        np.add.at(entrants, (panel.entry[entered] - 1, groups[entered]), 1)
+        planner = Planner.of(adjusted.problem, entrants, scale, caution)
 
-        location, rows = locate(problem, panel, step), panel.rows_at(step)
+        location = locate(planner.problem, panel, step)
+        rows = location.row
         failed = panel.failed[rows] & ((panel.step[rows] < step) | (not wound_back))
         settled = _in_any_group(panel, (history.treated_at <= step) | history.ruled_out)
         eligible = entered & ~failed & ~settled
         candidates = _one_each(planner, panel, location, eligible & location.active)
         unseen = eligible & ~location.completed & ~_in_any_group(panel, location.active)
-        treated = _treated_by_state(problem, panel, history, step)
         return cls(
-            planner, panel, step, history, location, entered, candidates, unseen, treated, warning
+            planner=planner,
+            panel=panel,
+            step=step,
+            history=history,
+            location=location,
+            entered=entered,
+            candidates=candidates,
+            unseen=unseen,
+            treated=_treated_by_state(planner.problem, panel, history, step),
+            warning=adjusted.warning,
         )
 
     @property
@@ -92,7 +104,7 @@ class Situation:
     @property
     def layer(self) -> slice:
         """This step's states."""
-        return self.problem.grid.layer(self.step)
+        return self.problem.lattice.layer(self.step)
 
     def by_state(self, people: Flags | Ints) -> Floats:
         """How many of some people are in each of this step's states."""
@@ -104,8 +116,8 @@ class Situation:
         treated = self.treated.copy()
         if before_this_step:
             treated[:, self.layer] = 0
-        budget = (deciding.spent(self.planner, treated) + amount) / self.planner.scale
-        planner = replace(self.planner, problem=replace(self.problem, budget=budget))
+        budget = (spent(self.planner, treated) + amount) / self.planner.scale
+        planner = replace(self.planner, problem=self.problem.with_changes(budget=budget))
         return replace(self, planner=planner)
 
 
@@ -123,7 +135,8 @@ def _one_each(planner: Planner, panel: Panel, location: Location, present: Flags
     if count_individuals(panel, present) == len(people):
         return present
     lattice, states = planner.problem.lattice, location.state[people]
-    best_first = people[np.argsort(-lattice.gain[states] / lattice.cost[states], kind="stable")]
+    gain_for_cost = (lattice.gains / lattice.costs).max(axis=0)[states]
+    best_first = people[np.argsort(-gain_for_cost, kind="stable")]
     _, firsts = np.unique(panel.individual[best_first], return_index=True)
     return np.isin(np.arange(len(present)), best_first[firsts])
 
@@ -131,7 +144,7 @@ def _one_each(planner: Planner, panel: Panel, location: Location, present: Flags
 def _treated_by_state(
     problem: OverTimeAllocation, panel: Panel, history: History, step: int
 ) -> Floats:
-    counts = np.zeros((1, problem.grid.size))
+    counts = np.zeros(problem.lattice.gains.shape)
     people = np.flatnonzero(history.treated_at <= step)
     if len(people):
         states = locate(problem, panel, np.minimum(history.treated_at, step)).state[people]

@@ -25,7 +25,9 @@ _ALWAYS = ("step", "id", "status", "reason", "lottery", "run", "rows")
 
 def to_columns(entries: Sequence[LedgerEntry]) -> dict[str, list[Any]]:
     """The table to save. A column that no row uses is left out."""
-    cells = {name: [entry[at] for entry in entries] for at, name in enumerate(LedgerEntry._fields)}
+    cells: dict[str, list[Any]] = {
+        name: [entry[at] for entry in entries] for at, name in enumerate(LedgerEntry._fields)
+    }
     cells["lottery"] = [{True: "yes", False: "no", None: ""}[flag] for flag in cells["lottery"]]
     cells["seed"] = [exact_copy(seed) if len(seed) > 11 else seed for seed in cells["seed"]]
     columns = {name: cells[name] for name in _ORDER}

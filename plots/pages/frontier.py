@@ -19,9 +19,13 @@ _DESIGNS = {
 @page_of.register
 def _frontier(study: Frontier) -> Page:
     if not study.points:
-        return Page(_TITLE, f"No lottery meets the rules. {sentence(study.message)}", {}, {})
+        return Page(_TITLE, "No lottery was found that keeps all of the rules.", {}, {})
     marks = {name: p for name, p in study.marks.items() if name in _DESIGNS and p.sample_size}
     test = study.analysis
+    clusters = (
+        f"People are drawn together by {study.cluster}. Outcomes within one are taken to have a"
+        f" correlation of {amount(study.icc or 0)}, and the people needed allow for that."
+    )
     return Page(
         _TITLE,
         "Giving every place to those most in need does the most good now, but leaves nobody like"
@@ -48,12 +52,13 @@ def _frontier(study: Frontier) -> Page:
                 Bullets(
                     [
                         f"The true effect is {amount(study.effect)}, in the outcome's own units."
-                        " An effect half as large would take four times as many people.",
+                        " An effect half as large would take about four times as many people.",
                         f"With the people shown, the trial has a chance of {percent(test.power)} of"
                         " detecting that effect, and a chance of"
                         f" {percent(test.significance)} of reporting one where there is none.",
                         "The score that measures need is right on average, and the outcome varies"
                         " no more than was stated.",
+                        clusters if study.cluster else None,
                         "Everyone's outcome is recorded, and one person's place does not affect"
                         " another's outcome.",
                         "The same chance for everyone is shown for comparison. It ignores any rules"
@@ -76,7 +81,8 @@ def _finding(marks: dict[str, FrontierPoint]) -> str:
 
 
 def _needed(point: FrontierPoint) -> str:
-    return count(point.sample_size or 0)
+    clusters = f" in {count(point.clusters)} clusters" if point.clusters else ""
+    return count(point.sample_size or 0) + clusters
 
 
 def _height(point: FrontierPoint) -> float:

@@ -4,19 +4,26 @@ from collections import Counter
 
 import numpy as np
 
+from ...fieldwork.locating import group_numbers
 from ...fieldwork.rosters.report import Roster
 from ...models.ledger.entry import CONTROL, CROSSOVER, DECLINED, INELIGIBLE, UNREACHABLE
 from ..canvas import BLUE, ORANGE
 from . import charts, privacy
 from .page import Block, Bullets, Cells, Chart, Page, page_of
-from .rules import describe_rules
-from .words import amount, count, people, percent, sentence
+from .rules import UNLIKE, describe_rules
+from .words import amount, count, people, percent
+
+_TIMING = {
+    "replan": "Part of the budget may be kept for people whose risk will only show later.",
+    "at-once": "The budget is used as early as the rules allow.",
+    "evenly": "The budget is spread evenly over the steps.",
+}
 
 
 @page_of.register
 def _roster(result: Roster) -> Page:
     listed, waiting = len(result.listed), int(result.situation.candidates.sum())
-    rules = describe_rules(result.problem.rules, result.situation.planner.scale)
+    rules = describe_rules(result.problem.rules, result.situation.planner.scale, _small(result))
     spent = result.spent_before + result.spent_now
     blocked = result.obstacle and "Nobody could be listed, since the rules cannot all be kept."
     return Page(
@@ -38,8 +45,18 @@ def _roster(result: Roster) -> Page:
             "Rules": [Bullets(["The budget is never passed. Nobody has two places.", *rules])],
             "Assumptions": [Bullets(_assumptions(result))],
         },
-        warnings=[blocked, sentence(result.warning or "")],
+        warnings=[blocked, UNLIKE if result.warning else None],
     )
+
+
+def _small(result: Roster) -> set[str]:
+    """The names and labels of the model's groups that hold too few people to be named."""
+    situation, groups = result.situation, result.problem.all_groups
+    numbers = group_numbers(result.problem, situation.panel)[situation.entered]
+    sizes: Counter[str] = Counter()
+    for group, size in zip(groups, np.bincount(numbers, minlength=len(groups)), strict=True):
+        sizes.update(dict.fromkeys((group.name, *group.labels.values()), size))
+    return {name for name, size in sizes.items() if size < privacy.SMALLEST}
 
 
 def _method(result: Roster) -> list[Block]:
@@ -62,8 +79,8 @@ def _method(result: Roster) -> list[Block]:
         )
     return [
         "Each person's risk is estimated from their records so far. Places go to those for whom"
-        " help now is expected to do the most good for its cost. Part of the budget may be kept for"
-        " people whose risk will only show later. Staff have the reason for each name on the list.",
+        f" help now is expected to do the most good for its cost. {_TIMING[result.problem.timing]}"
+        " Staff have the reason for each name on the list.",
         contrast,
         lottery if result.offers else None,
     ]
@@ -83,7 +100,9 @@ def _term(result: Roster) -> list[Block]:
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
 
     statuses = Counter(entry.status for entry in entries)
+    kinds = Counter(entry.treatment for entry in entries if entry.had_treatment and entry.treatment)
     others = {
+        **{f"Given {name}": number for name, number in kinds.items()},
         "Declined": statuses[DECLINED],
         "Could not be reached": statuses[UNREACHABLE],
         "Not eligible": statuses[INELIGIBLE],
@@ -92,27 +111,34 @@ def _term(result: Roster) -> list[Block]:
         "Left out, with no record at this step": result.unseen,
     }
     others = {name: number for name, number in others.items() if number}
-    table = Cells({"Others": list(others), "People": list(map(count, others.values()))})
+    table = Cells({"So far": list(others), "People": list(map(count, others.values()))})
     return [Chart(figure, "Places at each step."), table if others else None]
 
 
 def _by_group(result: Roster) -> list[Block]:
-    situation, panel = result.situation, result.situation.panel
+    """A table for the groups, and one for each label that the model's groups carry."""
+    situation, panel, groups = result.situation, result.situation.panel, result.problem.groups
     placed = situation.history.treated_at <= result.step
     placed[result.listed] = True
-    names, (sizes, places) = privacy.merge_small_groups(
-        panel.groups,
-        np.bincount(panel.group, situation.entered),
-        np.bincount(panel.group, placed),
-    )
-    if len(names) < 2:
-        return []
-    columns = {
-        "Group": names,
-        "People": list(map(privacy.rounded, sizes)),
-        "Given a place so far": list(map(privacy.part_of, places, sizes)),
-    }
-    return [Cells(columns), privacy.NOTE]
+    groupings = {"Group": np.array(panel.groups)[panel.group]}
+    numbers = group_numbers(result.problem, panel)
+    for label in dict.fromkeys(label for group in groups for label in group.labels):
+        values = [group.labels.get(label, "(blank)") for group in groups]
+        groupings[f"By {label}"] = np.array(values)[numbers]
+    tables: list[Block] = []
+    for heading, by_person in groupings.items():
+        labels, codes = np.unique(by_person, return_inverse=True)
+        names, (sizes, places) = privacy.merge_small_groups(
+            labels.tolist(), np.bincount(codes, situation.entered), np.bincount(codes, placed)
+        )
+        columns = {
+            heading: names,
+            "People": list(map(privacy.rounded, sizes)),
+            "Given a place so far": list(map(privacy.part_of, places, sizes)),
+        }
+        if len(names) > 1:
+            tables.append(Cells(columns))
+    return [*tables, privacy.NOTE] if tables else []
 
 
 def _assumptions(result: Roster) -> list[str | None]:

@@ -1,6 +1,6 @@
-"""An over-time problem's constraints, as sentences."""
+"""An over-time problem's constraints and timing, as sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -8,6 +8,16 @@ from ...models.constraint import Constraint
 from ...models.over_time.constraints import BUILT_IN
 from .words import amount, listed, percent
 
+TIMINGS = {
+    "replan": "Planning afresh at each step",
+    "at-once": "All places at the start",
+    "evenly": "The same number at each step",
+}
+# The model's own warning can name a small group, so a page has these words in its place.
+UNLIKE = (
+    "This cohort's records are clearly unlike those that the model was learned from, so its risks"
+    " may be off. The people who run the programme should check how the records were made."
+)
 _SENTENCES = {
     "step-cap": "At most {limit} is spent at a step{scope}",
     "step-floor": "At least {minimum} is spent at a step{scope}",
@@ -27,18 +37,29 @@ _SENTENCES = {
 _AMOUNTS = ("limit", "minimum", "amounts", "cost", "people")
 
 
-def describe_rules(rules: Sequence[Constraint], scale: float) -> list[str]:
-    """A sentence for each rule. One unit of the problem's amounts is `scale` people or money."""
+def describe_rules(
+    rules: Sequence[Constraint], scale: float, unnamed: Collection[str]
+) -> list[str]:
+    """A sentence for each rule.
+
+    Args:
+        rules: The constraints.
+        scale: How many people, or how much money, one unit of their amounts is.
+        unnamed: Groups that are too small to name.
+    """
     return [
-        _sentence(rule, scale) + ("." if rule.penalty is None else ", where that costs little.")
+        _sentence(rule, scale, unnamed)
+        + ("." if rule.penalty is None else ", where that costs little.")
         for rule in rules
     ]
 
 
-def _sentence(rule: Constraint, scale: float) -> str:
+def _sentence(rule: Constraint, scale: float, unnamed: Collection[str]) -> str:
     if not isinstance(rule, BUILT_IN) or rule.kind not in _SENTENCES:
         return f"The programme's own rule “{rule.title}” is kept"
     own = vars(rule)
+    if own.get("group") in unnamed:
+        return "A rule for one small group is kept"
     on = [f"{role} {own[role]}" for role in ("group", "treatment") if own.get(role)]
     values = {name: _range(np.multiply(own[name], scale)) for name in _AMOUNTS if name in own}
     return _SENTENCES[rule.kind].format(

@@ -8,7 +8,7 @@ import numpy as np
 
 def count(value: float) -> str:
     """The nearest whole number."""
-    return f"{round(value):,}"
+    return f"{round(value):,}".replace("-", "−")
 
 
 def people(value: float) -> str:

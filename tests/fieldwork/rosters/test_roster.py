@@ -54,7 +54,8 @@ def term(problem, panel):
     return rosters
 
 
-def test_a_share_is_spent_on_whole_active_people_once_each(panel):
+def test_a_share_is_spent_on_whole_active_people_once_each():
+    panel = pd.DataFrame(dict(synthetic_panel(100, 4, signal=Signal(), seed=3).columns))
     listed = pd.concat(week.to_frame() for week in term(PROBLEM, panel))
     assert len(listed) == listed["id"].nunique() == 29
     seen = panel.assign(count=panel.groupby("id")["signal"].cumsum()).merge(listed)
