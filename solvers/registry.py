@@ -11,6 +11,7 @@ from ..models.targeting.problem import LearningTargeting
 from .interface import Answer, Settings, Solver
 from .over_time.certify import certify as certify_plan
 from .over_time.columns import is_faster_than_milp, is_quick_enough_to_check, solve_columns
+from .over_time.dates.solver import is_worth_branching, solve_dates
 from .over_time.dp import solve_dp
 from .over_time.enumeration import solve_enumeration
 from .over_time.milp import solve_full_milp, solve_milp
@@ -53,17 +54,18 @@ OVER_TIME = Family(
     {
         "dp": solve_dp,
         "columns": solve_columns,
+        "dates": solve_dates,
         "enumeration": solve_enumeration,
         "milp": solve_milp,
         "milp-full": solve_full_milp,
         "search": solve_search,
     },
-    automatic=("dp", "columns", "milp"),
-    witnesses=("dp", "enumeration", "milp", "search", "columns"),
+    automatic=("dp", "columns", "dates", "milp"),
+    witnesses=("dp", "enumeration", "milp", "search", "columns", "dates"),
     certify=certify_plan,
     decision_fields=("policy", "present"),
-    worth_trying={"columns": is_faster_than_milp},
-    worth_checking={"columns": is_quick_enough_to_check},
+    worth_trying={"columns": is_faster_than_milp, "dates": is_worth_branching},
+    worth_checking={"columns": is_quick_enough_to_check, "dates": is_worth_branching},
 )
 TARGETING = Family(
     {"dual": solve_dual, "interior": solve_interior, "cvxpy": solve_cvxpy},
