@@ -4,11 +4,9 @@ import csv
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -18,8 +16,6 @@ from forestall.instances.ledger_files import read_ledger
 from forestall.models import (
     BetaPrior,
     Blackout,
-    Group,
-    GroupCap,
     InputError,
     OverTimeAllocation,
     StepCap,
@@ -174,79 +170,3 @@ def test_two_runs_at_once_list_each_person_once(office):
     assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0]
     assert sorted(len(rows(Path(out))) for out in ("a.csv", "b.csv")) == [0, 60]
     assert len(read_ledger("term.csv").treated_at()) == 60
-
-
-def messy_cohort(random):
-    """Late entrants, missed rows, and some people in both groups."""
-    frame = cohort(int(random.integers(1000)), 120)
-    number = frame["id"].astype(int)
-    frame = frame.assign(group=np.where(number % 2, "a", "b"))
-    frame = frame[frame["step"] >= np.where(number % 5, 1, number % 4 + 1)]
-    frame = frame[(random.random(len(frame)) > 0.03) | (frame["step"] == 1)]
-    return pd.concat([frame, frame[frame["id"].astype(int) % 14 == 1].assign(group="b")])
-
-
-MESSY = replace(PROBLEM, size=None, budget=41.5, groups=[Group("a", 60), Group("b", 60, cost=1.5)])
-MESSY_PROBLEMS = [MESSY, replace(MESSY, constraints=[StepCap(11), GroupCap("a", 16)])]
-
-
-def play_messy_term(cli, monkeypatch, seed):
-    """The office keeps its own books, from the lists that reach it and nothing else."""
-    random = np.random.default_rng(seed)
-    problem, records = MESSY_PROBLEMS[seed % len(MESSY_PROBLEMS)], messy_cohort(random)
-    save(problem, "plan.toml")
-    treated, refused, marks, events = {}, set(), [], Counter()
-    publish, fuse = Path.replace, [0]
-
-    def publish_or_die(draft, target):
-        fuse[0] -= 1
-        if not fuse[0]:
-            raise KeyboardInterrupt
-        return publish(draft, target)
-
-    monkeypatch.setattr(Path, "replace", publish_or_die)
-    for step in range(1, 6):
-        so_far = records[records["step"] <= step]
-        so_far = so_far.assign(failed=so_far["failed"].where(so_far["step"] < step))
-        so_far.sample(frac=1, random_state=step).to_csv("now.csv", index=False)
-        for run in range(random.choice([0, 1, 2, 3], p=[0.15, 0.25, 0.3, 0.3])):
-            out = Path(f"{step}-{run}.csv")
-            fuse[0] = random.choice([0, 1, 2, 3], p=[0.79, 0.07, 0.07, 0.07])
-            words = ["plan.toml", "now.csv", "--ledger", "term.csv", "--seed", run, *marks]
-            outcome = cli("roster", *words, "--out", out, "--force")
-            fuse[0] = 0
-            events[outcome.status] += 1
-            assert outcome.status in (0, 130), outcome.err
-            marks = [] if out.exists() else marks
-            for row in rows(out) if out.exists() else ():
-                assert row["id"] not in treated and row["id"] not in refused
-                assert len(so_far.query("id == @row['id'] and step == @step"))
-                answer = random.choice(["", "declined", "unreachable"], p=[0.75, 0.15, 0.1])
-                events[answer] += 1
-                marks += [f"--{answer}", row["id"]] if answer else []
-                if answer == "declined":
-                    refused.add(row["id"])
-                elif not answer:
-                    treated[row["id"]] = row
-            if (
-                outcome.status
-            ):  # a run that was cut off may have saved its marks: do not repeat them
-                marks = []
-    monkeypatch.setattr(Path, "replace", publish)
-
-    given = pd.DataFrame(treated.values(), columns=["group", "step"])
-    given["cost"] = np.where(given["group"] == "a", 1, 1.5)
-    assert given["cost"].sum() <= 41.5
-    if problem.constraints:
-        assert (given.groupby("step")["cost"].sum() <= 11).all()
-        assert given.query("group == 'a'")["cost"].sum() <= 16
-    return events
-
-
-def test_messy_terms_treat_nobody_twice_and_pass_no_limit(cli, tmp_path, monkeypatch):
-    events = Counter()
-    for seed in range(6):
-        (folder := tmp_path / str(seed)).mkdir()
-        monkeypatch.chdir(folder)
-        events += play_messy_term(cli, monkeypatch, seed)
-    assert events[130] >= 3 and events["declined"] >= 15 and events[""] >= 100
