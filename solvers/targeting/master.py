@@ -4,7 +4,7 @@ Importing this module imports highspy.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from ...models.arrays import Floats, Ints
 from ...models.targeting.response import best_probability, variance
 from ..highs import Highs
-from .levels import allowed_ranges
+from .levels import choices_by_person
 from .standard_form import StandardForm
 
 _NEGLIGIBLE = 1e-8  # HiGHS would drop a smaller coefficient, and so make a cut invalid
@@ -34,11 +34,39 @@ class NativeCut:
     hard: bool
 
 
+@dataclass
+class _Equalities:
+    """Rows, and new binary columns for them, gathered so that HiGHS takes them in one call."""
+
+    columns: int
+    places: list[int] = field(default_factory=list)
+    entries: list[float] = field(default_factory=list)
+    starts: list[int] = field(default_factory=lambda: [0])
+    sides: list[float] = field(default_factory=list)
+
+    def new_binaries(self, count: int) -> list[int]:
+        self.columns += count
+        return list(range(self.columns - count, self.columns))
+
+    def add(self, places: list[int], entries: list[float], side: float) -> None:
+        self.places += places
+        self.entries += entries
+        self.starts.append(len(self.places))
+        self.sides.append(side)
+
+    def add_to(self, highs: Highs) -> None:
+        if self.sides:
+            highs.add_columns(np.zeros(self.columns - highs.shape[1]), upper=1, integer=True)
+            shape = (len(self.sides), self.columns)
+            matrix = csr_array((self.entries, self.places, self.starts), shape)
+            highs.add_rows(matrix, self.sides, self.sides)
+
+
 class Master:
     """A relaxation of the problem, so that its optimum is a bound. Each cut makes it tighter.
 
-    Its columns are the standard form's, then the soft rows' overshoots, and last the penalty of any
-    native constraints.
+    Its columns are the standard form's, then the soft rows' overshoots, the penalty of any native
+    constraints, and last any binaries that choose a person's level.
 
     Attributes:
         highs: The program itself.
@@ -67,18 +95,22 @@ class Master:
             offset=scale * form.offset,
             options=options,
         )
+        self._native_penalty = self.highs.shape[1] - 1
         # The people whose variance counts, and is not yet exact at every p that they can take.
         cells = form.cells.count
         self._inexact = (form.cost[:cells] > 0) | (form.matrix[:, :cells].sum(axis=0) > 0)
         if form.cells.are_people:
-            self._add_chords_between_levels()
+            shares = form.cells.variances.diagonal()
+            self._a0, self._a1 = form.people.a0 * shares, form.people.a1 * shares
+            self._use_levels()
 
     def probabilities(self, values: Floats) -> Floats:
         """The p in a solution, where each person is a cell."""
         span = slice(self.form.people.size, 2 * self.form.people.size)
         return values[span].clip(self.form.lower[span], self.form.upper[span])
 
-    def is_exact(self, values: Floats) -> bool:
+    @property
+    def is_exact(self) -> bool:
         """Whether a solution's objective is the true one, and not just the cuts' estimate of it."""
         return self.form.cells.are_people and not self._inexact.any()
 
@@ -115,7 +147,7 @@ class Master:
         """Add what the native constraints were found to imply."""
         people, row = self.form.people.size, np.zeros(self.highs.shape[1])
         row[people : 2 * people] = cut.slopes
-        row[-1] = 0.0 if cut.hard else -self.form.unit
+        row[self._native_penalty] = 0.0 if cut.hard else -self.form.unit
         if size := np.abs(row).max():
             self.highs.add_rows(row / size, upper=-cut.constant / size)
 
@@ -129,22 +161,37 @@ class Master:
         self.highs.add_rows(row, upper=chosen.sum() - 1)
         return True
 
-    def _add_chords_between_levels(self) -> None:
+    def _use_levels(self) -> None:
+        """Tighten the variance of those whose p the integers restrict: see `levels`."""
         who: list[int] = []
         gaps: list[Floats] = []
-        for person, ranges in allowed_ranges(self.form):
-            if self._inexact[person] and len(ranges) > 1:
-                who += [person] * (len(ranges) - 1)
-                gaps.append(ranges.ravel()[1:-1])
-                self._inexact[person] = np.ptp(ranges, axis=1).max() > 1e-12
+        equalities = _Equalities(self.highs.shape[1])
+        for person, integers, choices in choices_by_person(self.form):
+            if not self._inexact[person]:
+                continue
+            if not choices.are_levels:
+                who += [person] * (len(choices.ranges) - 1)
+                gaps.append(choices.ranges.ravel()[1:-1])
+                continue
+            self._inexact[person] = False
+            a0, a1 = self._a0[person], self._a1[person]
+            if choices.reciprocals is not None:
+                *factors, constant = np.array([a1, a0]) @ choices.reciprocals
+                equalities.add([person, *integers], [-1.0, *factors], -constant)
+                continue
+            chosen = equalities.new_binaries(len(choices.combinations))
+            equalities.add(chosen, [1.0] * len(chosen), 1.0)
+            equalities.add([person, *chosen], [-1.0, *variance(a0, a1, choices.least)], 0.0)
+            for integer, values in zip(integers, choices.combinations.T, strict=True):
+                equalities.add([integer, *chosen], [-1.0, *values], 0.0)
+        equalities.add_to(self.highs)
         if who:
             ends = np.concatenate(gaps)
             self._add_chords(np.array(who), ends[::2], ends[1::2])
 
     def _add_chords(self, who: Ints, left: Floats, right: Floats) -> None:
         """Keep each one's variance above the line through its values at `left` and `right`."""
-        people, shares = self.form.people, self.form.cells.variances.diagonal()
-        a0, a1 = (people.a0 * shares)[who], (people.a1 * shares)[who]
+        people, a0, a1 = self.form.people, self._a0[who], self._a1[who]
         height = variance(a0, a1, left)
         slope = a0 / ((1 - left) * (1 - right)) - a1 / (left * right)
         size = np.clip(height, 1.0, 1 / _NEGLIGIBLE)

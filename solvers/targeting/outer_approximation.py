@@ -101,7 +101,7 @@ class _Search:
     def run(self) -> Outcome:
         """Alternate between HiGHS and the continuous solver until the gap is closed."""
         tried: dict[bytes, Outcome] = {}
-        gap = _FIRST_GAP
+        gap = _GAP / 2 if self.master.is_exact else _FIRST_GAP
         while not self._is_done():
             solution = self._solve_master(gap)
             if solution.values is None:
@@ -155,8 +155,8 @@ class _Search:
     def _solve_master(self, gap: float) -> Solution:
         master, unit = self.master, self.master.unit
 
-        def report(values: Floats, objective: float, bound: float | None) -> None:
-            exact = master.is_exact(values) and not self.problem.program.natives
+        def report(_values: Floats, objective: float, bound: float | None) -> None:
+            exact = master.is_exact and not self.problem.program.natives
             self.raise_bound(None if bound is None else bound * unit)
             self._report(min(self.objective, objective * unit if exact else np.inf))
 
