@@ -27,7 +27,7 @@ class BackendResult:
     solved: bool = False  # whether the variables hold a solution
     bound: float | None = None
     message: str = ""
-    at_own_limit: bool = False  # whether a limit in the options stopped it
+    at_own_limit: bool = False  # whether a limit other than time stopped it
     nodes: int | None = None
     compile_seconds: float = 0.0
 

@@ -33,7 +33,7 @@ def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
     """
     if not problem.program.has_integers:
         return _solve_accurately(problem, settings)
-    from .backend import takes_integers
+    from .backend import backend_name, takes_integers
     from .outer_approximation import choose_integers
 
     if takes_integers(settings):
@@ -41,7 +41,9 @@ def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
     options = None
     if fields.plain(settings.backend or "") == "highs":
         options, settings = settings.options, replace(settings, backend=None, options={})
-    return choose_integers(problem, partial(_solve_continuous, problem), settings, options=options)
+    solve_continuous = partial(_solve_continuous, problem)
+    by_group = backend_name(settings) == "CLARABEL"
+    return choose_integers(problem, solve_continuous, settings, by_group=by_group, options=options)
 
 
 def to_cvxpy(problem: LearningTargeting) -> Any:
@@ -79,7 +81,8 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
         ended = model.solve(settings, tight=near is not None)
         answer = _answer(model, ended)
         building += ended.compile_seconds
-        if not retries_left or ended.at_own_limit or settings.out_of_time:
+        at_users_limit = ended.at_own_limit and settings.options
+        if not retries_left or at_users_limit or settings.out_of_time:
             break
         if recheck(problem, answer, "cvxpy").status is not Status.INACCURATE:
             break
@@ -92,7 +95,7 @@ def _solve_continuous(
 ) -> Answer:
     """Solve with the named variables fixed, and with any other integers free to be fractions."""
     from .convex_model import ConvexModel
-    from .outer_approximation import AnswerWithCut
+    from .master import AnswerWithCut
 
     model = ConvexModel(problem, fixed=fixed)
     ended = model.solve(settings, tight=True)
@@ -100,7 +103,7 @@ def _solve_continuous(
     if not problem.program.natives or answer.stopped_early:
         return answer
     cut = model.native_cut() if ended.solved else model.separating_cut(settings)
-    return AnswerWithCut(**vars(answer), cut=cut)
+    return AnswerWithCut(**vars(replace(answer, prices=model.prices())), cut=cut)
 
 
 def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answer:

@@ -137,7 +137,8 @@ class ConvexModel:
         nearest = cp.Problem(cp.Minimize(cp.norm1(distance)), [*others, link])
         if not run(nearest, settings, tight=True).solved or link.dual_value is None:
             return None
-        return NativeCut(link.dual_value, -float(link.dual_value @ self._copy.value), hard=True)
+        slopes = link.dual_value * self.unit  # in the same units as this solve's `prices`
+        return NativeCut(slopes, -float(slopes @ self._copy.value), hard=True)
 
     @cached_property
     def _variances(self) -> list[tuple[Floats, Ints, Any]]:

@@ -34,7 +34,7 @@ def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
     if program.has_integers:
         from .outer_approximation import choose_integers
 
-        answer = choose_integers(problem, solve_continuous, settings, by_group=True)
+        answer = choose_integers(problem, solve_continuous, settings)
     else:
         answer = solve_continuous({}, settings)
     return replace(answer, build_seconds=building)

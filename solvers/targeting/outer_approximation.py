@@ -17,9 +17,10 @@ from ...models.targeting.problem import LearningTargeting
 from ..audit import FEASIBILITY
 from ..highs import Solution
 from ..interface import Answer, Outcome, Settings
-from .master import Master, NativeCut
+from .master import Master
+from .master_by_group import MasterByGroup
+from .master_by_person import MasterByPerson
 from .recheck import recheck
-from .standard_form import StandardForm
 
 _GAP = 2e-7  # relative; the search ends here, well inside what counts as optimal
 _FIRST_GAP = 1e-3  # the first cuts are rough, so a closer solve of them would be wasted
@@ -27,13 +28,6 @@ _GRACE = 0.5  # seconds past the deadline in which to turn the last integers int
 
 ContinuousSolver = Callable[[Mapping[str, Floats], Settings], Answer]
 """Solves with the named variables fixed, and with any other integers free to be fractions."""
-
-
-@dataclass(frozen=True, eq=False)
-class AnswerWithCut(Answer):
-    """A continuous solve's answer, with what it learnt about the native constraints."""
-
-    cut: NativeCut | None = None
 
 
 def with_grace(settings: Settings) -> Settings:
@@ -47,7 +41,7 @@ def choose_integers(
     solve_continuous: ContinuousSolver,
     settings: Settings,
     *,
-    by_group: bool = False,
+    by_group: bool = True,
     options: Mapping[str, Any] | None = None,
 ) -> Answer:
     """Search for the best integers, and return the best design with a bound.
@@ -56,16 +50,18 @@ def choose_integers(
         problem: A problem with integer variables.
         solve_continuous: The method for everything else.
         settings: The deadline, and where to report progress.
-        by_group: Whether to cut whole groups at once where no row is on single people, which keeps
-            HiGHS's program small. `solve_continuous` must then prove infeasibility by prices.
+        by_group: Whether whole groups may be cut at once. `solve_continuous` must then give
+            accurate prices, and where it finds no design they must be the proof.
         options: HiGHS's own options.
     """
     relaxed = solve_continuous({}, settings)
     if relaxed.decision is None or relaxed.stopped_early:
         return Answer(None, relaxed.prices, outcome=relaxed.outcome, message=relaxed.message)
-    master = Master(StandardForm.of(problem.program, by_group=by_group), options or {})
-    search = _Search(problem, master, solve_continuous, settings, "mip_rel_gap" in (options or {}))
-    search.learn_from(relaxed, first=True)
+    options = options or {}
+    master: Master | None = MasterByGroup.of(problem.program, options) if by_group else None
+    master = master or MasterByPerson(problem.program, options)
+    master.learn(relaxed, None)
+    search = _Search(problem, master, solve_continuous, settings, "mip_rel_gap" in options)
     search.raise_bound(recheck(problem, replace(relaxed, bound=None), "").bound)
     try:
         outcome = search.run()
@@ -114,7 +110,7 @@ class _Search:
                 if answer.stopped_early:
                     return answer.outcome
                 tried[key] = answer.outcome
-                self._add_cuts(answer, solution.values)
+                self.master.learn(answer, solution.values)
                 # There is no use in solving the cuts more closely than they fit the variance.
                 misfit = 1 - (solution.objective or 0.0) * self.master.unit / (objective or np.inf)
                 gap = float(np.clip(0.1 * abs(misfit), _GAP / 2, _FIRST_GAP))
@@ -128,17 +124,6 @@ class _Search:
                 self.message = solution.message
                 return "finished" if solution.outcome == "failed" else solution.outcome
         return "finished"
-
-    def learn_from(self, answer: Answer, *, first: bool = False) -> None:
-        """Add the cuts that keep HiGHS from underrating this answer's integers again."""
-        if isinstance(answer, AnswerWithCut) and answer.cut is not None:
-            self.master.add_native_cut(answer.cut)
-        if not self.master.form.cells.are_people:
-            feasible = answer.outcome != "infeasible"
-            self.master.add_price_cuts(answer.prices, feasible=feasible, first=first)
-        elif answer.decision is not None:
-            in_trial = answer.decision[self.problem.program.view.interval.rows]
-            self.master.add_tangents(in_trial, first=first)
 
     def raise_bound(self, bound: float | None) -> None:
         """Keep this bound if it is the best yet."""
@@ -156,9 +141,8 @@ class _Search:
         master, unit = self.master, self.master.unit
 
         def report(_values: Floats, objective: float, bound: float | None) -> None:
-            exact = master.is_exact and not self.problem.program.natives
             self.raise_bound(None if bound is None else bound * unit)
-            self._report(min(self.objective, objective * unit if exact else np.inf))
+            self._report(min(self.objective, objective * unit if master.is_exact else np.inf))
 
         if not self.gap_is_given:
             master.highs.set_options({"mip_rel_gap": 1.0 if self.settings.any_feasible else gap})
@@ -198,12 +182,6 @@ class _Search:
             self.best, self.objective = answer, design.objective
         self._report(self.objective)
         return design.objective
-
-    def _add_cuts(self, answer: Answer, values: Floats) -> None:
-        if not self._is_done():
-            self.learn_from(answer)
-            if self.master.form.cells.are_people and answer.decision is None:
-                self.master.add_tangents(self.master.probabilities(values))
 
     def _report(self, objective: float) -> None:
         self.settings.progress(objective if np.isfinite(objective) else None, self.bound)
