@@ -2,7 +2,7 @@
 
 CVXPY's statuses do not say which limit stopped a solver, and it reports no bound. So each known
 backend has a function here that reads both from the solver's own result. The tests run every one
-that is installed, and pyproject.toml bounds the versions of CVXPY and Clarabel.
+that is installed, and pyproject.toml bounds CVXPY's version.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,11 +12,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.reductions.solvers.conic_solvers.scip_conif import SCIP
 
 from ...models import fields
 from ...models.errors import InputError, Refusal
 from ..interface import Outcome, Settings
+from .prompt_solvers import prompt_solver
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class BackendResult:
 
     outcome: Outcome
     solved: bool = False  # whether the variables hold a solution
-    bound: float | None = None
+    accurate: bool = False  # whether the solver met its own tolerances
+    bound: float | None = None  # of a search; other solves prove theirs by prices
     message: str = ""
     at_own_limit: bool = False  # whether a limit other than time stopped it
     nodes: int | None = None
@@ -37,7 +38,7 @@ class _Ending:
     """What a solver's own result says, beyond CVXPY's status."""
 
     stopped_by: Outcome | None = None  # "failed" for a limit other than time
-    gap: float = np.inf  # from its objective down to its bound
+    gap: float = np.inf  # from its objective down to the bound of its search
     nodes: int | None = None
 
 
@@ -53,9 +54,7 @@ class _Backend:
 
 def _clarabel_ending(raw: Any) -> _Ending:
     limits: dict[str, Outcome] = {"MaxTime": "time_limit", "MaxIterations": "failed"}
-    solved = str(raw.status) == "Solved"
-    gap = abs(raw.obj_val - raw.obj_val_dual) if solved else np.inf
-    return _Ending(limits.get(str(raw.status)), gap)
+    return _Ending(limits.get(str(raw.status)))
 
 
 def _scs_ending(raw: Any) -> _Ending:
@@ -66,7 +65,7 @@ def _scs_ending(raw: Any) -> _Ending:
         "interrupted": "interrupted",
     }
     stopped_by = next((outcome for word, outcome in limits.items() if word in status), None)
-    return _Ending(stopped_by, abs(raw["info"]["gap"]) if status == "solved" else np.inf)
+    return _Ending(stopped_by)
 
 
 def _scip_ending(raw: Any) -> _Ending:
@@ -83,23 +82,19 @@ def _gurobi_ending(raw: Any) -> _Ending:
     limits: dict[int, Outcome] = {9: "time_limit", 11: "interrupted"}
     limits |= dict.fromkeys((7, 8, 10, 15, 16, 17), "failed")  # iterations, nodes, memory ...
     if not model.IsMIP:
-        converged = model.Status == 2
-        gap = model.Params.BarQCPConvTol * (1 + abs(model.ObjVal)) if converged else np.inf
-        return _Ending(limits.get(model.Status), gap)
+        return _Ending(limits.get(model.Status))
     gap = model.ObjVal - model.ObjBound if model.SolCount else np.inf
     return _Ending(limits.get(model.Status), gap, int(model.NodeCount))
 
 
 def _cplex_ending(raw: Any) -> _Ending:
-    model, solution = raw["model"], raw["model"].solution
+    solution = raw["model"].solution
     status = solution.get_status()
     limits: dict[int, Outcome] = dict.fromkeys((11, 107, 108), "time_limit")
     limits |= dict.fromkeys((13, 113, 114), "interrupted")
     limits |= dict.fromkeys((10, 25, 104, 105, 106, 111, 112, 131, 132), "failed")
     if status < 100:  # the codes of a continuous solve
-        tolerance = model.parameters.barrier.qcpconvergetol.get()
-        gap = tolerance * (1 + abs(solution.get_objective_value())) if status == 1 else np.inf
-        return _Ending(limits.get(status), gap)
+        return _Ending(limits.get(status))
     gap = np.inf
     if solution.is_primal_feasible():
         gap = solution.get_objective_value() - solution.MIP.get_best_objective()
@@ -166,7 +161,7 @@ def run(model: Any, settings: Settings, *, tight: bool = False) -> BackendResult
         return BackendResult("time_limit")
     began = perf_counter()
     try:
-        solver = _PromptScip(settings) if name == "SCIP" else name
+        solver = prompt_solver(name, settings)
         data, chain, inverse = model.get_problem_data(solver, solver_opts={})
     except cp.SolverError as error:
         raise Refusal(f"{name} cannot solve a conic program. Use CLARABEL or SCS.") from error
@@ -218,11 +213,11 @@ def _interpret(name: str, status: str, ending: _Ending) -> BackendResult:
     solved = status in cp.settings.SOLUTION_PRESENT
     if ending.stopped_by in ("time_limit", "interrupted"):
         return BackendResult(ending.stopped_by, solved)
-    if ending.stopped_by == "failed" or (status == cp.USER_LIMIT and ending.gap == np.inf):
+    if ending.stopped_by == "failed" or (status == cp.USER_LIMIT and name not in _BACKENDS):
         message = f"{name} stopped at a limit of its own, such as the number of iterations."
         return BackendResult("failed", solved, message=message, at_own_limit=True)
     if solved:  # the recheck says how accurately
-        return BackendResult("finished", solved)
+        return BackendResult("finished", solved, accurate=status == cp.OPTIMAL)
     if status == cp.INFEASIBLE:
         return BackendResult("infeasible")
     return BackendResult("failed", message=f"{name} gave up, with the status {status}.")
@@ -234,37 +229,3 @@ def _infeasible_or_unbounded(model: Any, settings: Settings) -> BackendResult:
         return BackendResult("infeasible")
     found = run(cp.Problem(cp.Minimize(0), model.constraints), settings)
     return replace(found, outcome="unbounded" if found.solved else found.outcome, solved=False)
-
-
-class _PromptScip(SCIP):  # type: ignore[misc]
-    """CVXPY's SCIP, which builds its model in linear time and within the deadline.
-
-    The original goes through the whole matrix for each cone: minutes, for a few thousand people.
-    """
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._settings, self._limits, self._matrix = settings, dict[str, Any](), None
-
-    def name(self) -> str:
-        return "FORESTALL_SCIP"  # CVXPY wants a custom solver to have a name of its own
-
-    def solve_via_data(
-        self, data: Any, warm_start: bool, verbose: bool, options: Any, cache: Any = None
-    ) -> Any:
-        self._limits, self._matrix = options["scip_params"], data["A"].tocsr()
-        return super().solve_via_data(data, warm_start, verbose, options, cache)
-
-    def add_model_soc_constr(self, model: Any, variables: Any, rows: Any, A: Any, b: Any) -> Any:
-        if self._settings.out_of_time:
-            raise TimeoutError
-        if "limits/time" in self._limits:  # SCIP's own clock leaves out the building
-            seconds = min(self._limits["limits/time"], self._settings.seconds_left)
-            self._limits["limits/time"] = seconds
-        matrix: Any = self._matrix
-        entries = {
-            (row, matrix.indices[at]): matrix.data[at]
-            for row in rows
-            for at in range(matrix.indptr[row], matrix.indptr[row + 1])
-        }
-        return super().add_model_soc_constr(model, variables, rows, entries, b)

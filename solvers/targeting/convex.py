@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...models import fields
 from ...models.arrays import Floats
 from ...models.errors import require
 from ...models.result import Status
 from ...models.targeting.problem import LearningTargeting
 from ..interface import Answer, Settings
-from .recheck import recheck
+from .cuts import AnswerWithCut
+from .recheck import bound_with_cut, recheck
 
 if TYPE_CHECKING:
     from .backend import BackendResult
@@ -31,16 +31,18 @@ def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
     SCIP, Gurobi and CPLEX search any integers themselves. With other backends HiGHS does, through
     tangent cuts, and the backend "highs" sends the options there.
     """
-    if not problem.program.has_integers:
-        return _solve_accurately(problem, settings)
     from .backend import backend_name, takes_integers
-    from .outer_approximation import choose_integers
 
+    has_integers, options = problem.program.has_integers, None
+    # Looking for a conflict may drop the constraint that had the integers.
+    if backend_name(settings) == "HIGHS" and (has_integers or settings.any_feasible):
+        options, settings = settings.options, replace(settings, backend=None, options={})
+    if not has_integers:
+        return _solve_accurately(problem, settings)
     if takes_integers(settings):
         return _solve_with_integers(problem, settings)
-    options = None
-    if fields.plain(settings.backend or "") == "highs":
-        options, settings = settings.options, replace(settings, backend=None, options={})
+    from .outer_approximation import choose_integers
+
     solve_continuous = partial(_solve_continuous, problem)
     by_group = backend_name(settings) == "CLARABEL"
     return choose_integers(problem, solve_continuous, settings, by_group=by_group, options=options)
@@ -76,10 +78,12 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
     near, building = None, 0.0
     for retries_left in range(_RETRIES, -1, -1):
         began = perf_counter()
-        model = ConvexModel(problem, near=near)
+        model = ConvexModel(problem, fixed={}, near=near)
         building += perf_counter() - began
         ended = model.solve(settings, tight=near is not None)
         answer = _answer(model, ended)
+        if problem.program.natives and ended.solved and (cut := model.native_cut()):
+            answer = replace(answer, bound=bound_with_cut(problem, answer, cut))
         building += ended.compile_seconds
         at_users_limit = ended.at_own_limit and settings.options
         if not retries_left or at_users_limit or settings.out_of_time:
@@ -94,16 +98,34 @@ def _solve_continuous(
     problem: LearningTargeting, fixed: Mapping[str, Floats], settings: Settings
 ) -> Answer:
     """Solve with the named variables fixed, and with any other integers free to be fractions."""
-    from .convex_model import ConvexModel
-    from .master import AnswerWithCut
-
-    model = ConvexModel(problem, fixed=fixed)
-    ended = model.solve(settings, tight=True)
+    model, ended = _solve_twice(problem, fixed, settings)
     answer = _answer(model, ended)
     if not problem.program.natives or answer.stopped_early:
         return answer
     cut = model.native_cut() if ended.solved else model.separating_cut(settings)
     return AnswerWithCut(**vars(replace(answer, prices=model.prices())), cut=cut)
+
+
+def _solve_twice(
+    problem: LearningTargeting, fixed: Mapping[str, Floats], settings: Settings
+) -> tuple[ConvexModel, BackendResult]:
+    """Solve tightly with these variables fixed; and again, around the answer, if that is in doubt.
+
+    Integers hide the gap from the recheck, so the solver's own status has to decide.
+    """
+    from .convex_model import ConvexModel
+
+    model = ConvexModel(problem, fixed=fixed)
+    ended = model.solve(settings, tight=True)
+    if ended.outcome not in ("finished", "failed"):
+        return model, ended
+    near = model.solution() if ended.solved else np.full(model.people.size, 0.01)
+    if ended.accurate and 0.01 < near.min() <= near.max() < 0.99:
+        return model, ended
+    second = ConvexModel(problem, fixed=fixed, near=near)
+    again = second.solve(settings, tight=True)
+    is_better = again.accurate or not ended.solved
+    return (second, again) if is_better else (model, ended)
 
 
 def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answer:
@@ -117,9 +139,8 @@ def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answ
         return found
     integers = (block.name for block in problem.program.variables if block.integer)
     fixed = {name: found.auxiliaries[name].round() for name in integers}
-    model = ConvexModel(problem, fixed=fixed)
     clarabel = replace(with_grace(settings), backend=None, options={})
-    exact = _answer(model, model.solve(clarabel, tight=True))
+    exact = _answer(*_solve_twice(problem, fixed, clarabel))
     if exact.outcome == "finished":
         found = replace(
             found, decision=exact.decision, prices=exact.prices, auxiliaries=exact.auxiliaries

@@ -1,11 +1,9 @@
 """Program (1), written in CVXPY. Importing this module imports CVXPY."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -20,10 +18,8 @@ from ...models.targeting.response import Values
 from ..interface import Settings
 from .backend import BackendResult, run
 from .blocks import blocks_in_use, decision_from
+from .cuts import NativeCut
 from .natives import native_rows
-
-if TYPE_CHECKING:
-    from .master import NativeCut
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +115,6 @@ class ConvexModel:
 
     def native_cut(self) -> NativeCut | None:
         """The tangent to the native constraints' penalty, at the last solution."""
-        from .master import NativeCut
-
         if self._link.dual_value is None:
             return None
         slopes = self._link.dual_value * self.unit
@@ -129,8 +123,6 @@ class ConvexModel:
 
     def separating_cut(self, settings: Settings) -> NativeCut | None:
         """A plane between the p that the native constraints allow and the p that the rest do."""
-        from .master import NativeCut
-
         distance = cp.Variable(self.people.size)
         link = self.p - self._copy == distance
         others = [constraint for constraint in self.constraints if constraint is not self._link]

@@ -5,7 +5,6 @@ Importing this module imports highspy.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,25 +17,6 @@ from ..interface import Answer
 from .standard_form import StandardForm
 
 NEGLIGIBLE = 1e-8  # HiGHS would drop a much smaller coefficient, and so make a cut invalid
-
-
-@dataclass(frozen=True, eq=False)
-class NativeCut:
-    """What the native constraints imply: `slopes @ p + constant` is at most their penalty.
-
-    If `hard`, it is at most 0. Here p is for the people in the trial.
-    """
-
-    slopes: Floats
-    constant: float
-    hard: bool
-
-
-@dataclass(frozen=True, eq=False)
-class AnswerWithCut(Answer):
-    """A continuous solve's answer, with what it learnt about the native constraints."""
-
-    cut: NativeCut | None = None
 
 
 class Master(ABC):

@@ -18,11 +18,17 @@ from ...models.targeting.response import Values, best_probability, variance
 from ...models.targeting.view import TargetingView
 from ..audit import price_rows
 from ..interface import Answer
-from .master import NEGLIGIBLE, AnswerWithCut, Master
+from .cuts import AnswerWithCut
+from .master import NEGLIGIBLE, Master
 from .standard_form import StandardForm
 
 FEW_PEOPLE = 300  # up to here, rows on single people are better kept in HiGHS's program
 _FIRST_CHARGES = (0.01, 0.03, 0.1, 0.3, 1, 3, 30)  # changes, as shares of the relaxation's charges
+# The program is small and is solved many times, so these searches cost more than they find.
+_NO_HEURISTICS = {
+    f"mip_heuristic_run_{name}": False
+    for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")
+}
 
 
 class MasterByGroup(Master):
@@ -31,7 +37,7 @@ class MasterByGroup(Master):
     def __init__(
         self, form: StandardForm, outside: Program[TargetingView], options: Mapping[str, Any]
     ) -> None:
-        super().__init__(form, options)
+        super().__init__(form, {**_NO_HEURISTICS, **options})
         self._outside = outside
 
     @classmethod

@@ -13,8 +13,9 @@ from ...models.targeting.response import variance
 from ...models.targeting.view import TargetingView
 from ..highs import Highs
 from ..interface import Answer
+from .cuts import AnswerWithCut, NativeCut
 from .levels import choices_by_person
-from .master import NEGLIGIBLE, AnswerWithCut, Master, NativeCut
+from .master import NEGLIGIBLE, Master
 from .standard_form import StandardForm
 
 _FIRST_ODDS = (1 / 8, 1 / 2, 1, 2, 8)  # first tangents, as multiples of the relaxation's odds

@@ -24,6 +24,7 @@ from .recheck import recheck
 
 _GAP = 2e-7  # relative; the search ends here, well inside what counts as optimal
 _FIRST_GAP = 1e-3  # the first cuts are rough, so a closer solve of them would be wasted
+_MOST_REPEATS = 8
 _GRACE = 0.5  # seconds past the deadline in which to turn the last integers into a design
 
 ContinuousSolver = Callable[[Mapping[str, Floats], Settings], Answer]
@@ -97,7 +98,7 @@ class _Search:
     def run(self) -> Outcome:
         """Alternate between HiGHS and the continuous solver until the gap is closed."""
         tried: dict[bytes, Outcome] = {}
-        gap = _GAP / 2 if self.master.is_exact else _FIRST_GAP
+        gap, repeats = _GAP / 2 if self.master.is_exact else _FIRST_GAP, 0
         while not self._is_done():
             solution = self._solve_master(gap)
             if solution.values is None:
@@ -114,12 +115,12 @@ class _Search:
                 # There is no use in solving the cuts more closely than they fit the variance.
                 misfit = 1 - (solution.objective or 0.0) * self.master.unit / (objective or np.inf)
                 gap = float(np.clip(0.1 * abs(misfit), _GAP / 2, _FIRST_GAP))
-            elif tried[key] == "infeasible" and self.master.exclude(solution.values):
-                continue
-            elif gap > _GAP / 2:
-                gap = _GAP / 2
-            elif solution.outcome == "finished":
-                return "failed" if self.best.decision is None else "finished"
+            elif not (tried[key] == "infeasible" and self.master.exclude(solution.values)):
+                # Only a loose gap, or rounding in the last cuts, brings the same integers back.
+                gap, repeats = _GAP / 2, repeats + 1
+                if repeats > _MOST_REPEATS or self.gap_is_given:
+                    return "failed" if self.best.decision is None else "finished"
+                self.master.learn(Answer(None), solution.values)
             if solution.outcome != "finished":
                 self.message = solution.message
                 return "finished" if solution.outcome == "failed" else solution.outcome

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ...models.affine import Block
+from ...models.affine import Affine, Block
 from ...models.arrays import Floats, frozen
 from ...models.errors import InputError
 from ...models.program import Program, Row
@@ -19,6 +20,7 @@ from ...models.targeting.view import TargetingView
 from ..audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
 from .blocks import blocks_in_use
+from .cuts import NativeCut
 
 _ROUNDING = 1e-9  # of a custom objective's largest term, since its optimum may be 0
 
@@ -27,7 +29,7 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
     """Turn what a solver claims into a result. Nothing but the decision is taken on trust."""
     design = Design(problem=problem, solver=solver, status=without_decision(answer))
     program = problem.program
-    if program.is_linear:
+    if program.is_linear and answer.prices:
         answer = replace(answer, bound=None)  # prices can prove this one, so only prices count
     if answer.decision is None:
         if answer.outcome == "infeasible" and (doubt := _doubt_infeasible(program, answer)):
@@ -44,6 +46,11 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
 
         audit = audit_natives(problem, everyone, answer, audit)
 
+    # A solver that gave up may still have gone far enough for its prices to settle the matter.
+    may_be_infeasible = audit.broken and not (audit.miswritten or program.variables)
+    if may_be_infeasible and answer.prices and _hard_rows_cost(program, answer, audit, p) > 1e-9:
+        return replace(design, status=Status.INFEASIBLE)
+
     pressure = None
     if answer.prices:
         dual = _Dual.at(program, answer.prices, audit.values, p, with_objective=True)
@@ -55,6 +62,16 @@ def recheck(problem: LearningTargeting, answer: Answer, solver: str) -> Design:
     design = replace(design, probabilities=everyone, objective=objective + audit.penalty)
     noise = 0.0 if program.objective is None else _ROUNDING * program.unit
     return verdict(design, audit, answer, noise)
+
+
+def bound_with_cut(problem: LearningTargeting, answer: Answer, cut: NativeCut) -> float:
+    """The bound from an answer's prices, with a solver's cut in place of the native constraints."""
+    program, view = problem.program, problem.program.view
+    line = Affine({view.individual: csr_array(cut.slopes[None])}, np.array([cut.constant]))
+    program = replace(program, rows=(*program.rows, Row("", "", line)))
+    values = {block: answer.auxiliaries[block.name] for block in program.variables}
+    prices, start = {**answer.prices, "": np.ones(1)}, np.full(view.trial.size, 0.5)
+    return _Dual.at(program, prices, values, start, with_objective=True).value
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +124,13 @@ def _evaluate(program: Program[TargetingView], p: Floats, answer: Answer) -> tup
     audit = Audit.of(program, values, answer)
     if program.objective is not None:
         objective = float(program.objective.value(audit.values)[0])
+    # The audit forgives a soft row that is off by a solver's tolerance. At a steep penalty even
+    # that much is a real cost.
+    penalties = {row.name: row.penalty for row in program.rows if row.penalty}
+    slacks = ((penalties[r.name], r.slack) for r in audit.reports if r.name in penalties)
+    in_full = -float(sum(penalty * slack.clip(None, 0).sum() for penalty, slack in slacks))
+    if in_full - audit.penalty > 1e-7 * abs(objective):
+        audit = replace(audit, penalty=in_full)
     return np.inf if np.isnan(objective) else objective, audit
 
 
@@ -124,13 +148,22 @@ def _doubt_infeasible(program: Program[TargetingView], answer: Answer) -> str:
     _, audit = _evaluate(program, p, Answer(None, auxiliaries=variables))
     if audit.miswritten:
         return audit.complaint
-    if not (answer.prices and program.is_linear):
-        return ""
-    hard = (row.name for row in program.rows if row.penalty is None)
-    prices = {name: answer.prices[name] for name in hard if name in answer.prices}
-    if _Dual.at(program, prices, audit.values, p, with_objective=False).value > 0:
-        return ""
-    return "the solver called it infeasible, but its prices do not prove that."
+    if answer.prices and program.is_linear and not _hard_rows_cost(program, answer, audit, p) > 0:
+        return "the solver called it infeasible, but its prices do not prove that."
+    return ""
+
+
+def _hard_rows_cost(
+    program: Program[TargetingView], answer: Answer, audit: Audit, start: Floats
+) -> float:
+    """The least that any design pays for the hard rows, relative to their size, at these prices.
+
+    A design that keeps those rows pays nothing. So if this is above 0, there is none.
+    """
+    hard = [row for row in program.rows if row.penalty is None and row.name in answer.prices]
+    prices = {row.name: answer.prices[row.name] for row in hard}
+    size = sum(np.abs(prices[row.name]) @ program.magnitude(row) for row in hard)
+    return _Dual.at(program, prices, audit.values, start, with_objective=False).value / (size or 1)
 
 
 def _checked(decision: Floats, size: int) -> Floats:
