@@ -68,6 +68,15 @@ def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
     return replace(answer, decision=decision_from(problem, p))
 
 
+def is_faster_than_interior(problem: LearningTargeting) -> bool:
+    """Whether the dense matrix of rows by moments is small. Parity of many groups makes it large."""
+    program = problem.program
+    on_moments = [row for row in program.rows if program.view.individual not in row.excess.terms]
+    moments = {block for row in on_moments for block in row.excess.terms}
+    entries = sum(len(row.excess) for row in on_moments) * sum(block.size for block in moments)
+    return entries <= max(500_000, 30 * program.view.trial.size)
+
+
 def _monotone(problem: LearningTargeting) -> Monotone | None:
     """The constraint that pooling can keep, if there is one. Any other is rows like the rest."""
     people = problem.program.view.trial
