@@ -16,12 +16,21 @@ from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
-from . import odds as fitting
 from .draw import Draw, column_names
 from .entrants import Entrants
 from .ids import check_distinct, id_column
 from .lottery import chances, lottery
-from .odds import Odds
+from .odds import (
+    Odds,
+    as_given,
+    budget_of,
+    costs_of,
+    in_clusters,
+    of_instance,
+    within_budget,
+    within_own_total,
+    within_series,
+)
 from .report import Assignment
 from .series import Series
 
@@ -95,27 +104,27 @@ def assign(
     if isinstance(source, LearningTargeting | Design):
         if any(given is not None for given in (*for_budgets, probability)):
             raise InputError("probability, budget and cost are for a table, not an instance.")
-        source = fitting.in_clusters(source, cluster)
+        source = in_clusters(source, cluster)
         problem = source.problem if isinstance(source, Design) else source
         people, cost, cluster = problem.table, problem.cost, problem.cluster
         if strata is None and draw.method == "hard-budget":
             draw = replace(draw, strata=_constrained_groups(problem, cluster))
         draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)
         draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
-        asked, odds = fitting.of_instance(source, draw, carried or 0.0)
+        asked, odds = of_instance(source, draw, carried or 0.0)
     else:
         people = Table.of(source)
         asked = chances(people, probability or PROBABILITY)
         if not len(asked):
             raise InputError("the table has no rows, so there is nobody to draw.")
         draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
-        odds = fitting.as_given(people, asked, draw, cost)
+        odds = as_given(people, asked, draw, cost)
         if draw.method == "hard-budget":
-            amount = fitting.budget_of(people, budget, budget_people, cost)
+            amount = budget_of(people, budget, budget_people, cost)
             odds = _within_table_budget(odds, amount, cost, carried)
 
     treated = _run_lottery(people, odds, draw)
-    unequal_costs = bool(np.ptp(fitting.costs_of(people, cost)))
+    unequal_costs = bool(np.ptp(costs_of(people, cost)))
     draw = replace(
         draw,
         costs=people.name_of(cost) if cost and unequal_costs else None,
@@ -173,12 +182,12 @@ def _within_table_budget(
     odds: Odds, budget: float | None, cost: str | None, carried: float | None
 ) -> Odds:
     if carried is not None:
-        return fitting.within_series(odds, budget, carried)
+        return within_series(odds, budget, carried)
     if budget is None and cost is None:
-        return fitting.within_own_total(odds)
+        return within_own_total(odds)
     budget = odds.budget if budget is None else budget
     pays_for_everyone = budget >= odds.costs.sum() * (1 - 1e-12)
-    return fitting.within_budget(odds, None if pays_for_everyone else budget)
+    return within_budget(odds, None if pays_for_everyone else budget)
 
 
 def _fixes_spending(odds: Odds, draw: Draw) -> bool:

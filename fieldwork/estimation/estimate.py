@@ -27,6 +27,7 @@ ESTIMATORS = ("aipw", "hajek")
 MISSING = ("refuse", "at-random")
 
 _MOST_STRATUM_LABELS = 20  # of a column that AIPW adjusts for unasked
+_CLUSTERS_PER_LABEL = 20  # with fewer, the strata's means would only add noise
 
 
 def estimate(
@@ -231,9 +232,12 @@ def _covariates(trial: Trial, named: tuple[str, ...], barred: set[str]) -> tuple
     """Those named, and the columns that the draw itself used: no other is known to predate it."""
     people = trial.people
     chosen = [people.name_of(name) for name in named]
+    most_labels = _MOST_STRATUM_LABELS
+    if trial.clustered:
+        most_labels = min(most_labels, len(trial.units.sizes) // _CLUSTERS_PER_LABEL)
     for draw in (*trial.recorded, *trial.draws):
         scores = [name for name in (draw.risk, draw.order) if name and name in people]
         strata = [name for name in draw.strata if name in people]
-        strata = [name for name in strata if len(people.groups(name)[1]) <= _MOST_STRATUM_LABELS]
+        strata = [name for name in strata if len(people.groups(name)[1]) <= most_labels]
         chosen += [name for name in map(people.name_of, scores + strata) if name not in barred]
     return tuple(dict.fromkeys(chosen))
