@@ -17,6 +17,7 @@ from ..models.over_time.scored import ScoreModel
 from ..models.over_time.signal import Signal
 from ..models.over_time.treatment import Treatment
 from ..models.over_time.utilities import UTILITIES
+from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.targeting import constraints as targeting
 from ..models.targeting.problem import LearningTargeting
 from ..models.targeting.variance import VARIANCE_BOUNDS
@@ -25,11 +26,12 @@ from .schema import Reader, build, check_version, each, fields_of, keyed, of_con
 FORMAT_VERSION = 1
 POPULATIONS: tuple[type[Population], ...] = (ScoreModel,)
 
-Problem = OverTimeAllocation | LearningTargeting
+Problem = OverTimeAllocation | LearningTargeting | OverTimeTrial
 
 _PROBLEMS: dict[str, type[Problem]] = {
     "over-time": OverTimeAllocation,
     "learning-targeting": LearningTargeting,
+    "over-time-trial": OverTimeTrial,
 }
 
 
@@ -38,7 +40,10 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
     table = keyed(document)
     check_version(table.pop("version", FORMAT_VERSION), FORMAT_VERSION)
     if "problem" not in table:
-        raise InputError('problem is missing. Add problem = "over-time" or "learning-targeting".')
+        raise InputError(
+            'problem is missing. Add problem = "over-time", "learning-targeting" or'
+            ' "over-time-trial".'
+        )
     cls = _PROBLEMS[choice("problem", table.pop("problem"), _PROBLEMS)]
     problem: Problem = build(cls, table, {**field_readers(cls), "data": read_data})
     return problem
@@ -46,7 +51,7 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
 
 def field_readers(cls: type) -> dict[str, Reader]:
     """For one class of problem, the readers of the fields that are tables, by name."""
-    if issubclass(cls, OverTimeAllocation):
+    if issubclass(cls, OverTimeAllocation | OverTimeTrial):
         return {**_OVER_TIME_READERS, "constraints": each(of_constraint(over_time.BUILT_IN))}
     return {
         "variance": of_kind(VARIANCE_BOUNDS),
@@ -60,8 +65,10 @@ def to_document(problem: Problem, data: str | None = None) -> dict[str, Any]:
     if name is None:
         raise InputError(f"an instance file holds a problem, not a {type(problem).__name__}.")
     written = fields_of(problem, skip="data")
-    if isinstance(problem, OverTimeAllocation) and problem.uses_a_prior:
+    if isinstance(problem, OverTimeAllocation | OverTimeTrial) and problem.uses_a_prior:
         written["prior_step"] = problem.prior_step  # it can double the answer, so it is always said
+    if isinstance(problem, OverTimeTrial):
+        written["utility_share"] = problem.utility_share  # what the trial costs is always said too
     return {
         "version": FORMAT_VERSION,
         "problem": name,

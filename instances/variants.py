@@ -15,10 +15,11 @@ from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.scenario import Scenario
 from ..models.over_time.treatment import Treatment
+from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.targeting.problem import LearningTargeting
-from .documents import field_readers
+from .documents import Problem, field_readers
 
-AnyProblem = TypeVar("AnyProblem", OverTimeAllocation, LearningTargeting)
+AnyProblem = TypeVar("AnyProblem", OverTimeAllocation, LearningTargeting, OverTimeTrial)
 Route = tuple[Any, ...]  # the field names, keys and places that lead to a value
 
 # The items of these lists may also be named with no prefix. Where names clash, the first wins.
@@ -137,7 +138,7 @@ def _changed(value: Any, changes: Mapping[Route, Any]) -> Any:
         return [inner.get(at, item) for at, item in enumerate(value)]
     if isinstance(value, Constraint) and set(inner) == {"penalty"} and inner["penalty"] is not None:
         return value.soft(inner["penalty"])  # which works on a class with its own __init__ too
-    if isinstance(value, OverTimeAllocation):
+    if isinstance(value, OverTimeAllocation | OverTimeTrial):
         return value.with_changes(**inner)  # which keeps the states, if it can
     return dataclasses.replace(value, **inner)
 
@@ -145,7 +146,7 @@ def _changed(value: Any, changes: Mapping[Route, Any]) -> Any:
 def _as_field(owner: Any, name: Any, value: Any) -> Any:
     """Build a prior, a chain or the like, where it is spelt as in an instance file."""
     first = value[0] if isinstance(value, list) and value else value
-    is_owner = isinstance(owner, OverTimeAllocation | Group | Scenario | LearningTargeting)
+    is_owner = isinstance(owner, Problem | Group | Scenario)
     if not (is_owner and isinstance(first, Mapping | str)):
         return value
     problem = LearningTargeting if isinstance(owner, LearningTargeting) else OverTimeAllocation

@@ -36,6 +36,9 @@ from .over_time.totals import Totals
 from .over_time.treatment import Treatment
 from .over_time.utilities import CustomUtility, Eligibility, Prevention, Utility
 from .over_time.view import OverTimeView
+from .over_time_trial.design import TrialDesign
+from .over_time_trial.problem import OverTimeTrial
+from .over_time_trial.view import TrialView
 from .result import Result, Status
 from .table import Table
 from .targeting.constraints import (
@@ -96,6 +99,7 @@ __all__ = [
     "NativeRule",
     "OneTimeAllocation",
     "OverTimeAllocation",
+    "OverTimeTrial",
     "OverTimeView",
     "PilotVariances",
     "Plan",
@@ -127,6 +131,8 @@ __all__ = [
     "TreatmentCap",
     "TreatmentFloor",
     "TreatmentParity",
+    "TrialDesign",
+    "TrialView",
     "Utility",
     "UtilityParity",
     "VarianceCap",

@@ -9,10 +9,12 @@ from math import isclose
 from ..models.arrays import FrozenMapping
 from ..models.errors import Refusal
 from ..models.over_time.plan import Plan
+from ..models.over_time_trial.design import TrialDesign
 from ..models.report import Columns, Report
 from ..models.result import OPTIMALITY, Result, Status
 from .interface import Settings
 from .over_time.certify import ROUNDING
+from .over_time_trial.certify import NOISE
 from .registry import Problem, family_of
 from .solving import Unprepared, prepared, solve_with
 
@@ -67,6 +69,8 @@ def same_answer(one: Result, other: Result) -> bool:
     if one.objective is None or other.objective is None:
         return one.status == other.status
     rounding = ROUNDING * one.problem.program.unit if isinstance(one, Plan) else 0.0
+    if isinstance(one, TrialDesign):
+        rounding = NOISE * one.problem.program.unit
     close = isclose(one.objective, other.objective, rel_tol=OPTIMALITY, abs_tol=rounding)
     return one.status == other.status and close
 

@@ -9,12 +9,15 @@ from numpy.typing import ArrayLike
 from ..models.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time_trial.design import TrialDesign
+from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
 from .audit import FEASIBILITY
 from .interface import Answer, Settings
 from .over_time.given import from_plan, from_spend, from_thresholds, unspent
+from .over_time_trial.certify import given_design
 from .registry import Problem, family_of
 from .solving import prepared
 
@@ -23,6 +26,8 @@ from .solving import prepared
 def evaluate(problem: OverTimeAllocation, **decision: Any) -> Plan: ...
 @overload
 def evaluate(problem: LearningTargeting, **decision: Any) -> Design: ...
+@overload
+def evaluate(problem: OverTimeTrial, **decision: Any) -> TrialDesign: ...
 def evaluate(  # type: ignore[misc]
     problem: Problem,
     *,
@@ -46,7 +51,9 @@ def evaluate(  # type: ignore[misc]
         rho: With `split_step`, the fraction of that state that is left untreated.
         policy: The fraction treated in each state of `problem.lattice`.
         plan: A plan that was made for other risks. It is followed until the money runs out.
-        probabilities: For learning and targeting, each person's chance of treatment.
+        probabilities: For learning and targeting, each person's chance of treatment. For a trial
+            over time, the chance in each state or one for all, together with `policy`, which is
+            then the fraction enrolled.
 
     Returns:
         A result like `solve`'s. Its status is `infeasible` if the decision breaks a constraint,
@@ -66,12 +73,20 @@ def evaluate(  # type: ignore[misc]
             f"evaluate cannot check the native constraint {problem.program.natives[0].title!r}."
         )
     given = [value is not None for value in (spend, thresholds, policy, plan, probabilities)]
-    if sum(given) != 1 or given[-1] != isinstance(problem, LearningTargeting):
+    if isinstance(problem, OverTimeTrial):
+        if given != [False, False, True, False, True]:
+            raise InputError(
+                "for a trial over time give policy, the fraction enrolled in each state, and"
+                " probabilities, their chance of treatment."
+            )
+    elif sum(given) != 1 or given[-1] != isinstance(problem, LearningTargeting):
         raise InputError(
             "give one of spend, thresholds, policy or plan for an over-time allocation,"
             " or probabilities for learning and targeting."
         )
-    if isinstance(problem, OverTimeAllocation) and spend is not None:
+    if isinstance(problem, OverTimeTrial):
+        decision = given_design(problem, policy, probabilities)
+    elif isinstance(problem, OverTimeAllocation) and spend is not None:
         decision = from_spend(problem, spend)
     elif isinstance(problem, OverTimeAllocation) and thresholds is not None:
         decision = from_thresholds(problem, thresholds, split_step, rho)

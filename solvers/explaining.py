@@ -7,6 +7,7 @@ from typing import Any
 from ..models.arrays import FrozenMapping
 from ..models.errors import InputError
 from ..models.over_time.plan import Plan
+from ..models.over_time_trial.design import TrialDesign
 from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
@@ -58,7 +59,7 @@ class ConstraintCosts(Report):
 
 
 def constraint_costs(
-    result: Plan | Design, solver: str | Solver = "auto", **settings: Any
+    result: Plan | Design | TrialDesign, solver: str | Solver = "auto", **settings: Any
 ) -> ConstraintCosts:
     """Solve a result's problem again without each constraint in turn.
 

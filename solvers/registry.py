@@ -6,6 +6,7 @@ from typing import Any
 
 from ..models.errors import InputError
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.result import Result
 from ..models.targeting.problem import LearningTargeting
 from .interface import Answer, Settings, Solver
@@ -16,13 +17,16 @@ from .over_time.dp import solve_dp
 from .over_time.enumeration import solve_enumeration
 from .over_time.milp import solve_full_milp, solve_milp
 from .over_time.search import solve_search
+from .over_time_trial.certify import certify as certify_trial
+from .over_time_trial.cone import solve_cone
+from .over_time_trial.prices import solve_prices, why_out_of_reach
 from .targeting.convex import solve_cvxpy
 from .targeting.dual import solve_dual
 from .targeting.interior import solve_interior
 from .targeting.reach import why_infeasible
 from .targeting.recheck import recheck as certify_design
 
-Problem = OverTimeAllocation | LearningTargeting
+Problem = OverTimeAllocation | LearningTargeting | OverTimeTrial
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,15 @@ TARGETING = Family(
     decision_fields=("probabilities",),
     explain=why_infeasible,
 )
+OVER_TIME_TRIAL = Family(
+    {"prices": solve_prices, "cvxpy": solve_cone},
+    automatic=("prices", "cvxpy"),
+    witnesses=("prices", "cvxpy"),
+    certify=certify_trial,
+    decision_fields=("enrolment", "chances", "waiting"),
+    explain=why_out_of_reach,
+)
+FAMILIES = (OVER_TIME, TARGETING, OVER_TIME_TRIAL)
 
 
 def family_of(problem: object) -> Family:
@@ -83,7 +96,9 @@ def family_of(problem: object) -> Family:
         return OVER_TIME
     if isinstance(problem, LearningTargeting):
         return TARGETING
+    if isinstance(problem, OverTimeTrial):
+        return OVER_TIME_TRIAL
     raise InputError(
-        f"expected an OverTimeAllocation or a LearningTargeting, not {type(problem).__name__}."
-        " To read a file, use forestall.instances.load."
+        "expected an OverTimeAllocation, a LearningTargeting or an OverTimeTrial,"
+        f" not {type(problem).__name__}. To read a file, use forestall.instances.load."
     )

@@ -11,6 +11,9 @@ from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.view import OverTimeView
+from ..models.over_time_trial.design import TrialDesign
+from ..models.over_time_trial.problem import OverTimeTrial
+from ..models.over_time_trial.program import TrialProgram
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
@@ -19,9 +22,9 @@ from .audit import FEASIBILITY
 from .interface import Answer, ProgressCallback, Settings, Solver
 from .over_time.certify import ROUNDING
 from .progress import ProgressLines, someone_is_watching
-from .registry import OVER_TIME, TARGETING, Problem, family_of
+from .registry import FAMILIES, Problem, family_of
 
-SOLVER_NAMES = ("auto", *dict.fromkeys([*OVER_TIME.solvers, *TARGETING.solvers]))
+SOLVER_NAMES = ("auto", *dict.fromkeys(name for family in FAMILIES for name in family.solvers))
 
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
@@ -35,12 +38,10 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Unprepared(Refusal):
-    """A scenario has no optimum of its own to take a share of. `plan` says why."""
+    """There is no optimum to take a share of. `plan` is the solve that should have found it."""
 
-    def __init__(self, scenario: str, plan: Result) -> None:
-        super().__init__(
-            f"scenario {scenario!r} alone ends as {plan.status}. {plan.message}".strip()
-        )
+    def __init__(self, what: str, plan: Result) -> None:
+        super().__init__(f"{what} ends as {plan.status}. {plan.message}".strip())
         self.plan = plan
 
 
@@ -48,6 +49,8 @@ class Unprepared(Refusal):
 def solve(problem: OverTimeAllocation, solver: str | Solver = ..., **settings: Any) -> Plan: ...
 @overload
 def solve(problem: LearningTargeting, solver: str | Solver = ..., **settings: Any) -> Design: ...
+@overload
+def solve(problem: OverTimeTrial, solver: str | Solver = ..., **settings: Any) -> TrialDesign: ...
 def solve(  # type: ignore[misc]
     problem: Problem,
     solver: str | Solver = "auto",
@@ -73,8 +76,9 @@ def solve(  # type: ignore[misc]
             default a line goes to a terminal or notebook every few seconds.
 
     Returns:
-        A `Plan` for an over-time allocation, or a `Design` for learning and targeting. Whatever
-        its status, it holds a decision only if that keeps every hard constraint.
+        A `Plan` for an over-time allocation, a `Design` for learning and targeting, or a
+        `TrialDesign` for a trial over time. Whatever its status, it holds a decision only if that
+        keeps every hard constraint.
 
     Raises:
         Refusal: The solver cannot honour part of the problem, which the message names.
@@ -99,18 +103,26 @@ def solve(  # type: ignore[misc]
 def solve_with(problem: OverTimeAllocation, solver: str | Solver, settings: Settings) -> Plan: ...
 @overload
 def solve_with(problem: LearningTargeting, solver: str | Solver, settings: Settings) -> Design: ...
+@overload
+def solve_with(problem: OverTimeTrial, solver: str | Solver, settings: Settings) -> TrialDesign: ...
 def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     """`solve`, as one part of a longer job: it shares a deadline, and Ctrl-C ends the whole job."""
     result = _solve_once(problem, solver, settings)
-    return _with_conflict(problem, result, settings) if result.status == "infeasible" else result
+    if result.status != Status.INFEASIBLE:
+        return result
+    if isinstance(result, TrialDesign):
+        problem = result.problem  # which knows the benefit to keep, if there is any plan
+    return _with_conflict(problem, result, settings)
 
 
 def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
-    """The problem, ready to be written as rows. "worst-share" first needs some solves.
+    """The problem, ready to be written as rows. A trial or "worst-share" first needs solves.
 
     Raises:
         Unprepared: One of those solves did not end as optimal.
     """
+    if isinstance(problem, OverTimeTrial):
+        return _with_best_benefit(problem, settings)  # type: ignore[return-value]
     if not isinstance(problem, OverTimeAllocation) or problem.objective != "worst-share":
         return problem
     if problem.scenario_optima is not None:
@@ -126,9 +138,19 @@ def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
         alone = alone if hard else alone.in_scenario(scenario.name)
         plan = _solve_once(alone, "auto", exact)
         if plan.status != Status.OPTIMAL or plan.objective is None:
-            raise Unprepared(scenario.name, plan)
+            raise Unprepared(f"scenario {scenario.name!r} alone", plan)
         optima.append(plan.objective if plan.objective > ROUNDING * alone.program.unit else 0.0)
     return problem.with_scenario_optima(optima)
+
+
+def _with_best_benefit(trial: OverTimeTrial, settings: Settings) -> OverTimeTrial:
+    if trial.best_benefit is not None:
+        return trial
+    TrialProgram(trial.decision, trial.rules).program  # noqa: B018 (refuses before any long solve)
+    plan = _solve_once(trial.allocation, "auto", Settings(deadline=settings.deadline))
+    if plan.status != Status.OPTIMAL or plan.objective is None:
+        raise Unprepared("the plan with no trial", plan)
+    return trial.with_best_benefit(plan.objective)
 
 
 def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
@@ -136,9 +158,12 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
     try:
         problem = prepared(problem, settings)
     except Unprepared as error:
-        assert isinstance(problem, OverTimeAllocation)
         status = Status.INACCURATE if error.plan.succeeded else error.plan.status
-        return Plan(problem=problem, solver=error.plan.solver, status=status, message=str(error))
+        kind: Any = TrialDesign if isinstance(problem, OverTimeTrial) else Plan
+        failed: Result = kind(
+            problem=problem, solver=error.plan.solver, status=status, message=str(error)
+        )
+        return failed
     if callable(solver):
         name = getattr(solver, "__name__", type(solver).__name__)
         return _run_and_recheck(problem, name, _ignoring_its_bound(solver), settings)
@@ -220,6 +245,8 @@ def _with_conflict(problem: Problem, result: Result, settings: Settings) -> Resu
 def _holds_no_decision(problem: Problem, name: str) -> bool:
     if isinstance(problem, OverTimeAllocation):
         problem = problem.with_changes(objective="total")
+    if isinstance(problem, OverTimeTrial):
+        problem = problem.with_best_benefit(0.0)
     rows = [row for row in problem.program.rows if row.owner == name]
     return bool(rows) and not any(row.excess.terms for row in rows)
 
@@ -229,7 +256,8 @@ def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...
 
     Returns the constraints that remain, and whether there was time to show that none is spare.
     """
-    names = (*problem.constraint_names, *["ranked"] * getattr(problem, "ranked", False))
+    is_ranked = isinstance(problem, OverTimeAllocation) and problem.ranked
+    names = (*problem.constraint_names, *["ranked"] * is_ranked)
     dropped: list[str] = []
     minimal = True
     for name in reversed(names):

@@ -16,6 +16,7 @@ from ..instances.variants import Route, changed_along, routes_of
 from ..models import fields
 from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
+from ..models.over_time_trial.design import TrialDesign
 from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
 from ..models.table import Table
@@ -205,6 +206,9 @@ def _figures(result: Result) -> Figures:
     elif isinstance(result, Design):
         row |= {"spent": result.spend, "reached_utility": result.utility}
         row |= {"reached_share": result.utility_share}
+    elif isinstance(result, TrialDesign) and result.enrolment is not None:
+        row |= {"spent": float(result.spend.sum()), "reached_utility": result.benefit}
+        row |= {"reached_share": result.utility_share, "controls": float(result.controls.sum())}
     prices = {f"{name} price": p for name, p in result.prices.items() if isinstance(p, float)}
     return {"status": str(result.status), **row, **prices, "message": result.message}
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ....models.affine import Block
 from ....models.arrays import Flags, Floats, Ints
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
@@ -94,9 +95,9 @@ class ColumnGeneration:
         is_large = problem.lattice.size > _LARGE
         self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
         kept = None
-        if is_large and all(block in decision.tallies for block in self._decided):
+        if is_large and all(map(self._is_a_total, self._decided)):
             kept = problem.lattice.mass > _LEAST_MASS * decision.state_scale.min(axis=0)
-        self.subproblem = Subproblem(decision, self.matrices, self._decided, kept)
+        self.subproblem = self._subproblem_on(kept)
         self._leaves_out_rare_states = kept is not None
         self.mix: Mix | None = None  # the latest that keeps every hard row
         self._best_prices: Floats | None = None  # those of the lowest bound so far
@@ -134,6 +135,13 @@ class ColumnGeneration:
         except KeyboardInterrupt:
             outcome = "interrupted"
         return outcome
+
+    def _subproblem_on(self, kept: Flags | None) -> Subproblem:
+        return Subproblem(self.problem.decision, self.matrices, self._decided, kept)
+
+    def _is_a_total(self, block: Block) -> bool:
+        """Whether a block's variables stay the same when rare states are left out."""
+        return block in self.problem.decision.tallies
 
     def _converge(self) -> Outcome:
         """Alternate between the master and the subproblem until no policy is of use."""
@@ -196,7 +204,7 @@ class ColumnGeneration:
         return policies
 
     def _take_in_rare_states(self) -> None:
-        self.subproblem = Subproblem(self.problem.decision, self.matrices, self._decided, None)
+        self.subproblem = self._subproblem_on(None)
         self._leaves_out_rare_states, self._bound = False, np.inf
         if self._best_prices is not None:
             self._best_at(self._best_prices)
@@ -206,20 +214,23 @@ class ColumnGeneration:
 
     def answer(self, outcome: Outcome) -> Answer:
         """The latest mix as a plan. Raises `Refusal` if it cannot be put in rank order."""
-        problem, matrices, mix = self.problem, self.matrices, self.mix
+        problem, mix = self.problem, self.mix
         if mix is None or outcome == "unbounded":
             return Answer(None, outcome=outcome)
-        solution = np.zeros(matrices.matrix.shape[1])
-        solution[self.master.free_columns] = mix.free_values
-        values = matrices.values(solution)
         treated = mix.treated(problem.lattice)
         answer = Answer(
             treating(problem.lattice, treated),
             prices=self.prices,
-            auxiliaries={block.name: values[block] for block in problem.program.variables},
+            auxiliaries=self._auxiliaries(mix),
             outcome=outcome,
         )
         return self._in_rank_order(answer, treated, mix) if problem.ranked else answer
+
+    def _auxiliaries(self, mix: Mix) -> dict[str, Floats]:
+        solution = np.zeros(self.matrices.matrix.shape[1])
+        solution[self.master.free_columns] = mix.free_values
+        values = self.matrices.values(solution)
+        return {block.name: values[block] for block in self.problem.program.variables}
 
     def _in_rank_order(self, answer: Answer, treated: Floats, mix: Mix) -> Answer:
         """Give the same numbers to the highest ranks, or refuse if that loses anything."""

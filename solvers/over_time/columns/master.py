@@ -41,16 +41,16 @@ class Mix:
     sources: list[tuple[Policies, int]]
     weights: Floats
 
-    def treated(self, lattice: Lattice) -> Floats:
-        """The people treated, by treatment and state."""
+    def treated(self, lattice: Lattice, rows: int | None = None) -> Floats:
+        """The people in a table of `rows` by states: by default, a row for each treatment."""
         shares: dict[Policies, Floats] = {}
         for (policies, part), weight in zip(self.sources, self.weights, strict=True):
             shares.setdefault(policies, np.zeros(lattice.parts))[part] = weight
-        treated = np.zeros(lattice.gains.size)
+        treated = np.zeros((rows or lattice.treatments) * lattice.size)
         for policies, share in shares.items():
             part = lattice.part[policies.entries % lattice.size]
             treated[policies.entries] += share[part] * policies.people
-        return treated.reshape(lattice.gains.shape)
+        return treated.reshape(-1, lattice.size)
 
 
 class Master:

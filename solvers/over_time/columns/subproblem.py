@@ -1,5 +1,6 @@
 """The pricing problem: each part's best policy, and its column in the master program."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,8 +66,7 @@ class Subproblem:
 
         `dates` says at which steps they may treat. By default they may at all.
         """
-        by_block = np.split(self._effects @ charges, self._ends)
-        _, rewards = self._decision.rewards(dict(zip(self._own_blocks, by_block, strict=False)))
+        _, rewards = self._decision.rewards(self._by_block(charges))
         lattice = self._decision.lattice
         if dates is not None:
             rewards *= dates[lattice.step - 1]  # a reward of 0 never beats waiting
@@ -78,10 +78,19 @@ class Subproblem:
         policy = np.zeros(lattice.gains.shape) if treat is None else treat.astype(float)
         present = lattice.present(policy)
         values = decision.values(policy, present, self._own_blocks)
-        features = np.concatenate([*values.values()] or [[]])
-        shape = lattice.parts, self._effects.shape[1]
+        return self._policies(values, policy * present)
+
+    def _by_block(self, charges: Floats) -> dict[Block, Floats]:
+        """The charge on each variable, from that on each row."""
+        by_block = np.split(self._effects @ charges, self._ends)
+        return dict(zip(self._own_blocks, by_block, strict=False))
+
+    def _policies(self, values: Mapping[Block, Floats], people: Floats) -> Policies:
+        """The policies that give the blocks these values, by treating these people."""
+        features = np.concatenate([values[block] for block in self._own_blocks] or [[]])
+        shape = self._decision.lattice.parts, self._effects.shape[1]
         amounts = self._effects.data * features[self._feature]
         columns = np.bincount(self._place, amounts, shape[0] * shape[1]).reshape(shape)
-        treated = (policy * present).ravel()
+        treated = people.ravel()
         entries = np.flatnonzero(treated > 0)
         return Policies(columns.astype(float, copy=False), self._entries[entries], treated[entries])

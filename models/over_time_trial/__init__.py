@@ -1,0 +1,1 @@
+"""A randomized trial that runs while the budget is allocated over time."""
