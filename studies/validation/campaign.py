@@ -11,9 +11,9 @@ from pathlib import Path
 from ...instances.atomic import PathLike
 from ...instances.files import save
 from ...models import fields
-from ...models.constraint import unique
 from ...models.errors import InputError
 from ...models.report import Columns, Report, records
+from ...models.view import unique
 from ...solvers.interface import Solver
 from ...solvers.over_time.enumeration import MOST_STEPS
 from ...solvers.registry import OVER_TIME

@@ -24,7 +24,8 @@ def build_problem(instance: Description, histories: list[PersonHistory]) -> Over
     if "progress" not in instance:
         return problem
     lattice, step = problem.lattice, instance["progress"]["step"]
-    people = np.bincount(states_of(problem, histories), [h.people for h in histories], lattice.size)
+    people = np.zeros(lattice.size)
+    np.add.at(people, states_of(problem, histories), [history.people for history in histories])
     layer = lattice.layer(step)
     shares = np.take(instance["progress"]["treated"], lattice.step[: layer.start] - 1)
     treated = np.tile(people[: layer.start] * shares, (lattice.treatments, 1))

@@ -156,7 +156,7 @@ class Constraints:
         for one, other in permutations(rates, 2):
             yield one - other, self.program.constant(rule["tolerance"])
 
-    def _parts(self, per: str, scenario: int) -> list[dict[str, str]]:
+    def _parts(self, per: str, scenario: int) -> list[Description]:
         """The groups, the treatments, or the values of a label, in order of first appearance."""
         groups = self.flows.groups[scenario]
         if per == "group":

@@ -4,7 +4,7 @@ Histories form a tree. Nothing is merged, so the claim that a lattice's states h
 is itself put to the test.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from math import comb
 from typing import Any, Protocol
@@ -16,7 +16,6 @@ from .priors import Description, jumps_of, points_and_weights, utility_of, warni
 
 Path = tuple[int, ...]  # what was seen at each step since entry
 
-_POPULATION_KEYS = ("prior", "rates", "chain", "population")
 _DEFAULTS: dict[str, Any] = {
     "name": "all",
     "size": 1.0,
@@ -78,7 +77,8 @@ def groups_in(instance: Description, scenario: Description) -> list[dict[str, An
 def all_histories(instance: Description) -> list[PersonHistory]:
     """The histories that anyone can have, each after its parent."""
     histories: list[PersonHistory] = []
-    for scenario_number, scenario in enumerate(instance.get("scenarios") or [{}]):
+    scenarios: list[Description] = instance.get("scenarios") or [{}]
+    for scenario_number, scenario in enumerate(scenarios):
         for group_number, group in enumerate(groups_in(instance, scenario)):
             for entry in range(1, len(group["arrivals"]) + 1):
                 histories += _cohort(scenario_number, group_number, group, entry)
@@ -91,7 +91,7 @@ def all_histories(instance: Description) -> list[PersonHistory]:
 
 def _overlaid(below: Description, above: Description) -> dict[str, Any]:
     """The upper description, filled in from the lower. A population replaces one of any kind."""
-    replaced = _POPULATION_KEYS if any(key in above for key in _POPULATION_KEYS) else ()
+    replaced = _COHORTS if any(key in above for key in _COHORTS) else ()
     return {**{key: value for key, value in below.items() if key not in replaced}, **above}
 
 
@@ -113,8 +113,7 @@ class _Cohort(Protocol):
 
 
 def _cohort(scenario: int, number: int, group: Description, entry: int) -> list[PersonHistory]:
-    kinds = {"prior": _Prior, "population": _Levels, "chain": _Chain, "rates": _Rates}
-    cohort: _Cohort = next(kind(group, entry) for key, kind in kinds.items() if key in group)
+    (cohort,) = (kind(group, entry) for key, kind in _COHORTS.items() if key in group)
     horizon, histories = group["horizon"], []
 
     def grow(path: Path, parent: PersonHistory | None) -> float:
@@ -266,3 +265,11 @@ class _Rates:
 
     def _rate(self, table: str, path: Path) -> float:
         return float(self.rates[table][self.entry + len(path) - 2][sum(path)][path[-1]])
+
+
+_COHORTS: dict[str, Callable[[Description, int], _Cohort]] = {  # by the key that describes it
+    "prior": _Prior,
+    "population": _Levels,
+    "chain": _Chain,
+    "rates": _Rates,
+}

@@ -68,7 +68,7 @@ class RandomRules:
             mix = np.array(dice.shares(len(flows.treatments(queue[0]))))
             for history in sorted(queue, key=lambda history: -history.rank):
                 fraction = min(1.0, places / present[history]) if present[history] else 0.0
-                places = max(0.0, places - fraction * present[history])
+                places = max(0.0, places - present[history])
                 left[history] = left.get(history.parent, 1.0) * (1 - fraction)
                 policy[history] = fraction * mix
         return policy
