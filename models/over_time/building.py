@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import InputError
 from .group import Group
 from .lattice import Lattice
@@ -41,19 +41,14 @@ def build_lattice(scenarios: Scenarios, costs: Floats, prior_step: int, discount
         return np.asarray(table[step - 1, part])
 
     entrants = np.array([group.entrants(horizon) for group in parts]).T
-    arrivals, starting = np.zeros(len(step)), np.flatnonzero(states.start)
+    arrivals, starting = np.zeros(len(step)), np.flatnonzero(states.start > 0)
     arrivals[starting] = states.start[starting] * entrants[step[starting] - 1, part[starting]]
 
     efficacies = np.empty((treatment_count, len(step)))
-    members = np.split(
-        np.argsort(part, kind="stable"), np.cumsum([len(s.step) for s in own_states])
-    )
-    for group, own, numbers in zip(parts, own_states, members, strict=False):
-        where = numbers if len(parts) > 1 else slice(None)
+    for group, own, members in zip(parts, own_states, _members(part, len(parts)), strict=True):
+        general = _efficacy(group, group.efficacy, own)
         for row, treatment in zip(efficacies, group.treatments, strict=True):
-            row[where] = _efficacy(group, group.efficacy, own) * _efficacy(
-                group, treatment.efficacy, own
-            )
+            row[members] = general * _efficacy(group, treatment.efficacy, own)
     gains = efficacies * states.utility
     if discount != 1:
         gains *= (discount ** np.arange(horizon))[step - 1]
@@ -75,6 +70,13 @@ def build_lattice(scenarios: Scenarios, costs: Floats, prior_step: int, discount
         last_steps=np.array([group.horizon for group in scenarios[0]]),
         error=states.error,
     )
+
+
+def _members(part: Ints, parts: int) -> list[Ints | slice]:
+    """The states of each part, in that part's own order."""
+    if parts == 1:
+        return [slice(None)]
+    return list(np.split(np.argsort(part, kind="stable"), np.bincount(part).cumsum()[:-1]))
 
 
 def _states_of(group: Group, prior_step: int) -> States:

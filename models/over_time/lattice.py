@@ -169,7 +169,8 @@ class Lattice:
     def by_cell(self, amounts: Floats) -> Floats:
         """Amounts by state, or by treatment and state, totalled into a table of steps by parts."""
         by_state = amounts if amounts.ndim == 1 else amounts.sum(axis=0)
-        totals = np.bincount(self.cell, by_state, self.horizon * self.parts)
+        held = np.flatnonzero(by_state != 0)
+        totals = np.bincount(self.cell[held], by_state[held], self.horizon * self.parts)
         return totals.reshape(self.horizon, self.parts).astype(float, copy=False)
 
     # What each state holds
@@ -223,7 +224,8 @@ class Lattice:
     def flow(self, entering: Floats, staying: Floats | None = None) -> Floats:
         """Who is in each state, if these enter and this fraction of each state goes on."""
         staying = np.ones(self.size) if staying is None else staying
-        present = np.array(np.broadcast_arrays(entering, staying)[0], dtype=float, order="C")
+        present = np.empty(max(entering.shape, staying.shape, key=len))
+        present[...] = entering
         return forward(self.edges, present, staying, self.open_steps)
 
     def best_values(self, reward: Floats) -> tuple[Floats, Floats]:
@@ -262,9 +264,9 @@ class Lattice:
     def queues(self) -> Queues:
         """The order that a ranked problem keeps: within each cell and entering cohort."""
         if "entry" not in self.labels:
-            return Queues.by_rank(self.cell, self.rank)
+            return Queues(self.cell, self.rank)
         cohorts = self.cell * (self.horizon + 2) + self.labels["entry"] + 1
-        return Queues.by_rank(np.unique(cohorts, return_inverse=True)[1], self.rank)
+        return Queues(np.unique(cohorts, return_inverse=True)[1], self.rank)
 
     @cached_property
     def cell_queues(self) -> Queues:
@@ -293,7 +295,7 @@ class Lattice:
     def disorder(self, policy: Floats, present: Floats) -> float:
         """The share of those treated who go ahead of someone of higher rank."""
         left = present * untreated_fraction(policy)
-        treated = present * np.atleast_2d(policy).sum(axis=0)
+        treated = present * (policy if policy.ndim == 1 else policy.sum(axis=0))
         passing = self.queues.out_of_order(treated, left).sum()
         return float(passing / treated.sum()) if passing else 0.0
 

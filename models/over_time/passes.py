@@ -52,9 +52,9 @@ def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Flo
         staying: The fraction of each state that goes on, in the same shape or as one row.
         steps: The steps from which people move, counted from 1.
     """
-    moving = np.empty(present.shape[-1])
-    for cohort, stays in zip(np.atleast_2d(present), _rows(staying, present), strict=True):
-        _run(_forward, *edges, steps.start - 1, steps.stop - 1, stays, cohort, moving)
+    moving, layers = np.empty(present.shape[-1]), (steps.start - 1, steps.stop - 1)
+    for stays, cohort in _row_by_row(present.shape, _read_only(staying), present):
+        _run(_forward, *edges, *layers, stays, cohort, moving)
     return present
 
 
@@ -72,10 +72,9 @@ def backward(
         steps: The steps to sweep, counted from 1. Elsewhere the value is 0.
     """
     value, waiting = np.zeros((2, *reward.shape))
-    stopping = staying is None
-    rows = _rows(reward, reward), _rows(reward if staying is None else staying, reward)
-    for row in zip(*rows, np.atleast_2d(value), np.atleast_2d(waiting), strict=True):
-        _run(_backward, *edges, steps.start - 1, steps.stop - 1, stopping, *row)
+    given = _read_only(reward), _read_only(reward if staying is None else staying)
+    for row in _row_by_row(reward.shape, *given, value, waiting):
+        _run(_backward, *edges, steps.start - 1, steps.stop - 1, staying is None, *row)
     return value, waiting
 
 
@@ -128,9 +127,16 @@ def _add_products(totals: Any, places: Any, weights: Any, values: Any, picks: An
     np.add.at(totals, places, weights * values.take(picks))
 
 
-def _rows(array: Floats, like: Floats) -> Floats:
-    """The array as read-only, contiguous rows, one for each row of `like`."""
-    return np.broadcast_to(np.ascontiguousarray(array, dtype=float), np.atleast_2d(like).shape)
+def _read_only(array: Floats) -> Floats:
+    """The same numbers in one type of array, so that each pass is compiled only once."""
+    return frozen(np.ascontiguousarray(array, dtype=float).view())
+
+
+def _row_by_row(shape: tuple[int, ...], *arrays: Floats) -> list[list[Floats]]:
+    """For each row of this shape, that row of each array, or the array if it has just one."""
+    if len(shape) == 1:
+        return [list(arrays)]
+    return [[a if a.ndim == 1 else a[row] for a in arrays] for row in range(shape[0])]
 
 
 def _run(function: Callable[..., None], *arguments: Any) -> None:

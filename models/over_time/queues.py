@@ -1,30 +1,31 @@
 """Lining people up by rank, and giving out places from the front."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, frozen
 
 ORDER_TOLERANCE = 1e-9  # the share of those treated who may be out of order, through rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Queues:
-    """Each state's queue, and its place there: 0 is the front. States may share a place.
+    """Each state's queue, and its rank there. Higher ranks go first, and states may share one.
 
     Queues are numbered step by step.
     """
 
     queue: Ints
-    place: Ints
+    rank: Ints
 
-    @classmethod
-    def by_rank(cls, queue: Ints, rank: Ints) -> "Queues":
-        """Within each queue, the highest rank at the front."""
-        top = np.zeros(queue.max() + 1, np.intp)
-        np.maximum.at(top, queue, rank)
-        return cls(queue, top[queue] - rank)
+    @cached_property
+    def place(self) -> Ints:
+        """How many ranks each state is behind the front of its queue."""
+        top = np.zeros(self.queue.max() + 1, np.intp)
+        np.maximum.at(top, self.queue, self.rank)
+        return frozen(top[self.queue] - self.rank)
 
     def merged(self, into: Ints, worth: Floats) -> "Queues":
         """Longer queues with no shared places: by `worth`, but never against the order here."""
@@ -37,7 +38,7 @@ class Queues:
         states = states[np.lexsort((-grade, into[states]))]
         place = np.empty_like(states)
         place[states] = np.arange(len(states)) - np.searchsorted(into[states], into[states])
-        return Queues(into, place)
+        return Queues(into, place.max() - place)
 
     def table(self, states: slice, people: Floats) -> tuple[Floats, tuple[Ints, Ints]]:
         """One step's `people` as a table of places by queues, and each state's entry in it."""
@@ -54,10 +55,10 @@ class Queues:
 
     def out_of_order(self, treated: Floats, left: Floats) -> Floats:
         """In each state, how many are treated while as many ahead of them are left."""
-        served, waiting = np.flatnonzero(treated), np.flatnonzero(left)
-        first_left = np.full(self.queue.max() + 1, np.iinfo(np.intp).max)
-        np.minimum.at(first_left, self.queue[waiting], self.place[waiting])
-        behind = served[self.place[served] > first_left[self.queue[served]]]
+        served, waiting = np.flatnonzero(treated > 0), np.flatnonzero(left > 0)
+        highest_left = np.full(self.queue.max() + 1, -1)
+        np.maximum.at(highest_left, self.queue[waiting], self.rank[waiting])
+        behind = served[self.rank[served] < highest_left[self.queue[served]]]
         passing = np.zeros(len(treated))
         if len(behind):
             suspect, column = np.unique(self.queue[behind], return_inverse=True)

@@ -9,11 +9,14 @@ from ...models.arrays import Floats
 from ...models.errors import Refusal
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.theorem import outside_theorem
 from ..interface import Answer, Settings
 from .order import in_order_at_no_loss
-from .pricing import Bracket, Cohort, find_price
+from .pricing import Bracket, Cohort, best_policy, find_price
 from .scope import budget_left, require_budget_only
 
+_LARGE = 10_000  # states, from which it pays to leave out the rare ones
+_NEGLIGIBLE = 1e-14  # a share of all who can be treated
 _TIE = 1e-12  # an advantage this small, as a share of the state's gain, is rounding
 
 
@@ -22,17 +25,35 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     settings.require_no_backend("dp")
     require_budget_only("dp", problem)
     lattice, budget = problem.lattice, budget_left(problem)
-    bracket = find_price(lattice, budget)
-    policy = spend_exactly(lattice, bracket, budget)
+    # At long horizons most states hold next to nobody, so the search leaves them out.
+    negligible = _NEGLIGIBLE * min(budget / problem.treatment_costs.max(), lattice.arrivals.sum())
+    is_kept = lattice.mass > negligible
+    is_pruned = lattice.size > _LARGE and 0 < np.count_nonzero(is_kept) < lattice.size / 2
+    kept = lattice.restricted_to(is_kept) if is_pruned else lattice
+
+    bracket = find_price(kept, budget)
+    policy = spend_exactly(kept, bracket, budget)
     if problem.ranked:
-        ordered = in_order_at_no_loss(lattice, policy)
-        if ordered is None:
-            raise Refusal(
-                "dp cannot honour 'ranked': its optimum treats lower ranks before higher ones."
-                " Use milp, or set ranked to false."
-            )
-        policy = ordered
+        policy = _in_rank_order(kept, policy)
+    if is_pruned:
+        # Near the edge of the kept states, waiting looked worse than it is.
+        is_inner = lattice.mass > 1e3 * negligible
+        whole = best_policy(lattice, lattice.gains - bracket.price * lattice.costs)[0] * 1.0
+        whole[:, np.flatnonzero(is_inner)] = policy[..., is_inner[is_kept]]
+        policy = lattice.as_policy(whole)
+        if problem.ranked and outside_theorem(problem):
+            policy = _in_rank_order(lattice, policy)
     return Answer(policy, {"budget": np.array([bracket.price])})
+
+
+def _in_rank_order(lattice: Lattice, policy: Floats) -> Floats:
+    ordered = in_order_at_no_loss(lattice, policy)
+    if ordered is None:
+        raise Refusal(
+            "dp cannot honour 'ranked': its optimum treats lower ranks before higher ones."
+            " Use milp, or set ranked to false."
+        )
+    return ordered
 
 
 def spend_exactly(lattice: Lattice, bracket: Bracket, budget: float) -> Floats:

@@ -70,7 +70,8 @@ def formulate(problem: OverTimeAllocation, submodel: Submodel) -> Formulation:
     if len(states) > MOST_STATES:
         raise Refusal(
             f"milp takes up to {MOST_STATES:,} states and this has {len(states):,}."
-            " Use longer steps or fewer groups, or another solver."
+            " Use longer steps or fewer states. With no integers and ranked set to false, dp and"
+            " columns take far more."
         )
     kept = _KeptStates(decision, states)
     assert program.objective is not None

@@ -3,14 +3,11 @@
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.over_time.lattice import Lattice, untreated_fraction
+from ...models.over_time.lattice import Lattice
 
 
 def in_order_at_no_loss(lattice: Lattice, policy: Floats) -> Floats | None:
     """The policy, or else `in_order`'s if that gains as much and costs no more, or else None."""
-    fraction = np.atleast_2d(policy).sum(axis=0)
-    if not lattice.queues.out_of_order(fraction, untreated_fraction(policy)).any():
-        return policy  # in order whoever is present, which needs no pass to see
     present = lattice.present(policy)
     if not lattice.disorder(policy, present):
         return policy

@@ -42,7 +42,7 @@ class Cohort:
     @classmethod
     def entering(cls, lattice: Lattice) -> "Cohort":
         """Everyone who enters the lattice."""
-        states = np.flatnonzero(lattice.arrivals)
+        states = np.flatnonzero(lattice.arrivals > 0)
         return cls(states, lattice.arrivals[states])
 
     def spend(self, policy: PricedPolicy) -> float:
