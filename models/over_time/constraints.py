@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from .. import fields
-from ..affine import Affine, Relation
+from ..affine import Affine, Relation, concatenate
 from ..arrays import Floats
 from ..constraint import Constraint
 from ..errors import InputError
@@ -15,6 +15,7 @@ from .view import OverTimeView
 
 ByStep = float | Sequence[float]
 
+_MOST_STEPS_IN_RUNNING_TOTALS = 400  # past it, a balance is carried from step to step
 _MOST_GROUPS_IN_PAIRS = 12  # past it, hard parity has a row for each group and not for each pair
 
 
@@ -104,7 +105,14 @@ class FundingRelease(_OverTime):
         self._amounts("amounts")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield view.spend.cumsum() <= _each_step("amounts", self.amounts, view).cumsum()
+        amounts = _each_step("amounts", self.amounts, view)
+        if view.horizon <= _MOST_STEPS_IN_RUNNING_TOTALS:
+            yield view.spend.cumsum() <= amounts.cumsum()
+            return
+        balance = view.variable("balance", view.horizon)
+        carried = concatenate([Affine.of(0.0), balance[:-1]])
+        yield (balance == carried + amounts - view.spend).as_definition()
+        yield (balance * view.decision.open).labelled(view.steps) >= 0
 
 
 @dataclass(frozen=True)

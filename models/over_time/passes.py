@@ -3,6 +3,9 @@
 Each is a plain function that takes one step at a time. NumPy runs it at first. Once a process has
 spent a while in these passes, Numba compiles the same functions, which takes about half a second
 and makes them ten times faster. Both ways add the same numbers in the same order.
+
+The passes write into their outputs with ufuncs, since Numba takes seconds longer to compile
+assignments to slices.
 """
 
 from collections.abc import Callable
@@ -116,7 +119,7 @@ def _backward(
         moves = slice(edge_starts[layer], edge_starts[layer + 1])
         _add_products(waiting, source[moves], chance[moves], value, target[moves])
         if stopping:
-            value[states] = np.maximum(reward[states], waiting[states])
+            np.fmax(reward[states], waiting[states], value[states])
         else:
             np.multiply(staying[states], waiting[states], value[states])
             np.add(reward[states], value[states], value[states])

@@ -14,8 +14,8 @@ from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.program import Row
 from ..audit import price_rows
-from .pricing import find_price
-from .scope import budget_left
+from .pricing import find_price, without_rare_states
+from .scope import budget_left, negligible_mass
 
 Prices = Mapping[str, Floats]
 
@@ -51,7 +51,10 @@ def with_best_budget_price(
     gains = priced_objective(problem, others, values)[1]
     # With scenarios, each pays the price on its own weighted share of the schedule.
     costs = lattice.costs * weights[lattice.scenario] if problem.scenarios else lattice.costs
-    price = find_price(replace(lattice, gains=gains, costs=costs), budget_left(problem)).price
+    kept, is_kept = without_rare_states(lattice, negligible_mass(problem))
+    if is_kept is not None:
+        gains, costs = gains[:, is_kept], costs[:, is_kept]
+    price = find_price(replace(kept, gains=gains, costs=costs), budget_left(problem)).price
     entries = rows.get("budget", 1)
     others["budget"] = np.full(entries, price / entries)
     if problem.scenarios:

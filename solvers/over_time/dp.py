@@ -12,11 +12,9 @@ from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import outside_theorem
 from ..interface import Answer, Settings
 from .order import in_order_at_no_loss
-from .pricing import Bracket, Cohort, best_policy, find_price
-from .scope import budget_left, require_budget_only
+from .pricing import Bracket, Cohort, best_policy, find_price, without_rare_states
+from .scope import budget_left, negligible_mass, require_budget_only
 
-_LARGE = 10_000  # states, from which it pays to leave out the rare ones
-_NEGLIGIBLE = 1e-14  # a share of all who can be treated
 _TIE = 1e-12  # an advantage this small, as a share of the state's gain, is rounding
 
 
@@ -25,17 +23,13 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     settings.require_no_backend("dp")
     require_budget_only("dp", problem)
     lattice, budget = problem.lattice, budget_left(problem)
-    # At long horizons most states hold next to nobody, so the search leaves them out.
-    negligible = _NEGLIGIBLE * min(budget / problem.treatment_costs.max(), lattice.arrivals.sum())
-    is_kept = lattice.mass > negligible
-    is_pruned = lattice.size > _LARGE and 0 < np.count_nonzero(is_kept) < lattice.size / 2
-    kept = lattice.restricted_to(is_kept) if is_pruned else lattice
-
+    negligible = negligible_mass(problem)
+    kept, is_kept = without_rare_states(lattice, negligible)
     bracket = find_price(kept, budget)
     policy = spend_exactly(kept, bracket, budget)
     if problem.ranked:
         policy = _in_rank_order(kept, policy)
-    if is_pruned:
+    if is_kept is not None:
         # Near the edge of the kept states, waiting looked worse than it is.
         is_inner = lattice.mass > 1e3 * negligible
         whole = best_policy(lattice, lattice.gains - bracket.price * lattice.costs)[0] * 1.0

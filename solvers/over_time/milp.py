@@ -30,13 +30,15 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if not program.is_linear:
         return _on_promising_steps(runner)
     answer, plan = _linear(runner)
-    if plan.status == Status.INACCURATE and plan.policy is not None:
+    if plan is not None and plan.status == Status.INACCURATE and plan.policy is not None:
         # Where constraints hold spending far below the budget, it is lost in the tolerances. A
         # smaller budget sets a finer scale, and the answer is rechecked against the true one.
         smaller = 10 * float(plan.spend.sum()) + 1e-9 * float(problem.decision.scale.max())
-        if smaller < problem.budget and problem.scenario_optima is None:
-            finer, _ = _linear(Runner(problem.with_changes(budget=smaller), settings))
-            finer = replace(finer, bound=None)
+        if smaller < problem.budget:
+            rescaled = problem.with_changes(budget=smaller)
+            if problem.scenario_optima is not None:
+                rescaled = rescaled.with_scenario_optima(problem.scenario_optima.tolist())
+            finer = replace(_linear(Runner(rescaled, settings))[0], bound=None)
             return finer if certify(problem, finer, "milp").status == Status.OPTIMAL else answer
     return answer
 
@@ -52,20 +54,25 @@ def whole_model(problem: OverTimeAllocation) -> Submodel:
     return Submodel(ranked_queues=frozenset(range(queues)))
 
 
-def _linear(runner: Runner) -> tuple[Answer, Plan]:
-    """Take in rarer states until the prices show that the rest do not matter."""
-    enough = _EXACT if runner.problem.lattice.size < 20_000 else _CLOSE
-    for least_mass in _LEAST_MASSES:
-        answer = runner.solve(Submodel(least_mass=least_mass))
-        plan = certify(runner.problem, answer, "milp")
+def _linear(runner: Runner) -> tuple[Answer, Plan | None]:
+    """Take in rarer states until the prices show that the rest do not matter.
+
+    Returns the answer, and its recheck unless the solve stopped early.
+    """
+    problem = runner.problem
+    enough = _EXACT if problem.lattice.size < 20_000 else _CLOSE
+    earlier = None
+    for least_mass in (*_LEAST_MASSES, None):
+        if least_mass is None:
+            answer = solve_in_order(runner, Submodel())
+        else:
+            answer = runner.solve(Submodel(least_mass=least_mass))
+        if answer.stopped_early:
+            return _best_so_far(problem, earlier, answer) if earlier else answer, None
+        plan, earlier = certify(problem, answer, "milp"), answer
         if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
-            return answer, plan
-        if runner.settings.out_of_time or answer.stopped_early:
-            answer = answer if answer.stopped_early else replace(answer, outcome="time_limit")
             break
-    else:
-        answer = solve_in_order(runner, Submodel())
-    return answer, certify(runner.problem, answer, "milp")
+    return answer, plan
 
 
 def solve_in_order(runner: Runner, submodel: Submodel) -> Answer:
@@ -77,6 +84,13 @@ def solve_in_order(runner: Runner, submodel: Submodel) -> Answer:
             break
         submodel = replace(submodel, ranked_queues=submodel.ranked_queues | runner.disordered)
         answer = _best_so_far(problem, replace(answer, bound=plan.bound), runner.solve(submodel))
+    if (
+        answer.stopped_early
+        and runner.disordered
+        and feasible_objective(problem, answer) == -np.inf
+    ):
+        # Putting the solver's plan in order has broken another constraint.
+        return runner.with_a_simple_plan(replace(answer, decision=None, auxiliaries={}))
     return answer
 
 

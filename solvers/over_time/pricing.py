@@ -12,6 +12,8 @@ import numpy as np
 from ...models.arrays import Flags, Floats, Ints
 from ...models.over_time.lattice import Lattice
 
+_LARGE = 10_000  # states, from which it pays to leave out the rare ones
+
 
 @dataclass(frozen=True, eq=False)
 class PricedPolicy:
@@ -112,6 +114,18 @@ def narrow(
     tie = (cohort.utility(over) - cohort.utility(under)) / (most - least)
     best = best_at(lattice, min(max(tie, over.price), under.price))
     return best, over.price < tie < under.price and least < cohort.spend(best) < most
+
+
+def without_rare_states(lattice: Lattice, least_mass: float) -> tuple[Lattice, Flags | None]:
+    """The graph to search for a price on, and which states it keeps if not all.
+
+    At long horizons most states hold next to nobody, and a pass is quicker without them.
+    """
+    if lattice.size > _LARGE:
+        is_kept = lattice.mass > least_mass
+        if 0 < np.count_nonzero(is_kept) < lattice.size / 2:
+            return lattice.restricted_to(is_kept), is_kept
+    return lattice, None
 
 
 def find_price(lattice: Lattice, budget: float) -> Bracket:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -42,7 +43,7 @@ class Runner:
         try:
             formulation, model = self._build(submodel)
         except TimeoutError:
-            return self._with_a_simple_plan(Answer(None, outcome="time_limit"))
+            return self.with_a_simple_plan(Answer(None, outcome="time_limit"))
         from .backends import run
 
         program, settings = self.problem.program, self.settings
@@ -63,7 +64,7 @@ class Runner:
             nodes=self._nodes if integer else None,
         )
         if not first.found:
-            return self._with_a_simple_plan(answer)
+            return self.with_a_simple_plan(answer)
         if integer:
             model.fix_integers()
             seconds = max(settings.seconds_left, _SECONDS_TO_CLEAN_UP)
@@ -108,30 +109,31 @@ class Runner:
             model.set_value(block, value)
         return model.native_violations()
 
-    def _with_a_simple_plan(self, answer: Answer) -> Answer:
-        """With no plan from the solver, act at once, or else not at all, if that is allowed.
+    def with_a_simple_plan(self, answer: Answer) -> Answer:
+        """With no plan from the solver, the first of a few simple ones that is feasible, if any.
 
         This serves a time limit, and refutes a verdict of infeasible that rounding has caused.
         """
-        problem, lattice = self.problem, self.problem.lattice
-        if problem.program.natives or answer.outcome == "unbounded":
+        if self.problem.program.natives or answer.outcome == "unbounded":
             return answer
-        first = lattice.layer(lattice.first_step)
-        everyone = lattice.arrivals[first] @ lattice.costs[0, first] / lattice.scenarios
-        people = lattice.by_cell(lattice.arrivals)[lattice.first_step - 1]
-        people = people * min(budget_left(problem) / everyone, 1) if everyone else people
-        at_once, nobody = np.zeros((2, *lattice.gains.shape))
-        if everyone:
-            places = np.tile(people, lattice.horizon)
-            at_once[0, first] = lattice.cell_queues.fractions(
-                first, lattice.arrivals[first], places
-            )
-        for policy in at_once, nobody:
-            simple = replace(answer, decision=lattice.as_policy(policy))
-            if feasible_objective(problem, simple) > -np.inf:
-                return (
-                    simple
-                    if answer.stopped_early
-                    else replace(simple, outcome="failed", bound=None)
-                )
+        for policy in _simple_policies(self.problem):
+            simple = replace(answer, decision=policy)
+            if feasible_objective(self.problem, simple) > -np.inf:
+                failed = replace(simple, outcome="failed", bound=None)
+                return simple if answer.stopped_early else failed
         return answer
+
+
+def _simple_policies(problem: OverTimeAllocation) -> Iterator[Floats]:
+    """Spend the budget evenly over the steps, or all at once, or not at all.
+
+    Each group gets the first treatment for the same share of its people.
+    """
+    lattice = problem.lattice
+    for steps in lattice.open_steps, lattice.open_steps[:1]:
+        at = np.array(steps) - 1
+        share = budget_left(problem) / (problem.treatment_costs[at, :, 0] @ problem.sizes).sum()
+        people = np.zeros(problem.treatment_costs.shape)
+        people[at, :, 0] = problem.sizes * min(share, 1 / len(at))
+        yield lattice.by_rank(np.tile(people, (1, lattice.scenarios, 1)))
+    yield np.zeros(lattice.gain.shape)

@@ -1,4 +1,4 @@
-"""What the solvers that know only a budget can take on."""
+"""The budget, as the solvers that price it see it."""
 
 from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
@@ -14,3 +14,9 @@ def require_budget_only(solver: str, problem: OverTimeAllocation) -> None:
 def budget_left(problem: OverTimeAllocation) -> float:
     """The budget, less what earlier steps have spent."""
     return max(problem.budget - problem.spent_before, 0.0)
+
+
+def negligible_mass(problem: OverTimeAllocation) -> float:
+    """A number of people that is lost in rounding, beside all whom the budget could treat."""
+    affordable = budget_left(problem) / problem.treatment_costs.max()
+    return 1e-14 * float(min(affordable, problem.sizes.sum()))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -38,7 +39,8 @@ def claims(
     unused: tuple[str, ...] = ()
     if isinstance(problem, OverTimeAllocation):
         unused, alone = tuple(rule.title for rule in problem.rules), chosen_group(problem, group)
-        problem = replace(problem, groups=[alone], size=None, constraints=(), objective="total")
+        blank: dict[str, Any] = {"size": None, "arrivals": None, "constraints": ()}
+        problem = replace(problem, groups=[alone], objective="total", **blank)
     alpha = fields.number("alpha", alpha, above=0, below=1)
     with threadpool_limits(1):  # on small products, threads only wait for each other
         case = _Case(OneTimeAllocation.of(problem, threshold))

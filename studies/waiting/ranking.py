@@ -127,7 +127,10 @@ def ranked_people(problem: OverTimeAllocation, group: str | None = None) -> Surv
     """The active people of one group, resolved finely enough for `risks`."""
     chosen = chosen_group(problem, group)
     if chosen.prior is None or chosen.signal is None:
-        raise Refusal("ranking risk cannot honour 'rates': they give nobody a risk. Use a prior.")
+        model = chosen.risk_models[0]
+        raise Refusal(f"ranking risk cannot honour {model!r}: it needs a prior on hidden risks.")
+    if chosen.entrants(problem.horizon)[1:].any():
+        raise Refusal("ranking risk cannot honour 'arrivals': it follows one cohort.")
     if problem.progress is not None:
         raise Refusal("ranking risk cannot honour 'progress': it is for an untreated cohort.")
     if problem.horizon > MOST_STEPS:
@@ -135,7 +138,7 @@ def ranked_people(problem: OverTimeAllocation, group: str | None = None) -> Surv
             f"ranking risk takes a horizon of at most {MOST_STEPS:,}, not {problem.horizon:,}."
             " Shorten it: the risk at a step does not depend on the horizon."
         )
-    return survivors(chosen.prior, chosen.signal, problem.horizon, problem.prior_step, counts=True)
+    return survivors(chosen.prior, chosen.signal, chosen.horizon or 1, problem.prior_step, counts=True)
 
 
 def risks(people: Survivors) -> Floats:
