@@ -144,8 +144,12 @@ def _marked_in_records(panel: Panel, ledger: Ledger, now: int) -> list[LedgerEnt
     if not len(people):
         return []
     known = {entry.id for entry in ledger.entries if entry.had_treatment or entry.randomized}
-    rows = panel.rows_at(np.minimum(panel.treated_at, now))[people]
-    present = people[(rows >= 0) & (panel.step[rows] == panel.treated_at[people])]
+    rows = panel.rows_at(panel.treated_at)
+    present = people[rows[people] >= 0]
+    if (column := panel.names.get("treated", "treated")) in panel.table:
+        # Someone in two groups is put in the one whose row has the mark, by taking that last.
+        has_mark = panel.numbers(column)[rows[present]] == 1
+        present = present[np.argsort(has_mark, kind="stable")]
     entries = {}
     for person in present.tolist():
         if (id := panel.ids[person]) not in known:

@@ -81,6 +81,8 @@ def roster(
         []
     """
     problem, seed = over_time("problem", problem), fields.whole("seed", seed)
+    if isinstance(panel, Panel) and columns.get("treated"):
+        panel = Panel.of(panel.table, **{**panel.names, "treated": str(columns["treated"])})
     panel = panel_for(problem, panel, **columns)
     now = _step(problem, panel, at)
     if budget_left is None:

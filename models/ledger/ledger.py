@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .. import fields
@@ -64,6 +65,11 @@ class Ledger:
         """
         if isinstance(table, Ledger):
             return table
+        if isinstance(table, str | PathLike):
+            raise InputError(
+                f"a ledger is a value, not a file name such as {str(table)!r}. Use"
+                " forestall.instances.open_ledger to keep one in a file, or read_ledger."
+            )
         table = Table.of(table)
         entries = layout.from_table(table)
         check_entries(entries, table)

@@ -258,3 +258,9 @@ def test_the_command_reads_its_own_rosters_even_empty_ones(cli, panel, tmp_path,
 def test_the_plot_shows_who_is_listed(panel):
     result = roster(PROBLEM, panel, budget_left=20)
     assert sum(bar.get_width() for bar in plot(result).axes[0].containers[1]) == 20
+
+
+def test_a_mark_in_the_records_counts_in_its_own_group_even_for_a_ready_made_panel():
+    frame = {"id": [7, 7], "group": ["a", "b"], "step": [1, 1], "signal": [1, 1], "met": [1, 0]}
+    result = roster(GROUPED, Panel.of(frame, group="group"), treated="met")
+    assert (list(result.ids), result.spent_before) == ([], 1)
