@@ -24,6 +24,7 @@ from .report import Backtest
 BUDGETS = (0.05, 0.1, 0.25)
 MOST_BUDGETS = 100
 MOST_LABELS = 200  # in a column to report on
+_MOST_PAPER_STATES = 100_000  # past this, a score's backtest leaves out the paper's policies
 
 
 def backtest(
@@ -172,7 +173,9 @@ def _signal_fit(fitted: Fit, test: Panel) -> Fit | None:
     """The models of warnings alone, if both cohorts have warnings."""
     if isinstance(fitted, SignalFit):
         return fitted
-    if fitted.panel.signal_seen.any() and test.signal_seen.any():
+    steps = fitted.last_step
+    fits = len(fitted.panel.groups) * steps * steps <= _MOST_PAPER_STATES
+    if fits and fitted.panel.signal_seen.any() and test.signal_seen.any():
         return fit(fitted.panel, bootstrap=0, seed=fitted.seed)
     return None
 

@@ -21,7 +21,7 @@ _PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1)
 _BLEND = 0.4  # see Outcomes.targets
 _ROUNDS = 3  # of predicting the targets and fitting to them
 _MOST_CELLS = 20_000_000  # rows times features; a larger panel's rows are sampled
-_TREND_SCALE, _TIME_SCALE, _GROUP_SCALE = 0.8, 30.0, 10.0  # larger scales are shrunk less
+_TREND_SCALE, _TIME_SCALE, _GROUP_SCALE = 0.4, 30.0, 10.0  # larger scales are shrunk less
 
 
 @dataclass(frozen=True, eq=False)

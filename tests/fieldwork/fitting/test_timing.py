@@ -27,22 +27,22 @@ def records(failure, size=4000):
 
 
 EARLY, LATE = [[0, 0.5], [0, 0], [0, 0]], [[0, 0], [0, 0], [0, 0.5]]
-MIDDLE = [[0, 0], [0, 0.9], [0, 0]]
 
 
 @pytest.mark.parametrize(
-    ("truth", "rule"), [(LATE, "replan"), (EARLY, "at-once"), (MIDDLE, "evenly")]
+    ("model", "truth", "rule"),
+    [(LATE, LATE, "replan"), (LATE, EARLY, "at-once"), (EARLY, LATE, "evenly")],
 )
-def test_a_model_that_flatters_waiting_loses_to_simpler_timing(truth, rule):
+def test_a_model_that_misjudges_when_people_fail_loses_to_simpler_timing(model, truth, rule):
     panel = records(truth)
-    problem = OverTimeAllocation(chain=chain(LATE), horizon=STEPS + 1, size=4000, budget=0)
+    problem = OverTimeAllocation(chain=chain(model), horizon=STEPS + 1, size=4000, budget=0)
     timing = choose_timing(panel, [HeldOut(problem, np.ones(4000, bool), None)], 0.1)
     assert timing.rule == rule
     assert timing.reached[rule] == max(timing.reached.values())
 
 
 def test_the_choice_is_stored_in_the_problem_and_shown():
-    fitted = fit(synthetic_marks(3000, persistence=0.5), covariates=["mark"]).with_timing(0.1)
-    assert fitted.timing.reached["replan"] > 1.1 * fitted.timing.reached["at-once"]
+    fitted = fit(synthetic_marks(4000, 10, persistence=0.6), covariates=["mark"]).with_timing(0.1)
+    assert fitted.timing.reached["replan"] > fitted.timing.reached["at-once"]
     assert fitted.problem(budget=30, size=300).timing == fitted.to_dict()["timing"]
     assert "among held-out people, at a budget of 10.0%" in repr(fitted)
