@@ -21,7 +21,7 @@ from .over_time_trial.certify import certify as certify_trial
 from .over_time_trial.cone import solve_cone
 from .over_time_trial.prices import solve_prices, why_out_of_reach
 from .targeting.convex import solve_cvxpy
-from .targeting.dual import solve_dual
+from .targeting.dual import is_faster_than_interior, solve_dual
 from .targeting.interior import solve_interior
 from .targeting.reach import why_infeasible
 from .targeting.recheck import recheck as certify_design
@@ -77,6 +77,7 @@ TARGETING = Family(
     witnesses=("dual", "interior", "cvxpy"),
     certify=certify_design,
     decision_fields=("probabilities",),
+    worth_trying={"dual": is_faster_than_interior},
     explain=why_infeasible,
 )
 OVER_TIME_TRIAL = Family(
