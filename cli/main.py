@@ -8,6 +8,8 @@ from importlib import import_module
 from io import TextIOWrapper
 from typing import NoReturn
 
+from .. import __version__
+
 _BY_JOB = {
     "solve a problem": {
         "solve": "solve an instance, and recheck the answer",
@@ -85,10 +87,7 @@ def _parser(words: list[str]) -> argparse.ArgumentParser:
         epilog="`forestall COMMAND --help` lists a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    if words[:1] == ["--version"]:
-        from importlib.metadata import version
-
-        parser.add_argument("--version", action="version", version=version("forestall"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(
         prog="forestall", metavar="COMMAND", required=True, help=argparse.SUPPRESS
     )
@@ -116,4 +115,6 @@ def _run(args: argparse.Namespace) -> int:
     except (InputError, OSError) as error:
         print(f"forestall: {printable(str(error))}", file=sys.stderr)
         return 2
+    if getattr(report, "status", None) == "interrupted":
+        return 130
     return 0 if report.succeeded else 1

@@ -1,12 +1,16 @@
 """The `plot` function that each view registers with, and the look that they share."""
 
 from functools import singledispatch
-from typing import Any
+from textwrap import fill
+from typing import Any, cast
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from ..models.errors import InputError
+from ..models.report import Report, show
+from .embedding import AxesAsFigure, ShownFigure
 
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
     "#0072b2",
@@ -20,16 +24,48 @@ BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
 
 @singledispatch
 def draw(result: object, figure: Figure) -> None:
-    """Draw a result on an empty figure. Each module of this package registers its own."""
-    raise InputError(f"there is no plot for a {type(result).__name__}.")
+    """Draw a result on an empty figure. Each module of this package registers its own.
+
+    A report with no picture of its own, such as a proof, is drawn as its title and its facts.
+    """
+    if not isinstance(result, Report):
+        raise InputError(f"there is no plot for a {type(result).__name__}. Give a result.")
+    (ax,) = panels(figure)
+    facts = (f"{name}: {show(fact)}" for name, fact in result.facts().items() if fact is not None)
+    ax.text(0, 1, "\n".join(fill(fact, 80) for fact in facts), va="top", linespacing=1.6)
+    ax.set_axis_off()
+    figure.suptitle(result.title, fontsize="medium", wrap=True)
 
 
-def plot(result: object, figure: Figure | None = None) -> Figure:
-    """Draw any result or study, on a new figure or on one of yours such as `pyplot.figure()`."""
-    if figure is None:
-        figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
-    draw(result, figure)
-    for label in figure.findobj(Text):
+def plot(result: object, figure: Figure | None = None, *, ax: Axes | None = None) -> Figure:
+    """Draw any result or study, or compare several plans.
+
+    Args:
+        result: A result or a study; or a list of plans, or a dict of them by name.
+        figure: An empty figure of your own to draw on. By default there is a new one.
+        ax: Or one axes of your own. A plot with several panels divides its place.
+
+    Returns:
+        The Matplotlib figure. A notebook shows it, and `savefig` writes it.
+
+    Raises:
+        InputError: There is nothing to draw, as for an infeasible problem.
+
+    Example:
+        >>> from forestall.instances import load
+        >>> from forestall.solvers import solve
+        >>> plot(solve(load("dropout"))).axes[0].get_xlabel()
+        'step'
+    """
+    if figure is not None and ax is not None:
+        raise InputError("give figure or ax, not both.")
+    if ax is not None:
+        figure = cast(Figure, ax.get_figure(root=True))
+    elif figure is None:
+        figure = ShownFigure(figsize=(7, 4.2), dpi=130, layout="constrained")
+    theirs = {label for label in figure.findobj(Text) if label.get_text()} if ax else set()
+    draw(result, figure if ax is None else cast(Figure, AxesAsFigure(ax)))
+    for label in set(figure.findobj(Text)) - theirs:
         if not label.get_text().startswith(r"$\mathdefault"):  # a user's "$5 to $9" is not maths
             label.set_parse_math(not label.get_text())
     return figure

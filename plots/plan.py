@@ -7,31 +7,42 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..models.over_time.plan import Plan
-from .canvas import BLUE, ORANGE, draw, panels
+from .canvas import BLUE, GREY, ORANGE, draw, panels
+
+_MOST_PANELS = 4
+_MOST_LINES = 6
 
 
 @draw.register
 def _(plan: Plan, figure: Figure) -> None:
-    spend = plan.by_step_and_group("spend")
-    if spend.shape[1] > 4:  # too many groups for a panel each
-        (ax,) = panels(figure)
-        _draw_bars(ax, spend.sum(axis=1))
+    groups = len(plan.problem.all_groups)
+    if plan.problem.scenarios:
+        _draw_scenarios(plan, *panels(figure))
+    elif groups > _MOST_PANELS:
+        _draw_bars(*panels(figure), plan, slice(None))
     else:
-        figure.set_figheight(max(figure.get_figheight(), 2.4 * spend.shape[1]))
-        for number, ax in enumerate(panels(figure, rows=spend.shape[1])):
+        figure.set_figheight(max(figure.get_figheight(), 2.4 * groups))
+        for number, ax in enumerate(panels(figure, rows=groups)):
             draw_schedule(plan, ax, number)
-    figure.suptitle(plan.title, fontsize="medium")
+    figure.suptitle(plan.title, fontsize="medium", wrap=True)
 
 
 def draw_schedule(plan: Plan, ax: Any, group: int = 0) -> None:
-    """One group's spending and thresholds on your own axes. A filled circle marks t̂."""
-    _draw_bars(ax, plan.by_step_and_group("spend")[:, group])
+    """Draw one group's spending and thresholds. A filled circle marks the split step, t̂.
+
+    Args:
+        plan: A plan that has a decision.
+        ax: The Matplotlib axes to draw on.
+        group: The group's number, counted from 0.
+    """
+    _draw_bars(ax, plan, slice(group, group + 1))
     thresholds, name = plan.thresholds, plan.problem.all_groups[group].name
     if plan.problem.groups:
         ax.set_title(name, fontsize="medium", loc="left")
     if thresholds is None:
         return
     q = thresholds[name] if isinstance(thresholds, dict) else thresholds
+    q = q[: plan.problem.all_groups[group].horizon]
     curve = ax.twinx()
     marker = "o" if len(q) <= 30 else None
     curve.plot(np.arange(1, len(q) + 1), q, color=ORANGE, marker=marker, markerfacecolor="white")
@@ -43,8 +54,37 @@ def draw_schedule(plan: Plan, ax: Any, group: int = 0) -> None:
     curve.spines["top"].set_visible(False)
 
 
-def _draw_bars(ax: Any, spend: np.ndarray) -> None:
-    ax.bar(np.arange(1, len(spend) + 1), spend, color=BLUE, width=0.8 if len(spend) <= 60 else 1)
+def label_steps(ax: Any) -> None:
+    """Make the horizontal axis count whole steps."""
     ax.set_xlabel("step")
-    ax.set_ylabel("spend", color=BLUE)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _draw_bars(ax: Any, plan: Plan, groups: slice) -> None:
+    """Some groups' spending, stacked by treatment."""
+    spend = np.reshape(
+        plan.totals("step", "group", "treatment")["spend"], plan.problem.treatment_costs.shape
+    )
+    spend = spend[:, groups].sum(axis=1)
+    steps, below = np.arange(1, len(spend) + 1), spend.cumsum(axis=1) - spend
+    names, width = plan.problem.decision.treatments, 0.8 if len(steps) <= 60 else 1
+    for at, name in enumerate(names):
+        color = None if names[1:] else BLUE
+        ax.bar(steps, spend[:, at], width, bottom=below[:, at], color=color, label=f" {name}")
+    if names[1:]:
+        ax.legend(frameon=False)
+    ax.set_ylabel("spend", color="black" if names[1:] else BLUE)
+    label_steps(ax)
+
+
+def _draw_scenarios(plan: Plan, ax: Any) -> None:
+    """The shared schedule, and what each scenario would spend of it."""
+    names, steps = plan.problem.decision.scenarios, np.arange(1, plan.problem.horizon + 1)
+    ax.bar(steps, plan.spend, color=GREY, alpha=0.35, label="schedule")
+    if len(names) <= _MOST_LINES:
+        spends = np.reshape(plan.totals("scenario", "step")["spend"], (len(names), -1))
+        for name, spend in zip(names, spends, strict=True):
+            ax.plot(steps, spend, marker=".", label=f"spent if {name}")
+    ax.set_ylabel("spend")
+    ax.legend(frameon=False)
+    label_steps(ax)

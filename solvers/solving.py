@@ -1,6 +1,7 @@
 """`solve`: choose a method, run it, recheck its answer, and explain a problem that has none."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, TypeVar, overload
@@ -21,7 +22,7 @@ from ..models.writing import Writer
 from .audit import FEASIBILITY
 from .interface import Answer, ProgressCallback, Settings, Solver
 from .over_time.certify import ROUNDING
-from .progress import ProgressLines, someone_is_watching
+from .progress import progress_lines, someone_is_watching
 from .registry import FAMILIES, Problem, family_of
 
 SOLVER_NAMES = ("auto", *dict.fromkeys(name for family in FAMILIES for name in family.solvers))
@@ -91,12 +92,12 @@ def solve(  # type: ignore[misc]
         optimal 0.085714
     """
     settings = Settings(time_limit, backend, options or {})
-    if progress or someone_is_watching():
-        settings = replace(settings, progress=progress or ProgressLines())
-    try:
-        return solve_with(problem, solver, settings)
-    except Interrupted as stop:
-        return stop.result
+    shows_lines = progress is None and someone_is_watching()
+    with progress_lines() if shows_lines else nullcontext(progress or settings.progress) as report:
+        try:
+            return solve_with(problem, solver, replace(settings, progress=report))
+        except Interrupted as stop:
+            return stop.result
 
 
 @overload

@@ -1,6 +1,7 @@
 """The import directions, and the packaging that makes each folder a package."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ MAY_IMPORT = {
     "instances": {"models"},
     "studies": {"models", "solvers", "instances"},
     "fieldwork": {"models", "solvers"},
-    "plots": {"models", "studies", "fieldwork"},
+    "plots": {"models", "solvers", "studies", "fieldwork"},
     "cli": {"models", "solvers", "instances", "studies", "fieldwork", "plots"},
 }
 
@@ -37,7 +38,7 @@ def imports(package):
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_go_one_way(package):
     used = {name[1] for name in imports(package) if name[0] == "forestall"}
-    assert used - {package} <= MAY_IMPORT[package]
+    assert used - {package, "__version__"} <= MAY_IMPORT[package]
 
 
 def test_models_use_no_solver_library_and_only_plots_use_matplotlib():
@@ -49,7 +50,7 @@ def test_models_use_no_solver_library_and_only_plots_use_matplotlib():
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_no_private_name_crosses_a_module(package):
     assert [
-        name for name in imports(package) if name[0] == "forestall" and name[-1][0] == "_"
+        name for name in imports(package) if name[0] == "forestall" and re.match("_[^_]", name[-1])
     ] == []
 
 
@@ -59,6 +60,8 @@ def test_the_wheel_holds_every_source_file(tmp_path):
         shutil.copytree(
             ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
         )
+    for name in "__init__.py", "py.typed":
+        shutil.copy(ROOT / name, source)
     expected = {
         f"forestall/{p.relative_to(source).as_posix()}" for p in source.rglob("*") if p.is_file()
     }

@@ -4,12 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ...instances.files import load, locate
 from ...instances.policy_files import save_policy
-from ...models import Design, InputError, LearningTargeting, Plan
+from ...models import Design, InputError, LearningTargeting, OverTimeAllocation, Plan
 from ...models.report import Report
-from ...solvers import constraint_costs, least_budget, solve
+from ...solvers import Settings, constraint_costs, evaluate, least_budget, solve
+from ...solvers.progress import progress_lines
 from .. import options
-from ..solver_options import add_solver, reminder, settings_of
+from ..solver_options import add_solver, settings_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--reach", type=float, metavar="UTILITY", help="find the least budget that reaches this"
     )
+    parser.add_argument(
+        "--truth", metavar="INSTANCE", help="show what the plan achieves if this one holds instead"
+    )
     options.add_out(parser, "each step's spending, or the input rows with their probabilities")
     options.add_plot(parser)
     parser.add_argument(
@@ -27,17 +32,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Report:
-    problem: Any = options.load_instance(args)
+    problem: Any = options.load_instance(args, *[locate(args.truth)] if args.truth else [])
     if args.policy_out and not isinstance(problem, LearningTargeting):
         raise InputError("--policy-out is for learning and targeting. Over time, use `roster`.")
+    if args.truth and (args.costs or not isinstance(problem, OverTimeAllocation)):
+        raise InputError("--truth is for an over-time instance, without --costs.")
+    truth: Any = args.truth and load(args.truth)
     settings = settings_of(args)
+    clock = Settings(**settings)
     result: Plan | Design
-    with reminder(args):
+    with progress_lines() as progress:
         if args.reach is not None:
             result = least_budget(problem, args.reach, args.solver, **settings)
         else:
-            result = solve(problem, args.solver, **settings)
+            result = solve(problem, args.solver, **settings, progress=progress)
+    if truth and isinstance(result, Plan) and result.policy is not None:
+        result = evaluate(truth, plan=result)
     if args.policy_out and isinstance(result, Design) and result.succeeded:
         save_policy(result.policy(), args.policy_out)
     options.write_outputs(result, args)
-    return constraint_costs(result, **settings) if args.costs else result
+    if not args.costs or result.status == "interrupted":
+        return result
+    return constraint_costs(result, **settings, deadline=clock.deadline)

@@ -16,8 +16,9 @@ from ...models.over_time.theorem import beyond_the_paper
 from ...models.over_time.utilities import Prevention
 from ...models.report import Columns, Report
 from ...models.result import Status
+from ...solvers.interface import Settings
 from ...solvers.over_time.warm import SingleSteps
-from ...solvers.solving import solve
+from ...solvers.solving import solve_with
 from ..jobs import run_jobs
 from .eligibility import Eligible
 from .survivors import survivors
@@ -187,7 +188,7 @@ def _as_in_section_4(problem: OneTimeAllocation) -> Timing:
         eligible=eligible,
         gini=frozen(people.gini(people.chance)),
         risk_gini=frozen(people.gini(people.points.p)),
-        spread=solve(problem.over_time),
+        spread=solve_with(problem.over_time, "auto", Settings()),
         error=max(eligible.error, people.error),
     )
 
@@ -212,7 +213,7 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
         eligible=Eligible(frozen(active), blank, blank, blank, blank, broad=blank > 0, error=0.0),
         gini=blank,
         risk_gini=blank,
-        spread=solve(problem),
+        spread=solve_with(problem, "auto", Settings()),
         error=lattice.error,
         unsolved=tuple(step for step in steps if statuses[step - 1] not in settled),
     )
