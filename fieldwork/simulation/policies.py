@@ -10,7 +10,7 @@ import numpy as np
 from ...models.arrays import Floats, Ints
 from ...models.over_time.constraints import MaxRounds
 from ...models.over_time.plan import Plan
-from ...solvers.over_time.given import _planned_schedule
+from ...solvers.over_time.given import planned_schedule
 from ..replanning.constrained import feasible_plan
 from ..replanning.prices import treated_at_own_price
 from ..replanning.replanner import Planner
@@ -110,7 +110,7 @@ def best_places(planner: Planner, one_round: bool = False) -> Floats | None:
 
 def scheduled_places(planner: Planner, plan: Plan) -> Floats:
     """The places that a plan's spending buys. The change from each step is kept for the next."""
-    people = _planned_schedule(plan) * planner.scale / planner.problem.treatment_costs
+    people = planned_schedule(plan) * planner.scale / planner.problem.treatment_costs
     return np.diff(np.floor(people.cumsum(axis=0) + 1e-6), axis=0, prepend=0)
 
 

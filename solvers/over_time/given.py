@@ -66,7 +66,7 @@ def from_plan(problem: OverTimeAllocation, plan: object) -> Floats:
             raise InputError(f"the plan's problem has other {what.split('_')[0].rstrip('s')}s.")
     wanted = None if planned.scenarios else _in_the_same_states(problem, plan)
     if wanted is None:
-        wanted = np.atleast_2d(from_spend(problem, _planned_schedule(plan)))
+        wanted = np.atleast_2d(from_spend(problem, planned_schedule(plan)))
     money = np.full(lattice.scenarios, max(budget_left(problem) - plan.fees, 0.0))
 
     def decide(states: slice, present: Floats) -> Floats:
@@ -97,7 +97,7 @@ def _in_the_same_states(problem: OverTimeAllocation, plan: Plan) -> Floats | Non
         return None
 
 
-def _planned_schedule(plan: Plan) -> Floats:
+def planned_schedule(plan: Plan) -> Floats:
     """A plan's spending by step, group and treatment. With scenarios, in their mean proportions."""
     shape = plan.problem.treatment_costs.shape
     mean = np.reshape(plan.totals("step", "group", "treatment")["spend"], shape)
