@@ -46,6 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the share of the people who can be treated (default: 0.1)",
     )
     add("--size", type=int, metavar="N", help="the next cohort's people (default: write shares)")
+    words = "the chance that a treatment works (default: 1)"
+    add("--efficacy", type=float, default=1.0, metavar="SHARE", help=words)
     add(
         "--horizon",
         action="append",
@@ -62,6 +64,7 @@ def run(args: Namespace) -> Fit:
         raise InputError("a panel is named twice, so its people would count twice.")
     horizon, share = _horizon(args.horizon or []), fields.share("budget", args.budget)
     size = 1 if args.size is None else fields.whole("size", args.size, least=1)
+    efficacy = fields.share("efficacy", args.efficacy)
     fitted = fit(
         read_cohorts(args.panel, args),
         **learning(args),
@@ -70,7 +73,7 @@ def run(args: Namespace) -> Fit:
         seed=args.seed,
     ).with_timing(share)
     budget = round(share * size, 9)  # so that 0.29 of 100 is 29 whole people
-    problem = fitted.problem(budget=budget, size=size, horizon=horizon)
+    problem = fitted.problem(budget=budget, size=size, horizon=horizon, efficacy=efficacy)
     if args.out and args.out.exists() and not args.force and not _holds(args.out, problem):
         raise InputError(f"{args.out} holds another instance, or edits. --force replaces it.")
     if args.out:

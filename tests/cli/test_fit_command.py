@@ -57,7 +57,7 @@ def test_a_roster_needs_no_option_to_read_what_fit_was_told(cli, tmp_path, monke
 
 def test_several_cohorts_with_a_ledger_for_one(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    cli("fit", RECORDS, *QUICK, "--out", "model.toml")
+    cli("fit", RECORDS, *QUICK, "--budget", 0.4, "--out", "model.toml")
     term = BUNDLED / "next-term-records.csv"
     listed = cli("roster", "model.toml", term, "--at", 1, "--ledger", "ledger.csv", "--json").json
     done = cli("fit", RECORDS, term, *QUICK, "--ledger", "none", "ledger.csv")
@@ -69,8 +69,9 @@ def test_several_cohorts_with_a_ledger_for_one(cli, tmp_path, monkeypatch):
 
 def test_a_group_can_be_given_its_own_horizon(cli, tmp_path):
     words = ("fit", BUNDLED / "term-marks.csv", "--score", "mark", "--group", "entry_route")
-    assert cli(*words, "--horizon", "mature=4", "--out", out := tmp_path / "m.toml").status == 0
-    assert load(out).lattice.last_steps.tolist() == [7, 4, 7]
+    words += ("--horizon", "mature=4", "--efficacy", 0.3, "--out", out := tmp_path / "m.toml")
+    assert cli(*words).status == 0
+    assert (load(out).lattice.last_steps.tolist(), load(out).efficacy) == ([7, 4, 7], 0.3)
 
 
 def test_fitting_again_keeps_constraints_that_were_added(cli, tmp_path):

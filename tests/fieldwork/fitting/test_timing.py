@@ -26,7 +26,7 @@ def records(failure, size=4000):
     return Panel.of({"id": id, "step": step, "state": state, "failed": failed})
 
 
-EARLY, LATE = [[0, 0.5], [0, 0], [0, 0]], [[0, 0], [0, 0], [0, 0.5]]
+EARLY, LATE = [[0, 0.5], [0, 0.01], [0, 0.01]], [[0, 0.01], [0, 0.01], [0, 0.5]]
 
 
 @pytest.mark.parametrize(
