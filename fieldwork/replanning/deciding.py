@@ -8,7 +8,7 @@ from ...models.arrays import Floats
 from ...models.constraint import Constraint, Rule
 from ...models.over_time.problem import OverTimeAllocation
 from .constrained import best_plan, obstacle, treated_today
-from .recheck import audit_of
+from .recheck import Recheck
 from .replanner import Planner
 from .snapshot import Snapshot, cost_of
 
@@ -69,7 +69,8 @@ def spent(planner: Planner, treated: Floats) -> float:
     problem = planner.problem
     total = float((treated * problem.lattice.costs).sum())
     if problem.rules and (problem.program.fees.terms or problem.program.fees.constant.any()):
-        total += audit_of(problem.without("budget"), treated / planner.scale)[1] * planner.scale
+        recheck = Recheck(problem.without("budget"))
+        total += recheck.fees(recheck.audit(treated / planner.scale)) * planner.scale
     return float(f"{total:.12g}")  # without the solver's last digits
 
 

@@ -1,5 +1,7 @@
 """A problem's rows, evaluated on what was really done."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...models.arrays import Floats
@@ -8,21 +10,29 @@ from ...solvers.audit import Audit
 from ...solvers.interface import Answer
 
 
-def audit_of(
-    problem: OverTimeAllocation, treated: Floats, present: Floats | None = None
-) -> tuple[Audit, float]:
-    """Every row at these treatments, and the fees that they bring. All is in the problem's units.
+class Recheck:
+    """Evaluates one problem's rows on any number of cohorts, in the problem's own units."""
 
-    Args:
-        problem: The problem.
-        treated: Those treated, by treatment and state.
-        present: Those who were in each state. By default, just those treated.
-    """
-    program, decision = problem.program, problem.decision
-    present = treated.sum(axis=0) if present is None else present
-    policy = np.divide(treated, present, np.zeros(treated.shape), where=present > 0)
-    values = decision.values(policy, present, program.blocks_read)
-    if decision.rounds in program.variables:
-        values[decision.rounds] = problem.lattice.by_cell(treated).any(axis=1).astype(float)
-    audit = Audit.of(program, values, Answer(None))
-    return audit, float(program.fees.value(audit.values)[0])
+    def __init__(self, problem: OverTimeAllocation) -> None:
+        self._decision = problem.decision
+        # Solving has shown that the rows agree with plain numbers, so no cohort repeats that.
+        self._program = replace(problem.program, on_numbers=None)
+
+    def audit(self, treated: Floats, present: Floats | None = None) -> Audit:
+        """Every row of one cohort.
+
+        Args:
+            treated: Those treated, by treatment and state.
+            present: Those who were in each state. By default, just those treated.
+        """
+        program, decision = self._program, self._decision
+        present = treated.sum(axis=0) if present is None else present
+        policy = np.divide(treated, present, np.zeros(treated.shape), where=present > 0)
+        values = decision.values(policy, present, program.blocks_read)
+        if decision.rounds in program.variables:
+            values[decision.rounds] = decision.lattice.by_cell(treated).any(axis=1).astype(float)
+        return Audit.of(program, values, Answer(None))
+
+    def fees(self, audit: Audit) -> float:
+        """What set-up costs and the like took from the budget of an audited cohort."""
+        return float(self._program.fees.value(audit.values)[0])

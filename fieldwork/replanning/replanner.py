@@ -100,6 +100,13 @@ class Planner:
         """Whether the budget's price decides everything."""
         return not beyond_the_budget(self.problem) and self._order_is_free
 
+    @cached_property
+    def rounds_a_linear_program(self) -> bool:
+        """Whether the constraints have no integers, and read only totals, so that it is quick."""
+        program = self.problem.program
+        totals = {*self.problem.decision.tallies, *program.variables}
+        return program.is_linear and totals.issuperset(program.blocks) and self._order_is_free
+
     @property
     def looks_ahead(self) -> bool:
         """Whether the benefit of later steps counts in today's choice."""
@@ -203,11 +210,26 @@ class Planner:
         return extra
 
     def _under_constraints(self, snapshot: Snapshot) -> Floats:
+        from .rounding import whole_treatments  # these import HiGHS
+        from .step_program import StepProgram
+
         step, line = snapshot.step, self.waiting_list(snapshot.step)
-        history = snapshot.history(self.problem.lattice.treatments)
-        allowance, treated = self.allowance(snapshot), line.nobody(len(history))
-        able = (self.money_left(snapshot) > 0) & snapshot.waiting.any(axis=1)
-        for cohort in np.flatnonzero(able):
+        allowance, treated = self.allowance(snapshot), line.nobody(len(snapshot.waiting))
+        can_pay = self.money_left(snapshot) >= line.costs.min() * (1 - SLIVER)
+        undecided = np.flatnonzero(can_pay & snapshot.waiting.any(axis=1)).tolist()
+        if not undecided:
+            return treated
+        history, program = snapshot.history(len(line.costs)), None
+        if self.rounds_a_linear_program:
+            program = StepProgram(self.problem, self.scale, self.markdown, snapshot, allowance)
+        for cohort in undecided:
+            if program is not None:
+                program.select(cohort)
+                if (
+                    counts := whole_treatments(program, line, snapshot.waiting[cohort])
+                ) is not None:
+                    treated[cohort] = counts
+                    continue
             rest = self.remaining(step, snapshot.waiting[cohort], history[cohort])
             limit = None if allowance is None else allowance[cohort] / self.scale
             if plan := best_plan(rest, self.scale, self.markdown, limit):

@@ -5,7 +5,7 @@ import numpy as np
 from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.over_time.certify import objective_of
-from ..replanning.recheck import audit_of
+from ..replanning.recheck import Recheck
 from ..replanning.replanner import Planner
 from ..replanning.waiting_list import totals_by
 from .report import Outcome
@@ -44,12 +44,11 @@ class Scorer:
             return Outcome(utility, spent, np.zeros(len(utility), bool))
         treated = np.concatenate([step.chosen[policy] for step in self._steps], axis=-1)
         present = np.hstack([step.snapshots[policy].waiting for step in self._steps])
-        audits = [
-            audit_of(problem, *own) for own in zip(treated / scale, present / scale, strict=True)
-        ]
-        penalties = np.array([audit.penalty for audit, _ in audits])
-        fees = np.array([fees for _, fees in audits])
-        broken = np.array([bool(audit.broken) for audit, _ in audits])
+        recheck = Recheck(problem)
+        audits = list(map(recheck.audit, treated / scale, present / scale))
+        penalties = np.array([audit.penalty for audit in audits])
+        fees = np.array([recheck.fees(audit) for audit in audits])
+        broken = np.array([bool(audit.broken) for audit in audits])
         return Outcome(
             utility - penalties * objective_unit(problem, scale),
             spent + fees * scale,
@@ -70,7 +69,7 @@ class Scorer:
 
         treated = in_true_states([step.treated[policy] for step in self._steps])
         present = in_true_states([step.present[policy] for step in self._steps])
-        audits = (audit_of(truth, *own)[0] for own in zip(treated, present, strict=True))
+        audits = map(Recheck(truth).audit, treated, present)
         return np.array([objective_of(truth, audit) for audit in audits])
 
 

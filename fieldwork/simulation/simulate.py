@@ -131,7 +131,12 @@ def _whole_entrants(problem: OverTimeAllocation, size: int | None) -> Ints:
 
 
 def _default_cohorts(planner: Planner) -> int:
-    return 1000 if planner.budget_only else max(200 // planner.problem.horizon, 5)
+    """As many as take some seconds, given how each step is decided."""
+    if planner.budget_only:
+        return 1000
+    by_milp = max(200 // planner.problem.horizon, 5)
+    by_rounding = min(40_000 // planner.problem.lattice.size, 200)
+    return max(by_rounding, by_milp) if planner.rounds_a_linear_program else by_milp
 
 
 def _cohort_count(problem: OverTimeAllocation, cohorts: int | None, default: int) -> int:
