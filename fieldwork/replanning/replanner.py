@@ -23,10 +23,8 @@ from .adapting import for_cohort, shared_schedule, weightiest_scenario
 from .checks import check_single_steps
 from .constrained import best_plan
 from .prices import treated_at_own_price
-from .snapshot import Policy, Snapshot, cost_of  # noqa: F401
+from .snapshot import Snapshot, cost_of
 from .waiting_list import SLIVER, WaitingList
-
-Standing = Snapshot
 
 # Rates are estimated state by state, so the later states that look best are partly the lucky ones.
 # With rates, waiting must therefore promise this much more than acting now.

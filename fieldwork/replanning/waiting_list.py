@@ -42,7 +42,7 @@ class WaitingList:
         self.order: Ints = by_rank
         if len(by_rank):
             value_for_money = (self.gains / self.costs).max(axis=0)[by_rank]
-            queues = Queues(self._queue[by_rank], self._place[by_rank])
+            queues = Queues(self._queue[by_rank], self._place.max() - self._place[by_rank])
             merged = queues.merged(np.zeros_like(by_rank), value_for_money)
             self.order = by_rank[np.argsort(merged.place)]
 
