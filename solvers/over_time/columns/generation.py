@@ -104,12 +104,12 @@ class ColumnGeneration:
         self._bound = np.inf
         self.rounds = 0
 
-    def on_dates(self, dates: Flags, cutoff: float = -np.inf) -> Self:
-        """A new run that treats only at these steps, with `view.rounds` fixed to match.
+    def on_dates(self, dates: Flags, rounds: Flags, cutoff: float = -np.inf) -> Self:
+        """A new run that treats only at these `dates`, with `view.rounds` fixed at `rounds`.
 
         It finishes early if it shows that no plan's objective beats the `cutoff`.
         """
-        run, fixed = copy(self), {self.problem.decision.rounds: dates * 1.0}
+        run, fixed = copy(self), {self.problem.decision.rounds: rounds * 1.0}
         run.master = Master(self.matrices, self._free, self.problem.lattice.parts, fixed)
         run.mix, run._dates, run._cutoff = None, dates, cutoff / self.matrices.unit
         return run

@@ -10,11 +10,13 @@ through its earlier ones, bounds every set in the node.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....models.arrays import Flags, Floats
 from .jumps import Dates, Jumps
 from .rows import DateRows, Multipliers, Payoffs
 
@@ -82,83 +84,105 @@ class Bounds:
         self._payoffs: list[Payoffs] = []
         self._tables: list[Table] = []
         self._depth = 0
-        self._unlimited: list[float] = []  # the best total of `treating` with every step open
-        self._treating = np.zeros((jumps.lattice.size, 0))  # each has a column for each of the pool
-        self._opening = np.zeros((jumps.lattice.horizon, 0))
 
     def add(self, multipliers: Multipliers) -> None:
         """Put more multipliers in the pool."""
-        payoffs = self.rows.payoffs(multipliers)
-        self._payoffs.append(payoffs)
-        self._treating = np.column_stack([self._treating, payoffs.treating])
-        self._opening = np.column_stack([self._opening, payoffs.opening])
+        self._payoffs.append(self.rows.payoffs(multipliers))
         self.pool.append(multipliers)
+        vars(self).pop("_priced", None)
 
     def plan_for(self, count: int) -> None:
-        """Expect nodes with up to this many dates, so that each table is built only once."""
+        """Expect nodes with up to this many dates, so that tables are seldom built again."""
         self._depth = count
 
     def of_counts(self) -> Floats:
         """A quick bound for each number of dates from 0, with treatment allowed at every step."""
-        lattice, counts = self.jumps.lattice, self.rows.counts
-        if len(counts) == 1 and counts[0]:  # there is no choice to make, so the passes are saved
+        jumps, counts, pool = self.jumps, self.rows.counts, self._priced
+        if len(counts) == 1 and counts[0]:  # there is no choice to make, so the sweep is saved
             return np.full(counts[0] + 1, np.inf)
-        new = self._payoffs[len(self._unlimited) :]
-        self._unlimited += [lattice.best_total(payoffs.treating) for payoffs in new]
-        treating = np.array(self._unlimited)
-        best_first = -np.sort(-self._opening[self.jumps.origin :], axis=0)
+        no_fees = np.zeros(pool.opening.shape)
+        treating = self._sweep_back(tuple(jumps.lattice.open_steps), pool.treating, no_fees)[:, 0]
+        best_first = -np.sort(-pool.opening[jumps.origin :], axis=0)
         totals = np.vstack([np.zeros(len(self.pool)), treating + best_first.cumsum(axis=0)])
-        return self._lowest(totals.T, self.pool, self._payoffs)
+        return np.asarray(pool.bounds(totals.T).min(axis=0))
 
     def of_children(self, node: Node) -> dict[int, float]:
         """A bound for each next date that leaves enough steps for the rest."""
-        last = node.dates[-1] if node.dates else self.jumps.origin
+        last, pool = node.dates[-1] if node.dates else self.jumps.origin, self._priced
         dates = range(last + 1, self.jumps.lattice.horizon - node.remaining + 2)
         tables = self._tables_of_depth(node.remaining)
         ahead = [table.ahead(last, node.remaining)[:, : len(dates)] for table in tables]
-        totals = self._sweep_back(node.dates, np.stack(ahead, 1), self._treating, self._opening)
-        lowest = self._lowest(totals, self.pool, self._payoffs)
-        return dict(zip(dates, lowest.tolist(), strict=True))
+        totals = self._sweep_back(node.dates, pool.treating, pool.opening, np.stack(ahead, 1))
+        return dict(zip(dates, pool.bounds(totals).min(axis=0).tolist(), strict=True))
 
-    def of_pooled_set(self, dates: Dates) -> float:
-        """The bound on exactly these dates."""
-        nothing = np.zeros((self.jumps.width(dates[-1]) if dates else 1, len(self.pool), 1))
-        totals = self._sweep_back(dates, nothing, self._treating, self._opening)
-        return float(self._lowest(totals, self.pool, self._payoffs)[0])
+    def of_set(self, dates: Dates, multipliers: Multipliers | None = None) -> float:
+        """The bound on exactly these dates, at the pool's multipliers or else at these alone."""
+        priced = self._priced if multipliers is None else self._side_by_side([multipliers])
+        return float(priced.bounds(self._sweep_back(dates, priced.treating, priced.opening)).min())
 
-    def of_set(self, dates: Dates, multipliers: Multipliers) -> float:
-        """The bound on exactly these dates, at multipliers that need not be in the pool."""
-        payoffs = self.rows.payoffs(multipliers)
-        nothing = np.zeros((self.jumps.width(dates[-1]) if dates else 1, 1, 1))
-        total = self._sweep_back(
-            dates, nothing, payoffs.treating[:, None], payoffs.opening[:, None]
-        )
-        return float(self._lowest(total, [multipliers], [payoffs])[0])
+    def of_choices(
+        self, is_open: Flags, is_closed: Flags, multipliers: Sequence[Multipliers]
+    ) -> Floats:
+        """The bound on each of several nodes that open some steps and close others.
+
+        The flags are tables of steps by nodes, and each node has its own multipliers.
+        """
+        lattice, priced = self.jumps.lattice, self._side_by_side(multipliers)
+        treating = np.where(is_closed[lattice.step - 1], 0.0, priced.treating)
+        opening = np.where(is_open, priced.opening, np.maximum(priced.opening, 0) * ~is_closed)
+        return priced.bounds(self._sweep_back(tuple(lattice.open_steps), treating, opening))[:, 0]
+
+    @cached_property
+    def _priced(self) -> "_Priced":
+        return _Priced(self._payoffs, self.pool, self.rows.problem.program.unit)
+
+    def _side_by_side(self, multipliers: Sequence[Multipliers]) -> "_Priced":
+        payoffs = [self.rows.payoffs(own) for own in multipliers]
+        return _Priced(payoffs, multipliers, self.rows.problem.program.unit)
 
     def _sweep_back(
-        self, dates: Dates, values: Floats, treating: Floats, opening: Floats
+        self, dates: Dates, treating: Floats, opening: Floats, waiting: Floats | None = None
     ) -> Floats:
-        """The totals, by multipliers and case, given the values of waiting at the last date."""
-        jumps = self.jumps
-        for date, earlier in zip(dates[::-1], (jumps.origin, *dates)[-2::-1], strict=True):
+        """The best totals on these dates, as a table of multipliers by cases.
+
+        `waiting` is the value of waiting at the last date, by state, multipliers and case. By
+        default there is one case, in which it is 0.
+        """
+        jumps, steps = self.jumps, (self.jumps.origin, *dates)
+        values = waiting
+        if values is None:
+            values = np.zeros((jumps.width(steps[-1]), treating.shape[1], 1))
+        for earlier, date in reversed(list(pairwise(steps))):
             np.maximum(values[:-1], treating[jumps.lattice.layer(date), :, None], out=values[:-1])
             values[-1] += opening[date - 1, :, None]
             values = jumps.expected(earlier, date, values)
         return np.asarray(values[0])
 
-    def _lowest(
-        self, totals: Floats, pool: Sequence[Multipliers], payoffs: Sequence[Payoffs]
-    ) -> Floats:
-        """Each case's bound, from the totals by multipliers and case. It is −inf if infeasible."""
-        bounds = totals + np.array([own.constant for own in payoffs])[:, None]
-        bounds[~np.isfinite(bounds)] = np.inf  # prices that overflow prove nothing
-        if proofs := [at for at, own in enumerate(pool) if own.of_infeasibility]:
-            is_broken = bounds[proofs] < -_CLEARLY_BROKEN * self.rows.problem.program.unit
-            bounds[proofs] = np.where(is_broken, -np.inf, np.inf)
-        return np.asarray(bounds.min(axis=0, initial=np.inf))
-
     def _tables_of_depth(self, depth: int) -> list[Table]:
+        planned = max(depth, min(self._depth, 2 * depth + 4))
         for at, payoffs in enumerate(self._payoffs):
             if at == len(self._tables) or self._tables[at].depth < depth:
-                self._tables[at : at + 1] = [Table(self.jumps, payoffs, max(depth, self._depth))]
+                self._tables[at : at + 1] = [Table(self.jumps, payoffs, planned)]
         return self._tables
+
+
+class _Priced:
+    """The payoffs at several multipliers, with a column for each."""
+
+    def __init__(
+        self, payoffs: Sequence[Payoffs], multipliers: Sequence[Multipliers], unit: float
+    ) -> None:
+        self.treating = np.column_stack([own.treating for own in payoffs])
+        self.opening = np.column_stack([own.opening for own in payoffs])
+        self._constants = np.array([[own.constant] for own in payoffs])
+        self._disproofs = [at for at, own in enumerate(multipliers) if own.of_infeasibility]
+        self._unit = unit
+
+    def bounds(self, totals: Floats) -> Floats:
+        """The bounds that go with totals by multipliers and case: −inf where it is infeasible."""
+        bounds = totals + self._constants
+        bounds[~np.isfinite(bounds)] = np.inf  # prices that overflow prove nothing
+        if self._disproofs:
+            is_broken = bounds[self._disproofs] < -_CLEARLY_BROKEN * self._unit
+            bounds[self._disproofs] = np.where(is_broken, -np.inf, np.inf)
+        return bounds

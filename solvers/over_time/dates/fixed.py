@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....models.arrays import Flags, Floats
 from ....models.errors import Refusal
 from ....models.over_time.constraints import MaxRounds, SetupCost
 from ....models.over_time.problem import OverTimeAllocation
@@ -155,7 +155,14 @@ class ByColumns:
     def solve(self, dates: Dates, cutoff: float) -> Solved:
         """Fix the rounds, and mix policies that treat at these dates alone."""
         is_date = np.isin(np.arange(self._rows.problem.horizon) + 1, dates)
-        return self._solved(self._relaxed.on_dates(is_date, cutoff), dates)
+        return self._solved(self._relaxed.on_dates(is_date, is_date, cutoff), dates)
+
+    def disproof(self, is_open: Flags, is_closed: Flags) -> Multipliers:
+        """Prices that show that no plan has a round at each open step, and none at a closed one."""
+        generation = self._relaxed.on_dates(~is_closed, is_open, cutoff=np.inf)
+        if (outcome := generation.run()) != "infeasible":
+            raise Stop("failed" if outcome == "finished" else outcome)
+        return Multipliers(generation.prices, of_infeasibility=True)
 
     def _solved(self, generation: ColumnGeneration, dates: Dates) -> Solved:
         outcome = generation.run()

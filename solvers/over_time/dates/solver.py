@@ -2,18 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
-from ...interface import Answer, Settings
+from ...interface import Answer, Outcome, Settings
+from ..formulation import Submodel
+from .batches import BatchSearch, has_only_batches
 from .bounds import Bounds
 from .fixed import OUT_OF_ORDER, ByColumns, ByPriceSearch, has_only_a_budget
 from .jumps import Jumps
+from .next_date import NextDateSearch
+from .proof import bound_of_tree
 from .rows import DateRows
 from .search import Search
 
+_LEAST_MASS = 1e-5  # of one step's treatments, for a state not to count as rare
+_CLOSE = 5e-7  # the gap that is not worth a second search
 _SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is not handed over
 
 
@@ -22,10 +29,7 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
     settings.require_no_backend("dates")
     if reason := _why_not(problem):
         raise Refusal(f"dates {reason}")
-    rows, jumps = DateRows(problem), Jumps(problem.lattice)
-    fixed = ByPriceSearch(rows, jumps) if has_only_a_budget(problem) else ByColumns(rows, settings)
-    search = Search(Bounds(rows, jumps), fixed, settings)
-    outcome = search.run()
+    search, outcome = _search(DateRows(problem), settings)
     answer = replace(
         _best_plan(search, must_be_best=outcome == "finished"),
         outcome=outcome,
@@ -35,7 +39,7 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if settings.any_feasible and search.plans:
         return answer
     if outcome == "interrupted" and search.seconds_to_recheck > _SECONDS_AFTER_CTRL_C:
-        return replace(answer, bound=search.bound if np.isfinite(search.bound) else None)
+        return replace(answer, bound=search.bound)
     return replace(answer, tree=search.tree)
 
 
@@ -57,7 +61,31 @@ def _why_not(problem: OverTimeAllocation) -> str:
     return ""
 
 
-def _best_plan(search: Search, must_be_best: bool) -> Answer:
+def _search(rows: DateRows, settings: Settings) -> tuple[Search[Any], Outcome]:
+    problem = rows.problem
+    if has_only_batches(problem):
+        return _search_batches(rows, settings)
+    jumps = Jumps(problem.lattice)
+    fixed = ByPriceSearch(rows, jumps) if has_only_a_budget(problem) else ByColumns(rows, settings)
+    search = NextDateSearch(Bounds(rows, jumps), fixed, settings)
+    return search, search.run()
+
+
+def _search_batches(rows: DateRows, settings: Settings) -> tuple[Search[Any], Outcome]:
+    """Search without the rare states, and again with them if the tree shows that they matter."""
+    search = BatchSearch(rows, settings, Submodel(least_mass=_LEAST_MASS))
+    outcome = search.run()
+    if outcome in ("time_limit", "interrupted") or (search.plans and settings.any_feasible):
+        return search, outcome
+    allowed = search.objective + _CLOSE * abs(search.objective) if search.plans else -np.inf
+    if outcome != "failed" and bound_of_tree(rows.problem, search.tree) <= allowed:
+        return search, outcome
+    finer = BatchSearch(rows, settings, Submodel())
+    finer.plans, finer.nodes = search.plans, search.nodes
+    return finer, finer.run()
+
+
+def _best_plan(search: Search[Any], must_be_best: bool) -> Answer:
     """The best plan that was found or, if the search was cut short, the best in rank order."""
     for solved in reversed(search.plans):
         with suppress(Refusal):
