@@ -18,6 +18,7 @@ _OPTIONS = {
     "presolve": "off",
     "simplex_scale_strategy": 0,
 }
+_CAREFUL_OPTIONS = {"simplex_strategy": 1, "simplex_scale_strategy": 2}  # dual, and scaled
 _IDLE_ROUNDS = 8  # a column that has been out of the mix for this long is dropped
 
 
@@ -145,6 +146,10 @@ class Master:
     def solve(self, seconds: float) -> Mix | Outcome:
         """The best mix, or else why there is none. The master is never truly infeasible."""
         solution = self._highs.run(seconds)
+        if solution.outcome == "failed":  # nearly equal columns can stall the primal simplex
+            self._highs.set_options(_CAREFUL_OPTIONS)
+            solution = self._highs.run(seconds)
+            self._highs.set_options(_OPTIONS)
         if solution.outcome == "interrupted":
             raise KeyboardInterrupt
         if solution.values is None or solution.duals is None or solution.objective is None:

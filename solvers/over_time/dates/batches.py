@@ -94,7 +94,7 @@ class BatchSearch(Search[Choices]):
         solution = self._relaxation.solve(is_open, is_closed, self._settings.seconds_left)
         self.nodes += 1
         self.seconds_to_recheck += _RECHECK_SHARE * (perf_counter() - began)
-        if solution.outcome == "infeasible":
+        if solution.outcome in ("infeasible", "failed"):  # HiGHS can fail on an infeasible one
             self._by_columns = self._by_columns or ByColumns(self._rows, self._settings)
             self._multipliers[node] = self._by_columns.disproof(is_open, is_closed)
             return None

@@ -53,6 +53,9 @@ class DateRows:
         rows: The rows that take prices. The tree itself keeps the others: the definition of a
             round, and hard limits on the number of rounds.
         steps: For each of those rows, the one step on which each entry bears, or else 0.
+        has_rows_across_steps: Whether any row has entries that span steps and end at many
+            different ones, as running totals do.
+        dates: The block that stands for the rounds in `rows`.
         counts: The numbers of dates that a proof must cover.
     """
 
@@ -67,13 +70,17 @@ class DateRows:
         self._objective = self._on_dates(Row("", "", -program.objective))
 
         most = len(problem.lattice.open_steps)
+        self.has_rows_across_steps = False
         self.rows: list[Row] = []
         self.steps: dict[str, Ints] = {}
         for row in program.rows:
             if (limit := self._limit_on_count(row)) is not None:
                 most = min(most, limit)
             elif row.owner != "rounds":
-                self.steps[row.name] = self._step_of_each_entry(row)
+                first, last = self._span_of_each_entry(row)
+                is_one_step = (first == last) & (first >= problem.lattice.first_step)
+                self.steps[row.name] = np.where(is_one_step, first, 0)
+                self.has_rows_across_steps |= len(set(last[first < last].tolist())) > 2
                 self.rows.append(self._only_if_open(self._on_dates(row)))
         rounds = problem.decision.rounds
         readers = [row.excess for row in program.rows if row.name in self.steps]
@@ -111,17 +118,17 @@ class DateRows:
             return None
         return int(np.floor(-excess.constant[0] / weight + 1e-9))
 
-    def _step_of_each_entry(self, row: Row) -> Ints:
-        """The step, where an entry holds only one step's tallies and round. Elsewhere 0."""
+    def _span_of_each_entry(self, row: Row) -> tuple[Ints, Ints]:
+        """The first and last step of each entry's tallies and rounds. Other terms are at step 0."""
         decision, horizon = self.problem.decision, self.problem.horizon
         first, last = np.full(len(row.excess), horizon + 1), np.zeros(len(row.excess), np.intp)
         for block, matrix in row.excess.terms.items():
             entry = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))[matrix.data != 0]
-            step = matrix.indices[matrix.data != 0] * horizon // block.size + 1
-            is_by_step = block is decision.rounds or block in decision.tallies
-            np.minimum.at(first, entry, step * is_by_step)
+            step = matrix.indices[matrix.data != 0].astype(np.intp) * horizon // block.size + 1
+            step *= block is decision.rounds or block in decision.tallies
+            np.minimum.at(first, entry, step)
             np.maximum.at(last, entry, step)
-        return np.where((first == last) & (first >= self.problem.lattice.first_step), first, 0)
+        return first, last
 
     def _on_dates(self, row: Row) -> Row:
         rounds = self.problem.decision.rounds

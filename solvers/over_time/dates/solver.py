@@ -9,6 +9,7 @@ import numpy as np
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
+from ..columns import is_quick_enough_to_check
 from ..formulation import Submodel
 from .batches import BatchSearch, has_only_batches
 from .bounds import Bounds
@@ -18,6 +19,8 @@ from .next_date import NextDateSearch
 from .proof import bound_of_tree
 from .rows import DateRows
 from .search import Search
+
+MOST_STATES_TIMES_STEPS = 100_000_000  # one table of bounds then takes seconds
 
 _LEAST_MASS = 1e-5  # of one step's treatments, for a state not to count as rare
 _CLOSE = 5e-7  # the gap that is not worth a second search
@@ -44,8 +47,16 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
 
 
 def is_worth_branching(problem: OverTimeAllocation) -> bool:
-    """A guess, for `auto`."""
-    return not _why_not(problem) and has_only_a_budget(problem)
+    """A guess at whether this solver is faster than `milp`.
+
+    It is not with scenarios, or with a row for each step that also holds other steps, such as
+    `funding-release`. Their prices suit one set of dates and say little about the next.
+    """
+    if _why_not(problem) or problem.scenarios:
+        return False
+    if has_only_a_budget(problem):
+        return True
+    return is_quick_enough_to_check(problem) and not DateRows(problem).has_rows_across_steps
 
 
 def _why_not(problem: OverTimeAllocation) -> str:
@@ -58,6 +69,11 @@ def _why_not(problem: OverTimeAllocation) -> str:
         return f"cannot honour {next(owners, 'objective')!r}, which has other integers. Use milp."
     if rounds not in program.variables:
         return "needs max-rounds, setup-cost, min-batch or another rule on view.rounds."
+    if (size := problem.lattice.size * problem.horizon) > MOST_STATES_TIMES_STEPS:
+        return (
+            f"takes up to {MOST_STATES_TIMES_STEPS:,} states times steps and this has {size:,}."
+            " Use longer steps or fewer groups."
+        )
     return ""
 
 
