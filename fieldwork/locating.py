@@ -252,7 +252,8 @@ def _asked_states(
     assert group.population is not None
     values = panel.numbers(problem.columns.get("state", panel.names["signal"]))
     answers: dict[tuple[int, bytes], int] = {}
-    names, codes = [], []
+    names: list[str] = []
+    codes = []
     for row, step in zip(rows.tolist(), steps.tolist(), strict=True):
         own = slice(panel.first_row[panel.person[row]], row + 1)
         entry = panel.step[own.start]

@@ -15,6 +15,7 @@ from ..models.errors import InputError
 from ..models.over_time.problem import MOST_STEPS
 from ..models.spelling import false_labels, merged
 from ..models.table import Table
+from .panel_checks import check_histories, check_no_other_failures, check_outcomes, check_roles
 
 NEVER = np.iinfo(np.intp).max  # the step of treatment of someone who has had none
 
@@ -130,7 +131,7 @@ class Panel:
     @cached_property
     def last_row(self) -> Ints:
         """By person, where their history ends in the sorted rows."""
-        return frozen(np.r_[self.first_row[1:], len(self.person)] - 1)
+        return frozen(np.append(self.first_row[1:], len(self.person)) - 1)
 
     @cached_property
     def entry(self) -> Ints:
@@ -148,7 +149,7 @@ class Panel:
         course = self.cohort * len(self.groups) + self.group
         lengths = np.zeros(course.max() + 1, np.intp)
         np.maximum.at(lengths, course, self.step[self.last_row])
-        return frozen(lengths[course])
+        return frozen(lengths.take(course))
 
     @cached_property
     def untreated(self) -> Flags:
@@ -215,6 +216,11 @@ class Panel:
         sources = map(self._source, rows.tolist())
         return [table.columns[table.name_of(name)][place] for table, place in sources]
 
+    def where(self, row: int) -> str:
+        """Words that locate one of the sorted rows in the user's file or frame."""
+        table, place = self._source(row)
+        return table.where(place)
+
     def fault(self, name: str, row: int, reason: str) -> InputError:
         """The error for one cell of the sorted rows. `reason` continues "holds 'x', which"."""
         table, place = self._source(row)
@@ -257,21 +263,12 @@ class Panel:
             place -= len(table)
         return table, place
 
-    def _where(self, row: int) -> str:
-        table, place = self._source(row)
-        return table.where(place)
-
-    def _who(self, row: int) -> str:
-        person = self.person[row]
-        within = f" of group {self.groups[self.group[person]]!r}" if self.grouped else ""
-        return f"id {self.ids[person]!r}{within}"
-
 
 def _read(tables: tuple[Table, ...], names: Mapping[str, str]) -> Panel:
     if not tables or not all(map(len, tables)):
         raise InputError("the panel has no rows. It needs one for each person and step.")
     for table in tables:
-        _check_roles(table, names)
+        check_roles(table, names)
     id_number, ids = _united([table.groups(names["id"], exact=True) for table in tables], True)
     group, groups = np.zeros_like(id_number), tuple[str, ...](["all"])
     if "group" in names:
@@ -301,12 +298,12 @@ def _read(tables: tuple[Table, ...], names: Mapping[str, str]) -> Panel:
         treated_at=np.full(len(first), NEVER),
         names=names,
     )
-    _check_histories(panel)
+    check_histories(panel)
     panel = panel.with_treatments(_first_treatments(panel))
     if all(names["failed"] in table for table in tables):
-        _check_outcomes(panel, blank=np.isnan(failed))
+        check_outcomes(panel, blank=np.isnan(failed))
     elif len(tables) == 1:
-        _check_no_other_failures(panel)
+        check_no_other_failures(panel)
     return panel
 
 
@@ -324,14 +321,15 @@ def _joined(panels: Sequence[Panel]) -> Panel:
         return frozen(np.concatenate([part + at for part, at in zip(parts, starts, strict=True)]))
 
     group, groups = _united([(panel.group, panel.groups) for panel in panels], exact=False)
+    arrays: dict[str, Any] = {n: renumbered(n) for n in ("row", "person", "cohort", "individual")}
+    arrays |= {n: stacked(n) for n in ("step", "signal", "signal_seen", "failed", "treated_at")}
     return replace(
         panels[0],
         tables=tuple(table for panel in panels for table in panel.tables),
         ids=tuple(id for panel in panels for id in panel.ids),
         group=frozen(group),
         groups=groups,
-        **{name: renumbered(name) for name in ("row", "person", "cohort", "individual")},
-        **{n: stacked(n) for n in ("step", "signal", "signal_seen", "failed", "treated_at")},
+        **arrays,
     )
 
 
@@ -402,85 +400,3 @@ def _first_treatments(panel: Panel) -> Ints:
         raise panel.fault(name, int(blank.argmax()), "does not say 1 or 0")
     np.minimum.at(when, panel.person[marks == 1], panel.step[marks == 1])
     return when
-
-
-def _check_roles(table: Table, names: Mapping[str, str]) -> None:
-    taken: dict[str, str] = {}
-    for role, name in names.items():
-        if name not in table or role == "cohort":  # each cohort may also be a group
-            continue
-        if (other := taken.setdefault(table.name_of(name), role)) != role:
-            raise InputError(
-                f"{other} and {role} both name the column {name!r}. Give each its own."
-            )
-
-
-def _check_histories(panel: Panel) -> None:
-    continues = np.diff(panel.person, prepend=-1) == 0
-    step_before = np.roll(panel.step, 1)
-    if (repeated := continues & (panel.step == step_before)).any():
-        at = int(repeated.argmax())
-        raise InputError(
-            f"{panel._who(at)} has two rows for step {panel.step[at]}: {panel._where(at - 1)}"
-            f" and {panel._where(at)}. {_remedy_for_repeats(panel, repeated)}"
-        )
-    if (late := continues & np.roll(panel.failed, 1)).any():
-        at = int(late.argmax())
-        raise InputError(
-            f"{panel._who(at)} failed at step {step_before[at]}, but has a later row:"
-            f" {panel._where(at)}. End each history at its failure, and mark only that row."
-        )
-    starts_late = ~np.isin(panel.cohort, panel.cohort[panel.entry == 1])
-    if starts_late.any():
-        at = panel.first_row[np.where(starts_late, panel.entry, NEVER).argmin()]
-        raise panel.fault(
-            panel.names["step"],
-            at,
-            "is the first step of its cohort. Number the steps from 1, not by date or year, and"
-            " keep every step of a cohort in one table",
-        )
-
-
-def _check_outcomes(panel: Panel, blank: Flags) -> None:
-    """Refuse a history that stops early without saying whether it ended in failure."""
-    ends = panel.last_row
-    unclear = blank[ends] & panel.untreated[ends] & (panel.step[ends] < panel.course_length)
-    if unclear.any():
-        raise panel.fault(panel.names["failed"], ends[unclear.argmax()], "does not say 1 or 0")
-
-
-def _unused_columns(panel: Panel, table: Table) -> list[str]:
-    used = {table.name_of(name) for name in (*panel.names.values(), "treated") if name in table}
-    return [name for name in table.names if name not in used]
-
-
-def _check_no_other_failures(panel: Panel) -> None:
-    """With no column of failures, one under another name would be ignored."""
-    ended = np.zeros(len(panel.row), bool)
-    ended[panel.last_row] = True
-    early = panel.step < panel.course_length[panel.person]
-    for name in _unused_columns(panel, panel.table):
-        try:
-            marked = panel.numbers(name) == 1
-        except InputError:
-            continue
-        if not (marked & ~ended).any() and (marked & early).any():
-            raise InputError(
-                f"there is no column 'failed', and {name!r} is 1 just where histories end."
-                f" Name it with --failed, or else add an empty column 'failed'."
-            )
-
-
-def _remedy_for_repeats(panel: Panel, repeated: Flags) -> str:
-    """Look for a column that tells the repeats apart, as a cohort's or a course's name would."""
-    slot = np.cumsum(~repeated)
-    if len(panel.tables) == 1 and (repeated & (panel.step == 1)).any():
-        for name in _unused_columns(panel, panel.table):
-            codes, labels = panel.labels(name)
-            pairs = slot * len(labels) + codes
-            if len(labels) ** 2 <= len(pairs) and len(np.unique(pairs)) == len(pairs):
-                return (
-                    f"The column {name!r} tells them apart. If past cohorts are stacked, name it"
-                    f" as the cohort. If people take several courses, take {name!r} as the group."
-                )
-    return "Keep one. If several cohorts are stacked, add a column and name it as the cohort."

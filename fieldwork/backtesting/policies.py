@@ -92,12 +92,9 @@ class PastCohort:
 
         if paper is not None and self._unconstrained:
             paper = paper.with_changes(budget=problem.budget)
-            plan, planner = _plan(paper), Planner(paper, self._scale, whole=False)
-            steps = list(steps_of(lambda _: paper, self._panel, self._everyone))
-            policies = {"replanned": planner.replan, "fixed_plan": fixed_plan(planner, plan)}
-            for name, policy in policies.items():
-                runs[name] = replay(self._panel, steps, by_state(lambda _, own=policy: own))
-                promised[name] = self._reach(paper, plan.policy)
+            plan = _plan(paper)
+            for name, run in self._by_the_paper(paper, plan).items():
+                runs[name], promised[name] = run, self._reach(paper, plan.policy)
 
         lottery = by_lottery(runs["act_at_once"], within_groups=not self._unconstrained)
         runs["random"] = replay(self._panel, self._steps, lottery)
@@ -130,6 +127,16 @@ class PastCohort:
             return replay(self._panel, self._steps, by_state(policy_at))
         return self._as_rosters(problem, caution)
 
+    def _by_the_paper(self, paper: OverTimeAllocation, plan: Plan) -> dict[str, Floats]:
+        """The paper's model as it was fitted, with no adjustment to the cohort."""
+        planner = Planner(paper, self._scale, whole=False)
+        steps = list(steps_of(lambda _: paper, self._panel, self._everyone))
+        thresholds = fixed_plan(planner, plan)
+        return {
+            "replanned": replay(self._panel, steps, by_state(lambda _: planner.replan)),
+            "fixed_plan": replay(self._panel, steps, by_state(lambda _: thresholds)),
+        }
+
     def _as_rosters(self, problem: OverTimeAllocation, caution: float | None) -> Floats:
         """Play the term through the very functions that make a roster."""
         panel = self._panel
@@ -155,11 +162,13 @@ class PastCohort:
 
     def _judged(self, policy: str, share: float, promised: float | None, treated: Floats) -> Replay:
         panel, steps = self._panel, self._problem.horizon - 1
-        by_step = [
-            np.bincount(panel.step - 1, amounts, steps)[:steps]
-            for amounts in (treated, treated * self.failed[panel.person])
-        ]
-        return Replay(policy, share, promised, *by_step, chance=np.bincount(panel.person, treated))
+
+        def by_step(amounts: Floats) -> Floats:
+            return np.bincount(panel.step - 1, amounts, steps)[:steps].astype(float)
+
+        prevented = treated * self.failed[panel.person]
+        chance = np.bincount(panel.person, treated).astype(float)
+        return Replay(policy, share, promised, by_step(treated), by_step(prevented), chance)
 
 
 def _plan(problem: OverTimeAllocation) -> Plan:

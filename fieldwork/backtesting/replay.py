@@ -121,7 +121,8 @@ def by_lottery(treated: Floats, *, within_groups: bool) -> Rule:
         lattice = present.problem.lattice
         queue = lattice.group[present.state] * within_groups
         money = np.bincount(queue, treated[present.rows] * present.cost, lattice.groups)
-        return untreated * covered(queue, np.zeros(len(queue)), untreated * present.cost, money)
+        no_order, costs = np.zeros(len(queue)), untreated * present.cost
+        return untreated * covered(queue, no_order, costs, money.astype(float))
 
     return rule
 

@@ -136,7 +136,7 @@ class Backtest(Report):
             for run in self.replays:
                 treated = np.bincount(codes, run.chance)
                 reached = np.bincount(codes, run.chance * self.failed)
-                for at in np.flatnonzero(people):
+                for at in np.flatnonzero(people).tolist():
                     counts = [by[at].item() for by in (people, failures, treated, reached)]
                     row = column, labels[at] or "(blank)", run.budget, run.policy, *counts
                     for name, cell in zip(names, row, strict=True):

@@ -119,7 +119,7 @@ class Histories:
         """The counts if each history occurred this often."""
         counts = people @ self.events
         failed, lost, quiet, warned = counts[:-2].reshape(4, -1)
-        with_totals = np.bincount(self.own_totals, people, len(self.totals))
+        with_totals = np.bincount(self.own_totals, people, len(self.totals)).astype(float)
         return Tally(
             self.states, failed, lost, quiet, warned, counts[-2:], self.totals, with_totals
         )

@@ -19,7 +19,7 @@ from .outcomes import Outcomes
 
 _PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1)
 _BLEND = 0.4  # see Outcomes.targets
-_EARLY = 0.5  # rows are weighted by their step to minus this power
+_EARLY = 0.5  # rows weigh their step to minus this power, since most places go early
 _ROUNDS = 3  # of predicting the targets and fitting to them
 _MOST_CELLS = 20_000_000  # rows times features; a larger panel's rows are sampled
 _TREND_SCALE, _TIME_SCALE, _GROUP_SCALE = 0.4, 30.0, 10.0  # larger scales are shrunk less
@@ -133,7 +133,7 @@ class _Design:
         chance = _sampling_chances(outcomes, _MOST_CELLS // width)
         self.rows = np.flatnonzero(random.random(len(chance)) < chance)
         self.sampled = len(self.rows) < panel.untreated.sum()
-        early = panel.step[self.rows] ** -_EARLY  # most treatments are decided at early steps
+        early = panel.step[self.rows] ** -_EARLY
         self.weights = early / chance[self.rows]
         self.weights /= self.weights.mean()
 

@@ -216,7 +216,7 @@ class Fit(Report):
             people = {"groups": [Group(name, horizon=end, **rest) for (name, rest), end in pairs]}
         roles = ("id", "step", "signal", "failed", "group")
         names = {role: self.panel.names.get(role, role) for role in roles}
-        usual = {
+        usual: dict[str, Any] = {
             "prior_step": 1,
             "ranked": "prior" in populations[0],
             "columns": {role: name for role, name in names.items() if name != role},

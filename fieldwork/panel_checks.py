@@ -1,0 +1,105 @@
+"""What a panel refuses, in words that name the row and the remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..models.arrays import Flags
+from ..models.errors import InputError
+from ..models.table import Table
+
+if TYPE_CHECKING:
+    from .panel import Panel
+
+
+def check_roles(table: Table, names: Mapping[str, str]) -> None:
+    """Refuse one column for two roles."""
+    taken: dict[str, str] = {}
+    for role, name in names.items():
+        if name not in table or role == "cohort":  # each cohort may also be a group
+            continue
+        if (other := taken.setdefault(table.name_of(name), role)) != role:
+            raise InputError(
+                f"{other} and {role} both name the column {name!r}. Give each its own."
+            )
+
+
+def check_histories(panel: Panel) -> None:
+    """Refuse a repeated step, a row after a failure, and a cohort with no step 1."""
+    continues = np.diff(panel.person, prepend=-1) == 0
+    step_before = np.roll(panel.step, 1)
+    if (repeated := continues & (panel.step == step_before)).any():
+        at = int(repeated.argmax())
+        raise InputError(
+            f"{_who(panel, at)} has two rows for step {panel.step[at]}: {panel.where(at - 1)}"
+            f" and {panel.where(at)}. {_remedy_for_repeats(panel, repeated)}"
+        )
+    if (late := continues & np.roll(panel.failed, 1)).any():
+        at = int(late.argmax())
+        raise InputError(
+            f"{_who(panel, at)} failed at step {step_before[at]}, but has a later row:"
+            f" {panel.where(at)}. End each history at its failure, and mark only that row."
+        )
+    starts_late = ~np.isin(panel.cohort, panel.cohort[panel.entry == 1])
+    if starts_late.any():
+        at = panel.first_row[np.where(starts_late, panel.entry, np.inf).argmin()]
+        raise panel.fault(
+            panel.names["step"],
+            at,
+            "is the first step of its cohort. Number the steps from 1, not by date or year, and"
+            " keep every step of a cohort in one table",
+        )
+
+
+def check_outcomes(panel: Panel, blank: Flags) -> None:
+    """Refuse a history that stops early without saying whether it ended in failure."""
+    ends = panel.last_row
+    unclear = blank[ends] & panel.untreated[ends] & (panel.step[ends] < panel.course_length)
+    if unclear.any():
+        raise panel.fault(panel.names["failed"], ends[unclear.argmax()], "does not say 1 or 0")
+
+
+def _unused_columns(panel: Panel, table: Table) -> list[str]:
+    used = {table.name_of(name) for name in (*panel.names.values(), "treated") if name in table}
+    return [name for name in table.names if name not in used]
+
+
+def check_no_other_failures(panel: Panel) -> None:
+    """With no column of failures, one under another name would be ignored."""
+    ended = np.zeros(len(panel.row), bool)
+    ended[panel.last_row] = True
+    early = panel.step < panel.course_length[panel.person]
+    for name in _unused_columns(panel, panel.table):
+        try:
+            marked = panel.numbers(name) == 1
+        except InputError:
+            continue
+        if not (marked & ~ended).any() and (marked & early).any():
+            raise InputError(
+                f"there is no column 'failed', and {name!r} is 1 just where histories end."
+                f" Name it with --failed, or else add an empty column 'failed'."
+            )
+
+
+def _remedy_for_repeats(panel: Panel, repeated: Flags) -> str:
+    """Look for a column that tells the repeats apart, as a cohort's or a course's name would."""
+    slot = np.cumsum(~repeated)
+    if len(panel.tables) == 1 and (repeated & (panel.step == 1)).any():
+        for name in _unused_columns(panel, panel.table):
+            codes, labels = panel.labels(name)
+            pairs = slot * len(labels) + codes
+            if len(labels) ** 2 <= len(pairs) and len(np.unique(pairs)) == len(pairs):
+                return (
+                    f"The column {name!r} tells them apart. If past cohorts are stacked, name it"
+                    f" as the cohort. If people take several courses, take {name!r} as the group."
+                )
+    return "Keep one. If several cohorts are stacked, add a column and name it as the cohort."
+
+
+def _who(panel: Panel, row: int) -> str:
+    person = panel.person[row]
+    within = f" of group {panel.groups[panel.group[person]]!r}" if panel.grouped else ""
+    return f"id {panel.ids[person]!r}{within}"
