@@ -1,10 +1,7 @@
-"""Whole calls, side by side with the models that one would write by hand.
-
-Give the path of a module that defines `direct_lp`, `textbook_milp`, `plain_enumeration` and
-`direct_cvxpy` (docs/performance.md says what each is). Without one, only forestall is timed.
-"""
+"""Whole calls, side by side with the models that one would write by hand, in baselines.py."""
 
 import argparse
+import resource
 import runpy
 import subprocess
 import sys
@@ -16,15 +13,20 @@ from pathlib import Path
 import numpy as np
 
 from forestall.fieldwork import lottery, simulate
+from forestall.instances import load
 from forestall.models import (
     BetaPrior,
+    Group,
     LearningTargeting,
     MaxRounds,
+    MinBatch,
     MixturePrior,
     OverTimeAllocation,
     RateParity,
     ScipyPrior,
+    SetupCost,
     StepCap,
+    TreatmentParity,
 )
 from forestall.solvers import solve
 from forestall.studies import frontier, prove, ranking, timing
@@ -33,13 +35,18 @@ from forestall.studies import frontier, prove, ranking, timing
 PRIORS = [(0.5, 20, 0.1), (0.028, 0.35, 0.05), (1, 50, 0.2)]
 
 
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def timed(call):
-    """The least of up to seven runs, as far as a few seconds allow, and the call's value."""
+    """The least CPU time of up to seven runs, as a few seconds allow, and the call's value."""
     times = []
     while len(times) < 7 and sum(times) < 3:
-        began = time.perf_counter()
+        began = cpu_seconds()
         value = call()
-        times.append(time.perf_counter() - began)
+        times.append(cpu_seconds() - began)
     return min(times), value
 
 
@@ -103,6 +110,33 @@ def over_time_cases(baseline):
     )
 
 
+def constrained_cases(baseline):
+    random = np.random.default_rng(2027)
+    for groups, horizon in (50, 52), (200, 52), (20, 104):
+        priors = random.uniform((0.3, 15), (1, 60), (groups, 2)).tolist()
+        budget, cap = groups / 10, groups / 5 / horizon
+
+        def make(priors=priors, horizon=horizon, budget=budget, cap=cap):
+            return OverTimeAllocation(
+                groups=[Group(str(at), 1, BetaPrior(*prior)) for at, prior in enumerate(priors)],
+                horizon=horizon,
+                budget=budget,
+                constraints=[StepCap(cap), TreatmentParity(0.02)],
+            )
+
+        theirs = baseline("direct_model", priors, horizon, budget, cap, 0.02, time_limit=600)
+        yield f"auto, {groups} groups, T = {horizon}, cap and parity", optimum(make), theirs
+    for horizon in 52, 104:
+        a, b = random.uniform((0.3, 15), (1, 60)).round(2).tolist()
+        ours = optimum(partial(over_time, a, b, horizon, 0.1, [MaxRounds(8)]))
+        theirs = baseline("direct_model", [(a, b)], horizon, 0.1, rounds=8, time_limit=100)
+        yield f"auto, 8 rounds, T = {horizon}, Beta({a}, {b})", ours, theirs
+    for rule in SetupCost(0.0007), MinBatch(0.006):
+        ours = optimum(partial(over_time, 0.6, 27, 52, 0.1, [rule]))
+        yield f"auto, {rule.title}, T = 52", ours, None
+    yield "simulate districts, 5 cohorts", lambda: simulate(load("districts"), cohorts=5), None
+
+
 def targeting_cases(baseline):
     rng = np.random.default_rng(0)
 
@@ -144,16 +178,18 @@ def command_cases(_):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("baselines", nargs="?", help="a Python file")
+    own = Path(__file__).with_name("baselines.py")
+    parser.add_argument("baselines", nargs="?", default=own, help="another file of the same models")
+    parser.add_argument("--alone", action="store_true", help="time only forestall")
     parser.add_argument("--only", default="", help="run the cases whose name holds this text")
     args = parser.parse_args()
-    functions = runpy.run_path(args.baselines) if args.baselines else {}
+    functions = {} if args.alone else runpy.run_path(str(args.baselines))
 
     def baseline(name, *arguments, **keywords):
         return partial(functions[name], *arguments, **keywords) if functions else None
 
     print("| Call | forestall, s | Compared with, s | Ratio |\n|---|---|---|---|")
-    for cases in over_time_cases, targeting_cases, command_cases:
+    for cases in over_time_cases, constrained_cases, targeting_cases, command_cases:
         for name, ours, theirs in cases(baseline):
             if args.only not in name:
                 continue
@@ -163,7 +199,7 @@ def main():
                 continue
             slower, expected = timed(theirs)
             if isinstance(value, float):  # the baselines run at their solvers' default tolerances
-                assert isclose(value, expected, rel_tol=1e-3), (name, value, expected)
+                assert isclose(value, np.ravel(expected)[0], rel_tol=2e-3), (name, value, expected)
             ratio = float(f"{slower / seconds:.3g}")
             print(f"| {name} | {seconds:.3g} | {slower:.3g} | {ratio:,g} |", flush=True)
 

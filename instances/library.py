@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,18 @@ from ..models.targeting.constraints import RateParity
 from ..models.targeting.problem import LearningTargeting
 from ..models.targeting.shape import Monotone
 from ..models.targeting.variance import BaselineRisk
+from . import families
 from .best_known import BEST_KNOWN, BestKnown
 from .documents import Problem
 from .synthetic_people import synthetic_people
 
-TIERS = ("tiny", "small", "medium", "hard")
+TIERS = ("tiny", "small", "medium", "hard", "open")  # nothing proves an open one in a minute
 OVER_TIME, TARGETING = "over-time", "learning-targeting"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An instance, built on request. Those of one `series` differ only in `size`, in `unit`s."""
+    """An instance, built on request. Those of one `series` differ in `size`, in `unit`s, or seed."""
 
     name: str
     problem: str  # which of the two
@@ -123,14 +125,36 @@ _SERIES: dict[Callable[[int], Problem], tuple[str, str, tuple[int | None, ...]]]
 }
 
 
+# For each seeded family: the unit of size, and the size in each tier.
+_FAMILIES: dict[Callable[[int, np.random.Generator], Problem], tuple[str, dict[str, int]]] = {
+    families.regions: ("groups", {"small": 5, "medium": 50, "hard": 200}),
+    families.visits: ("steps", {"small": 16, "medium": 52, "hard": 104}),
+    families.fees: ("steps", {"small": 12, "medium": 52, "hard": 104}),
+    families.clinic: ("states", {"small": 10, "medium": 100, "hard": 1000}),
+    families.doubts: ("scenarios", {"small": 3, "medium": 10, "hard": 40}),
+    families.schools: ("groups", {"small": 2, "medium": 4, "open": 12}),
+    families.campaigns: ("groups", {"small": 2, "medium": 3, "open": 10}),
+}
+_SEEDS = (1, 2, 3)
+
+
+def _drawn(family: Callable[[int, np.random.Generator], Problem], size: int, seed: int) -> Problem:
+    return family(size, np.random.default_rng([size, seed]))
+
+
 def _entries() -> Iterator[Entry]:
     for build, (problem, unit, sizes) in _SERIES.items():
         series = build.__name__.lstrip("_")
-        for tier, size in zip(TIERS, sizes, strict=True):
+        for tier, size in zip(TIERS, sizes, strict=False):
             if size is not None:
                 name = f"{series}-{size}"
                 make = partial(build, size)
                 yield Entry(name, problem, series, size, unit, make, tier, BEST_KNOWN.get(name))
+    for family, (unit, by_tier) in _FAMILIES.items():
+        for (tier, size), seed in product(by_tier.items(), _SEEDS):
+            series, make = family.__name__, partial(_drawn, family, size, seed)
+            name = f"{series}-{size}-{seed}"
+            yield Entry(name, OVER_TIME, series, size, unit, make, tier, BEST_KNOWN.get(name))
 
 
 LIBRARY = {entry.name: entry for entry in _entries()}

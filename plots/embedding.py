@@ -1,6 +1,7 @@
 """Where a plot goes: a figure that notebooks can show, or the place of a user's own axes."""
 
 from io import BytesIO
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class AxesAsFigure:
         """Put the title above the first panel, unless that has one."""
         first = self.axes[0]
         if not (first.get_title() or first.get_title("left")):
-            first.set_title(title, fontsize="small", loc="left", wrap=True)
+            first.set_title(fill(title, 48), fontsize="small", loc="left")
 
     def legend(self, *entries: Any, title: str | None = None, **_: Any) -> None:
         """Put the legend inside the first panel."""

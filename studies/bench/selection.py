@@ -56,6 +56,7 @@ class Selection(Report):
         return {
             **{name: [getattr(entry, name) for entry in self.entries] for name in names},
             "best_known": [best and best.objective for best in known],
+            "best_bound": [best and best.bound for best in known],
             "proved": [bool(best and best.proved) for best in known],
             "source": [best.source if best else "" for best in known],
             **({"exported": self.exported} if self.exported else {}),
