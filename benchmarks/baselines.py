@@ -70,7 +70,7 @@ class MatrixModel:
 
 
 def direct_model(priors, horizon, budget, step_cap=None, parity=None, rounds=None, time_limit=120):
-    """A careful model: shares of each state, no rank binaries, and no state that holds under 1e-9."""
+    """A careful model: shares of each state, no rank binaries, and no state under 1e-9."""
     return _in_shares(priors, horizon, budget, step_cap, parity, rounds, time_limit, 1e-9, 1000)
 
 

@@ -47,7 +47,19 @@ def bundled() -> Catalogue:
 
 
 def copy_bundled(name: str, path: PathLike | None = None, force: bool = False) -> Catalogue:
-    """Copy a bundled file out, by default to the current folder. An instance brings its data."""
+    """Copy a bundled file out, to edit it. An instance brings its data.
+
+    Args:
+        name: A name that `bundled` lists.
+        path: Where to write it. By default, under its own name in the current folder.
+        force: Whether to replace a file that is there.
+
+    Returns:
+        A list of the files written.
+
+    Raises:
+        InputError: The name is unknown, or the file exists.
+    """
     files = bundled().files
     stem = fields.choice(
         "bundled name", name.removesuffix(".toml").removesuffix(".csv"), (f.stem for f in files)

@@ -20,7 +20,21 @@ MOST_BYTES = 50_000_000
 
 
 def load(source: PathLike) -> Problem:
-    """The problem in a TOML file or, if there is no such file, the bundled one of that name."""
+    """Read a problem from an instance file.
+
+    Args:
+        source: A TOML file or, if there is no such file, the name of a bundled instance.
+
+    Returns:
+        The problem, of the class that the file's `problem` key names.
+
+    Raises:
+        InputError: The file cannot be read, or a key is unknown or malformed. The message names it.
+
+    Example:
+        >>> load("dropout").horizon
+        12
+    """
     path = locate(source)
 
     def read_data(name: object) -> Table:
@@ -39,7 +53,13 @@ def load(source: PathLike) -> Problem:
 def save(problem: Problem, path: PathLike, comment: str = "") -> None:
     """Write an instance file that `load` turns back into the same problem.
 
-    A table that is not already in a file goes beside it, as NAME-data.csv.
+    Args:
+        problem: The problem. A table that is not already in a file goes beside it, as NAME-data.csv.
+        path: The file, whose name ends in `.toml`. It is replaced whole or not at all.
+        comment: Text for the top of the file.
+
+    Raises:
+        InputError: The problem holds a Python function, or the file would be over 50 MB.
     """
     import tomli_w
 

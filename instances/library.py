@@ -29,7 +29,7 @@ OVER_TIME, TARGETING = "over-time", "learning-targeting"
 
 @dataclass(frozen=True)
 class Entry:
-    """An instance, built on request. Those of one `series` differ in `size`, in `unit`s, or seed."""
+    """An instance, built on request. Those of one `series` differ in seed or in `size`."""
 
     name: str
     problem: str  # which of the two

@@ -17,7 +17,12 @@ MOST_BYTES = 10_000_000
 
 
 def save_policy(policy: Policy, path: PathLike) -> None:
-    """Write a policy. It holds prices, column names and groups' labels, and nobody's record."""
+    """Write a policy. It holds prices, column names and groups' labels, and nobody's record.
+
+    Args:
+        policy: What `Design.policy()` gives.
+        path: The JSON file. It is replaced whole or not at all.
+    """
     require(policy, Policy, "save_policy", "Use design.policy().")
     document = {"format": FORMAT, "version": FORMAT_VERSION, **fields_of(policy)}
     with replacing(path) as draft:
@@ -25,7 +30,14 @@ def save_policy(policy: Policy, path: PathLike) -> None:
 
 
 def load_policy(path: PathLike) -> Policy:
-    """The policy that `save_policy` wrote."""
+    """Read a policy that `save_policy` wrote.
+
+    Args:
+        path: The JSON file.
+
+    Raises:
+        InputError: The file is not a policy, or comes from a later release.
+    """
     readers = {
         "prices": each(lambda given: build(Price, given, {})),
         "variance": of_kind(VARIANCE_BOUNDS),

@@ -12,9 +12,13 @@ _AGES = np.array(["under 25", "25 to 54", "55 and over"], object)
 
 
 def synthetic_people(size: int = 2000, seed: int = 0) -> Table:
-    """Columns id, risk, region, age, cost and eligible. The defaults give the bundled outreach.csv.
+    """A table with the columns id, risk, region, age, cost and eligible.
 
     Risk differs by region and age, and cost by region, so that parity and budgets have a price.
+
+    Args:
+        size: The number of people.
+        seed: The seed of the draw. The defaults give the bundled outreach.csv.
     """
     size = fields.whole("size", size, least=1, most=MOST_PEOPLE)
     random = np.random.default_rng(fields.whole("seed", seed))

@@ -57,7 +57,8 @@ def read_batches(
 ) -> Iterator[Table]:
     """Read a file of any size in parts, which know their rows' numbers in it.
 
-    The arguments and errors are those of `read_table`. A fault is raised when its part is reached.
+    `path`, `encoding` and `sheet`, and the errors, are those of `read_table`. A fault is raised when
+    its part is reached.
     """
     return _people_only(_parts(_source(path), None, encoding=encoding, sheet=sheet))
 
@@ -80,7 +81,10 @@ def write_table(columns: Columns | Table, path: PathLike, *, overwrite: bool = T
 def write_batches(
     batches: Iterable[Columns | Table], path: PathLike, *, overwrite: bool = True
 ) -> None:
-    """Write parts that have the same columns as one table, in the way of `write_table`."""
+    """Write `batches` that have the same columns as one table.
+
+    `path` and `overwrite`, and the errors, are those of `write_table`.
+    """
     writer = _format(Path(path))
     with replacing(path, overwrite=overwrite) as draft:
         writer.write(_checked_batches(batches, Path(path)), draft)

@@ -26,8 +26,13 @@ _OF_THE_PROBLEM = ("horizon", "budget", "prior_step", "discount", "ranked")
 class OneTimeAllocation:
     """Choose the one step at which to spend the budget, on those with the most warnings.
 
-    The fields mean what they do in `OverTimeAllocation`. `threshold` is section 4.1's u*, the least
-    Eq. (2) utility that makes a person eligible: by default an `Eligibility` utility's, or else ½.
+    `studies.timing` solves it. The arguments `horizon`, `budget`, `prior`, `size`, `prior_step`,
+    `signal`, `utility`, `cost`, `discount`, `efficacy` and `ranked` are those of
+    `OverTimeAllocation`, with the same defaults.
+
+    Args:
+        threshold: Section 4.1's u*, the least Eq. (2) utility that makes a person eligible. By
+            default an `Eligibility` utility's own, or else ½.
     """
 
     horizon: int

@@ -18,7 +18,10 @@ MOST_RISKS = 1_000_000
 
 
 class Prior(ABC):
-    """A distribution on [0, 1]. A new prior needs only `nodes`."""
+    """A distribution of the risk p on [0, 1]. A new prior needs only `nodes`.
+
+    The built-in ones are `BetaPrior`, `DiscretePrior`, `MixturePrior` and `ScipyPrior`.
+    """
 
     kind: ClassVar[str] = ""
 
@@ -29,7 +32,12 @@ class Prior(ABC):
 
 @dataclass(frozen=True)
 class BetaPrior(Prior):
-    """Beta(α, β), with mean α / (α + β)."""
+    """Beta(α, β), with mean α / (α + β). Its posteriors have a closed form.
+
+    Args:
+        alpha: α, from 1e-6 to 1e7. Below 1, most people have almost no risk.
+        beta: β, from 1e-6 to 1e7. The larger it is, the lower the risks.
+    """
 
     kind = "beta"
 
@@ -53,7 +61,12 @@ class BetaPrior(Prior):
 
 @dataclass(frozen=True)
 class DiscretePrior(Prior):
-    """Finitely many risks, such as a sample. Weights are relative, and equal by default."""
+    """Finitely many risks, such as a sample.
+
+    Args:
+        risks: Up to 1,000,000 chances of failing at a step.
+        weights: How common each is, in any unit. By default they are equally common.
+    """
 
     kind = "discrete"
 
@@ -78,7 +91,12 @@ class DiscretePrior(Prior):
 
 @dataclass(frozen=True)
 class MixturePrior(Prior):
-    """Several priors, mixed. Weights are equal by default, and need not sum to 1."""
+    """Several priors, mixed.
+
+    Args:
+        components: The priors, or continuous SciPy distributions on [0, 1].
+        weights: How common each is, in any unit. By default they are equally common.
+    """
 
     kind = "mixture"
 
@@ -98,9 +116,13 @@ class MixturePrior(Prior):
 
 @dataclass(frozen=True)
 class ScipyPrior(Prior):
-    """A continuous SciPy distribution on [0, 1]: the object, or its name and `parameters`.
+    """A continuous SciPy distribution that lies within [0, 1].
 
-    Declare as `breakpoints` the risks at which its density jumps.
+    Args:
+        distribution: The distribution object, or its name in `scipy.stats`. Only a name can be saved.
+        parameters: With a name, its shape parameters, `loc` and `scale`.
+        breakpoints: The risks at which its density jumps or has a kink. Declaring them makes the
+            integrals quick and accurate.
     """
 
     kind = "scipy"

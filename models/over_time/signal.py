@@ -15,10 +15,16 @@ from .quadrature import Nodes, safe_log
 
 @dataclass(frozen=True)
 class Signal:
-    """A warning with chance f(p), flipped with chance `noise`: p̃ = ε + (1 − 2ε) f(p).
+    """Eq. (1): at each step a person gives a warning with chance p̃ = ε + (1 − 2ε) f(p).
 
-    f(p) = (1 − (1 − p)^exponent)^power, which is p by default, or any increasing `function`.
-    Declare as `breakpoints` the risks at which that function jumps or has a kink.
+    By default f(p) = (1 − (1 − p)^exponent)^power, which is p itself.
+
+    Args:
+        noise: ε, the chance that a signal is flipped, from 0 (the default) to below 0.5.
+        exponent: Above 1, warnings are commoner than failures. By default 1.
+        power: Above 1, low risks give fewer warnings. By default 1.
+        function: Any increasing f with values in [0, 1], in place of `exponent` and `power`.
+        breakpoints: The risks at which that function jumps or has a kink.
     """
 
     noise: float = 0.0

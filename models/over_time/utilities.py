@@ -53,7 +53,11 @@ class Prevention(Utility):
 
 @dataclass(frozen=True)
 class Eligibility(Utility):
-    """Section 4.1: u* for treating someone whose Eq. (2) utility is at least u*, and else 0."""
+    """Section 4.1: u* for treating someone whose Eq. (2) utility is at least u*, and else 0.
+
+    Args:
+        threshold: u*, the least chance of failing by the horizon that makes a person eligible.
+    """
 
     kind = "eligibility"
 
@@ -78,7 +82,12 @@ class Eligibility(Utility):
 
 @dataclass(frozen=True)
 class CustomUtility(Utility):
-    """Any `function(t, p)`. Its `breakpoints` are risks, or a function of t that gives them."""
+    """Any utility of the step and the risk.
+
+    Args:
+        function: `function(t, p)`, with t counted from 1. p may be an array or one number.
+        breakpoints: The risks at which it jumps or has a kink, or a function of t that gives them.
+    """
 
     function: Callable[[int, Any], Any]
     breakpoints: Sequence[float] | Callable[[int], Iterable[float]] = ()

@@ -28,16 +28,25 @@ FINEST = 1e-12
 class BudgetCurve(Report):
     """Optimal utility at rising budgets.
 
-    If `traced`, the curve is straight between them, to within `tolerance` of its height, and flat
-    after the last unless `up_to` cut it short. Otherwise they are only samples.
+    If it is `traced`, the curve is straight between them, and flat after the last unless `up_to` cut
+    it short. Otherwise they are only samples.
+
+    Attributes:
+        problem: The problem whose budget was varied.
+        budgets: The budgets.
+        utilities: The optimum at each. NaN where a sample has no plan.
+        tolerance: How far the true curve may be above the straight lines, as a share of its height.
+        up_to: The largest budget of interest.
+        statuses: How each sample's solve ended.
+        why_sampled: Why the curve could not be traced, if it could not.
     """
 
     problem: OverTimeAllocation
     budgets: Floats
-    utilities: Floats  # NaN where a sample has no plan
+    utilities: Floats
     tolerance: float | None = None
     up_to: float = np.inf
-    statuses: tuple[Status, ...] = ()  # of each sample
+    statuses: tuple[Status, ...] = ()
     why_sampled: str = ""
 
     @property

@@ -17,7 +17,7 @@ from ...models.over_time.quadrature import TRUSTED_ERROR
 from ...models.over_time.utilities import Utility
 from .assumptions import falling_densities, risk_of, slopes
 from .claims_report import Claim, Claims
-from .eligibility import Eligible
+from .eligibility import EligibleShares
 from .normal import growth
 from .ranking import chosen_group, ranked_people, risks
 
@@ -31,10 +31,19 @@ def claims(
     alpha: float = 0.5,
     group: str | None = None,
 ) -> Claims:
-    """Check each claim at each step. `threshold` is section 4's u*, and `alpha` Eq. (5)'s α.
+    """Check each of the timing paper's claims at each step of one instance.
 
-    The claims are about one prior with the whole budget, so constraints play no part. Name a
-    `group` if there are several.
+    Args:
+        problem: One prior with the whole budget. Its constraints play no part.
+        threshold: Section 4's u*. By default the problem's own, or else ½.
+        alpha: Eq. (5)'s α, between 0 and 1. By default ½.
+        group: The group to look at, if there are several.
+
+    Returns:
+        `Claims`, which can be indexed by number, as in `found["4.3"]`.
+
+    Raises:
+        Refusal: The problem is not the paper's. The message names what goes beyond it.
     """
     unused: tuple[str, ...] = ()
     if isinstance(problem, OverTimeAllocation):
@@ -61,7 +70,7 @@ class _Case:
     def __init__(self, problem: OneTimeAllocation) -> None:
         self.problem, self.steps = problem, np.arange(1, problem.horizon + 1)
         self.people = people = ranked_people(problem.over_time)
-        self.eligible = Eligible.of(problem)
+        self.eligible = EligibleShares.of(problem)
         self.gini = people.gini(people.chance)
         self.least_slope, self.most_slope = slopes(problem.signal)
         self.p_falls, self.chance_falls = (

@@ -143,14 +143,23 @@ class Claim(Report):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Claims(Report):
-    """Every claim on one instance. A counterexample is a finding, and no failure of the run."""
+    """Every claim on one instance. A counterexample is a finding, and no failure of the run.
+
+    Attributes:
+        problem: The instance, as a one-time allocation.
+        alpha: Eq. (5)'s α.
+        claims: Each claim's verdict, by number, such as "4.3".
+        error: How far off the integrals may be.
+        group: The group that was looked at, if one was named.
+        unused: The names of the instance's constraints, which play no part.
+    """
 
     problem: OneTimeAllocation
     alpha: float
-    claims: Mapping[str, Claim]  # by number, such as "4.3"
+    claims: Mapping[str, Claim]
     error: float
     group: str | None = None
-    unused: tuple[str, ...] = ()  # the instance's constraints
+    unused: tuple[str, ...] = ()
 
     def __getitem__(self, number: str) -> Claim:
         return self.claims[fields.choice("claim", number, self.claims)]

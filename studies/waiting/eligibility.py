@@ -15,7 +15,7 @@ _RAREST = 1e-40  # nodes that hold a smaller share of the active are skipped
 
 
 @dataclass(frozen=True, eq=False)
-class Eligible:
+class EligibleShares:
     """The quantities of Eqs. (6) to (11), from step 1. NaN stands for undefined."""
 
     active: Floats  # Nᵗ
@@ -27,7 +27,7 @@ class Eligible:
     error: float
 
     @classmethod
-    def of(cls, problem: OneTimeAllocation) -> "Eligible":
+    def of(cls, problem: OneTimeAllocation) -> "EligibleShares":
         """With binomial counts, and no normal approximation."""
         rule, horizon, lattice = problem.eligibility, problem.horizon, problem.over_time.lattice
         steps, active = np.arange(1, horizon + 1), lattice.by_cell(lattice.mass)[:, 0]

@@ -25,20 +25,31 @@ RULES = ("ties_free", "ties_half", "normal")
 class Ranking(Report):
     """The ranking risk Rᵗ, among pairs whose risks differ. Every array runs from step 1.
 
-    Each rule's change from t to t + 1 is its `population_effect`, from reweighting the people by
-    Eq. (3) with t signals each, plus its `observation_effect`, from then adding one signal.
+    Attributes:
+        prior_step: The problem's.
+        group: The group that was ranked, if one was named.
+        ties_free: Rᵗ where equal counts are no loss, as the paper defines it.
+        ties_half: Rᵗ where equal counts are settled by a coin.
+        normal: The paper's normal approximation.
+        population_effect: For each of those three, the change from t to t + 1 that comes from
+            reweighting the people by Eq. (3), with t signals each. NaN at the last step.
+        observation_effect: The rest of the change, which comes from then adding one signal.
+        mean: The mean of p among the active.
+        variance: Its variance.
+        equal_risks: The share of pairs that is left out for having the same p.
+        error: How far off the integrals may be.
     """
 
     prior_step: int
     group: str | None
-    ties_free: Floats  # equal counts are no loss, as the paper defines Rᵗ
-    ties_half: Floats  # equal counts are settled by a coin
-    normal: Floats  # the paper's normal approximation
-    population_effect: Mapping[str, Floats]  # by rule; NaN at the last step
+    ties_free: Floats
+    ties_half: Floats
+    normal: Floats
+    population_effect: Mapping[str, Floats]
     observation_effect: Mapping[str, Floats]
-    mean: Floats  # of p among the active
+    mean: Floats
     variance: Floats
-    equal_risks: Floats  # the share of pairs that is left out, for having the same p
+    equal_risks: Floats
     error: float
 
     @property
@@ -95,9 +106,17 @@ class Ranking(Report):
 
 
 def ranking(problem: OverTimeAllocation | OneTimeAllocation, group: str | None = None) -> Ranking:
-    """The ranking risk at each step if nobody is treated, so budget and constraints play no part.
+    """The ranking risk at each step if nobody is treated, and why it changes.
 
-    People are ranked within their group: name one if there are several.
+    Args:
+        problem: A problem with a prior. Its budget and constraints play no part.
+        group: The group to look at, if there are several. People are ranked within their group.
+
+    Returns:
+        A `Ranking`.
+
+    Raises:
+        Refusal: The group has no prior, or has later arrivals, or the horizon is too long.
     """
     problem = problem.over_time if isinstance(problem, OneTimeAllocation) else problem
     require(problem, OverTimeAllocation, "ranking")

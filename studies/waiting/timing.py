@@ -20,7 +20,7 @@ from ...solvers.interface import Settings
 from ...solvers.over_time.warm import SingleSteps
 from ...solvers.solving import solve_with
 from ..jobs import run_jobs
-from .eligibility import Eligible
+from .eligibility import EligibleShares
 from .survivors import survivors
 
 _TIE = 1e-12  # utilities this close, relatively, are equal
@@ -28,17 +28,29 @@ _TIE = 1e-12  # utilities this close, relatively, are equal
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Timing(Report):
-    """The one-time allocation at every step. Every array runs from step 1."""
+    """The one-time allocation at every step. Every array runs from step 1.
+
+    Attributes:
+        problem: The problem, with the budget free to be spread.
+        one_time: The same as section 4's problem, or None if it goes beyond that.
+        utility: What acting at each step alone gains. NaN where the constraints rule that out.
+        eligible: Section 4.1's quantities, such as the least eligible risk.
+        gini: The Gini index of p̃ among the active, as in Proposition 4.3.
+        risk_gini: The Gini index of p.
+        spread: The best plan if the budget may be spread over the steps.
+        error: How far off the integrals may be.
+        unsolved: The steps whose solve proved nothing.
+    """
 
     problem: OverTimeAllocation
-    one_time: OneTimeAllocation | None  # None if section 4.1's quantities are not defined for it
-    utility: Floats  # NaN where the constraints rule out acting at that step alone
-    eligible: Eligible
-    gini: Floats  # of p̃ among the active, as in Proposition 4.3
-    risk_gini: Floats  # of p
-    spread: Plan  # the best plan if the budget may be spread over the steps
+    one_time: OneTimeAllocation | None
+    utility: Floats
+    eligible: EligibleShares
+    gini: Floats
+    risk_gini: Floats
+    spread: Plan
     error: float
-    unsolved: tuple[int, ...] = ()  # steps whose solve proved nothing
+    unsolved: tuple[int, ...] = ()
 
     @property
     def steps(self) -> Ints:
@@ -165,9 +177,21 @@ class Timing(Report):
 def timing(
     problem: OneTimeAllocation | OverTimeAllocation, threshold: float | None = None
 ) -> Timing:
-    """Solve the one-time allocation at every step. `threshold` replaces the problem's u*.
+    """Find the best single step at which to spend the whole budget.
 
-    Constraints, groups and fitted rates are honoured too, but leave section 4.1's figures empty.
+    Args:
+        problem: Any over-time problem. Whatever goes beyond the paper's case is honoured too, but
+            leaves section 4.1's figures empty.
+        threshold: Section 4.1's u*, in place of the problem's own.
+
+    Returns:
+        A `Timing`, with the utility of acting at each step.
+
+    Example:
+        >>> from forestall.models import BetaPrior
+        >>> once = OneTimeAllocation(prior=BetaPrior(1, 8), horizon=20, budget=0.002, prior_step=1)
+        >>> timing(once).best_step
+        3
     """
     with threadpool_limits(1):  # on small products, threads only wait for each other
         if isinstance(problem, OverTimeAllocation) and threshold is None:
@@ -179,7 +203,7 @@ def timing(
 
 def _as_in_section_4(problem: OneTimeAllocation) -> Timing:
     utility = np.array([_utility(problem, step) for step in range(1, problem.horizon + 1)])
-    eligible = Eligible.of(problem)
+    eligible = EligibleShares.of(problem)
     people = survivors(problem.prior, problem.signal, problem.horizon, problem.prior_step)
     return Timing(
         problem=problem.over_time,
@@ -210,7 +234,7 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
         problem=problem,
         one_time=None,
         utility=frozen(utility),
-        eligible=Eligible(frozen(active), blank, blank, blank, blank, broad=blank > 0, error=0.0),
+        eligible=EligibleShares(frozen(active), blank, blank, blank, blank, broad=blank > 0, error=0.0),
         gini=blank,
         risk_gini=blank,
         spread=solve_with(problem, "auto", Settings()),

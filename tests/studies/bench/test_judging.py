@@ -13,7 +13,7 @@ from forestall.studies.bench.run import Limits, RunRecord
 
 OWN, BUILT_IN, TUNED = Contender(print), Contender("milp"), Contender("milp", "cbc")
 UNKNOWN = replace(LIBRARY["rounds-12"], best=None)
-KNOWN = replace(UNKNOWN, best=BestKnown(10.0, "a test"))
+KNOWN = replace(UNKNOWN, best=BestKnown(10.0, 10.0, "a test"))
 INFEASIBLE = RunRecord(status="infeasible")
 
 
