@@ -1,4 +1,4 @@
-"""Trials on which intervals tend to fail, for `coverage.py`.
+"""Trials on which intervals tend to fail, for `intervals.py`.
 
 A design draws and estimates one trial. For each figure it returns whether the interval covered the
 truth, and the estimate's error. A test "covers" when it does not reject a true hypothesis at 5%.
