@@ -82,6 +82,7 @@ class ConvexModel:
             self.rows |= self._natives(on_a_copy=fixed is not None)
         if program.objective is None:
             goal, size = cp.sum(self._moments(Term(of_variance=True))), people.outcome_variance
+            size = size if near is None else people.measure(near)[0]
         else:
             goal, size = cp.sum(self._expression(program.objective)), program.unit
         self.objective = goal + cp.sum(self._penalties) + cp.sum(self._native_penalties)

@@ -69,7 +69,7 @@ def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
 
 
 def is_faster_than_interior(problem: LearningTargeting) -> bool:
-    """Whether the dense matrix of rows by moments is small. Parity of many groups makes it large."""
+    """Whether its dense matrix of rows by moments is small. Parity of many groups is not."""
     program = problem.program
     on_moments = [row for row in program.rows if program.view.individual not in row.excess.terms]
     moments = {block for row in on_moments for block in row.excess.terms}

@@ -38,8 +38,8 @@ class NativeRow:
 
     @property
     def overshoot(self) -> Any:
-        """By how much it is broken."""
-        return cp.abs(self.excess) if self.equality else cp.pos(self.excess)
+        """By how much it is broken. The solver's own variable for it is then of order 1."""
+        return self.unit * (cp.abs if self.equality else cp.pos)(self.excess / self.unit)
 
     def scaled(self) -> Any:
         """The CVXPY constraint, freed of its units."""
