@@ -42,16 +42,16 @@ class Choices:
         return bool(np.ptp(self.ranges, axis=1).max() <= 1e-12)
 
     @cached_property
-    def reciprocals(self) -> Floats | None:
-        """For levels, 1/p and 1/(1 − p) as rows of coefficients on the integers and a constant.
+    def linear_forms(self) -> Floats | None:
+        """For levels, p, 1/p and 1/(1 − p) as rows of coefficients on the integers and a constant.
 
         None if no linear function of the integers gives them exactly.
         """
         points = np.column_stack([self.combinations, np.ones(len(self.least))])
-        wanted = 1 / np.column_stack([self.least, 1 - self.least])
+        wanted = np.column_stack([self.least, 1 / self.least, 1 / (1 - self.least)])
         # One binary for each level can do without the constant, and HiGHS does best that way.
         for used in (slice(-1), slice(None)):
-            fit = np.zeros((points.shape[1], 2))
+            fit = np.zeros((points.shape[1], 3))
             fit[used] = np.linalg.lstsq(points[:, used], wanted)[0]
             if np.allclose(points @ fit, wanted, rtol=1e-11, atol=0):
                 return fit.T

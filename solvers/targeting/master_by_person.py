@@ -71,12 +71,16 @@ class MasterByPerson(Master):
                 continue
             self._inexact[person] = False
             a0, a1 = self._a0[person], self._a1[person]
-            if choices.reciprocals is not None:
-                *factors, constant = np.array([a1, a0]) @ choices.reciprocals
-                equalities.add([person, *integers], [-1.0, *factors], -constant)
+            # p is stated again, since rows with a big-M tie it to the integers only loosely.
+            p = self._p.start + person
+            if choices.linear_forms is not None:
+                of_p, of_treated, of_control = choices.linear_forms
+                for column, form in ((p, of_p), (person, a1 * of_treated + a0 * of_control)):
+                    equalities.add([column, *integers], [-1.0, *form[:-1]], -form[-1])
                 continue
             chosen = equalities.new_binaries(len(choices.combinations))
             equalities.add(chosen, [1.0] * len(chosen), 1.0)
+            equalities.add([p, *chosen], [-1.0, *choices.least], 0.0)
             equalities.add([person, *chosen], [-1.0, *variance(a0, a1, choices.least)], 0.0)
             for integer, values in zip(integers, choices.combinations.T, strict=True):
                 equalities.add([integer, *chosen], [-1.0, *values], 0.0)
