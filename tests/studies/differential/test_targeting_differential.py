@@ -25,7 +25,11 @@ def test_every_built_in_constraint_and_field_is_drawn():
 
 
 def test_the_design_of_another_problem_is_caught():
-    cases = (differential_case("targeting", n) for n in range(40))
-    case = next(c for c in cases if solve(c.problem).prices.get("budget", 0) > 1e-6 * c.resolution)
-    free = solve(replace(case.problem.without("budget"), budget_penalty=None))
-    assert judge(case, case.optimum(), free).grade == Grade.WRONG
+    for number in range(40):
+        case = differential_case("targeting", number)
+        design = solve(case.problem, time_limit=30)
+        if design.succeeded and design.slacks["budget"] == 0 and not case.problem.budget_penalty:
+            break
+    free = solve(case.problem.without("budget"))
+    assert judge(case, case.optimum(), design).grade == Grade.OPTIMAL
+    assert "breaks budget" in judge(case, case.optimum(), free).reason
