@@ -196,9 +196,10 @@ class Panel:
         rows = np.add.reduceat(reached, self.first_row, dtype=np.intp)
         return np.where(rows > 0, self.first_row + rows - 1, -1)
 
-    def numbers(self, name: str) -> Floats:
-        """By row, a column as numbers, with NaN for a blank."""
-        return np.concatenate([table.numbers(name, gaps=True) for table in self.tables])[self.row]
+    def numbers(self, name: str, rows: Ints | slice = slice(None)) -> Floats:
+        """By row, or at some `rows`, a column as numbers, with NaN for a blank."""
+        parts = [table.numbers(name, gaps=True) for table in self.tables]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts))[self.row[rows]]
 
     def labels(self, name: str) -> tuple[Ints, tuple[str, ...]]:
         """By row, the place of its value among a column's labels; and the labels.

@@ -1,14 +1,9 @@
-"""A fitted risk score applied to records. Fitting reads its covariates through the same code.
-
-A row's score depends on its person's rows up to that step, and on the cohort's means at those
-steps. No later row plays any part, down to the last digit.
-"""
+"""A fitted risk score applied to records: each row's score, and what raises it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import groupby, pairwise
+from collections.abc import Sequence
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,11 +12,9 @@ from ..models.arrays import Floats, Ints
 from ..models.column import as_text
 from ..models.errors import InputError
 from ..models.over_time.scored import ScoreModel, Term
-from ..models.spelling import label_key
 from .panel import Panel
+from .summaries import Covariate, Summaries
 
-RECENT = 0.6  # the weight of each step in a "recent" mean, relative to the step after it
-_USUAL_PEOPLE = 10  # a cohort's mean is pulled toward the model's, as if by this many people
 _MOSTLY_LABELLED = 0.8  # the share of rows that a column's labels must cover, to be expected again
 _NOTABLE = 0.1  # the least log-odds for which a column is named as a reason
 
@@ -47,7 +40,7 @@ def term_sums(terms: Sequence[Term], panel: Panel, rows: Ints) -> Floats:
     sums = by_terms[terms]
     if len(new := rows[np.isnan(sums[0, rows])]):
         level, trend = np.zeros((2, len(new)))
-        for term, values in zip(terms, Summaries(panel).of(terms, new), strict=True):
+        for term, values in zip(terms, Summaries(panel, new).of(terms), strict=True):
             level += np.interp(values, term.knots, term.log_odds)
             if term.trend:
                 trend += np.interp(values, term.knots, term.trend)
@@ -68,7 +61,7 @@ def causes(model: ScoreModel, panel: Panel, rows: Ints, steps: Ints) -> list[str
     """For some rows, the one or two columns that raise the score most, in words; or else ""."""
     weight = np.take(model.trend_weight, steps - 1, mode="clip")
     present, past = np.zeros((2, len(model.columns), len(rows)))
-    for term, values in zip(model.terms, Summaries(panel).of(model.terms, rows), strict=True):
+    for term, values in zip(model.terms, Summaries(panel, rows).of(model.terms), strict=True):
         effect = np.interp(values, term.knots, term.log_odds)
         if term.trend:
             effect += weight * np.interp(values, term.knots, term.trend)
@@ -95,13 +88,13 @@ def misfits(model: ScoreModel, panel: Panel, rows: Ints) -> list[str]:
     """
     found = []
     for name, of_column in groupby(model.terms, lambda term: term.column):
-        column, terms = _Column(panel, name), list(of_column)
+        column, terms = Covariate(panel, name, rows), list(of_column)
         shares = {term.label: term.average for term in terms if term.label}
         if terms[0].label is None:
-            values, knots = column.numbers[rows], terms[0].knots
+            values, knots = column.numbers, terms[0].knots
             fitting = (values >= knots[0]) & (values <= knots[-1])
         elif sum(shares.values()) > _MOSTLY_LABELLED:
-            values = np.sum([column.indicator(label)[rows] for label in shares], axis=0)
+            values = np.sum([column.indicator(label) for label in shares], axis=0)
             fitting = values == 1
         else:
             continue
@@ -110,111 +103,3 @@ def misfits(model: ScoreModel, panel: Panel, rows: Ints) -> list[str]:
         elif fitting.sum() < filled / 2:
             found.append(f"most values of {name!r} are outside those that the score was fitted to")
     return found
-
-
-class Summaries:
-    """Works out what terms read from a panel: each person's values, summarised up to each row."""
-
-    def __init__(self, panel: Panel) -> None:
-        self._panel = panel
-        self._position = np.arange(len(panel.row)) - panel.first_row[panel.person]
-
-    def of(self, terms: Iterable[Term], rows: Ints) -> Iterator[Floats]:
-        """Each term's summary at these rows, in turn."""
-        for column, of_column in groupby(terms, lambda term: term.column):
-            reader = _Column(self._panel, column)
-            for _, alike in groupby(of_column, _series_key):
-                first, *others = alike
-                values = self._deviations(reader, first)
-                for term in (first, *others):
-                    yield term.average + self._summary(values, term.summary, rows)
-
-    def _deviations(self, column: _Column, term: Term) -> Floats:
-        """By row, the value less the term's average, or NaN for a blank."""
-        if term.label is not None:
-            return column.indicator(term.label) - term.average
-        values = np.clip(column.numbers, term.knots[0], term.knots[-1]) - term.average
-        if term.relative:
-            seen = ~np.isnan(values)
-            totals = np.bincount(self._sitting, np.where(seen, values, 0))
-            values -= (totals / (np.bincount(self._sitting, seen) + _USUAL_PEOPLE))[self._sitting]
-        return values
-
-    def _summary(self, values: Floats, summary: str, rows: Ints) -> Floats:
-        if summary == "now":
-            return np.nan_to_num(values[rows], copy=False)
-        seen = ~np.isnan(values)
-        complete = seen.all()
-        if summary == "latest":
-            if complete:
-                return values[rows]
-            latest = np.maximum.accumulate(np.where(seen, np.arange(len(seen)), -1))[rows]
-            return np.where(latest >= rows - self._position[rows], values[latest], 0)
-        values, so_far = values if complete else np.where(seen, values, 0), self._position[rows] + 1
-        if summary == "recent":
-            return self._running_sum(values, RECENT, rows) * (1 - RECENT) / (1 - RECENT**so_far)
-        counts = so_far if complete else np.maximum(self._panel.running_total(seen)[rows], 1)
-        mean: Floats = self._running_sum(values, 1.0, rows) / counts
-        return mean if summary == "mean" else np.floor(mean)
-
-    def _running_sum(self, values: Floats, decay: float, rows: Ints) -> Floats:
-        """At some rows, the sum of their person's values so far, each step back times `decay`.
-
-        One cumulative sum over all rows would let other people's rows change the last digits,
-        and so break ties that a lottery should settle.
-        """
-        places, starts = self._by_position
-        sums = np.empty(len(values))
-        sums[places] = values
-        for before, (start, end) in zip(starts, pairwise(starts[1:]), strict=False):
-            sums[start:end] += decay * sums[before : before + end - start]
-        return sums[places[rows]]
-
-    @cached_property
-    def _by_position(self) -> tuple[Ints, list[int]]:
-        """A layout with everyone's first row, then every second row, and so on.
-
-        Long histories come first, so each block lines up with the head of the block before it.
-        Returns each row's place, and where each block starts.
-        """
-        panel = self._panel
-        longest_first = np.argsort(panel.first_row - panel.last_row, kind="stable")
-        starts = np.r_[0, np.bincount(self._position).cumsum()]
-        return starts[self._position] + np.argsort(longest_first)[panel.person], starts.tolist()
-
-    @cached_property
-    def _sitting(self) -> Ints:
-        """By row, a number that the rows of one cohort, group and step share."""
-        panel = self._panel
-        _, course = np.unique(panel.cohort * len(panel.groups) + panel.group, return_inverse=True)
-        return np.asarray(course[panel.person] * panel.last_step + panel.step - 1)
-
-
-def _series_key(term: Term) -> tuple[object, ...]:
-    return term.label, term.average, term.relative, term.knots[0], term.knots[-1]
-
-
-class _Column:
-    """One column of a panel, read as numbers or as labels on first use."""
-
-    def __init__(self, panel: Panel, name: str) -> None:
-        self._panel, self._name = panel, name
-
-    @cached_property
-    def numbers(self) -> Floats:
-        return self._panel.numbers(self._name)
-
-    def indicator(self, label: str) -> Floats:
-        """By row, 1 where the column holds the label, else 0; and NaN where it is blank."""
-        if not label and "numbers" in vars(self):
-            return np.isnan(self.numbers).astype(float)
-        codes, keys = self._labels
-        by_label = np.array([key == label_key(label) for key in keys], float)
-        if label and "" in keys:
-            by_label[keys.index("")] = np.nan
-        return by_label[codes]
-
-    @cached_property
-    def _labels(self) -> tuple[Ints, list[str]]:
-        codes, labels = self._panel.labels(self._name)
-        return codes, [label_key(label) for label in labels]

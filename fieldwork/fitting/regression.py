@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from ...models.arrays import Flags, Floats, Ints
 from ...models.over_time.scored import Term
-from ..scoring import Summaries
+from ..summaries import Summaries
 from .covariates import Basis
 from .outcomes import Outcomes
 
@@ -123,7 +123,7 @@ class _Design:
         self, bases: Sequence[Basis], outcomes: Outcomes, random: np.random.Generator
     ) -> None:
         panel = outcomes.panel
-        self._bases, self._summaries = bases, Summaries(panel)
+        self._bases, self._panel = bases, panel
         self._group, self._left = panel.group[panel.person], outcomes.steps_left - 1
         self._starts = np.cumsum([0, *(len(basis.shapes) for basis in bases)])
         self._trending = self._starts[:-1][[basis.has_trend for basis in bases]]
@@ -201,7 +201,7 @@ class _Design:
         return weights, trends, baseline
 
     def _features(self, rows: Ints) -> Iterator[Floats]:
-        summaries = self._summaries.of([basis.term for basis in self._bases], rows)
+        summaries = Summaries(self._panel, rows).of(basis.term for basis in self._bases)
         for basis, values in zip(self._bases, summaries, strict=True):
             yield from basis.features(values)
 
