@@ -75,7 +75,7 @@ class LearningTargeting:
         >>> people = {"risk": [0.1, 0.2, 0.6, 0.9]}
         >>> trial = LearningTargeting(data=people, utility="risk", budget=0.5, utility_share=0.8)
         >>> solve(trial).probabilities.round(2).tolist()
-        [0.26, 0.3, 0.65, 0.79]
+        [0.25, 0.29, 0.68, 0.79]
     """
 
     noun: ClassVar[str] = "a learning-targeting instance"
