@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.arrays import Ints
+from ...models.arrays import Floats, Ints
 from ..replanning.deciding import Decision, decide
 from .situation import Situation
 
@@ -45,35 +45,32 @@ def choose(situation: Situation, seed: int = 0) -> Choice:
     decision = decide(situation.planner, situation.step, waiting, situation.treated, freed)
 
     line = _line(situation, seed)
-    states = situation.location.state[line] - layer.start
-    ahead_in_state = np.arange(len(line)) - _start_of_run(states)
-    # In each state, the treatment that does most goes to the first in line.
-    strongest_first = np.argsort(-situation.problem.lattice.gains[:, layer], axis=0, kind="stable")
-    places = np.take_along_axis(np.rint(decision.counts), strongest_first, axis=0).cumsum(axis=0)
-    turn = (ahead_in_state >= places[:, states]).sum(axis=0)
-    treatments = np.vstack([strongest_first, np.full(len(waiting), -1)])
-    return Choice(decision, line, treatments[turn, states])
+    return Choice(decision, line, _hand_out(situation, line, decision.counts))
 
 
 def explain(situation: Situation, choice: Choice, positions: Ints) -> tuple[list[str], list[bool]]:
     """For some positions in the line: why each person is there, and whether a lottery decided."""
     location, line, given = situation.location, choice.line, choice.given
+    # People with the same state and score stand together in the line, and are tied.
     first_tied = _start_of_run(location.state[line], location.score[line])
     tied = np.bincount(first_tied, minlength=len(line))[first_tied]
     places = np.bincount(first_tied[given >= 0], minlength=len(line))[first_tied]
     by_lottery = given[first_tied] != given[first_tied + tied - 1]
-    handed_down = "; listed after others gave up places" * bool(situation.history.gave_up.any())
+    handed_down = situation.history.gave_up.any()
 
     reasons = []
     for at, signs in zip(positions.tolist(), location.reasons(line[positions]), strict=True):
-        rank = f"{'joint ' * bool(tied[at] > 1)}number {first_tied[at] + 1:,} of {len(line):,}"
+        joint = "joint " if tied[at] > 1 else ""
+        rank = f"{joint}number {first_tied[at] + 1:,} of {len(line):,}"
         reason = f"{signs}; {rank} waiting, by benefit for the cost"
         if by_lottery[at] and places[at] == tied[at]:
             reason += "; a lottery among those tied chose the treatment"
         elif by_lottery[at]:
             outcome = "won" if given[at] >= 0 else "lost"
             reason += f"; {outcome} a lottery that chose {places[at]:,} of {tied[at]:,} tied"
-        reasons.append(reason + handed_down * bool(given[at] >= 0))
+        if handed_down and given[at] >= 0:
+            reason += "; listed after others gave up places"
+        reasons.append(reason)
     return reasons, by_lottery[positions].tolist()
 
 
@@ -87,7 +84,19 @@ def _line(situation: Situation, seed: int) -> Ints:
     return drawn[np.lexsort(keys)]
 
 
-def _start_of_run(*columns: np.typing.NDArray[np.generic]) -> Ints:
+def _hand_out(situation: Situation, line: Ints, counts: Floats) -> Ints:
+    """Each one's treatment, or -1. In each state, the one that does most goes to the front."""
+    layer = situation.layer
+    states = situation.location.state[line] - layer.start
+    people_ahead = np.arange(len(line)) - _start_of_run(states)
+    strongest_first = np.argsort(-situation.problem.lattice.gains[:, layer], axis=0, kind="stable")
+    places_so_far = np.take_along_axis(np.rint(counts), strongest_first, axis=0).cumsum(axis=0)
+    kinds_used_up = (people_ahead >= places_so_far[:, states]).sum(axis=0)
+    then_none = np.vstack([strongest_first, np.full(counts.shape[1], -1)])
+    return np.asarray(then_none[kinds_used_up, states])
+
+
+def _start_of_run(*columns: Ints | Floats) -> Ints:
     """For each position, where the run of equal values that it lies in begins."""
     starts = np.arange(len(columns[0]))
     starts[1:][np.all([column[1:] == column[:-1] for column in columns], axis=0)] = 0

@@ -11,7 +11,7 @@ import numpy as np
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError, unknown
 from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, WAITING
+from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
 from ...models.spelling import label_key
 from ..panel import NEVER, Panel
 
@@ -38,12 +38,12 @@ class Directory:
         return self._last[id]
 
     def lookalike(self, id: str) -> str | None:
-        """An id in the records that differs from this one only in case or leading zeros."""
-        return self._by_loose_spelling.get(id.casefold().lstrip("0"))
+        """An id in the records that differs from this one only in case, spaces or leading zeros."""
+        return self._by_loose_spelling.get(label_key(id).lstrip("0"))
 
     @cached_property
     def _by_loose_spelling(self) -> dict[str, str]:
-        return {id.casefold().lstrip("0"): id for id in self._last}
+        return {label_key(id).lstrip("0"): id for id in self._last}
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +133,12 @@ def _places_unfilled(ledger: Ledger, step: int) -> list[LedgerEntry]:
     A trial keeps those who decline in its treated arm, and hands no place down.
     """
     rows = [e for e in ledger.entries if e.step == step and e.id and not e.randomized]
-    offers = [e for e in rows if e.had_treatment or (e.run and e.status in GAVE_UP_PLACE)]
+    offers = [
+        entry
+        for entry in rows
+        if (entry.had_treatment or (entry.run and entry.status in GAVE_UP_PLACE))
+        and not (entry.status == TREATED and entry.run and not entry.place)  # from the records
+    ]
     first_run = min((entry.run for entry in offers if entry.run), default=None)
     handed_down = sum(entry.run != first_run for entry in offers)
     return [entry for entry in offers if entry.status in GAVE_UP_PLACE][handed_down:]

@@ -88,7 +88,8 @@ def roster(
     if budget_left is None:
         check_share(problem, "the budget", problem.budget)
 
-    directory, given = Directory(panel), Ledger() if ledger is None else Ledger.of(ledger)
+    directory = Directory(panel)
+    given = Ledger() if ledger is None else Ledger.of(ledger)
     _check_not_past(given, now)
     lists = read_earlier(earlier, panel, directory, _steps_matter(problem))
     skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
@@ -130,8 +131,8 @@ def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
 
 def _steps_matter(problem: OverTimeAllocation) -> bool:
     """Whether the plan depends on when people were treated, and not only on who was."""
-    costs_vary = bool(np.ptp(problem.costs, axis=0).any())
-    return costs_vary or bool(problem.rules) or problem.objective != "total"
+    costs_vary = np.ptp(problem.costs, axis=0).any()
+    return bool(costs_vary or problem.rules or problem.scenarios or problem.objective != "total")
 
 
 def _treatment_names(problem: OverTimeAllocation) -> tuple[str, ...]:
