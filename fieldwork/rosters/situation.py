@@ -9,7 +9,7 @@ import numpy as np
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
-from ..adjusting import Adjusted, adjust
+from ..adjusting import adjust
 from ..locating import Location, group_numbers, locate
 from ..panel import Panel
 from ..replanning.checks import in_shares
@@ -68,8 +68,7 @@ class Situation:
             caution: That of `Planner`.
             wound_back: Whether to ignore failures that the records show after this step's signals.
         """
-        # Scenarios are the user's own account of how the cohort may differ.
-        adjusted = Adjusted(problem, None) if problem.scenarios else adjust(problem, panel, step)
+        adjusted = adjust(problem, panel, step)
         entered, groups = panel.entry <= step, group_numbers(problem, panel)
         scale = count_individuals(panel, entered) if in_shares(problem) else 1
         entrants = np.zeros((step, len(problem.all_groups)), np.intp)
