@@ -11,7 +11,6 @@ theme:
 
 plugins:
   - search
-  - offline
   - mkdocstrings:
       handlers:
         python:
@@ -23,8 +22,8 @@ plugins:
             heading_level: 2
             docstring_options: { warnings: false }
 
-hooks: [docs/site.py]
-exclude_docs: site.py
+hooks: [docs/hooks.py]
+exclude_docs: hooks.py
 
 markdown_extensions:
   - tables
