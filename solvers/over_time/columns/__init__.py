@@ -5,6 +5,7 @@ is one forward pass. A small master program mixes the policies found so far, and
 next prices. Every round gives a feasible plan and a bound.
 """
 
-from .generation import is_faster_than_milp, is_quick_enough_to_check, solve_columns
+from .choosing import is_faster_than_milp, is_quick_enough_to_check
+from .generation import solve_columns
 
 __all__ = ["is_faster_than_milp", "is_quick_enough_to_check", "solve_columns"]

@@ -15,9 +15,9 @@ from ....models.over_time.queues import ORDER_TOLERANCE
 from ....models.program import Program
 from ...interface import Answer, Outcome, Settings
 from ..certify import feasible_objective
-from ..formulation import MOST_STATES
 from ..matrices import Matrices
 from ..order import in_order, treating
+from .choosing import count_rows
 from .master import Master, Mix
 from .subproblem import Policies, Subproblem
 
@@ -41,35 +41,10 @@ def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
         owners = (row.owner for row in program.rows if any(b.integer for b in row.excess.terms))
         name = next(owners, "objective")
         raise Refusal(f"columns cannot honour {name!r}, which needs integers. Use milp.")
-    if (rows := _count_rows(problem)) > MOST_ROWS:
+    if (rows := count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
     generation = ColumnGeneration(problem, settings)
     return generation.answer(generation.run())
-
-
-def is_faster_than_milp(problem: OverTimeAllocation) -> bool:
-    """A guess. A round adds one column for each part, and each binding row needs a few columns.
-
-    So it gains with many parts, or where the states far outnumber the rows.
-    """
-    return _has_few_rows(problem, for_each_part=min(12 + 12 * problem.lattice.parts, 100))
-
-
-def is_quick_enough_to_check(problem: OverTimeAllocation) -> bool:
-    """Whether it is likely to take at most about ten times as long as `milp`."""
-    return _has_few_rows(problem, for_each_part=200)
-
-
-def _has_few_rows(problem: OverTimeAllocation, for_each_part: int) -> bool:
-    lattice, rows = problem.lattice, _count_rows(problem)
-    if rows <= for_each_part * lattice.parts:
-        return True
-    common = np.count_nonzero(lattice.mass > 1e-4 * problem.decision.state_scale.min(axis=0))
-    return bool(common > min(rows**2, MOST_STATES))
-
-
-def _count_rows(problem: OverTimeAllocation) -> int:
-    return sum(len(row.excess) for row in problem.program.rows)
 
 
 class ColumnGeneration:
