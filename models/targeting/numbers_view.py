@@ -12,7 +12,7 @@ from ..affine import Block
 from ..arrays import Floats
 from ..numbers import Numbers
 from .groups import Grouping, grouping, groups_of
-from .people import dot
+from .people import dot, times
 from .response import Values
 from .view import Source, TargetingView
 
@@ -35,7 +35,9 @@ class NumbersView(TargetingView):
         self._probabilities = view.interval.complete(values[view.individual])
 
     def mean(self, values: Source = 1.0, by: Grouping | None = None) -> Numbers:
-        return self._weighted_mean(self._numbers(values) * self._probabilities, self.weights, by)
+        return self._weighted_mean(
+            times(self._numbers(values), self._probabilities), self.weights, by
+        )
 
     def variance(self, by: Grouping | None = None) -> Numbers:
         in_trial = np.zeros(len(self.table), bool)
@@ -49,9 +51,12 @@ class NumbersView(TargetingView):
 
     def _weighted_mean(self, amounts: Floats, weights: Values, by: Grouping | None) -> Numbers:
         """The mean overall or in each group, and 0 for a group that has no weight."""
-        each = np.broadcast_to(weights, len(amounts))
         if by is None:
-            return Numbers.holding(dot(weights, amounts) / each.sum())
+            everyone = weights.sum() if isinstance(weights, np.ndarray) else weights * len(amounts)
+            return Numbers.holding(dot(weights, amounts) / everyone)
         codes, labels = groups_of(self.table, grouping("by", by))
-        totals, shares = np.bincount(codes, weights * amounts), np.bincount(codes, each)
+        if isinstance(weights, np.ndarray):
+            totals, shares = np.bincount(codes, weights * amounts), np.bincount(codes, weights)
+        else:
+            totals, shares = np.bincount(codes, amounts), np.bincount(codes)
         return Numbers.holding(totals / np.where(shares > 0, shares, 1.0), labels)

@@ -168,7 +168,7 @@ class People:
         def new(trait: Any) -> Any:
             return change(trait) if isinstance(trait, np.ndarray) else trait
 
-        terms = tuple(replace(t, values=new(t.values), codes=new(t.codes)) for t in self.terms)
+        terms = tuple(Term(new(t.values), new(t.codes), t.size, t.of_variance) for t in self.terms)
         a0, a1, lower, upper = map(new, (self.a0, self.a1, self.lower, self.upper))
         return People(size, weight, a0, a1, lower, upper, terms)
 
@@ -180,7 +180,7 @@ def pick(values: Any, rows: Any) -> Any:
 
 def read_only(values: Any) -> Any:
     """The same values, which can no longer be changed if they are an array."""
-    return frozen(values) if isinstance(values, np.ndarray) else values
+    return frozen(values) if isinstance(values, np.ndarray) and values.flags.writeable else values
 
 
 def times(first: Values, second: Values) -> Any:

@@ -79,6 +79,9 @@ class Monotone(_Shape):
 class SameInCluster(Monotone):
     """Everyone in a cluster of the column `within` has one probability: see the field `cluster`."""
 
+    def relations(self, view: TargetingView) -> Iterable[Relation]:
+        return (relation.as_definition() for relation in super().relations(view))  # not reported
+
     def _scores(self, view: TargetingView) -> Values:
         return 0.0
 

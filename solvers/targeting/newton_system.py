@@ -36,10 +36,9 @@ class NewtonSystem:
         self._jacobian = csr_array((self._linear, both.indices, both.indptr), both.shape)
 
         # The upper triangle, by column: each row's entries come just before its diagonal entry.
-        pattern = sparse.block_array(
-            [[sparse.eye_array(self._columns), abs(both).T], [None, sparse.eye_array(rows)]]
-        )
-        self._upper = csc_array(pattern)
+        top: Any = [sparse.eye_array(self._columns), abs(both).T]
+        bottom: Any = [None, sparse.eye_array(rows)]
+        self._upper: Any = csc_array(sparse.block_array([top, bottom]))
         self._upper.sort_indices()
         self._on_diagonal = self._upper.indptr[1:] - 1
         self._off_diagonal = np.delete(np.arange(self._upper.nnz), self._on_diagonal)
@@ -91,4 +90,5 @@ class NewtonSystem:
 
     def _times(self, w: Floats) -> Floats:
         x, y = np.split(w, [self._columns])
-        return self._diagonal * w + np.concatenate([y @ self._jacobian, -(self._jacobian @ x)])
+        off_diagonal: Floats = np.concatenate([y @ self._jacobian, -(self._jacobian @ x)])
+        return self._diagonal * w + off_diagonal

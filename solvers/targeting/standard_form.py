@@ -79,13 +79,15 @@ class Cells:
         values = {_source(block): block.term.values for block in moments if not is_variance(block)}
         sizes = {"variance": people.a0 + people.a1} | {k: abs(v) for k, v in values.items()}
         weight = np.broadcast_to(people.weight, people.size)
-        totals = {kind: np.bincount(codes, weight * size) for kind, size in sizes.items()}
+        totals = {
+            kind: np.bincount(codes, weight * size).astype(float) for kind, size in sizes.items()
+        }
 
         def averaging(kind: object, factors: float | Floats) -> csr_array:
             shares = weight * factors * _inverse(totals[kind])[codes]
             return _matrix(shares, codes, np.arange(people.size), (count, people.size))
 
-        expansions = {}
+        expansions: dict[Block, csr_array] = {}
         for block in moments:
             kind = "variance" if is_variance(block) else _source(block)
             columns = list(totals).index(kind) * count + np.arange(count)

@@ -11,6 +11,8 @@ from numpy.random import Generator
 from ...models.arrays import Flags, Floats
 from ...models.constraint import Constraint, NativeRule, Rule
 from ...models.targeting import constraints as built_in
+from ...models.targeting.limits import Bounds, Eligible, Guaranteed, Ineligible
+from ...models.targeting.shape import Monotone, SlopeLimit
 from .expressions import random_rule
 from .targeting_model import PlainModel, Rows
 
@@ -38,7 +40,7 @@ class Sketch:
     @property
     def costs(self) -> Floats:
         """What it costs to treat each person."""
-        return self.data["cost"] if self.has_costs else np.ones(len(self.weights))  # type: ignore[no-any-return]
+        return self.data["cost"] if self.has_costs else np.ones(len(self.weights))
 
     def members(self, by: Grouping) -> dict[str, Flags]:
         """Who is in each group, by its label, in the labels' order."""
@@ -170,7 +172,7 @@ def _neighbours(sketch: Sketch) -> tuple[dict[str, Any], Floats, Floats]:
 
 def _monotone(sketch: Sketch) -> None:
     given, rises, steps = _neighbours(sketch)
-    sketch.add(built_in.Monotone(**given), -rises[steps > 0], zeros=(rises[steps == 0],))
+    sketch.add(Monotone(**given), -rises[steps > 0], zeros=(rises[steps == 0],))
 
 
 def _slope_limit(sketch: Sketch) -> None:
@@ -179,17 +181,17 @@ def _slope_limit(sketch: Sketch) -> None:
     limit = sketch.rng.uniform(0.3, 3) * spread / (np.ptp(sketch.data[given["column"] or "u"]) or 1)
     room, apart = limit * steps[:, None] * sketch.model.one, steps > 0
     caps = (rises - room)[apart], (-rises - room)[apart]
-    sketch.add(built_in.SlopeLimit(limit, **given), *caps, zeros=(rises[~apart],))
+    sketch.add(SlopeLimit(limit, **given), *caps, zeros=(rises[~apart],))
 
 
 def _soft_limit(sketch: Sketch) -> None:
     data, everyone = sketch.data, np.ones(len(sketch.weights))
     limit, lower, upper = pick(
         sketch.rng,
-        (built_in.Eligible("eligible"), 0 * everyone, data["eligible"]),
-        (built_in.Ineligible("ineligible"), 0 * everyone, ~data["ineligible"]),
-        (built_in.Guaranteed("guaranteed"), data["guaranteed"], everyone),
-        (built_in.Bounds("low", "high"), data["low"], data["high"]),
+        (Eligible("eligible"), 0 * everyone, data["eligible"]),
+        (Ineligible("ineligible"), 0 * everyone, ~data["ineligible"]),
+        (Guaranteed("guaranteed"), data["guaranteed"], everyone),
+        (Bounds("low", "high"), data["low"], data["high"]),
     )
     p, one, weights = sketch.model.p, sketch.model.one, sketch.weights[:, None]
     caps = weights * (lower[:, None] * one - p), weights * (p - upper[:, None] * one)

@@ -96,7 +96,7 @@ class Analysis:
         for a, chance in zip(self._arm_variances(problem, in_trial), (1 - p, p), strict=True):
             parts = clusters.total(a / chance, in_trial)
             total += parts.sum()
-            squares += parts @ clusters.total(a / chance**2, in_trial)
+            squares += dot(parts, clusters.total(a / chance**2, in_trial))
         return float(total**2 / squares) / problem.headcount if squares else math.inf
 
     def people_needed(
@@ -150,7 +150,7 @@ class Analysis:
         a0, a1 = problem.trial_variances(in_trial)
         if self.estimator != "hajek":
             return a0, a1
-        weights = problem.weights * in_trial
+        weights = np.where(in_trial, problem.weights, 0.0)
         baseline = columns.read(problem.table, self._baseline(problem))
         deviations = baseline - dot(baseline, weights) / weights.sum()
         explained = deviations**2
