@@ -17,17 +17,25 @@ from .certify import certify, feasible_objective
 from .formulation import Submodel
 from .rounds import step_ceilings
 from .runs import Runner
+from .whole.planning import find_plan, why_not
 
 _LEAST_MASSES = (1e-4, 1e-7)  # tried first, where prices can tell whether they will do
+_SHARE_FOR_A_START = 0.3  # of the time limit, unless a first plan takes longer
 _EXACT = 1e-10  # the gap at which leaving states out has cost nothing
 _CLOSE = 1e-7  # on a large lattice, the gap that is not worth a further solve
 
 
 def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any constraints, on as little of the model as proves the answer."""
+    if settings.seconds_left < np.inf and _rank_order_may_break_a_row(problem):
+        # The time may run out while HiGHS has only plans that are out of order.
+        found = find_plan(problem, Settings(deadline=settings.deadline), _SHARE_FOR_A_START)[0]
+        start = replace(found, bound=None, nodes=None)  # the proof is left to the backend
+        if start.outcome == "interrupted":
+            return start
+        return solve_milp_from(start, problem, settings)
     runner = Runner(problem, settings)
-    program = problem.program
-    if not program.is_linear:
+    if not problem.program.is_linear:
         return _on_promising_steps(runner)
     answer, plan = _linear(runner)
     if plan is not None and plan.status == Status.INACCURATE and plan.policy is not None:
@@ -41,6 +49,41 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
             finer = replace(_linear(Runner(rescaled, settings))[0], bound=None)
             return finer if certify(problem, finer, "milp").status == Status.OPTIMAL else answer
     return answer
+
+
+def solve_milp_from(start: Answer, problem: OverTimeAllocation, settings: Settings) -> Answer:
+    """Solve a problem with integers, given a feasible plan, a bound, both or neither.
+
+    The answer has the better plan and the lower bound, of those given and those found.
+    """
+    reached, lowest = feasible_objective(problem, start), start.bound
+    ceiling = np.inf if lowest is None else lowest
+
+    def progress(objective: float | None, bound: float | None) -> None:
+        # Until it is put in rank order, the solver's own plan may be better than any true one.
+        best = reached if problem.ranked or objective is None else max(objective, reached)
+        bound = lowest if bound is None else min(bound, ceiling)
+        settings.progress(best if best > -np.inf else None, bound)
+
+    answer = _on_promising_steps(Runner(problem, replace(settings, progress=progress), start))
+    answer = replace(answer, nodes=(answer.nodes or 0) + (start.nodes or 0))
+    if reached > feasible_objective(problem, answer) + _EXACT * problem.program.unit:
+        answer = replace(answer, decision=start.decision, auxiliaries=start.auxiliaries, prices={})
+        if answer.outcome == "infeasible":  # which the plan refutes
+            answer = replace(answer, outcome="failed", bound=None)
+    return (
+        answer
+        if answer.bound is not None and answer.bound < ceiling
+        else replace(answer, bound=lowest)
+    )
+
+
+def _rank_order_may_break_a_row(problem: OverTimeAllocation) -> bool:
+    """Whether a constraint reads benefit, in a problem for which `find_plan` can give a plan."""
+    titles = problem.constraint_names
+    rows = (row for row in problem.program.rows if row.owner in titles)
+    reads_benefit = any(problem.decision.benefit in row.excess.terms for row in rows)
+    return problem.ranked and reads_benefit and not why_not(problem)
 
 
 def solve_full_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:

@@ -20,19 +20,27 @@ from .scope import budget_left
 if TYPE_CHECKING:
     from .pyomo_model import PyomoModel
 
-_SECONDS_TO_CLEAN_UP = 1.0  # allowed past the deadline, for the solve with the integers fixed
+SECONDS_TO_CLEAN_UP = 1.0  # allowed past the deadline, for the solve with the integers fixed
 
 
 class Runner:
     """Solves parts of one problem's MILP, and turns each solution into a policy.
+
+    Args:
+        problem: The problem.
+        settings: The backend and the deadline.
+        start: A feasible plan, whose auxiliary variables each solve is offered as a first solution.
 
     Attributes:
         submodel: That of the latest solve.
         disordered: The queues in which the latest solution broke the rank order.
     """
 
-    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+    def __init__(
+        self, problem: OverTimeAllocation, settings: Settings, start: Answer | None = None
+    ) -> None:
         self.problem, self.settings = problem, settings
+        self._start = start.auxiliaries if start else {}
         self.submodel = Submodel()
         self.disordered: frozenset[int] = frozenset()
         self._build_seconds, self._nodes = 0.0, 0
@@ -52,7 +60,11 @@ class Runner:
         def progress(objective: float | None, bound: float | None) -> None:
             settings.progress(objective and objective * unit, bound and bound * unit)
 
-        first = last = run(model.model, settings, settings.seconds_left, integer, progress=progress)
+        for block in program.variables if self._start else ():
+            model.set_value(block, self._start[block.name])
+        seconds, has_start = settings.seconds_left, bool(self._start)
+        first = run(model.model, settings, seconds, integer, start=has_start, progress=progress)
+        last = first
         self._nodes += first.nodes
         bound = first.bound if integer or program.natives else None  # else prices give the bound
         answer = Answer(
@@ -67,7 +79,7 @@ class Runner:
             return self.with_a_simple_plan(answer)
         if integer:
             model.fix_integers()
-            seconds = max(settings.seconds_left, _SECONDS_TO_CLEAN_UP)
+            seconds = max(settings.seconds_left, SECONDS_TO_CLEAN_UP)
             last = run(model.model, replace(settings, any_feasible=False), seconds, False)
         values = model.values()
         policy, self.disordered = read_policy(self.problem, formulation, values, integer)

@@ -1,0 +1,126 @@
+"""Local search under any rows: treat one person more or fewer at several steps at once.
+
+Each single move is followed exactly. A small program adds their effects and picks the best set
+that keeps the rows. Moves in one group interact a little, so its pick is then followed exactly too.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ....models.arrays import Floats, Ints
+from ...interface import Settings
+from .groups import GroupQueues
+from .incumbent import Incumbent
+from .rows import Rows, run
+
+_MOVES_IN_A_GROUP = (np.inf, 4, 2, 1)  # tried in turn. With one, nothing interacts.
+_OPTIONS = {"mip_max_nodes": 100, "mip_rel_gap": 1e-6}
+_LEAST_GAIN = 1e-9  # in the scaled objective, or the scaled amount by which rows are broken
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """Schedules, as a table of open steps by groups, with what they come to in the scaled rows."""
+
+    schedules: Ints
+    objective: float
+    violation: float
+
+    def beats(self, other: "_Candidate") -> bool:
+        if self.violation or other.violation:
+            return not self.violation or self.violation < other.violation - _LEAST_GAIN
+        return self.objective > other.objective + _LEAST_GAIN
+
+
+class LocalSearch:
+    """Improves schedules, first until they keep the rows and then in the objective."""
+
+    def __init__(self, rows: Rows, groups: list[GroupQueues], settings: Settings) -> None:
+        self._rows, self._groups, self._settings = rows, groups, settings
+
+    def improve(self, schedules: Ints, incumbent: Incumbent) -> None:
+        """Search from these schedules, and offer each better plan to the `incumbent`."""
+        current = self._evaluate(schedules)
+        self._offer(current, incumbent)
+        for most_moves in _MOVES_IN_A_GROUP:
+            while not incumbent.is_enough:
+                candidate = self._move(current, most_moves)
+                if candidate.violation and not candidate.beats(current) and most_moves > 1:
+                    candidate = self._move(candidate, 1)  # to mend what the interactions broke
+                incumbent.nodes += 1
+                if not candidate.beats(current):
+                    break
+                current = candidate
+                self._offer(current, incumbent)
+
+    def _offer(self, candidate: _Candidate, incumbent: Incumbent) -> None:
+        if not candidate.violation and candidate.objective * self._rows.unit > incumbent.objective:
+            incumbent.offer(candidate.schedules)
+
+    def _evaluate(self, schedules: Ints) -> _Candidate:
+        base = self._in_rows(schedules)
+        if base is None:
+            return _Candidate(schedules, -np.inf, np.inf)
+        nothing = sparse.csc_array((len(base), 1))
+        _, objective, violation = self._choose(base, nothing, np.zeros(1, np.intp), 0)
+        return _Candidate(schedules, objective, violation)
+
+    def _move(self, start: _Candidate, most_moves: float) -> _Candidate:
+        """The best set of moves, with at most this many in each group."""
+        base = self._in_rows(start.schedules)
+        if base is None:
+            return start
+        steps, groups = start.schedules.shape
+        changes = np.vstack([np.eye(steps, dtype=np.intp), -np.eye(steps, dtype=np.intp)])
+        effects, moves = [], []
+        for number, group in enumerate(self._groups):
+            own = start.schedules[:, number]
+            gained = group.benefits(own + changes) - group.benefits(own[None])
+            possible = np.flatnonzero(~np.isnan(gained).any(axis=1))
+            cells = slice(number, None, groups)
+            effect = self._rows.people[:, cells] @ changes[possible].T
+            effect += self._rows.benefit[:, cells] @ gained[possible].T
+            effects.append(sparse.csc_array(effect))
+            moves += [(number, move) for move in possible]
+        if not moves:
+            return start
+        group_of, change_of = np.array(moves).T
+        chosen = self._choose(base, sparse.hstack(effects), group_of, most_moves)[0]
+        if not len(chosen):
+            return start
+        schedules = start.schedules.copy()
+        np.add.at(schedules.T, group_of[chosen], changes[change_of[chosen]])
+        return self._evaluate(schedules)
+
+    def _in_rows(self, schedules: Ints) -> Floats | None:
+        """What these schedules add to each row, or None if they treat more than are there."""
+        by_group = zip(self._groups, schedules.T, strict=True)
+        benefits = np.column_stack([group.benefits(own[None])[0] for group, own in by_group])
+        if np.isnan(benefits).any():
+            return None
+        rows = self._rows
+        return np.asarray(rows.people @ schedules.ravel() + rows.benefit @ benefits.ravel())
+
+    def _choose(
+        self, base: Floats, effects: sparse.csc_array, group_of: Ints, most_moves: float
+    ) -> tuple[Ints, float, float]:
+        """The best moves, their objective and 0; or else those that break the rows least."""
+        count, rows = len(group_of), self._rows
+        program = rows.program(effects, base=base, options=_OPTIONS)
+        in_group = sparse.csr_array((np.ones(count), (group_of, np.arange(count))))
+        program.add_rows(in_group, upper=most_moves)
+        solution = run(program, self._settings)
+        if solution.values is not None and solution.objective is not None:
+            return np.flatnonzero(solution.values[:count] > 0.5), solution.objective, 0.0
+
+        excess = sparse.eye_array(program.shape[0], len(rows.is_equality), format="csc")
+        breaking = sparse.hstack([-excess, excess[:, rows.is_equality]])
+        program.set_costs(0.0)
+        program.add_columns(np.full(breaking.shape[1], -1.0), matrix=breaking)
+        solution = run(program, self._settings)
+        if solution.values is None:
+            return np.zeros(0, np.intp), -np.inf, np.inf
+        violation = max(solution.values[-breaking.shape[1] :].sum(), _LEAST_GAIN)
+        return np.flatnonzero(solution.values[:count] > 0.5), -np.inf, violation

@@ -1,0 +1,123 @@
+"""The search for whole treatments, from the fractional optimum to a plan and a bound."""
+
+import numpy as np
+
+from ....models.arrays import Floats
+from ....models.over_time.constraints import WholeTreatments
+from ....models.over_time.lattice import Lattice
+from ....models.over_time.problem import OverTimeAllocation
+from ....models.result import Status
+from ...interface import Answer, Outcome, Settings
+from ..certify import certify
+from ..columns import solve_columns
+from ..dates.solver import solve_dates
+from ..scope import budget_left
+from .groups import SLIVER, GroupQueues
+from .incumbent import Incumbent
+from .moves import LocalSearch
+from .rows import Rows
+from .totals import Cover, search_totals
+
+_MOST_IN_A_BEAM = 20_000  # people treated in one group. Past it, rounding loses next to nothing.
+
+
+def why_not(problem: OverTimeAllocation) -> str:
+    """The end of a sentence that names what the method cannot do here. Empty if it can do all."""
+    titles = _titles_of_whole_treatments(problem)
+    if not titles:
+        return "needs the constraint 'whole-treatments', with no penalty."
+    program, decision = problem.program, problem.decision
+    obstacles = [f"{native.title!r}, which is native" for native in program.natives]
+    obstacles += ["scenarios"] * bool(problem.scenarios)
+    obstacles += ["several treatments"] * (problem.lattice.treatments > 1)
+    assert program.objective is not None
+    expressions = [(row.owner, row.excess) for row in program.rows if row.owner not in titles]
+    for owner, expression in *expressions, ("objective", program.objective):
+        for block in expression.terms:
+            if block.integer and block is not decision.rounds:
+                obstacles.append(f"{owner!r}, which has other integers")
+            elif block not in program.variables and block not in decision.tallies:
+                obstacles.append(f"{owner!r}, which reads single states, or who is left or fails")
+    return f"cannot honour {obstacles[0]}. Use milp." if obstacles else ""
+
+
+def find_plan(
+    problem: OverTimeAllocation, settings: Settings, patience: float = 1.0
+) -> tuple[Answer, bool]:
+    """The best plan and bound that schedules give, and whether no further search is called for.
+
+    Once it has a plan, it stops when it has used the share `patience` of the time left.
+    """
+    incumbent = Incumbent(problem, settings, patience)
+    outcome: Outcome
+    try:
+        outcome = _search(problem, settings, incumbent)
+    except TimeoutError:
+        outcome = "time_limit"
+    except KeyboardInterrupt:
+        outcome = "interrupted"
+    if outcome == "finished" and settings.out_of_time:
+        outcome = "time_limit"
+    if incumbent.bound == -np.inf and incumbent.schedules is None:
+        outcome = "infeasible"
+    return incumbent.answer(outcome), incumbent.is_enough
+
+
+def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumbent) -> Outcome:
+    relaxed = problem.without(*_titles_of_whole_treatments(problem), "ranked")
+    people = _solve_relaxation(relaxed, settings, incumbent)
+    if people is None:
+        return "finished"
+    lattice, rows = problem.lattice, Rows(relaxed)
+    groups = [GroupQueues(lattice, number) for number in range(lattice.groups)]
+    affordable = budget_left(problem) / problem.treatment_costs.min(axis=(0, 2)) + 1e-6
+    most = np.minimum(affordable, [group.entrants for group in groups]).astype(int)
+
+    if rows.read_only_totals and most.max() <= _MOST_IN_A_BEAM:
+        by_group = zip(groups, most.tolist(), people.sum(axis=0), strict=True)
+        covers = [Cover(group, limit, total, settings) for group, limit, total in by_group]
+        try:
+            is_exact = problem.ranked and _has_one_strict_queue_in_each_cell(lattice)
+            search_totals(rows, covers, incumbent, settings, is_exact)
+        finally:
+            incumbent.nodes += sum(cover.nodes for cover in covers)
+    if not incumbent.is_enough:
+        rounded_down = np.floor(people + SLIVER).astype(np.intp)
+        start = rounded_down if incumbent.schedules is None else incumbent.schedules
+        LocalSearch(rows, groups, settings).improve(start, incumbent)
+    return "finished"
+
+
+def _solve_relaxation(
+    relaxed: OverTimeAllocation, settings: Settings, incumbent: Incumbent
+) -> Floats | None:
+    """Bound the problem by fractional treatments. Returns their number by open step and group."""
+    quiet = Settings(deadline=settings.deadline, any_feasible=settings.any_feasible)
+    if relaxed.program.has_integers:
+        answer = solve_dates(relaxed, quiet.with_share_of_time(0.5))
+    else:
+        answer = solve_columns(relaxed, quiet)
+    plan = certify(relaxed, answer, "whole")
+    incumbent.nodes += answer.nodes or 0
+    if plan.status == Status.INFEASIBLE:
+        incumbent.tighten(-np.inf)
+    elif plan.bound is not None and answer.outcome != "unbounded":
+        incumbent.tighten(plan.bound)
+    if answer.outcome == "interrupted":
+        raise KeyboardInterrupt
+    if plan.policy is None or plan.present is None:
+        return None
+    return relaxed.lattice.by_cell(plan.policy * plan.present)[relaxed.lattice.first_step - 1 :]
+
+
+def _titles_of_whole_treatments(problem: OverTimeAllocation) -> list[str]:
+    return [r.title for r in problem.rules if type(r) is WholeTreatments and r.penalty is None]
+
+
+def _has_one_strict_queue_in_each_cell(lattice: Lattice) -> bool:
+    """Whether the numbers treated by step and group leave a ranked plan no choice."""
+    is_held = lattice.mass > 0
+    cell, queues = lattice.cell[is_held], lattice.queues
+    places = cell * lattice.size + queues.place[is_held]
+    has_one_queue = len(np.unique(queues.queue[is_held])) == len(np.unique(cell))
+    return has_one_queue and len(np.unique(places)) == len(places)

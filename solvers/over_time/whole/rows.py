@@ -1,0 +1,118 @@
+"""A problem's rows in terms of the people treated and the benefit at each step in each group."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ....models.affine import Block
+from ....models.arrays import Floats
+from ....models.over_time.problem import OverTimeAllocation
+from ...interface import Settings
+from ..matrices import Matrices
+
+if TYPE_CHECKING:
+    from ...highs import Highs, Solution
+
+# These programs are small and solved often, and HiGHS's heuristics take longer than its branching.
+_OPTIONS = {
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_allow_restart": False,
+}
+
+
+class Rows:
+    """The scaled rows of a problem without `whole-treatments`, with the objective as the last.
+
+    Attributes:
+        people: What one person treated adds to each row. Columns go by open step, then group.
+        benefit: What one unit of benefit adds, likewise.
+        is_equality: Which rows must hold exactly.
+        unit: What the objective was divided by.
+    """
+
+    def __init__(self, relaxed: OverTimeAllocation) -> None:
+        decision, lattice = relaxed.decision, relaxed.lattice
+        matrices = self._matrices = Matrices(relaxed.program)
+        matrix = sparse.vstack([matrices.matrix, matrices.objective], format="csc")
+        is_open = slice((lattice.first_step - 1) * lattice.groups, None)
+
+        def effects(tally: Block, amounts: Floats | float = 1.0) -> sparse.csc_array:
+            if tally not in matrices.columns:
+                return sparse.csc_array((matrix.shape[0], tally.size))[:, is_open]
+            per_unit = sparse.diags_array(amounts / matrices.units[tally])
+            return sparse.csc_array(matrix[:, matrices.columns[tally]] @ per_unit)[:, is_open]
+
+        self.people = effects(decision.treated) + effects(decision.spend, decision.costs.ravel())
+        self.benefit = effects(decision.benefit)
+        self.unit, self._groups = matrices.unit, lattice.groups
+        sizes = [len(row.excess) for row in matrices.rows]
+        self.is_equality = np.repeat([row.equality for row in matrices.rows], sizes)
+
+        # The auxiliary variables, and the amounts by which soft rows are broken.
+        free = [block for block in matrices.columns if block not in decision.tallies]
+        self._free = matrix[:, np.r_[*(matrices.columns[block] for block in free), 0:0]]
+        self._free_bounds = np.hstack([np.zeros((2, 0)), *map(matrices.bounds, free)])
+        self._is_integer = np.repeat([b.integer for b in free], [b.size for b in free]).astype(bool)
+
+    @property
+    def read_only_totals(self) -> bool:
+        """Whether every row treats all of a group's steps alike, and so sees only its totals."""
+        first_step = np.arange(self.people.shape[1]) % self._groups
+        return all(
+            abs(effects - effects[:, first_step]).max() <= 1e-13 * abs(effects).max()
+            for effects in (self.people, self.benefit)
+        )
+
+    def program(
+        self,
+        effects: Any,
+        lower: ArrayLike = 0.0,
+        upper: ArrayLike = 1.0,
+        integer: ArrayLike = True,
+        base: Floats | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> "Highs":
+        """The rows over some new columns, which come first, and then the auxiliary variables.
+
+        Args:
+            effects: What one unit of each new column adds to each row.
+            lower: Their least values.
+            upper: Their greatest values.
+            integer: Which of them are whole.
+            base: What each row holds already. By default nothing.
+            options: Further options for HiGHS.
+        """
+        from ...highs import Highs
+
+        count = effects.shape[1]
+        matrix = sparse.hstack([effects, self._free], format="csr")
+        base = np.zeros(matrix.shape[0]) if base is None else base
+        limits = self._matrices.limits - base[:-1]
+        return Highs(
+            matrix[[-1]].toarray()[0],
+            np.r_[np.broadcast_to(lower, count), self._free_bounds[0]],
+            np.r_[np.broadcast_to(upper, count), self._free_bounds[1]],
+            matrix[:-1],
+            np.where(self.is_equality, limits, -np.inf),
+            limits,
+            integer=np.r_[np.broadcast_to(integer, count), self._is_integer],
+            maximize=True,
+            offset=self._matrices.constant + base[-1],
+            options={**_OPTIONS, **(options or {})},
+        )
+
+
+def run(program: "Highs", settings: Settings) -> "Solution":
+    """Solve a program. Raises `TimeoutError` at the deadline and `KeyboardInterrupt` on Ctrl-C."""
+    solution = program.run(settings.seconds_left)
+    if solution.outcome == "interrupted":
+        raise KeyboardInterrupt
+    if solution.outcome == "time_limit":
+        raise TimeoutError
+    return solution
