@@ -86,7 +86,7 @@ def backtest(
             raise InputError(f"the instance has its own horizon, {train.horizon}. Leave it out.")
         instance = replace(over_time("train", train), constraints=[*train.rules, *constraints])
         test = _untreated(panel_for(instance, test))
-        problems, model = _at_shares(instance, test, shares), instance.description
+        problems, model = _at_shares(instance, test, shares), "the instance"
     else:
         fitted = train
         if not isinstance(fitted, Fit):

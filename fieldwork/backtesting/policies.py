@@ -15,6 +15,7 @@ from ...solvers.solving import solve_with
 from ..adjusting import adjust
 from ..locating import group_numbers, place_rows
 from ..panel import Panel
+from ..replanning.adapting import weightiest_scenario
 from ..replanning.checks import in_shares
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Policy
@@ -42,7 +43,8 @@ class PastCohort:
         self._problem, self._panel, self._seed = problem, panel, seed
         self._everyone = np.ones(len(panel.ids), bool)
         individuals = int(panel.individual.max() + 1)
-        self._scale = individuals if in_shares(problem) else 1
+        in_time = len(np.unique(panel.individual[panel.entry < max(problem.horizon, 2)]))
+        self._scale = in_time if in_shares(problem) else 1
         self._scored = any(isinstance(g.population, ScoreModel) for g in problem.all_groups)
         # Whether whom to treat is only a question of risk and money.
         self._unconstrained = (
@@ -83,7 +85,7 @@ class PastCohort:
                 runs[name] = replay(self._panel, self._steps, rule)
                 promised[name] = self._reach(problem, _expected_top(problem, evenly))
             else:
-                runs[name] = self._as_rosters(problem.with_changes(timing=timing), caution)
+                runs[name] = self._as_rosters(_as_rival(problem, timing), caution)
         if problem.timing == "replan":
             promised["default"] = self._reach(problem, _plan(problem).policy)
         else:
@@ -169,6 +171,12 @@ class PastCohort:
         prevented = treated * self.failed[panel.person]
         chance = np.bincount(panel.person, treated).astype(float)
         return Replay(policy, share, promised, by_step(treated), by_step(prevented), chance)
+
+
+def _as_rival(problem: OverTimeAllocation, timing: str) -> OverTimeAllocation:
+    """A rival keeps the constraints, but goes by risk alone, and follows no scenarios' schedule."""
+    single = weightiest_scenario(problem) if problem.scenarios else problem
+    return single.with_changes(timing=timing, objective="total")
 
 
 def _plan(problem: OverTimeAllocation) -> Plan:

@@ -94,7 +94,7 @@ class Fit(Report):
         horizons = group_horizons(self.panel.groups, self.lengths, horizon)
         populations = [self._population(at, model, int(end)) for at, end in enumerate(horizons)]
         problem = self._problem(populations, self._sizes(size), horizons, budget, model, others)
-        if "timing" in others or model != self.model:
+        if "timing" in others or model != self.model or problem.objective != "total":
             return problem
         everyone = problem.sizes @ problem.treatment_costs[0].min(axis=1)
         return replace(problem, timing=self.choose_timing(min(problem.budget / everyone, 1)).rule)

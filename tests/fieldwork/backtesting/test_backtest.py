@@ -148,6 +148,13 @@ def test_every_policy_keeps_the_programmes_constraints():
     assert (reach["share"].agg(np.ptp) <= 0.02 + 1e-9).all()
 
 
+def test_the_rivals_of_another_objective_go_by_risk():
+    past, later = (marks(300, 2, late=0, seed=seed) for seed in (1, 2))
+    fitted = fit(Panel.of(past, group="part_time"), covariates=["mark"])
+    result = backtest(fitted.problem(budget=0.1, objective="max-min"), later)
+    assert [run.treated.tolist() for run in result.replays[1:3]] == [[30, 0], [15, 15]]
+
+
 def test_each_course_is_judged_to_its_own_end():
     def courses(seed):
         parts = [cohort(500, seed + steps, steps).assign(course=steps) for steps in (2, 5)]
