@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..models.arrays import Floats, Ints
+from ..models.over_time.constraints import BenefitParity
 from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.rates import Rates
@@ -78,7 +79,9 @@ def adjust(problem: OverTimeAllocation, panel: Panel, step: int) -> Adjusted:
     if not sentences:
         return Adjusted(problem, None)
     warning = f"This cohort is unlike the model's: {'; '.join(sentences)}."
-    if not any(changes.values()):
+    # Treatments already given would be valued afresh, and could break a parity that they kept.
+    is_fixed = any(isinstance(r, BenefitParity) and r.penalty is None for r in problem.rules)
+    if is_fixed or not any(changes.values()):
         return Adjusted(problem, f"{warning} The model's promises may not hold.")
     warning += (
         " The plan takes most of that for a change in the records, and not in the risk. Check how"
