@@ -188,6 +188,20 @@ def test_a_backends_own_limit_is_not_a_finished_solve(backend, options, status):
     assert design.status == status
 
 
+@pytest.mark.parametrize("rules", [[], [offices]], ids=["continuous", "integer"])
+@pytest.mark.parametrize(
+    ("backend", "options"),
+    [
+        ("SCIP", {"limits/time": 0}),
+        ("GUROBI", {"TimeLimit": 0}),
+        ("CPLEX", {"cplex_params": {"timelimit": 0}}),
+    ],
+)
+def test_each_backends_code_for_its_time_limit_is_read(backend, options, rules):
+    design = solve(people(12, constraints=rules), backend=installed(backend), options=options)
+    assert design.status == "time_limit"
+
+
 def test_solves_in_threads_match_solves_in_turn():
     rules = [[], [Monotone()], [SlopeLimit(1)], [offices], [levels]]
     problems = [people(24, constraints=chosen) for chosen in rules]
