@@ -18,6 +18,7 @@ from .rosters.report import Roster
 from .rosters.roster import roster
 from .simulation.report import Simulation
 from .simulation.simulate import simulate
+from .term_trial.report import TermEstimate
 
 __all__ = [
     "Application",
@@ -33,6 +34,7 @@ __all__ = [
     "Simulation",
     "Subgroup",
     "TakeUp",
+    "TermEstimate",
     "Unsolved",
     "apply_policy",
     "assign",

@@ -18,9 +18,17 @@ _DEFAULT = "(default: %(default)s)"
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", type=Path, metavar="TABLE", help="what `assign` wrote, or any randomized trial")
+    words = "what `assign` wrote, any randomized trial, or the ledgers of a trial over time"
+    add("tables", type=Path, nargs="+", metavar="TABLE", help=words)
     add("--outcome", required=True, metavar="COLUMN", help="the outcome: a number, or yes and no")
-    add("--outcomes", type=Path, metavar="FILE", help="another table that holds it, by --id")
+    add(
+        "--outcomes",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="another table that holds it, by --id; repeat it to give one for each ledger",
+    )
     add("--id", metavar="COLUMN", help="what tells people apart (default: the draw's, or id)")
     add("--treated", default=TREATED, metavar="COLUMN", help=f"who was assigned {_DEFAULT}")
     add(
@@ -56,13 +64,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Report:
-    options.check_outputs(args, filter(None, [args.table, args.outcomes]))
+    options.check_outputs(args, [*args.tables, *args.outcomes])
     draw = None
     if args.lottery or args.strata or args.order:
         strata = tuple(args.strata or ())
         draw = Draw(method=args.lottery or METHODS[0], strata=strata, order=args.order)
     result = estimate(
-        _read(args.table, args),
+        _read(args.tables, args),
         args.outcome,
         treated=args.treated,
         probability=args.probability,
@@ -83,8 +91,9 @@ def run(args: Namespace) -> Report:
     return options.write_outputs(result, args)
 
 
-def _read(path: Path, args: Namespace) -> Table:
-    return read_table(path, **options.reading(args, path))
+def _read(paths: list[Path], args: Namespace) -> Table | list[Table]:
+    tables = [read_table(path, **options.reading(args, path)) for path in paths]
+    return tables[0] if len(tables) == 1 else tables
 
 
 def _number_or_name(text: str) -> float | str:

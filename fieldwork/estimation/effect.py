@@ -10,7 +10,7 @@ from ...models.errors import InputError
 from .balance import Balance
 from .inference import Statistic, by_cluster, degrees_of_freedom
 from .outcome_model import Predictions
-from .overlap import check_overlap, unseen_bands, unseen_variance
+from .overlap import Band, check_overlap, unseen_bands, unseen_variance
 from .trial import Trial
 
 
@@ -36,10 +36,15 @@ class Comparison:
         return self.inside & ~np.isnan(self.trial.outcome)
 
     @cached_property
+    def design_weights(self) -> Floats:
+        """One over the chance of being in one's arm."""
+        return 1 / np.where(self.trial.treated, self.trial.p, 1 - self.trial.p)
+
+    @cached_property
     def weights(self) -> Floats:
-        """One over the chance of being seen in one's arm, scaled to sum to 1 in each arm."""
+        """`design_weights` over the chance of being seen, scaled to sum to 1 in each arm."""
         trial, inside, arm = self.trial, self.inside, self._arm
-        weights = self.seen / np.where(trial.treated, trial.p, 1 - trial.p)
+        weights = self.seen * self.design_weights
         if not self.seen[inside].all():
             weights[inside] /= _response_rates(trial.p[inside], arm[inside], self.seen[inside])
         return weights / np.bincount(arm, weights)[arm]
@@ -62,9 +67,7 @@ class Comparison:
     def effect_on(self, values: Floats, predicted: Predictions | None = None) -> Statistic:
         """The effect on `values`: AIPW's estimate with predictions, and Hájek's without."""
         untreated, treated = self.means(values, predicted)
-        errors = self._errors(values, predicted)
-        offsets = np.bincount(self._arm, self.weights * errors)
-        residuals = np.where(self.seen, errors - offsets[self._arm], 0.0)
+        residuals = self._residuals(values, predicted)
 
         # The people in the trial are a sample too, which matters where predicted effects vary.
         sampling = np.zeros(len(values))
@@ -96,6 +99,11 @@ class Comparison:
     def _errors(self, values: Floats, predicted: Predictions | None) -> Floats:
         expected = 0.0 if predicted is None else predicted.in_arm(self.trial.treated)
         return np.where(self.seen, values - expected, 0.0)
+
+    def _residuals(self, values: Floats, predicted: Predictions | None) -> Floats:
+        errors = self._errors(values, predicted)
+        offsets = np.bincount(self._arm, self.weights * errors)
+        return np.where(self.seen, errors - offsets[self._arm], 0.0)
 
     def _scores(self, residuals: Floats, sampling: Floats) -> Floats:
         """Each unit's score, with the correction for leverage that is known as HC2 or CR2.
@@ -131,11 +139,14 @@ class Comparison:
         observed = self.weights**2 @ residuals**2
         return float(expected / observed) if expected > observed > 0 else 1.0
 
-    def _allowing_for_unseen_bands(self, effect: Statistic, values: Floats) -> Statistic:
+    def _unseen_bands(self) -> list[Band]:
         trial, inside = self.trial, self.inside
-        bands = unseen_bands(trial.p[inside], trial.treated[inside], self.weights[inside])
+        return unseen_bands(trial.p[inside], trial.treated[inside], self.weights[inside])
+
+    def _allowing_for_unseen_bands(self, effect: Statistic, values: Floats) -> Statistic:
+        bands = self._unseen_bands()
         check_overlap(bands, self.among)
-        return effect.widened(unseen_variance(bands, effect.value, values[inside]))
+        return effect.widened(unseen_variance(bands, effect.value, values[self.inside]))
 
 
 def check_arms(trial: Trial, inside: Flags, among: str = "") -> None:
@@ -151,18 +162,19 @@ def check_arms(trial: Trial, inside: Flags, among: str = "") -> None:
         )
 
 
-def bounds_with_gaps(trial: Trial) -> tuple[float, float]:
+def bounds_with_gaps(whole: Comparison) -> tuple[float, float]:
     """Manski's bounds: Hájek's estimate with every missing outcome at its worst, and its best."""
+    trial = whole.trial
     least, most = np.nanmin(trial.outcome), np.nanmax(trial.outcome)
 
-    def mean(arm: Flags, chance: Floats, filler: float) -> float:
+    def mean(arm: Flags, filler: float) -> float:
         filled = np.nan_to_num(trial.outcome[arm], nan=filler)
-        return float(np.average(filled, weights=1 / chance[arm]))
+        return float(np.average(filled, weights=whole.design_weights[arm]))
 
-    treated, untreated = (trial.treated, trial.p), (~trial.treated, 1 - trial.p)
+    treated, untreated = trial.treated, ~trial.treated
     return (
-        mean(*treated, least) - mean(*untreated, most),
-        mean(*treated, most) - mean(*untreated, least),
+        mean(treated, least) - mean(untreated, most),
+        mean(treated, most) - mean(untreated, least),
     )
 
 

@@ -1,26 +1,25 @@
 """The average effect in a finished trial, with an interval that fits the lottery that was used."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...models import fields
-from ...models.arrays import Floats
 from ...models.errors import InputError
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED, holds_a_draw
 from ..assignment.draw import Draw, column_names, recorded_draws
 from ..assignment.ids import ID, check_distinct
+from ..term_trial.estimating import estimate_terms
+from ..term_trial.reading import ledgers_in
 from . import breakdown
+from .analysis import Analysis, check_trial
 from .balance import Balance
-from .checks import check_count
-from .effect import Comparison, bounds_with_gaps, check_arms
-from .inference import Statistic, equality_p_value
-from .outcome_model import Predictions, features, predictions
+from .effect import Comparison
+from .outcome_model import features, predictions
 from .outcomes import with_outcomes
-from .report import Estimate, Subgroup, TakeUp
+from .report import Estimate
 from .trial import Layout, Trial, recorded_id
 
 ESTIMATORS = ("aipw", "hajek")
@@ -53,7 +52,8 @@ def estimate(
 
     Args:
         data: The table that `assign` made, or any with known probabilities, with a row for each
-            person. Several draws may be stacked.
+            person. Several draws may be stacked. Or the `Ledger` of a trial over time, or a list
+            of several terms' ledgers.
         outcome: The outcome's column: numbers, or yes and no.
         treated: The column that says who was assigned to treatment (default `"treated"`).
         probability: The column of each person's chance (default `"probability"`), one number
@@ -68,7 +68,8 @@ def estimate(
         subgroups: A column of labels that predate the draw. It adds the effect in each subgroup,
             and a test of their difference.
         outcomes: A second table, matched by id, that holds the outcome and any other column
-            that `data` lacks.
+            that `data` lacks. For ledgers it may be a list with a table for each, and a table may
+            be the term's records, in which anyone who ever failed has the outcome 1.
         id: The column that tells people apart. By default the draw's, or `"id"` if there is one.
         missing: `"refuse"` (the default) stops at a missing outcome. With `"at-random"`, people
             of the same arm and a like probability stand in.
@@ -78,7 +79,8 @@ def estimate(
         seed: Sets AIPW's folds (default 0).
 
     Returns:
-        An `Estimate`, with the `effect`, its `standard_error` and its `interval`.
+        An `Estimate`, with the `effect`, its `standard_error` and its `interval`. For ledgers it
+        is a `TermEstimate`: the effect is among the treated, with `prevented` and `efficacy`.
 
     Raises:
         InputError: The table contradicts its record or its probabilities, an id is repeated, an
@@ -100,6 +102,33 @@ def estimate(
     if named and estimator == "hajek":
         raise InputError("hajek takes no covariates. Use aipw.")
 
+    if ledgers := ledgers_in(data):
+        unused = {
+            "covariates": named,
+            "draw": draw,
+            "treated": treated != TREATED,
+            "probability": probability != PROBABILITY,
+        }
+        if given := [name for name, is_given in unused.items() if is_given]:
+            raise InputError(
+                f"a ledger records its own lottery and predictions, so leave out {given[0]}."
+            )
+        return estimate_terms(
+            ledgers,
+            outcome,
+            outcomes,
+            id=id,
+            adjust=estimator == "aipw",
+            cluster=cluster,
+            take_up=take_up,
+            subgroups=subgroups,
+            missing=missing,
+            min_probability=min_probability,
+            confidence=confidence,
+        )
+
+    if isinstance(outcomes, list) and all(isinstance(part, Table) for part in outcomes):
+        raise InputError("only ledgers take several tables of outcomes. Stack them into one.")
     table = Table.of(data)
     layout = Layout(
         outcome=outcome, treated=treated, probability=probability, id=id, cluster=cluster
@@ -116,91 +145,19 @@ def estimate(
         )
 
     trial = Trial.of(table, layout, draw, min_probability)
-    gaps = np.isnan(trial.outcome)
-    if missing == "refuse" and gaps.any():
-        raise InputError(
-            f"{outcome!r} is missing for {gaps.sum():,} of {len(gaps):,} people, first at "
-            f"{trial.people.where(int(gaps.argmax()))}. Fill it in, or set missing to at-random "
-            "to let similar people stand in for them."
-        )
-    everyone = np.ones(len(gaps), bool)
-    check_arms(trial, everyone)
-    check_count(trial.p, trial.treated, trial.cluster, treated)
-
+    check_trial(trial, outcome, treated, missing)
     predicted = None
     if estimator == "aipw":
         named = _covariates(trial, named, barred=results)
         x = features(trial.people, trial.p, named)
         predicted = predictions(x, trial.treated, trial.outcome, trial.cluster, rng)
-    takers = None
+    takers, seen = None, ~np.isnan(trial.outcome)
     if take_up is not None:
-        takers = breakdown.take_up_flags(trial.people, take_up, trial.treated, ~gaps)
-    analysis = _Analysis(predicted, takers, confidence)
-    whole = Comparison(trial, Balance.of(trial, rng), everyone)
-    effect = whole.effect_on(trial.outcome, predicted)
-    mean_untreated, mean_treated = whole.means(trial.outcome, predicted)
-    by_label, p_value = analysis.subgroups(whole, subgroups) if subgroups else ({}, None)
-    return Estimate(
-        outcome=table.name_of(outcome),
-        estimator=estimator,
-        **asdict(breakdown.summary(effect, confidence)),
-        confidence=confidence,
-        degrees_of_freedom=effect.freedom,
-        mean_untreated=mean_untreated,
-        mean_treated=mean_treated,
-        lottery="; ".join(dict.fromkeys(map(str, trial.draws))),
-        covariates=named,
-        people=len(gaps),
-        treated=int(trial.treated.sum()),
-        never_treated=trial.never,
-        always_treated=trial.always,
-        below_min_probability=trial.too_certain,
-        missing=int(gaps.sum()),
-        missing_bounds=bounds_with_gaps(trial) if gaps.any() else None,
-        cluster=trial.cluster_column,
-        clusters=len(trial.units.sizes) if trial.clustered else None,
-        take_up=analysis.take_up(whole, effect),
-        subgroup_column=table.name_of(subgroups) if subgroups else None,
-        subgroups=by_label,
-        subgroup_p_value=p_value,
+        takers = breakdown.take_up_flags(trial.people, take_up, trial.treated, seen)
+    whole = Comparison(trial, Balance.of(trial, rng), np.ones(len(seen), bool))
+    return Analysis(predicted, takers, confidence).estimate(
+        whole, outcome, subgroups, estimator, named
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Analysis:
-    """What is asked of the whole trial and of each subgroup alike."""
-
-    predicted: Predictions | None
-    takers: Floats | None
-    confidence: float
-
-    def take_up(self, comparison: Comparison, effect: Statistic) -> TakeUp | None:
-        if self.takers is None:
-            return None
-        rate_if_not, _ = comparison.means(self.takers)
-        on_take_up = comparison.effect_on(self.takers)
-        return breakdown.take_up_effect(effect, on_take_up, rate_if_not, self.confidence)
-
-    def subgroups(self, whole: Comparison, column: str) -> tuple[dict[str, Subgroup], float]:
-        """Each subgroup's result, and the p-value for the same effect in all."""
-        trial = whole.trial
-        codes, labels = breakdown.subgroups_of(trial.people, column)
-        effects, results = {}, {}
-        for code, label in enumerate(labels):
-            part = replace(whole, inside=codes == code, among=f" with {column} {label!r}")
-            check_arms(trial, part.inside, part.among)
-            effects[label] = part.effect_on(trial.outcome, self.predicted)
-            results[label] = Subgroup(
-                **asdict(breakdown.summary(effects[label], self.confidence)),
-                people=int(part.inside.sum()),
-                treated=int(trial.treated[part.inside].sum()),
-                take_up=self.take_up(part, effects[label]),
-            )
-        most_freedom = whole.most_freedom
-        differences = breakdown.differences_from_first(effects, most_freedom, self.confidence)
-        for label, found in differences.items():
-            results[label] = replace(results[label], difference=found)
-        return results, equality_p_value(list(effects.values()), most_freedom)
 
 
 def _joined(

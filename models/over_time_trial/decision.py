@@ -28,12 +28,12 @@ class TrialDecision(Decision):
     on an allocation means the same in a trial.
 
     Attributes:
-        gamma: The least chance of either arm.
+        chances: The least and the most that a chance of treatment may be.
         typical_variance: About the size of the best design's variance, for scaling.
         past_controls: By state, the controls drawn before the first step to be decided.
     """
 
-    gamma: float
+    chances: tuple[float, float]
     typical_variance: float
     past_controls: Floats | None
 
@@ -88,7 +88,7 @@ class TrialDecision(Decision):
             out=np.zeros((2, len(enrolled))),
             where=enrolled > 0,
         )
-        design[1] = design[1].clip(self.gamma, 1 - self.gamma)
+        design[1] = design[1].clip(*self.chances)
         return np.asarray(design)
 
     def enrolment_rewards(
@@ -105,6 +105,6 @@ class TrialDecision(Decision):
             if_control = -self._share_of_mass(charges.pop(self.controls))
         constant, if_treated = self.rewards(charges)
         chance, reward = (outcomes or self.outcomes).best_enrolment(
-            if_treated[0], if_control, variance_price, self.gamma
+            if_treated[0], if_control, variance_price, self.chances
         )
         return constant, chance, reward

@@ -214,8 +214,8 @@ class OverTimeTrial:
         benefit = self.best_benefit or float(np.max(np.asarray(own.benefit.scale)))
         return TrialDecision(
             **{f.name: getattr(own, f.name) for f in dataclasses.fields(own)},
-            gamma=self.gamma,
-            typical_variance=_typical_variance(self.lattice, benefit * self.utility_share),
+            chances=(self.gamma, 1 - self.gamma),
+            typical_variance=_typical_variance(allocation, abs(benefit) * self.utility_share),
             past_controls=past_controls,
         )
 
@@ -308,8 +308,11 @@ def _has_own_efficacies(people: OverTimeAllocation) -> bool:
     return in_groups or any(treatment.efficacy != 1 for treatment in people.treatments)
 
 
-def _typical_variance(lattice: Lattice, benefit: float) -> float:
+def _typical_variance(people: OverTimeAllocation, benefit: float) -> float:
     """About the variance of a design with this benefit: the failures that it prevents."""
+    if all(group.utility == Prevention() for group in people.all_groups):
+        return benefit
+    lattice = people.lattice
     largest_gain = float(np.abs(lattice.gains).max())
     largest_effect = float(Outcomes.of(lattice).effect.max())
     return benefit * largest_effect / largest_gain if largest_gain * largest_effect > 0 else 1.0

@@ -54,7 +54,7 @@ class Outcomes:
         if_treated: Floats,
         if_control: Floats | float,
         variance_price: float,
-        gamma: float,
+        chances: tuple[float, float],
     ) -> tuple[Floats, Floats]:
         """In each state, the best chance of treatment, and what enrolling one person at it pays.
 
@@ -64,12 +64,12 @@ class Outcomes:
             if_treated: The reward for a person who is drawn for treatment.
             if_control: The reward for a person who is drawn as a control.
             variance_price: What a unit of variance costs. It multiplies a₀ and a₁.
-            gamma: The least chance of either arm.
+            chances: The least and the most that the chance may be.
         """
         control_variance = variance_price * self.control_variance
         theta = if_treated - if_control - variance_price * self.treated_variance
         odds = np.divide(
             control_variance, control_variance + theta, out=np.ones(len(theta)), where=theta > 0
         )
-        chance = np.clip(1 - np.sqrt(odds), gamma, 1 - gamma)
+        chance = np.clip(1 - np.sqrt(odds), *chances)
         return chance, if_control + chance * (theta - control_variance * chance / (1 - chance))

@@ -1,0 +1,152 @@
+"""The people whom some terms' ledgers enrolled, with their outcomes, as one table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...models.errors import InputError
+from ...models.ledger import Ledger
+from ...models.table import Table
+from ...models.targeting.columns import PROBABILITY, TREATED
+from ..assignment.ids import ID, rows_in
+from ..estimation.outcomes import with_outcomes
+
+PREDICTION, TOOK_UP, CLUSTER, TERM = "prediction", "took_up", "cluster", "term"
+
+
+def ledgers_in(data: Any) -> list[Ledger]:
+    """The ledgers that `estimate` was given. None, if it was given some other table."""
+    is_several = isinstance(data, list | tuple) and not any(_is_a_row(part) for part in data)
+    parts = [p if isinstance(p, Ledger) else Table.of(p) for p in (data if is_several else [data])]
+    ledgers = [Ledger.of(p) for p in parts if isinstance(p, Ledger) or Ledger.recognises(p)]
+    if is_several and len(ledgers) < len(parts):
+        raise InputError("only ledgers can be given as several tables. Stack draws into one.")
+    return ledgers
+
+
+def enrolled_people(
+    ledgers: Sequence[Ledger],
+    outcomes: Any,
+    id: str | None,
+    numbers: Sequence[str],
+    traits: Sequence[str],
+) -> Table:
+    """A row for each person in each term, with their arm, chance and prediction.
+
+    Args:
+        ledgers: One for each term.
+        outcomes: None, one table for all the terms, or a list with one for each.
+        id: The column of ids in `outcomes`. By default "id".
+        numbers: The outcome's column, and any other that may have gaps.
+        traits: Columns of labels. Each may be in the ledgers or in `outcomes`.
+    """
+    _check_terms_differ(ledgers)
+    tables = _one_for_each(ledgers, outcomes)
+    columns: dict[str, list[Any]] = {}
+    for term, (ledger, table) in enumerate(zip(ledgers, tables, strict=True), 1):
+        key = id or ID
+        people = _enrolled(ledger, term if len(ledgers) > 1 else None, key)
+        if table is not None:
+            wanted = [name for name in numbers if name == numbers[0] or name not in people]
+            lacking = [name for name in traits if name not in people]
+            people = with_outcomes(people, _by_person(table, key, wanted), key, wanted, lacking)
+        elif numbers[0] not in people:
+            raise InputError(
+                f"the ledger has no column {numbers[0]!r}. Give the table that has it as outcomes."
+            )
+        own = {name: people.numbers(name, gaps=True) for name in (*numbers, PREDICTION)}
+        own |= {name: people.numbers(name) for name in (TREATED, PROBABILITY, TOOK_UP)}
+        labels = {name: people.texts(name) for name in (*traits, CLUSTER)}
+        ids = [f"{id}{f' in term {term}' * (len(ledgers) > 1)}" for id in people.texts(key)]
+        for name, values in {**own, **labels, ID: ids}.items():
+            columns.setdefault(name, []).extend(values)
+    return Table.of(columns)
+
+
+def _is_a_row(part: object) -> bool:
+    return isinstance(part, Mapping) and not all(map(np.ndim, part.values()))
+
+
+def _check_terms_differ(ledgers: Sequence[Ledger]) -> None:
+    """A copy of a ledger, even an older one, would count its people twice."""
+    seen: dict[frozenset[object], int] = {}
+    for term, ledger in enumerate(ledgers, 1):
+        if not (enrolled := ledger.enrolled):
+            raise InputError(
+                f"{f'ledger {term}' if len(ledgers) > 1 else 'the ledger'} records no lottery, so"
+                " it has no controls to compare with. For next term, give `roster` an instance"
+                ' with problem = "over-time-trial".'
+            )
+        first_run = min(entry.run or 0 for entry in enrolled)
+        drawn = frozenset((e.id, e.in_control_arm) for e in enrolled if (e.run or 0) == first_run)
+        seeds = frozenset(e.seed for e in ledger.entries if e.run == first_run)
+        if (earlier := seen.setdefault(drawn | seeds, term)) != term:
+            raise InputError(f"ledgers {earlier} and {term} record the same lottery. Give it once.")
+
+
+def _one_for_each(ledgers: Sequence[Ledger], outcomes: Any) -> list[Table | None]:
+    if outcomes is None:
+        return [None] * len(ledgers)
+    if isinstance(outcomes, list | tuple) and not any(map(_is_a_row, outcomes)):
+        if len(outcomes) != len(ledgers):
+            raise InputError(
+                f"there are {len(outcomes)} tables of outcomes for {len(ledgers)} ledgers. Give one"
+                " for each, in the same order, or one for all."
+            )
+        return [Table.of(table) for table in outcomes]
+    terms: dict[str, int] = {}
+    for term, ledger in enumerate(ledgers):
+        for entry in ledger.enrolled:
+            if terms.setdefault(entry.id, term) != term:
+                raise InputError(
+                    f"id {entry.id!r} was enrolled in two terms, so one table cannot hold both of"
+                    " its outcomes. Give a table of outcomes for each ledger, in the same order."
+                )
+    return [Table.of(outcomes)] * len(ledgers)
+
+
+def _enrolled(ledger: Ledger, term: int | None, key: str) -> Table:
+    """One term's people, with the ledger's own columns. Its clusters are no other term's."""
+    entries = ledger.enrolled
+    suffix = f" in term {term}" * bool(term)
+    added = dict.fromkeys(name for entry in entries for name in entry.others)
+    return Table.of(
+        {name: [entry.others.get(name, "") for entry in entries] for name in added}
+        | {
+            key: [entry.id for entry in entries],
+            TERM: [term or 1] * len(entries),
+            "step": [entry.step for entry in entries],
+            **({"group": [entry.group for entry in entries]} if entries[0].group else {}),
+            CLUSTER: [entry.cluster and entry.cluster + suffix for entry in entries],
+            TREATED: np.array([not entry.in_control_arm for entry in entries], np.intp),
+            TOOK_UP: np.array([entry.had_treatment for entry in entries], np.intp),
+            PROBABILITY: np.array([entry.chance for entry in entries], float),
+            PREDICTION: np.array([entry.prediction for entry in entries], float),
+        }
+    )
+
+
+def _by_person(table: Table, key: str, numbers: Sequence[str]) -> Table:
+    """Records with a row for each step, as each person's first row, with 1 for any that has a 1."""
+    first_row = rows_in(table, table, key)
+    if "step" not in table or (first_row == np.arange(len(table))).all():
+        return table
+    step = table.numbers("step")
+    by_step = np.lexsort((step, first_row))
+    person = first_row[by_step]
+    same_person = person[1:] == person[:-1]
+    if (twice := same_person & (np.diff(step[by_step]) == 0)).any():
+        reason = "has two rows at one step. Give a table with one outcome for each person"
+        raise table.fault(key, int(by_step[twice.argmax() + 1]), reason)
+    starts = np.flatnonzero(np.r_[True, ~same_person])
+    ever = {}
+    for name in numbers:
+        values = table.numbers(name, gaps=True)
+        if (other := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+            reason = "is not 1 or 0, so it needs a table with one row for each person"
+            raise table.fault(name, int(other.argmax()), reason)
+        highest = np.fmax.reduceat(values[by_step], starts)
+        last = values[by_step[np.r_[starts[1:], len(by_step)] - 1]]
+        ever[table.name_of(name)] = np.where(highest == 1, 1.0, last)  # a blank last row is unknown
+    return table.take(by_step[starts]).with_columns(ever)
