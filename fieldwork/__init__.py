@@ -18,6 +18,7 @@ from .rosters.report import Roster
 from .rosters.roster import roster
 from .simulation.report import Simulation
 from .simulation.simulate import simulate
+from .term_trial.enrolling import TrialRoster
 from .term_trial.report import TermEstimate
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Subgroup",
     "TakeUp",
     "TermEstimate",
+    "TrialRoster",
     "Unsolved",
     "apply_policy",
     "assign",

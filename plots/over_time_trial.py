@@ -1,10 +1,13 @@
-"""A trial over time: who is enrolled at each step, and at what chance."""
+"""A trial over time: who is enrolled at each step, and the people that it needs."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..models.over_time_trial.design import TrialDesign
+from ..studies.trial_frontier.report import OWN, TrialFrontier
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 
 
@@ -27,3 +30,27 @@ def _(design: TrialDesign, figure: Figure) -> None:
     by_risk.set(xlabel="chance of failing if untreated", ylabel="chance of treatment", ylim=(0, 1))
     by_risk.set_title("states, by people enrolled", fontsize="small")
     figure.suptitle(design.title, fontsize="medium")
+
+
+@draw.register
+def _(study: TrialFrontier, figure: Figure) -> None:
+    (ax,) = panels(figure)
+    draw_people_needed(study, ax)
+    figure.suptitle(study.title, fontsize="medium")
+
+
+def draw_people_needed(study: TrialFrontier, ax: Any) -> None:
+    """Each family of designs as a curve, with the instance's own design and the cohort's size."""
+    for name, curve in {"best design": study.points, **study.rivals}.items():
+        if known := [point for point in curve if point.sample_size]:
+            ax.plot([p.utility_share for p in known], [p.sample_size for p in known], label=name)
+    if (own := study.marks.get(OWN)) and own.sample_size:
+        ax.plot(own.utility_share, own.sample_size, "o", color="black", label=OWN)
+    if study.people:
+        ax.axhline(study.people, color=GREY, linestyle="--", linewidth=1, label="one cohort")
+    ax.set(xlabel="benefit kept, against no trial", ylabel="people needed", yscale="log")
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter(lambda count, _: f"{count:,.0f}")
+    ax.yaxis.set_minor_formatter("")
+    ax.legend(frameon=False)

@@ -13,6 +13,7 @@ from .tradeoff.frontier import best_targeting, frontier
 from .tradeoff.power import Analysis
 from .tradeoff.report import Frontier
 from .tradeoff.root_n import root_n
+from .trial_frontier.report import TrialFrontier
 from .validation.assumptions import validate_without_assumptions
 from .validation.campaign import Campaign, validate
 from .validation.form import threshold_shortfall
@@ -35,6 +36,7 @@ __all__ = [
     "Ranking",
     "Sweep",
     "Timing",
+    "TrialFrontier",
     "Verdict",
     "benchmark",
     "best_targeting",

@@ -10,7 +10,8 @@ from .. import options
 from ..report_option import add_report, write_report
 
 _PASSED_ON = (
-    "effect estimator baseline significance power sample_size cluster icc solver time_limit"
+    "effect estimator baseline significance power sample_size cluster icc cluster_size"
+    " budget_people solver time_limit"
 )
 
 
@@ -35,7 +36,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--cluster", metavar="COLUMN", help="randomize these groups whole")
     parser.add_argument("--icc", type=float, help="the outcome's correlation within a cluster")
-    parser.add_argument("--solver", default="auto", help="one of auto, dual, interior, cvxpy")
+    parser.add_argument(
+        "--cluster-size", type=float, metavar="N", help="over time: the people in a cluster"
+    )
+    parser.add_argument(
+        "--budget-people", type=float, metavar="N", help="over time: the places for one cohort"
+    )
+    parser.add_argument(
+        "--solver", default="auto", help="one of auto, dual, interior, prices, cvxpy"
+    )
     options.add_time_limit(parser)
     options.add_out(parser, "the points")
     options.add_plot(parser)

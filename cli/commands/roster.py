@@ -11,6 +11,7 @@ from ...instances.ledger_files import LedgerFile, open_ledger
 from ...instances.tables import NoRows, read_table, write_batches
 from ...models.errors import InputError
 from ...models.ledger import Ledger
+from ...models.over_time_trial.problem import OverTimeTrial
 from ...models.report import Columns
 from ...models.table import Table
 from .. import options
@@ -32,7 +33,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--budget-left", type=float, metavar="AMOUNT", help="in people or money, not as a share")
     add("--at", type=int, metavar="STEP", help="plan as things stood then (default: the latest)")
     add_caution(parser)
-    options.add_seed(parser)
+    words = "of the lottery (default: 0, but in a trial drawn afresh and recorded)"
+    add("--seed", type=int, help=words)
+    add("--cluster", metavar="COLUMN", help="in a trial, classes or households to draw whole")
     options.add_out(parser, "those to treat now")
     add("--force", action="store_true", help="replace an earlier roster")
     options.add_plot(parser)
@@ -59,14 +62,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Roster:
     inputs = [args.panel, *args.earlier, *filter(None, [args.ledger])]
-    problem = over_time(args.instance, options.load_instance(args, *inputs))
+    instance = options.load_instance(args, *inputs)
+    trial = instance if isinstance(instance, OverTimeTrial) else None
+    problem = over_time(args.instance, trial.allocation if trial else instance)
+    if trial and not args.ledger:
+        raise InputError("a trial records its controls in a ledger. Name one with --ledger.")
     _check_files(args)
     panel = read_panel(args.panel, args, problem)
     earlier = [_read_roster(path, args) for path in args.earlier]
 
     def plan(ledger: Ledger | None) -> Roster:
         result = roster(
-            problem,
+            trial or problem,
             panel,
             ledger=ledger,
             earlier=earlier,
@@ -75,6 +82,7 @@ def run(args: Namespace) -> Roster:
             at=args.at,
             caution=args.caution,
             seed=args.seed,
+            cluster=args.cluster,
         )
         write_report(result, args)
         return result

@@ -1,6 +1,5 @@
 """From a targeting problem, or a table of probabilities, to who is treated."""
 
-import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,7 @@ from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
-from .draw import Draw, column_names
+from .draw import Draw, column_names, fresh_seed
 from .entrants import Entrants
 from .ids import check_distinct, id_column
 from .lottery import chances, lottery
@@ -93,7 +92,7 @@ def assign(
     """
     if isinstance(source, OverTimeAllocation):
         require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
-    seed = secrets.randbits(48) if seed is None else fields.whole("seed", seed)
+    seed = fresh_seed() if seed is None else fields.whole("seed", seed)
     draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)
     for_budgets = (budget, budget_people, cost)
     if draw.method == "independent" and any(x is not None for x in (*for_budgets, earlier)):

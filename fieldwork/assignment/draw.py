@@ -1,5 +1,6 @@
 """The record of a lottery, which travels in a column so that no copy of the table can lose it."""
 
+import secrets
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Self
@@ -135,3 +136,8 @@ def strata_of(people: Table, names: Iterable[str]) -> Ints:
         else:
             stratum = codes
     return stratum
+
+
+def fresh_seed() -> int:
+    """A seed that nobody could foresee, and that is short enough for a spreadsheet to keep."""
+    return secrets.randbits(48)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.errors import InputError
+from ...models.ledger import Ledger
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED, holds_a_draw
 from ..assignment.draw import Draw, column_names, recorded_draws
@@ -102,6 +103,7 @@ def estimate(
     if named and estimator == "hajek":
         raise InputError("hajek takes no covariates. Use aipw.")
 
+    data = data if isinstance(data, Ledger | list | tuple) else Table.of(data)
     if ledgers := ledgers_in(data):
         unused = {
             "covariates": named,
@@ -127,7 +129,7 @@ def estimate(
             confidence=confidence,
         )
 
-    if isinstance(outcomes, list) and all(isinstance(part, Table) for part in outcomes):
+    if isinstance(outcomes, list | tuple):
         raise InputError("only ledgers take several tables of outcomes. Stack them into one.")
     table = Table.of(data)
     layout = Layout(

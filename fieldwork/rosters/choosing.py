@@ -44,7 +44,7 @@ def choose(situation: Situation, seed: int = 0) -> Choice:
     waiting = situation.by_state(situation.candidates)
     decision = decide(situation.planner, situation.step, waiting, situation.treated, freed)
 
-    line = _line(situation, seed)
+    line = line_up(situation, seed)
     return Choice(decision, line, _hand_out(situation, line, decision.counts))
 
 
@@ -74,7 +74,7 @@ def explain(situation: Situation, choice: Choice, positions: Ints) -> tuple[list
     return reasons, by_lottery[positions].tolist()
 
 
-def _line(situation: Situation, seed: int) -> Ints:
+def line_up(situation: Situation, seed: int) -> Ints:
     """The candidates by state, then by score, then as on the waiting list, then by lottery."""
     location, queue = situation.location, situation.planner.queue(situation.step)
     drawn = location.order(seed)

@@ -12,9 +12,12 @@ from ...models.errors import InputError
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import OFFERED, WAITING
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time_trial.problem import OverTimeTrial
+from ..assignment.draw import fresh_seed
 from ..locating import panel_for
 from ..panel import Panel
 from ..replanning.checks import check_share, over_time
+from ..term_trial.enrolling import check_trial_options, trial_roster
 from .choosing import Choice, choose, explain
 from .earlier import read_earlier, updated
 from .history import Directory, History
@@ -25,7 +28,7 @@ _WAITING_SHARE, _LEAST_WAITING = 0.25, 10  # the waiting list's length, against 
 
 
 def roster(
-    problem: OverTimeAllocation,
+    problem: OverTimeAllocation | OverTimeTrial,
     panel: Any,
     *,
     ledger: Any = None,
@@ -34,13 +37,17 @@ def roster(
     budget_left: float | None = None,
     at: int | None = None,
     caution: float | None = None,
-    seed: int = 0,
+    seed: int | None = None,
+    cluster: str | None = None,
     **columns: str | None,
 ) -> Roster:
     """Re-plan from the records, and list the people to treat at their latest step.
 
     Nobody is listed twice, even if they are in two groups. Running a step again with its ledger
     lists only those who take the places that others gave up.
+
+    With an `OverTimeTrial`, those listed won a lottery. The ledger also records the controls, who
+    are never listed later, so every step after the first needs it.
 
     Args:
         problem: The instance. If its size is 1, its budget and constraints are shares of everyone
@@ -58,7 +65,9 @@ def roster(
             default, the latest step.
         caution: The share by which later steps' benefits are marked down. By default 0.05
             with `rates`, and otherwise 0.
-        seed: Of the lottery among people who are tied. The default is 0.
+        seed: Of the lottery among people who are tied, 0 by default. A trial's is by default drawn
+            afresh and recorded, so that nobody can foresee the draw.
+        cluster: In a trial, the records' column of classes or households to draw whole.
         **columns: The names of the panel's columns, as for `Panel.of`: `id`, `step`, `signal`,
             `failed`, `group` and `treated`. By default, those that `fit` stored in the instance.
 
@@ -80,11 +89,14 @@ def roster(
         >>> list(roster(problem, records, ledger=today.ledger).ids)
         []
     """
-    problem, seed = over_time("problem", problem), fields.whole("seed", seed)
+    trial = problem if isinstance(problem, OverTimeTrial) else None
+    problem = over_time("problem", trial.allocation if trial else problem)
+    seed = fields.whole("seed", (fresh_seed() if trial else 0) if seed is None else seed)
     if isinstance(panel, Panel) and columns.get("treated"):
         panel = Panel.of(panel.table, **{**panel.names, "treated": str(columns["treated"])})
     panel = panel_for(problem, panel, **columns)
     now = _step(problem, panel, at)
+    check_trial_options(trial, now, ledger, caution, cluster)
     if budget_left is None:
         check_share(problem, "the budget", problem.budget)
 
@@ -100,6 +112,9 @@ def roster(
     if budget_left is not None:
         amount = fields.number("budget_left", budget_left, least=0)
         situation = situation.with_budget_left(amount, before_this_step=ledger is not None)
+    notes = tuple(_notes(given, past, directory, now, has_rosters=bool(lists)))
+    if trial:
+        return trial_roster(trial, situation, past, seed, cluster, notes)
     choice = choose(situation, seed)
     listed = np.flatnonzero(choice.given >= 0)
     offers = _entries(situation, choice, listed, OFFERED)
@@ -113,7 +128,7 @@ def roster(
         ledger=past.with_run(now, offers, waiting_list, str(seed)),
         seed=seed,
         planned_for=float(problem.sizes.sum() * situation.planner.scale),
-        notes=tuple(_notes(given, past, directory, now, has_rosters=bool(lists))),
+        notes=notes,
     )
 
 

@@ -1,7 +1,7 @@
 """Re-planning a trial at each step, from the people who are waiting and those enrolled so far."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ...models.over_time_trial.design import TrialDesign
 from ...models.over_time_trial.problem import BENEFIT, OverTimeTrial
 from ...models.over_time_trial.program import TrialProgram
 from ...solvers.interface import Settings
-from ...solvers.over_time_trial.hold_out import chance_that_keeps
+from ...solvers.over_time_trial.hold_out import chance_that_keeps, hold_out
 from ...solvers.over_time_trial.prices import PriceSearch
 from ...solvers.solving import solve_with
 from .caps import Caps
@@ -104,7 +104,8 @@ class TrialPlanner:
     @cached_property
     def _common_chance(self) -> float:
         trial = self.design.problem
-        return chance_that_keeps(trial, self._least_benefit, Settings()) or 1 - trial.gamma
+        at_chance = partial(hold_out, trial, settings=Settings())
+        return chance_that_keeps(trial, self._least_benefit, at_chance) or 1 - trial.gamma
 
     def _rows(self, decision: TrialDecision, rules: tuple[Constraint, ...]) -> TrialProgram:
         if self.one_chance:

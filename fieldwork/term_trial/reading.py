@@ -1,6 +1,6 @@
 """The people whom some terms' ledgers enrolled, with their outcomes, as one table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ PREDICTION, TOOK_UP, CLUSTER, TERM = "prediction", "took_up", "cluster", "term"
 
 
 def ledgers_in(data: Any) -> list[Ledger]:
-    """The ledgers that `estimate` was given. None, if it was given some other table."""
-    is_several = isinstance(data, list | tuple) and not any(_is_a_row(part) for part in data)
+    """The ledgers that `estimate` was given. There are none if it was given some other table."""
+    is_several = isinstance(data, list | tuple)
     parts = [p if isinstance(p, Ledger) else Table.of(p) for p in (data if is_several else [data])]
     ledgers = [Ledger.of(p) for p in parts if isinstance(p, Ledger) or Ledger.recognises(p)]
     if is_several and len(ledgers) < len(parts):
@@ -64,10 +64,6 @@ def enrolled_people(
     return Table.of(columns)
 
 
-def _is_a_row(part: object) -> bool:
-    return isinstance(part, Mapping) and not all(map(np.ndim, part.values()))
-
-
 def _check_terms_differ(ledgers: Sequence[Ledger]) -> None:
     """A copy of a ledger, even an older one, would count its people twice."""
     seen: dict[frozenset[object], int] = {}
@@ -88,7 +84,7 @@ def _check_terms_differ(ledgers: Sequence[Ledger]) -> None:
 def _one_for_each(ledgers: Sequence[Ledger], outcomes: Any) -> list[Table | None]:
     if outcomes is None:
         return [None] * len(ledgers)
-    if isinstance(outcomes, list | tuple) and not any(map(_is_a_row, outcomes)):
+    if isinstance(outcomes, list | tuple):
         if len(outcomes) != len(ledgers):
             raise InputError(
                 f"there are {len(outcomes)} tables of outcomes for {len(ledgers)} ledgers. Give one"

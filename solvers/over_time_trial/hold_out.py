@@ -1,5 +1,6 @@
 """The familiar design: make the best plan, and hold out a constant share of it by lottery."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -20,13 +21,15 @@ def hold_out(trial: OverTimeTrial, chance: float, settings: Settings) -> Arms | 
     return search.arms if search.run() == "finished" else None
 
 
-def chance_that_keeps(trial: OverTimeTrial, benefit: float, settings: Settings) -> float | None:
-    """The least chance at which `hold_out` keeps this much `benefit`. None if no chance does."""
+def chance_that_keeps(
+    trial: OverTimeTrial, benefit: float, at_chance: Callable[[float], Arms | None]
+) -> float | None:
+    """The least chance that keeps this much `benefit`, or None. `at_chance` runs `hold_out`."""
     from scipy.optimize import brentq
 
     @cache
     def surplus(chance: float) -> float:
-        arms = hold_out(trial, chance, settings)
+        arms = at_chance(chance)
         return (0.0 if arms is None else float(arms.treated @ trial.lattice.gain)) - benefit
 
     least, most = trial.decision.chances

@@ -4,13 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from ...models import fields
 from ...models.arrays import Floats, FrozenMapping
-from ...models.errors import require
+from ...models.errors import InputError, require
+from ...models.over_time_trial.problem import OverTimeTrial
 from ...models.result import Status
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
@@ -18,6 +19,8 @@ from ...solvers.interface import Settings
 from ...solvers.solving import solve_with
 from ...solvers.targeting.reach import most_utility
 from ..jobs import run_jobs
+from ..trial_frontier.frontier import trial_frontier
+from ..trial_frontier.report import TrialFrontier
 from . import report as names
 from .discontinuity import discontinuity_variance
 from .power import Analysis
@@ -28,8 +31,12 @@ _MARGIN = 1e-3  # of the curve, left off its end, where the prices grow without 
 _OUT_OF_TIME = "time ran out before the curve was complete."
 
 
-def frontier(
-    problem: LearningTargeting,
+@overload
+def frontier(problem: LearningTargeting, points: int = ..., **options: Any) -> Frontier: ...
+@overload
+def frontier(problem: OverTimeTrial, points: int = ..., **options: Any) -> TrialFrontier: ...
+def frontier(  # type: ignore[misc]
+    problem: LearningTargeting | OverTimeTrial,
     points: int = 20,
     *,
     effect: float | None = None,
@@ -40,11 +47,13 @@ def frontier(
     sample_size: int | None = None,
     cluster: str | None = None,
     icc: float | None = None,
+    cluster_size: float | None = None,
+    budget_people: float | None = None,
     solver: str = "auto",
     time_limit: float | None = None,
     backend: str | None = None,
     options: Mapping[str, Any] | None = None,
-) -> Frontier:
+) -> Frontier | TrialFrontier:
     """Trace the people needed against the utility kept, from no target to the most allowed.
 
     Args:
@@ -58,6 +67,9 @@ def frontier(
         sample_size: Also find the design with the most utility that this many people can power.
         cluster: A column of clusters that are randomized whole, in place of the problem's own.
         icc: Their intracluster correlation, in place of the problem's own.
+        cluster_size: For a trial over time, the people in a cluster, in place of `cluster`.
+        budget_people: For a trial over time, how many of one cohort can be treated, in place of
+            its budget.
         solver: As in `solve`.
         time_limit: Seconds for the whole curve. Default: no limit.
         backend: As in `solve`.
@@ -65,11 +77,12 @@ def frontier(
 
     Returns:
         The curve's `points`, the familiar designs as `marks`, and for a `sample_size` the `best`
-        design. If the problem is infeasible there are no points, and `message` says why.
+        design. If the problem is infeasible there are no points, and `message` says why. For an
+        `OverTimeTrial` it is a `TrialFrontier`, whose effect follows from the efficacy.
 
     Raises:
         InputError: An argument is out of range.
-        Refusal: The problem is not a `LearningTargeting`.
+        Refusal: The problem is neither a `LearningTargeting` nor an `OverTimeTrial`.
 
     Example:
         >>> from forestall.instances import load
@@ -77,7 +90,6 @@ def frontier(
         3738
     """
     settings = Settings(time_limit, backend, options or {})
-    require(problem, LearningTargeting, "a frontier")
     count = fields.whole("points", points, least=2, most=MOST_POINTS)
     test = Analysis(
         effect=effect,
@@ -86,6 +98,23 @@ def frontier(
         power=power,
         baseline=baseline,
     )
+    over_time = {"cluster_size": cluster_size, "budget_people": budget_people}
+    if isinstance(problem, OverTimeTrial):
+        if cluster is not None:
+            raise InputError("a trial over time has no column of clusters. Give cluster_size.")
+        return trial_frontier(
+            problem,
+            count,
+            test,
+            sample_size=sample_size,
+            icc=icc,
+            **over_time,
+            solver=solver,
+            settings=settings,
+        )
+    require(problem, LearningTargeting, "a frontier", "Or give it a trial over time.")
+    if given := [name for name, value in over_time.items() if value is not None]:
+        raise InputError(f"{given[0]} is for a trial over time.")
     # Weights that are mere shares do not say how many people there are.
     people = max(len(problem.table), round(problem.headcount))
     if sample_size is not None:

@@ -1,0 +1,197 @@
+"""Bias, coverage and power of a trial over time, on simulated terms of individuals.
+
+    python benchmarks/trial_over_time.py [--terms 2000] [--only NAME] [--records PANEL.csv]
+
+Each term is re-planned at every step by the planner and the lottery that `roster` uses, and its
+ledger goes to `estimate`. The truth is the number of failures that the term's treatments prevented.
+`--records` adds real histories with a simulated effect: a panel with a column `cohort`, on one of
+which a model is fitted for the next. `--speed` times the two solvers at 365 steps.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forestall.fieldwork import Ledger, estimate, fit
+from forestall.fieldwork.locating import locate, panel_for
+from forestall.fieldwork.term_trial.drawing import draw_clusters, draw_people
+from forestall.fieldwork.term_trial.planning import TrialPlanner
+from forestall.instances import read_table
+from forestall.models import BetaPrior, InputError, OverTimeTrial
+from forestall.models.arrays import Flags, Ints
+from forestall.models.ledger import LedgerEntry
+from forestall.solvers import solve
+from forestall.studies import frontier
+
+PEOPLE, CLASSES = 1_000, 40
+DESIGNED = OverTimeTrial(
+    prior=BetaPrior(1, 6), prior_step=1, horizon=5, size=PEOPLE, budget=200, efficacy=0.28,
+    utility_share=0.8,
+)  # fmt: skip
+
+
+@dataclass
+class Cohort:
+    """Each person's state at each step, or -1; who fails if untreated; and their class, if any."""
+
+    states: Ints
+    fails: Flags
+    classes: list[str] | None = None
+
+
+World = Callable[[np.random.Generator], Cohort]
+
+
+def individuals(alpha: float, beta: float, in_classes: bool = False) -> World:
+    """People with risks from a Beta distribution, which may also depend on their class."""
+    lattice, steps = DESIGNED.lattice, np.arange(1, DESIGNED.horizon + 1)[:, None]
+
+    def draw(rng: np.random.Generator) -> Cohort:
+        risk, classes = rng.beta(alpha, beta, PEOPLE), None
+        if in_classes:
+            own = rng.choice(CLASSES, PEOPLE, p=rng.dirichlet(np.full(CLASSES, 4)))
+            risk, classes = risk ** np.exp(rng.normal(0, 0.2, CLASSES))[own], list(map(str, own))
+        warned, failing = rng.random((2, len(steps), PEOPLE)) < risk
+        gone = np.vstack([np.zeros(PEOPLE), failing[:-1].cumsum(axis=0)]) > 0
+        states = lattice.starts[steps - 1] + warned.cumsum(axis=0)
+        return Cohort(np.where(gone, -1, states), gone[-1], classes)
+
+    return draw
+
+
+def run_term(
+    planner: TrialPlanner, cohort: Cohort, efficacy: float, rng: np.random.Generator
+) -> tuple[Ledger, Flags]:
+    """One term's ledger, and who failed."""
+    trial, lattice = planner.trial, planner.trial.lattice
+    failure = planner.design.problem.decision.outcomes.failure
+    waiting = np.ones(len(cohort.fails), bool)
+    ledger, failed, so_far = Ledger(), cohort.fails.copy(), np.zeros((2, lattice.size))
+    for step in range(1, trial.horizon):
+        layer, line = lattice.layer(step), np.flatnonzero(waiting & (cohort.states[step - 1] >= 0))
+        line = rng.permutation(line)
+        states = cohort.states[step - 1, line] - layer.start
+        counts = np.bincount(states, minlength=layer.stop - layer.start).astype(float)
+        if (plan := planner.plan(step, counts, *so_far)) is None:
+            continue
+        classes = [cohort.classes[person] if cohort.classes else "" for person in line]
+        if cohort.classes:
+            arms = {e.cluster: (e.chance or 0, not e.in_control_arm) for e in ledger.enrolled}
+            drawn = draw_clusters(plan, states, classes, arms, rng)
+        else:
+            drawn = draw_people(plan, states, lattice.group[layer], trial.gamma, rng)
+        people, own = line[drawn.places], states[drawn.places] + layer.start
+        waiting[people] = False
+        np.add.at(so_far, (1 - drawn.treated, own), 1)
+        failed[people[drawn.treated & (rng.random(len(people)) < efficacy)]] = False
+        entries = [
+            LedgerEntry(
+                "offered" if drawn.treated[at] else "control",
+                step,
+                str(people[at]),
+                chance=drawn.chances[at],
+                prediction=failure[own[at]],
+                benefit=lattice.gain[own[at]],
+                cluster=classes[place],
+            )
+            for at, place in enumerate(drawn.places)
+        ]
+        ledger = ledger.with_run(step, entries)
+    assert so_far[0] @ lattice.cost <= trial.budget
+    return ledger, failed
+
+
+def study(name: str, trial: OverTimeTrial, world: World, efficacy: float, terms: int) -> None:
+    """Print one row of the table."""
+    rng, rows, refused = np.random.default_rng(list(name.encode())), [], 0
+    planner = TrialPlanner(trial, one_chance=bool(world(rng).classes))
+    for _ in range(terms):
+        cohort = world(rng)
+        ledger, failed = run_term(planner, cohort, efficacy, rng)
+        try:
+            found = estimate(ledger, "y", outcomes={"id": np.arange(len(failed)), "y": failed})
+        except InputError:
+            refused += 1
+            continue
+        truth = cohort.fails.sum() - failed.sum()
+        low, high = found.prevented_interval
+        least, most = found.efficacy_interval
+        benefit = sum(entry.benefit for entry in ledger.enrolled if entry.had_treatment)
+        checks = low <= truth <= high, least <= efficacy <= most, found.p_value < 0.05
+        rows.append((truth, found.prevented - truth, *checks, benefit))
+    truth, error, covered, efficacy_covered, rejected, benefit = np.array(rows, float).T
+    promised = frontier(trial, 2).marks["this design"].power
+    print(
+        f"{name}: {len(rows)} terms, {refused} refused; prevented {truth.mean():.1f},"
+        f" bias {error.mean():+.2f} ± {error.std() / len(error) ** 0.5:.2f};"
+        f" coverage {covered.mean():.1%}, of the efficacy {efficacy_covered.mean():.1%};"
+        f" power {rejected.mean():.1%}, promised {promised:.1%};"
+        f" benefit kept {benefit.mean() / planner.design.problem.best_benefit:.1%}",
+        flush=True,
+    )
+
+
+def real_histories(path: str, past: str, present: str) -> tuple[OverTimeTrial, World]:
+    """A trial from a model fitted on one cohort, and the next cohort as it really went."""
+    table = read_table(path)
+    earlier, later = (table.take(table.texts("cohort") == name) for name in (past, present))
+    size = len(set(later.texts("id")))
+    model = fit(earlier, bootstrap=0).problem(budget=0.25)
+    trial = OverTimeTrial.of(model, size=size, budget=size // 4, efficacy=0.4, utility_share=0.8)
+    panel = panel_for(trial.allocation, later)
+    places = [locate(trial.allocation, panel, step) for step in range(1, trial.horizon)]
+    states = np.array([np.where(place.active, place.state, -1) for place in places])
+    cohort = Cohort(states, panel.failed[panel.last_row])
+    return trial, lambda _: cohort
+
+
+def designs(args: argparse.Namespace) -> Iterator[tuple[str, OverTimeTrial, World, float]]:
+    """Each row's name, trial, world and true efficacy."""
+    yield "right prior", DESIGNED, individuals(1, 6), 0.28
+    yield "no effect", DESIGNED, individuals(1, 6), 0.0
+    yield "keeping 90%", replace(DESIGNED, utility_share=0.9), individuals(1, 6), 0.28
+    yield "wrong prior, milder", DESIGNED, individuals(0.5, 8), 0.28
+    yield "wrong prior, harsher", DESIGNED, individuals(3, 8), 0.28
+    yield "classes", replace(DESIGNED, utility_share=0.7), individuals(1, 6, in_classes=True), 0.28
+    if args.records:
+        yield "real histories", *real_histories(args.records, *args.cohorts), 0.4
+
+
+def time_solvers() -> None:
+    """Print the CPU time of each solver at 365 steps, once its libraries are loaded."""
+    for prior, budget in ((BetaPrior(0.5, 20), 0.1), (BetaPrior(0.028, 0.35), 0.05)):
+        seconds = {}
+        for solver, repeats in (("prices", 9), ("cvxpy", 2)):
+            times = []
+            for _ in range(repeats):
+                began = time.process_time()
+                trial = OverTimeTrial(prior=prior, horizon=365, budget=budget, efficacy=0.3)
+                assert solve(trial, solver).status == "optimal"
+                times.append(time.process_time() - began)
+            seconds[solver] = min(times)
+        fast, slow = seconds.values()
+        print(f"{prior}: prices {fast:.3f} s, cvxpy {slow:.2f} s, {slow / fast:.0f} times")
+
+
+def main() -> None:
+    """Run the rows that were asked for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--terms", type=int, default=2_000)
+    parser.add_argument("--only", default="", help="run the rows whose names hold this")
+    parser.add_argument("--records", metavar="PANEL")
+    parser.add_argument("--cohorts", nargs=2, metavar=("PAST", "PRESENT"))
+    parser.add_argument("--speed", action="store_true")
+    args = parser.parse_args()
+    if args.speed:
+        time_solvers()
+        return
+    for name, *design in designs(args):
+        if args.only in name:
+            study(name, *design, args.terms)
+
+
+if __name__ == "__main__":
+    main()
