@@ -18,6 +18,7 @@ from .report import CaseFindings, DifferentialTest
 PARTS = {  # by problem, the module that holds its `draw`
     "over-time": ".over_time.case",
     "targeting": ".targeting",
+    "over-time-trial": ".over_time_trial",
 }
 
 
@@ -36,7 +37,7 @@ def differential_test(
     decision must keep the hard constraints by that model's own arithmetic.
 
     Args:
-        problem: The kind of problem to draw: "over-time" or "targeting".
+        problem: The kind of problem to draw: "over-time", "targeting" or "over-time-trial".
         count: How many instances to draw, up to 1,000,000.
         seed: Instance n is `differential_case(problem, n, seed=seed)`.
         solvers: The names of those to test. By default, `auto` and every solver of the problem.
@@ -69,7 +70,7 @@ def differential_case(problem: str, number: int, *, seed: int = 0) -> Case:
     """One instance of `differential_test`, to look into a disagreement.
 
     Args:
-        problem: The kind of problem: "over-time" or "targeting".
+        problem: The kind of problem: "over-time", "targeting" or "over-time-trial".
         number: The instance's number in the report.
         seed: The seed of the test.
 
