@@ -14,7 +14,7 @@ from ...models.over_time_trial.design import TrialDesign
 from ...models.over_time_trial.problem import OverTimeTrial
 from ..locating import locate
 from ..replanning.deciding import Decision, spent
-from ..rosters.choosing import line_of
+from ..rosters.choosing import line_up
 from ..rosters.history import Directory
 from ..rosters.report import Roster
 from ..rosters.situation import Situation
@@ -99,7 +99,7 @@ def trial_roster(
     own = {"utility_share": trial.utility_share, "gamma": trial.gamma, "constraints": trial.rules}
     for_cohort = OverTimeTrial.of(situation.problem, **own)
     planner = TrialPlanner(for_cohort, situation.planner.scale, one_chance=cluster is not None)
-    line, design = line_of(situation, seed), planner.design
+    line, design = line_up(situation, seed), planner.design
     states = location.state[line] - layer.start
     clusters = _clusters_of(situation, line, cluster)
 

@@ -21,7 +21,7 @@ from forestall.models import (
     StepFloor,
 )
 from forestall.models.ledger import LedgerEntry
-from forestall.plots import report_page
+from forestall.plots.pages import report_page
 
 TRIAL = OverTimeTrial(
     prior=BetaPrior(1, 4),

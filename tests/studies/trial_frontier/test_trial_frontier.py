@@ -7,7 +7,8 @@ import pytest
 
 from forestall.instances import load
 from forestall.models import BetaPrior, Chain, InputError, OverTimeTrial, StepFloor
-from forestall.plots import plot, report_page
+from forestall.plots import plot
+from forestall.plots.pages import report_page
 from forestall.solvers import solve
 from forestall.studies import frontier
 
