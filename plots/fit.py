@@ -65,9 +65,11 @@ def _draw_group(group: GroupFit, axes: list[Any]) -> None:
         ax.plot(steps, observed[rate], "o", color="black", ms=size, zorder=3, label="observed")
         for model, (colour, line) in styles.items():
             ax.plot(steps, curves[model][rate], line, color=colour, label=DESCRIPTIONS[model])
-        if group.bands is not None:
+        if group.rate_intervals is not None:
             label = f"{LEVEL:.0%} interval of the chosen model"
-            ax.fill_between(steps, *group.bands[:, rate], color=BLUE, alpha=0.18, lw=0, label=label)
+            ax.fill_between(
+                steps, *group.rate_intervals[:, rate], color=BLUE, alpha=0.18, lw=0, label=label
+            )
         ax.set_ylim(0, 1.08 * ax.dataLim.y1)
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

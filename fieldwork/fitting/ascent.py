@@ -7,13 +7,15 @@ import numpy as np
 from ...models.arrays import Floats
 
 # The log-likelihood at some parameters, its gradient, and the scores' summed outer products.
-Surface = Callable[[Floats], tuple[float, Floats, Floats]]
+LogLikelihood = Callable[[Floats], tuple[float, Floats, Floats]]
 
 _TOLERANCE = 1e-5  # of log-likelihood; one standard error in a parameter costs 0.5
 _MOST_STEPS = 200
 
 
-def ascend(surface: Surface, start: Floats, low: Floats, high: Floats) -> tuple[Floats, float]:
+def ascend(
+    log_likelihood: LogLikelihood, start: Floats, low: Floats, high: Floats
+) -> tuple[Floats, float]:
     """The nearest maximum and the log-likelihood there.
 
     The outer products stand for the curvature (Berndt, Hall, Hall and Hausman). They come free
@@ -21,7 +23,7 @@ def ascend(surface: Surface, start: Floats, low: Floats, high: Floats) -> tuple[
     likelihoods, SciPy's L-BFGS-B takes up to twice as long and stops short of some maxima.
     """
     at, damping = np.clip(start, low, high), 1.0
-    value, gradient, curvature = surface(at)
+    value, gradient, curvature = log_likelihood(at)
     for _ in range(_MOST_STEPS):
         free = (at < high) | (gradient < 0)
         step = np.zeros_like(at)
@@ -30,16 +32,19 @@ def ascend(surface: Surface, start: Floats, low: Floats, high: Floats) -> tuple[
         if predicted < _TOLERANCE:
             break
         trial = np.clip(at + step, low, high)
-        found = surface(trial)
+        found = log_likelihood(trial)
         achieved = (found[0] - value) / predicted
-        damping *= 0.2 if achieved > 0.6 else 1 if achieved > 0.25 else 5
+        if achieved > 0.6:  # the quadratic is a good guide, so take longer steps
+            damping *= 0.2
+        elif achieved <= 0.25:
+            damping *= 5
         if achieved > 0:
             at, (value, gradient, curvature) = trial, found
     return at, value
 
 
 def _step(gradient: Floats, curvature: Floats, damping: float, room: Floats) -> Floats:
-    """The top of the damped quadratic, among the steps that fall by no more than `room`."""
+    """The step that maximises the damped quadratic, and lowers no parameter by over its `room`."""
     from scipy.optimize import nnls
 
     damped = curvature + np.diag(damping + 1e-11 * curvature.diagonal())

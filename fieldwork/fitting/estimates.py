@@ -23,15 +23,25 @@ LEVEL = 0.95
 
 @dataclass(frozen=True, eq=False)
 class GroupFit:
-    """The models of one group. `model` is the chosen one, and the rates rest on `paper_model`."""
+    """The models of warnings for one group.
+
+    Attributes:
+        name: The group's name.
+        tally: The counts that they were fitted to.
+        priors: The paper's model, fitted with each family of priors.
+        model: The chosen model.
+        paper_model: The best of `priors`, toward which the rates are shrunk.
+        intervals: For each of `parameters`, its 95% interval.
+        rate_intervals: The low and the high end of `expected(model)`.
+    """
 
     name: str
     tally: Tally
     priors: Mapping[str, PriorFit]
     model: str
     paper_model: str
-    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of `parameters`
-    bands: Floats | None = None  # the low and the high end of `expected(model)`
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    rate_intervals: Floats | None = None
 
     @cached_property
     def rates(self) -> RatesFit:
@@ -81,7 +91,7 @@ class GroupFit:
             return self
         pairs = map(tuple, _interval(figures).T.tolist())
         intervals = dict(zip(self.parameters, pairs, strict=True))
-        return replace(self, intervals=intervals, bands=_interval(curves))
+        return replace(self, intervals=intervals, rate_intervals=_interval(curves))
 
     @property
     def _family(self) -> str:

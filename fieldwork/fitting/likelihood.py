@@ -11,7 +11,7 @@ from ...models.arrays import Floats
 from ...models.over_time.priors import BetaPrior, Prior
 from ...models.over_time.quadrature import Nodes, safe_log
 from ...models.over_time.signal import Signal
-from .ascent import Surface, ascend
+from .ascent import LogLikelihood, ascend
 from .chances import Chances
 from .count_states import CountStates
 from .families import Betas, PriorFamily
@@ -32,11 +32,10 @@ class PriorFit:
     @classmethod
     def search(cls, family: PriorFamily, tally: Tally, beta: PriorFit | None = None) -> PriorFit:
         """The best maximum from several starts, which lie around the Beta fit if there is one."""
-        near, signal = (
-            (Betas().prior(beta.estimate[:2]), beta.estimate[2:])
-            if beta
-            else _starting_point(tally)
-        )
+        if beta is None:
+            near, signal = _starting_point(tally)
+        else:
+            near, signal = Betas().prior(beta.estimate[:2]), beta.estimate[2:]
         found = (_maximise(family, tally, np.r_[start, signal]) for start in family.starts(near))
         return max(found, key=lambda fit: fit.log_likelihood)
 
@@ -57,11 +56,11 @@ class PriorFit:
     def chances(self, states: CountStates) -> Chances:
         """What it predicts in each state."""
         nodes, weights, _ = self.family.quadrature(self.estimate[:-2], _spacing(states))
-        rule = _FixedNodes(replace(nodes, log_weight=safe_log(weights)))
-        return Chances.of_prior(rule, self.signal, states)
+        prior = _FixedNodes(replace(nodes, log_weight=safe_log(weights)))
+        return Chances.of_prior(prior, self.signal, states)
 
     def parameters(self) -> dict[str, float]:
-        """The figures that mean the same in every resample, as a mixture's parts would not."""
+        """The figures to report. A mixture's parts are left out, since resamples may swap them."""
         nodes, weights, _ = self.family.quadrature(self.estimate[:-2], 1 / 64)
         mean, prior = float(weights @ nodes.p), self.prior
         return {
@@ -75,7 +74,7 @@ class PriorFit:
 
 @dataclass(frozen=True)
 class _FixedNodes(Prior):
-    """A prior as the likelihood integrated it. Refining it for every resample would be waste."""
+    """A prior on the likelihood's own quadrature nodes, which are not refined for each resample."""
 
     fixed: Nodes
 
@@ -83,10 +82,11 @@ class _FixedNodes(Prior):
         return self.fixed
 
 
-def surface(family: PriorFamily, tally: Tally) -> Surface:
-    """The log-likelihood, to which a history of k warnings, j quiet signals and s steps survived
+def log_likelihood_of(family: PriorFamily, tally: Tally) -> LogLikelihood:
+    """The log-likelihood of these counts, as a function of the parameters.
 
-    adds log E[p̃^k (1 − p̃)^j (1 − p)^s · (p if it ends in failure, else 1)].
+    A history of k warnings, j quiet signals and s steps survived adds
+    log E[p̃^k (1 − p̃)^j (1 − p)^s · (p if it ends in failure, else 1)].
     """
     seen = tally.with_totals > 0
     powers, people, spacing = tally.totals[seen], tally.with_totals[seen], _spacing(tally.states)
@@ -115,7 +115,7 @@ def surface(family: PriorFamily, tally: Tally) -> Surface:
 
 def _maximise(family: PriorFamily, tally: Tally, start: Floats) -> PriorFit:
     low, high = np.r_[family.low, _LOW], np.r_[family.high, _HIGH]
-    return PriorFit(family, *ascend(surface(family, tally), start, low, high))
+    return PriorFit(family, *ascend(log_likelihood_of(family, tally), start, low, high))
 
 
 def _spacing(states: CountStates) -> float:

@@ -28,8 +28,8 @@ class RatesFit:
     @classmethod
     def of(cls, tally: Tally, paper: Chances) -> "RatesFit":
         """From the counts, and the paper's model as fitted to the same counts."""
-        failure, on_failure = _corrected(tally, tally.failed, tally.present, paper.failure)
-        warning, on_warning = _corrected(tally, tally.warned, tally.followed, paper.warning)
+        failure, failure_odds = _corrected(tally, tally.failed, tally.present, paper.failure)
+        warning, warning_odds = _corrected(tally, tally.warned, tally.followed, paper.warning)
         first = (np.array([x]) for x in (tally.first[1], tally.first.sum(), paper.first_warning))
         chances = Chances(
             tally.states,
@@ -37,7 +37,9 @@ class RatesFit:
             shrunk(tally.failed, tally.present, failure),
             shrunk(tally.warned, tally.followed, warning),
         )
-        return cls(chances, {"latest_failure_odds": on_failure, "latest_warning_odds": on_warning})
+        return cls(
+            chances, {"latest_failure_odds": failure_odds, "latest_warning_odds": warning_odds}
+        )
 
 
 def shrunk(events: Floats, trials: Floats, target: Floats) -> Floats:
@@ -46,12 +48,12 @@ def shrunk(events: Floats, trials: Floats, target: Floats) -> Floats:
     Nobody is twice in one cell, so leaving a person out only takes 1 from its counts.
     """
     seen, s = trials > 1, _STRENGTHS[:, None]  # a lone person is predicted alike by every s
-    yes, total, prior = events[seen], trials[seen], target[seen]
-    score = -np.log(total - 1 + s) @ total
-    for count, chance in ((yes, prior), (total - yes, 1 - prior)):
+    hits, total, prior = events[seen], trials[seen], target[seen]
+    log_likelihood = -np.log(total - 1 + s) @ total
+    for count, chance in ((hits, prior), (total - hits, 1 - prior)):
         some = count > 0
-        score += np.log(count[some] - 1 + s * chance[some]) @ count[some]
-    strength = _STRENGTHS[np.argmax(score)]
+        log_likelihood += np.log(count[some] - 1 + s * chance[some]) @ count[some]
+    strength = _STRENGTHS[np.argmax(log_likelihood)]
     return clipped((events + strength * target) / (trials + strength))
 
 
@@ -64,28 +66,31 @@ def _corrected(tally: Tally, events: Floats, trials: Floats, paper: Floats) -> t
     if not seen.any():
         return paper, 1.0
     terms = np.array([np.ones(states.size), base - np.average(base, weights=trials), states.latest])
-    yes, total, step, own = events[seen], trials[seen], states.step[seen] - 1, terms[:, seen]
-    step_yes, step_total = states.by_step(events), states.by_step(trials)
+    hits, total, step, own = events[seen], trials[seen], states.step[seen] - 1, terms[:, seen]
+    step_hits, step_total = states.by_step(events), states.by_step(trials)
     effects = np.zeros(len(terms))
     for _ in range(_ROUNDS):
         amounts = np.bincount(step, total * expit(base[seen] + effects @ own), states.steps)
         expected = clipped(amounts / np.maximum(step_total, 1))
-        shifts = logit(shrunk(step_yes, step_total, expected)) - logit(expected)
-        effects = _regression(yes, total, base[seen] + shifts[step], own, effects)
-    return clipped(expit(base + shifts[states.step - 1] + effects @ terms)), float(
-        np.exp(effects[2])
-    )
+        shifts = logit(shrunk(step_hits, step_total, expected)) - logit(expected)
+        effects = _regression(hits, total, base[seen] + shifts[step], own, effects)
+    corrected = expit(base + shifts[states.step - 1] + effects @ terms)
+    return clipped(corrected), float(np.exp(effects[2]))
 
 
-def _regression(yes: Floats, total: Floats, offset: Floats, terms: Floats, start: Floats) -> Floats:
-    """Logistic regression by Newton's method, with a standard normal prior on each effect."""
+def _regression(
+    hits: Floats, total: Floats, offset: Floats, terms: Floats, start: Floats
+) -> Floats:
+    """Logistic regression by Newton's method, with an offset and a standard normal prior."""
     effects = start
     for _ in range(50):
         chance = expit(offset + effects @ terms)
         curvature = (terms * total * chance * (1 - chance)) @ terms.T + np.eye(len(terms))
-        step = np.linalg.solve(curvature, terms @ (yes - total * chance) - effects)
-        reach = np.abs(step @ terms).max()
-        effects = effects + step / max(1, reach / 2)  # far from the top, a full step overshoots
-        if reach < 1e-4:
+        step = np.linalg.solve(curvature, terms @ (hits - total * chance) - effects)
+        largest_change = np.abs(step @ terms).max()
+        effects = effects + step / max(
+            1, largest_change / 2
+        )  # far from the top, a full step overshoots
+        if largest_change < 1e-4:
             break
     return effects

@@ -61,12 +61,12 @@ class SignalFit(Fit):
         return {
             f"Log-likelihood, held out in {FOLDS} folds": rounded(self._comparison(), ".1f"),
             f"Parameters{note}": rounded(self._parameters(), ".4g"),
-            "Rates by step": rounded(self._by_step(bands=False), ".4f"),
+            "Rates by step": rounded(self._by_step(with_intervals=False), ".4f"),
             **super().tables(),
         }
 
     def columns(self) -> Columns:
-        return self._by_step(bands=True)
+        return self._by_step(with_intervals=True)
 
     def fields(self) -> Mapping[str, object]:
         return {
@@ -114,12 +114,12 @@ class SignalFit(Fit):
 
         return stacked_by_group(self.panel, [table(fit) for fit in self.groups])
 
-    def _by_step(self, bands: bool) -> Columns:
+    def _by_step(self, with_intervals: bool) -> Columns:
         def table(fit: GroupFit) -> dict[str, Any]:
             people = fit.tally.states.by_step(fit.tally.present).astype(int)
             curves = {"observed": fit.observed, "fitted": fit.expected(self.model)}
-            if bands and fit.bands is not None:
-                curves |= {"low": fit.bands[0], "high": fit.bands[1]}
+            if with_intervals and fit.rate_intervals is not None:
+                curves |= {"low": fit.rate_intervals[0], "high": fit.rate_intervals[1]}
             columns = {"step": np.arange(1, len(people) + 1), "people": people}
             for at, rate in enumerate(("failure", "signal")):
                 columns |= {f"{rate}_{name}": curve[at] for name, curve in curves.items()}
