@@ -20,8 +20,9 @@ SHARES_ABOVE = (0.8, 0.65, 0.5, 0.4, 0.32, 0.25, 0.2, 0.16, 0.125, 0.1, 0.075, 0
 BANDS = len(SHARES_ABOVE) + 1
 
 # How much a cell's own counts are shrunk, as if by this many more people or expected failures.
+# Steps are shrunk most, since the step at which most people fail changes from cohort to cohort.
 _POOLED_MOVES = 100
-_GROUP_FAILURES, _STEP_FAILURES, _BAND_FAILURES = 5, 30, 30
+_GROUP_FAILURES, _STEP_FAILURES, _BAND_FAILURES = 5, 200, 30
 
 
 @dataclass(frozen=True, eq=False)
