@@ -49,7 +49,9 @@ def clinic(states: int, random: Generator) -> OverTimeAllocation:
     moves.data = np.minimum(moves.data, 1)
     failure = np.sort(random.beta(0.4, 15, states))
     return OverTimeAllocation(
-        chain=Chain(range(states), random.dirichlet(np.ones(states)), failure, moves),
+        chain=Chain(
+            [str(at) for at in range(states)], random.dirichlet(np.ones(states)), failure, moves
+        ),
         horizon=horizon,
         arrivals=random.integers(0, 100, horizon).tolist(),
         budget=400,

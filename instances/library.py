@@ -24,7 +24,7 @@ from .documents import Problem
 from .synthetic_people import synthetic_people
 
 TIERS = ("tiny", "small", "medium", "hard", "open")  # nothing proves an open one in a minute
-OVER_TIME, TARGETING = "over-time", "learning-targeting"
+OVER_TIME, TARGETING, TRIAL = "over-time", "learning-targeting", "over-time-trial"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Entry:
     """An instance, built on request. Those of one `series` differ in seed or in `size`."""
 
     name: str
-    problem: str  # which of the two
+    problem: str  # which kind
     series: str
     size: int
     unit: str

@@ -92,8 +92,12 @@ def write_program(
     for constraint in listed:
         writer.add(constraint)
     expression = writer.add_objective(objective) if objective else None
-    again = on_numbers and (lambda values: write_program(on_numbers(values), listed, objective))
-    return writer.program(objective=expression, on_numbers=again)
+    if on_numbers is None:
+        return writer.program(objective=expression)
+    return writer.program(
+        objective=expression,
+        on_numbers=lambda values: write_program(on_numbers(values), listed, objective),
+    )
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def _(plan: Plan, figure: Figure) -> None:
     if plan.problem.scenarios:
         _draw_scenarios(plan, *panels(figure))
     elif groups > _MOST_PANELS:
-        _draw_bars(*panels(figure), plan, slice(None))
+        _draw_bars(panels(figure)[0], plan, slice(None))
     else:
         figure.set_figheight(max(figure.get_figheight(), 2.4 * groups))
         for number, ax in enumerate(panels(figure, rows=groups)):

@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -84,7 +84,7 @@ class Chain:
         """The fields as plain lists and tables, for an instance file."""
 
         def written(matrix: Any) -> Any:
-            if not sparse.issparse(matrix):
+            if isinstance(matrix, np.ndarray):
                 return matrix.tolist()
             moves: dict[str, dict[str, float]] = {name: {} for name in self.states}
             entries = matrix.tocoo()
@@ -141,8 +141,9 @@ class Chain:
         size = len(self.states)
         if isinstance(given, Mapping):
             given = self._named_moves(field, given)
+        matrix: Any
         if sparse.issparse(given):
-            matrix = frozen_matrix(sparse.csr_array(given, dtype=float, copy=True))
+            matrix = frozen_matrix(sparse.csr_array(cast(Any, given), dtype=float, copy=True))
             if matrix.shape != (size, size):
                 raise InputError(f"{field} has the shape {matrix.shape}. Give ({size}, {size}).")
             for entry in np.flatnonzero(~_are_chances(matrix.data))[:1]:
@@ -192,7 +193,7 @@ def _is_by_step(transition: Any) -> bool:
     """Whether a transition is a list of matrices, as opposed to a list of rows."""
     if sparse.issparse(transition) or not fields.is_list(transition):
         return False
-    first = next(iter(transition), [[]])
+    first: Any = next(iter(transition), [[]])
     if sparse.issparse(first) or isinstance(first, Mapping):
         return True
     return fields.is_list(first) and fields.is_list(next(iter(first), None))

@@ -52,7 +52,8 @@ class Decision:
     def most(self) -> Floats:
         """The most people who can be given each treatment in each cell."""
         entered = self.lattice.by_cell(self.lattice.arrivals).cumsum(axis=0)
-        return frozen(np.minimum(entered[..., None], self.budget / self._part_costs))
+        most: Floats = np.minimum(entered[..., None], self.budget / self._part_costs)
+        return frozen(most)
 
     @cached_property
     def scale(self) -> Floats:
@@ -74,7 +75,9 @@ class Decision:
     @cached_property
     def open(self) -> Floats:
         """1 for each step that is still to be decided, and 0 for those in the past."""
-        return frozen((np.arange(self.lattice.horizon) + 1 >= self.lattice.first_step) * 1.0)
+        return frozen(
+            (np.arange(self.lattice.horizon) + 1 >= self.lattice.first_step).astype(float)
+        )
 
     # Variables that the policy determines
 
@@ -147,7 +150,7 @@ class Decision:
     @cached_property
     def worst(self) -> Block:
         """The objective under "max-min": the least benefit per person among the groups."""
-        reach = np.reshape(self.benefit.scale, self.most.shape).max(axis=(0, 2))
+        reach = np.asarray(self.benefit.scale).reshape(self.most.shape).max(axis=(0, 2))
         per_person = reach.reshape(-1, len(self.groups)).max(axis=0) / self.sizes
         return Block("_worst", 1, scale=float(per_person.min()))
 

@@ -167,7 +167,6 @@ def _compiled(function: Callable[..., None]) -> Any:
 def _numba() -> Any:
     import numba.extending
 
-    @numba.extending.overload(_add_products)  # Numba has no `np.add.at`
     def as_loop(totals: Any, places: Any, weights: Any, values: Any, picks: Any) -> Any:
         def loop(totals: Any, places: Any, weights: Any, values: Any, picks: Any) -> None:
             for at in range(len(places)):
@@ -175,4 +174,5 @@ def _numba() -> Any:
 
         return loop
 
+    numba.extending.overload(_add_products)(as_loop)  # Numba has no `np.add.at`
     return numba

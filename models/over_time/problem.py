@@ -177,7 +177,8 @@ class OverTimeAllocation:
     def treatment_costs(self) -> Floats:
         """The cost of treating one person, as a table of steps by groups by treatments."""
         own = [[treatment.cost for treatment in group.treatments] for group in self.all_groups]
-        return frozen(self.costs[..., None] * np.array(own))
+        costs: Floats = self.costs[..., None] * np.array(own)
+        return frozen(costs)
 
     def in_scenario(self, name: str) -> Self:
         """The problem of gaining the most, if the scenario with this `name` were known to hold."""

@@ -86,7 +86,9 @@ def _add_objective(
             return view.by_group.benefit / view.sizes >= view.read(worst)
         # A scenario in which nothing can be gained has all that it could have.
         hopeless = optima <= 0
-        shares = view.by_scenario.benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
+        shares: Affine = (
+            view.by_scenario.benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
+        )
         return shares >= view.read(worst)
 
     writer.add(Rule(at_least_the_worst, name=objective))

@@ -32,7 +32,8 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if is_kept is not None:
         # Near the edge of the kept states, waiting looked worse than it is.
         is_inner = lattice.mass > 1e3 * negligible
-        whole = best_policy(lattice, lattice.gains - bracket.price * lattice.costs)[0] * 1.0
+        treat = best_policy(lattice, lattice.gains - bracket.price * lattice.costs)[0]
+        whole = treat.astype(float)
         whole[:, np.flatnonzero(is_inner)] = policy[..., is_inner[is_kept]]
         policy = lattice.as_policy(whole)
         if problem.ranked and outside_theorem(problem):
@@ -88,7 +89,7 @@ def _split_one_state(lattice: Lattice, bracket: Bracket, budget: float) -> Float
     tied = tied[np.lexsort((lattice.step[tied], -lattice.rank[tied]))]
 
     def with_ties(count: int) -> Floats:
-        policy = sure.astype(float)
+        policy: Floats = sure.astype(float)
         policy[tied[:count]] = 1
         return policy
 

@@ -76,7 +76,7 @@ def from_plan(problem: OverTimeAllocation, plan: object) -> Floats:
         due = np.bincount(scenario, bill, lattice.scenarios)
         affordable = np.divide(money, due, np.ones(len(due)), where=due > money)
         if affordable.min() < 1:
-            allowed = np.bincount(lattice.cell[states], bill * affordable[scenario])
+            allowed = np.bincount(lattice.cell[states], bill * affordable[scenario]).astype(float)
             fractions = fractions * lattice.cell_queues.fractions(states, bill, allowed)
         money[:] = np.maximum(money - due, 0)
         return fractions

@@ -28,7 +28,7 @@ def in_order(lattice: Lattice, treated: Floats) -> Floats:
     """
     queues, by_treatment = lattice.queues, np.atleast_2d(treated)
     wanted = by_treatment.sum(axis=0)
-    places = np.bincount(queues.queue, wanted)
+    places = np.bincount(queues.queue, wanted).astype(float)
     ranks_are_shared = "state" in lattice.labels
     mix = 1.0 if lattice.treatments == 1 else _mix_of_treatments(by_treatment, queues.queue)
 
@@ -60,4 +60,5 @@ def _mix_of_treatments(treated: Floats, queue: np.ndarray) -> Floats:
     in_queue = np.array([np.bincount(queue, row) for row in treated])[:, queue]
     amounts = np.where(treated.any(axis=0), treated, in_queue)
     total = amounts.sum(axis=0)
-    return np.divide(amounts, total, np.zeros(amounts.shape), where=total > 0)
+    mix: Floats = np.divide(amounts, total, np.zeros(amounts.shape), where=total > 0)
+    return mix

@@ -91,7 +91,9 @@ def best_policy(lattice: Lattice, rewards: Floats) -> tuple[Flags, Floats, Float
 def best_at(lattice: Lattice, price: float) -> PricedPolicy:
     """The best policy if a unit of budget costs this `price`."""
     treat, value, advantage = best_policy(lattice, lattice.gains - price * lattice.costs)
-    spend = lattice.expected_total((lattice.costs * treat).sum(axis=0), advantage <= 0)
+    spend = lattice.expected_total(
+        (lattice.costs * treat).sum(axis=0), (advantage <= 0).astype(float)
+    )
     return PricedPolicy(price, treat, advantage, value + price * spend, spend)
 
 

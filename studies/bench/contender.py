@@ -10,15 +10,20 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
-from ...instances.library import OVER_TIME as OVER_TIME_NAME
+from ...instances import library
 from ...instances.typed import typed_option
 from ...models import fields
 from ...models.errors import InputError
+from ...solvers import registry
 from ...solvers.interface import Settings, Solver
-from ...solvers.registry import OVER_TIME, TARGETING
 from ...solvers.solving import SOLVER_NAMES
 
-USUAL = ("dp", "enumeration", "milp", "milp-full", "dual", "cvxpy")
+USUAL = ("dp", "enumeration", "columns", "milp", "milp-full", "dual", "prices", "cvxpy")
+_FAMILY_OF = {
+    library.OVER_TIME: registry.OVER_TIME,
+    library.TARGETING: registry.TARGETING,
+    library.TRIAL: registry.OVER_TIME_TRIAL,
+}
 _WITH_BACKEND = ("auto", "milp", "milp-full", "cvxpy")
 
 
@@ -72,8 +77,7 @@ class Contender:
 
     def takes(self, problem: str) -> bool:
         """Whether it is meant for this kind of problem."""
-        family = OVER_TIME if problem == OVER_TIME_NAME else TARGETING
-        return self.is_own or self.solver == "auto" or self.solver in family.solvers
+        return self.is_own or self.solver == "auto" or self.solver in _FAMILY_OF[problem].solvers
 
 
 def contenders(given: str | Solver | Contender | Iterable[Any]) -> tuple[Contender, ...]:

@@ -14,8 +14,11 @@ from typing import Any
 
 import psutil
 
+from ...instances.files import load
 from ...instances.library import LIBRARY
+from ...models import LearningTargeting, OverTimeTrial
 from ...models.errors import InputError, Refusal
+from ...models.over_time.passes import compile_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Answer, Settings, Solver
 from ...solvers.registry import family_of
@@ -37,6 +40,7 @@ _COPIED = (
     "solve_seconds",
 )
 _PACKAGE_OF = {"highs": "highspy", "gurobi": "gurobipy", "cplex": "cplex", "scip": "pyscipopt"}
+_STEPS_TO_COMPILE = 20  # past it a solve may load Numba, which is then done off the clock
 
 
 def main() -> None:
@@ -91,6 +95,10 @@ def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None
     """
     tiny: Any = LIBRARY["noisy-18" if _is_over_time(problem) else "people-200"].build()
     tiny = replace(tiny, horizon=3) if _is_over_time(problem) else tiny
+    if isinstance(problem, OverTimeTrial):
+        tiny = replace(load("dropout-trial"), horizon=3)
+    if not isinstance(problem, LearningTargeting) and problem.horizon > _STEPS_TO_COMPILE:
+        compile_passes()
     if callable(contender.solver):
         solve(tiny)
         return seconds

@@ -9,11 +9,12 @@ from typing import Any
 from ...instances.atomic import PathLike, check_target, replacing
 from ...instances.catalogue import bundled
 from ...instances.files import inputs_of, load, save
-from ...instances.library import OVER_TIME, TARGETING, Entry, library_names, matching
+from ...instances.library import OVER_TIME, TARGETING, TRIAL, Entry, library_names, matching
 from ...models import fields
 from ...models.errors import InputError, Refusal, unknown
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
+from ...models.targeting.problem import LearningTargeting
 from ...solvers.over_time.export import write_model
 from ...solvers.registry import Problem, family_of
 from ..jobs import run_jobs
@@ -161,6 +162,7 @@ def _entries(item: Any, place: int, inputs: list[Path]) -> list[Entry]:
 
 def _users_entry(name: str, problem: Problem) -> Entry:
     family_of(problem)
-    if isinstance(problem, OverTimeAllocation):
-        return Entry(name, OVER_TIME, "yours", problem.lattice.size, "states", _Given(problem))
-    return Entry(name, TARGETING, "yours", len(problem.table), "people", _Given(problem))
+    if isinstance(problem, LearningTargeting):
+        return Entry(name, TARGETING, "yours", len(problem.table), "people", _Given(problem))
+    kind = OVER_TIME if isinstance(problem, OverTimeAllocation) else TRIAL
+    return Entry(name, kind, "yours", problem.lattice.size, "states", _Given(problem))

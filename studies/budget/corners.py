@@ -46,7 +46,7 @@ def find_corners(
     cohort, may_break_order = Cohort.entering(lattice), problem.ranked and outside_theorem(problem)
 
     def corner(policy: PricedPolicy) -> _Corner:
-        if may_break_order and in_order_at_no_loss(lattice, policy.treat * 1.0) is None:
+        if may_break_order and in_order_at_no_loss(lattice, policy.treat.astype(float)) is None:
             raise NotConcave("treating higher ranks first costs utility")
         return _Corner(cohort.spend(policy), cohort.utility(policy), policy)
 
