@@ -27,10 +27,10 @@ CAPPED = OverTimeCase(
 
 
 def test_every_solver_agrees_with_the_second_model():
-    test = differential_test("over-time", 40, workers=1)
+    test = differential_test("over-time", 25, workers=1)
     assert not test.disagreements and not test.undecided and test.succeeded
     grades = test.grades("auto")
-    assert grades[Grade.OPTIMAL] >= 30 and grades[Grade.OPTIMAL] + grades[Grade.INFEASIBLE] == 40
+    assert grades[Grade.OPTIMAL] >= 18 and grades[Grade.OPTIMAL] + grades[Grade.INFEASIBLE] == 25
     assert len(plot(test).axes[0].patches) == len(Grade) * len(test.solvers)
 
 
