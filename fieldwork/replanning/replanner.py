@@ -22,7 +22,7 @@ from ...solvers.over_time.dp import solve_dp
 from .adapting import for_cohort, shared_schedule, weightiest_scenario
 from .checks import check_single_steps
 from .constrained import best_plan
-from .prices import treated_at_own_price
+from .prices import PriceSearch
 from .snapshot import Snapshot, cost_of
 from .waiting_list import SLIVER, WaitingList
 
@@ -171,14 +171,17 @@ class Planner:
             return False
         return True
 
+    @cached_property
+    def _prices(self) -> PriceSearch:
+        return PriceSearch(self.problem, self.scale, self.markdown)
+
     def _by_price(self, snapshot: Snapshot) -> Floats:
         line, money = self.waiting_list(snapshot.step), self.money_left(snapshot)
         if (allowance := self.allowance(snapshot)) is not None:
             money = np.clip(allowance - snapshot.spent_today, 0, money)
-        wanted = treated_at_own_price(self.problem, self.scale, self.markdown, snapshot, money)
-        wanted = line.in_rank_order(snapshot.waiting, wanted)
+        wanted = self._prices.treated(snapshot, money)
         if not self.whole:
-            return wanted
+            return line.in_rank_order(snapshot.waiting, wanted)
         treated = line.within(money, line.rounded(wanted))
         treated += self._with_the_change(snapshot, wanted, treated, money)
         return line.in_rank_order(snapshot.waiting, treated)
@@ -199,7 +202,7 @@ class Planner:
             return extra
         others = (snapshot.waiting - treated.sum(axis=1)) * ~too_dear.all(axis=1)
         rest = replace(snapshot, waiting=others[cohorts])
-        again = treated_at_own_price(self.problem, self.scale, self.markdown, rest, change[cohorts])
+        again = self._prices.treated(rest, change[cohorts])
         # Whoever is still wanted gets the best treatment that the change pays for.
         people = np.minimum(np.ceil(again.sum(axis=1) - SLIVER), rest.waiting)
         best = np.where(too_dear[cohorts], -np.inf, line.gains).argmax(axis=1)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...models.arrays import Floats
 
@@ -19,21 +18,21 @@ class Snapshot:
         step: The step to decide, from 1.
         waiting: By cohort and state of that step, the people who are active and untreated.
         spent: By cohort, what treatments have cost so far.
-        earlier: For each earlier step, those treated: a row for each cohort and treatment, and a
-            column for each state. Only constraints need it.
+        earlier: For each earlier step, those treated by cohort, treatment and state. None if that
+            is not kept, since only constraints need it.
         spent_today: The part of `spent` that went on this step, if it was decided once already.
     """
 
     step: int
     waiting: Floats
     spent: Floats
-    earlier: tuple[csr_array, ...] = ()
+    earlier: tuple[Floats, ...] | None = ()
     spent_today: float = 0.0
 
     @classmethod
-    def at_start(cls, waiting: Floats) -> Snapshot:
+    def at_start(cls, waiting: Floats, keep_history: bool = True) -> Snapshot:
         """Step 1, with nothing spent."""
-        return cls(1, waiting, np.zeros(len(waiting)))
+        return cls(1, waiting, np.zeros(len(waiting)), () if keep_history else None)
 
     def after(self, treated: Floats, costs: Floats, waiting: Floats) -> Snapshot:
         """The next step, with these people `waiting`.
@@ -43,16 +42,13 @@ class Snapshot:
             costs: What one treatment costs at this step, by treatment and state.
             waiting: The people at the next step, by cohort and state.
         """
-        cohorts, treatments, states = treated.shape
-        earlier = (*self.earlier, csr_array(treated.reshape(cohorts * treatments, states)))
+        earlier = None if self.earlier is None else (*self.earlier, treated)
         return Snapshot(self.step + 1, waiting, self.spent + cost_of(treated, costs), earlier)
 
     def history(self, treatments: int) -> Floats:
         """Those treated, by cohort, treatment and state of the earlier steps."""
-        cohorts = len(self.spent)
-        steps = [np.zeros((cohorts * treatments, 0)), *(step.toarray() for step in self.earlier)]
-        table = np.hstack(steps)
-        return table.reshape(cohorts, treatments, table.shape[1])
+        assert self.earlier is not None
+        return np.concatenate([np.zeros((len(self.spent), treatments, 0)), *self.earlier], axis=2)
 
 
 Policy = Callable[[Snapshot], Floats]  # how many to treat now, by cohort, treatment and state

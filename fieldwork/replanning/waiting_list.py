@@ -11,6 +11,7 @@ import numpy as np
 from ...models.arrays import Flags, Floats, Ints
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.queues import Queues
+from .snapshot import cost_of
 
 SLIVER = 1e-9  # of a person: 0.29 of 100 people is 29, though the product falls just short
 
@@ -68,9 +69,11 @@ class WaitingList:
 
     def in_rank_order(self, waiting: Floats, treated: Floats) -> Floats:
         """As many of each treatment in each queue, with nobody passing someone of higher rank."""
-        if not self._place.any():
+        if not self._place.any() or not treated.any():
             return treated
         refilled = self.fill(waiting, totals_by(self._queue, treated), self._queue)
+        if np.array_equal(refilled, treated):
+            return treated
         # Among states of equal rank, any choice keeps the order.
         level = self._queue * (self._place.max() + 1) + self._place
         levels, level = np.unique(level, return_inverse=True)
@@ -87,19 +90,29 @@ class WaitingList:
 
     def within(self, money: Floats, wanted: Floats) -> Floats:
         """As many of those `wanted` as each cohort's `money` pays for, from the front."""
-        cost = self._lined_up(self.costs[None])
-        unserved, left = self._lined_up(wanted), np.maximum(money, 0)[:, None]
+        treated = wanted.astype(float)
+        if len(short := np.flatnonzero(cost_of(wanted, self.costs) > money)):
+            treated[short] = self._put_back(
+                self._served(money[short], self._lined_up(treated[short]))
+            )
+        return treated
+
+    def _served(self, money: Floats, unserved: Floats) -> Floats:
+        """`within`, on people who are lined up already."""
+        cost, left = self._lined_up(self.costs[None]), np.maximum(money, 0)[:, None]
         treated = np.zeros_like(unserved)
         while True:
             if self._whole:  # change too small for one person may still pay for a cheaper one
                 unserved = unserved * (cost <= left + SLIVER * cost)
+            if not unserved.any():
+                return treated
             bill = unserved * cost
             places = (left - (bill.cumsum(axis=1) - bill)) / cost
             served = np.clip(np.floor(places + SLIVER) if self._whole else places, 0, unserved)
             treated += served
+            if not (self._whole and served.any()):
+                return treated
             unserved = unserved - served
-            if not (self._whole and unserved.any() and served.any()):
-                return self._put_back(treated)
             left = left - (served * cost).sum(axis=1, keepdims=True)
 
     @cached_property

@@ -12,7 +12,7 @@ from ...models.over_time.constraints import MaxRounds
 from ...models.over_time.plan import Plan
 from ...solvers.over_time.given import planned_schedule
 from ..replanning.constrained import feasible_plan
-from ..replanning.prices import treated_at_own_price
+from ..replanning.prices import PriceSearch
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Policy, Snapshot
 from ..replanning.waiting_list import SLIVER, totals_by
@@ -79,7 +79,7 @@ def all_at(planner: Planner, step: int) -> Policy:
             return line.nobody(len(waiting))
         money, wanted = planner.money_left(snapshot), waiting[:, None] * (line.gains >= 0)
         if len(line.gains) > 1:  # who gets which treatment is a question of price
-            wanted = treated_at_own_price(planner.problem, planner.scale, 1.0, snapshot, money)
+            wanted = PriceSearch(planner.problem, planner.scale, 1.0).treated(snapshot, money)
             wanted = line.in_rank_order(waiting, line.rounded(wanted) if planner.whole else wanted)
         return line.within(money, wanted)
 

@@ -30,9 +30,11 @@ class Scorer:
         """Take in the next step."""
         lattice = self._world.lattice
         layer = lattice.layer(played.snapshots[0].step)
-        by_state = np.einsum("pcas,as->pcs", played.treated, lattice.gains[:, layer])
-        self._benefit = self._benefit + totals_by(lattice.group[layer], by_state, lattice.groups)
-        self._spent += np.einsum("pcas,as->pc", played.treated, lattice.costs[:, layer])
+        in_group = lattice.group[layer, None] == np.arange(lattice.groups)
+        for treatment, (gain, cost) in enumerate(zip(lattice.gains, lattice.costs, strict=True)):
+            treated = played.treated[:, :, treatment].astype(float)
+            self._benefit = self._benefit + treated @ (gain[layer, None] * in_group)
+            self._spent = self._spent + treated @ cost[layer]
         if self._problem.rules or callable(self._problem.objective):
             self._steps.append(played)
 

@@ -28,7 +28,7 @@ from .world import World
 MOST_PEOPLE = 100_000_000
 MOST_COHORTS = 1_000_000
 MOST_DRAWS = 10**9  # cohorts times states
-_NUMBERS_AT_ONCE = 600_000  # that a batch of cohorts holds for each policy
+_NUMBERS_AT_ONCE = 1_000_000  # that a batch of cohorts holds for each policy
 
 
 def simulate(
@@ -271,7 +271,8 @@ def _play(
             for done in range(0, cohorts, batch):
                 people = world.draw_entrants(entrants, min(batch, cohorts - done), random)
                 scorer = Scorer(planner, truth, world)
-                for played in world.play(list(contest.policies.values()), people, random):
+                acting = list(contest.policies.values())
+                for played in world.play(acting, people, random, not planner.budget_only):
                     scorer.add(played)
                     bar.update(len(people))
                 outcomes = {name: scorer.outcome(at) for at, name in enumerate(contest.policies)}

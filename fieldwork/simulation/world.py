@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...models.arrays import Floats, Ints
 from ...models.over_time.lattice import Lattice
@@ -77,7 +76,11 @@ class World:
         return drawn
 
     def play(
-        self, policies: Sequence[Policy], entrants: Ints, random: np.random.Generator
+        self,
+        policies: Sequence[Policy],
+        entrants: Ints,
+        random: np.random.Generator,
+        keep_history: bool = True,
     ) -> Iterator[PlayedStep]:
         """Run the policies through every step, on the cohorts of `draw_entrants`."""
         lattice, entry_states = self.lattice, self.entry_states
@@ -86,7 +89,7 @@ class World:
         for step in range(1, lattice.horizon + 1):
             layer, entering = lattice.layer(step), lattice.step[entry_states] == step
             present[..., entry_states[entering] - layer.start] += entrants[:, entering]
-            snapshots = self._snapshots(step, present, last)
+            snapshots = self._snapshots(step, present, last, keep_history)
             chosen = np.array([act(own) for act, own in zip(policies, snapshots, strict=True)])
             last = PlayedStep(
                 snapshots, chosen, present, self._picked(step, chosen, present, random)
@@ -101,12 +104,14 @@ class World:
         seen = self.seen[self.lattice.layer(step)] - layer.start
         return None if np.array_equal(seen, np.arange(layer.stop - layer.start)) else seen
 
-    def _snapshots(self, step: int, present: Ints, last: PlayedStep | None) -> list[Snapshot]:
+    def _snapshots(
+        self, step: int, present: Ints, last: PlayedStep | None, keep_history: bool
+    ) -> list[Snapshot]:
         waiting, layer = present.astype(float), self.planned.layer(step)
         if (seen := self._seen_at(step)) is not None:
             waiting = totals_by(seen, waiting, layer.stop - layer.start)
         if last is None:
-            return list(map(Snapshot.at_start, waiting))
+            return [Snapshot.at_start(people, keep_history) for people in waiting]
         costs = self.planned.costs[:, self.planned.layer(step - 1)]
         each = zip(last.snapshots, last.chosen, waiting, strict=True)
         return [before.after(chosen, costs, people) for before, chosen, people in each]
@@ -121,30 +126,33 @@ class World:
     def _moved(self, step: int, staying: Ints, random: np.random.Generator) -> Ints:
         """Line up each state's people once, and give each policy the first so many of them."""
         following = self.lattice.layer(step + 1)
-        width = following.stop - following.start
-        occupied = np.flatnonzero(staying.any(axis=(0, 1)))  # at long horizons, most are empty
-        if not len(occupied) or not width:
-            return np.zeros((*staying.shape[:2], width), np.intp)
-        targets, chances = self._moves_from(occupied + self.lattice.layer(step).start)
-        staying = staying[..., occupied]
-        order = staying.argsort(axis=0)
-        stretches = np.diff(np.take_along_axis(staying, order, axis=0), axis=0, prepend=0)
-        drawn = random.multinomial(stretches, chances)[..., :-1].cumsum(axis=0)
-        drawn = np.take_along_axis(drawn, order.argsort(axis=0)[..., None], axis=0)
+        policies, cohorts, width = *staying.shape[:2], following.stop - following.start
+        cohort, state = np.nonzero(staying.any(axis=0))  # at long horizons, most states are empty
+        if not len(state) or not width:
+            return np.zeros((policies, cohorts, width), np.intp)
+        targets, chances = self._moves_from(step)
+        staying = staying[:, cohort, state]
+        # Each line is cut where a policy's people end, and each stretch of it is drawn once.
+        stretches = np.diff(np.sort(staying, axis=0), axis=0, prepend=0)
+        drawn = random.multinomial(stretches, chances[state])
+        for stretch in range(1, policies):
+            drawn[stretch] += drawn[stretch - 1]
+        destination = (cohort[:, None] * width + targets[state]).ravel()
+        moved = np.empty((policies, cohorts * width), np.intp)
+        for policy, own in enumerate(staying):
+            last_stretch = (staying < own).sum(axis=0)
+            moving = drawn[last_stretch, np.arange(len(own)), :-1]
+            moved[policy] = np.bincount(destination, moving.ravel(), cohorts * width)
+        return moved.reshape(policies, cohorts, width)
 
-        places = np.arange(targets.size), (targets.ravel() - following.start).clip(0)
-        gather = csr_array((np.ones(targets.size, np.intp), places), (targets.size, width))
-        moved = drawn.reshape(staying.shape[0] * staying.shape[1], targets.size) @ gather
-        return np.ascontiguousarray(moved).reshape(*staying.shape[:2], width)
-
-    def _moves_from(self, states: Ints) -> tuple[Ints, Floats]:
+    def _moves_from(self, step: int) -> tuple[Ints, Floats]:
         """Each state's successors, and the chance of each and then of failing, padded with 0."""
-        transition = self.lattice.transition
-        first, end = transition.indptr[states, None], transition.indptr[states + 1, None]
-        entries = first + np.arange((end - first).max())
-        real = entries < end
-        targets, chances = np.zeros(real.shape, np.intp), np.zeros((len(states), real.shape[1] + 1))
-        targets[real] = transition.indices[entries[real]]
+        transition, layer = self.lattice.transition, self.lattice.layer(step)
+        ends = transition.indptr[layer.start : layer.stop + 1, None]
+        entries = ends[:-1] + np.arange(np.diff(ends, axis=0).max())
+        real = entries < ends[1:]
+        targets, chances = np.zeros(real.shape, np.intp), np.zeros((len(real), real.shape[1] + 1))
+        targets[real] = transition.indices[entries[real]] - layer.stop
         chances[:, :-1][real] = transition.data[entries[real]]
         return targets, chances / np.maximum(chances.sum(axis=1, keepdims=True), 1)
 
