@@ -131,8 +131,9 @@ def _offers_under_constraints(
 
     rules = _given_already(rest, already / planner.scale, places / planner.scale)
     more_or_none = offers_with(rules)
-    if more_or_none is None:
-        return nobody, obstacle(rest, planner.scale, rules)
+    if more_or_none is None:  # if today's offers alone pass a cap, there is just no more room
+        is_full = already.any() and offers_with([]) is not None
+        return nobody, None if is_full else obstacle(rest, planner.scale)
     in_order = line.in_rank_order(waiting[None], more_or_none[None])[0]
     if (in_order == more_or_none).all():
         return in_order, None

@@ -13,10 +13,9 @@ from ...models.arrays import Floats
 from .step_program import SLACK, StepProgram
 from .waiting_list import WaitingList
 
-_GAP = 1e-4  # of the objective: a branch that promises no more than this is dropped
-_COST_OF_ORDER = 1e-3  # of the objective: if rank order costs more, it needs the MILP
-_NODES_TO_IMPROVE = 30  # once there is an answer
-_MOST_NODES = 200  # beyond the few for each group and treatment that one dive takes
+# Each gap is a share of the objective. A branch that promises no more than the gap is dropped.
+_FIRST_GAP, _FIRST_NODES = 1e-4, 20
+_LATER_GAP, _MOST_NODES = 1e-3, 80  # beyond the few for each group and treatment in one dive
 _WHOLE = 1e-6  # of a person
 
 
@@ -36,27 +35,35 @@ class _Branch(NamedTuple):
 
 
 def whole_treatments(program: StepProgram, line: WaitingList, waiting: Floats) -> Floats | None:
-    """Today's people by treatment and state, for the selected cohort. None if none were found."""
+    """Today's people by treatment and state, for the selected cohort.
+
+    None if a short search finds none, or cannot show that they are nearly the best.
+    """
     # In the order of branching. With the sums whole first, no fraction can slip from step to step.
     today = np.concatenate([program.sums, program.cells_today, program.states_today.ravel()])
     columns = np.concatenate([today, program.cells_later])
     states = slice(len(today) - line.gains.size, len(today))
-    best, to_beat = None, -np.inf
+    best, objective = None, -np.inf
     branches = [_Branch(np.inf, np.zeros(len(columns)), np.full(len(columns), np.inf))]
+    is_diving = True
     for node in range(_MOST_NODES + 6 * len(program.sums)):
+        gap = _FIRST_GAP if node < _FIRST_NODES else _LATER_GAP
+        to_beat = -np.inf if best is None else objective + gap * abs(objective) + SLACK
         branches = [branch for branch in branches if branch.bound > to_beat]
-        if not branches or (best is not None and node > _NODES_TO_IMPROVE):
-            break
+        if not branches:
+            return best
+        if not is_diving:
+            branches.sort(key=lambda branch: branch.bound)
         branch = branches.pop()
-        plan = program.solve(columns, branch.least, branch.most)
+        plan, is_diving = program.solve(columns, branch.least, branch.most), False
         if plan.values is None or plan.objective is None or plan.objective <= to_beat:
             continue
-        bound, people = plan.objective, plan.values[columns] * program.lot
-        fractional = np.flatnonzero(np.abs(people - people.round()) > _WHOLE)
-        if len(fractional) and (
+        people = plan.values[columns] * program.lot
+        if len(fractional := np.flatnonzero(np.abs(people - people.round()) > _WHOLE)) and (
             fractional[0] < len(today) or not _can_end_whole(program, plan.values)
         ):
-            branches += branch.split(bound, people, fractional[0])
+            branches += branch.split(plan.objective, people, fractional[0])
+            is_diving = True
             continue
 
         chosen = people[states].round().reshape(line.gains.shape)
@@ -64,17 +71,17 @@ def whole_treatments(program: StepProgram, line: WaitingList, waiting: Floats) -
         if (counts != chosen).any():
             least, most = branch.least.copy(), branch.most.copy()
             least[states] = most[states] = counts.ravel()
+            enough = plan.objective - _LATER_GAP * abs(plan.objective) - SLACK
             plan = program.solve(columns, least, most)
-            if plan.values is None or plan.objective is None:
-                return None
-            is_dear = plan.objective < bound - _COST_OF_ORDER * abs(bound) - SLACK
-            if is_dear or not _can_end_whole(program, plan.values):
+            if plan.values is None or plan.objective is None or plan.objective < enough:
+                return None  # the order has a cost, which only the MILP can weigh
+            if not _can_end_whole(program, plan.values):
                 return None
         values = plan.values.copy()
         values[program.states_today] = counts / program.lot
-        if plan.objective > to_beat and program.holds(values):
-            best, to_beat = counts, plan.objective + _GAP * abs(plan.objective) + SLACK
-    return best
+        if plan.objective > objective and program.holds(values):
+            best, objective = counts, plan.objective
+    return None
 
 
 def _can_end_whole(program: StepProgram, values: Floats) -> bool:

@@ -53,7 +53,7 @@ def simulate(
         plan: A result of `solve` for another problem, to follow as the policy `fixed_plan` until
             the money runs out. By default that policy follows this problem's own best plan.
         caution: The share by which re-planning marks down the benefit of later steps. By default
-            0.05 with `rates`, and otherwise 0.
+            0.05 with `rates` or a fitted score, and otherwise 0.
         seed: Fixes every random draw. By default 0.
 
     Returns:
