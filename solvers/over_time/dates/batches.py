@@ -45,6 +45,13 @@ def has_only_batches(problem: OverTimeAllocation) -> bool:
     return bool(readers) and not is_read_elsewhere and not problem.scenarios
 
 
+def least_batches(problem: OverTimeAllocation) -> Floats:
+    """By step, the most people that any `min-batch` asks for. It is 0 for steps in the past."""
+    batches = [rule.people for rule in problem.rules if type(rule) is MinBatch]
+    least = np.max([np.full(problem.horizon, people) for people in (0, *batches)], axis=0)
+    return np.asarray(least * problem.decision.open)
+
+
 class BatchSearch(Search[Choices]):
     """Splits a node at a step whose batch is too small, and dives from every node that it takes.
 
@@ -58,9 +65,7 @@ class BatchSearch(Search[Choices]):
         super().__init__(rows.problem, settings)
         self._rows, self._problem = rows, rows.problem
         self._relaxation = Relaxation(rows, submodel)
-        batches = [rule.people for rule in rows.problem.rules if type(rule) is MinBatch]
-        self._least = np.max([np.full(rows.problem.horizon, b) for b in batches], axis=0)
-        self._least *= rows.problem.decision.open
+        self._least = least_batches(rows.problem)
         self._splits: dict[Choices, int] = {}
         self._multipliers: dict[Choices, Multipliers] = {}
         self._by_columns: ByColumns | None = None

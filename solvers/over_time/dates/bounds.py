@@ -22,7 +22,7 @@ from .rows import DateRows, Multipliers, Payoffs
 
 _IMPOSSIBLE = -1e200  # as good as −inf, but 0 times it is 0
 _CLEARLY_BROKEN = 1e-8  # of the objective's unit: what a proof of infeasibility must show
-_MOST_KEPT = 1_500_000  # the numbers that one table keeps, beyond its values
+_MOST_KEPT = 1_000_000  # about how many numbers a table keeps; it works out the rest on demand
 
 
 class Node(NamedTuple):
@@ -59,7 +59,7 @@ class Table:
             values[-1] += payoffs.opening[step - 1]
             self._values[step] = values
             ahead = jumps.expected(step - 1, step, np.concatenate([values[..., None], ahead], 2))
-            if ahead.size * lattice.horizon <= _MOST_KEPT:
+            if step % (ahead.size * lattice.horizon // _MOST_KEPT + 1) == 0:
                 self._ahead[step - 1] = ahead
 
     def ahead(self, step: int, dates: int) -> Floats:

@@ -11,7 +11,9 @@ from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
 from ..columns import is_quick_enough_to_check
 from ..formulation import Submodel
-from .batches import BatchSearch, has_only_batches
+from ..pricing import find_price
+from ..scope import budget_left
+from .batches import BatchSearch, has_only_batches, least_batches
 from .bounds import Bounds
 from .fixed import OUT_OF_ORDER, ByColumns, ByPriceSearch, has_only_a_budget
 from .jumps import Jumps
@@ -22,13 +24,26 @@ from .search import Search
 
 MOST_STATES_TIMES_STEPS = 100_000_000  # one table of bounds then takes seconds
 
+_FEW_STEPS = 20  # up to here, no least batch makes the search long
 _LEAST_MASS = 1e-5  # of one step's treatments, for a state not to count as rare
 _CLOSE = 5e-7  # the gap that is not worth a second search
 _SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is not handed over
 
 
 def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Limits on rounds, set-up costs and least batches, beside any affine rows."""
+    """Limits on rounds, set-up costs and least batches, beside any affine rows.
+
+    Args:
+        problem: A problem whose only integers are `view.rounds`.
+        settings: The deadline, and where to report progress. It takes no backend.
+
+    Returns:
+        The best plan, its prices with the dates fixed, and the tree that bounds all other dates.
+
+    Raises:
+        Refusal: The problem has other integers or native rules, is too large, or has an optimum
+            that breaks `ranked`.
+    """
     settings.require_no_backend("dates")
     if reason := _why_not(problem):
         raise Refusal(f"dates {reason}")
@@ -49,14 +64,29 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
 def is_worth_branching(problem: OverTimeAllocation) -> bool:
     """A guess at whether this solver is faster than `milp`.
 
-    It is not with scenarios, or with a row for each step that also holds other steps, such as
-    `funding-release`. Their prices suit one set of dates and say little about the next.
+    It is not where the prices of one set of dates say little about the next: with scenarios, with
+    running totals such as `funding-release`, or where most batches must be made up to size.
     """
     if _why_not(problem) or problem.scenarios:
         return False
     if has_only_a_budget(problem):
         return True
-    return is_quick_enough_to_check(problem) and not DateRows(problem).has_rows_across_steps
+    if not is_quick_enough_to_check(problem):
+        return False
+    rows = DateRows(problem)
+    return not (rows.has_rows_across_steps or _many_batches_bind(rows))
+
+
+def _many_batches_bind(rows: DateRows) -> bool:
+    """Whether, under the budget alone, most people would be treated in batches too small."""
+    problem, lattice = rows.problem, rows.problem.lattice
+    least = least_batches(problem)
+    if len(lattice.open_steps) <= _FEW_STEPS or not least.any():
+        return False
+    policy = find_price(lattice, budget_left(problem)).best.treat * 1.0
+    people = lattice.by_cell(policy * lattice.present(policy)).sum(axis=1)
+    has_dates_to_spare = max(rows.counts, default=0) * least.max() > people.sum() / 2
+    return bool(has_dates_to_spare and people[people < least].sum() > people.sum() / 2)
 
 
 def _why_not(problem: OverTimeAllocation) -> str:

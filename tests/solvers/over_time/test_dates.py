@@ -10,6 +10,7 @@ from forestall.models import (
     BetaPrior,
     Blackout,
     Chain,
+    FundingRelease,
     Group,
     MaxRounds,
     MinBatch,
@@ -204,6 +205,20 @@ def test_a_second_search_takes_in_rare_states_that_matter(monkeypatch):
 def test_check_has_it_as_a_witness():
     comparison = check(cohort(MaxRounds(2), horizon=6))
     assert comparison.agree and "dates" in [result.solver for result in comparison.results]
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ([SetupCost(0.001), StepCap(0.02)], True),
+        ([MinBatch(0.005)], True),
+        ([MinBatch(0.03)], False),
+        ([MaxRounds(5), FundingRelease(0.005)], False),
+        ([StepCap(0.02)], False),
+    ],
+)
+def test_when_auto_chooses_it(rules, expected):
+    assert solver.is_worth_branching(cohort(*rules, horizon=52)) is expected
 
 
 # Refusals
