@@ -84,7 +84,7 @@ class ColumnGeneration:
 
         It finishes early if it shows that no plan's objective beats the `cutoff`.
         """
-        run, fixed = copy(self), {self.problem.decision.rounds: rounds * 1.0}
+        run, fixed = copy(self), {self.problem.decision.rounds: rounds.astype(float)}
         run.master = Master(self.matrices, self._free, self.problem.lattice.parts, fixed)
         run.mix, run._dates, run._cutoff = None, dates, cutoff / self.matrices.unit
         return run

@@ -49,8 +49,8 @@ class Mix:
             shares.setdefault(policies, np.zeros(lattice.parts))[part] = weight
         treated = np.zeros((rows or lattice.treatments) * lattice.size)
         for policies, share in shares.items():
-            part = lattice.part[policies.entries % lattice.size]
-            treated[policies.entries] += share[part] * policies.people
+            parts = lattice.part[policies.entries % lattice.size]
+            treated[policies.entries] += share[parts] * policies.people
         return treated.reshape(-1, lattice.size)
 
 
@@ -85,9 +85,8 @@ class Master:
         lower = np.r_[np.where(self._is_equality, self._limits, -np.inf), np.ones(parts)]
         self._highs = Highs([], maximize=True, options=_OPTIONS)
         self._highs.add_rows(np.zeros((len(lower), 0)), lower, np.r_[self._limits, np.ones(parts)])
-        self._highs.add_columns(
-            self._free_cost, *self._free_bounds, self._padded(self._free_matrix)
-        )
+        least, most = self._free_bounds
+        self._highs.add_columns(self._free_cost, least, most, self._padded(self._free_matrix))
         self._fixed = len(self.free_columns)  # the columns that are not policies
         self._sources: list[tuple[Policies, int]] = []
         self._idle: Ints = np.zeros(0, np.intp)

@@ -1,9 +1,10 @@
 """The pricing problem: each part's best policy, and its column in the master program."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ....models.affine import Block
@@ -51,13 +52,13 @@ class Subproblem:
         self._decision = decision
 
         # A "feature" is one variable of one of the blocks. Each belongs to a single part.
-        columns = np.concatenate([np.r_[matrices.columns[block]] for block in blocks] or [[]])
-        units = np.concatenate([matrices.units[block] for block in blocks] or [[]])
+        columns = _joined(np.r_[matrices.columns[block]] for block in blocks)
+        units = _joined(matrices.units[block] for block in blocks)
         rows = sparse.vstack([matrices.matrix, matrices.objective], format="csc")
         effects = rows[:, columns.astype(np.intp)] @ sparse.diags_array(1 / units)
         self._effects = sparse.csr_array(effects.T)  # by feature and row
         self._ends = np.cumsum([block.size for block in blocks])[:-1]
-        parts = np.concatenate([decision.part_of(block) for block in self._own_blocks] or [[]])
+        parts = _joined(decision.part_of(block) for block in self._own_blocks)
         self._feature = np.arange(len(parts)).repeat(np.diff(self._effects.indptr))
         self._place = parts.astype(np.intp)[self._feature] * rows.shape[0] + self._effects.indices
 
@@ -87,10 +88,15 @@ class Subproblem:
 
     def _policies(self, values: Mapping[Block, Floats], people: Floats) -> Policies:
         """The policies that give the blocks these values, by treating these people."""
-        features = np.concatenate([values[block] for block in self._own_blocks] or [[]])
+        features = _joined(values[block] for block in self._own_blocks)
         shape = self._decision.lattice.parts, self._effects.shape[1]
         amounts = self._effects.data * features[self._feature]
         columns = np.bincount(self._place, amounts, shape[0] * shape[1]).reshape(shape)
         treated = people.ravel()
         entries = np.flatnonzero(treated > 0)
         return Policies(columns.astype(float, copy=False), self._entries[entries], treated[entries])
+
+
+def _joined(arrays: Iterable[ArrayLike]) -> Floats:
+    """The arrays end to end, even if there are none."""
+    return np.concatenate([np.zeros(0), *arrays])

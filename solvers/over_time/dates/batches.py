@@ -7,6 +7,8 @@ But then only the steps with too small a batch need deciding, and a linear progr
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
+from math import ceil
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -70,9 +72,9 @@ class BatchSearch(Search[Choices]):
         self._multipliers: dict[Choices, Multipliers] = {}
         self._by_columns: ByColumns | None = None
 
-    @property
-    def tree(self) -> OpenOrClosedTree:
-        return OpenOrClosedTree(dict(self._splits), dict(self._multipliers))
+    def tree(self, share: float = 1.0) -> OpenOrClosedTree:
+        branches = islice(self._splits.items(), ceil(share * len(self._splits)))
+        return OpenOrClosedTree(dict(branches), dict(self._multipliers))
 
     def _start(self) -> None:
         self._add((), np.inf)
@@ -117,7 +119,7 @@ class BatchSearch(Search[Choices]):
 
         def answer() -> Answer:
             values = relaxation.matrices.values(solution)
-            values[problem.decision.rounds] = is_open * 1.0
+            values[problem.decision.rounds] = is_open.astype(float)
             values[relaxation.formulation.share] *= is_open[relaxation.step_of_share]
             policy, disordered = read_policy(problem, relaxation.formulation, values)
             auxiliaries = {block.name: values[block] for block in problem.program.variables}
@@ -157,9 +159,11 @@ class Relaxation:
 
         lengths = [len(row.excess) for row in matrices.rows]
         is_equality = np.repeat([row.equality for row in matrices.rows], lengths)
+        lower, upper = np.hstack([matrices.bounds(block) for block in matrices.columns])
         self._highs = Highs(
             matrices.objective.toarray()[0],
-            *np.hstack([matrices.bounds(block) for block in matrices.columns]),
+            lower,
+            upper,
             matrix=matrices.matrix,
             row_lower=np.where(is_equality, matrices.limits, -np.inf),
             row_upper=matrices.limits,

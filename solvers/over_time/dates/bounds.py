@@ -9,7 +9,7 @@ Nobody can do better on dates that all must share. So V at the last of a node's 
 through its earlier ones, bounds every set in the node.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -42,15 +42,18 @@ class Node(NamedTuple):
 
 
 class Table:
-    """Vᵣ at one set of prices, for each r up to `depth`."""
+    """Vᵣ at one set of prices, for each r up to `depth`. It calls `each_step` as it is built."""
 
-    def __init__(self, jumps: Jumps, payoffs: Payoffs, depth: int) -> None:
+    def __init__(
+        self, jumps: Jumps, payoffs: Payoffs, depth: int, each_step: Callable[[], None]
+    ) -> None:
         self._jumps, self.depth = jumps, depth
         self._values: dict[int, Floats] = {}  # by step: a table of states by r − 1
         self._ahead: dict[int, Floats] = {}  # by step: states by r − 1 by next date
         lattice = jumps.lattice
         ahead = np.zeros((jumps.width(lattice.horizon), depth, 0))
         for step in reversed(lattice.open_steps):
+            each_step()
             values = np.zeros(ahead.shape[:2])
             values[-1, 1:] = _IMPOSSIBLE  # the calendar must find a step for each of its dates
             if ahead.size:
@@ -106,11 +109,16 @@ class Bounds:
         totals = np.vstack([np.zeros(len(self.pool)), treating + best_first.cumsum(axis=0)])
         return np.asarray(pool.bounds(totals.T).min(axis=0))
 
-    def of_children(self, node: Node) -> dict[int, float]:
-        """A bound for each next date that leaves enough steps for the rest."""
+    def of_children(
+        self, node: Node, each_step: Callable[[], None] = lambda: None
+    ) -> dict[int, float]:
+        """A bound for each next date that leaves enough steps for the rest.
+
+        `each_step` is called often during any long work, and may stop it by raising.
+        """
         last, pool = node.dates[-1] if node.dates else self.jumps.origin, self._priced
         dates = range(last + 1, self.jumps.lattice.horizon - node.remaining + 2)
-        tables = self._tables_of_depth(node.remaining)
+        tables = self._tables_of_depth(node.remaining, each_step)
         ahead = [table.ahead(last, node.remaining)[:, : len(dates)] for table in tables]
         totals = self._sweep_back(node.dates, pool.treating, pool.opening, np.stack(ahead, 1))
         return dict(zip(dates, pool.bounds(totals).min(axis=0).tolist(), strict=True))
@@ -158,11 +166,11 @@ class Bounds:
             values = jumps.expected(earlier, date, values)
         return np.asarray(values[0])
 
-    def _tables_of_depth(self, depth: int) -> list[Table]:
+    def _tables_of_depth(self, depth: int, each_step: Callable[[], None]) -> list[Table]:
         planned = max(depth, min(self._depth, 2 * depth + 4))
         for at, payoffs in enumerate(self._payoffs):
             if at == len(self._tables) or self._tables[at].depth < depth:
-                self._tables[at : at + 1] = [Table(self.jumps, payoffs, planned)]
+                self._tables[at : at + 1] = [Table(self.jumps, payoffs, planned, each_step)]
         return self._tables
 
 
@@ -180,7 +188,7 @@ class _Priced:
 
     def bounds(self, totals: Floats) -> Floats:
         """The bounds that go with totals by multipliers and case: −inf where it is infeasible."""
-        bounds = totals + self._constants
+        bounds: Floats = totals + self._constants
         bounds[~np.isfinite(bounds)] = np.inf  # prices that overflow prove nothing
         if self._disproofs:
             is_broken = bounds[self._disproofs] < -_CLEARLY_BROKEN * self._unit

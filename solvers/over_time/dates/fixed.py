@@ -128,7 +128,7 @@ class ByPriceSearch:
             policy = in_order_at_no_loss(lattice, lattice.as_policy(by_treatment))
         if policy is None:
             raise Refusal(OUT_OF_ORDER)
-        rounds = np.isin(np.arange(problem.horizon) + 1, dates) * 1.0
+        rounds = np.isin(np.arange(problem.horizon) + 1, dates).astype(float)
         auxiliaries = {problem.decision.rounds.name: rounds}
         for name, (excess, block) in self._fees.items():
             auxiliaries[name] = excess.value({self._rows.dates: rounds, block: np.zeros(1)})

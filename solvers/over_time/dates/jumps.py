@@ -99,7 +99,7 @@ class Jumps:
 
 def _entries(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
     """The row, the column and the value of each entry that is not 0."""
-    if sparse.issparse(matrix):
+    if not isinstance(matrix, np.ndarray):
         listed = matrix.tocoo()
         return listed.row, listed.col, listed.data
     row, column = matrix.nonzero()

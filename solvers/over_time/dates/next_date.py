@@ -1,5 +1,6 @@
 """The main search, which chooses the number of dates and then each date in turn."""
 
+from math import ceil
 from time import perf_counter
 
 import numpy as np
@@ -22,18 +23,23 @@ class NextDateSearch(Search[Node]):
     def __init__(self, bounds: Bounds, fixed: FixedDates, settings: Settings) -> None:
         super().__init__(bounds.rows.problem, settings)
         self._bounds, self._fixed = bounds, fixed
-        self._branches: set[Node] = set()
+        self._branches: list[Node] = []
         self._own: dict[Dates, Multipliers] = {}
         self._next_dive = 0
 
-    @property
-    def tree(self) -> NextDateTree:
-        return NextDateTree(tuple(self._bounds.pool), frozenset(self._branches), dict(self._own))
+    def tree(self, share: float = 1.0) -> NextDateTree:
+        branches = self._branches[: ceil(share * len(self._branches))]
+        return NextDateTree(tuple(self._bounds.pool), branches, dict(self._own))
 
     def _start(self) -> None:
         self._add_to_pool(self._fixed.first_multipliers())
         for count in self._bounds.rows.counts:
             self._add(Node(count), float(self._by_count[count]))
+        if any(self._bounds.rows.counts):  # acting at once is a plan to fall back on
+            at_once = self._fixed.solve((self._bounds.jumps.origin + 1,), self._cutoff)
+            self._offer(at_once)
+            if at_once.outcome == "interrupted":
+                raise Stop(at_once.outcome)
 
     def _explore(self, node: Node, bound: float) -> None:
         """Now and then it dives: it follows the best children to a plan and to fresh prices."""
@@ -57,8 +63,13 @@ class NextDateSearch(Search[Node]):
     def _split(self, node: Node) -> dict[int, float]:
         """The bounds of the children that may beat the best plan, by their last date."""
         began, cutoff = perf_counter(), self._cutoff
-        children = self._bounds.of_children(node)
-        self._branches.add(node)
+
+        def stop_if_late() -> None:
+            if self._settings.seconds_left <= self.seconds_to_recheck + perf_counter() - began:
+                raise Stop("time_limit")
+
+        children = self._bounds.of_children(node, stop_if_late)
+        self._branches.append(node)
         self.nodes += 1
         self.seconds_to_recheck += perf_counter() - began
         return {date: bound for date, bound in children.items() if bound > cutoff}

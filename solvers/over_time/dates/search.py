@@ -32,10 +32,9 @@ class Search(ABC, Generic[AnyNode]):
         self._open: list[tuple[float, AnyNode]] = []  # a heap of (−bound, node)
         self._bound_in_hand = np.inf  # of the node that is being worked on
 
-    @property
     @abstractmethod
-    def tree(self) -> Tree:
-        """The proof of `bound`."""
+    def tree(self, share: float = 1.0) -> Tree:
+        """The proof of `bound`, or a weaker one with only this share of its branches, the first."""
 
     @property
     def objective(self) -> float:

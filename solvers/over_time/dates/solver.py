@@ -25,9 +25,10 @@ from .search import Search
 MOST_STATES_TIMES_STEPS = 100_000_000  # one table of bounds then takes seconds
 
 _FEW_STEPS = 20  # up to here, no least batch makes the search long
+_MANY_STATES = 3_000  # past this, `milp` is slow too, and its early plans are far worse
 _LEAST_MASS = 1e-5  # of one step's treatments, for a state not to count as rare
 _CLOSE = 5e-7  # the gap that is not worth a second search
-_SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is not handed over
+_SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is cut down
 
 
 def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
@@ -56,9 +57,10 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
     )
     if settings.any_feasible and search.plans:
         return answer
+    share = 1.0
     if outcome == "interrupted" and search.seconds_to_recheck > _SECONDS_AFTER_CTRL_C:
-        return replace(answer, bound=search.bound)
-    return replace(answer, tree=search.tree)
+        share = _SECONDS_AFTER_CTRL_C / search.seconds_to_recheck
+    return replace(answer, tree=search.tree(share))
 
 
 def is_worth_branching(problem: OverTimeAllocation) -> bool:
@@ -81,9 +83,9 @@ def _many_batches_bind(rows: DateRows) -> bool:
     """Whether, under the budget alone, most people would be treated in batches too small."""
     problem, lattice = rows.problem, rows.problem.lattice
     least = least_batches(problem)
-    if len(lattice.open_steps) <= _FEW_STEPS or not least.any():
+    if len(lattice.open_steps) <= _FEW_STEPS or lattice.size > _MANY_STATES or not least.any():
         return False
-    policy = find_price(lattice, budget_left(problem)).best.treat * 1.0
+    policy = find_price(lattice, budget_left(problem)).best.treat.astype(float)
     people = lattice.by_cell(policy * lattice.present(policy)).sum(axis=1)
     has_dates_to_spare = max(rows.counts, default=0) * least.max() > people.sum() / 2
     return bool(has_dates_to_spare and people[people < least].sum() > people.sum() / 2)
@@ -124,7 +126,7 @@ def _search_batches(rows: DateRows, settings: Settings) -> tuple[Search[Any], Ou
     if outcome in ("time_limit", "interrupted") or (search.plans and settings.any_feasible):
         return search, outcome
     allowed = search.objective + _CLOSE * abs(search.objective) if search.plans else -np.inf
-    if outcome != "failed" and bound_of_tree(rows.problem, search.tree) <= allowed:
+    if outcome != "failed" and bound_of_tree(rows.problem, search.tree()) <= allowed:
         return search, outcome
     finer = BatchSearch(rows, settings, Submodel())
     finer.plans, finer.nodes = search.plans, search.nodes

@@ -253,7 +253,7 @@ LONG = [cohort(rule, horizon=26) for rule in (MaxRounds(5), SetupCost(2e-4), Min
 
 
 @pytest.mark.parametrize("problem", LONG)
-@pytest.mark.parametrize("seconds_after_ctrl_c", [0, 60])
+@pytest.mark.parametrize("seconds_after_ctrl_c", [1e-9, 60])
 def test_ctrl_c_keeps_the_best_plan_and_a_true_bound(problem, seconds_after_ctrl_c, monkeypatch):
     monkeypatch.setattr(solver, "_SECONDS_AFTER_CTRL_C", seconds_after_ctrl_c)
     seen = []
