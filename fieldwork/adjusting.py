@@ -24,6 +24,9 @@ from .locating import group_numbers, place_rows
 from .panel import Panel
 
 _UNLIKE = 0.5  # a gap in log-odds: 15% against 22.5%
+# A score allows for the cohort's mean marks already. In backtests, smaller gaps than this were real
+# differences in risk, and closing them lost reach. It is 15% against 38%.
+_FAR_APART = 1.25
 _SURE = 3.0  # standard errors that the gap must also pass
 _STRENGTH = 0.75  # the share of the gap that is closed
 _HIGH_RISK = 0.15  # about this share of the model's people are said to be at high risk
@@ -148,14 +151,17 @@ def _by_risk(
     scores = scoring.log_odds(model, panel, rows, panel.step[rows])
     gap = model.cuts[step - 1][cut] - np.quantile(scores, 1 - usual)
     slight = abs(gap) < _SLIGHT  # as when many share one score, just to one side of the cut
+    if unlike and not slight:
+        if abs(_logit(seen) - _logit(usual)) < _FAR_APART:
+            return words, {}
+        baseline = np.add(model.baseline, _STRENGTH * gap).tolist()
+        return words, {"population": replace(model, baseline=baseline)}
+
     signals = panel.signal[rows[panel.signal_seen[rows]]]
     rate = model.warning_rates[step - 1] if model.warning_rates else None
     if rate and len(signals) and _clearly_unlike(signals.mean(), rate, len(signals)):
-        words = f"{signals.mean():.0%} are warned at this step, where {rate:.0%} were expected"
-    elif slight or not unlike:
-        return None
-    baseline = np.add(model.baseline, _STRENGTH * gap).tolist()
-    return words, {} if slight else {"population": replace(model, baseline=baseline)}
+        return f"{signals.mean():.0%} are warned at this step, where {rate:.0%} were expected", {}
+    return None
 
 
 def _clearly_unlike(seen: float, usual: float, people: int) -> bool:

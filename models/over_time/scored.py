@@ -98,7 +98,6 @@ class ScoreModel(Population):
 
     kind: ClassVar[str] = "score"
     treats_in_rank_order: ClassVar[bool] = True  # a group's places go to its highest scores
-    is_estimated_by_state: ClassVar[bool] = True  # so re-planning is cautious about waiting
 
     terms: Sequence[Term] = field(repr=False)
     baseline: Sequence[float] = field(repr=False)
