@@ -12,6 +12,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -24,12 +25,11 @@ from forestall.models import BetaPrior, InputError, OverTimeTrial
 from forestall.models.arrays import Flags, Ints
 from forestall.models.ledger import LedgerEntry
 from forestall.solvers import solve
-from forestall.studies import frontier
 
-PEOPLE, CLASSES = 1_000, 40
+PEOPLE, CLASSES = 2_000, 40
 DESIGNED = OverTimeTrial(
-    prior=BetaPrior(1, 6), prior_step=1, horizon=5, size=PEOPLE, budget=200, efficacy=0.28,
-    utility_share=0.8,
+    prior=BetaPrior(0.1, 1.5), prior_step=1, horizon=5, size=PEOPLE, budget=150, efficacy=0.3,
+    utility_share=0.85,
 )  # fmt: skip
 
 
@@ -104,34 +104,41 @@ def run_term(
     return ledger, failed
 
 
-def study(name: str, trial: OverTimeTrial, world: World, efficacy: float, terms: int) -> None:
-    """Print one row of the table."""
-    rng, rows, refused = np.random.default_rng(list(name.encode())), [], 0
-    planner = TrialPlanner(trial, one_chance=bool(world(rng).classes))
-    for _ in range(terms):
-        cohort = world(rng)
-        ledger, failed = run_term(planner, cohort, efficacy, rng)
+class Study:
+    """One row of the table: a trial, the world that it is run in, and the true efficacy."""
+
+    def __init__(self, name: str, trial: OverTimeTrial, world: World, efficacy: float) -> None:
+        self.name, self.world, self.efficacy = name, world, efficacy
+        self.planner = TrialPlanner(trial, one_chance=bool(world(np.random.default_rng(0)).classes))
+
+    def term(self, number: int) -> tuple[float, ...] | None:
+        """The figures of the term with this number, or None if `estimate` refuses it."""
+        rng = np.random.default_rng([number, *self.name.encode()])
+        cohort = self.world(rng)
+        ledger, failed = run_term(self.planner, cohort, self.efficacy, rng)
         try:
             found = estimate(ledger, "y", outcomes={"id": np.arange(len(failed)), "y": failed})
         except InputError:
-            refused += 1
-            continue
+            return None
         truth = cohort.fails.sum() - failed.sum()
-        low, high = found.prevented_interval
-        least, most = found.efficacy_interval
+        (low, high), (least, most) = found.prevented_interval, found.efficacy_interval
         benefit = sum(entry.benefit for entry in ledger.enrolled if entry.had_treatment)
-        checks = low <= truth <= high, least <= efficacy <= most, found.p_value < 0.05
-        rows.append((truth, found.prevented - truth, *checks, benefit))
-    truth, error, covered, efficacy_covered, rejected, benefit = np.array(rows, float).T
-    promised = frontier(trial, 2).marks["this design"].power
-    print(
-        f"{name}: {len(rows)} terms, {refused} refused; prevented {truth.mean():.1f},"
-        f" bias {error.mean():+.2f} ± {error.std() / len(error) ** 0.5:.2f};"
-        f" coverage {covered.mean():.1%}, of the efficacy {efficacy_covered.mean():.1%};"
-        f" power {rejected.mean():.1%}, promised {promised:.1%};"
-        f" benefit kept {benefit.mean() / planner.design.problem.best_benefit:.1%}",
-        flush=True,
-    )
+        checks = low <= truth <= high, least <= self.efficacy <= most, found.p_value < 0.05
+        return truth, found.prevented - truth, *checks, benefit
+
+    def summary(self, terms: list[tuple[float, ...] | None]) -> str:
+        """The row, in words. What is promised holds only if the trial's model is right."""
+        rows, design = np.array([term for term in terms if term], float), self.planner.design
+        truth, error, covered, efficacy_covered, rejected, benefit = rows.T
+        promised = NormalDist().cdf(design.prevented / design.standard_error - 1.959964)
+        return (
+            f"{self.name}: {len(terms)} terms, {len(terms) - len(rows)} refused;"
+            f" prevented {truth.mean():.1f},"
+            f" bias {error.mean():+.2f} ± {error.std() / len(error) ** 0.5:.2f};"
+            f" coverage {covered.mean():.1%}, of the efficacy {efficacy_covered.mean():.1%};"
+            f" power {rejected.mean():.1%}, promised {promised:.1%};"
+            f" benefit kept {benefit.mean() / design.problem.best_benefit:.1%}"
+        )
 
 
 def real_histories(path: str, past: str, present: str) -> tuple[OverTimeTrial, World]:
@@ -150,12 +157,15 @@ def real_histories(path: str, past: str, present: str) -> tuple[OverTimeTrial, W
 
 def designs(args: argparse.Namespace) -> Iterator[tuple[str, OverTimeTrial, World, float]]:
     """Each row's name, trial, world and true efficacy."""
-    yield "right prior", DESIGNED, individuals(1, 6), 0.28
-    yield "no effect", DESIGNED, individuals(1, 6), 0.0
-    yield "keeping 90%", replace(DESIGNED, utility_share=0.9), individuals(1, 6), 0.28
-    yield "wrong prior, milder", DESIGNED, individuals(0.5, 8), 0.28
-    yield "wrong prior, harsher", DESIGNED, individuals(3, 8), 0.28
-    yield "classes", replace(DESIGNED, utility_share=0.7), individuals(1, 6, in_classes=True), 0.28
+    yield "right prior", DESIGNED, individuals(0.1, 1.5), 0.3
+    yield "no effect", DESIGNED, individuals(0.1, 1.5), 0.0
+    yield "wrong prior", DESIGNED, individuals(0.5, 6), 0.3
+    yield (
+        "classes",
+        replace(DESIGNED, utility_share=0.7),
+        individuals(0.1, 1.5, in_classes=True),
+        0.3,
+    )
     if args.records:
         yield "real histories", *real_histories(args.records, *args.cohorts), 0.4
 
@@ -190,7 +200,8 @@ def main() -> None:
         return
     for name, *design in designs(args):
         if args.only in name:
-            study(name, *design, args.terms)
+            study = Study(name, *design)
+            print(study.summary([study.term(number) for number in range(args.terms)]), flush=True)
 
 
 if __name__ == "__main__":

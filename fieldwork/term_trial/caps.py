@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...models.arrays import Flags, Floats, Ints
 from ...models.over_time_trial.program import TrialProgram
+from ...models.program import Row
 
 _ROUNDING = 1e-9  # of a limit
 
@@ -17,7 +18,8 @@ class Caps:
     """`per_treated` @ treated + `per_control` @ controls ≤ `room`, on one step's states.
 
     A cap is an entry of a hard constraint that enrolling more people can only strain, such as the
-    budget. No later step could mend it.
+    budget. No later step could mend it. The step's own floors are held in the same form, with
+    negative numbers.
 
     Attributes:
         owners: The constraint that each cap comes from.
@@ -34,39 +36,23 @@ class Caps:
     @classmethod
     def of(
         cls, rows: TrialProgram, step: int, variables: Mapping[str, Floats], scale: float
-    ) -> Self:
-        """The caps among some `rows`, in people, of whom `scale` make one unit of their size.
+    ) -> tuple[Self, Self]:
+        """The caps and the floors among some `rows`, for people of whom `scale` make one unit.
 
         The constraints' own `variables`, such as fees, keep the values that the plan gave them.
         """
-        decision, program = rows.decision, rows.program
-        layer = decision.lattice.layer(step)
-        mass = decision.lattice.mass[layer]
-        per_share = np.divide(1, mass, out=np.zeros(len(mass)), where=mass > 0)
-        owners, tables, rooms = list[str](), [np.zeros((2, 0, len(mass)))], [np.zeros(0)]
-        for row in program.rows:
-            if row.penalty is not None or row.defining:
-                continue
-            table, room = np.zeros((2, len(row.excess), len(mass))), -row.excess.constant
-            is_cap = np.ones(len(room), bool)
-            for block, matrix in row.excess.terms.items():
-                if block in program.variables:
-                    room = room - matrix @ variables[block.name]
-                    continue
-                is_cap &= (abs(matrix) if block in decision.remainders else -matrix).maximum(0).sum(
-                    1
-                ) == 0
-                if block in decision.tallies:
-                    today = matrix[:, decision.tally_index[0, layer]].toarray()
-                    table[0] += today * decision.tallies[block][0, layer]
-                else:
-                    table[int(block is decision.controls)] += matrix[:, layer].toarray() * per_share
-            is_cap &= table.any(axis=(0, 2))
-            owners += [row.owner] * int(is_cap.sum())
-            tables.append(table[:, is_cap])
-            rooms.append(room[is_cap] * scale)
-        per_treated, per_control = np.concatenate(tables, axis=1)
-        return cls(tuple(owners), per_treated, per_control, np.concatenate(rooms))
+        program = rows.program
+        hard = [row for row in program.rows if row.penalty is None and not row.defining]
+        tables, rooms, is_cap, is_floor = zip(
+            *(_at_one_step(row, rows, step, variables) for row in hard), strict=True
+        )
+        owners = np.repeat([row.owner for row in hard], [len(row.excess) for row in hard])
+        table, room = np.concatenate(tables, axis=1), np.concatenate(rooms) * scale
+        caps, floors = (
+            cls(tuple(owners[chosen]), table[0, chosen], table[1, chosen], room[chosen])
+            for chosen in (np.concatenate(is_cap), np.concatenate(is_floor))
+        )
+        return caps, floors
 
     def after(self, treated: Floats, controls: Floats, spare: str = "") -> Self:
         """The caps once these people are enrolled. Those that `spare` owns stay as they are."""
@@ -78,7 +64,40 @@ class Caps:
         taken = self.per_treated @ treated + self.per_control @ controls
         return bool((taken <= np.maximum(self.room, 0) + _ROUNDING * taken).all())
 
-    def strata(self, groups: Ints) -> Ints:
-        """Number the states, with one number for those of a group that count alike in every cap."""
-        columns = np.vstack([groups, self.per_treated, self.per_control])
+    def unmet(self, treated: Floats) -> Flags:
+        """As floors: those that need more than these people treated."""
+        return np.asarray(self.per_treated @ treated > self.room + _ROUNDING * np.abs(self.room))
+
+    def strata(self, kinds: Ints) -> Ints:
+        """Number the states, with one number for those of a kind that count alike in every cap."""
+        columns = np.vstack([kinds, self.per_treated, self.per_control])
         return np.asarray(np.unique(columns, axis=1, return_inverse=True)[1]).ravel()
+
+
+def _at_one_step(
+    row: Row, rows: TrialProgram, step: int, variables: Mapping[str, Floats]
+) -> tuple[Floats, Floats, Flags, Flags]:
+    """A row's coefficients by arm, entry and state; its room; and its caps and its floors."""
+    decision, layer = rows.decision, rows.lattice.layer(step)
+    mass = rows.lattice.mass[layer]
+    per_share = np.divide(1, mass, out=np.zeros(len(mass)), where=mass > 0)
+    table, room = np.zeros((2, len(row.excess), len(mass))), -row.excess.constant
+    can_fall, has_other_terms = np.zeros((2, len(room)), bool)
+    for block, matrix in row.excess.terms.items():
+        if block in rows.program.variables:
+            room = room - matrix @ variables[block.name]
+            continue
+        if block in decision.remainders:  # those left or failing, whom no count here fixes
+            columns = np.zeros(0, np.intp)
+            can_fall |= abs(matrix).sum(axis=1) > 0
+        elif block in decision.tallies:
+            columns = decision.tally_index[0, layer]
+            table[0] += matrix[:, columns].toarray() * decision.tallies[block][0, layer]
+        else:
+            columns = np.r_[layer]
+            table[int(block is decision.controls)] += matrix[:, columns].toarray() * per_share
+        can_fall |= (-matrix).maximum(0).sum(axis=1) > 0
+        has_other_terms |= abs(matrix) @ np.isin(np.arange(block.size), columns, invert=True) > 0
+    counts_now = table.any(axis=(0, 2))
+    only_treating_helps = (table[0] <= 0).all(axis=1) & ~table[1].any(axis=1)
+    return table, room, counts_now & ~can_fall, counts_now & only_treating_helps & ~has_other_terms

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...models.arrays import Flags, Floats, Ints
 from ..assignment.lottery import lottery
-from .caps import Caps
 from .planning import StepPlan
 
 _NEARLY = 1e-3  # of a person: a plan's 9.9999 is 10
@@ -39,7 +38,7 @@ def draw_people(
         gamma: The least chance of either arm.
         rng: The source of the draw.
     """
-    strata = plan.caps.strata(groups)
+    strata = plan.caps.strata(plan.floors.strata(groups))
     counts, chances = _whole_people(plan, strata, gamma)
     places = np.flatnonzero(_ahead_in_state(states) < counts[states])
     own = states[places]
@@ -101,20 +100,24 @@ def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, F
     planned = np.bincount(strata, plan.enrolled * plan.chances)
     one_state = np.eye(len(strata))[:, np.unique(strata, return_index=True)[1]]  # of each stratum
     counts = np.rint(plan.enrolled)
-    most = _most_treated(plan.caps, one_state, planned, np.bincount(strata, counts * plan.chances))
+    wanted = np.maximum(planned, np.bincount(strata, counts * plan.chances))
+    least, most = _range_treated(plan, one_state, planned, wanted)
 
-    # Rounding down must not lose a treatment that a floor may need.
-    least = np.minimum(np.floor(planned + _NEARLY), most)
-    for state in np.argsort(counts - plan.enrolled, kind="stable"):
+    # Rounding the people down must not lose a treatment that a floor needs.
+    for state in np.lexsort((-plan.gains, counts - plan.enrolled)):
         own = strata == strata[state]
-        is_short = counts[own] @ plan.chances[own] < least[strata[state]] - 1e-9
-        counts[state] += is_short and counts[state] < plan.enrolled[state]
+        missing = least[strata[state]] - counts[own] @ plan.chances[own]
+        more = np.ceil(max(missing - 1e-9, 0) / plan.chances[state])
+        counts[state] = min(counts[state] + more, plan.waiting[state])
 
     while True:
         expected = np.bincount(strata, counts * plan.chances)
-        shrink = np.divide(most, expected, out=np.ones(len(most)), where=expected > most)
-        chances = plan.chances * shrink[strata]
-        most_controls = np.bincount(strata, counts) - np.floor(expected * shrink + 1e-9)
+        factor = np.divide(
+            expected.clip(least, most), expected, np.ones(len(most)), where=expected > 0
+        )
+        chances = np.minimum(plan.chances * factor[strata], 1 - gamma)
+        fewest_treated = np.floor(np.bincount(strata, counts * chances) + 1e-9)
+        most_controls = np.bincount(strata, counts) - fewest_treated
         # People make way, lowest chance first, if they would be left with too small a chance or
         # are not needed to fill the places, or if the controls could pass a cap.
         spare = (expected[strata] - plan.chances >= most[strata]) | (chances < gamma * (1 - 1e-9))
@@ -125,15 +128,31 @@ def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, F
         counts[np.where(spare, chances, np.inf).argmin()] -= 1
 
 
-def _most_treated(caps: Caps, one_state: Floats, planned: Floats, expected: Floats) -> Floats:
-    """By stratum, the most who may be treated: the plan's number, rounded up where caps allow."""
-    most, nobody = np.floor(planned), np.zeros(len(one_state))
-    while not caps.allow(one_state @ most, nobody):  # only if the plan had to break a cap
-        is_over = caps.per_treated @ one_state @ most > np.maximum(caps.room, 0)
-        most[np.argmax(most * (caps.per_treated[is_over] @ one_state).any(axis=0))] -= 1
-    for stratum in np.argsort(most - planned, kind="stable"):
+def _range_treated(
+    plan: StepPlan, one_state: Floats, planned: Floats, wanted: Floats
+) -> tuple[Floats, Floats]:
+    """By stratum, the fewest and the most to treat.
+
+    Both start from the `planned` number, rounded down. The fewest is rounded up where a floor needs
+    it, and the most where more are `wanted`, as far as the caps allow.
+    """
+    caps, nobody = plan.caps, np.zeros(len(one_state))
+    least = np.floor(planned)
+    while not caps.allow(one_state @ least, nobody):  # only if the plan had to break a cap
+        is_over = caps.per_treated @ one_state @ least > np.maximum(caps.room, 0)
+        least[np.argmax(least * (caps.per_treated[is_over] @ one_state).any(axis=0))] -= 1
+    has_people = np.minimum(plan.waiting, 1) @ one_state > 0
+    nearest_first = np.argsort(least - planned, kind="stable")
+    for stratum in nearest_first:
+        more = least + (np.arange(len(least)) == stratum)
+        unmet = plan.floors.per_treated[plan.floors.unmet(one_state @ least)]
+        is_needed = has_people[stratum] and (unmet @ one_state[:, stratum]).any()
+        is_planned = planned[stratum] > more[stratum] - _NEARLY
+        if (is_needed or is_planned) and caps.allow(one_state @ more, nobody):
+            least = more
+    most = least
+    for stratum in nearest_first:
         more = most + (np.arange(len(most)) == stratum)
-        is_wanted = max(planned[stratum], expected[stratum]) > most[stratum] + _NEARLY
-        if is_wanted and caps.allow(one_state @ more, nobody):
+        if wanted[stratum] > most[stratum] + _NEARLY and caps.allow(one_state @ more, nobody):
             most = more
-    return most
+    return least, most

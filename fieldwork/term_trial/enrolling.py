@@ -117,8 +117,13 @@ def trial_roster(
         else:
             before = {e.cluster: (e.chance or 0.0, not e.in_control_arm) for e in past.enrolled}
             drawn = draw_clusters(plan, states, clusters, before, rng)
-        if plan.strained:
-            notes += ("a constraint can no longer be met, and is kept as nearly as it can be",)
+        treated = (
+            situation.by_state(line[drawn.places[drawn.treated]]) + situation.treated[0, layer]
+        )
+        if plan.strained or plan.floors.unmet(treated).any():
+            notes += (
+                "a constraint cannot be met by those waiting, and is kept as nearly as can be",
+            )
 
     entries = _entries(situation, design, line, drawn, clusters)
     listed = line[drawn.places[drawn.treated]]

@@ -129,7 +129,11 @@ class AmongTheTreated(Comparison):
     def _variance_inflation(
         self, values: Floats, residuals: Floats, predicted: Predictions
     ) -> float:
-        """The predictions were made before the term, so each arm first fits a line to them."""
+        """The predictions were made before the term, so each arm first fits a line to them.
+
+        The failures that were really prevented rest on how the treated would have fared without.
+        So they count with the variance of an untreated outcome, if that is the larger.
+        """
         fitted = []
         for arm in (~self.trial.treated, self.trial.treated):
             x, y = predicted.untreated, values[arm & self.seen]
@@ -137,7 +141,12 @@ class AmongTheTreated(Comparison):
             own = centred[arm & self.seen]
             slope = np.clip(own @ y / (own @ own), 0, 2) if np.ptp(own) > 1e-9 else 0.0
             fitted.append(y.mean() + slope * centred)
-        return super()._variance_inflation(values, residuals, Predictions(*fitted))
+        inflation = super()._variance_inflation
+        untreated, treated = fitted
+        return max(
+            inflation(values, residuals, Predictions(untreated, treated)),
+            inflation(values, residuals, Predictions(untreated, untreated)),
+        )
 
     def _unseen_bands(self) -> list[Band]:
         """People of whom nobody was treated are no part of the effect among the treated."""

@@ -22,7 +22,7 @@ from .caps import Caps
 # benefit may move from the design's by this factor. If it could move freely, a lucky term would
 # leave its budget unspent, and an unlucky one would draw next to no controls.
 _PRICE_RANGE = 1.2
-_GAP = 1e-5  # only one step is acted on, in whole people
+_GAP = 1e-4  # only one step is acted on, in whole people
 _URGENCY = 1e3  # breaking a constraint by its own size costs this many times the objective
 
 
@@ -31,15 +31,21 @@ class StepPlan:
     """What the best design for the rest of the term does at one step. Arrays go by its states.
 
     Attributes:
+        waiting: The people who can be enrolled.
+        gains: What treating one of them gains.
         enrolled: The people to enrol, in fractions.
-        chances: Their chance of treatment.
+        chances: Their chance of treatment, or a half where nobody is enrolled.
         caps: What the step may not pass, however the lottery falls.
+        floors: What it must reach.
         strained: Whether some constraint can no longer be met, and is kept as nearly as it can be.
     """
 
+    waiting: Floats
+    gains: Floats
     enrolled: Floats
     chances: Floats
     caps: Caps
+    floors: Caps
     strained: bool
 
 
@@ -91,9 +97,17 @@ class TrialPlanner:
             search = PriceSearch(rows, Settings(), _GAP)
             if (answer := search.answer(search.run())).decision is not None:
                 enrolment, chances = answer.decision[:, layer]
-                caps = Caps.of(strict, step, answer.auxiliaries, scale)
+                caps, floors = Caps.of(strict, step, answer.auxiliaries, scale)
                 caps = caps.after(treated[layer], np.zeros(len(waiting)), spare="budget")
-                return StepPlan(enrolment * waiting, chances, caps, strained)
+                return StepPlan(
+                    waiting=waiting,
+                    gains=lattice.gain[layer],
+                    enrolled=enrolment * waiting,
+                    chances=np.where(enrolment > 0, chances, 0.5),
+                    caps=caps,
+                    floors=floors,
+                    strained=strained,
+                )
         return None
 
     @cached_property

@@ -23,7 +23,11 @@ from .over_time.priors import Description
 from .over_time.random_fields import RandomFields
 from .over_time.random_rules import RandomRules
 
-_TOLERANCES = {"tol_feas": 1e-9, "tol_gap_abs": 1e-10, "tol_gap_rel": 1e-8}
+_TOLERANCES = {
+    "tol_feas": 1e-9,
+    "tol_gap_abs": 1e-10,
+    "tol_gap_rel": 1e-8,
+}
 
 
 class TrialCase:
@@ -50,6 +54,10 @@ class TrialCase:
         failing = (self._people * [history.risk for history in histories]) @ self._lineage
         prevented = -model.flows.amount("failures").sum(axis=0)[self._treated]
         g0, g1 = np.array([failing, failing - prevented]) / np.maximum(self._people, 1e-300)
+        # About the largest share of each history that is treated, and as many people.
+        spend = np.maximum(model.flows.spend.sum(axis=0)[self._treated], 1e-300)
+        self._scale = np.minimum((instance["budget"] or np.inf) / spend, 1)
+        self._unit = float(np.max(self._people * self._scale))
         self._a0, self._a1 = (np.maximum(self._people * g * (1 - g), 0) for g in (g0, g1))
 
     @cached_property
@@ -71,7 +79,7 @@ class TrialCase:
         """A difference in the objective that the two sides' tolerances can explain."""
         soft = (limit for limit in self._model.program.limits if limit.penalty)
         penalties = [(limit.penalty or 0) * np.abs(limit.excess).max() for limit in soft]
-        return 1e-8 * float(max([self._people.max(), *penalties]))
+        return 1e-8 * float(max([self._unit, *penalties]))
 
     def optimum(self) -> float | None:
         """The least variance, with penalties, or None if there is no design."""
@@ -81,14 +89,19 @@ class TrialCase:
 
         program, count = self._model.program, len(self._people)
         used = program.used
-        values = cp.Variable(used, bounds=[program.lower[:used], program.upper[:used]])
-        x, w, ratio = values[self._treated], cp.Variable(count, nonneg=True), cp.Variable(count)
+        free = cp.Variable(used - 1, bounds=[program.lower[1:used], program.upper[1:used]])
+        values = cp.hstack([1, free])
+        scaled = cp.Variable((3, count))
+        x, w, ratio = (cp.multiply(self._scale, row) for row in scaled)
         rows = [
             values[self._treated - 1] == 1 - self._lineage @ x,
             self._lineage @ (x + w) <= 1,
-            x >= self.gamma * (x + w),
-            w >= self.gamma * (x + w),
-            cp.SOC(ratio + w, cp.vstack([2 * x, ratio - w])),  # ratio ≥ x² / w
+            values[self._treated] == x,
+            scaled[0] >= self.gamma * (scaled[0] + scaled[1]),
+            scaled[1] >= self.gamma * (scaled[0] + scaled[1]),
+            # ratio ≥ x² / w, and it is bounded even where it costs nothing
+            cp.SOC(scaled[2] + scaled[1], cp.vstack([2 * scaled[0], scaled[2] - scaled[1]])),
+            self.gamma * scaled[2] <= scaled[0],
         ]
         if self.most_controls is not None:
             rows.append(self._people / self.most_controls @ w <= 1)
@@ -100,8 +113,7 @@ class TrialCase:
                 rows.append(excess <= 0)
             else:
                 objective += limit.penalty * size * cp.pos(excess)
-        unit = self._people.max()
-        cone = cp.Problem(cp.Minimize(objective / unit), rows)
+        cone = cp.Problem(cp.Minimize(objective / self._unit), rows)
         try:
             with warnings.catch_warnings(action="ignore"):  # the status says the same
                 cone.solve("CLARABEL", **_TOLERANCES)
@@ -109,7 +121,7 @@ class TrialCase:
             raise Undecided(str(error)) from error
         if cone.status not in (cp.OPTIMAL, cp.INFEASIBLE):
             raise Undecided(f"Clarabel ended with: {cone.status}.")
-        return float(cone.value) * unit if cone.status == cp.OPTIMAL else None
+        return float(cone.value) * self._unit if cone.status == cp.OPTIMAL else None
 
     def score(self, result: TrialDesign) -> Score:
         """Apply a design's fractions and chances to each history, and evaluate that."""

@@ -67,8 +67,8 @@ def trial_frontier(
     )
     try:
         trial = prepared(trial, settings)
-    except Unprepared as error:
-        return replace(study, message=str(error))
+    except Unprepared:
+        return replace(study, message=solve_with(trial, solver, settings).message)
     if not (trial.best_benefit or 0) > 0:
         return replace(study, message="no plan gains anything, so there is no effect to detect.")
 

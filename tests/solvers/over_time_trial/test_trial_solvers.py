@@ -126,11 +126,12 @@ def test_the_recheck_believes_no_solver():
 
 @SOLVERS
 def test_a_share_out_of_reach_names_the_most(solver):
-    design = solve(replace(SMALL, utility_share=0.999, gamma=0.1), solver)
+    trial = replace(SMALL, budget=0.3, gamma=0.1)
+    design = solve(replace(trial, utility_share=0.999), solver)
     assert (design.status, design.enrolment) == ("infeasible", None)
     most = float(design.message.split("the most is ")[1].split(". ")[0])
-    assert solve(replace(SMALL, utility_share=most, gamma=0.1)).status == "optimal"
-    assert solve(replace(SMALL, utility_share=most + 2e-4, gamma=0.1)).status == "infeasible"
+    assert solve(replace(trial, utility_share=most)).status == "optimal"
+    assert solve(replace(trial, utility_share=most + 2e-4)).status == "infeasible"
     assert design.conflict == ("budget", "utility")
 
 
