@@ -9,7 +9,6 @@ import numpy as np
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
-from ..columns import is_quick_enough_to_check
 from ..formulation import Submodel
 from ..pricing import find_price
 from ..scope import budget_left
@@ -26,6 +25,7 @@ MOST_STATES_TIMES_STEPS = 100_000_000  # one table of bounds then takes seconds
 
 _FEW_STEPS = 20  # up to here, no least batch makes the search long
 _MANY_STATES = 3_000  # past this, `milp` is slow too, and its early plans are far worse
+_MANY_ROWS = 400  # for each group; column generation is slow with more
 _LEAST_MASS = 1e-5  # of one step's treatments, for a state not to count as rare
 _CLOSE = 5e-7  # the gap that is not worth a second search
 _SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is cut down
@@ -73,9 +73,9 @@ def is_worth_branching(problem: OverTimeAllocation) -> bool:
         return False
     if has_only_a_budget(problem):
         return True
-    if not is_quick_enough_to_check(problem):
-        return False
     rows = DateRows(problem)
+    if sum(len(row.excess) for row in rows.rows) > _MANY_ROWS * problem.lattice.parts:
+        return False
     return not (rows.has_rows_across_steps or _many_batches_bind(rows))
 
 
