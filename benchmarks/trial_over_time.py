@@ -24,6 +24,7 @@ from forestall.instances import read_table
 from forestall.models import BetaPrior, InputError, OverTimeTrial
 from forestall.models.arrays import Flags, Ints
 from forestall.models.ledger import LedgerEntry
+from forestall.models.over_time.passes import compile_passes
 from forestall.solvers import solve
 
 PEOPLE, CLASSES = 2_000, 40
@@ -172,9 +173,11 @@ def designs(args: argparse.Namespace) -> Iterator[tuple[str, OverTimeTrial, Worl
 
 def time_solvers() -> None:
     """Print the CPU time of each solver at 365 steps, once its libraries are loaded."""
+    compile_passes()
+    solve(DESIGNED, "cvxpy")
     for prior, budget in ((BetaPrior(0.5, 20), 0.1), (BetaPrior(0.028, 0.35), 0.05)):
         seconds = {}
-        for solver, repeats in (("prices", 9), ("cvxpy", 2)):
+        for solver, repeats in (("prices", 9), ("cvxpy", 1)):
             times = []
             for _ in range(repeats):
                 began = time.process_time()

@@ -68,8 +68,7 @@ class Outcomes:
         """
         control_variance = variance_price * self.control_variance
         theta = if_treated - if_control - variance_price * self.treated_variance
-        odds = np.divide(
-            control_variance, control_variance + theta, out=np.ones(len(theta)), where=theta > 0
-        )
-        chance = np.clip(1 - np.sqrt(odds), *chances)
+        chance, worth_it = np.full(len(theta), chances[0]), np.flatnonzero(theta > 0)
+        a0 = control_variance[worth_it]
+        chance[worth_it] = np.clip(1 - np.sqrt(a0 / (a0 + theta[worth_it])), *chances)
         return chance, if_control + chance * (theta - control_variance * chance / (1 - chance))

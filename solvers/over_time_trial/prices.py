@@ -20,6 +20,8 @@ from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration
 from ..over_time.columns.subproblem import Policies, Subproblem
 from ..over_time.matrices import Matrices
 
+_SMOOTHING = 0.2  # a curved objective steadies the prices, so they need less than a plan's do
+
 
 def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
     """Any population and any affine constraints, in up to 20,000 rows."""
@@ -65,6 +67,7 @@ class PriceSearch(ColumnGeneration):
     def __init__(self, rows: TrialProgram, settings: Settings, gap: float | None = None) -> None:
         super().__init__(rows, _reporting_variance(settings))  # type: ignore[arg-type]
         self._gap = gap or max(self._gap, 1e-9)
+        self._smoothing = _SMOOTHING
 
     @property
     def arms(self) -> Arms:
@@ -81,6 +84,16 @@ class PriceSearch(ColumnGeneration):
 
     def _subproblem_on(self, kept: Flags | None) -> Subproblem:
         return _Enrolling(self.problem.decision, self.matrices, self._decided, kept)
+
+    def _take_in_rare_states(self) -> None:
+        """Only if they would move the bound, which one backward pass shows."""
+        subproblem = self.subproblem
+        if self.mix and self._best_prices is not None and isinstance(subproblem, _Enrolling):
+            charges = self.master.charges(self._best_prices)
+            if subproblem.missed(self.problem.decision, charges) <= self._allowed_gap(self.mix):
+                self._leaves_out_rare_states = False
+                return
+        super()._take_in_rare_states()
 
     def _is_a_total(self, block: Block) -> bool:
         return block is self.problem.decision.variance or super()._is_a_total(block)
@@ -108,6 +121,14 @@ class _Enrolling(Subproblem):
         enrolled = enrolment * lattice.present(enrolment)
         treated = enrolled * chances
         return self._enrolling(Arms(treated, enrolled - treated))
+
+    def missed(self, whole: TrialDecision, charges: Floats) -> float:
+        """How much better the best designs do at these `charges` with all the `whole` states."""
+        own = self._by_block(charges)
+        on_whole = {getattr(whole, block.name): charge for block, charge in own.items()}
+        with_all = whole.lattice.best_total(whole.enrolment_rewards(on_whole)[2])
+        reward = self._decision.enrolment_rewards(own, self._outcomes)[2]
+        return with_all - self._decision.lattice.best_total(reward)
 
     def following(self, treat: Flags | None) -> Policies:
         """The designs that enrol nobody, from which the search starts."""

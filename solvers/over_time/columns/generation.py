@@ -66,7 +66,7 @@ class ColumnGeneration:
         self._free = [block for block in self.matrices.columns if block not in self._decided]
         self.master = Master(self.matrices, self._free, problem.lattice.parts, {})
         self._dates: Flags | None = None
-        self._cutoff = -np.inf
+        self._cutoff, self._smoothing = -np.inf, _SMOOTHING
         is_large = problem.lattice.size > _LARGE
         self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
         kept = None
@@ -159,7 +159,7 @@ class ColumnGeneration:
         """
         allowed, tries = self._allowed_gap(mix), [mix.prices]
         if self._best_prices is not None:
-            tries.insert(0, _SMOOTHING * self._best_prices + (1 - _SMOOTHING) * mix.prices)
+            tries.insert(0, mix.prices + self._smoothing * (self._best_prices - mix.prices))
         for prices in tries:
             if self._bound - mix.objective <= allowed:
                 break

@@ -75,6 +75,7 @@ class Master:
         self.free_columns = np.r_[*(matrices.columns[block] for block in free), 0:0]
         self._parts, self._limits, self._constant = parts, matrices.limits, matrices.constant
         self._free_matrix = matrices.matrix[:, self.free_columns]
+        self._free_by_column = self._free_matrix.T
         self._free_cost = matrices.objective[:, self.free_columns].toarray()[0]
         bounds = {block: matrices.bounds(block) for block in free}
         bounds |= {b: np.tile(value / matrices.units[b], (2, 1)) for b, value in fixed.items()}
@@ -124,7 +125,7 @@ class Master:
 
     def bound(self, best: Policies, prices: Floats) -> float:
         """The Lagrangian bound at these prices, given the policies that are best at them."""
-        gain = -(self._free_matrix.T @ prices) + (0 if self.seeks_feasibility else self._free_cost)
+        gain = -(self._free_by_column @ prices) + (0 if self.seeks_feasibility else self._free_cost)
         end = np.where(gain > 0, self._free_bounds[1], self._free_bounds[0])
         counted = (gain != 0) & (np.isfinite(end) | (np.abs(gain) > 1e-8))  # else it is rounding
         total = (
