@@ -21,6 +21,8 @@ from .errors import InputError, unknown
 
 Labels = tuple[str, ...] | None
 
+_ROUNDING = 2e-15
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -90,8 +92,14 @@ class Affine:
         left = csr_array(matrix)
         if left.shape[1] != len(self):
             raise InputError(f"cannot combine {left.shape[1]} weights with {len(self)} entries.")
-        terms = {block: csr_array(left @ right) for block, right in self.terms.items()}
-        return Affine(terms, left @ self.constant, labels)
+        weights = abs(left)
+        terms = {
+            block: _net_terms(left @ right, weights @ abs(right))
+            if min(left.data.min(initial=0), right.data.min(initial=0)) < 0
+            else csr_array(left @ right)
+            for block, right in self.terms.items()
+        }
+        return Affine(terms, net(left @ self.constant, weights @ np.abs(self.constant)), labels)
 
     def labelled(self, labels: Iterable[object]) -> Affine:
         """The same entries, under the names that reports and exports will show."""
@@ -107,11 +115,12 @@ class Affine:
 
     def sum(self) -> Affine:
         """The total of the entries."""
-        terms = {
-            block: csr_array((m.data, m.indices, [0, m.nnz]), (1, block.size), copy=True)
-            for block, m in self.terms.items()
-        }
-        return Affine(terms, self.constant.sum(keepdims=True))
+        terms = {}
+        for block, matrix in self.terms.items():
+            columns, place = np.unique(matrix.indices, return_inverse=True)
+            totals = net(np.bincount(place, matrix.data), np.bincount(place, np.abs(matrix.data)))
+            terms[block] = csr_array((totals, columns, [0, len(columns)]), (1, block.size))
+        return Affine(terms, net(self.constant.sum(keepdims=True), np.abs(self.constant).sum()))
 
     def mean(self) -> Affine:
         """The average of the entries."""
@@ -163,8 +172,14 @@ class Affine:
         left, right = self._stretched(len(addend)), addend._stretched(len(self))
         terms = dict(left.terms)
         for block, matrix in right.terms.items():
-            terms[block] = terms[block] + matrix if block in terms else matrix
-        return Affine(terms, left.constant + right.constant, left.labels or right.labels)
+            own = terms.get(block)
+            terms[block] = (
+                matrix if own is None else _net_terms(own + matrix, abs(own) + abs(matrix))
+            )
+        constant = net(
+            left.constant + right.constant, np.abs(left.constant) + np.abs(right.constant)
+        )
+        return Affine(terms, constant, left.labels or right.labels)
 
     def __mul__(self, other: ArrayLike) -> Affine:
         given = as_vector(other)
@@ -266,6 +281,22 @@ def concatenate(parts: Iterable[Affine]) -> Affine:
 def pair_labels(labels: Labels, size: int) -> tuple[str, ...]:
     """ "a - b" for every two different entries, in the order of `Affine.differences`."""
     return tuple(f"{a} - {b}" for a, b in permutations(labels or range(1, size + 1), 2))
+
+
+def net(total: Any, gross: Any) -> Floats:
+    """A sum, with 0 where its parts cancel but for rounding. `gross` is the sum of their sizes.
+
+    Rows are scaled by their largest term, which would make such a residue count in full.
+    """
+    return np.where((np.abs(total) <= _ROUNDING * gross) & np.isfinite(total), 0.0, total)
+
+
+def _net_terms(total: Any, gross: Any) -> csr_array:
+    """`net`, for sparse matrices."""
+    smallest, largest = np.abs(total.data).min(initial=np.inf), gross.data.max(initial=0)
+    if smallest <= _ROUNDING * largest < np.inf:
+        total = total.multiply(abs(total) > _ROUNDING * gross)
+    return csr_array(total)
 
 
 def as_vector(value: object) -> Floats:

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .affine import Affine, Labels, Relation, as_vector, pair_labels
+from .affine import Affine, Labels, Relation, as_vector, net, pair_labels
+from .arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +28,16 @@ class Numbers(Affine):
         return Numbers({}, vector, labels if labels and len(labels) == len(vector) else None)
 
     def transform(self, matrix: Any, labels: Labels = None) -> Numbers:
-        return Numbers.holding(matrix @ self.constant, labels)
+        matrix = matrix if hasattr(matrix, "shape") else np.asarray(matrix, dtype=float)
+        return Numbers.holding(
+            net(matrix @ self.constant, abs(matrix) @ abs(self.constant)), labels
+        )
 
     def sum(self) -> Numbers:
-        return Numbers.holding(self.constant.sum())
+        return Numbers.holding(net(self.constant.sum(), abs(self.constant).sum()))
 
     def mean(self) -> Numbers:
-        return Numbers.holding(self.constant.mean())
+        return self.sum() / len(self)
 
     def diff(self) -> Numbers:
         return Numbers.holding(np.diff(self.constant), self.labels and self.labels[1:])
@@ -51,13 +55,13 @@ class Numbers(Affine):
         return Numbers.holding(self.constant[index], labels)
 
     def __add__(self, other: Affine | ArrayLike) -> Numbers:
-        return self._result(self.constant + _entries(other), other)
+        return self._sum(self.constant, _entries(other), other)
 
     def __sub__(self, other: Affine | ArrayLike) -> Numbers:
-        return self._result(self.constant - _entries(other), other)
+        return self._sum(self.constant, -_entries(other), other)
 
     def __rsub__(self, other: Affine | ArrayLike) -> Numbers:
-        return self._result(_entries(other) - self.constant, other)
+        return self._sum(_entries(other), -self.constant, other)
 
     def __mul__(self, other: ArrayLike) -> Numbers:
         return self._result(self.constant * _entries(other), other)
@@ -72,10 +76,10 @@ class Numbers(Affine):
         return Numbers.holding(-self.constant, self.labels)
 
     def __matmul__(self, weights: ArrayLike) -> Numbers:
-        return Numbers.holding(self.constant @ np.asarray(weights, dtype=float))
+        return self.__rmatmul__(np.transpose(weights))
 
     def __rmatmul__(self, weights: ArrayLike) -> Numbers:
-        return Numbers.holding(np.atleast_2d(np.asarray(weights, dtype=float)) @ self.constant)
+        return self.transform(np.atleast_2d(np.asarray(weights, dtype=float)))
 
     def __le__(self, other: Affine | ArrayLike) -> Relation:
         return Relation(self - other)
@@ -85,6 +89,9 @@ class Numbers(Affine):
 
     def __eq__(self, other: Affine | ArrayLike) -> Relation:  # type: ignore[override]
         return Relation(self - other, equality=True)
+
+    def _sum(self, first: Floats, second: Floats, other: object) -> Numbers:
+        return self._result(net(first + second, abs(first) + abs(second)), other)
 
     def _result(self, entries: ArrayLike, other: object) -> Numbers:
         own = self.labels if len(self) == np.size(entries) else None

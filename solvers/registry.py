@@ -17,6 +17,7 @@ from .over_time.dp import solve_dp
 from .over_time.enumeration import solve_enumeration
 from .over_time.milp import solve_full_milp, solve_milp
 from .over_time.search import solve_search
+from .over_time.whole.solver import solve_whole
 from .over_time_trial.certify import certify as certify_trial
 from .over_time_trial.cone import solve_cone
 from .over_time_trial.prices import solve_prices, why_out_of_reach
@@ -59,13 +60,14 @@ OVER_TIME = Family(
         "dp": solve_dp,
         "columns": solve_columns,
         "dates": solve_dates,
+        "whole": solve_whole,
         "enumeration": solve_enumeration,
         "milp": solve_milp,
         "milp-full": solve_full_milp,
         "search": solve_search,
     },
-    automatic=("dp", "columns", "dates", "milp"),
-    witnesses=("dp", "enumeration", "milp", "search", "columns", "dates"),
+    automatic=("dp", "columns", "dates", "whole", "milp"),
+    witnesses=("dp", "enumeration", "milp", "search", "columns", "dates", "whole"),
     certify=certify_plan,
     decision_fields=("policy", "present"),
     worth_trying={"columns": is_faster_than_milp, "dates": is_worth_branching},

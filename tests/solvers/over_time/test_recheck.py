@@ -158,3 +158,17 @@ def test_the_compiled_passes_give_the_same_digits(monkeypatch):
         plan = solve(replace(BASE, horizon=200, prior=BetaPrior(0.5, 20)))
         policies.append((plan.policy.tobytes(), plan.objective, plan.bound))
     assert policies[0] == policies[1]
+
+
+@pytest.mark.parametrize(
+    "nothing",
+    [
+        lambda x: 0.1 * 3 * x - 0.3 * x,
+        lambda x: np.concatenate([-x - [0.1, 0.2, 0.3, 0.7], x + [0.1, 0.2, 0.3, 0.7]]).sum(),  # noqa: RUF005
+        lambda x: (x - x.mean()) @ np.full(4, 1e9 / 3),
+        lambda x: np.array([0.1, 0.2, -0.3]) @ (x.sum() * np.ones(3)),
+    ],
+)
+def test_terms_that_cancel_but_for_rounding_constrain_nothing(nothing):
+    plan = solve(replace(BASE, constraints=[lambda view: nothing(view.spend) == 0]))
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(solve(BASE).objective))
