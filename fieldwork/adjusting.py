@@ -2,8 +2,8 @@
 
 When far more people are warned than the model expects, the warnings have usually changed their
 meaning, as after a harder assignment. Taken at face value, they promise too much and spend the
-budget too soon. So the model is moved most of the way toward the signs that are seen, and never
-made to expect more failures. docs/backtests.md has the evidence.
+budget too soon. So the model is moved most of the way toward the signs that are seen, and keeps
+about the failures that it expected. docs/backtests.md has the evidence.
 """
 
 from __future__ import annotations
@@ -150,10 +150,9 @@ def _by_risk(
 
     scores = scoring.log_odds(model, panel, rows, panel.step[rows])
     gap = model.cuts[step - 1][cut] - np.quantile(scores, 1 - usual)
-    slight = abs(gap) < _SLIGHT  # as when many share one score, just to one side of the cut
-    if unlike and not slight:
-        if abs(_logit(seen) - _logit(usual)) < _FAR_APART:
-            return words, {}
+    if abs(gap) < _SLIGHT:  # many share one score, just to one side of the cut
+        unlike = False
+    if unlike and abs(_logit(seen) - _logit(usual)) > _FAR_APART:
         baseline = np.add(model.baseline, _STRENGTH * gap).tolist()
         return words, {"population": replace(model, baseline=baseline)}
 
@@ -161,7 +160,7 @@ def _by_risk(
     rate = model.warning_rates[step - 1] if model.warning_rates else None
     if rate and len(signals) and _clearly_unlike(signals.mean(), rate, len(signals)):
         return f"{signals.mean():.0%} are warned at this step, where {rate:.0%} were expected", {}
-    return None
+    return (words, {}) if unlike else None
 
 
 def _clearly_unlike(seen: float, usual: float, people: int) -> bool:

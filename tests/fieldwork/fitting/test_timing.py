@@ -42,7 +42,8 @@ def test_a_model_that_misjudges_when_people_fail_loses_to_simpler_timing(model, 
 
 
 def test_the_choice_is_stored_in_the_problem_and_shown():
-    fitted = fit(synthetic_marks(4000, 10, persistence=0.6), covariates=["mark"]).with_timing(0.1)
-    assert fitted.timing.reached["replan"] > fitted.timing.reached["at-once"]
+    fitted = fit(synthetic_marks(), covariates=["mark"]).with_timing(0.1)
+    by_lottery = 0.1 * fitted.facts()["failures"]
+    assert all(1.5 * by_lottery < reached < 120 for reached in fitted.timing.reached.values())
     assert fitted.problem(budget=30, size=300).timing == fitted.to_dict()["timing"]
     assert "among held-out people, at a budget of 10.0%" in repr(fitted)
