@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_instance(parser)
     add = parser.add_argument
     add("--size", type=int, metavar="PEOPLE", help="of a cohort (default: the instance's, or 1000)")
-    add("--cohorts", type=int, metavar="N", help="(default: 1000, or a few under constraints)")
+    add("--cohorts", type=int, metavar="N", help="(default: 1000, or fewer under constraints)")
     add("--truth", metavar="INSTANCE", help="the real risks and signals, if the planner is wrong")
     add_caution(parser)
     options.add_seed(parser)

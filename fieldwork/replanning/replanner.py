@@ -14,7 +14,6 @@ import numpy as np
 from ...models import fields
 from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import Refusal
-from ...models.over_time.group import Group
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.progress import Progress
 from ...models.over_time.theorem import beyond_the_budget, outside_theorem
@@ -28,7 +27,7 @@ from .snapshot import Snapshot, cost_of
 from .waiting_list import SLIVER, WaitingList
 
 # Rates are estimated state by state, so the later states that look best are partly the lucky ones.
-# With rates or a fitted score, waiting must therefore promise this much more than acting now.
+# With rates, waiting must therefore promise this much more than acting now.
 CAUTION = 0.05
 
 
@@ -47,7 +46,7 @@ class Planner:
         whole: Whether people are whole, as by default. If not, ties are shared out in fractions of
             people. Under constraints they are always whole.
         caution: The share by which "replan" marks down the benefit of every later step. By default
-            0.05 with `rates` or a fitted score, and otherwise 0. It applies only to total utility.
+            0.05 with `rates`, and otherwise 0. It applies only to total utility.
         schedule: The money for each step, in the problem's units, to follow in place of `timing`.
 
     Raises:
@@ -67,7 +66,7 @@ class Planner:
             schedule = shared_schedule(self.problem) if self.schedule is None else self.schedule
             fields.settle(self, problem=weightiest, schedule=schedule)
         problem = self.problem
-        usual = CAUTION if any(map(_is_estimated_by_state, problem.all_groups)) else 0.0
+        usual = CAUTION if any(group.rates for group in problem.all_groups) else 0.0
         given = usual if self.caution is None else self.caution
         fields.settle(self, caution=fields.share("caution", given))
         if problem.objective != "total" and not self.looks_ahead:
@@ -238,7 +237,3 @@ class Planner:
                 today = np.atleast_2d(plan.treated)[:, rest.lattice.layer(step)]
                 treated[cohort] = np.round(today * self.scale)
         return treated
-
-
-def _is_estimated_by_state(group: Group) -> bool:
-    return group.rates is not None or getattr(group.population, "is_estimated_by_state", False)

@@ -15,7 +15,8 @@ from .waiting_list import WaitingList
 
 # Each gap is a share of the objective. A branch that promises no more than the gap is dropped.
 _FIRST_GAP, _FIRST_NODES = 1e-4, 20
-_LATER_GAP, _MOST_NODES = 1e-3, 80  # beyond the few for each group and treatment in one dive
+_LATER_GAP, _MOST_NODES = 1e-3, 80
+_NODES_FOR_EACH_SUM = 6  # further nodes, since one dive branches on every group and treatment
 _WHOLE = 1e-6  # of a person
 
 
@@ -46,7 +47,7 @@ def whole_treatments(program: StepProgram, line: WaitingList, waiting: Floats) -
     best, objective = None, -np.inf
     branches = [_Branch(np.inf, np.zeros(len(columns)), np.full(len(columns), np.inf))]
     is_diving = True
-    for node in range(_MOST_NODES + 6 * len(program.sums)):
+    for node in range(_MOST_NODES + _NODES_FOR_EACH_SUM * len(program.sums)):
         gap = _FIRST_GAP if node < _FIRST_NODES else _LATER_GAP
         to_beat = -np.inf if best is None else objective + gap * abs(objective) + SLACK
         branches = [branch for branch in branches if branch.bound > to_beat]
@@ -59,15 +60,16 @@ def whole_treatments(program: StepProgram, line: WaitingList, waiting: Floats) -
         if plan.values is None or plan.objective is None or plan.objective <= to_beat:
             continue
         people = plan.values[columns] * program.lot
-        if len(fractional := np.flatnonzero(np.abs(people - people.round()) > _WHOLE)) and (
-            fractional[0] < len(today) or not _can_end_whole(program, plan.values)
+        fractional = np.flatnonzero(np.abs(people - people.round()) > _WHOLE)
+        if (fractional < len(today)).any() or (
+            len(fractional) and not _can_end_whole(program, plan.values)
         ):
             branches += branch.split(plan.objective, people, fractional[0])
             is_diving = True
             continue
 
-        chosen = people[states].round().reshape(line.gains.shape)
-        counts = line.in_rank_order(waiting[None], chosen[None])[0] + 0.0
+        chosen = np.abs(people[states].round()).reshape(line.gains.shape)
+        counts = line.in_rank_order(waiting[None], chosen[None])[0]
         if (counts != chosen).any():
             least, most = branch.least.copy(), branch.most.copy()
             least[states] = most[states] = counts.ravel()
@@ -77,6 +79,7 @@ def whole_treatments(program: StepProgram, line: WaitingList, waiting: Floats) -
                 return None  # the order has a cost, which only the MILP can weigh
             if not _can_end_whole(program, plan.values):
                 return None
+        assert plan.values is not None and plan.objective is not None
         values = plan.values.copy()
         values[program.states_today] = counts / program.lot
         if plan.objective > objective and program.holds(values):

@@ -5,7 +5,7 @@ solve starts from the basis of the last.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -131,7 +131,8 @@ class StepProgram:
         adds to each.
         """
         own, decision = self._own, self._decision
-        per_person = {decision.treated: 1.0, decision.spend: decision.costs.ravel()}
+        costs = decision.costs.ravel()
+        per_person = {decision.treated: np.ones(len(costs)), decision.spend: costs}
         effect = sparse.csr_array((own.matrix.shape[0], len(self._cells)))
         is_other = np.ones(own.matrix.shape[1])
         for block in (block for block in per_person if block in own.columns):
@@ -168,7 +169,8 @@ class StepProgram:
         states, x = self._states, self._x
         z = x.max() + 1 + np.arange(len(states))
         own, cell = self._own.matrix.tocoo(), self._decision.tally_index[:, states]
-        entries, first = [(own.data, own.row, own.col)], own.shape[0]  # values, rows, columns
+        entries: list[tuple[Any, Any, Any]] = [(own.data, own.row, own.col)]
+        first = own.shape[0]
         for columns, units, per_person in self._totals:
             entries.append((1.0, first + np.arange(len(columns)), columns))
             entries.append((-per_person[:, states] * self.lot / units[cell], first + cell, x))

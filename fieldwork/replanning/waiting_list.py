@@ -78,7 +78,7 @@ class WaitingList:
         level = self._queue * (self._place.max() + 1) + self._place
         levels, level = np.unique(level, return_inverse=True)
         moved = np.abs(totals_by(level, (refilled - treated).sum(axis=1))) > 1e-7
-        out_of_order = totals_by(levels // (self._place.max() + 1), moved * 1.0) > 0
+        out_of_order = totals_by(levels // (self._place.max() + 1), moved.astype(float)) > 0
         return np.where(out_of_order[:, None, self._queue], refilled, treated)
 
     def rounded(self, wanted: Floats) -> Floats:

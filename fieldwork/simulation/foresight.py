@@ -24,7 +24,8 @@ def risk_decides_all(truth: OverTimeAllocation) -> bool:
     """Whether everyone has a hidden risk p, and it alone says what a treatment is worth."""
     return all(
         group.prior is not None
-        and all(isinstance(own.efficacy, float) for own in (group, *group.treatments))
+        and isinstance(group.efficacy, float)
+        and all(isinstance(treatment.efficacy, float) for treatment in group.treatments)
         for group in truth.all_groups
     )
 
@@ -87,7 +88,7 @@ class _RiskClasses:
         """Each class's expected cost and gain, for each step from `entry` and each treatment."""
         truth, group = self._truth, self._group
         assert isinstance(group.utility, Utility) and group.horizon is not None
-        efficacies = np.multiply(group.efficacy, [own.efficacy for own in group.treatments])  # type: ignore[arg-type]
+        efficacies = np.array(group.efficacy) * np.array([own.efficacy for own in group.treatments])
         costs, gains = [], []
         for step in range(entry, group.horizon + 1):
             surviving = np.exp((step - entry) * self._nodes.log_q)

@@ -105,13 +105,15 @@ def best_places(planner: Planner, one_round: bool = False) -> Floats | None:
     if plan is None:
         return None
     treated = np.array(plan.totals("step", "group", "treatment")["treated"])
-    return np.round(treated * planner.scale).reshape(plan.problem.treatment_costs.shape)
+    return np.reshape(np.round(treated * planner.scale), plan.problem.treatment_costs.shape)
 
 
 def scheduled_places(planner: Planner, plan: Plan) -> Floats:
-    """The places that a plan's spending buys. The change from each step is kept for the next."""
+    """The places that a plan's spending buys."""
     people = planned_schedule(plan) * planner.scale / planner.problem.treatment_costs
-    return np.diff(np.floor(people.cumsum(axis=0) + 1e-6), axis=0, prepend=0)
+    if planner.problem.rules:  # change that is kept for the next step could break a cap there
+        return np.asarray(np.floor(people + 1e-6))
+    return np.asarray(np.diff(np.floor(people.cumsum(axis=0) + 1e-6), axis=0, prepend=0))
 
 
 def equal_places(planner: Planner, entrants: Ints) -> Floats:
@@ -147,6 +149,6 @@ def by_lottery(planner: Planner, places: Floats, random: np.random.Generator) ->
         # Places that cannot be paid for are cut before the draw, so that ranks play no part.
         paid_for = line.within(planner.money_left(snapshot), line.fill(snapshot.waiting, today))
         today = totals_by(line.group, paid_for, today.shape[-1]).astype(np.intp)
-        return draw_lots(snapshot.waiting.astype(np.intp), line.group, today, random) * 1.0
+        return draw_lots(snapshot.waiting.astype(np.intp), line.group, today, random).astype(float)
 
     return treat

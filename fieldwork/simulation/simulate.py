@@ -1,7 +1,5 @@
 """`simulate`: how the policies fare on finite cohorts, under a hard budget."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,18 +15,14 @@ from ...solvers.solving import solve_with
 from ..replanning.adapting import expected_entrants, for_cohort
 from ..replanning.checks import in_shares, over_time
 from ..replanning.replanner import Planner
-from ..replanning.snapshot import Policy, Snapshot
-from . import policies
-from .foresight import LEAST_CLASSES, full_knowledge, risk_decides_all
+from .contest import contests_in, play
 from .report import Outcome, Simulation
-from .scoring import Scorer, objective_unit
+from .scoring import objective_unit
 from .truth import with_true_people
-from .world import World
 
 MOST_PEOPLE = 100_000_000
 MOST_COHORTS = 1_000_000
 MOST_DRAWS = 10**9  # cohorts times states
-_NUMBERS_AT_ONCE = 1_000_000  # that a batch of cohorts holds for each policy
 
 
 def simulate(
@@ -53,7 +47,7 @@ def simulate(
         plan: A result of `solve` for another problem, to follow as the policy `fixed_plan` until
             the money runs out. By default that policy follows this problem's own best plan.
         caution: The share by which re-planning marks down the benefit of later steps. By default
-            0.05 with `rates` or a fitted score, and otherwise 0.
+            0.05 with `rates`, and otherwise 0.
         seed: Fixes every random draw. By default 0.
 
     Returns:
@@ -86,8 +80,9 @@ def simulate(
     }
     if best.policy is None:
         count = _cohort_count(problem, cohorts, default=2)
-        nothing = {"bound": None, "promised": None, "outcomes": {}, "obstacle": best.message}
-        return Simulation(cohorts=count, **report, **nothing)  # type: ignore[arg-type]
+        return Simulation(
+            **report, cohorts=count, bound=None, promised=None, outcomes={}, obstacle=best.message
+        )
 
     schedule = best.spend if problem.scenarios else None
     planner = Planner(problem, scale, caution=caution, schedule=schedule)
@@ -95,10 +90,13 @@ def simulate(
     source = problem if truth is None else over_time("truth", truth)
     truths = _truths(planner, source, is_planners=truth is None)
     random = np.random.default_rng(seed)
-    contests = _contests(planner, truths, best, plan, entrants, random)
+    contests = contests_in(planner, truths, best, plan, entrants, random)
     drawn = _cohorts_in_each(source, count, random)
-    parts = list(_play(contests, drawn, entrants, random)) if contests else [{}]
+    parts = list(play(contests, drawn, entrants, random)) if contests else [{}]
     names = [name for name in parts[0] if all(name in part for part in parts)]
+    scenarios = [
+        own.name for own, n in zip(source.scenarios, drawn, strict=False) for _ in range(n)
+    ]
     unit = objective_unit(planner.problem, scale)
     bound = _bound(best, truths, source, is_planners=truth is None)
     return Simulation(
@@ -107,11 +105,7 @@ def simulate(
         bound=None if bound is None else bound * unit,
         promised=_promise(best if plan is None else plan) * unit,
         outcomes={name: Outcome.joined([part[name] for part in parts]) for name in names},
-        scenarios=tuple(
-            scenario.name
-            for scenario, own in zip(source.scenarios, drawn, strict=False)
-            for _ in range(own * bool(contests))
-        ),
+        scenarios=tuple(scenarios) if contests else (),
         obstacle=None if contests else "no plan treats whole people.",
     )
 
@@ -172,7 +166,7 @@ def _cohorts_in_each(source: OverTimeAllocation, count: int, random: np.random.G
     if not source.scenarios:
         return np.array([count])
     so_far = np.floor(_weights(source).cumsum()[:-1] * count + random.random())
-    return np.diff(so_far, prepend=0, append=count).astype(np.intp)
+    return np.asarray(np.diff(so_far, prepend=0, append=count), np.intp)
 
 
 def _bound(
@@ -191,100 +185,3 @@ def _promise(plan: Plan) -> float:
     if plan.problem.objective == "worst-share":
         return float(plan.totals()["benefit"][0])
     return plan.objective
-
-
-# Playing the policies
-
-
-@dataclass(frozen=True, eq=False)
-class _Contest:
-    """The policies, and one world in which they meet."""
-
-    planner: Planner
-    truth: OverTimeAllocation
-    world: World
-    policies: dict[str, Policy]
-
-
-def _contests(
-    planner: Planner,
-    truths: list[OverTimeAllocation],
-    best: Plan,
-    given: Plan | None,
-    entrants: Ints,
-    random: np.random.Generator,
-) -> list[_Contest]:
-    """One for each truth. Empty if the constraints allow no plan in whole people."""
-    places = None
-    if not planner.budget_only and (places := policies.best_places(planner)) is None:
-        return []
-    lottery = policies.equal_places(planner, entrants) if places is None else places
-    contests = []
-    for truth in truths:
-        acting, world = planner, World.of(truth.lattice, planner.problem.lattice)
-        if (
-            world is None
-        ):  # the planner cannot place these people, so only its schedule carries over
-            acting, world = replace(planner, problem=truth), World.of(truth.lattice, truth.lattice)
-            assert world is not None
-        if planner.schedule is None and acting is planner:
-            rivals = _with_own_model(planner, best, places, random)
-        else:
-            scheduled = policies.by_schedule(acting, policies.scheduled_places(acting, best))
-            rivals = {} if planner.schedule is None else {"replanned": acting.replan}
-            rivals["fixed_plan"] = scheduled
-        if given is not None:
-            rivals["fixed_plan"] = policies.given_plan(acting, given, random)
-        rivals["random"] = policies.by_lottery(acting, lottery, random)
-        contests.append(_Contest(acting, truth, world, rivals))
-    return contests
-
-
-def _with_own_model(
-    planner: Planner, best: Plan, places: Floats | None, random: np.random.Generator
-) -> dict[str, Policy]:
-    """The policies of a planner who can place each person in a state of its model."""
-    if places is None:
-        return {
-            "replanned": planner.replan,
-            "fixed_plan": policies.fixed_plan(planner, best, random),
-            "one_time": policies.all_at(planner, policies.best_single_step(planner)),
-        }
-    # Thresholds treat however many reach them, which no cap or floor would stand. Places do not.
-    rivals = {"replanned": planner.replan, "fixed_plan": policies.by_schedule(planner, places)}
-    if (once := policies.best_places(planner, one_round=True)) is not None:
-        rivals["one_time"] = policies.by_schedule(planner, once)
-    return rivals
-
-
-def _play(
-    contests: list[_Contest], drawn: Ints, entrants: Ints, random: np.random.Generator
-) -> Iterator[dict[str, Outcome]]:
-    """Every policy's outcome in each batch of cohorts, with `drawn[n]` cohorts in contest n."""
-    from tqdm import tqdm
-
-    steps = int(drawn.sum()) * len(entrants)
-    with tqdm(total=steps, desc="simulate", disable=None, leave=False, delay=1) as bar:
-        for contest, cohorts in zip(contests, drawn.tolist(), strict=True):
-            planner, truth, world = contest.planner, contest.truth, contest.world
-            batch = _batch_size(contest, entrants)
-            for done in range(0, cohorts, batch):
-                people = world.draw_entrants(entrants, min(batch, cohorts - done), random)
-                scorer = Scorer(planner, truth, world)
-                acting = list(contest.policies.values())
-                for played in world.play(acting, people, random, not planner.budget_only):
-                    scorer.add(played)
-                    bar.update(len(people))
-                outcomes = {name: scorer.outcome(at) for at, name in enumerate(contest.policies)}
-                if planner.budget_only and risk_decides_all(truth):
-                    budget = float(planner.money_left(Snapshot.at_start(np.zeros((1, 0))))[0])
-                    utility = full_knowledge(truth, world, people, budget, random)
-                    outcomes["full_knowledge"] = Outcome(utility)
-                yield outcomes
-
-
-def _batch_size(contest: _Contest, entrants: Ints) -> int:
-    for_one = max(contest.world.most_moves, 3 * LEAST_CLASSES * np.count_nonzero(entrants))
-    if not contest.planner.budget_only:  # every step is kept for the recheck
-        for_one = max(for_one, contest.world.lattice.gains.size)
-    return max(_NUMBERS_AT_ONCE // for_one, 1)

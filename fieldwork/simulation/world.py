@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -133,7 +134,7 @@ class World:
         targets, chances = self._moves_from(step)
         staying = staying[:, cohort, state]
         # Each line is cut where a policy's people end, and each stretch of it is drawn once.
-        stretches = np.diff(np.sort(staying, axis=0), axis=0, prepend=0)
+        stretches: Any = np.diff(np.sort(staying, axis=0), axis=0, prepend=0)
         drawn = random.multinomial(stretches, chances[state])
         for stretch in range(1, policies):
             drawn[stretch] += drawn[stretch - 1]
