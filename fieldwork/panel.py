@@ -131,7 +131,8 @@ class Panel:
     @cached_property
     def last_row(self) -> Ints:
         """By person, where their history ends in the sorted rows."""
-        return frozen(np.append(self.first_row[1:], len(self.person)) - 1)
+        next_first: Ints = np.append(self.first_row[1:], len(self.person))
+        return frozen(np.asarray(next_first - 1, np.intp))
 
     @cached_property
     def entry(self) -> Ints:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Ints
-from ...models.errors import InputError
+from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time_trial.problem import OverTimeTrial
 from ..fitting.fit import fit
 from ..fitting.report import Fit, group_horizons
 from ..fitting.signal_report import SignalFit
@@ -80,6 +81,8 @@ def backtest(
     constraints = fields.items("constraints", constraints)
     if isinstance(train, Fit | OverTimeAllocation) and (len(covariates) or score):
         raise InputError("train is fitted already, so leave out covariates and score.")
+    if isinstance(train, OverTimeTrial):
+        require(train, OverTimeAllocation, "a backtest", "Give it the trial's `allocation`.")
     paper = None
     if isinstance(train, OverTimeAllocation):
         if horizon not in (None, train.horizon):
