@@ -74,6 +74,7 @@ def run_term(
     for step in range(1, trial.horizon):
         layer, line = lattice.layer(step), np.flatnonzero(waiting & (cohort.states[step - 1] >= 0))
         line = rng.permutation(line)
+        line = line[np.argsort(-cohort.states[step - 1, line], kind="stable")]
         states = cohort.states[step - 1, line] - layer.start
         counts = np.bincount(states, minlength=layer.stop - layer.start).astype(float)
         if (plan := planner.plan(step, counts, *so_far)) is None:

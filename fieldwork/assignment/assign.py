@@ -11,6 +11,7 @@ from ...models.arrays import Floats, Ints
 from ...models.column import column_of
 from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time_trial.problem import OverTimeTrial
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
@@ -90,7 +91,7 @@ def assign(
         >>> int(assign(people, seed=1, cluster="home").treated.sum())
         2
     """
-    if isinstance(source, OverTimeAllocation):
+    if isinstance(source, OverTimeAllocation | OverTimeTrial):
         require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
     seed = fresh_seed() if seed is None else fields.whole("seed", seed)
     draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)

@@ -63,7 +63,7 @@ def estimate(
             `"hajek"` only weights.
         covariates: More columns for AIPW to adjust for. They must predate the draw.
         cluster: The column of classes, households or the like, within which outcomes may be
-            correlated. By default, the one that the draw recorded.
+            correlated. By default, the one that the draw recorded. A ledger's own always holds.
         take_up: A column that says who got the treatment, in either arm. It adds the effect on
             those who take up the offer.
         subgroups: A column of labels that predate the draw. It adds the effect in each subgroup,

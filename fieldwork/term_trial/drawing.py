@@ -97,7 +97,7 @@ def _ahead_in_state(states: Ints) -> Ints:
 
 def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, Floats]:
     """By state, how many to enrol and at what chance."""
-    planned = np.bincount(strata, plan.enrolled * plan.chances)
+    planned = np.bincount(strata, plan.enrolled * plan.chances).astype(float)
     one_state = np.eye(len(strata))[:, np.unique(strata, return_index=True)[1]]  # of each stratum
     counts = np.rint(plan.enrolled)
     wanted = np.maximum(planned, np.bincount(strata, counts * plan.chances))

@@ -173,7 +173,7 @@ def _controls_by_state(situation: Situation, past: Ledger) -> Floats:
     people = np.array([directory.find(entry.id, entry.group) for entry in controls], np.intp)
     drawn_at[people] = [entry.step or 0 for entry in controls]
     states = locate(situation.problem, panel, drawn_at).state[people] if controls else people
-    return np.bincount(states[states >= 0], minlength=situation.problem.lattice.size) + 0.0
+    return np.bincount(states[states >= 0], minlength=situation.problem.lattice.size).astype(float)
 
 
 def _entries(

@@ -6,7 +6,7 @@ draw, so re-planning does not bias the comparison.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,7 @@ from ..estimation.outcome_model import Predictions
 from ..estimation.overlap import Band
 from ..estimation.report import Interval
 from ..estimation.trial import Layout, Trial
-from .reading import CLUSTER, PREDICTION, TOOK_UP, enrolled_people
+from .reading import DRAWN_CLUSTER, PREDICTION, TOOK_UP, enrolled_people
 from .report import TermEstimate
 
 _SURELY_REVERSED = 4.0  # standard errors by which an outcome falls as the predicted risk rises
@@ -47,18 +47,17 @@ def estimate_terms(
     confidence: float,
 ) -> TermEstimate:
     """`estimate`, for ledgers. `adjust` says whether to subtract the recorded predictions."""
+    if any(entry.cluster for ledger in ledgers for entry in ledger.enrolled):
+        cluster = None  # the ledger's own record of it is read below
     numbers = [name for name in (outcome, take_up) if name is not None]
     traits = [name for name in (cluster, subgroups) if name is not None]
     if set(numbers) & set(traits):
         raise InputError("the outcome and take-up can be no cluster or subgroup.")
     people = enrolled_people(ledgers, outcomes, id, numbers, traits)
-    if any(people.texts(CLUSTER)):
-        if cluster not in (None, CLUSTER):
-            raise InputError("the ledger records the clusters that were drawn. Leave out cluster.")
-        if not all(people.texts(CLUSTER)):
-            pairs = zip(people.texts(CLUSTER), people.texts(ID), strict=True)
-            people = people.with_columns({CLUSTER: [own or f"id {id}" for own, id in pairs]})
-        cluster = CLUSTER
+    if any(drawn := people.texts(DRAWN_CLUSTER)):
+        # In a term that drew people one by one, each is a cluster of one.
+        clusters = [own or f"id {id}" for own, id in zip(drawn, people.texts(ID), strict=True)]
+        people, cluster = people.with_columns({"cluster": clusters}), "cluster"
     layout = Layout(
         outcome=outcome, treated=TREATED, probability=PROBABILITY, id=ID, cluster=cluster
     )
@@ -88,15 +87,15 @@ def estimate_terms(
     )
     low, high = found.interval
     efficacy, efficacy_interval = _efficacy(whole, predicted, confidence)
-    of_failures = {
+    of_failures: dict[str, Any] = {
         "prevented": -found.effect * found.treated,
         "prevented_interval": (-high * found.treated, -low * found.treated),
         "efficacy": efficacy,
         "efficacy_interval": efficacy_interval,
     }
     return TermEstimate(
-        **vars(found) | {"lottery": "at each step, as the ledger records"},
-        **(of_failures if is_failure else dict.fromkeys(of_failures)),  # type: ignore[arg-type]
+        **vars(replace(found, lottery="at each step, as the ledger records")),
+        **(of_failures if is_failure else dict.fromkeys(of_failures)),
         terms=len(ledgers),
     )
 
@@ -112,9 +111,9 @@ class AmongTheTreated(Comparison):
 
     def means(self, values: Floats, predicted: Predictions | None = None) -> tuple[float, float]:
         """The mean of `values` among the treated: had they gone without, and as it was."""
-        offsets = np.bincount(self._arm, self.weights * self._errors(values, predicted))
+        offsets: Any = np.bincount(self._arm, self.weights * self._errors(values, predicted))
         if predicted is not None:
-            offsets += (self.weights * self.trial.treated) @ predicted.untreated
+            offsets = offsets + (self.weights * self.trial.treated) @ predicted.untreated
         return float(offsets[0]), float(offsets[1])
 
     def mean_untreated(self, values: Floats, predicted: Predictions | None) -> Statistic:
@@ -170,8 +169,8 @@ def _check_outcomes_known(trial: Trial, outcome: str, missing: str) -> None:
     if missing == "refuse" and (gaps := np.isnan(trial.outcome)).any():
         raise InputError(
             f"{outcome!r} is missing for {gaps.sum():,} of the {len(gaps):,} people enrolled, such"
-            f" as id {trial.people.texts(ID)[gaps.argmax()]}. Controls need outcomes too. Fill it"
-            " in, or set missing to at-random to let similar people stand in for them."
+            f" as id {trial.people.texts(ID)[gaps.argmax()]}. Both arms must be followed to the"
+            " end. Fill it in, or set missing to at-random to let similar people stand in."
         )
 
 

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import InputError
+from ...models.fields import plain
 from ...models.ledger import Ledger
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ..assignment.ids import ID, rows_in
 from ..estimation.outcomes import with_outcomes
 
-PREDICTION, TOOK_UP, CLUSTER, TERM = "prediction", "took_up", "cluster", "term"
+PREDICTION, TOOK_UP, TERM = "prediction", "took up the offer", "term"
+DRAWN_CLUSTER = "drawn cluster"
 
 
 def ledgers_in(data: Any) -> list[Ledger]:
@@ -42,6 +44,9 @@ def enrolled_people(
         traits: Columns of labels. Each may be in the ledgers or in `outcomes`.
     """
     _check_terms_differ(ledgers)
+    for name in numbers:
+        if plain(name) in (TREATED, PROBABILITY, PREDICTION, TERM, "step"):
+            raise InputError(f"{name!r} has its own meaning for a ledger. Rename that column.")
     tables = _one_for_each(ledgers, outcomes)
     columns: dict[str, list[Any]] = {}
     for term, (ledger, table) in enumerate(zip(ledgers, tables, strict=True), 1):
@@ -55,11 +60,13 @@ def enrolled_people(
             raise InputError(
                 f"the ledger has no column {numbers[0]!r}. Give the table that has it as outcomes."
             )
-        own = {name: people.numbers(name, gaps=True) for name in (*numbers, PREDICTION)}
+        own: dict[str, Any] = {
+            name: people.numbers(name, gaps=True) for name in (*numbers, PREDICTION)
+        }
         own |= {name: people.numbers(name) for name in (TREATED, PROBABILITY, TOOK_UP)}
-        labels = {name: people.texts(name) for name in (*traits, CLUSTER)}
-        ids = [f"{id}{f' in term {term}' * (len(ledgers) > 1)}" for id in people.texts(key)]
-        for name, values in {**own, **labels, ID: ids}.items():
+        own |= {name: people.texts(name) for name in (*traits, DRAWN_CLUSTER)}
+        own[ID] = [f"{id}{f' in term {term}' * (len(ledgers) > 1)}" for id in people.texts(key)]
+        for name, values in own.items():
             columns.setdefault(name, []).extend(values)
     return Table.of(columns)
 
@@ -114,7 +121,7 @@ def _enrolled(ledger: Ledger, term: int | None, key: str) -> Table:
             TERM: [term or 1] * len(entries),
             "step": [entry.step for entry in entries],
             **({"group": [entry.group for entry in entries]} if entries[0].group else {}),
-            CLUSTER: [entry.cluster and entry.cluster + suffix for entry in entries],
+            DRAWN_CLUSTER: [entry.cluster and entry.cluster + suffix for entry in entries],
             TREATED: np.array([not entry.in_control_arm for entry in entries], np.intp),
             TOOK_UP: np.array([entry.had_treatment for entry in entries], np.intp),
             PROBABILITY: np.array([entry.chance for entry in entries], float),
@@ -124,7 +131,10 @@ def _enrolled(ledger: Ledger, term: int | None, key: str) -> Table:
 
 
 def _by_person(table: Table, key: str, numbers: Sequence[str]) -> Table:
-    """Records with a row for each step, as each person's first row, with 1 for any that has a 1."""
+    """Records with a row for each step, as each person's first row, with 1 for any that has a 1.
+
+    Someone else's 0 is known only if they were followed to their group's last step.
+    """
     first_row = rows_in(table, table, key)
     if "step" not in table or (first_row == np.arange(len(table))).all():
         return table
@@ -136,6 +146,11 @@ def _by_person(table: Table, key: str, numbers: Sequence[str]) -> Table:
         reason = "has two rows at one step. Give a table with one outcome for each person"
         raise table.fault(key, int(by_step[twice.argmax() + 1]), reason)
     starts = np.flatnonzero(np.r_[True, ~same_person])
+    last_rows = by_step[np.r_[starts[1:], len(by_step)] - 1]
+    group = table.groups("group")[0] if "group" in table else np.zeros(len(table), np.intp)
+    last_steps = np.zeros(group.max() + 1)
+    np.maximum.at(last_steps, group, step)
+    stopped_early = step[last_rows] < last_steps[group[last_rows]]
     ever = {}
     for name in numbers:
         values = table.numbers(name, gaps=True)
@@ -143,6 +158,6 @@ def _by_person(table: Table, key: str, numbers: Sequence[str]) -> Table:
             reason = "is not 1 or 0, so it needs a table with one row for each person"
             raise table.fault(name, int(other.argmax()), reason)
         highest = np.fmax.reduceat(values[by_step], starts)
-        last = values[by_step[np.r_[starts[1:], len(by_step)] - 1]]
-        ever[table.name_of(name)] = np.where(highest == 1, 1.0, last)  # a blank last row is unknown
+        is_unknown = stopped_early & (name == numbers[0]) | np.isnan(values[last_rows])
+        ever[table.name_of(name)] = np.where(is_unknown & (highest != 1), np.nan, highest)
     return table.take(by_step[starts]).with_columns(ever)

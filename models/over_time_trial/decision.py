@@ -75,7 +75,9 @@ class TrialDecision(Decision):
             states = np.flatnonzero(arms.controls > 0)
             enrolled = treated[states] + arms.controls[states]
             added = enrolled * outcomes.at(states).variance(treated[states] / enrolled)
-            values[self.variance] = np.bincount(lattice.part[states], added, lattice.parts) + 0.0
+            values[self.variance] = np.bincount(lattice.part[states], added, lattice.parts).astype(
+                float
+            )
         return values
 
     def as_design(self, arms: Arms) -> Floats:

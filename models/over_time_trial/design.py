@@ -47,7 +47,7 @@ class TrialDesign(Result):
     @cached_property
     def treated(self) -> Floats:
         """People treated in each state."""
-        return frozen(self.enrolled * np.asarray(self.chances))
+        return frozen(np.asarray(self.enrolled * np.asarray(self.chances), float))
 
     @cached_property
     def controls(self) -> Floats:

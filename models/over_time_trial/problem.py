@@ -283,8 +283,8 @@ class OverTimeTrial:
     @cached_property
     def _unconstrained(self) -> OverTimeAllocation:
         given = {name: getattr(self, name) for name in _shared_fields(self)}
-        efficacy = 1.0 if self.efficacy is None else self.efficacy
-        return OverTimeAllocation(**given | {"efficacy": efficacy, "constraints": ()})
+        given.update(efficacy=1.0 if self.efficacy is None else self.efficacy, constraints=())
+        return OverTimeAllocation(**given)
 
     @property
     def _benefit_rules(self) -> tuple[Constraint, ...]:

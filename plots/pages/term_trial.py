@@ -77,7 +77,10 @@ def _roster(result: TrialRoster) -> Page:
         " estimate still holds, but its precision and its cost may differ from the plan's.",
         "A place that is given up goes back to the budget for later steps.",
     ]
-    own = {"How people were chosen": method, "Assumptions": [Bullets(assumptions)]}
+    own: dict[str, list[Block]] = {
+        "How people were chosen": method,
+        "Assumptions": [Bullets(assumptions)],
+    }
     return replace(page, sections={**page.sections, **own})
 
 

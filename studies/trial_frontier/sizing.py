@@ -32,7 +32,9 @@ class Sizing:
         """The cohort that gives these `arms` the power asked for, before rounding up."""
         if arms is None or (prevented := self._prevented(arms)) <= 1e-50:
             return math.inf
-        test = _GivenEffect(**vars(self.analysis) | {"effect": prevented})
+        test = _GivenEffect(
+            effect=prevented, significance=self.analysis.significance, power=self.analysis.power
+        )
         return test.people_needed(self.trial, *self._variance_and_freedom(arms))  # type: ignore[arg-type]
 
     def point(self, arms: Arms) -> TrialPoint:
@@ -82,4 +84,6 @@ class Sizing:
         from scipy.special import stdtr, stdtrit
 
         degrees = people * freedom - 2
-        return float(stdtr(degrees, shift - stdtrit(degrees, level))) if degrees >= 1 else 0.0
+        return (
+            float(stdtr(degrees, shift - float(stdtrit(degrees, level)))) if degrees >= 1 else 0.0
+        )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork import Ledger, estimate, roster
+from forestall.fieldwork import Ledger, estimate, fit, roster
 from forestall.fieldwork.term_trial.drawing import draw_people
 from forestall.fieldwork.term_trial.planning import TrialPlanner
 from forestall.instances import read_ledger, save
@@ -167,16 +167,17 @@ def test_it_agrees_with_weighted_least_squares():
 def test_re_planned_terms_are_unbiased_and_covered_under_a_wrong_prior():
     """Whole terms through `roster`. The benchmark runs 2,000 of them, on a faster path."""
     errors, covered = [], 0
-    for seed in range(24):
+    for seed in range(20):
         panel, rng = records(seed, beta=7), np.random.default_rng(seed)
         ledger, listed = run_term(TRIAL, panel, seed)
-        saved = panel["id"].isin([id for id in listed if rng.random() < 0.7])
-        truth = panel["failed"][saved].sum()
-        found = estimate(ledger, "failed", outcomes=panel.assign(failed=panel["failed"] * ~saved))
+        ended = panel.groupby("id", as_index=False)["failed"].max()
+        saved = ended["id"].isin([id for id in listed if rng.random() < 0.7])
+        truth = ended["failed"][saved].sum()
+        found = estimate(ledger, "failed", outcomes=ended.assign(failed=ended["failed"] * ~saved))
         errors.append(found.prevented - truth)
         covered += found.prevented_interval[0] <= truth <= found.prevented_interval[1]
     assert abs(np.mean(errors)) < 3 * np.std(errors) / len(errors) ** 0.5
-    assert covered >= 20
+    assert covered >= 17
 
 
 def test_several_terms():
@@ -204,6 +205,10 @@ def test_take_up_is_read_from_the_ledger():
 
 def test_slips_in_the_outcomes():
     ledger, outcomes = drawn(np.random.default_rng(4), 900)
+    more = outcomes.assign(cluster=outcomes.index % 30, treated=1)
+    assert estimate(ledger, "y", outcomes=more, cluster="cluster").clusters == 30
+    with pytest.raises(InputError, match="Rename"):
+        estimate(ledger, "y", outcomes=more, take_up="treated")
     with pytest.raises(InputError, match="mark success"):
         estimate(ledger, "y", outcomes=outcomes.assign(y=1 - outcomes["y"]))
     with pytest.raises(InputError, match="such as id p0"):
@@ -212,6 +217,29 @@ def test_slips_in_the_outcomes():
     assert estimate(ledger, "y", outcomes=outcomes.assign(y=outcomes["y"] * 7)).prevented is None
     with pytest.raises(InputError, match="records no lottery"):
         estimate(Ledger().with_run(1, [LedgerEntry("offered", 1, "a")]), "y", outcomes=outcomes)
+
+
+def test_records_that_stop_at_the_treatment_are_no_outcomes():
+    panel = records(6)
+    ledger, _ = run_term(TRIAL, panel)
+    by_person = panel.groupby("id", as_index=False)["failed"].max()
+    whole = estimate(ledger, "failed", outcomes=panel.sample(frac=1, random_state=0))
+    assert whole.effect == estimate(ledger, "failed", outcomes=by_person).effect
+    cut = panel[~(panel["step"] > panel["id"].map(ledger.treated_at()))]
+    with pytest.raises(InputError, match="followed to the end"):
+        estimate(ledger, "failed", outcomes=cut)
+
+
+def test_fit_learns_from_the_controls():
+    """Treatment prevents every failure here, so only controls show the risk after a warning."""
+    panel = records(7, size=3000)
+    ledger, listed = run_term(replace(TRIAL, size=3000, budget=900, utility_share=0.9), panel)
+    after = panel.assign(failed=panel["failed"] * (~panel["id"].isin(listed)))
+    risks = [
+        fit(rows, ledger=record, bootstrap=0).problem(budget=0.1).lattice.risk[1]
+        for rows, record in ((panel, None), (after, ledger))
+    ]
+    assert risks[1] == pytest.approx(risks[0], abs=0.05) and risks[0] > 0.25
 
 
 def test_commands(cli, tmp_path, monkeypatch):
