@@ -20,7 +20,7 @@ from scipy.sparse import csr_array
 
 from ...models.arrays import Floats
 from ...models.targeting.people import dot
-from ...models.targeting.response import best_probability, derivatives
+from ...models.targeting.response import best_probability, derivatives, variance
 from ..interface import Outcome, Settings
 from .newton_system import NewtonSystem
 from .standard_form import StandardForm
@@ -50,8 +50,8 @@ def find_saddle(
     Everyone starts near the probability `first_p`.
     """
     program = _Program(form, lower, upper, first_p)
-    if (proof := program.broken_constant_rows()).any():
-        return Saddle("infeasible", program.start[: program.columns], proof)
+    if (broken := program.broken_constant_rows()).any():
+        return Saddle("infeasible", program.start[: program.columns], broken)
     path = _Path(program)
     best, least_error, idle = path.saddle("finished"), np.inf, 0
     for steps in count():
@@ -124,7 +124,7 @@ class _Program:
 
     def variances(self, p: Floats) -> Floats:
         """The variance columns at these probabilities."""
-        return self.a1 / p + self.a0 / (1 - p)
+        return variance(self.a0, self.a1, p)
 
 
 class _Path:
@@ -145,7 +145,7 @@ class _Path:
 
     @property
     def p(self) -> Floats:
-        return self.w[: self.program.people]
+        return np.asarray(self.w[: self.program.people])
 
     def saddle(self, outcome: Outcome) -> Saddle:
         """The current point, with no price on the rows that are clearly slack."""
@@ -198,7 +198,8 @@ class _Path:
         """Move towards a point of the central path with a smaller μ."""
         program, n = self.program, self.program.people
         x, y = np.split(self.w, [program.columns])
-        diagonal = np.bincount(self.bounded, self.pushes / self.distances, len(self.w))
+        barriers = self.pushes / self.distances
+        diagonal = np.asarray(np.bincount(self.bounded, barriers, len(self.w)), np.float64)
         diagonal[:n] += self.variance_weights * self.curvatures
         charges = np.abs(program.cost) + np.abs(y) @ program.linear_sizes
         self.system.factor(diagonal, self.slopes, charges / (np.abs(x) + 1e-2))

@@ -162,7 +162,7 @@ def _hard_rows_cost(
     """
     hard = [row for row in program.rows if row.penalty is None and row.name in answer.prices]
     prices = {row.name: answer.prices[row.name] for row in hard}
-    size = sum(np.abs(prices[row.name]) @ program.magnitude(row) for row in hard)
+    size = sum(dot(np.abs(prices[row.name]), program.magnitude(row)) for row in hard)
     return _Dual.at(program, prices, audit.values, start, with_objective=False).value / (size or 1)
 
 
