@@ -17,7 +17,7 @@ from .certify import certify, feasible_objective
 from .formulation import Submodel
 from .rounds import step_ceilings
 from .runs import Runner
-from .whole.planning import find_plan, why_not
+from .whole.planning import find_plan, is_worth_searching
 
 _LEAST_MASSES = (1e-4, 1e-7)  # tried first, where prices can tell whether they will do
 _SHARE_FOR_A_START = 0.3  # of the time limit, unless a first plan takes longer
@@ -65,7 +65,10 @@ def solve_milp_from(start: Answer, problem: OverTimeAllocation, settings: Settin
         bound = lowest if bound is None else min(bound, ceiling)
         settings.progress(best if best > -np.inf else None, bound)
 
-    answer = _on_promising_steps(Runner(problem, replace(settings, progress=progress), start))
+    try:
+        answer = _on_promising_steps(Runner(problem, replace(settings, progress=progress), start))
+    except KeyboardInterrupt:
+        return replace(start, outcome="interrupted")
     answer = replace(answer, nodes=(answer.nodes or 0) + (start.nodes or 0))
     if reached > feasible_objective(problem, answer) + _EXACT * problem.program.unit:
         answer = replace(answer, decision=start.decision, auxiliaries=start.auxiliaries, prices={})
@@ -83,7 +86,7 @@ def _rank_order_may_break_a_row(problem: OverTimeAllocation) -> bool:
     titles = problem.constraint_names
     rows = (row for row in problem.program.rows if row.owner in titles)
     reads_benefit = any(problem.decision.benefit in row.excess.terms for row in rows)
-    return problem.ranked and reads_benefit and not why_not(problem)
+    return problem.ranked and reads_benefit and is_worth_searching(problem)
 
 
 def solve_full_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:

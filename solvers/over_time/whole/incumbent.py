@@ -44,6 +44,12 @@ class Incumbent:
             return True
         return not self.may_be_beaten_by(self.bound)
 
+    @property
+    def gap(self) -> float:
+        """The best plan's shortfall as a share of the bound. Without both, it is infinite."""
+        shortfall = self.bound - self.objective
+        return shortfall / abs(self.bound) if np.isfinite(shortfall) and self.bound else np.inf
+
     def may_be_beaten_by(self, value: float) -> bool:
         """Whether a plan of this value would be better by more than the gap that is allowed."""
         if self.schedules is None or not np.isfinite(value):

@@ -1,7 +1,9 @@
-"""Local search under any rows: treat one person more or fewer at several steps at once.
+"""Local search under any rows.
 
-Each single move is followed exactly. A small program adds their effects and picks the best set
-that keeps the rows. Moves in one group interact a little, so its pick is then followed exactly too.
+A *move* treats one person more or fewer at a step, or shifts one treatment to another step. Each
+is followed exactly, and a small program picks the best set of them that keeps the rows. With one
+move in each group the effects add up exactly. At first a group may make many moves at once, which
+is quicker but only approximate.
 """
 
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ from .groups import GroupQueues
 from .incumbent import Incumbent
 from .rows import Rows, run
 
-_MOVES_IN_A_GROUP = (np.inf, 4, 2, 1)  # tried in turn. With one, nothing interacts.
+_MOST_SHIFTS = 900  # among all groups, in one program
 _OPTIONS = {"mip_max_nodes": 100, "mip_rel_gap": 1e-6}
 _LEAST_GAIN = 1e-9  # in the scaled objective, or the scaled amount by which rows are broken
 
@@ -44,11 +46,9 @@ class LocalSearch:
         """Search from these schedules, and offer each better plan to the `incumbent`."""
         current = self._evaluate(schedules)
         self._offer(current, incumbent)
-        for most_moves in _MOVES_IN_A_GROUP:
+        for is_exact in False, True:
             while not incumbent.is_enough:
-                candidate = self._move(current, most_moves)
-                if candidate.violation and not candidate.beats(current) and most_moves > 1:
-                    candidate = self._move(candidate, 1)  # to mend what the interactions broke
+                candidate = self._move(current, is_exact)
                 incumbent.nodes += 1
                 if not candidate.beats(current):
                     break
@@ -67,32 +67,39 @@ class LocalSearch:
         _, objective, violation = self._choose(base, nothing, np.zeros(1, np.intp), 0)
         return _Candidate(schedules, objective, violation)
 
-    def _move(self, start: _Candidate, most_moves: float) -> _Candidate:
-        """The best set of moves, with at most this many in each group."""
+    def _move(self, start: _Candidate, is_exact: bool) -> _Candidate:
+        """The result of the best moves: one in each group if `is_exact`, and else any number."""
         base = self._in_rows(start.schedules)
         if base is None:
             return start
         steps, groups = start.schedules.shape
-        changes = np.vstack([np.eye(steps, dtype=np.intp), -np.eye(steps, dtype=np.intp)])
-        effects, moves = [], []
+        singles = np.vstack([np.eye(steps, dtype=np.intp), -np.eye(steps, dtype=np.intp)])
+        effects, changes = [], []
         for number, group in enumerate(self._groups):
             own = start.schedules[:, number]
-            gained = group.benefits(own + changes) - group.benefits(own[None])
-            possible = np.flatnonzero(~np.isnan(gained).any(axis=1))
+            moves = np.vstack([singles, self._shifts(own)]) if is_exact else singles
+            gained = group.benefits(own + moves) - group.benefits(own[None])
+            is_possible = ~np.isnan(gained).any(axis=1)
             cells = slice(number, None, groups)
-            effect = self._rows.people[:, cells] @ changes[possible].T
-            effect += self._rows.benefit[:, cells] @ gained[possible].T
+            effect = self._rows.people[:, cells] @ moves[is_possible].T
+            effect += self._rows.benefit[:, cells] @ gained[is_possible].T
             effects.append(sparse.csc_array(effect))
-            moves += [(number, move) for move in possible]
-        if not moves:
+            changes.append(moves[is_possible])
+        group_of = np.arange(groups).repeat([len(own) for own in changes])
+        if not len(group_of):
             return start
-        group_of, change_of = np.array(moves).T
-        chosen = self._choose(base, sparse.hstack(effects), group_of, most_moves)[0]
-        if not len(chosen):
-            return start
+        chosen = self._choose(base, sparse.hstack(effects), group_of, 1 if is_exact else np.inf)[0]
         schedules = start.schedules.copy()
-        np.add.at(schedules.T, group_of[chosen], changes[change_of[chosen]])
-        return self._evaluate(schedules)
+        np.add.at(schedules.T, group_of[chosen], np.vstack(changes)[chosen])
+        return self._evaluate(schedules) if len(chosen) else start
+
+    def _shifts(self, schedule: Ints) -> Ints:
+        """Changes that shift one treatment to another step, the nearest steps first."""
+        steps = np.arange(len(schedule))
+        source, target = np.nonzero((schedule[:, None] > 0) & (steps[:, None] != steps))
+        nearest = np.argsort(np.abs(source - target), kind="stable")
+        chosen = nearest[: _MOST_SHIFTS // len(self._groups)]
+        return (steps == target[chosen, None]) * 1 - (steps == source[chosen, None])
 
     def _in_rows(self, schedules: Ints) -> Floats | None:
         """What these schedules add to each row, or None if they treat more than are there."""

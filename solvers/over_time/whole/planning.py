@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....models.arrays import Floats, Ints
+from ....models.errors import Refusal
 from ....models.over_time.constraints import WholeTreatments
 from ....models.over_time.lattice import Lattice
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import Status
 from ...interface import Answer, Outcome, Settings
 from ..certify import certify
-from ..columns import solve_columns
-from ..dates.solver import solve_dates
+from ..columns import is_quick_enough_to_check, solve_columns
+from ..dates.solver import is_worth_branching, solve_dates
 from ..scope import budget_left
 from .groups import SLIVER, GroupQueues
 from .incumbent import Incumbent
@@ -18,6 +19,7 @@ from .moves import LocalSearch
 from .rows import Rows
 from .totals import Cover, search_totals
 
+_FEW_GROUPS = 8  # with more, local search has a good plan long before the exact search does
 _MOST_IN_A_BEAM = 20_000  # people treated in one group. Past it, rounding loses next to nothing.
 
 
@@ -39,6 +41,15 @@ def why_not(problem: OverTimeAllocation) -> str:
             elif block not in program.variables and block not in decision.tallies:
                 obstacles.append(f"{owner!r}, which reads single states, or who is left or fails")
     return f"cannot honour {obstacles[0]}. Use milp." if obstacles else ""
+
+
+def is_worth_searching(problem: OverTimeAllocation) -> bool:
+    """Whether the method takes the problem, and its relaxation is likely to be solved quickly."""
+    if why_not(problem):
+        return False
+    relaxed = _relaxed(problem)
+    is_quick = is_worth_branching if relaxed.program.has_integers else is_quick_enough_to_check
+    return is_quick(relaxed)
 
 
 def find_plan(
@@ -64,7 +75,7 @@ def find_plan(
 
 
 def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumbent) -> Outcome:
-    relaxed = problem.without(*_titles_of_whole_treatments(problem), "ranked")
+    relaxed = _relaxed(problem)
     people = _solve_relaxation(relaxed, settings, incumbent)
     if people is None:
         return "finished"
@@ -73,7 +84,11 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
     affordable = budget_left(problem) / problem.treatment_costs.min(axis=(0, 2)) + 1e-6
     most = np.minimum(affordable, [group.entrants for group in groups]).astype(int)
 
-    if rows.read_only_totals and most.max() <= _MOST_IN_A_BEAM:
+    local_search = LocalSearch(rows, groups, settings)
+    has_exact_search = rows.read_only_totals and most.max() <= _MOST_IN_A_BEAM
+    if not has_exact_search or len(groups) > _FEW_GROUPS:
+        local_search.improve(_rounded(people, groups), incumbent)
+    if has_exact_search and not incumbent.is_enough:
         by_group = zip(groups, most.tolist(), people.sum(axis=0), strict=True)
         covers = [Cover(group, limit, total, settings) for group, limit, total in by_group]
         try:
@@ -81,11 +96,15 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
             search_totals(rows, covers, incumbent, settings, is_exact)
         finally:
             incumbent.nodes += sum(cover.nodes for cover in covers)
-    if not incumbent.is_enough:
-        rounded_down = np.floor(people + SLIVER).astype(np.intp)
-        start = rounded_down if incumbent.schedules is None else incumbent.schedules
-        LocalSearch(rows, groups, settings).improve(start, incumbent)
+        if not incumbent.is_enough:
+            start = _rounded(people, groups) if incumbent.schedules is None else incumbent.schedules
+            local_search.improve(start, incumbent)
     return "finished"
+
+
+def _relaxed(problem: OverTimeAllocation) -> OverTimeAllocation:
+    """The problem with treatments that may be split, and given in any order."""
+    return problem.without(*_titles_of_whole_treatments(problem), "ranked")
 
 
 def _solve_relaxation(
@@ -93,10 +112,13 @@ def _solve_relaxation(
 ) -> Floats | None:
     """Bound the problem by fractional treatments. Returns their number by open step and group."""
     quiet = Settings(deadline=settings.deadline, any_feasible=settings.any_feasible)
-    if relaxed.program.has_integers:
-        answer = solve_dates(relaxed, quiet.with_share_of_time(0.5))
-    else:
-        answer = solve_columns(relaxed, quiet)
+    try:
+        if relaxed.program.has_integers:
+            answer = solve_dates(relaxed, quiet.with_share_of_time(0.5))
+        else:
+            answer = solve_columns(relaxed, quiet)
+    except Refusal:  # it is too large for them
+        return None
     plan = certify(relaxed, answer, "whole")
     incumbent.nodes += answer.nodes or 0
     if plan.status == Status.INFEASIBLE:
@@ -108,6 +130,15 @@ def _solve_relaxation(
     if plan.policy is None or plan.present is None:
         return None
     return relaxed.lattice.by_cell(plan.policy * plan.present)[relaxed.lattice.first_step - 1 :]
+
+
+def _rounded(people: Floats, groups: list[GroupQueues]) -> Ints:
+    """Round each group's running total. Where too few people are there for that, round down."""
+    schedules = np.diff(people.cumsum(axis=0).round(), axis=0, prepend=0).astype(np.intp)
+    for number, group in enumerate(groups):
+        if np.isnan(group.benefits(schedules[None, :, number])).any():
+            schedules[:, number] = people[:, number] + SLIVER
+    return schedules
 
 
 def _titles_of_whole_treatments(problem: OverTimeAllocation) -> list[str]:

@@ -1,9 +1,11 @@
 """The solver: the search over schedules, then `milp` if a gap is left, and then prices."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from ....models.arrays import Floats
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Settings
@@ -13,6 +15,8 @@ from ..milp import solve_milp_from
 from ..runs import SECONDS_TO_CLEAN_UP
 from .planning import find_plan, why_not
 
+_LEAST_MASS = 1e-7  # of one step's treatments. Rarer states are left out when prices are found.
+
 
 def solve_whole(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Whole treatments, beside affine rows on spending, people treated, benefit and rounds."""
@@ -20,23 +24,28 @@ def solve_whole(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if reason := why_not(problem):
         raise Refusal(f"whole {reason}")
     answer, is_enough = find_plan(problem, settings)
-    if not is_enough and answer.outcome != "interrupted":
+    is_final = is_enough or (answer.stopped_early and answer.decision is not None)
+    if not is_final and answer.outcome != "interrupted":
         answer = solve_milp_from(answer, problem, settings)
-    if answer.decision is None or answer.prices or settings.any_feasible:
+    answer = replace(answer, integers_fixed=True)
+    if answer.prices or not answer.auxiliaries or settings.any_feasible:
         return answer
-    return _with_prices(problem, replace(answer, integers_fixed=True), settings)
+    seconds = 0.0 if answer.stopped_early else settings.seconds_left
+    try:
+        prices = _prices(problem, answer, max(seconds, SECONDS_TO_CLEAN_UP))
+    except KeyboardInterrupt:
+        return replace(answer, outcome="interrupted")
+    return replace(answer, prices=prices)
 
 
-def _with_prices(problem: OverTimeAllocation, answer: Answer, settings: Settings) -> Answer:
-    """Add the duals of the linear program in which the answer's integers are fixed."""
+def _prices(problem: OverTimeAllocation, answer: Answer, seconds: float) -> Mapping[str, Floats]:
+    """The duals of the linear program with the answer's integers fixed, if it is solved in time."""
     from ...highs import Highs
 
-    if not answer.auxiliaries:
-        return answer
     try:
-        matrices = Matrices(formulate(problem, Submodel()).program)
+        matrices = Matrices(formulate(problem, Submodel(least_mass=_LEAST_MASS)).program)
     except Refusal:  # too many states for one linear program
-        return answer
+        return {}
     lower, upper = np.hstack([matrices.bounds(block) for block in matrices.columns])
     for block, columns in matrices.columns.items():
         if block.integer:
@@ -46,9 +55,7 @@ def _with_prices(problem: OverTimeAllocation, answer: Answer, settings: Settings
     row_lower = np.where(is_equality, matrices.limits, -np.inf)
     cost = matrices.objective.toarray()[0]
     program = Highs(cost, lower, upper, matrices.matrix, row_lower, matrices.limits, maximize=True)
-    solution = program.run(max(settings.seconds_left, SECONDS_TO_CLEAN_UP))
+    solution = program.run(seconds)
     if solution.outcome == "interrupted":
-        return replace(answer, outcome="interrupted")
-    if solution.duals is None:
-        return answer
-    return replace(answer, prices=matrices.prices(solution.duals, problem.program.rows))
+        raise KeyboardInterrupt
+    return {} if solution.duals is None else matrices.prices(solution.duals, problem.program.rows)

@@ -20,7 +20,8 @@ from .rows import Rows, run
 _FIRST_WIDTH, _WIDENING = 256, 8
 _WIDTH_BEFORE_SPLITTING = 2048  # a region of many totals is split before it is searched more widely
 _MOST_NUMBERS = 20_000_000  # a beam's width times its steps or its states, which limits memory
-_MOST_ROUNDS = 400
+_MOST_ROUNDS, _ROUNDS_BETWEEN_PLANS = 400, 2
+_ROUGH_GAP, _LEAST_GAP = 5e-4, 1e-7  # between which the master program is solved
 _ALIKE = 1e-8  # of a group's largest gain; benefits that differ by less count as the same
 
 
@@ -60,7 +61,7 @@ class Cover:
 
     Attributes:
         regions: The regions.
-        prices: Prices around that of `centre`, which is the first.
+        prices: Prices around that of `centre`.
         tops: At each of `prices`, what benefit − price · total cannot exceed in any region.
         schedules: The schedules, by their total and benefit.
         nodes: How many nodes its beams have kept.
@@ -68,7 +69,7 @@ class Cover:
 
     def __init__(self, group: GroupQueues, most: int, centre: float, settings: Settings) -> None:
         self.group, self._most, self._centre, self._settings = group, most, centre, settings
-        self.prices = group.prices_around(group.price_at(centre))
+        self.prices = group.prices_around(self._price_for(0, most))
         self.tops = group.best_scores(self.prices)
         self.regions: list[Region] = []
         self.schedules: dict[tuple[int, float], Ints] = {}
@@ -84,7 +85,8 @@ class Cover:
         below = min(int(self._centre + 1e-6), self._most)
         for least, most in (0, below), (below + 1, self._most):
             if least <= most:
-                self._lower_the_top(Region(least, most, self.prices[0], self._bottom, np.inf))
+                price = self._price_for(least, most)
+                self._lower_the_top(Region(least, most, price, self._bottom, np.inf))
 
     def refine(self, point: Point) -> bool:
         """Search for a schedule that gains as much as this point. False if there is no need to."""
@@ -143,7 +145,7 @@ class Cover:
         self.regions.remove(region)
         for least, most in (region.least, total - 1), (total, total), (total + 1, region.most):
             if least <= most:
-                price = self.group.price_at(min(max(self._centre, least), most))
+                price = self._price_for(least, most)
                 # At the new price, the old top is highest at one of the two ends.
                 top = region.top + max((region.price - price) * end for end in (least, most))
                 part = Region(least, most, price, region.bottom, top)
@@ -152,6 +154,10 @@ class Cover:
                 else:
                     self.regions.append(part)
         return True
+
+    def _price_for(self, least: int, most: int) -> float:
+        """The price within these totals, nearest to the centre. It may jump at either end."""
+        return self.group.price_at(max(min(max(self._centre, least + 0.5), most - 0.5), 0.5))
 
     def _lower_the_top(self, region: Region) -> None:
         """Search a region more widely than before, and keep it unless it proves empty."""
@@ -195,42 +201,44 @@ def search_totals(
     """
     for cover in covers:
         cover.start()
-    next_plan = 0
-    for round_number in range(_MOST_ROUNDS):
-        if round_number == next_plan:
-            _combine_schedules(rows, covers, incumbent, settings)
-            next_plan = 2 * round_number + 2
+    _combine_schedules(rows, covers, incumbent, settings, _ROUGH_GAP)
+    is_rough = True
+    for round_number in range(1, _MOST_ROUNDS):
         if incumbent.is_enough:
             return
-        bound, points = _solve_master(rows, covers, [c.regions for c in covers], settings)
+        # While the gap is wide, a point that is nearly the best is as good a place to search.
+        gap = min(incumbent.gap / 4, _ROUGH_GAP) if is_rough else 0.0
+        bound, points = _solve_master(rows, covers, [c.regions for c in covers], settings, gap)
         if is_exact:
             incumbent.tighten(bound)
         if not points or not incumbent.may_be_beaten_by(bound):
             return
         picked = list(zip(covers, points, strict=True))
-        if sum(cover.refine(point) for cover, point in picked):
-            continue
-        _combine_schedules(rows, covers, incumbent, settings)
-        next_plan = 2 * round_number + 2
-        if incumbent.is_enough or not incumbent.may_be_beaten_by(bound):
-            return
-        if not sum(cover.approach(point) for cover, point in picked):
-            return
+        is_reached = sum(cover.refine(point) for cover, point in picked) == 0
+        if is_reached or round_number % _ROUNDS_BETWEEN_PLANS == 0:
+            _combine_schedules(rows, covers, incumbent, settings, gap)
+        if is_reached and incumbent.may_be_beaten_by(bound):
+            is_approaching = sum(cover.approach(point) for cover, point in picked) > 0
+            if not is_approaching and not is_rough:
+                return
+            if is_approaching:
+                _combine_schedules(rows, covers, incumbent, settings, gap)
+            is_rough = is_approaching
 
 
 def _combine_schedules(
-    rows: Rows, covers: list[Cover], incumbent: Incumbent, settings: Settings
+    rows: Rows, covers: list[Cover], incumbent: Incumbent, settings: Settings, gap: float
 ) -> None:
     """Offer the best plan that takes one known schedule for each group."""
     regions = [[Region(n, n, 0.0, gain, gain) for n, gain in cover.schedules] for cover in covers]
-    value, points = _solve_master(rows, covers, regions, settings)
+    value, points = _solve_master(rows, covers, regions, settings, gap / 5)
     if points and value > incumbent.objective:
         picked = zip(covers, points, strict=True)
         incumbent.offer(np.column_stack([c.schedules[p.total, p.region.top] for c, p in picked]))
 
 
 def _solve_master(
-    rows: Rows, covers: list[Cover], by_group: list[list[Region]], settings: Settings
+    rows: Rows, covers: list[Cover], by_group: list[list[Region]], settings: Settings, gap: float
 ) -> tuple[float, list[Point]]:
     """A bound on the plans with one point in each group's regions, and the best such points.
 
@@ -250,6 +258,7 @@ def _solve_master(
         sparse.hstack(effects),
         upper=np.r_[np.ones(count), span, np.maximum(top + price * span - bottom, 0) / gain],
         integer=np.repeat([True, True, False], count),
+        options={"mip_rel_gap": max(gap, _LEAST_GAP)},
     )
     program.add_rows(
         sparse.csr_array((np.ones(count), (group, np.arange(count))), (len(covers), count)), 1, 1
