@@ -62,7 +62,11 @@ class Formulation:
 
 
 def formulate(problem: OverTimeAllocation, submodel: Submodel) -> Formulation:
-    """The problem's rows, with the flows, tallies and rank binaries that give them meaning."""
+    """The problem's rows, with those that define its flows, tallies and rank order.
+
+    Raises:
+        Refusal: There are too many states, or a native constraint beside scenarios.
+    """
     program, decision, lattice = problem.program, problem.decision, problem.lattice
     if program.natives and problem.scenarios:
         raise Refusal(f"milp cannot honour {program.natives[0].title!r}, native, with scenarios.")

@@ -26,7 +26,7 @@ _CLOSE = 1e-7  # on a large lattice, the gap that is not worth a further solve
 
 
 def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Any constraints, on as little of the model as proves the answer."""
+    """Solve under any constraints, building no more of the model than the proof needs."""
     if settings.seconds_left < np.inf and _rank_order_may_break_a_row(problem):
         # The time may run out while HiGHS has only plans that are out of order.
         found = find_plan(problem, Settings(deadline=settings.deadline), _SHARE_FOR_A_START)[0]
@@ -36,8 +36,8 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
         return solve_milp_from(start, problem, settings)
     runner = Runner(problem, settings)
     if not problem.program.is_linear:
-        return _on_promising_steps(runner)
-    answer, plan = _linear(runner)
+        return _solve_on_promising_steps(runner)
+    answer, plan = _solve_linear(runner)
     if plan is not None and plan.status == Status.INACCURATE and plan.policy is not None:
         # Where constraints hold spending far below the budget, it is lost in the tolerances. A
         # smaller budget sets a finer scale, and the answer is rechecked against the true one.
@@ -46,7 +46,7 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
             rescaled = problem.with_changes(budget=smaller)
             if problem.scenario_optima is not None:
                 rescaled = rescaled.with_scenario_optima(problem.scenario_optima.tolist())
-            finer = replace(_linear(Runner(rescaled, settings))[0], bound=None)
+            finer = replace(_solve_linear(Runner(rescaled, settings))[0], bound=None)
             return finer if certify(problem, finer, "milp").status == Status.OPTIMAL else answer
     return answer
 
@@ -66,7 +66,9 @@ def solve_milp_from(start: Answer, problem: OverTimeAllocation, settings: Settin
         settings.progress(best if best > -np.inf else None, bound)
 
     try:
-        answer = _on_promising_steps(Runner(problem, replace(settings, progress=progress), start))
+        answer = _solve_on_promising_steps(
+            Runner(problem, replace(settings, progress=progress), start)
+        )
     except KeyboardInterrupt:
         return replace(start, outcome="interrupted")
     answer = replace(answer, nodes=(answer.nodes or 0) + (start.nodes or 0))
@@ -74,11 +76,8 @@ def solve_milp_from(start: Answer, problem: OverTimeAllocation, settings: Settin
         answer = replace(answer, decision=start.decision, auxiliaries=start.auxiliaries, prices={})
         if answer.outcome == "infeasible":  # which the plan refutes
             answer = replace(answer, outcome="failed", bound=None)
-    return (
-        answer
-        if answer.bound is not None and answer.bound < ceiling
-        else replace(answer, bound=lowest)
-    )
+    bounds = [bound for bound in (answer.bound, lowest) if bound is not None]
+    return replace(answer, bound=min(bounds, default=None))
 
 
 def _rank_order_may_break_a_row(problem: OverTimeAllocation) -> bool:
@@ -90,7 +89,7 @@ def _rank_order_may_break_a_row(problem: OverTimeAllocation) -> bool:
 
 
 def solve_full_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Any constraints, with a rank binary on every state."""
+    """Solve under any constraints, with a rank binary on every state from the start."""
     return Runner(problem, settings).solve(whole_model(problem))
 
 
@@ -100,7 +99,7 @@ def whole_model(problem: OverTimeAllocation) -> Submodel:
     return Submodel(ranked_queues=frozenset(range(queues)))
 
 
-def _linear(runner: Runner) -> tuple[Answer, Plan | None]:
+def _solve_linear(runner: Runner) -> tuple[Answer, Plan | None]:
     """Take in rarer states until the prices show that the rest do not matter.
 
     Returns the answer, and its recheck unless the solve stopped early.
@@ -140,8 +139,11 @@ def solve_in_order(runner: Runner, submodel: Submodel) -> Answer:
     return answer
 
 
-def _on_promising_steps(runner: Runner) -> Answer:
-    """Solve on the steps with the best ceiling, then on all whose ceiling beats that solution."""
+def _solve_on_promising_steps(runner: Runner) -> Answer:
+    """Solve on the most promising steps, and then on all that might beat that solution.
+
+    A step's *ceiling* is a bound on every plan that treats anyone at it.
+    """
     problem = runner.problem
     ceilings = step_ceilings(problem)
     if ceilings is None:

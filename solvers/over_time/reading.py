@@ -18,7 +18,18 @@ def read_policy(
     values: Mapping[Block, Floats],
     integer: bool = False,
 ) -> tuple[Floats, frozenset[int]]:
-    """The policy, by rank if the problem is ranked, and the queues where the solution was not."""
+    """Turn a solution of the MILP into a policy.
+
+    Args:
+        problem: The problem.
+        formulation: The MILP that was solved.
+        values: The solution, by block.
+        integer: Whether the MILP has integers.
+
+    Returns:
+        The policy, which is put in rank order if the problem is ranked, and the queues in which
+        the solution itself broke that order.
+    """
     lattice, decision = problem.lattice, problem.decision
     share, left = np.zeros(lattice.gains.shape), np.zeros(lattice.size)
     for shares, block in (share, formulation.share), (left, formulation.left):

@@ -124,7 +124,8 @@ class Runner:
     def with_a_simple_plan(self, answer: Answer) -> Answer:
         """With no plan from the solver, the first of a few simple ones that is feasible, if any.
 
-        This serves a time limit, and refutes a verdict of infeasible that rounding has caused.
+        A solve that ran out of time then still has a plan. If the solver said "infeasible", a
+        feasible plan shows that rounding misled it, and the outcome becomes "failed".
         """
         if self.problem.program.natives or answer.outcome == "unbounded":
             return answer

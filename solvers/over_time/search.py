@@ -25,7 +25,7 @@ MOST_ENTRIES = 10_000_000  # schedules times states
 
 
 def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Small problems with whole treatments, given by rank."""
+    """Solve a small ranked problem with whole treatments, by trying every schedule."""
     settings.require_no_backend("search")
     if not any(isinstance(r, WholeTreatments) and r.penalty is None for r in problem.rules):
         raise Refusal("search needs the constraint 'whole-treatments'.")
@@ -34,19 +34,19 @@ def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
     program = replace(problem.program, on_numbers=None)  # which `solve` runs on the winner
 
     treated = _every_schedule(problem)
-    values = _values(problem, treated)
+    values = _block_values(problem, treated)
     if problem.objective == "max-min":
-        score = _each(program.view.by_group.benefit / problem.sizes, values).min(axis=0)
+        score = _by_schedule(program.view.by_group.benefit / problem.sizes, values).min(axis=0)
         values[decision.worst] = score[None]
     else:
-        score = _each(program.view.benefit.sum(), values)[0]
-    ceiling = score - _least_penalty(program, values)
+        score = _by_schedule(program.view.benefit.sum(), values)[0]
+    bounds = score - _least_penalty(program, values)
     best, winner, bound, outcome = -np.inf, None, -np.inf, "finished"
-    for place in np.argsort(-ceiling):
-        if ceiling[place] <= best:
+    for place in np.argsort(-bounds):
+        if bounds[place] <= best:
             break
         if settings.out_of_time:
-            bound, outcome = ceiling[place], "time_limit"
+            bound, outcome = bounds[place], "time_limit"
             break
         audit = Audit.of(program, {block: v[:, place] for block, v in values.items()}, Answer(None))
         if not audit.broken and score[place] - audit.penalty > best:
@@ -101,7 +101,7 @@ def _every_schedule(problem: OverTimeAllocation) -> Floats:
     return treated
 
 
-def _values(problem: OverTimeAllocation, treated: Floats) -> dict[Block, Floats]:
+def _block_values(problem: OverTimeAllocation, treated: Floats) -> dict[Block, Floats]:
     """The view's variables, with a column for each schedule."""
     lattice, decision = problem.lattice, problem.decision
     places = lattice.cell, np.arange(lattice.size)
@@ -130,14 +130,14 @@ def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats
         for sign in (1, -1)[: 1 + row.equality]
     ]
     penalty = np.zeros(count)
-    for last in (False, False, True):
+    for counts_penalties in (False, False, True):  # two passes narrow the ranges first
         for row, excess, tolerance in sides:
-            least = _each(excess, values)
+            least = _by_schedule(excess, values)  # the lowest excess that the auxiliaries allow
             auxiliary = [(block, m) for block, m in excess.terms.items() if block in ranges]
             for block, matrix in auxiliary:
                 least += matrix.maximum(0) @ ranges[block][0] + matrix.minimum(0) @ ranges[block][1]
             if row.penalty is not None:
-                penalty += last * row.penalty * np.maximum(least, 0).sum(axis=0)
+                penalty += counts_penalties * row.penalty * np.maximum(least, 0).sum(axis=0)
                 continue
             penalty[(least > tolerance).any(axis=0)] = np.inf
             # The far ends of a range swamp the digits of `least`, so the room allows for that.
@@ -148,7 +148,7 @@ def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats
 
 
 def _narrow(limits: Floats, matrix: Floats, room: Floats, integer: bool) -> None:
-    """No variable can move from its best end by more than the room that each row has."""
+    """Tighten `limits` in place, given each row's `room` with every variable at its best limit."""
     before = limits.copy()
     for entry, column in zip(*np.nonzero(matrix), strict=True):
         reach = room[entry] / abs(matrix[entry, column])
@@ -159,7 +159,7 @@ def _narrow(limits: Floats, matrix: Floats, room: Floats, integer: bool) -> None
             limits[0, column] = np.maximum(limits[0, column], before[1, column] - reach)
 
 
-def _each(expression: Affine, values: Mapping[Block, Floats]) -> Floats:
+def _by_schedule(expression: Affine, values: Mapping[Block, Floats]) -> Floats:
     """The part of an expression that the schedules decide, as a table of entries by schedules."""
     known = np.tile(expression.constant[:, None], next(iter(values.values())).shape[1])
     return sum(

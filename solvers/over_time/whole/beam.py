@@ -90,15 +90,16 @@ class Beam:
             TimeoutError: The deadline passed.
         """
         nodes = _Nodes(np.zeros((0, 1)), np.zeros(1), np.zeros(1, np.intp))
-        history, highest_dropped = [], -np.inf
+        history: list[tuple[Ints, Ints]] = []
+        highest_dropped = -np.inf
         for at in range(len(self._queues)):
             parent, people, bounds = np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0)
-            for new in self._children(at, nodes, floor):
+            for new_parent, new_people, new_bounds in self._children(at, nodes, floor):
                 if settings.out_of_time:
                     raise TimeoutError
-                parent, people, bounds = map(
-                    np.concatenate, zip((parent, people, bounds), new, strict=True)
-                )
+                parent = np.concatenate([parent, new_parent])
+                people = np.concatenate([people, new_people])
+                bounds = np.concatenate([bounds, new_bounds])
                 if len(bounds) > width:
                     kept = _select(bounds, width, target)
                     highest_dropped = np.delete(bounds, kept).max(initial=highest_dropped)

@@ -76,7 +76,7 @@ class GroupQueues:
     def best_scores(self, prices: Floats) -> Floats:
         """At each price, the most benefit − price · total, if treatments could be split."""
         values = self.lattice.best_values(self.lattice.gain - prices[:, None])[0]
-        return values @ self.lattice.arrivals
+        return np.asarray(values @ self.lattice.arrivals)
 
     def benefits(self, schedules: Ints) -> Floats:
         """The utility that each of these rows gains at each step, or NaN if too few are there."""

@@ -99,7 +99,8 @@ class LocalSearch:
         source, target = np.nonzero((schedule[:, None] > 0) & (steps[:, None] != steps))
         nearest = np.argsort(np.abs(source - target), kind="stable")
         chosen = nearest[: _MOST_SHIFTS // len(self._groups)]
-        return (steps == target[chosen, None]) * 1 - (steps == source[chosen, None])
+        one_at = np.eye(len(schedule), dtype=np.intp)
+        return np.asarray(one_at[target[chosen]] - one_at[source[chosen]])
 
     def _in_rows(self, schedules: Ints) -> Floats | None:
         """What these schedules add to each row, or None if they treat more than are there."""

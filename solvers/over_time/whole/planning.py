@@ -13,11 +13,12 @@ from ..certify import certify
 from ..columns import is_quick_enough_to_check, solve_columns
 from ..dates.solver import is_worth_branching, solve_dates
 from ..scope import budget_left
+from .cover import Cover
 from .groups import SLIVER, GroupQueues
 from .incumbent import Incumbent
 from .moves import LocalSearch
 from .rows import Rows
-from .totals import Cover, search_totals
+from .totals import search_totals
 
 _FEW_GROUPS = 8  # with more, local search has a good plan long before the exact search does
 _MOST_IN_A_BEAM = 20_000  # people treated in one group. Past it, rounding loses next to nothing.
@@ -55,14 +56,21 @@ def is_worth_searching(problem: OverTimeAllocation) -> bool:
 def find_plan(
     problem: OverTimeAllocation, settings: Settings, patience: float = 1.0
 ) -> tuple[Answer, bool]:
-    """The best plan and bound that schedules give, and whether no further search is called for.
+    """Search the schedules of a problem to which `why_not` has no objection.
 
-    Once it has a plan, it stops when it has used the share `patience` of the time left.
+    Args:
+        problem: The problem.
+        settings: The deadline, where to report progress, and whether any feasible plan will do.
+        patience: The share of the time left after which it stops as soon as it has a plan.
+
+    Returns:
+        The best plan and the lowest bound, either of which may be missing; and whether they are
+        enough, so that no further search is called for.
     """
     incumbent = Incumbent(problem, settings, patience)
-    outcome: Outcome
+    outcome: Outcome = "finished"
     try:
-        outcome = _search(problem, settings, incumbent)
+        _search(problem, settings, incumbent)
     except TimeoutError:
         outcome = "time_limit"
     except KeyboardInterrupt:
@@ -74,11 +82,11 @@ def find_plan(
     return incumbent.answer(outcome), incumbent.is_enough
 
 
-def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumbent) -> Outcome:
+def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumbent) -> None:
     relaxed = _relaxed(problem)
     people = _solve_relaxation(relaxed, settings, incumbent)
     if people is None:
-        return "finished"
+        return
     lattice, rows = problem.lattice, Rows(relaxed)
     groups = [GroupQueues(lattice, number) for number in range(lattice.groups)]
     affordable = budget_left(problem) / problem.treatment_costs.min(axis=(0, 2)) + 1e-6
@@ -99,7 +107,6 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
         if not incumbent.is_enough:
             start = _rounded(people, groups) if incumbent.schedules is None else incumbent.schedules
             local_search.improve(start, incumbent)
-    return "finished"
 
 
 def _relaxed(problem: OverTimeAllocation) -> OverTimeAllocation:

@@ -5,191 +5,18 @@ picks a point from one region of each group, and its optimum is a bound. Beam se
 or split the regions that it picked, until the points that it picks are those of real schedules.
 """
 
-from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ....models.arrays import Floats, Ints
 from ...interface import Settings
-from .beam import Beam
-from .groups import GroupQueues
+from .cover import ALIKE, Cover, Point, Region
 from .incumbent import Incumbent
 from .rows import Rows, run
 
-_FIRST_WIDTH, _WIDENING = 256, 8
-_WIDTH_BEFORE_SPLITTING = 2048  # a region of many totals is split before it is searched more widely
-_MOST_NUMBERS = 20_000_000  # a beam's width times its steps or its states, which limits memory
 _MOST_ROUNDS, _ROUNDS_BETWEEN_PLANS = 400, 2
-_ROUGH_GAP, _LEAST_GAP = 5e-4, 1e-7  # between which the master program is solved
-_ALIKE = 1e-8  # of a group's largest gain; benefits that differ by less count as the same
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """The points with least ≤ total ≤ most, and bottom ≤ benefit ≤ top + price · total.
-
-    `width` is that of the widest search for its top, which `is_tight` once a schedule reaches it.
-    """
-
-    least: int
-    most: int
-    price: float
-    bottom: float
-    top: float
-    width: int = 0
-    is_tight: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    """What the master program picked for one group."""
-
-    region: Region
-    total: int
-    benefit: float
-
-
-class Cover:
-    """Regions that hold all of one group's schedules, and the schedules that have been found.
-
-    Args:
-        group: The group.
-        most: The most people whom it could be given.
-        centre: The total that it would be given if treatments could be split.
-        settings: The deadline.
-
-    Attributes:
-        regions: The regions.
-        prices: Prices around that of `centre`.
-        tops: At each of `prices`, what benefit − price · total cannot exceed in any region.
-        schedules: The schedules, by their total and benefit.
-        nodes: How many nodes its beams have kept.
-    """
-
-    def __init__(self, group: GroupQueues, most: int, centre: float, settings: Settings) -> None:
-        self.group, self._most, self._centre, self._settings = group, most, centre, settings
-        self.prices = group.prices_around(self._price_for(0, most))
-        self.tops = group.best_scores(self.prices)
-        self.regions: list[Region] = []
-        self.schedules: dict[tuple[int, float], Ints] = {}
-        self.nodes = 0
-        self._alike = _ALIKE * group.largest_gain
-        self._bottom = float(group.lattice.gain.min(initial=0.0)) * most
-        longest = max(len(group.queues), *(len(queue.states) for queue in group.queues))
-        self._most_width = _MOST_NUMBERS // longest
-        self._widths_near: dict[int, int] = {}  # by total, the latest search for a lower benefit
-
-    def start(self) -> None:
-        """Begin with a region on each side of the total that fractional treatments would have."""
-        below = min(int(self._centre + 1e-6), self._most)
-        for least, most in (0, below), (below + 1, self._most):
-            if least <= most:
-                price = self._price_for(least, most)
-                self._lower_the_top(Region(least, most, price, self._bottom, np.inf))
-
-    def refine(self, point: Point) -> bool:
-        """Search for a schedule that gains as much as this point. False if there is no need to."""
-        region, total = point.region, point.total
-        if self._known(total).max(initial=-np.inf) >= point.benefit - self._alike:
-            return False
-        is_promising = region.least == region.most or total == self._best_in(region)[1]
-        most_width = self._most_width if is_promising else _WIDTH_BEFORE_SPLITTING
-        if region.is_tight or region.width * _WIDENING > most_width:
-            return self._isolate(point)
-        self.regions.remove(region)
-        self._lower_the_top(region)
-        return True
-
-    def approach(self, point: Point) -> bool:
-        """Search for the schedules on either side of a point that is below the best for its total.
-
-        A rule such as parity can call for that. If the search misses nothing, the space between
-        them is cut out of the region. Returns False if there is nothing more to try.
-        """
-        region, total, target = point.region, point.total, point.benefit
-        known = self._known(total)
-        if np.abs(known - target).min(initial=np.inf) <= self._alike:
-            return False
-        if self._isolate(point):
-            return True
-        width = self._widths_near.get(total, _FIRST_WIDTH)
-        if width > self._most_width:
-            return False
-        below = known[known < target].max(initial=-np.inf)
-        charge, beam = region.price * total, Beam(self.group, total, total, region.price)
-        reached = beam.search(below - charge, width, self._settings, target - charge)
-        self.nodes += reached.nodes
-        benefits = reached.scores + charge
-        for is_on_side in benefits < target, benefits >= target:
-            if is_on_side.any():
-                node = int(np.where(is_on_side, np.abs(benefits - target), np.inf).argmin())
-                self._record(reached.schedule(node), benefits[node])
-        if reached.highest_dropped > -np.inf:
-            self._widths_near[total] = width * _WIDENING
-            return True
-        known = self._known(total)
-        below = known[known < target].max(initial=-np.inf)
-        above = known[known >= target].min(initial=np.inf)
-        self.regions.remove(region)
-        for part in replace(region, top=below - charge), replace(region, bottom=above):
-            if part.bottom <= part.top + charge + self._alike:
-                self.regions.append(replace(part, bottom=min(part.bottom, part.top + charge)))
-        return True
-
-    def _isolate(self, point: Point) -> bool:
-        """Give the point's total a region of its own. False if it has one."""
-        region, total = point.region, point.total
-        if region.least == region.most:
-            return False
-        self.regions.remove(region)
-        for least, most in (region.least, total - 1), (total, total), (total + 1, region.most):
-            if least <= most:
-                price = self._price_for(least, most)
-                # At the new price, the old top is highest at one of the two ends.
-                top = region.top + max((region.price - price) * end for end in (least, most))
-                part = Region(least, most, price, region.bottom, top)
-                if least == total or price != region.price:
-                    self._lower_the_top(part)
-                else:
-                    self.regions.append(part)
-        return True
-
-    def _price_for(self, least: int, most: int) -> float:
-        """The price within these totals, nearest to the centre. It may jump at either end."""
-        return self.group.price_at(max(min(max(self._centre, least + 0.5), most - 0.5), 0.5))
-
-    def _lower_the_top(self, region: Region) -> None:
-        """Search a region more widely than before, and keep it unless it proves empty."""
-        beam, top = Beam(self.group, region.least, region.most, region.price), region.top
-        score = self._best_in(region)[0]
-        widest = max(region.width * _WIDENING, _FIRST_WIDTH)
-        for width in [widest] if score > -np.inf else [1, widest]:  # any schedule prunes the search
-            reached = beam.search(score, width, self._settings)
-            self.nodes += reached.nodes
-            if len(reached.scores):
-                node = int(reached.scores.argmax())
-                schedule, score = reached.schedule(node), float(reached.scores[node])
-                self._record(schedule, score + region.price * schedule.sum())
-            top = min(top, max(score, reached.highest_dropped))
-        if top > -np.inf:
-            is_tight = top <= score + self._alike
-            self.regions.append(replace(region, top=top, width=widest, is_tight=is_tight))
-
-    def _best_in(self, region: Region) -> tuple[float, int]:
-        """The highest benefit − price · total among a region's known schedules, and its total."""
-        scores = (
-            (benefit - region.price * total, total)
-            for total, benefit in self.schedules
-            if region.least <= total <= region.most
-        )
-        return max(scores, default=(-np.inf, 0))
-
-    def _known(self, total: int) -> Floats:
-        return np.array([benefit for own, benefit in self.schedules if own == total])
-
-    def _record(self, schedule: Ints, benefit: float) -> None:
-        self.schedules[int(schedule.sum()), float(benefit)] = schedule
+_ROUGH_GAP, _LEAST_GAP = 5e-4, 1e-7  # the range of gaps to which the master program is solved
 
 
 def search_totals(
@@ -214,16 +41,17 @@ def search_totals(
         if not points or not incumbent.may_be_beaten_by(bound):
             return
         picked = list(zip(covers, points, strict=True))
-        is_reached = sum(cover.refine(point) for cover, point in picked) == 0
+        refined = [cover.refine(point) for cover, point in picked]
+        is_reached = not any(refined)
         if is_reached or round_number % _ROUNDS_BETWEEN_PLANS == 0:
             _combine_schedules(rows, covers, incumbent, settings, gap)
         if is_reached and incumbent.may_be_beaten_by(bound):
-            is_approaching = sum(cover.approach(point) for cover, point in picked) > 0
-            if not is_approaching and not is_rough:
-                return
-            if is_approaching:
+            approached = [cover.approach(point) for cover, point in picked]
+            if any(approached):
                 _combine_schedules(rows, covers, incumbent, settings, gap)
-            is_rough = is_approaching
+            elif not is_rough:
+                return
+            is_rough = any(approached)  # before giving up, solve the master program exactly
 
 
 def _combine_schedules(
@@ -252,39 +80,35 @@ def _solve_master(
     numbers = [(r.least, r.most - r.least, r.price, r.bottom, r.top) for r in regions]
     least, span, price, bottom, top = np.reshape(numbers, (count, 5)).T
     top = top + price * least
-    people, benefit, diagonal = rows.people[:, group], rows.benefit[:, group], sparse.diags_array
-    effects = [people * least + benefit * top, people + benefit * price, benefit * -gain]
+    # What one unit of each column adds to its group's total and benefit.
+    totals = np.r_[least, np.ones(count), np.zeros(count)]
+    benefits = np.r_[top, price, -gain]
+    owner = np.tile(group, 3)
     program = rows.program(
-        sparse.hstack(effects),
+        sparse.csc_array(rows.people[:, owner] * totals + rows.benefit[:, owner] * benefits),
         upper=np.r_[np.ones(count), span, np.maximum(top + price * span - bottom, 0) / gain],
         integer=np.repeat([True, True, False], count),
         options={"mip_rel_gap": max(gap, _LEAST_GAP)},
     )
-    program.add_rows(
-        sparse.csr_array((np.ones(count), (group, np.arange(count))), (len(covers), count)), 1, 1
-    )
-    one = sparse.eye_array(count)
-    within = [
-        [diagonal(-span), one, None],
-        [diagonal((bottom - top) / gain), diagonal(-price / gain), one],
-    ]
-    program.add_rows(sparse.block_array(within), upper=0.0)
-
+    one_for_each_group = (np.ones(count), (group, np.arange(count)))
+    program.add_rows(sparse.csr_array(one_for_each_group, (len(covers), count)), 1, 1)
+    diagonal, one = sparse.diags_array, sparse.eye_array(count)
+    at_most_the_span: list[Any] = [diagonal(-span), one, None]
+    at_least_the_bottom: list[Any] = [diagonal((bottom - top) / gain), diagonal(-price / gain), one]
+    program.add_rows(sparse.block_array([at_most_the_span, at_least_the_bottom]), upper=0.0)
     for number, cover in enumerate(covers):
-        totals = np.r_[least, np.ones(count), np.zeros(count)] * np.tile(group == number, 3)
-        benefits = np.r_[top, price, -gain] * np.tile(group == number, 3)
-        scale = cover.group.largest_gain
-        program.add_rows(
-            (benefits - np.outer(cover.prices, totals)) / scale, upper=cover.tops / scale + _ALIKE
-        )
+        # No group does better than with fractional treatments, whichever region it is in.
+        scores = (benefits - np.outer(cover.prices, totals)) * (owner == number)
+        unit = cover.group.largest_gain
+        program.add_rows(scores / unit, upper=cover.tops / unit + ALIKE)
 
     solution = run(program, settings)
     if solution.values is None or solution.bound is None:
         return (-np.inf if solution.outcome == "infeasible" else np.inf), []
     is_picked, past_least, below_top = solution.values[: 3 * count].reshape(3, count)
-    benefits = top + price * past_least.round() - gain * below_top
+    gained = top + price * past_least.round() - gain * below_top
     points = [
-        Point(regions[at], regions[at].least + round(past_least[at]), float(benefits[at]))
+        Point(regions[at], regions[at].least + round(past_least[at]), float(gained[at]))
         for at in np.flatnonzero(is_picked > 0.5)
     ]
     return solution.bound * rows.unit, points
