@@ -17,6 +17,7 @@ from .over_time.dp import solve_dp
 from .over_time.enumeration import solve_enumeration
 from .over_time.milp import solve_full_milp, solve_milp
 from .over_time.search import solve_search
+from .over_time.whole.planning import is_worth_searching
 from .over_time.whole.solver import solve_whole
 from .over_time_trial.certify import certify as certify_trial
 from .over_time_trial.cone import solve_cone
@@ -70,8 +71,16 @@ OVER_TIME = Family(
     witnesses=("dp", "enumeration", "milp", "search", "columns", "dates", "whole"),
     certify=certify_plan,
     decision_fields=("policy", "present"),
-    worth_trying={"columns": is_faster_than_milp, "dates": is_worth_branching},
-    worth_checking={"columns": is_quick_enough_to_check, "dates": is_worth_branching},
+    worth_trying={
+        "columns": is_faster_than_milp,
+        "dates": is_worth_branching,
+        "whole": is_worth_searching,
+    },
+    worth_checking={
+        "columns": is_quick_enough_to_check,
+        "dates": is_worth_branching,
+        "whole": is_worth_searching,
+    },
 )
 TARGETING = Family(
     {"dual": solve_dual, "interior": solve_interior, "cvxpy": solve_cvxpy},
