@@ -8,8 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...models.arrays import Floats, Ints
-from ...models.over_time.constraints import MaxRounds
+from ...models.over_time.constraints import MaxRounds, WholeTreatments
 from ...models.over_time.plan import Plan
+from ...models.over_time.problem import OverTimeAllocation
+from ...solvers.interface import Settings
+from ...solvers.over_time.certify import certify
 from ...solvers.over_time.given import planned_schedule
 from ..replanning.constrained import feasible_plan
 from ..replanning.prices import PriceSearch
@@ -101,11 +104,26 @@ def best_single_step(planner: Planner) -> int:
 def best_places(planner: Planner, one_round: bool = False) -> Floats | None:
     """The places of the best plan in whole people under the constraints, or None if none fit."""
     rules = [*planner.problem.rules, *[MaxRounds(1)] * one_round]
-    plan = feasible_plan(planner.problem.with_changes(constraints=rules), planner.scale)
+    problem = planner.problem.with_changes(constraints=rules)
+    plan = _without_a_milp(problem) if planner.scale == 1 else None
+    plan = plan or feasible_plan(problem, planner.scale)
     if plan is None:
         return None
     treated = np.array(plan.totals("step", "group", "treatment")["treated"])
     return np.reshape(np.round(treated * planner.scale), plan.problem.treatment_costs.shape)
+
+
+def _without_a_milp(problem: OverTimeAllocation) -> Plan | None:
+    """A plan for a problem in people, if the quicker search for whole treatments finds one."""
+    from ...solvers.over_time.whole.planning import find_plan, why_not  # which imports HiGHS
+
+    problem = problem.with_changes(constraints=[*problem.rules, WholeTreatments()])
+    if not problem.ranked or why_not(problem):
+        return None
+    answer, _ = find_plan(problem, Settings())
+    if answer.outcome == "interrupted":
+        raise KeyboardInterrupt
+    return None if answer.decision is None else certify(problem, answer, "whole")
 
 
 def scheduled_places(planner: Planner, plan: Plan) -> Floats:
