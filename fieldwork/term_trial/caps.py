@@ -54,6 +54,11 @@ class Caps:
         )
         return caps, floors
 
+    def at(self, states: Ints) -> Self:
+        """The caps on some of the states."""
+        per_treated, per_control = self.per_treated[:, states], self.per_control[:, states]
+        return replace(self, per_treated=per_treated, per_control=per_control)
+
     def after(self, treated: Floats, controls: Floats, spare: str = "") -> Self:
         """The caps once these people are enrolled. Those that `spare` owns stay as they are."""
         taken = self.per_treated @ treated + self.per_control @ controls

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...models.arrays import Flags, Floats, Ints
 from ..assignment.lottery import lottery
+from .caps import Caps
 from .planning import StepPlan
 
 _NEARLY = 1e-3  # of a person: a plan's 9.9999 is 10
@@ -98,13 +99,18 @@ def _ahead_in_state(states: Ints) -> Ints:
 def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, Floats]:
     """By state, how many to enrol and at what chance."""
     planned = np.bincount(strata, plan.enrolled * plan.chances).astype(float)
-    one_state = np.eye(len(strata))[:, np.unique(strata, return_index=True)[1]]  # of each stratum
+    # A stratum's states count alike in every cap, so its first can stand for them all.
+    first_states = np.unique(strata, return_index=True)[1]
+    caps, floors = plan.caps.at(first_states), plan.floors.at(first_states)
     counts = np.rint(plan.enrolled)
     wanted = np.maximum(planned, np.bincount(strata, counts * plan.chances))
-    least, most = _range_treated(plan, one_state, planned, wanted)
+    least, most = _range_treated(
+        caps, floors, planned, wanted, np.bincount(strata, plan.waiting) > 0
+    )
 
     # Rounding the people down must not lose a treatment that a floor needs.
-    for state in np.lexsort((-plan.gains, counts - plan.enrolled)):
+    nearest_first = np.lexsort((-plan.gains, counts - plan.enrolled))
+    for state in nearest_first[plan.waiting[nearest_first] > 0]:
         own = strata == strata[state]
         missing = least[strata[state]] - counts[own] @ plan.chances[own]
         more = np.ceil(max(missing - 1e-9, 0) / plan.chances[state])
@@ -121,7 +127,7 @@ def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, F
         # People make way, lowest chance first, if they would be left with too small a chance or
         # are not needed to fill the places, or if the controls could pass a cap.
         spare = (expected[strata] - plan.chances >= most[strata]) | (chances < gamma * (1 - 1e-9))
-        if not plan.caps.allow(one_state @ most, one_state @ most_controls):
+        if not caps.allow(most, most_controls):
             spare |= plan.caps.per_control.any(axis=0)
         if not (spare := spare & (counts > 0)).any():
             return counts, chances
@@ -129,30 +135,27 @@ def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, F
 
 
 def _range_treated(
-    plan: StepPlan, one_state: Floats, planned: Floats, wanted: Floats
+    caps: Caps, floors: Caps, planned: Floats, wanted: Floats, has_people: Flags
 ) -> tuple[Floats, Floats]:
     """By stratum, the fewest and the most to treat.
 
     Both start from the `planned` number, rounded down. The fewest is rounded up where a floor needs
     it, and the most where more are `wanted`, as far as the caps allow.
     """
-    caps, nobody = plan.caps, np.zeros(len(one_state))
-    least = np.floor(planned)
-    while not caps.allow(one_state @ least, nobody):  # only if the plan had to break a cap
-        is_over = caps.per_treated @ one_state @ least > np.maximum(caps.room, 0)
-        least[np.argmax(least * (caps.per_treated[is_over] @ one_state).any(axis=0))] -= 1
-    has_people = np.minimum(plan.waiting, 1) @ one_state > 0
+    least, nobody = np.floor(planned), np.zeros(len(planned))
+    while not caps.allow(least, nobody):  # only if the plan had to break a cap
+        is_over = caps.per_treated @ least > np.maximum(caps.room, 0)
+        least[np.argmax(least * caps.per_treated[is_over].any(axis=0))] -= 1
     nearest_first = np.argsort(least - planned, kind="stable")
     for stratum in nearest_first:
         more = least + (np.arange(len(least)) == stratum)
-        unmet = plan.floors.per_treated[plan.floors.unmet(one_state @ least)]
-        is_needed = has_people[stratum] and (unmet @ one_state[:, stratum]).any()
+        is_needed = has_people[stratum] and floors.per_treated[floors.unmet(least), stratum].any()
         is_planned = planned[stratum] > more[stratum] - _NEARLY
-        if (is_needed or is_planned) and caps.allow(one_state @ more, nobody):
+        if (is_needed or is_planned) and caps.allow(more, nobody):
             least = more
     most = least
     for stratum in nearest_first:
         more = most + (np.arange(len(most)) == stratum)
-        if wanted[stratum] > most[stratum] + _NEARLY and caps.allow(one_state @ more, nobody):
+        if wanted[stratum] > most[stratum] + _NEARLY and caps.allow(more, nobody):
             most = more
     return least, most

@@ -97,7 +97,7 @@ def trial_roster(
     _check_clusters_alike(past, cluster)
     step, location, layer = situation.step, situation.location, situation.layer
     own = {"utility_share": trial.utility_share, "gamma": trial.gamma, "constraints": trial.rules}
-    for_cohort = OverTimeTrial.of(situation.problem, **own)
+    for_cohort = OverTimeTrial.of(situation.problem, efficacy=situation.problem.efficacy, **own)
     planner = TrialPlanner(for_cohort, situation.planner.scale, one_chance=cluster is not None)
     line, design = line_up(situation, seed), planner.design
     states = location.state[line] - layer.start

@@ -77,14 +77,12 @@ def estimate_terms(
     elif np.array_equal(trial.people.numbers(TOOK_UP), trial.treated):
         takers = None
 
-    balance = Balance.of(
-        trial, np.random.default_rng(0)
-    )  # which takes no credit, and draws nothing
+    # A ledger's draws count as independent, so this takes no credit and uses no randomness.
+    balance = Balance.of(trial, np.random.default_rng(0))
     whole = AmongTheTreated(trial, balance, np.ones(len(seen), bool))
     estimator = "aipw" if predicted else "hajek"
-    found = Analysis(predicted, takers, confidence).estimate(
-        whole, outcome, subgroups, estimator, ()
-    )
+    analysis = Analysis(predicted, takers, confidence)
+    found = analysis.estimate(whole, outcome, subgroups, estimator, covariates=())
     low, high = found.interval
     efficacy, efficacy_interval = _efficacy(whole, predicted, confidence)
     of_failures: dict[str, Any] = {

@@ -157,7 +157,10 @@ class OverTimeTrial:
         require(allocation, OverTimeAllocation, "OverTimeTrial.of")
         if allocation.progress is not None:
             raise Refusal("a trial over time cannot honour 'progress'. Its `roster` re-plans.")
-        return cls(**{name: getattr(allocation, name) for name in _shared_fields(cls)} | changes)
+        given = {name: getattr(allocation, name) for name in _shared_fields(cls)}
+        if allocation.efficacy == 1:  # the default, which says nothing of what to detect
+            del given["efficacy"]
+        return cls(**given | changes)
 
     # The problem with no trial
 

@@ -67,7 +67,8 @@ class TrialCase:
         if (most := self.most_controls) is not None:
             rules.append(Rule(lambda view: view.controls.sum() <= most, name="controls"))
         own = {"utility_share": self.share, "gamma": self.gamma, "constraints": rules}
-        return OverTimeTrial.of(self._allocation.problem, **own)
+        allocation = self._allocation.problem
+        return OverTimeTrial.of(allocation, efficacy=allocation.efficacy, **own)
 
     @property
     def features(self) -> set[str]:

@@ -189,6 +189,12 @@ def test_it_has_every_field_of_an_allocation():
     assert names <= {field.name for field in fields(OverTimeTrial)}
 
 
+def test_a_trial_of_an_allocation_needs_an_efficacy():
+    assert OverTimeTrial.of(SMALL.allocation, utility_share=0.8) == SMALL
+    with pytest.raises(InputError, match="efficacy is missing"):
+        OverTimeTrial.of(replace(SMALL.allocation, efficacy=1))
+
+
 def test_files_pickles_sweeps_and_plots(tmp_path, cli):
     trial = replace(SMALL, constraints=[StepCap(0.05)], gamma=0.05)
     save(trial, tmp_path / "trial.toml")
