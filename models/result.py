@@ -127,7 +127,8 @@ class Result(Report):
 
     def tables(self) -> Mapping[str, Columns]:
         shown = [(row, place) for row in self.constraints for place in _worth_showing(row)]
-        caption = "Constraints" + (" (prices with the integers fixed)" * self.integers_fixed)
+        held = " and ".join(self._held_fixed())
+        caption = f"Constraints (prices with {held} fixed)" if held else "Constraints"
         return {
             caption: {
                 "name": [_entry_name(row, place) for row, place in shown],
@@ -135,6 +136,10 @@ class Result(Report):
                 "price": [None if row.price is None else row.price[place] for row, place in shown],
             }
         }
+
+    def _held_fixed(self) -> list[str]:
+        """What a price takes as given, though it might change with the constraint."""
+        return ["the integers"] * self.integers_fixed
 
     def fields(self) -> Mapping[str, object]:
         names = (

@@ -6,8 +6,10 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any, TypeVar, overload
 
+import numpy as np
+
 from ..models import fields
-from ..models.arrays import FrozenMapping
+from ..models.arrays import Floats, FrozenMapping
 from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
@@ -194,9 +196,38 @@ def _ignoring_its_bound(solver: Solver) -> Solver:
         answer = solver(problem, settings)
         if not isinstance(answer, Answer):
             raise InputError(f"a solver must return an Answer, not {type(answer).__name__}.")
-        return replace(answer, bound=None, native_violations={})
+        if answer.outcome in ("infeasible", "unbounded"):
+            return _confirmed(problem, answer, settings)
+        prices = _as_arrays(answer.prices, problem)
+        return replace(answer, prices=prices, bound=None, native_violations={})
 
     return wrapped
+
+
+def _confirmed(problem: Problem, claim: Answer, settings: Settings) -> Answer:
+    """A user's claim that there is no optimum, if a built-in solver finds the same."""
+    own = Settings(deadline=settings.deadline, any_feasible=claim.outcome == "infeasible")
+    result = _solve_once(problem, "auto", own)  # which raises if the objective has no limit
+    if result.status == Status.INFEASIBLE:
+        return Answer(None, outcome="infeasible")
+    if result.objective is None and result.status == Status.TIME_LIMIT:
+        return Answer(None, outcome="time_limit")
+    message = (
+        f"the solver calls the problem {claim.outcome}, which {result.solver} does not confirm."
+    )
+    return Answer(None, outcome="failed", message=message)
+
+
+def _as_arrays(prices: Mapping[str, Any], problem: Problem) -> dict[str, Floats]:
+    """Prices for the rows that have one, where a single number stands for every entry."""
+    arrays = {}
+    for row in problem.program.rows:
+        if row.name in prices:
+            given, entries = np.asarray(prices[row.name], dtype=float).ravel(), len(row.excess)
+            if len(given) not in (1, entries) or np.isnan(given).any():
+                raise InputError(f"the prices of {row.name!r} must be {entries} numbers, or one.")
+            arrays[row.name] = np.resize(given, entries)
+    return arrays
 
 
 def _run_and_recheck(problem: Problem, name: str, solver: Solver, settings: Settings) -> Result:

@@ -1,6 +1,6 @@
 """From each group's population to the one lattice of a problem."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,14 +15,19 @@ from .utilities import Utility
 Scenarios = Sequence[Sequence[Group]]  # every group with its defaults filled in, for each scenario
 
 
-def check_lattice_size(scenarios: Scenarios, prior_step: int) -> None:
-    """Refuse a problem whose lattice would be past the limits, without building it."""
-    states = moves = 0
-    for group in (group for groups in scenarios for group in groups):
-        population = group.as_population(prior_step)
-        own_states, own_moves = population.count_states(*_horizon_and_entry_steps(group))
-        states, moves = states + own_states, moves + own_moves
-    check_size(states, moves + states * (len(scenarios[0][0].treatments) - 1))
+def within_the_limits(
+    scenarios: Iterable[tuple[Group, ...]], prior_step: int
+) -> tuple[tuple[Group, ...], ...]:
+    """Each scenario's groups, refused as soon as their lattice is known to be too large."""
+    checked, states, moves = [], 0, 0
+    for groups in scenarios:
+        for group in groups:
+            population = group.as_population(prior_step)
+            own_states, own_moves = population.count_states(*_horizon_and_entry_steps(group))
+            states, moves = states + own_states, moves + own_moves
+        check_size(states, moves + states * (len(groups[0].treatments) - 1))
+        checked.append(groups)
+    return tuple(checked)
 
 
 def build_lattice(scenarios: Scenarios, costs: Floats, prior_step: int, discount: float) -> Lattice:

@@ -21,10 +21,10 @@ class ChainPopulation(Population):
     chain: Chain
 
     def count_states(self, horizon: int, entry_steps: Sequence[int]) -> tuple[int, int]:
-        moves = self._by_step("transition", self.chain.matrices, horizon - 1)
+        moves = self._by_step("transition", [m.nnz for m in self.chain.matrices], horizon - 1)
         self._by_step("failure", self.chain.failure, horizon - 1)
         self._by_step("start", self.chain.start, entry_steps[-1])
-        return horizon * len(self.chain.states), sum(matrix.nnz for matrix in moves)
+        return horizon * len(self.chain.states), sum(moves)
 
     def states(self, horizon: int, entry_steps: Sequence[int], utility: Utility) -> States:
         chain, width = self.chain, len(self.chain.states)

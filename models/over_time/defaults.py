@@ -60,9 +60,10 @@ def _completed(group: Group, everyone: Group, horizon: int, alone: bool) -> Grou
 
 
 def _treatments(group: Group, everyone: Group) -> tuple[Treatment, ...]:
-    by_name = {treatment.name: treatment for treatment in everyone.treatments or [_ONLY_TREATMENT]}
+    shared = everyone.treatments or [_ONLY_TREATMENT]
+    by_name = {treatment.name: treatment.with_defaults(1.0, 1.0) for treatment in shared}
     for own in group.treatments:
         if own.name not in by_name:
             raise unknown(f"treatment in group {group.name!r}:", own.name, by_name)
-        by_name[own.name] = own
+        by_name[own.name] = own.with_defaults(by_name[own.name].cost, by_name[own.name].efficacy)
     return tuple(by_name.values())

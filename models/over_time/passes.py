@@ -10,7 +10,7 @@ assignments to slices.
 
 from collections.abc import Callable
 from functools import cache
-from time import perf_counter
+from time import thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from scipy.sparse import csr_array
 
 from ..arrays import Floats, Ints, frozen
 
-_SECONDS_BEFORE_COMPILING = 0.15
+_SECONDS_BEFORE_COMPILING = 0.12
 _seconds_spent = 0.0
 
 
@@ -147,9 +147,9 @@ def _run(function: Callable[..., None], *arguments: Any) -> None:
     if _seconds_spent >= _SECONDS_BEFORE_COMPILING:
         _compiled(function)(*arguments)
     else:
-        began = perf_counter()
+        began = thread_time()
         function(*arguments)
-        _seconds_spent += perf_counter() - began
+        _seconds_spent += thread_time() - began
 
 
 def compile_passes() -> None:

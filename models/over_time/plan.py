@@ -210,6 +210,10 @@ class Plan(Result):
             "states": records(self.states()) if decided else None,
         }
 
+    def _held_fixed(self) -> list[str]:
+        shares = self.problem.objective == "worst-share"
+        return super()._held_fixed() + ["each scenario's own optimum"] * shares
+
     @property
     def _decision(self) -> tuple[Floats, Floats]:
         if self.policy is None or self.present is None:

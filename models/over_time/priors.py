@@ -119,7 +119,8 @@ class ScipyPrior(Prior):
     """A continuous SciPy distribution that lies within [0, 1].
 
     Args:
-        distribution: The distribution object, or its name in `scipy.stats`. Only a name can be saved.
+        distribution: The distribution object, or its name in `scipy.stats`. Only a name can be
+            saved.
         parameters: With a name, its shape parameters, `loc` and `scale`.
         breakpoints: The risks at which its density jumps or has a kink. Declaring them makes the
             integrals quick and accurate.

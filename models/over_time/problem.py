@@ -14,7 +14,7 @@ from ..arrays import Floats, FrozenMapping, frozen
 from ..constraint import Constraint, as_constraints
 from ..errors import InputError, Refusal, unknown
 from ..program import Program
-from .building import build_lattice, check_lattice_size
+from .building import build_lattice, within_the_limits
 from .chain import Chain
 from .decision import Decision
 from .defaults import with_defaults
@@ -151,7 +151,7 @@ class OverTimeAllocation:
             fields.whole("step", self.progress.step, most=self.horizon)
             if self.scenarios:
                 raise Refusal("progress cannot be used with scenarios, which fix a schedule.")
-        check_lattice_size(self._groups_by_scenario, self.prior_step)
+        _ = self._groups_by_scenario  # filling them in checks them
 
     # The people
 
@@ -319,8 +319,10 @@ class OverTimeAllocation:
     @cached_property
     def _groups_by_scenario(self) -> tuple[tuple[Group, ...], ...]:
         if self.scenarios:
-            return tuple(self.in_scenario(scenario.name).all_groups for scenario in self.scenarios)
-        return (with_defaults(self.groups, self._everyone, self.horizon),)
+            each = (self.in_scenario(scenario.name).all_groups for scenario in self.scenarios)
+            return within_the_limits(each, self.prior_step)
+        groups = with_defaults(self.groups, self._everyone, self.horizon)
+        return within_the_limits([groups], self.prior_step)
 
     @cached_property
     def _whole_lattice(self) -> Lattice:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -34,7 +33,7 @@ class Totals:
     _decision: Decision
     _scenario: int | None  # the scenario for which a constraint is being written
     _axes: tuple[str, ...] = ("step",)
-    _conditions: Mapping[str, Any] = field(default_factory=dict)
+    _conditions: tuple[tuple[str, Any], ...] = ()
 
     def where(self, **conditions: Any) -> Totals:
         """The same amounts for fewer people.
@@ -44,8 +43,8 @@ class Totals:
                 (`state`, `count`, `latest`, `entry`); or a label of the groups. Each takes one
                 value or a list of them: `where(group="north", state=["shaky", "crisis"])`.
         """
-        given = {name: value for name, value in conditions.items() if value is not None}
-        return replace(self, _conditions={**self._conditions, **given})
+        given = ((name, value) for name, value in conditions.items() if value is not None)
+        return replace(self, _conditions=(*self._conditions, *given))
 
     def by(self, *names: str) -> Totals:
         """The same amounts, with an entry for each value of anything that `where` takes.
@@ -159,7 +158,7 @@ class Totals:
             codes = self._codes(name, by_state)
             entry = codes if name == EACH_STATE else entry * len(self._values(name)) + codes
         weight: Any = 1.0
-        for name, wanted in self._conditions.items():
+        for name, wanted in self._conditions:
             weight = weight * np.isin(self._codes(name, by_state), self._chosen(name, wanted))
         if "scenario" in self._names:
             self._view.record.names_scenario = True
@@ -175,7 +174,7 @@ class Totals:
 
     @property
     def _names(self) -> set[str]:
-        return {*self._axes, *self._conditions}
+        return {*self._axes, *dict(self._conditions)}
 
     @property
     def _needs_states(self) -> bool:

@@ -17,25 +17,32 @@ Efficacy = float | Sequence[float] | Mapping[str, float]
 class Treatment:
     """One kind of help. Each person gets at most one treatment, once.
 
+    A cost or efficacy that is left out is 1. Among a group's own treatments, it is that of the
+    problem's treatment with the same name.
+
     Args:
         name: What constraints and results call it.
-        cost: What it takes from the budget for one person, 1 by default. It is multiplied by the
-            group's or the problem's `cost` at that step.
-        efficacy: The chance that it works, 1 by default: a number, or one for each state as in
+        cost: What it takes from the budget for one person. It is multiplied by the group's or the
+            problem's `cost` at that step.
+        efficacy: The chance that it works: a number, or one for each state as in
             `OverTimeAllocation`. It is multiplied by the group's or the problem's `efficacy`.
     """
 
     name: str
-    cost: float = 1.0
-    efficacy: Efficacy = 1.0
+    cost: float | None = None
+    efficacy: Efficacy | None = None
 
     def __post_init__(self) -> None:
         fields.text("name", self.name)
-        fields.settle(
-            self,
-            cost=fields.number("cost", self.cost, least=1e-12, most=1e12),
-            efficacy=checked_efficacy(self.efficacy),
-        )
+        if self.cost is not None:
+            fields.settle(self, cost=fields.number("cost", self.cost, least=1e-12, most=1e12))
+        if self.efficacy is not None:
+            fields.settle(self, efficacy=checked_efficacy(self.efficacy))
+
+    def with_defaults(self, cost: float | None, efficacy: Efficacy | None) -> "Treatment":
+        """A copy with this `cost` and `efficacy` wherever it gives none of its own."""
+        cost = cost if self.cost is None else self.cost
+        return Treatment(self.name, cost, efficacy if self.efficacy is None else self.efficacy)
 
 
 def checked_treatments(given: object) -> tuple[Treatment, ...]:

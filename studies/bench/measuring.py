@@ -122,6 +122,8 @@ def _attempt(contender: Contender, problem: Any, time_limit: float | None) -> Ru
         result = _solve(contender, problem, time_limit)
     except Refusal as refusal:
         return RunRecord(status="refused", message=str(refusal))
+    except _ClaimOfInfeasibility:
+        return RunRecord(status="infeasible")
     except MemoryError as error:
         return RunRecord(status="memory_limit", message=str(error))
     except Exception as error:  # whatever a solver raises is a finding about that solver
@@ -140,11 +142,17 @@ def _solve(contender: Contender, problem: Any, time_limit: float | None) -> Any:
     return solve(problem, contender.solver, time_limit=time_limit, **settings)
 
 
+class _ClaimOfInfeasibility(Exception):
+    """Ends a user's run before `solve` spends time on a claim that the benchmark will judge."""
+
+
 def _noting_its_bound(solver: Solver, claims: list[float | None]) -> Solver:
     """Wrap a user's solver so that its bound is added to `claims`, since `solve` ignores it."""
 
     def watched(problem: Any, settings: Settings) -> Answer:
         answer = solver(problem, settings)
+        if isinstance(answer, Answer) and answer.outcome == "infeasible":
+            raise _ClaimOfInfeasibility
         if isinstance(answer, Answer) and answer.bound is not None:
             claims.append(float(answer.bound))
         return answer

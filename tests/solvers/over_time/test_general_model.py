@@ -321,3 +321,22 @@ def test_ranking_and_native_rules_refuse_what_they_cannot_take():
     native = NativeRule(lambda model: model.spend[1] <= 0, name="wait")
     with pytest.raises(Refusal, match="'wait'"):
         solve(replace(BASE, scenarios=scenarios((1, 5), (1, 9)), constraints=[native]))
+
+
+def test_a_groups_own_treatment_takes_what_it_leaves_out_from_the_problems():
+    group = Group("a", 100, treatments=[Treatment("call", cost=2)])
+    problem = replace(BASE, treatments=TREATMENTS, groups=[group])
+    assert problem.all_groups[0].treatments == (Treatment("call", 2, 0.3), TREATMENTS[1])
+
+
+def test_a_second_condition_narrows_the_first():
+    def spare(*conditions):
+        def rule(view):
+            people = view.where()
+            for states in conditions:
+                people = people.where(state=states)
+            return people.treated <= 0
+
+        return solve(replace(BASE, ranked=False, constraints=[rule])).objective
+
+    assert spare(["fine", "shaky"], ["shaky", "crisis"]) == pytest.approx(spare("shaky"))

@@ -23,6 +23,7 @@ from forestall.models import (
 )
 from forestall.models.over_time import passes
 from forestall.solvers import Answer, solve
+from forestall.solvers.registry import OVER_TIME
 
 BASE = OverTimeAllocation(prior=BetaPrior(1, 3), horizon=4, budget=0.3)
 
@@ -87,17 +88,32 @@ def test_dropping_a_constraint_that_is_not_there_is_an_error():
         BASE.without("budgt")
 
 
-def test_the_time_limit_covers_explaining():
-    problem = replace(BASE, constraints=[StepCap(0.5), StepFloor(0.2)])
-
+def test_the_time_limit_covers_explaining(monkeypatch):
     def slow(problem, settings):
         while not settings.out_of_time:
             pass
         return Answer(None, outcome="infeasible")
 
-    plan = solve(problem, slow, time_limit=0.01)
+    monkeypatch.setitem(OVER_TIME.solvers, "milp", slow)
+    plan = solve(replace(BASE, constraints=[StepCap(0.5), StepFloor(0.2)]), "milp", time_limit=0.01)
     assert plan.conflict == ("budget", "step-cap", "step-floor", "ranked")
     assert "Time ran out" in plan.message
+
+
+def test_a_users_verdict_of_infeasible_must_be_confirmed():
+    def gives_up(problem, settings):
+        return Answer(None, outcome="infeasible")
+
+    assert solve(BASE, gives_up).status == "inaccurate"
+    assert solve(replace(BASE, constraints=[StepFloor(0.2)]), gives_up).status == "infeasible"
+
+
+def test_a_users_prices_may_be_those_of_a_result():
+    problem = replace(BASE, constraints=[StepCap(0.1)])
+    plan = solve(problem)
+    assert solve(problem, lambda *_: Answer(plan.policy, plan.prices)).status == "optimal"
+    with pytest.raises(InputError, match="'step-cap' must be 4 numbers"):
+        solve(problem, lambda *_: Answer(plan.policy, {"step-cap": [1, 2]}))
 
 
 def test_ctrl_c_returns_the_best_plan_so_far():
