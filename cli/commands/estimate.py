@@ -30,6 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="another table that holds it, by --id; repeat it to give one for each ledger",
     )
     add("--id", metavar="COLUMN", help="what tells people apart (default: the draw's, or id)")
+    add(
+        "--step",
+        default="step",
+        metavar="COLUMN",
+        help=f"if a ledger's outcomes are by step {_DEFAULT}",
+    )
     add("--treated", default=TREATED, metavar="COLUMN", help=f"who was assigned {_DEFAULT}")
     add(
         "--probability",
@@ -82,6 +88,7 @@ def run(args: Namespace) -> Report:
         min_probability=args.min_probability,
         outcomes=_read(args.outcomes, args) if args.outcomes else None,
         id=args.id,
+        step=args.step,
         missing=args.missing,
         draw=draw,
         confidence=args.confidence,

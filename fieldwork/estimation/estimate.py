@@ -43,6 +43,7 @@ def estimate(
     subgroups: str | None = None,
     outcomes: Any = None,
     id: str | None = None,
+    step: str = "step",
     missing: str = "refuse",
     min_probability: float = 0.0,
     draw: Draw | None = None,
@@ -72,6 +73,7 @@ def estimate(
             that `data` lacks. For ledgers it may be a list with a table for each, and a table may
             be the term's records, in which anyone who ever failed has the outcome 1.
         id: The column that tells people apart. By default the draw's, or `"id"` if there is one.
+        step: The column of steps (default `"step"`), if a ledger's outcomes are the term's records.
         missing: `"refuse"` (the default) stops at a missing outcome. With `"at-random"`, people
             of the same arm and a like probability stand in.
         min_probability: Leave out people whose chance of either arm is below this (default 0).
@@ -120,6 +122,7 @@ def estimate(
             outcome,
             outcomes,
             id=id,
+            step=step,
             adjust=estimator == "aipw",
             cluster=cluster,
             take_up=take_up,

@@ -38,6 +38,7 @@ def estimate_terms(
     outcomes: Any,
     *,
     id: str | None,
+    step: str,
     adjust: bool,
     cluster: str | None,
     take_up: str | None,
@@ -53,7 +54,7 @@ def estimate_terms(
     traits = [name for name in (cluster, subgroups) if name is not None]
     if set(numbers) & set(traits):
         raise InputError("the outcome and take-up can be no cluster or subgroup.")
-    people = enrolled_people(ledgers, outcomes, id, numbers, traits)
+    people = enrolled_people(ledgers, outcomes, id, step, numbers, traits)
     if any(drawn := people.texts(DRAWN_CLUSTER)):
         # In a term that drew people one by one, each is a cluster of one.
         clusters = [own or f"id {id}" for own, id in zip(drawn, people.texts(ID), strict=True)]

@@ -10,7 +10,7 @@ from ...models.fields import plain
 from ...models.ledger import Ledger
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED
-from ..assignment.ids import ID, rows_in
+from ..assignment.ids import ID, check_distinct, rows_in
 from ..estimation.outcomes import with_outcomes
 
 PREDICTION, TOOK_UP, TERM = "prediction", "took up the offer", "term"
@@ -31,6 +31,7 @@ def enrolled_people(
     ledgers: Sequence[Ledger],
     outcomes: Any,
     id: str | None,
+    step: str,
     numbers: Sequence[str],
     traits: Sequence[str],
 ) -> Table:
@@ -40,6 +41,7 @@ def enrolled_people(
         ledgers: One for each term.
         outcomes: None, one table for all the terms, or a list with one for each.
         id: The column of ids in `outcomes`. By default "id".
+        step: The column of steps, if `outcomes` has a row for each.
         numbers: The outcome's column, and any other that may have gaps.
         traits: Columns of labels. Each may be in the ledgers or in `outcomes`.
     """
@@ -55,7 +57,9 @@ def enrolled_people(
         if table is not None:
             wanted = [name for name in numbers if name == numbers[0] or name not in people]
             lacking = [name for name in traits if name not in people]
-            people = with_outcomes(people, _by_person(table, key, wanted), key, wanted, lacking)
+            people = with_outcomes(
+                people, _by_person(table, key, step, wanted), key, wanted, lacking
+            )
         elif numbers[0] not in people:
             raise InputError(
                 f"the ledger has no column {numbers[0]!r}. Give the table that has it as outcomes."
@@ -130,15 +134,21 @@ def _enrolled(ledger: Ledger, term: int | None, key: str) -> Table:
     )
 
 
-def _by_person(table: Table, key: str, numbers: Sequence[str]) -> Table:
+def _by_person(table: Table, key: str, step_column: str, numbers: Sequence[str]) -> Table:
     """Records with a row for each step, as each person's first row, with 1 for any that has a 1.
 
     Someone else's 0 is known only if they were followed to their group's last step.
     """
-    first_row = rows_in(table, table, key)
-    if "step" not in table or (first_row == np.arange(len(table))).all():
+    try:
+        first_row = rows_in(table, table, key)
+    except InputError as error:
+        raise InputError(f"{error} Name the column of ids as id (--id).") from None
+    if step_column not in table:
+        advice = "If these are records by step, name their column of steps as step (--step)."
+        check_distinct(table, key, advice)
+    if (first_row == np.arange(len(table))).all():
         return table
-    step = table.numbers("step")
+    step = table.numbers(step_column)
     by_step = np.lexsort((step, first_row))
     person = first_row[by_step]
     same_person = person[1:] == person[:-1]

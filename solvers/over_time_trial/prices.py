@@ -19,17 +19,25 @@ from ..interface import Answer, Outcome, Settings
 from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration
 from ..over_time.columns.subproblem import Policies, Subproblem
 from ..over_time.matrices import Matrices
+from .certify import NOISE
 
+_POORLY_SCALED = 0.02  # of the typical variance: below it, HiGHS's tolerances would show
 _SMOOTHING = 0.2  # a curved objective steadies the prices, so they need less than a plan's do
 
 
 def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
     """Any population and any affine constraints, in up to 20,000 rows."""
     settings.require_no_backend("prices")
-    if (rows := sum(len(row.excess) for row in problem.program.rows)) > MOST_ROWS:
-        raise Refusal(f"prices takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use cvxpy.")
+    if (count := sum(len(row.excess) for row in problem.program.rows)) > MOST_ROWS:
+        raise Refusal(f"prices takes up to {MOST_ROWS:,} rows and this has {count:,}. Use cvxpy.")
     search = PriceSearch(problem.as_rows, settings)
-    return search.answer(search.run())
+    outcome = search.run()
+    if outcome == "finished" and search.mix and NOISE < -search.mix.objective < _POORLY_SCALED:
+        found = -search.mix.objective * search.matrices.unit
+        rows = replace(problem.as_rows, decision=replace(problem.decision, typical_variance=found))
+        if (again := PriceSearch(rows, settings)).run() == "finished":
+            search = again
+    return search.answer(outcome)
 
 
 def most_benefit(problem: OverTimeTrial, settings: Settings) -> float | None:

@@ -225,6 +225,12 @@ def test_records_that_stop_at_the_treatment_are_no_outcomes():
     by_person = panel.groupby("id", as_index=False)["failed"].max()
     whole = estimate(ledger, "failed", outcomes=panel.sample(frac=1, random_state=0))
     assert whole.effect == estimate(ledger, "failed", outcomes=by_person).effect
+    renamed = panel.rename(columns={"id": "Patient No", "step": "Visit"})
+    for options, advice in (({}, "--id"), ({"id": "Patient No"}, "--step")):
+        with pytest.raises(InputError, match=advice):
+            estimate(ledger, "failed", outcomes=renamed, **options)
+    named = estimate(ledger, "failed", outcomes=renamed, id="Patient No", step="Visit")
+    assert named.effect == whole.effect
     cut = panel[~(panel["step"] > panel["id"].map(ledger.treated_at()))]
     with pytest.raises(InputError, match="followed to the end"):
         estimate(ledger, "failed", outcomes=cut)

@@ -222,6 +222,14 @@ def test_a_users_own_variables():
     assert design.variables["peak"][0] == pytest.approx(max(design.columns()["enrolled"]))
 
 
+def test_a_variance_far_below_the_benefit_is_still_proved():
+    """Nearly everyone treated would have failed, and is saved."""
+    chain = Chain(["low", "high"], [0.5, 0.5], [0.999, 0.99999], [[1, 0], [0, 1]])
+    comparison = check(OverTimeTrial(chain=chain, horizon=3, budget=0.4, efficacy=1))
+    assert comparison.agree and comparison.succeeded
+    assert comparison.results[0].objective < 1e-4
+
+
 def test_against_a_second_model():
     report = differential_test("over-time-trial", 12, solvers=["prices", "cvxpy"], workers=1)
     assert report.disagreements == {} and report.succeeded
