@@ -50,7 +50,7 @@ class Writer(Generic[AnyView]):
             for item in _yielded_and_returned(objective(view)):
                 if isinstance(item, Affine):
                     expressions.append(_checked(item <= 0).excess)
-                else:
+                elif isinstance(item, Relation | bool | np.bool_):
                     yield _checked(item).as_definition()
 
         self.add(Rule(definitions, name="objective"))

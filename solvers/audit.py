@@ -177,7 +177,11 @@ def _auxiliaries(
 
 
 def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Floats:
-    """The sum of an entry's terms. Integers are exact, so a big-M on one buys no tolerance."""
+    """The size against which each entry's breach is measured: the sum of its terms' sizes.
+
+    Integers are exact, so they join the constant first, and a big-M on one buys no tolerance. A
+    small floor is added, so that an entry whose terms are all near 0 can still pass.
+    """
     fixed, terms = row.excess.constant, dict(row.excess.terms)
     for block in [block for block in terms if block.integer]:
         fixed = fixed + terms.pop(block) @ values[block]

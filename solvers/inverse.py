@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..models import fields
 from ..models.errors import Refusal, require
 from ..models.over_time.plan import Plan
@@ -31,7 +33,8 @@ def least_budget(
         and its message gives the most that can be reached.
 
     Raises:
-        Refusal: The problem is of another kind, or its objective is "worst-share".
+        Refusal: The problem is of another kind, or more budget could make it worse, as under
+            "worst-share" or a floor that is a share of the budget.
     """
     require(problem, OverTimeAllocation, "the least budget")
     if problem.objective == "worst-share":
@@ -46,7 +49,9 @@ def least_budget(
     def reaches(plan: Plan) -> bool:
         return plan.objective is not None and plan.objective >= target - 1e-12 * abs(target)
 
-    enough = solve_with(problem.without("budget"), solver, shared)
+    if name := _harmed_by_more_budget(problem):
+        raise Refusal(f"the least budget cannot honour {name!r}, which a larger budget may harm.")
+    enough = at(fields.LARGEST)
     if enough.status != Status.OPTIMAL:
         return replace(enough, problem=problem)
     if not reaches(enough):
@@ -77,3 +82,18 @@ def least_budget(
             high, tangent = min(plan.outlay, budget), False
             stepped = not stepped and high < budget * (1 - _PRECISION)
     return at(float(f"{high:.14g}"))
+
+
+def _harmed_by_more_budget(problem: OverTimeAllocation) -> str | None:
+    """A constraint or objective that reads `view.budget`, and does not simply gain from more."""
+    less, more = (problem.with_changes(budget=budget).program for budget in (1, 2))
+    assert less.objective is not None and more.objective is not None
+    if less.objective.constant != more.objective.constant:
+        return "objective"
+    constants = {row.name: row.excess.constant for row in less.rows}
+    for row in more.rows:
+        if np.shape(before := constants.get(row.name)) == row.excess.constant.shape:
+            rise = row.excess.constant - before
+            if (np.abs(rise) if row.equality else rise).max() > 0:
+                return row.owner
+    return None

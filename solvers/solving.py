@@ -115,7 +115,10 @@ def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Re
         return result
     if isinstance(result, TrialDesign):
         problem = result.problem  # which knows the benefit to keep, if there is any plan
-    return _with_conflict(problem, result, settings)
+    try:
+        return _with_conflict(problem, result, settings)
+    except KeyboardInterrupt:
+        raise Interrupted(result) from None  # the verdict stands, without its explanation
 
 
 def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
@@ -161,12 +164,10 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
     try:
         problem = prepared(problem, settings)
     except Unprepared as error:
-        status = Status.INACCURATE if error.plan.succeeded else error.plan.status
-        kind: Any = TrialDesign if isinstance(problem, OverTimeTrial) else Plan
-        failed: Result = kind(
-            problem=problem, solver=error.plan.solver, status=status, message=str(error)
-        )
-        return failed
+        return _unsolved(problem, error.plan, str(error))
+    except Interrupted as stop:
+        message = "it stopped during a solve that must come first."
+        raise Interrupted(_unsolved(problem, stop.result, message, Status.INTERRUPTED)) from None
     if callable(solver):
         name = getattr(solver, "__name__", type(solver).__name__)
         return _run_and_recheck(problem, name, _ignoring_its_bound(solver), settings)
@@ -185,6 +186,16 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
         if result.status != Status.INACCURATE or result.gap == 0:
             return result
     return _run_and_recheck(problem, last, family.solvers[last], settings)
+
+
+def _unsolved(
+    problem: Problem, earlier: Result, message: str, status: Status | None = None
+) -> Result:
+    """The result for a problem that could not be prepared, since an earlier solve failed."""
+    status = status or (Status.INACCURATE if earlier.succeeded else earlier.status)
+    kind: Any = TrialDesign if isinstance(problem, OverTimeTrial) else Plan
+    result: Result = kind(problem=problem, solver=earlier.solver, status=status, message=message)
+    return result
 
 
 def _ignoring_its_bound(solver: Solver) -> Solver:
@@ -235,6 +246,8 @@ def _run_and_recheck(problem: Problem, name: str, solver: Solver, settings: Sett
     problem.program  # noqa: B018 (built once and kept, so that building is timed apart)
     built = perf_counter()
     answer = solver(problem, settings)
+    if answer.outcome == "unbounded" and not callable(getattr(problem, "objective", None)):
+        answer = replace(answer, outcome="failed")  # every built-in objective has a limit
     if answer.outcome == "unbounded":
         raise InputError("the objective has no limit. Give its variables a lower or upper bound.")
     result = family_of(problem).certify(problem, answer, name)

@@ -40,8 +40,8 @@ class _OnSpending(_OverTime):
     by: str = "group"
 
     def _spend(self, view: OverTimeView) -> Affine:
-        if self.group is None and self.treatment is None:
-            return view.spend
+        if self.group is None and self.by != "group":
+            raise InputError(f"by={self.by!r} needs a group: one of that label's values.")
         return _narrowed(view, self.by, self.group, self.treatment).spend
 
 
@@ -64,12 +64,15 @@ class StepCap(_OnSpending):
         self._amounts("limit")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        yield self._spend(view) <= _each_step("limit", self.limit, view)
+        is_narrowed = (self.group, self.treatment, self.by) != (None, None, "group")
+        yield (self._spend(view) if is_narrowed else view.spend) <= _each_step(
+            "limit", self.limit, view
+        )
 
 
 @dataclass(frozen=True)
 class StepFloor(_OnSpending):
-    """spend[t] ≥ minimum.
+    """spend[t] ≥ minimum. With scenarios, each of them must really spend it.
 
     Args:
         minimum: The least that a step must spend: one number, or one for each step.
@@ -262,7 +265,7 @@ class GroupCap(_OverTime):
     by: str = "group"
 
     def __post_init__(self) -> None:
-        fields.text("group", self.group)
+        fields.settle(self, group=_name_or_number(self.group))
         self._amount("limit")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
@@ -290,7 +293,7 @@ class GroupFloor(_OverTime):
     by: str = "group"
 
     def __post_init__(self) -> None:
-        fields.text("group", self.group)
+        fields.settle(self, group=_name_or_number(self.group))
         self._amount("minimum")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
@@ -401,6 +404,11 @@ BUILT_IN = (
     *(WholeTreatments, MaxRounds, SetupCost, MinBatch),
     *(GroupCap, GroupFloor, TreatmentCap, TreatmentFloor, TreatmentParity, BenefitParity),
 )
+
+
+def _name_or_number(group: object) -> str:
+    """A group's name or a label's value, which may be a whole number such as a year."""
+    return str(group) if isinstance(group, int) else fields.text("group", group)
 
 
 def _narrowed(view: OverTimeView, by: str, group: str | None, treatment: str | None) -> Totals:

@@ -226,7 +226,7 @@ class OverTimeAllocation:
         """The objective, the budget and the constraints, as rows."""
         if self.objective == "worst-share" and self.scenario_optima is None:
             raise InputError("'worst-share' needs each scenario's optimum, which `solve` finds.")
-        view = OverTimeView(self.decision)
+        view = OverTimeView(self.decision, self._stated_budget)
         return write_rows(view, self.rules, self.objective, self.scenario_optima)
 
     @property
@@ -266,22 +266,33 @@ class OverTimeAllocation:
         return ("budget", *(rule.title for rule in self.rules))
 
     def without(self, *names: str) -> Self:
-        """A copy that is free of the constraints with these `names`, or of "ranked"."""
+        """A copy that is free of the constraints with these `names`, or of "ranked".
+
+        Without "budget", a constraint that reads `view.budget` still sees the amount that it saw.
+        """
         for name in names:
             if name not in (*self.constraint_names, "ranked"):
                 raise unknown("constraint", name, self.constraint_names)
-        return self.with_changes(
+        free = self.with_changes(
             constraints=[rule for rule in self.rules if rule.title not in names],
-            budget=fields.LARGEST if "budget" in names else self.budget,
             ranked=self.ranked and "ranked" not in names,
+            **({"budget": fields.LARGEST} if "budget" in names else {}),
         )
+        vars(free)["_stated_budget"] = self._stated_budget
+        return free
 
     def with_changes(self, **changes: Any) -> Self:
         """`dataclasses.replace`, but the copy shares the states if the `changes` leave them be."""
         changed = replace(self, **changes)
         if changes.keys() <= _APART_FROM_THE_STATES:
             vars(changed)["_whole_lattice"] = self._whole_lattice
+        if "budget" not in changes:
+            vars(changed)["_stated_budget"] = self._stated_budget
         return changed
+
+    @cached_property
+    def _stated_budget(self) -> float:
+        return self.budget
 
     @property
     def uses_a_prior(self) -> bool:

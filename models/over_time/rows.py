@@ -33,7 +33,7 @@ def write_rows(
         _add_in_every_scenario(writer, Rule(_define_rounds, name="rounds"))
     if view.scenarios:
         writer.add(Rule(_keep_to_the_schedule, name="schedule"))
-    writer.add(Rule(lambda own: own.spend.sum() + fees <= own.budget, name="budget"))
+    writer.add(Rule(lambda own: own.spend.sum() + fees <= decision.budget, name="budget"))
 
     writer.variables += [block for block in writer.blocks_read if block.name.startswith("_")]
     rows = [writer.rows[-1], *writer.rows[:-1]]
@@ -98,7 +98,7 @@ def _add_objective(
 def _define_rounds(view: OverTimeView) -> Relation:
     decision = view.decision
     by_scenario = decision.most.max(axis=2).reshape(view.horizon, -1, len(view.groups)).sum(axis=2)
-    most = np.minimum(by_scenario.max(axis=1), view.budget / decision.costs.min(axis=(1, 2)))
+    most = np.minimum(by_scenario.max(axis=1), decision.budget / decision.costs.min(axis=(1, 2)))
     return (view.treated * decision.open <= most * decision.open * view.rounds).as_definition()
 
 

@@ -230,6 +230,8 @@ class Totals:
     def _chosen(self, name: str, wanted: Any) -> list[int]:
         values = self._values(name)
         several = fields.is_list(wanted) and str(wanted) not in values  # a state may be a tuple
+        if several and not len(wanted):
+            raise InputError(f"{name} is an empty list, which picks out nobody.")
         for value in wanted if several else [wanted]:
             if str(value) not in values:
                 raise unknown(name, value, values)

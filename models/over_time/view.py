@@ -36,11 +36,12 @@ class OverTimeView(View):
 
     maximises = True
 
-    def __init__(self, decision: Decision) -> None:
+    def __init__(self, decision: Decision, budget: float | None = None) -> None:
         super().__init__()
         self.decision = decision
         self.lattice = self.grid = decision.lattice
-        self.horizon, self.budget = decision.lattice.horizon, decision.budget
+        self.horizon = decision.lattice.horizon
+        self.budget = decision.budget if budget is None else budget
         self.steps = frozen(np.arange(1, self.horizon + 1))
         self.groups, self.sizes = decision.groups, decision.sizes
         self.treatments, self.scenarios = decision.treatments, decision.scenarios

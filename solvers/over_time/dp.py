@@ -30,12 +30,13 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if problem.ranked:
         policy = _in_rank_order(kept, policy)
     if is_kept is not None:
-        # Near the edge of the kept states, waiting looked worse than it is.
-        is_inner = lattice.mass > 1e3 * negligible
-        treat = best_policy(lattice, lattice.gains - bracket.price * lattice.costs)[0]
-        whole = treat.astype(float)
-        whole[:, np.flatnonzero(is_inner)] = policy[..., is_inner[is_kept]]
-        policy = lattice.as_policy(whole)
+        # The rare states follow the price. So do the rarest of the kept ones, where waiting looked
+        # worse than it is because it led out of the graph.
+        rewards = lattice.gains - bracket.price * lattice.costs
+        everywhere = best_policy(lattice, rewards)[0].astype(float)
+        is_common = lattice.mass > 1e3 * negligible
+        everywhere[:, np.flatnonzero(is_common)] = policy[..., is_common[is_kept]]
+        policy = lattice.as_policy(everywhere)
         if problem.ranked and outside_theorem(problem):
             policy = _in_rank_order(lattice, policy)
     return Answer(policy, {"budget": np.array([bracket.price])})
@@ -80,7 +81,8 @@ def _split_one_state(lattice: Lattice, bracket: Bracket, budget: float) -> Float
     The highest ranks and earliest steps go first, which keeps Theorem 5.1's form.
     """
     assert bracket.over is not None
-    # Rounding in the price aside, the closest state on which the two policies differ is a tie.
+    # The two policies tie at this price, so some state on which they differ has no advantage. If
+    # the price is a little off, that state's small advantage shows how wide a tie must be.
     margin = np.abs(bracket.best.advantage)
     closest = margin[bracket.under.treat[0] != bracket.over.treat[0]].min(initial=np.inf)
     is_tied = margin <= np.maximum(_TIE * np.abs(lattice.gain), closest if closest < 1e-7 else 0)

@@ -61,9 +61,13 @@ def from_plan(problem: OverTimeAllocation, plan: object) -> Floats:
     if not isinstance(plan, Plan):
         raise InputError(f"plan must be a result of solve, not {type(plan).__name__}.")
     own, planned, lattice = problem.decision, plan.problem.decision, problem.lattice
-    for what in "groups", "treatments", "step_labels":
-        if getattr(own, what) != getattr(planned, what):
-            raise InputError(f"the plan's problem has other {what.split('_')[0].rstrip('s')}s.")
+    for what, ours, theirs in (
+        ("groups", own.groups, planned.groups),
+        ("treatments", own.treatments, planned.treatments),
+        ("horizon", [problem.horizon], [plan.problem.horizon]),
+    ):
+        if ours != theirs:
+            raise InputError(f"the plan is for the {what} {list(theirs)}, and not {list(ours)}.")
     wanted = None if planned.scenarios else _in_the_same_states(problem, plan)
     if wanted is None:
         wanted = np.atleast_2d(from_spend(problem, planned_schedule(plan)))

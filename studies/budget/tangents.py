@@ -125,7 +125,7 @@ def _tangent(plan: Plan, settings: Settings) -> _Tangent:
 def _gap(left: _Tangent, right: _Tangent) -> _Gap:
     width = right.budget - left.budget
     slope = (right.utility - left.utility) / width if width > 0 else np.inf
-    if not left.price > slope > right.price:
+    if not left.price > slope > right.price + 1e-12 * abs(slope):
         return _Gap(0.0, left.budget, left, right)
     along = width * (slope - right.price) / (left.price - right.price)
     chord, tangent = left.utility + slope * along, left.utility + left.price * along

@@ -28,6 +28,8 @@ _LEAST_MASS = 1e-7  # of one step's treatments, for a state not to count as rare
 _GAP_IF_SMALL, _GAP_IF_LARGE = 1e-11, 2e-7
 _FEASIBLE, _INFEASIBLE = 1e-11, 1e-7  # how far the scaled rows are broken in all
 _LEAST_GAIN = 2e-9  # HiGHS would not bring in a column that gains less
+_MOST_ROUNDS_WITHOUT_GAIN = 200  # and one for each row; then rounding has stalled it
+_LEAST_SHARE = 1e-7  # below it, a policy that treats everyone is too large a column for HiGHS
 _SMOOTHING = 0.7  # the weight on the best prices so far, against the master's latest
 
 
@@ -41,6 +43,8 @@ def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
         owners = (row.owner for row in program.rows if any(b.integer for b in row.excess.terms))
         name = next(owners, "objective")
         raise Refusal(f"columns cannot honour {name!r}, which needs integers. Use milp.")
+    if 0 < problem.decision.most.max() < _LEAST_SHARE * problem.sizes.max():
+        raise Refusal(f"columns needs a budget for at least {_LEAST_SHARE:g} of a group. Use milp.")
     if (rows := count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
     generation = ColumnGeneration(problem, settings)
@@ -122,7 +126,8 @@ class ColumnGeneration:
         """Alternate between the master and the subproblem until no policy is of use."""
         master, unit = self.master, self.matrices.unit
         self._best_prices, self._bound, previous = None, np.inf, -np.inf
-        while True:
+        rounds_without_gain, least_gap = 0, np.inf
+        while rounds_without_gain < _MOST_ROUNDS_WITHOUT_GAIN + self.matrices.limits.size:
             mix = master.solve(self.settings.seconds_left)
             if not isinstance(mix, Mix):
                 return mix
@@ -147,6 +152,10 @@ class ColumnGeneration:
             if not master.seeks_feasibility:
                 self.settings.progress(mix.objective * unit, self._bound * unit)
             master.add(*found)
+            gap = self._bound - mix.objective
+            rounds_without_gain = 0 if gap < least_gap else rounds_without_gain + 1
+            least_gap = min(gap, least_gap)
+        return "failed"
 
     @property
     def _is_cut_off(self) -> bool:

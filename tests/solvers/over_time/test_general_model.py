@@ -20,6 +20,7 @@ from forestall.models import (
     Refusal,
     Scenario,
     StepCap,
+    StepFloor,
     Treatment,
     TreatmentCap,
     TreatmentFloor,
@@ -340,3 +341,16 @@ def test_a_second_condition_narrows_the_first():
         return solve(replace(BASE, ranked=False, constraints=[rule])).objective
 
     assert spare(["fine", "shaky"], ["shaky", "crisis"]) == pytest.approx(spare("shaky"))
+
+
+def test_a_floor_is_not_met_by_money_that_a_scenario_cannot_spend():
+    problem = replace(BASE, horizon=4, size=100, budget=200, constraints=[StepFloor(30)])
+    assert solve(problem).status == "infeasible"
+    assert solve(replace(problem, scenarios=[Scenario("only")])).status == "infeasible"
+
+
+def test_the_budget_curve_of_scenarios_is_traced_from_zero():
+    harsh = replace(CHAIN, start=[0.6, 0.3, 0.1], failure=[0.01, 0.08, 0.35])
+    problem = replace(BASE, horizon=4, scenarios=[Scenario("a"), Scenario("b", chain=harsh)])
+    curve = budget_curve(problem)
+    assert curve.utility(0.013) == pytest.approx(solve(replace(problem, budget=0.013)).objective)

@@ -11,10 +11,13 @@ from forestall.instances import load
 from forestall.models import (
     BenefitParity,
     BetaPrior,
+    Blackout,
     Group,
     InputError,
     MaxRounds,
     OverTimeAllocation,
+    Refusal,
+    Scenario,
     ScipyPrior,
     SetupCost,
     StepCap,
@@ -22,7 +25,7 @@ from forestall.models import (
     WholeTreatments,
 )
 from forestall.models.over_time import passes
-from forestall.solvers import Answer, solve
+from forestall.solvers import Answer, constraint_costs, least_budget, solve
 from forestall.solvers.registry import OVER_TIME
 
 BASE = OverTimeAllocation(prior=BetaPrior(1, 3), horizon=4, budget=0.3)
@@ -188,3 +191,28 @@ def test_the_compiled_passes_give_the_same_digits(monkeypatch):
 def test_terms_that_cancel_but_for_rounding_constrain_nothing(nothing):
     plan = solve(replace(BASE, constraints=[lambda view: nothing(view.spend) == 0]))
     assert (plan.status, plan.objective) == ("optimal", pytest.approx(solve(BASE).objective))
+
+
+def test_a_rule_that_reads_the_budget_keeps_its_meaning_when_the_budget_is_dropped():
+    def fifth(view):
+        yield view.spend[2] >= 0.2 * view.budget
+
+    problem = replace(BASE, constraints=[fifth])
+    assert constraint_costs(solve(problem)).costs["budget"] > 0
+    assert solve(replace(problem, constraints=[fifth, Blackout([3])])).conflict == (
+        "fifth",
+        "blackout",
+    )
+    with pytest.raises(Refusal, match="'fifth'"):
+        least_budget(problem, 0.1)
+
+
+def test_ctrl_c_in_an_earlier_solve_gives_no_plan(monkeypatch):
+    def interrupted(problem, settings):
+        return Answer(np.zeros(problem.lattice.size), outcome="interrupted")
+
+    monkeypatch.setitem(OVER_TIME.solvers, "dp", interrupted)
+    scenarios = [Scenario("a"), Scenario("b", BetaPrior(1, 9))]
+    problem = replace(BASE, scenarios=scenarios, objective="worst-share")
+    plan = solve(problem)
+    assert (plan.status, plan.policy, plan.problem) == ("interrupted", None, problem)
