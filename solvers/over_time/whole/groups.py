@@ -71,7 +71,8 @@ class GroupQueues:
 
     def prices_around(self, price: float) -> Floats:
         """This price, and then some above and below it."""
-        return price + (price or self.largest_gain) * np.r_[0.0, _SPREAD, -_SPREAD]
+        shares = np.concatenate([[0.0], _SPREAD, -_SPREAD])
+        return np.asarray(price + (price or self.largest_gain) * shares)
 
     def best_scores(self, prices: Floats) -> Floats:
         """At each price, the most benefit − price · total, if treatments could be split."""

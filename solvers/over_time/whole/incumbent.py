@@ -10,7 +10,7 @@ from ....models.result import OPTIMALITY
 from ...interface import Answer, Outcome, Settings
 from ..certify import ROUNDING, audit_answer, objective_of
 
-_GAP = OPTIMALITY / 2  # which leaves room for rounding in the recheck
+_GAP = 0.9 * OPTIMALITY  # which leaves room for rounding in the recheck
 
 
 class Incumbent:
