@@ -1,18 +1,22 @@
 """A ledger in a file that one run at a time may change.
 
-Two hidden files lie beside it. One is the lock. The other counts the runs written so far, which
-shows when the ledger was replaced by an older copy, as by a spreadsheet that was open during a run.
+Hidden files lie beside it. One is the lock. One counts the runs written so far, which shows when
+the ledger was replaced by an older copy, as by a spreadsheet that was open during a run. A third
+exists only while a list is being written, and shows that a run was cut off before it appeared.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..models.errors import InputError
 from ..models.ledger import Ledger
+from ..models.report import Columns
 from .atomic import PathLike, check_target, replacing
-from .tables import check_format, read_table, write_table
+from .tables import check_format, read_table, write_batches, write_table
 
 WAIT = 60.0  # seconds
 
@@ -35,13 +39,18 @@ class LedgerFile:
     Attributes:
         path: The file.
         ledger: What it holds. It is empty if there is no file yet.
+        unlisted_runs: The runs that saved offers, but were cut off before their list appeared.
+        lost_from_step: If the file was written before and is gone, the first step that it had.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._counter = _beside(path, "runs")
-        self._stamp = self._current_stamp()
-        self.ledger = self._read()
+        self._counter, self._pending = _beside(path, "runs"), _beside(path, "pending")
+        self._stamp = _stamp_of(path)
+        written = _read_note(self._counter)
+        self.ledger = self._read(written.get("runs"))
+        self.lost_from_step: int | None = None if self._stamp else written.get("first_step")
+        self.unlisted_runs = self._runs_cut_off()
 
     def save(self, ledger: Ledger) -> None:
         """Replace the file's contents, whole or not at all.
@@ -55,23 +64,54 @@ class LedgerFile:
         """
         if ledger.runs < self.ledger.runs:
             raise InputError(f"cannot write {self.path}: it has runs that this ledger lacks.")
-        if self._current_stamp() != self._stamp:
+        if _stamp_of(self.path) != self._stamp:
             raise InputError(f"{self.path} was saved by another program meanwhile. Run again.")
         if ledger != self.ledger:
             write_table(ledger.columns(), self.path)
-            self.ledger, self._stamp = ledger, self._current_stamp()
+            self.ledger, self._stamp = ledger, _stamp_of(self.path)
         if ledger.latest:
-            with replacing(self._counter) as draft:
-                draft.write_text(f"{ledger.runs}\n", "ascii")
+            first_step = min(
+                (entry.step or 0 for entry in ledger.entries if entry.run), default=None
+            )
+            _write_note(self._counter, runs=ledger.runs, first_step=first_step)
 
-    def _read(self) -> Ledger:
+    def save_with_list(
+        self, ledger: Ledger, people: Columns, out: Path | None, *, overwrite: bool = False
+    ) -> None:
+        """Draft a list, save the ledger, and only then let the list appear.
+
+        So wherever a run is cut off, no list exists whose people the ledger lacks. If it is cut off
+        before the list appears, the next run finds it in `unlisted_runs`.
+
+        Args:
+            ledger: As for `save`.
+            people: The list. It must include the offers of `unlisted_runs`.
+            out: The list's file, or None if it is shown in some other way.
+            overwrite: Whether the list may replace a file.
+
+        Raises:
+            InputError: As for `save`, or if the list cannot be written.
+        """
+
+        def people_then_ledger(out: Path) -> Iterator[Columns]:
+            yield people
+            runs = [*self.unlisted_runs, *range(self.ledger.runs + 1, ledger.runs + 1)]
+            _write_note(self._pending, runs=runs, out=str(out.absolute()), before=_stamp_of(out))
+            self.save(ledger)  # `write_batches` publishes its file after the last batch
+
+        if out:
+            write_batches(people_then_ledger(out), out, overwrite=overwrite)
+        else:
+            self.save(ledger)
+        self._pending.unlink(missing_ok=True)
+        self.unlisted_runs = []
+
+    def _read(self, written: int | None) -> Ledger:
         if not self.path.exists():
-            self._counter.unlink(missing_ok=True)  # of an earlier ledger by this name
             return Ledger()
         ledger = read_ledger(self.path) if self.path.stat().st_size else Ledger()
         if ledger.entries and self.path.suffix.lower() == ".xlsx":
             _check_one_sheet(self.path)
-        written = self._runs_written()
         if written is not None and ledger.runs < written:
             raise InputError(
                 f"{self.path} ends at run {ledger.runs}, but {written} runs were written to it, so"
@@ -81,17 +121,16 @@ class LedgerFile:
             )
         return replace(ledger, latest=written is not None)
 
-    def _runs_written(self) -> int | None:
-        try:
-            return int(self._counter.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
-
-    def _current_stamp(self) -> tuple[int, int] | None:
-        if not self.path.exists():
-            return None
-        status = self.path.stat()
-        return status.st_mtime_ns, status.st_size
+    def _runs_cut_off(self) -> list[int]:
+        if not (pending := _read_note(self._pending)):
+            return []
+        appeared = _stamp_of(Path(pending["out"])) not in (None, pending["before"])
+        overtaken = self.ledger.runs > max(pending["runs"], default=0)
+        saved = [run for run in pending["runs"] if run <= self.ledger.runs]
+        if appeared or overtaken or not saved:
+            self._pending.unlink()
+            return []
+        return saved
 
 
 @contextmanager
@@ -137,6 +176,27 @@ def open_ledger(path: PathLike, wait: float = WAIT) -> Iterator[LedgerFile]:
 def _beside(path: Path, ending: str) -> Path:
     real = path.resolve()  # so that a link and its file share one lock
     return real.with_name(f".{real.name}.{ending}")
+
+
+def _stamp_of(path: Path) -> list[int] | None:
+    """What changes whenever a file is saved, or None if there is no file."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return [status.st_mtime_ns, status.st_size]
+
+
+def _read_note(path: Path) -> dict[str, Any]:
+    """What one of the hidden files says. One that is missing or damaged says nothing."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _write_note(path: Path, **facts: object) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(facts), "ascii")
 
 
 def _check_one_sheet(path: Path) -> None:

@@ -1,18 +1,18 @@
 """List whom to treat now, from the records so far and the term's ledger."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from ...fieldwork.replanning.checks import over_time
 from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.roster import roster
 from ...instances.ledger_files import LedgerFile, open_ledger
-from ...instances.tables import NoRows, read_table, write_batches
+from ...instances.tables import NoRows, read_table
 from ...models.errors import InputError
 from ...models.ledger import Ledger
+from ...models.ledger.entry import OFFERED
 from ...models.over_time_trial.problem import OverTimeTrial
-from ...models.report import Columns
 from ...models.table import Table
 from .. import options
 from ..panel_options import add_panel_columns, read_panel
@@ -21,8 +21,8 @@ from ..report_option import add_report, write_report
 
 _MARKS = {
     "declined": "who said no, and are never listed again",
-    "unreachable": "who were not reached, and may be listed at a later step",
-    "ineligible": "who may not be listed at all",
+    "unreachable": "who were not reached, and may be listed by a later step's run",
+    "ineligible": "who have not had it, and may not be listed at all",
 }
 
 
@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--cluster", metavar="COLUMN", help="in a trial, classes or households to draw whole")
     options.add_out(parser, "those to treat now")
     add("--force", action="store_true", help="replace an earlier roster")
+    add("--reprint", action="store_true", help="list this step's earlier offers too")
     options.add_plot(parser)
     add_report(parser)
 
@@ -72,23 +73,23 @@ def run(args: Namespace) -> Roster:
     earlier = [_read_roster(path, args) for path in args.earlier]
 
     def plan(ledger: Ledger | None) -> Roster:
-        result = roster(
+        return roster(
             trial or problem,
             panel,
             ledger=ledger,
             earlier=earlier,
             skipped=args.skipped,
+            leave_out=args.unreachable,  # or the same command again would undo their new offers
             budget_left=args.budget_left,
             at=args.at,
             caution=args.caution,
             seed=args.seed,
             cluster=args.cluster,
         )
-        write_report(result, args)
-        return result
 
     if not args.ledger:
-        options.write_outputs(result := plan(None), args, overwrite=args.force)
+        write_report(result := plan(None), args)
+        options.write_outputs(result, args, overwrite=args.force)
         return result
     with open_ledger(args.ledger) as file:
         _check_files(args)  # again, since another run may have held the lock
@@ -96,8 +97,15 @@ def run(args: Namespace) -> Roster:
         for status in _MARKS:
             ledger = ledger.mark(status, getattr(args, status))
         result = plan(ledger)
+        _check_nothing_lost(file, result.step, args)
+        write_report(result, args)
         options.write_outputs(result, Namespace(plot=args.plot))
-        _record(result, file, args)
+        if result.obstacle:
+            file.save(result.ledger)
+            return result
+        if args.reprint or file.unlisted_runs:
+            result = result.reprinted(None if args.reprint else file.unlisted_runs)
+        file.save_with_list(result.ledger, result.columns(), args.out, overwrite=args.force)
     return result
 
 
@@ -106,25 +114,27 @@ def _check_files(args: Namespace) -> None:
         raise InputError("--out and --ledger each need a file of their own.")
     if args.out and args.out.exists() and not args.force:
         raise InputError(f"{args.out} exists, and may say who was treated. --force replaces it.")
+    if args.reprint and not args.ledger:
+        raise InputError("--reprint reads a ledger. Name one with --ledger.")
     for status in _MARKS:
         if getattr(args, status) and not args.ledger:
             raise InputError(f"--{status} is recorded in a ledger. Name one with --ledger.")
 
 
-def _record(result: Roster, file: LedgerFile, args: Namespace) -> None:
-    """Draft the list, save the ledger, and only then let the list appear.
-
-    So wherever a run is cut off, no list exists whose people the ledger lacks.
-    """
-
-    def people_then_ledger() -> Iterator[Columns]:
-        yield result.columns()
-        file.save(result.ledger)  # `write_batches` publishes its file after the last batch
-
-    if args.out and not result.obstacle:
-        write_batches(people_then_ledger(), args.out, overwrite=args.force)
-    else:
-        file.save(result.ledger)
+def _check_nothing_lost(file: LedgerFile, step: int, args: Namespace) -> None:
+    """Stop if an earlier step's ledger is gone, or its offers never reached a list."""
+    if (file.lost_from_step or step) < step and not (args.earlier or args.skipped):
+        raise InputError(
+            f"{file.path} recorded step {file.lost_from_step} and is gone, so people could be"
+            " treated twice. Was it moved or renamed? Restore it, or give its rosters with"
+            " --earlier. For a new term, use a new name."
+        )
+    for entry in file.ledger.entries:
+        if entry.run in file.unlisted_runs and entry.status == OFFERED and entry.step != step:
+            raise InputError(
+                f"a run of step {entry.step} was cut off before its list appeared, and the ledger"
+                f" has its offers. To get that list, run this once with --at {entry.step}."
+            )
 
 
 def _read_roster(path: Path, args: Namespace) -> Table:

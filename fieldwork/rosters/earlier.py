@@ -75,7 +75,7 @@ def updated(
     found = [entry for given in lists for entry in given.entries]
     found = _not_yet_in(ledger, [entry for entry in found if (entry.step or 0) <= now])
     covered = ledger.steps.union(skipped, *(given.steps for given in lists))
-    with_lists = _with_entries(ledger, found)
+    with_lists = _with_entries(_with_take_up(ledger, panel, now), found)
     marked = _marked_in_records(panel, with_lists, now)
     covered |= {entry.step or 0 for entry in marked}
     complete = _with_entries(with_lists, marked)
@@ -136,6 +136,13 @@ def _not_yet_in(ledger: Ledger, entries: list[LedgerEntry]) -> list[LedgerEntry]
             known.add((entry.id, entry.group))
             new.append(entry)
     return new
+
+
+def _with_take_up(ledger: Ledger, panel: Panel, now: int) -> Ledger:
+    """The ledger, with those of a trial's controls and decliners whom the records mark treated."""
+    marked = {panel.ids[person] for person in np.flatnonzero(panel.treated_at <= now)}
+    untreated = {entry.id for entry in ledger.enrolled if not entry.had_treatment}
+    return ledger.mark(TREATED, sorted(marked & untreated))
 
 
 def _marked_in_records(panel: Panel, ledger: Ledger, now: int) -> list[LedgerEntry]:

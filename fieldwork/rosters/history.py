@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ...models.arrays import Flags, Floats, Ints
+from ...models.column import as_text
 from ...models.errors import InputError, unknown
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
@@ -104,6 +106,12 @@ class History:
                 history.place_in_line[person] = entry.place
         return history
 
+    def without(self, ids: Iterable[object], directory: Directory) -> History:
+        """The history with these people ruled out too, if the records have them."""
+        ruled_out, texts = self.ruled_out.copy(), (as_text(id).strip() for id in ids)
+        ruled_out[[directory.find(id, "") for id in texts if id in directory]] = True
+        return replace(self, ruled_out=ruled_out)
+
     def after(self, step: int, people: Ints, treatments: Ints) -> History:
         """The history once these people have had these treatments at a step."""
         treated_at, treatment = self.treated_at.copy(), self.treatment.copy()
@@ -117,6 +125,12 @@ def _in_records(entry: LedgerEntry, directory: Directory) -> bool:
         return True
     if entry.status == WAITING:
         return False
+    parts = re.split(r"[,;\s]+", entry.id)
+    if any(part in directory for part in parts):
+        raise InputError(
+            f"{entry.id!r} is marked as {entry.status}, but it looks like several ids. Give each"
+            " its own row, or on the command line put only spaces between them, with no quotes."
+        )
     lookalike = directory.lookalike(entry.id)
     if entry.had_treatment or entry.randomized or lookalike:
         advice = f"Is it {lookalike!r}? Spell it" if lookalike else "Keep them there, and spell it"

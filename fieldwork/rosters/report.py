@@ -1,8 +1,8 @@
 """The people to treat now, and how the cohort stands."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from ...models.arrays import Ints
 from ...models.column import Column
 from ...models.fields import plain
 from ...models.ledger import Ledger, LedgerEntry
+from ...models.ledger.entry import OFFERED
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 from ..panel import Panel
 from ..replanning.deciding import Decision
+from .history import Directory
 from .situation import Situation, count_individuals
 
 _SAME_IN_EVERY_ROW = ("treated_before", "seed")
@@ -43,6 +45,7 @@ class Roster(Report):
         seed: Of the lottery among ties.
         planned_for: The number of people that the instance describes.
         notes: What the run took as true of the past, where the user should check it.
+        repeated: How many of those listed were offered a place by an earlier run. See `reprinted`.
     """
 
     situation: Situation
@@ -54,6 +57,39 @@ class Roster(Report):
     seed: int
     planned_for: float
     notes: tuple[str, ...]
+    repeated: int = 0
+
+    def reprinted(self, runs: Collection[int] | None = None) -> Self:
+        """A copy that first lists this step's earlier offers, as when their list was lost.
+
+        Args:
+            runs: The numbers of the runs whose offers to list. By default, all of this step's.
+
+        Returns:
+            A roster with the same ledger. It adds those whose status is still "offered".
+        """
+        directory, listed = Directory(self.situation.panel), {offer.id for offer in self.offers}
+        earlier = [
+            entry
+            for entry in self.ledger.entries
+            if (entry.status, entry.step) == (OFFERED, self.step)
+            and entry.id not in listed
+            and (runs is None or entry.run in runs)
+        ]
+        if not earlier:
+            return self
+        earlier.sort(key=lambda entry: (entry.run or 0, entry.place or 0))
+        people = [directory.find(entry.id, entry.group) for entry in earlier]
+        note = f"the first {len(earlier):,} are offers of an earlier run, and count as spent before"
+        seeds = {entry.run: entry.seed for entry in self.ledger.entries if entry.seed.isdecimal()}
+        return replace(
+            self,
+            listed=np.concatenate([people, self.listed]),
+            offers=(*earlier, *self.offers),
+            seed=self.seed if self.offers else int(seeds.get(earlier[0].run, self.seed)),
+            notes=(*self.notes, note if runs is None else f"{note}. Their list never appeared"),
+            repeated=self.repeated + len(earlier),
+        )
 
     @property
     def problem(self) -> OverTimeAllocation:
@@ -84,8 +120,8 @@ class Roster(Report):
 
     @property
     def treated_before(self) -> int:
-        """How many were treated before this run."""
-        return int(self.situation.treated.sum())
+        """How many were treated before, apart from any who are listed here."""
+        return int(self.situation.treated.sum()) - self.repeated
 
     @property
     def unseen(self) -> int:
@@ -178,7 +214,7 @@ class Roster(Report):
             columns["warnings" if label == "count" else label] = known
         return columns | {
             "waiting": waiting[states - first].astype(int),
-            "listed": situation.by_state(self.listed)[states - first].astype(int),
+            "listed": situation.by_state(self.listed[self.repeated :])[states - first].astype(int),
             "risk": lattice.risk[states],
             "benefit": lattice.gains[:, states].max(axis=0),
         }

@@ -10,7 +10,7 @@ from ...models import fields
 from ...models.arrays import Ints
 from ...models.errors import InputError
 from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import OFFERED, WAITING
+from ...models.ledger.entry import DECLINED, INELIGIBLE, OFFERED, WAITING
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time_trial.problem import OverTimeTrial
 from ..assignment.draw import fresh_seed
@@ -25,6 +25,7 @@ from .report import Roster
 from .situation import Situation
 
 _WAITING_SHARE, _LEAST_WAITING = 0.25, 10  # the waiting list's length, against the step's places
+_LEAST_PRESENT, _FEW_ABSENT = 0.2, 20  # a share and a number of people, at the latest step
 
 
 def roster(
@@ -34,6 +35,7 @@ def roster(
     ledger: Any = None,
     earlier: Any = (),
     skipped: Iterable[int] = (),
+    leave_out: Iterable[object] = (),
     budget_left: float | None = None,
     at: int | None = None,
     caution: float | None = None,
@@ -59,6 +61,7 @@ def roster(
         earlier: The rosters so far, or tables of the ids treated and their steps. They are needed
             only for what the ledger lacks.
         skipped: Earlier steps at which no roster was made.
+        leave_out: Ids not to list in this run. The ledger does not record them.
         budget_left: What can still be spent, in people or money, in place of the instance's
             budget. With a ledger, it is what was left before this step's first run.
         at: Plan as things stood just after this step's signals, ignoring all that followed. By
@@ -77,7 +80,8 @@ def roster(
 
     Raises:
         InputError: If a step's roster may be missing, someone treated is not in the records, the
-            ledger has later steps than the records, or the records do not suit the instance.
+            ledger has later steps than the records, or the records do not suit the instance. Also
+            if `at` is not given, and under a fifth of the cohort has a row at the latest step.
 
     Example:
         >>> from forestall.models import BetaPrior
@@ -107,8 +111,11 @@ def roster(
     skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
     past = updated(given, lists, panel, now, skipped)
     history = History.of(past, directory, panel, now, _treatment_names(problem))
+    history = history.without(fields.items("leave_out", leave_out), directory)
 
     situation = Situation.of(problem, panel, now, history, caution=caution, wound_back=bool(at))
+    if at is None:
+        _check_step_is_recorded(situation)
     if budget_left is not None:
         amount = fields.number("budget_left", budget_left, least=0)
         situation = situation.with_budget_left(amount, before_this_step=ledger is not None)
@@ -165,6 +172,19 @@ def _check_not_past(ledger: Ledger, now: int) -> None:
         )
 
 
+def _check_step_is_recorded(situation: Situation) -> None:
+    """A stray row or half an export must not spend the budget, or move the ledger on for good."""
+    panel, step = situation.panel, situation.step
+    present, absent = int(np.count_nonzero(panel.step == step)), int(situation.unseen.sum())
+    if absent >= _FEW_ABSENT and present < _LEAST_PRESENT * (present + absent):
+        first = panel.ids[int(np.argmax(panel.rows_at(np.full(len(panel.ids), step)) >= 0))]
+        raise InputError(
+            f"the records end at step {step}, where {absent:,} people have no row and only"
+            f" {present:,} have one, such as id {first!r}. Is a step mistyped, or the export"
+            " unfinished? Correct the records, or name the step to plan with --at."
+        )
+
+
 def _next_in_line(situation: Situation, choice: Choice) -> Ints:
     """The positions in the line of the waiting list. A step with no places has none."""
     places = len(choice.people) + situation.treated[:, situation.layer].sum()
@@ -213,7 +233,14 @@ def _notes(
     elif given.steps and (missed := sorted(set(range(1, now)) - given.steps)) and not has_rosters:
         yield f"no roster was made at step {', '.join(map(str, missed))}"
     if already := sum(entry.had_treatment and entry.step == now for entry in given.entries):
-        yield f"the ledger has {already:,} listed at this step already, who are not listed again"
+        yield f"the ledger has {already:,} listed at this step already, whom a reprint shows"
+    treated = past.treated_at()
+    added = (e for e in past.entries if e.status in (DECLINED, INELIGIBLE) and not e.run)
+    if both := [e.id for e in added if e.id in treated]:
+        yield (
+            f"the ledger has both an offer and a refusal for {len(both):,}, such as {both[0]!r}."
+            " To free a place, change the status of the offer itself"
+        )
     strangers = [e.id for e in past.entries if e.id and e.id not in directory]
     if strangers:
         yield f"the records lack {len(strangers):,} of the ledger's ids, such as {strangers[0]!r}"

@@ -127,7 +127,8 @@ class Ledger:
             A copy with the changes.
 
         Raises:
-            InputError: If an id has no offer that the status could describe.
+            InputError: If an id has no offer that the status could describe, or is known to have
+                had the treatment.
         """
         status = fields.choice("status", status, (TREATED, *GAVE_UP_PLACE))
         if not (ids := fields.items("ids", ids)):
@@ -201,6 +202,12 @@ def _precedence(entry: LedgerEntry) -> tuple[bool, int]:
 
 
 def _marked(entry: LedgerEntry, status: str) -> LedgerEntry:
+    if entry.status == TREATED and status != TREATED:
+        raise InputError(
+            f"id {entry.id!r} had the treatment at step {entry.step}, so their place cannot be"
+            f" given up as {status}. They are never listed again. If they did not have it, correct"
+            " their row in the ledger."
+        )
     if not entry.in_control_arm:
         if status == TREATED and entry.step is None:
             raise InputError(f"id {entry.id!r} has no offer in the ledger to mark as {status}.")

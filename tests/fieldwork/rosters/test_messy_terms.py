@@ -1,6 +1,6 @@
 """Terms with late entrants, decliners, and repeated, forgotten and killed runs.
 
-The office keeps its own books, from the lists that reach it, and never reads the ledger.
+The office keeps its own books, from the lists that reach it. At the end the ledger must agree.
 """
 
 from collections import Counter
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from forestall.fieldwork import Panel, fit
-from forestall.instances import save, synthetic_marks
+from forestall.instances import read_ledger, save, synthetic_marks
 from forestall.models import (
     BetaPrior,
     Chain,
@@ -94,14 +94,13 @@ def play_term(cli, monkeypatch, problem, seed):
             out = Path(f"{step}-{run}.csv")
             words = ["plan.toml", "now.csv", "--ledger", "term.csv", "--seed", run, *marks]
             with monkeypatch.context() as patch:
-                killed_at(patch, random.choice(4, p=[0.79, 0.07, 0.07, 0.07]))
+                killed_at(patch, random.choice(5, p=[0.72, 0.07, 0.07, 0.07, 0.07]))
                 outcome = cli("roster", *words, "--out", out, "--force")
-            assert outcome.status in (0, 130), outcome
-            if outcome.status:
+            if outcome.status == 130:
                 events["killed"] += 1
                 assert not out.exists()
-                marks = []  # it may have saved them, and listed those people again since
-                continue
+                outcome = cli("roster", *words, "--out", out)
+            assert not outcome.status, outcome
             marks = []
             for row in pd.read_csv(out, dtype={"id": str}).to_dict("records"):
                 assert row["id"] in present and row["id"] not in {*treated, *declined}
@@ -113,6 +112,7 @@ def play_term(cli, monkeypatch, problem, seed):
                     marks += [f"--{answer}", row["id"]]
                     declined |= {row["id"]} if answer == "declined" else set()
     check_limits(problem, treated.values())
+    assert read_ledger("term.csv").treated_at().keys() == {*treated, *marks[1::2]}
     return events
 
 

@@ -18,6 +18,7 @@ from forestall.models import (
     Blackout,
     InputError,
     OverTimeAllocation,
+    OverTimeTrial,
     StepCap,
 )
 
@@ -136,6 +137,7 @@ def test_a_skipped_week_is_told_from_an_old_copy_of_the_ledger(office):
         (2, ["--report", "term.csv"], "must end in .html"),
         (2, ["--unreachable", "nobody"], "has no offer"),
         (2, ["--ineligible", "7"], "Is it '0007'?"),
+        (2, ["--ineligible", "0007,0008"], "looks like several ids"),
         (2, ["--earlier", "term.csv"], "Give it as the ledger"),
         (2, ["--skipped", 2], "a skipped step must be"),
     ],
@@ -146,6 +148,87 @@ def test_a_slip_is_named_and_the_ledger_is_kept(office, step, words, message):
     outcome = office(step, "--ledger", "term.csv", *words)
     assert outcome.status == 2 and message in outcome.err
     assert Path("term.csv").read_bytes() == before
+
+
+def ids_in(name):
+    return [row["id"] for row in rows(Path(name))]
+
+
+def test_a_lost_list_is_reprinted_without_new_offers(office):
+    office(2, "--ledger", "term.csv", "--out", "first.csv")
+    first, before = ids_in("first.csv"), read_ledger("term.csv").treated_at()
+    office(2, "--ledger", "term.csv", "--out", "again.csv", "--reprint", "--seed", 5)
+    assert Path("again.csv").read_bytes() == Path("first.csv").read_bytes()
+    assert read_ledger("term.csv").treated_at() == before
+    office(2, "--ledger", "term.csv", "--out", "all.csv", "--reprint", "--declined", first[0])
+    assert ids_in("all.csv")[:-1] == first[1:]
+    assert set(ids_in("all.csv")) == set(read_ledger("term.csv").treated_at())
+
+
+def test_a_run_cut_off_before_its_list_appears_loses_nobody(office, monkeypatch):
+    def cut_off(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "hardlink_to", cut_off)  # how a new list is published
+        for _ in range(2):
+            assert office(2, "--ledger", "term.csv", "--out", "2.csv").status == 130
+    offered = list(read_ledger("term.csv").treated_at())
+    assert len(offered) == 7 and not Path("2.csv").exists()
+    assert "--at 2" in office(3, "--ledger", "term.csv", "--out", "3.csv").err
+    office(2, "--ledger", "term.csv", "--out", "2.csv")
+    office(2, "--ledger", "term.csv", "--out", "more.csv")
+    assert (ids_in("2.csv"), ids_in("more.csv")) == (offered, [])
+    assert not office(3, "--ledger", "term.csv", "--out", "3.csv").status
+
+
+def test_repeating_a_command_does_not_undo_an_offer_that_it_made(office):
+    office(2, "--ledger", "term.csv", "--out", "2.csv")
+    for out in "3.csv", "again.csv":
+        office(3, "--ledger", "term.csv", "--out", out, "--unreachable", *ids_in("2.csv"))
+    assert len(ids_in("3.csv")) == 7 and not ids_in("again.csv")
+    office(4, "--ledger", "term.csv", "--out", "4.csv")
+    assert set(ids_in("4.csv")) & set(ids_in("2.csv"))
+
+
+def test_a_ledger_that_was_moved_is_not_started_afresh(office):
+    office(1, "--ledger", "term.csv")
+    Path("term.csv").rename("moved.csv")
+    for _ in range(2):
+        assert "moved or renamed" in office(2, "--ledger", "term.csv").err
+    assert not office(1, "--ledger", "term.csv").status
+
+
+@pytest.mark.parametrize("status", ["declined", "unreachable", "ineligible"])
+def test_someone_known_to_be_treated_cannot_give_up_their_place(status):
+    first = roster(CAPPED, cohort(), at=2, ledger=Ledger())
+    with pytest.raises(InputError, match="had the treatment at step 2"):
+        first.ledger.mark("treated", first.ids[:1]).mark(status, first.ids[:1])
+
+
+def test_a_control_whom_the_records_mark_as_treated_uses_budget():
+    trial, records = OverTimeTrial.of(PROBLEM, efficacy=0.4, utility_share=0.7), cohort()
+    first = roster(trial, records, at=2, ledger=Ledger(), seed=1)
+    control = first.controls[0].id
+    records["treated"] = (records["id"] == control) & (records["step"] >= 2)
+    second = roster(trial, records, at=3, ledger=first.ledger, seed=1)
+    assert second.spent_before == len(first.ids) + 1
+    assert [e.status for e in second.ledger.entries if e.id == control] == ["crossover"]
+
+
+def test_a_row_that_comes_early_does_not_move_the_term_on():
+    records = cohort().query("step <= 2")
+    records = pd.concat([records, records.query("step == 2 and failed == 0")[:1].assign(step=3)])
+    with pytest.raises(InputError, match=f"only 1 have one, such as id '{records['id'].iloc[-1]}'"):
+        roster(CAPPED, records, ledger=Ledger())
+    assert len(roster(CAPPED, records, at=2, ledger=Ledger()).ids) == 7
+
+
+def test_a_refusal_added_below_its_offer_is_pointed_out():
+    first = roster(CAPPED, cohort(), at=2, ledger=Ledger())
+    added = pd.DataFrame({"id": [first.ids[0]], "status": ["declined"]})
+    again = roster(CAPPED, cohort(), at=2, ledger=pd.concat([first.ledger.to_frame(), added]))
+    assert not len(again.ids) and "change the status of the offer itself" in again.notes[-1]
 
 
 def test_a_new_ledger_is_not_also_the_list(office):
