@@ -233,7 +233,7 @@ def _notes(
     elif given.steps and (missed := sorted(set(range(1, now)) - given.steps)) and not has_rosters:
         yield f"no roster was made at step {', '.join(map(str, missed))}"
     if already := sum(entry.had_treatment and entry.step == now for entry in given.entries):
-        yield f"the ledger has {already:,} listed at this step already, whom a reprint shows"
+        yield f"the ledger has {already:,} listed at this step already. --reprint lists them"
     treated = past.treated_at()
     added = (e for e in past.entries if e.status in (DECLINED, INELIGIBLE) and not e.run)
     if both := [e.id for e in added if e.id in treated]:
