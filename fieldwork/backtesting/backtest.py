@@ -110,6 +110,7 @@ def backtest(
     return Backtest(
         model=model,
         failed=cohort.failed,
+        distinct_people=len(set(test.individual.tolist())),
         censored=cohort.censored,
         horizon=first.horizon,
         replays=tuple(replays),

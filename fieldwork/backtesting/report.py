@@ -52,6 +52,7 @@ class Backtest(Report):
     Attributes:
         model: The kind of model behind the default policy.
         failed: By person, 1 if they failed before their horizon.
+        distinct_people: The people, with someone in several groups counted once.
         censored: How many histories stop early with no failure. They count as not failing.
         horizon: The longest group's last step plus one.
         replays: Each policy at each budget.
@@ -63,6 +64,7 @@ class Backtest(Report):
 
     model: str
     failed: Floats
+    distinct_people: int
     censored: int
     horizon: int
     replays: tuple[Replay, ...]
@@ -73,7 +75,7 @@ class Backtest(Report):
 
     @property
     def people(self) -> int:
-        """How many people the test cohort holds."""
+        """How many people the test cohort holds. Someone in several groups counts in each."""
         return len(self.failed)
 
     @property
@@ -148,8 +150,10 @@ class Backtest(Report):
         return f"Backtest on {self.people:,} people, of whom {self.failures:,} failed"
 
     def facts(self) -> Mapping[str, object]:
+        distinct = self.distinct_people
         timings = [f"{rule} at {_percent(budget)}" for budget, rule in self.timings.items()]
         return {
+            "people, once each across groups": distinct if distinct < self.people else None,
             "assumes": ASSUMPTION,
             "chosen model": self.model,
             "timing": ", ".join(timings),

@@ -53,7 +53,7 @@ class Fit(Report):
 
     @property
     def people(self) -> int:
-        """How many people the records hold."""
+        """How many people the records hold. Someone in several groups counts in each."""
         return len(self.panel.ids)
 
     @property
@@ -126,9 +126,10 @@ class Fit(Report):
     def facts(self) -> Mapping[str, object]:
         panel, ends = self.panel, self.panel.last_row
         treated = panel.treated_at < NEVER
-        shortest = panel.course_length.min()
+        shortest, distinct = panel.course_length.min(), len(np.unique(panel.individual))
         return {
             "people": self.people,
+            "people, once each across groups": distinct if distinct < self.people else None,
             "cohorts": int(panel.cohort.max() + 1) if panel.cohort.any() else None,
             "steps": f"{shortest} to {self.last_step}" if shortest < self.last_step else shortest,
             "failures": int((panel.failed & panel.untreated)[ends].sum()),

@@ -167,7 +167,10 @@ def test_each_course_is_judged_to_its_own_end():
 
 def test_a_student_in_two_courses_takes_one_place(fitted, test):
     twice = Panel.of(pd.concat([test.assign(course=name) for name in "ab"]), group="course")
-    for run in backtest(fitted, twice, 0.1).replays[:3]:
+    result = backtest(fitted, twice, 0.1)
+    for report in (result, fit(twice, bootstrap=0, model="beta")):
+        assert report.facts()["people, once each across groups"] == test["id"].nunique()
+    for run in result.replays[:3]:
         assert run.treated.sum() == 100 and run.chance.reshape(2, -1).sum(axis=0).max() == 1
 
 
