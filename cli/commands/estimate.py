@@ -36,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         help=f"if a ledger's outcomes are by step {_DEFAULT}",
     )
+    add("--group", metavar="COLUMN", help="and if people have such rows in several groups")
     add("--treated", default=TREATED, metavar="COLUMN", help=f"who was assigned {_DEFAULT}")
     add(
         "--probability",
@@ -89,6 +90,7 @@ def run(args: Namespace) -> Report:
         outcomes=_read(args.outcomes, args) if args.outcomes else None,
         id=args.id,
         step=args.step,
+        group=args.group,
         missing=args.missing,
         draw=draw,
         confidence=args.confidence,

@@ -44,6 +44,7 @@ def estimate(
     outcomes: Any = None,
     id: str | None = None,
     step: str = "step",
+    group: str | None = None,
     missing: str = "refuse",
     min_probability: float = 0.0,
     draw: Draw | None = None,
@@ -74,6 +75,7 @@ def estimate(
             be the term's records, in which anyone who ever failed has the outcome 1.
         id: The column that tells people apart. By default the draw's, or `"id"` if there is one.
         step: The column of steps (default `"step"`), if a ledger's outcomes are the term's records.
+        group: Their column of groups, if people are in several. By default `"group"`, if any.
         missing: `"refuse"` (the default) stops at a missing outcome. With `"at-random"`, people
             of the same arm and a like probability stand in.
         min_probability: Leave out people whose chance of either arm is below this (default 0).
@@ -123,6 +125,7 @@ def estimate(
             outcomes,
             id=id,
             step=step,
+            group=group,
             adjust=estimator == "aipw",
             cluster=cluster,
             take_up=take_up,

@@ -39,6 +39,7 @@ def estimate_terms(
     *,
     id: str | None,
     step: str,
+    group: str | None,
     adjust: bool,
     cluster: str | None,
     take_up: str | None,
@@ -54,7 +55,7 @@ def estimate_terms(
     traits = [name for name in (cluster, subgroups) if name is not None]
     if set(numbers) & set(traits):
         raise InputError("the outcome and take-up can be no cluster or subgroup.")
-    people = enrolled_people(ledgers, outcomes, id, step, numbers, traits)
+    people = enrolled_people(ledgers, outcomes, id, step, group, numbers, traits)
     if any(drawn := people.texts(DRAWN_CLUSTER)):
         # In a term that drew people one by one, each is a cluster of one.
         clusters = [own or f"id {id}" for own, id in zip(drawn, people.texts(ID), strict=True)]

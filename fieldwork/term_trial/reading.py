@@ -1,13 +1,16 @@
 """The people whom some terms' ledgers enrolled, with their outcomes, as one table."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from ...models.arrays import Ints
 from ...models.errors import InputError
 from ...models.fields import plain
 from ...models.ledger import Ledger
+from ...models.spelling import label_key
 from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ..assignment.ids import ID, check_distinct, rows_in
@@ -32,6 +35,7 @@ def enrolled_people(
     outcomes: Any,
     id: str | None,
     step: str,
+    group: str | None,
     numbers: Sequence[str],
     traits: Sequence[str],
 ) -> Table:
@@ -42,6 +46,7 @@ def enrolled_people(
         outcomes: None, one table for all the terms, or a list with one for each.
         id: The column of ids in `outcomes`. By default "id".
         step: The column of steps, if `outcomes` has a row for each.
+        group: Its column of groups. By default "group", if it has one.
         numbers: The outcome's column, and any other that may have gaps.
         traits: Columns of labels. Each may be in the ledgers or in `outcomes`.
     """
@@ -58,7 +63,11 @@ def enrolled_people(
             wanted = [name for name in numbers if name == numbers[0] or name not in people]
             lacking = [name for name in traits if name not in people]
             people = with_outcomes(
-                people, _by_person(table, key, step, wanted), key, wanted, lacking
+                people,
+                _by_person(*_own_rows(table, ledger, key, group), key, step, wanted),
+                key,
+                wanted,
+                lacking,
             )
         elif numbers[0] not in people:
             raise InputError(
@@ -134,15 +143,40 @@ def _enrolled(ledger: Ledger, term: int | None, key: str) -> Table:
     )
 
 
-def _by_person(table: Table, key: str, step_column: str, numbers: Sequence[str]) -> Table:
+def _own_rows(table: Table, ledger: Ledger, key: str, column: str | None) -> tuple[Table, Ints]:
+    """The outcomes, less the enrolled people's rows in other groups; and each row's group.
+
+    If the outcomes have no column of groups, a person's group is the ledger's.
+    """
+    try:
+        ids = [id.strip() for id in table.texts(key)]
+    except InputError as error:
+        raise InputError(f"{error} Name the column of ids as id (--id).") from None
+    enrolled_in = {entry.id: label_key(entry.group) for entry in ledger.enrolled}
+    if column is None and "group" not in table:
+        return table, np.unique([enrolled_in.get(id, "") for id in ids], return_inverse=True)[1]
+    codes, labels = table.groups(column or "group")
+    keys = [label_key(label) for label in labels]
+    is_own = np.array(
+        [enrolled_in.get(id) == keys[at] for id, at in zip(ids, codes, strict=True)], bool
+    )
+    has_own = set(compress(ids, is_own))
+    kept = is_own | np.array([id not in has_own for id in ids], bool)
+    others = np.array([id not in enrolled_in for id in ids], bool)
+    if has_own:  # the others only show how long each group's course is, so one group will do
+        first_group = codes[rows_in(table, table, key)]
+        kept &= ~others | (codes == first_group)
+    return table.take(kept), codes[kept]
+
+
+def _by_person(
+    table: Table, group: Ints, key: str, step_column: str, numbers: Sequence[str]
+) -> Table:
     """Records with a row for each step, as each person's first row, with 1 for any that has a 1.
 
     Someone else's 0 is known only if they were followed to their group's last step.
     """
-    try:
-        first_row = rows_in(table, table, key)
-    except InputError as error:
-        raise InputError(f"{error} Name the column of ids as id (--id).") from None
+    first_row = rows_in(table, table, key)
     if step_column not in table:
         advice = "If these are records by step, name their column of steps as step (--step)."
         check_distinct(table, key, advice)
@@ -153,11 +187,10 @@ def _by_person(table: Table, key: str, step_column: str, numbers: Sequence[str])
     person = first_row[by_step]
     same_person = person[1:] == person[:-1]
     if (twice := same_person & (np.diff(step[by_step]) == 0)).any():
-        reason = "has two rows at one step. Give a table with one outcome for each person"
+        reason = "has two rows at one step. If they are in two groups, name that column as group"
         raise table.fault(key, int(by_step[twice.argmax() + 1]), reason)
     starts = np.flatnonzero(np.r_[True, ~same_person])
     last_rows = by_step[np.r_[starts[1:], len(by_step)] - 1]
-    group = table.groups("group")[0] if "group" in table else np.zeros(len(table), np.intp)
     last_steps = np.zeros(group.max() + 1)
     np.maximum.at(last_steps, group, step)
     stopped_early = step[last_rows] < last_steps[group[last_rows]]

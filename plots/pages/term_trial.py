@@ -94,12 +94,15 @@ def _estimate(result: TermEstimate) -> Page:
     if not (result.prevented_interval and result.efficacy_interval):
         return replace(page, summary=f"{page.summary} {scope}")
     fewest, most = result.prevented_interval
+    prevented = result.prevented or 0
     findings: list[Block] = [
-        f"The offers prevented an estimated {count(result.prevented or 0)} failures among"
-        f" {people(result.treated)}, with an interval from {count(fewest)} to {count(most)}."
+        f"Among the {people(result.treated)} offered a place, there were an estimated"
+        f" {count(abs(prevented))} {'fewer' if prevented >= 0 else 'more'} failures than there"
+        f" would have been. The interval for the number prevented is {count(fewest)} to"
+        f" {count(most)}."
     ]
-    if math.isfinite(result.efficacy_interval[0]):
-        least, highest = map(percent, result.efficacy_interval)
+    if prevented > 0 and math.isfinite(result.efficacy_interval[0]):
+        least, highest = (percent(end).replace("-", "−") for end in result.efficacy_interval)
         findings.append(
             f"That is {percent(result.efficacy or 0)} of the failures that they would have had,"
             f" with an interval from {least} to {highest}."

@@ -236,6 +236,19 @@ def test_records_that_stop_at_the_treatment_are_no_outcomes():
         estimate(ledger, "failed", outcomes=cut)
 
 
+def test_records_of_courses_that_differ_in_length_and_share_students():
+    panel = records(8).rename(columns={"group": "course"}).query("course == 'a' or step < 3")
+    trial = replace(TRIAL, size=None, groups=[Group("a", 200), Group("b", 200, horizon=3)])
+    ledger, _ = run_term(trial, panel, group="course")
+    right = estimate(ledger, "failed", outcomes=panel.groupby("id", as_index=False)["failed"].max())
+    assert estimate(ledger, "failed", outcomes=panel).effect == right.effect
+    second = panel.query("course == 'a' and step == 1").assign(course="b", failed=1)
+    both = pd.concat([second, panel], ignore_index=True)
+    assert estimate(ledger, "failed", outcomes=both, group="course").effect == right.effect
+    with pytest.raises(InputError, match="two groups"):
+        estimate(ledger, "failed", outcomes=both)
+
+
 def test_fit_learns_from_the_controls():
     """Treatment prevents every failure here, so only controls show the risk after a warning."""
     panel = records(7, size=3000)
