@@ -62,7 +62,9 @@ class Constraints:
         yield self._spend(rule, scenario), self._each_step(rule["limit"])
 
     def _step_floor(self, rule: Description, scenario: int) -> Iterator[Sides]:
-        yield self._each_step(rule["minimum"]), self._spend(rule, scenario)
+        # With scenarios it is on what each one spends, and not on the schedule.
+        only = {key: rule[key] for key in _FILTERS if key in rule}
+        yield self._each_step(rule["minimum"]), self.flows.amount("spend", scenario, **only)
 
     def _funding_release(self, rule: Description, scenario: int) -> Iterator[Sides]:
         yield self.flows.spend.cumsum(axis=0), self._each_step(rule["amounts"]).cumsum(axis=0)
