@@ -132,7 +132,7 @@ _FAMILIES: dict[Callable[[int, np.random.Generator], Problem], tuple[str, dict[s
     families.fees: ("steps", {"small": 12, "medium": 52, "hard": 104}),
     families.clinic: ("states", {"small": 10, "medium": 100, "hard": 1000}),
     families.doubts: ("scenarios", {"small": 3, "medium": 10, "hard": 40}),
-    families.schools: ("groups", {"small": 2, "medium": 4, "open": 12}),
+    families.schools: ("groups", {"small": 2, "medium": 4, "hard": 12, "open": 30}),
     families.campaigns: ("groups", {"small": 2, "medium": 3, "open": 10}),
 }
 _SEEDS = (1, 2, 3)

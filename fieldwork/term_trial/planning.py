@@ -14,7 +14,7 @@ from ...models.over_time_trial.problem import BENEFIT, OverTimeTrial
 from ...models.over_time_trial.program import TrialProgram
 from ...solvers.interface import Settings
 from ...solvers.over_time_trial.hold_out import chance_that_keeps, hold_out
-from ...solvers.over_time_trial.prices import PriceSearch
+from ...solvers.over_time_trial.prices import EnrolmentColumns
 from ...solvers.solving import solve_with
 from .caps import Caps
 
@@ -94,7 +94,7 @@ class TrialPlanner:
         strict = self._rows(decision, trial.rules)
         for strained in (False, True):
             rows = self._rows(decision, _softened(strict)) if strained else strict
-            search = PriceSearch(rows, Settings(), _GAP)
+            search = EnrolmentColumns(rows, Settings(), _GAP)
             if (answer := search.answer(search.run())).decision is not None:
                 enrolment, chances = answer.decision[:, layer]
                 caps, floors = Caps.of(strict, step, answer.auxiliaries, scale)

@@ -10,7 +10,7 @@ import numpy as np
 from ..affine import Block
 from ..arrays import Floats, Ints
 from ..over_time.decision import Decision
-from .variance import Outcomes
+from .variance import ArmOutcomes
 
 
 class Arms(NamedTuple):
@@ -38,9 +38,9 @@ class TrialDecision(Decision):
     past_controls: Floats | None
 
     @cached_property
-    def outcomes(self) -> Outcomes:
+    def outcomes(self) -> ArmOutcomes:
         """The chance of failing in each state, and the variances that follow from it."""
-        return Outcomes.of(self.lattice)
+        return ArmOutcomes.of(self.lattice)
 
     @cached_property
     def controls(self) -> Block:
@@ -57,7 +57,7 @@ class TrialDecision(Decision):
         return np.arange(block.size) if block is self.variance else super().part_of(block)
 
     def trial_values(
-        self, arms: Arms, blocks: Iterable[Block], outcomes: Outcomes | None = None
+        self, arms: Arms, blocks: Iterable[Block], outcomes: ArmOutcomes | None = None
     ) -> dict[Block, Floats]:
         """The value of each of these `blocks` that the `arms` determine.
 
@@ -94,7 +94,7 @@ class TrialDecision(Decision):
         return np.asarray(design)
 
     def enrolment_rewards(
-        self, charges: Mapping[Block, Floats], outcomes: Outcomes | None = None
+        self, charges: Mapping[Block, Floats], outcomes: ArmOutcomes | None = None
     ) -> tuple[float, Floats, Floats]:
         """Σ −charge · block, as a constant and a reward for each person enrolled.
 

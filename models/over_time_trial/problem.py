@@ -32,7 +32,7 @@ from ..program import Program
 from ..writing import Writer
 from .decision import TrialDecision
 from .program import TrialProgram
-from .variance import Outcomes
+from .variance import ArmOutcomes
 from .view import TrialView
 
 BENEFIT = "utility"  # the name of the row that keeps `utility_share` of the best benefit
@@ -317,5 +317,5 @@ def _typical_variance(people: OverTimeAllocation, benefit: float) -> float:
         return benefit
     lattice = people.lattice
     largest_gain = float(np.abs(lattice.gains).max())
-    largest_effect = float(Outcomes.of(lattice).effect.max())
+    largest_effect = float(ArmOutcomes.of(lattice).effect.max())
     return benefit * largest_effect / largest_gain if largest_gain * largest_effect > 0 else 1.0

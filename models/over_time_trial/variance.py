@@ -17,7 +17,7 @@ from ..over_time.lattice import Lattice
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class ArmOutcomes:
     """In each state, how a person's outcome is distributed in the two arms.
 
     Attributes:

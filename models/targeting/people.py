@@ -16,7 +16,7 @@ _CHUNK = 8192  # people at a time, so that every temporary array stays in the pr
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class MomentTerm:
     """The moments E[values · p · 1(group = k)], one for each k below `size`.
 
     With `of_variance`, the person's a1/p + a0/(1 − p) takes the place of p.
@@ -63,7 +63,7 @@ class People:
     a1: Values
     lower: Values
     upper: Values
-    terms: tuple[Term, ...] = ()
+    terms: tuple[MomentTerm, ...] = ()
 
     def __post_init__(self) -> None:
         for values in (self.weight, self.a0, self.a1, self.lower, self.upper):
@@ -168,7 +168,9 @@ class People:
         def new(trait: Any) -> Any:
             return change(trait) if isinstance(trait, np.ndarray) else trait
 
-        terms = tuple(Term(new(t.values), new(t.codes), t.size, t.of_variance) for t in self.terms)
+        terms = tuple(
+            MomentTerm(new(t.values), new(t.codes), t.size, t.of_variance) for t in self.terms
+        )
         a0, a1, lower, upper = map(new, (self.a0, self.a1, self.lower, self.upper))
         return People(size, weight, a0, a1, lower, upper, terms)
 

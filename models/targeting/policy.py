@@ -15,7 +15,7 @@ from ..table import Table
 from . import columns
 from .groups import Grouping, PerGroup, for_every_group, grouping, per_group
 from .limits import PersonLimit, hard_limits, interval
-from .people import People, Term, pick
+from .people import MomentTerm, People, pick
 from .problem import LearningTargeting
 from .response import Values
 from .variance import MOST, VarianceBound
@@ -43,7 +43,7 @@ class Price:
         times = columns.number_or_column("times", self.times, least=least)
         fields.settle(self, on=on, price=price, times=times)
 
-    def term(self, table: Table, rows: Any) -> Term:
+    def term(self, table: Table, rows: Any) -> MomentTerm:
         """What each of these people pays."""
         price = self.price
         if isinstance(price, Mapping):
@@ -52,7 +52,7 @@ class Price:
             each = price
         least = 0 if self.on == "variance" else -fields.LARGEST
         paid = each * columns.read(table, self.times, least=least)
-        return Term(pick(paid, rows), of_variance=self.on == "variance")
+        return MomentTerm(pick(paid, rows), of_variance=self.on == "variance")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from .view import TargetingConstraint, TargetingView
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class ScoreOrder:
     """The people in the trial, by group and then by score."""
 
     order: Ints  # their places in the trial
@@ -33,14 +33,14 @@ class _Shape(TargetingConstraint):
         if self.within is not None:
             fields.settle(self, within=grouping("within", self.within))
 
-    def ranking(self, view: TargetingView) -> Ranking:
+    def ranking(self, view: TargetingView) -> ScoreOrder:
         """Who is compared with whom."""
         rows = view.interval.rows
         score = np.broadcast_to(self._scores(view), len(view.table))[rows]
         group = np.broadcast_to(self._groups(view), len(view.table))[rows]
         order = np.lexsort((score, group))
         same_group = np.diff(group[order]) == 0
-        return Ranking(order, np.where(same_group, np.diff(score[order]), np.nan))
+        return ScoreOrder(order, np.where(same_group, np.diff(score[order]), np.nan))
 
     def _scores(self, view: TargetingView) -> Values:
         return columns.read(view.table, self.column or view.utility)

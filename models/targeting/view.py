@@ -16,7 +16,7 @@ from ..table import Table
 from ..view import View
 from . import columns
 from .groups import Grouping, grouping, groups_of
-from .people import People, Term, pick, read_only
+from .people import MomentTerm, People, pick, read_only
 from .response import Values
 
 Source = str | ArrayLike  # a column's name, one number, or a number for each person
@@ -51,7 +51,7 @@ class Moments(Block):
     view keeping a list. The columns' names also let a policy read the term for newcomers.
     """
 
-    term: Term
+    term: MomentTerm
     source: float | str | None  # None where the values were given person by person
     by: str | tuple[str, ...] | None = None
 
@@ -153,21 +153,21 @@ class TargetingView(View):
         """For solvers: the people in the trial, with the term behind each of these blocks."""
         return replace(self.trial, terms=tuple(map(self._term_of, blocks)))
 
-    def _term_of(self, block: Block) -> Term:
+    def _term_of(self, block: Block) -> MomentTerm:
         if isinstance(block, Moments):
             return block.term
-        return Term(1 / self.trial.weight, np.arange(block.size), block.size)
+        return MomentTerm(1 / self.trial.weight, np.arange(block.size), block.size)
 
     def _moments(
         self, values: Source, by: Grouping | None, of_variance: bool
-    ) -> tuple[Moments, Term]:
+    ) -> tuple[Moments, MomentTerm]:
         """The block for those in the trial, and the same term for everyone."""
         everyone, labels = self._term(values, by)
         source: Any = self.table.name_of(values) if isinstance(values, str) else everyone.values
         rows, trial = self.interval.rows, self.trial
         term = everyone
         if not isinstance(rows, slice):
-            term = Term(pick(term.values, rows), pick(term.codes, rows), term.size)
+            term = MomentTerm(pick(term.values, rows), pick(term.codes, rows), term.size)
         sizes: Any = trial.a0 + trial.a1 if of_variance else abs(term.values)
         block = Moments(
             "variance" if of_variance else "mean",
@@ -183,12 +183,12 @@ class TargetingView(View):
     def _spelt_as_in_table(self, by: str | tuple[str, ...]) -> str | tuple[str, ...]:
         return self.table.name_of(by) if isinstance(by, str) else tuple(map(self.table.name_of, by))
 
-    def _term(self, values: Source, by: Grouping | None) -> tuple[Term, Labels]:
+    def _term(self, values: Source, by: Grouping | None) -> tuple[MomentTerm, Labels]:
         numbers = self._numbers(values)
         if by is None:
-            return Term(numbers), None
+            return MomentTerm(numbers), None
         codes, labels = groups_of(self.table, grouping("by", by))
-        return Term(numbers, codes, len(labels)), labels
+        return MomentTerm(numbers, codes, len(labels)), labels
 
     def _numbers(self, values: Source) -> Values:
         if isinstance(values, str):
@@ -206,7 +206,7 @@ class TargetingConstraint(Constraint):
     view_type = TargetingView
 
 
-def _totals(term: Term, weights: Values, size: int) -> Floats:
+def _totals(term: MomentTerm, weights: Values, size: int) -> Floats:
     """E[values · 1(group)], with no array made for what is the same for everyone."""
     if isinstance(weights, np.ndarray):
         return term.total(weights)

@@ -3,7 +3,7 @@
 from ...fieldwork.backtesting.report import Backtest
 from ...models.report import records
 from . import charts, privacy
-from .page import Block, Bullets, Cells, Chart, Page, page_of
+from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import UNLIKE
 from .words import count, listed, people, percent
 
@@ -65,7 +65,7 @@ def _rivals(result: Backtest, budget: float) -> list[Block]:
         ],
     }
     caption = f"Each way has places for {percent(budget)} of the same people."
-    return [Chart(figure, caption), Cells(columns)]
+    return [Chart(figure, caption), TextTable(columns)]
 
 
 def _budgets(result: Backtest, budgets: list[float]) -> list[Block]:
@@ -74,7 +74,7 @@ def _budgets(result: Backtest, budgets: list[float]) -> list[Block]:
     columns = {"Places for": list(map(percent, budgets))}
     for policy, name in _POLICIES.items():
         columns[name] = [count(_reached(result, policy, budget)) for budget in budgets]
-    return ["The people reached before they failed, at each budget:", Cells(columns)]
+    return ["The people reached before they failed, at each budget:", TextTable(columns)]
 
 
 def _by_group(result: Backtest, budget: float) -> list[Block]:
@@ -98,7 +98,7 @@ def _by_group(result: Backtest, budget: float) -> list[Block]:
                 for part, size, whole in zip(reached, failures, failed, strict=True)
             ],
         }
-        tables.append(Cells(columns) if names else None)
+        tables.append(TextTable(columns) if names else None)
     return [*tables, privacy.NOTE] if tables else []
 
 

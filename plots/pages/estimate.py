@@ -4,7 +4,7 @@ import math
 
 from ...fieldwork.estimation.report import Estimate, Interval
 from . import charts, privacy
-from .page import Block, Bullets, Cells, Chart, Page, page_of
+from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .words import count, listed, people, percent, span, to_precision
 
 _MOST_SUBGROUPS = 20
@@ -115,7 +115,7 @@ def _subgroups(result: Estimate) -> list[Block]:
             "The smallest groups are not shown, nor any with fewer than"
             f" {privacy.SMALLEST} people on one side of the lottery."
         )
-    return [finding, Cells(columns) if groups else None, note]
+    return [finding, TextTable(columns) if groups else None, note]
 
 
 def _method(result: Estimate) -> list[Block]:

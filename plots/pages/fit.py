@@ -10,7 +10,7 @@ from ...fieldwork.fitting.score_report import ScoreFit
 from ...fieldwork.panel import NEVER
 from ..canvas import BLUE
 from . import charts, privacy
-from .page import Block, Bullets, Cells, Chart, Page, page_of
+from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import TIMINGS
 from .words import count, listed, people, percent
 
@@ -127,7 +127,7 @@ def _timing(result: Fit) -> list[Block]:
         "Waiting shows who is really at risk, but some fail meanwhile. These ways to use places for"
         f" {percent(timing.budget)} of the people were tried on people whom the model had not seen."
         " Planning afresh is kept unless a simpler way does clearly better.",
-        Cells(columns),
+        TextTable(columns),
     ]
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from ...studies.tradeoff.report import BEST, NINETY, UNIFORM, Frontier, FrontierPoint
 from ..canvas import BLUE, GREEN, ORANGE
 from . import charts
-from .page import Bullets, Cells, Chart, Page, page_of
+from .page import Bullets, Chart, Page, TextTable, page_of
 from .words import amount, count, people, percent, sentence
 
 _TITLE = "Helping those most in need, and learning whether it works"
@@ -109,10 +109,10 @@ def _curve(study: Frontier, marks: dict[str, FrontierPoint]) -> Figure:
     return figure
 
 
-def _table(study: Frontier, marks: dict[str, FrontierPoint]) -> Cells:
+def _table(study: Frontier, marks: dict[str, FrontierPoint]) -> TextTable:
     points = list(marks.values())
     smallest = f"Smallest effect that {people(study.people)} can show"
-    return Cells(
+    return TextTable(
         {
             "Lottery": [_DESIGNS[name][0] for name in marks],
             "Benefit kept": list(map(_benefit, points)),

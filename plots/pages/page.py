@@ -47,7 +47,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextTable:
     """A table of text, column by column."""
 
     columns: Mapping[str, Sequence[str]]
@@ -61,7 +61,7 @@ class Chart:
     caption: str
 
 
-Block = str | Bullets | Cells | Chart | None  # text is a paragraph, and None is nothing
+Block = str | Bullets | TextTable | Chart | None  # text is a paragraph, and None is nothing
 
 
 @dataclass(frozen=True)
@@ -124,10 +124,10 @@ def _tag(name: str, text: str, style: str = "") -> str:
     return f"<{opening}>{escape(printable(text))}</{name}>"
 
 
-def _block(block: str | Bullets | Cells | Chart) -> str:
+def _block(block: str | Bullets | TextTable | Chart) -> str:
     if isinstance(block, Bullets):
         return "<ul>" + "".join(_tag("li", item) for item in block.items if item) + "</ul>"
-    if isinstance(block, Cells):
+    if isinstance(block, TextTable):
         header = "".join(_tag("th", name) for name in block.columns)
         cells = zip(*block.columns.values(), strict=True)
         rows = ["".join(_tag("td", cell) for cell in row) for row in cells]

@@ -9,7 +9,7 @@ from ...fieldwork.rosters.report import Roster
 from ...models.ledger.entry import CONTROL, CROSSOVER, DECLINED, INELIGIBLE, UNREACHABLE
 from ..canvas import BLUE, ORANGE
 from . import charts, privacy
-from .page import Block, Bullets, Cells, Chart, Page, page_of
+from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import UNLIKE, describe_rules
 from .words import amount, count, people, percent
 
@@ -111,7 +111,7 @@ def _term(result: Roster) -> list[Block]:
         "Left out, with no record at this step": result.unseen,
     }
     others = {name: number for name, number in others.items() if number}
-    table = Cells({"So far": list(others), "People": list(map(count, others.values()))})
+    table = TextTable({"So far": list(others), "People": list(map(count, others.values()))})
     return [Chart(figure, "Places at each step."), table if others else None]
 
 
@@ -137,7 +137,7 @@ def _by_group(result: Roster) -> list[Block]:
             "Given a place so far": list(map(privacy.part_of, places, sizes)),
         }
         if len(names) > 1:
-            tables.append(Cells(columns))
+            tables.append(TextTable(columns))
     return [*tables, privacy.NOTE] if tables else []
 
 

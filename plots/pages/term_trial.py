@@ -10,7 +10,7 @@ from ...fieldwork.term_trial.report import TermEstimate
 from ...studies.trial_frontier.report import OWN, TrialFrontier, TrialPoint
 from ..over_time_trial import draw_people_needed
 from . import charts
-from .page import Block, Bullets, Cells, Chart, Page, page_of
+from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .words import amount, count, people, percent, sentence
 
 _TITLE = "Helping people through the term, and learning whether it works"
@@ -50,7 +50,7 @@ def _frontier(study: TrialFrontier) -> Page:
         {
             "The trade-off": [
                 Chart(figure, "Keeping more of the benefit leaves fewer people to compare with."),
-                Cells(table),
+                TextTable(table),
             ],
             "Who goes without": [_who_goes_without(own, study.people)],
             "Assumptions": [Bullets(assumptions)],

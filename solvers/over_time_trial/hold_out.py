@@ -8,7 +8,7 @@ from ...models.over_time_trial.decision import Arms
 from ...models.over_time_trial.problem import OverTimeTrial
 from ...models.over_time_trial.program import TrialProgram
 from ..interface import Settings
-from .prices import PriceSearch
+from .prices import EnrolmentColumns
 
 _PRECISION = 1e-5  # of the chance
 
@@ -17,7 +17,7 @@ def hold_out(trial: OverTimeTrial, chance: float, settings: Settings) -> Arms | 
     """The enrolment with the most benefit if everyone has this `chance`. None if there is none."""
     decision = replace(trial.decision, chances=(chance, chance))
     rows = TrialProgram(decision, trial.rules, benefit_price=1, variance_price=0)
-    search = PriceSearch(rows, Settings(deadline=settings.deadline))
+    search = EnrolmentColumns(rows, Settings(deadline=settings.deadline))
     return search.arms if search.run() == "finished" else None
 
 

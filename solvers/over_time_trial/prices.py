@@ -30,12 +30,12 @@ def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
     settings.require_no_backend("prices")
     if (count := sum(len(row.excess) for row in problem.program.rows)) > MOST_ROWS:
         raise Refusal(f"prices takes up to {MOST_ROWS:,} rows and this has {count:,}. Use cvxpy.")
-    search = PriceSearch(problem.as_rows, settings)
+    search = EnrolmentColumns(problem.as_rows, settings)
     outcome = search.run()
     if outcome == "finished" and search.mix and NOISE < -search.mix.objective < _POORLY_SCALED:
         found = -search.mix.objective * search.matrices.unit
         rows = replace(problem.as_rows, decision=replace(problem.decision, typical_variance=found))
-        if (again := PriceSearch(rows, settings)).run() == "finished":
+        if (again := EnrolmentColumns(rows, settings)).run() == "finished":
             search = again
     return search.answer(outcome)
 
@@ -43,7 +43,7 @@ def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
 def most_benefit(problem: OverTimeTrial, settings: Settings) -> float | None:
     """The most benefit that any design keeps, whatever its variance. None if that is unknown."""
     rows = TrialProgram(problem.decision, problem.rules, benefit_price=1, variance_price=0)
-    search = PriceSearch(rows, Settings(deadline=settings.deadline))
+    search = EnrolmentColumns(rows, Settings(deadline=settings.deadline))
     if search.run() != "finished":
         return None
     return float(search.arms.treated @ problem.lattice.gain)
@@ -61,7 +61,7 @@ def why_out_of_reach(problem: OverTimeTrial, settings: Settings) -> str:
     )
 
 
-class PriceSearch(ColumnGeneration):
+class EnrolmentColumns(ColumnGeneration):
     """Column generation, where a column enrols people at chances and does not just treat them.
 
     Args:

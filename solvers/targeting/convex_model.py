@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from ...models.affine import Affine, Block
 from ...models.arrays import Floats, Ints
 from ...models.program import Row
-from ...models.targeting.people import People, Term
+from ...models.targeting.people import MomentTerm, People
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.response import Values
 from ..interface import Settings
@@ -81,7 +81,10 @@ class ConvexModel:
         if program.natives:
             self.rows |= self._natives(on_a_copy=fixed is not None)
         if program.objective is None:
-            goal, size = cp.sum(self._moments(Term(of_variance=True))), people.outcome_variance
+            goal, size = (
+                cp.sum(self._moments(MomentTerm(of_variance=True))),
+                people.outcome_variance,
+            )
             size = size if near is None else people.measure(near)[0]
         else:
             goal, size = cp.sum(self._expression(program.objective)), program.unit
@@ -152,7 +155,7 @@ class ConvexModel:
         self.constraints.append(cp.SOC(inverse + x, sides).set_label("variance"))
         return a[who] / near[who], who, inverse
 
-    def _moments(self, term: Term) -> Any:
+    def _moments(self, term: MomentTerm) -> Any:
         size = self.people.size
         codes = np.zeros(size, np.intp) if term.codes is None else term.codes
         shares = np.broadcast_to(self.people.weight * term.values, size)

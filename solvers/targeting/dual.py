@@ -10,7 +10,7 @@ from ...models.affine import Affine, Block
 from ...models.arrays import Floats, Ints
 from ...models.errors import Refusal
 from ...models.program import Program, Row
-from ...models.targeting.people import People, Term
+from ...models.targeting.people import MomentTerm, People
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.shape import Monotone, SameInCluster
 from ...models.targeting.view import TargetingView
@@ -139,7 +139,7 @@ def _lagrangian(program: Program[TargetingView]) -> tuple[Lagrangian, Floats]:
         places = np.repeat(on_p, [len(row.excess) for row in rows]).nonzero()[0]
         matrix = np.hstack([matrix, np.arange(len(matrix))[:, None] == places])
         scales = np.concatenate([scales, np.abs(factors).sum(axis=1)])
-        own = tuple(Term(factor / people.weight) for factor in factors)
+        own = tuple(MomentTerm(factor / people.weight) for factor in factors)
         people = replace(people, terms=people.terms + own)
 
     constant = np.concatenate([row.excess.constant for row in rows])

@@ -7,7 +7,7 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 import numpy as np
 
 from ...models.arrays import Floats
-from ...models.targeting.people import People, Term, times
+from ...models.targeting.people import MomentTerm, People, times
 from ...models.targeting.response import derivatives
 
 
@@ -75,7 +75,8 @@ class Lagrangian:
             if with_variance:
                 sensitivity /= part.charges_on_people(charges, 1.0)[0]
             terms = [
-                Term(t.values * slope, t.codes, t.size) if t.of_variance else t for t in part.terms
+                MomentTerm(t.values * slope, t.codes, t.size) if t.of_variance else t
+                for t in part.terms
             ]
             for a, b in combinations_with_replacement(range(len(terms)), 2):
                 upper[spans[a], spans[b]] += _cross(terms[a], terms[b], sensitivity)
@@ -92,7 +93,7 @@ class Lagrangian:
         return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
-def _cross(first: Term, second: Term, amounts: Floats) -> Floats:
+def _cross(first: MomentTerm, second: MomentTerm, amounts: Floats) -> Floats:
     """Σ amounts · the two terms' values, for each pair of their groups."""
     if second.codes is None:
         return first.total(times(second.values, amounts))[:, None]
@@ -101,5 +102,7 @@ def _cross(first: Term, second: Term, amounts: Floats) -> Floats:
         return second.total(amounts)[None, :]
     if first is second:
         return np.diag(second.total(amounts))
-    pairs = Term(second.values, first.codes * second.size + second.codes, first.size * second.size)
+    pairs = MomentTerm(
+        second.values, first.codes * second.size + second.codes, first.size * second.size
+    )
     return pairs.total(amounts).reshape(first.size, second.size)

@@ -19,7 +19,7 @@ from .standard_form import StandardForm
 NEGLIGIBLE = 1e-8  # HiGHS would drop a much smaller coefficient, and so make a cut invalid
 
 
-class Master(ABC):
+class CutRelaxation(ABC):
     """A relaxation of the problem, so that its optimum is a bound. Each cut makes it tighter.
 
     Its columns are the standard form's, then the soft rows' overshoots, and then the penalty of any

@@ -19,7 +19,7 @@ from ...models.targeting.view import TargetingView
 from ..audit import price_rows
 from ..interface import Answer
 from .cuts import AnswerWithCut
-from .master import NEGLIGIBLE, Master
+from .master import NEGLIGIBLE, CutRelaxation
 from .standard_form import StandardForm
 
 FEW_PEOPLE = 300  # up to here, rows on single people are better kept in HiGHS's program
@@ -31,7 +31,7 @@ _NO_HEURISTICS = {
 }
 
 
-class MasterByGroup(Master):
+class MasterByGroup(CutRelaxation):
     """A master program with columns for each cell's variance and means."""
 
     def __init__(

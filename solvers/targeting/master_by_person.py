@@ -15,13 +15,13 @@ from ..highs import Highs
 from ..interface import Answer
 from .cuts import AnswerWithCut, NativeCut
 from .levels import choices_by_person
-from .master import NEGLIGIBLE, Master
+from .master import NEGLIGIBLE, CutRelaxation
 from .standard_form import StandardForm
 
 _FIRST_ODDS = (1 / 8, 1 / 2, 1, 2, 8)  # first tangents, as multiples of the relaxation's odds
 
 
-class MasterByPerson(Master):
+class MasterByPerson(CutRelaxation):
     """A master program with a column for each person's variance and for their p."""
 
     def __init__(self, program: Program[TargetingView], options: Mapping[str, Any]) -> None:

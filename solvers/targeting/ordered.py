@@ -11,7 +11,7 @@ from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import Refusal
 from ...models.program import Row
 from ...models.targeting.response import best_probability, derivatives
-from ...models.targeting.shape import Ranking
+from ...models.targeting.shape import ScoreOrder
 from .lagrangian import Lagrangian, Point
 
 _CONVERGED = 1e-10  # relative change in p
@@ -26,11 +26,11 @@ class OrderedLagrangian(Lagrangian):
     variances and charges. Everyone must have the same bounds.
     """
 
-    ranking: Ranking
+    ranking: ScoreOrder
     title: str
 
     @classmethod
-    def of(cls, dual: Lagrangian, ranking: Ranking, title: str) -> Self:
+    def of(cls, dual: Lagrangian, ranking: ScoreOrder, title: str) -> Self:
         """The same rows and people, kept in order by the constraint with this title."""
         given = {field.name: getattr(dual, field.name) for field in fields(dual)}
         return cls(**given, ranking=ranking, title=title)

@@ -17,7 +17,7 @@ from ...models.targeting.problem import LearningTargeting
 from ..audit import FEASIBILITY
 from ..highs import Solution
 from ..interface import Answer, Outcome, Settings
-from .master import Master
+from .master import CutRelaxation
 from .master_by_group import MasterByGroup
 from .master_by_person import MasterByPerson
 from .recheck import recheck
@@ -59,7 +59,7 @@ def choose_integers(
     if relaxed.decision is None or relaxed.stopped_early:
         return Answer(None, relaxed.prices, outcome=relaxed.outcome, message=relaxed.message)
     options = options or {}
-    master: Master | None = MasterByGroup.of(problem.program, options) if by_group else None
+    master: CutRelaxation | None = MasterByGroup.of(problem.program, options) if by_group else None
     master = master or MasterByPerson(problem.program, options)
     master.learn(relaxed, None)
     search = _Search(problem, master, solve_continuous, settings, "mip_rel_gap" in options)
@@ -85,7 +85,7 @@ class _Search:
     """The best design and the best bound so far."""
 
     problem: LearningTargeting
-    master: Master
+    master: CutRelaxation
     solve_continuous: ContinuousSolver
     settings: Settings
     gap_is_given: bool  # by the user, in HiGHS's options

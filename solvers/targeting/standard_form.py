@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from ...models.affine import Affine, Block
 from ...models.arrays import Flags, Floats, Ints
 from ...models.program import Program
-from ...models.targeting.people import People, Term
+from ...models.targeting.people import MomentTerm, People
 from ...models.targeting.view import Moments, TargetingView
 from .blocks import blocks_in_use, is_variance
 
@@ -241,7 +241,7 @@ def _source(block: Moments) -> object:
     return ("mean", block if block.source is None else block.source)
 
 
-def _groups(term: Term, people: People) -> Ints:
+def _groups(term: MomentTerm, people: People) -> Ints:
     return np.zeros(people.size, np.intp) if term.codes is None else term.codes
 
 

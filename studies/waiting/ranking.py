@@ -157,7 +157,9 @@ def ranked_people(problem: OverTimeAllocation, group: str | None = None) -> Surv
             f"ranking risk takes a horizon of at most {MOST_STEPS:,}, not {problem.horizon:,}."
             " Shorten it: the risk at a step does not depend on the horizon."
         )
-    return survivors(chosen.prior, chosen.signal, chosen.horizon or 1, problem.prior_step, counts=True)
+    return survivors(
+        chosen.prior, chosen.signal, chosen.horizon or 1, problem.prior_step, counts=True
+    )
 
 
 def risks(people: Survivors) -> Floats:

@@ -234,7 +234,9 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
         problem=problem,
         one_time=None,
         utility=frozen(utility),
-        eligible=EligibleShares(frozen(active), blank, blank, blank, blank, broad=blank > 0, error=0.0),
+        eligible=EligibleShares(
+            frozen(active), blank, blank, blank, blank, broad=blank > 0, error=0.0
+        ),
         gini=blank,
         risk_gini=blank,
         spread=solve_with(problem, "auto", Settings()),

@@ -41,7 +41,7 @@ class Node(NamedTuple):
         return Node(self.count, (*self.dates, date))
 
 
-class Table:
+class ValueTable:
     """Vᵣ at one set of prices, for each r up to `depth`. It calls `each_step` as it is built."""
 
     def __init__(
@@ -78,14 +78,14 @@ class Table:
         return ahead
 
 
-class Bounds:
+class NodeBounds:
     """The lowest bound on a node that any of a pool of multipliers gives."""
 
     def __init__(self, rows: DateRows, jumps: Jumps) -> None:
         self.rows, self.jumps = rows, jumps
         self.pool: list[Multipliers] = []
         self._payoffs: list[Payoffs] = []
-        self._tables: list[Table] = []
+        self._tables: list[ValueTable] = []
         self._depth = 0
 
     def add(self, multipliers: Multipliers) -> None:
@@ -166,11 +166,11 @@ class Bounds:
             values = jumps.expected(earlier, date, values)
         return np.asarray(values[0])
 
-    def _tables_of_depth(self, depth: int, each_step: Callable[[], None]) -> list[Table]:
+    def _tables_of_depth(self, depth: int, each_step: Callable[[], None]) -> list[ValueTable]:
         planned = max(depth, min(self._depth, 2 * depth + 4))
         for at, payoffs in enumerate(self._payoffs):
             if at == len(self._tables) or self._tables[at].depth < depth:
-                self._tables[at : at + 1] = [Table(self.jumps, payoffs, planned, each_step)]
+                self._tables[at : at + 1] = [ValueTable(self.jumps, payoffs, planned, each_step)]
         return self._tables
 
 

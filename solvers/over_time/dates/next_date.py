@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from ...interface import Settings
-from .bounds import Bounds, Node
+from .bounds import Node, NodeBounds
 from .fixed import FixedDates, Stop
 from .jumps import Dates
 from .proof import NextDateTree
@@ -20,7 +20,7 @@ _SPLITS_BETWEEN_DIVES = 20
 class NextDateSearch(Search[Node]):
     """Splits a node by its next date. Each whole set of dates that it solves adds to its prices."""
 
-    def __init__(self, bounds: Bounds, fixed: FixedDates, settings: Settings) -> None:
+    def __init__(self, bounds: NodeBounds, fixed: FixedDates, settings: Settings) -> None:
         super().__init__(bounds.rows.problem, settings)
         self._bounds, self._fixed = bounds, fixed
         self._branches: list[Node] = []

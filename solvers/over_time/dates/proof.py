@@ -14,7 +14,7 @@ from ....models.affine import Block
 from ....models.arrays import Flags, Floats
 from ....models.errors import InputError
 from ....models.over_time.problem import OverTimeAllocation
-from .bounds import Bounds, Node
+from .bounds import Node, NodeBounds
 from .jumps import Dates, Jumps
 from .rows import DateRows, Multipliers
 
@@ -61,7 +61,7 @@ def bound_of_tree(
 
     It is −inf if every leaf is infeasible. `values` tells how large the auxiliaries may be.
     """
-    bounds = Bounds(DateRows(problem, values), Jumps(problem.lattice))
+    bounds = NodeBounds(DateRows(problem, values), Jumps(problem.lattice))
     if isinstance(tree, NextDateTree):
         return _highest_by_next_date(bounds, tree)
     if isinstance(tree, OpenOrClosedTree):
@@ -77,7 +77,7 @@ def as_flags(choices: Choices, horizon: int) -> tuple[Flags, Flags]:
     return flags[0], flags[1]
 
 
-def _highest_by_next_date(bounds: Bounds, tree: NextDateTree) -> float:
+def _highest_by_next_date(bounds: NodeBounds, tree: NextDateTree) -> float:
     if not tree.pool:
         return np.inf
     counts, branches = bounds.rows.counts, frozenset(tree.branches)
@@ -101,7 +101,7 @@ def _highest_by_next_date(bounds: Bounds, tree: NextDateTree) -> float:
     return highest
 
 
-def _highest_by_open_or_closed(bounds: Bounds, tree: OpenOrClosedTree) -> float:
+def _highest_by_open_or_closed(bounds: NodeBounds, tree: OpenOrClosedTree) -> float:
     lattice, highest = bounds.jumps.lattice, -np.inf
     leaves = list(_leaves(tree, lattice.open_steps))
     for first in range(0, len(leaves), _LEAVES_AT_ONCE):

@@ -13,7 +13,7 @@ from ..formulation import Submodel
 from ..pricing import find_price
 from ..scope import budget_left
 from .batches import BatchSearch, has_only_batches, least_batches
-from .bounds import Bounds
+from .bounds import NodeBounds
 from .fixed import OUT_OF_ORDER, ByColumns, ByPriceSearch, has_only_a_budget
 from .jumps import Jumps
 from .next_date import NextDateSearch
@@ -115,7 +115,7 @@ def _search(rows: DateRows, settings: Settings) -> tuple[Search[Any], Outcome]:
         return _search_batches(rows, settings)
     jumps = Jumps(problem.lattice)
     fixed = ByPriceSearch(rows, jumps) if has_only_a_budget(problem) else ByColumns(rows, settings)
-    search = NextDateSearch(Bounds(rows, jumps), fixed, settings)
+    search = NextDateSearch(NodeBounds(rows, jumps), fixed, settings)
     return search, search.run()
 
 

@@ -32,7 +32,7 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class GroupChoice:
     """What the master program picked for one group."""
 
     region: Region
@@ -78,7 +78,7 @@ class Cover:
                 price = self._price_for(least, most)
                 self._lower_the_top(Region(least, most, price, self._bottom, np.inf))
 
-    def refine(self, point: Point) -> bool:
+    def refine(self, point: GroupChoice) -> bool:
         """Search for a schedule that gains as much as this point. False if there is no need to."""
         region, total = point.region, point.total
         if self._known(total).max(initial=-np.inf) >= point.benefit - self._alike:
@@ -91,7 +91,7 @@ class Cover:
         self._lower_the_top(region)
         return True
 
-    def approach(self, point: Point) -> bool:
+    def approach(self, point: GroupChoice) -> bool:
         """Search for the schedules on either side of a point that is below the best for its total.
 
         A rule such as parity can call for that. If the search misses nothing, the space between
@@ -121,7 +121,7 @@ class Cover:
             self._cut_out(point)
         return True
 
-    def _cut_out(self, point: Point) -> None:
+    def _cut_out(self, point: GroupChoice) -> None:
         """Remove from a region of one total the space between the schedules around a point."""
         region, target, known = point.region, point.benefit, self._known(point.total)
         charge = region.price * point.total
@@ -132,7 +132,7 @@ class Cover:
             if part.bottom <= part.top + charge + self._alike:
                 self.regions.append(replace(part, bottom=min(part.bottom, part.top + charge)))
 
-    def _isolate(self, point: Point) -> bool:
+    def _isolate(self, point: GroupChoice) -> bool:
         """Give the point's total a region of its own. False if it has one."""
         region, total = point.region, point.total
         if region.least == region.most:

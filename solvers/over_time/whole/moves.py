@@ -15,7 +15,7 @@ from ....models.arrays import Floats, Ints
 from ...interface import Settings
 from .groups import GroupQueues
 from .incumbent import Incumbent
-from .rows import Rows, run
+from .rows import ScaledRows, run
 
 _MOST_SHIFTS = 900  # among all groups, in one program
 _OPTIONS = {"mip_max_nodes": 100, "mip_rel_gap": 1e-6}
@@ -39,7 +39,7 @@ class _Candidate:
 class LocalSearch:
     """Improves schedules, first until they keep the rows and then in the objective."""
 
-    def __init__(self, rows: Rows, groups: list[GroupQueues], settings: Settings) -> None:
+    def __init__(self, rows: ScaledRows, groups: list[GroupQueues], settings: Settings) -> None:
         self._rows, self._groups, self._settings = rows, groups, settings
 
     def improve(self, schedules: Ints, incumbent: Incumbent) -> None:

@@ -17,7 +17,7 @@ from .cover import Cover
 from .groups import SLIVER, GroupQueues
 from .incumbent import Incumbent
 from .moves import LocalSearch
-from .rows import Rows
+from .rows import ScaledRows
 from .totals import search_totals
 
 _FEW_GROUPS = 8  # with more, local search has a good plan long before the exact search does
@@ -87,7 +87,7 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
     people = _solve_relaxation(relaxed, settings, incumbent)
     if people is None:
         return
-    lattice, rows = problem.lattice, Rows(relaxed)
+    lattice, rows = problem.lattice, ScaledRows(relaxed)
     groups = [GroupQueues(lattice, number) for number in range(lattice.groups)]
     affordable = budget_left(problem) / problem.treatment_costs.min(axis=(0, 2)) + 1e-6
     most = np.minimum(affordable, [group.entrants for group in groups]).astype(int)

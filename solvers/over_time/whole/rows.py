@@ -26,7 +26,7 @@ _OPTIONS = {
 }
 
 
-class Rows:
+class ScaledRows:
     """The scaled rows of a problem without `whole-treatments`, with the objective as the last.
 
     Attributes:

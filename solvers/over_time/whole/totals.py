@@ -11,16 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from ...interface import Settings
-from .cover import ALIKE, Cover, Point, Region
+from .cover import ALIKE, Cover, GroupChoice, Region
 from .incumbent import Incumbent
-from .rows import Rows, run
+from .rows import ScaledRows, run
 
 _MOST_ROUNDS, _ROUNDS_BETWEEN_PLANS = 400, 2
 _ROUGH_GAP, _LEAST_GAP = 5e-4, 1e-7  # the range of gaps to which the master program is solved
 
 
 def search_totals(
-    rows: Rows, covers: list[Cover], incumbent: Incumbent, settings: Settings, is_exact: bool
+    rows: ScaledRows, covers: list[Cover], incumbent: Incumbent, settings: Settings, is_exact: bool
 ) -> None:
     """Refine the covers until the best plan meets the bound, or nothing is left to try.
 
@@ -55,7 +55,7 @@ def search_totals(
 
 
 def _combine_schedules(
-    rows: Rows, covers: list[Cover], incumbent: Incumbent, settings: Settings, gap: float
+    rows: ScaledRows, covers: list[Cover], incumbent: Incumbent, settings: Settings, gap: float
 ) -> None:
     """Offer the best plan that takes one known schedule for each group."""
     regions = [[Region(n, n, 0.0, gain, gain) for n, gain in cover.schedules] for cover in covers]
@@ -66,8 +66,12 @@ def _combine_schedules(
 
 
 def _solve_master(
-    rows: Rows, covers: list[Cover], by_group: list[list[Region]], settings: Settings, gap: float
-) -> tuple[float, list[Point]]:
+    rows: ScaledRows,
+    covers: list[Cover],
+    by_group: list[list[Region]],
+    settings: Settings,
+    gap: float,
+) -> tuple[float, list[GroupChoice]]:
     """A bound on the plans with one point in each group's regions, and the best such points.
 
     Each region has three columns: whether it is picked, its total past the least, and how far its
@@ -108,7 +112,7 @@ def _solve_master(
     is_picked, past_least, below_top = solution.values[: 3 * count].reshape(3, count)
     gained = top + price * past_least.round() - gain * below_top
     points = [
-        Point(regions[at], regions[at].least + round(past_least[at]), float(gained[at]))
+        GroupChoice(regions[at], regions[at].least + round(past_least[at]), float(gained[at]))
         for at in np.flatnonzero(is_picked > 0.5)
     ]
     return solution.bound * rows.unit, points

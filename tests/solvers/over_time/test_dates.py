@@ -29,7 +29,7 @@ from forestall.models.over_time.progress import Progress
 from forestall.solvers import Answer, check, solve
 from forestall.solvers.interface import Settings
 from forestall.solvers.over_time.dates import bounds, jumps, solver
-from forestall.solvers.over_time.dates.bounds import Bounds, Node
+from forestall.solvers.over_time.dates.bounds import Node, NodeBounds
 from forestall.solvers.over_time.dates.jumps import Jumps
 from forestall.solvers.over_time.dates.proof import NextDateTree, OpenOrClosedTree
 from forestall.solvers.over_time.dates.rows import DateRows, Multipliers
@@ -302,7 +302,7 @@ def test_a_node_bounds_each_of_its_sets_and_a_whole_set_exactly(problem, small_l
         money = problem.budget - problem.spent_before - fees - len(dates)
         return gained + price * money + lattice.best_total(reward * np.isin(lattice.step, dates))
 
-    pool = Bounds(DateRows(problem), Jumps(lattice))
+    pool = NodeBounds(DateRows(problem), Jumps(lattice))
     pool.add(Multipliers({"budget": np.array([price]), "setup-cost": np.array([price])}))
     for dates in combinations(lattice.open_steps, 3):
         along = [pool.of_children(Node(3, dates[:known]))[dates[known]] for known in range(3)]

@@ -1,6 +1,6 @@
 """The quick, seeded part of the differential test for learning and targeting."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 
 from forestall.models import LearningTargeting
 from forestall.models.targeting.constraints import BUILT_IN
