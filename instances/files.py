@@ -54,7 +54,7 @@ def save(problem: Problem, path: PathLike, comment: str = "") -> None:
     """Write an instance file that `load` turns back into the same problem.
 
     Args:
-        problem: The problem. A table that is not already in a file goes beside it, as NAME-data.csv.
+        problem: The problem. A table that is in no file yet goes beside it, as NAME-data.csv.
         path: The file, whose name ends in `.toml`. It is replaced whole or not at all.
         comment: Text for the top of the file.
 

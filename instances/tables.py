@@ -57,8 +57,8 @@ def read_batches(
 ) -> Iterator[Table]:
     """Read a file of any size in parts, which know their rows' numbers in it.
 
-    `path`, `encoding` and `sheet`, and the errors, are those of `read_table`. A fault is raised when
-    its part is reached.
+    `path`, `encoding` and `sheet`, and the errors, are those of `read_table`. A fault is raised
+    when its part is reached.
     """
     return _people_only(_parts(_source(path), None, encoding=encoding, sheet=sheet))
 

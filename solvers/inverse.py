@@ -92,7 +92,7 @@ def _harmed_by_more_budget(problem: OverTimeAllocation) -> str | None:
         return "objective"
     constants = {row.name: row.excess.constant for row in less.rows}
     for row in more.rows:
-        if np.shape(before := constants.get(row.name)) == row.excess.constant.shape:
+        if len(before := constants.get(row.name, np.zeros(0))) == len(row.excess):
             rise = row.excess.constant - before
             if (np.abs(rise) if row.equality else rise).max() > 0:
                 return row.owner

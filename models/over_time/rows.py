@@ -99,7 +99,8 @@ def _define_rounds(view: OverTimeView) -> Relation:
     decision = view.decision
     by_scenario = decision.most.max(axis=2).reshape(view.horizon, -1, len(view.groups)).sum(axis=2)
     most = np.minimum(by_scenario.max(axis=1), decision.budget / decision.costs.min(axis=(1, 2)))
-    return (view.treated * decision.open <= most * decision.open * view.rounds).as_definition()
+    allowed: Affine = view.rounds * (most * decision.open)
+    return (view.treated * decision.open <= allowed).as_definition()
 
 
 def _keep_to_the_schedule(view: OverTimeView) -> Relation:

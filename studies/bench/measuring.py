@@ -96,7 +96,7 @@ def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None
     tiny: Any = LIBRARY["noisy-18" if _is_over_time(problem) else "people-200"].build()
     tiny = replace(tiny, horizon=3) if _is_over_time(problem) else tiny
     if isinstance(problem, OverTimeTrial):
-        tiny = replace(load("dropout-trial"), horizon=3)
+        tiny = load("dropout-trial")
     if not isinstance(problem, LearningTargeting) and problem.horizon > _STEPS_TO_COMPILE:
         compile_passes()
     if callable(contender.solver):

@@ -28,8 +28,8 @@ FINEST = 1e-12
 class BudgetCurve(Report):
     """Optimal utility at rising budgets.
 
-    If it is `traced`, the curve is straight between them, and flat after the last unless `up_to` cut
-    it short. Otherwise they are only samples.
+    If it is `traced`, the curve is straight between them, and flat after the last unless `up_to`
+    cut it short. Otherwise they are only samples.
 
     Attributes:
         problem: The problem whose budget was varied.
