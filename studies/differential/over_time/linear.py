@@ -153,7 +153,13 @@ class DenseProgram:
             row_upper=row_upper,
         )
         point = matrices.best_point()
-        return None if point is None else float(objective @ known + matrices.gains @ point)
+        if point is None:
+            return None
+        if structural:
+            values = known.copy()
+            values[free] = point[: len(free)].clip(self.lower[free], self.upper[free])
+            _require_kept([limit for limit in limits if limit.penalty is None], values)
+        return float(objective @ known + matrices.gains @ point)
 
     def _structural_rows(self, free: Ints, slacks: int) -> tuple[csc_array, Floats, Floats]:
         """Their matrix, and their two sides. They hold only free variables and switches."""
@@ -164,6 +170,14 @@ class DenseProgram:
         width = self.width + self._switches + slacks
         matrix = csc_array((values, (rows, columns)), shape=(len(terms), width), dtype=float)
         return matrix[:, np.r_[free, self.width : width]], np.array(lower), np.array(upper)
+
+
+def _require_kept(limits: list[_Limit], values: Floats) -> None:
+    """HiGHS's tolerance is a whole person among a billion, so its optimum is checked too."""
+    for limit in limits:
+        terms = np.abs(limit.excess) @ np.abs(values)
+        if limit.excess @ values > FEASIBILITY * terms + 1e-12 * np.abs(limit.excess).max():
+            raise Undecided(f"its own optimum breaks {limit.name}, within HiGHS's tolerance.")
 
 
 def _size(excess: Floats, values: Floats) -> float:
