@@ -17,7 +17,7 @@ from ..assignment.draw import fresh_seed
 from ..locating import panel_for
 from ..panel import Panel
 from ..replanning.checks import check_share, over_time
-from ..term_trial.enrolling import check_trial_options, trial_roster
+from ..term_trial.enrolling import check_trial_options, in_control_clusters, trial_roster
 from .choosing import Choice, choose, explain
 from .earlier import read_earlier, updated
 from .history import Directory, History
@@ -70,7 +70,8 @@ def roster(
             with `rates`, and otherwise 0.
         seed: Of the lottery among people who are tied, 0 by default. A trial's is by default drawn
             afresh and recorded, so that nobody can foresee the draw.
-        cluster: In a trial, the records' column of classes or households to draw whole.
+        cluster: In a trial, the records' column of classes or households to draw whole. Any
+            later roster on its ledger needs it too, and lists nobody from a control cluster.
         **columns: The names of the panel's columns, as for `Panel.of`: `id`, `step`, `signal`,
             `failed`, `group` and `treated`. By default, those that `fit` stored in the instance.
 
@@ -100,7 +101,7 @@ def roster(
         panel = Panel.of(panel.table, **{**panel.names, "treated": str(columns["treated"])})
     panel = panel_for(problem, panel, **columns)
     now = _step(problem, panel, at)
-    check_trial_options(trial, now, ledger, caution, cluster)
+    check_trial_options(trial, now, ledger, caution)
     if budget_left is None:
         check_share(problem, "the budget", problem.budget)
 
@@ -112,6 +113,8 @@ def roster(
     past = updated(given, lists, panel, now, skipped)
     history = History.of(past, directory, panel, now, _treatment_names(problem))
     history = history.without(fields.items("leave_out", leave_out), directory)
+    if not trial:
+        history = history.without(in_control_clusters(panel, now, past, cluster), directory)
 
     situation = Situation.of(problem, panel, now, history, caution=caution, wound_back=bool(at))
     if at is None:

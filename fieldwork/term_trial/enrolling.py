@@ -13,6 +13,7 @@ from ...models.ledger.entry import CONTROL, OFFERED
 from ...models.over_time_trial.design import TrialDesign
 from ...models.over_time_trial.problem import OverTimeTrial
 from ..locating import locate
+from ..panel import Panel
 from ..replanning.deciding import Decision, spent
 from ..rosters.choosing import line_up
 from ..rosters.history import Directory
@@ -61,19 +62,38 @@ def check_trial_options(
     step: int,
     ledger: object,
     caution: float | None,
-    cluster: str | None,
 ) -> None:
-    """Refuse those of `roster`'s options that only suit a trial, or that cannot suit one."""
-    if trial is None:
-        if cluster is not None:
-            raise InputError("cluster is for a trial's lottery, and this instance is no trial.")
-    elif caution:
+    """Refuse those of `roster`'s options that cannot suit a trial."""
+    if trial and caution:
         raise Refusal("a trial over time cannot honour 'caution'.")
-    elif ledger is None and step > 1:
+    if trial and ledger is None and step > 1:
         raise InputError(
             "a trial needs its ledger, since only that says who the controls are. If this is the"
             " first roster of the term, give Ledger()."
         )
+
+
+def in_control_clusters(panel: Panel, step: int, past: Ledger, cluster: str | None) -> list[str]:
+    """The ids in clusters that a trial drew as controls, for a later roster that is no trial.
+
+    Raises:
+        InputError: If the ledger has clusters and their column is not named, or the reverse.
+    """
+    drawn = [entry for entry in past.enrolled if entry.cluster]
+    if cluster is None:
+        if drawn:
+            raise InputError(
+                "this term's lottery drew clusters, and those drawn as controls must go without."
+                " Name their column as cluster again."
+            )
+        return []
+    if not drawn:
+        raise InputError("cluster is for a trial's lottery, and this instance is no trial.")
+    controls = {entry.cluster for entry in drawn if entry.in_control_arm}
+    codes, labels = panel.labels(cluster)
+    is_control = np.array([label.casefold() in controls for label in labels])
+    people = np.unique(panel.person[is_control[codes] & (panel.step <= step)])
+    return [panel.ids[person] for person in people.tolist()]
 
 
 def trial_roster(

@@ -231,6 +231,21 @@ def test_a_refusal_added_below_its_offer_is_pointed_out():
     assert not len(again.ids) and "change the status of the offer itself" in again.notes[-1]
 
 
+def test_an_ordinary_roster_spares_the_whole_of_a_control_cluster():
+    records = cohort().assign(home=lambda rows: "H" + (rows["id"].astype(int) // 5).astype(str))
+    home = dict(zip(records["id"], records["home"], strict=True))
+    trial = OverTimeTrial.of(PROBLEM, efficacy=0.4, utility_share=0.7)
+    first = roster(trial, records, at=2, ledger=Ledger(), seed=1, cluster="home")
+    generous = replace(PROBLEM, budget=150)
+    with pytest.raises(InputError, match="Name their column"):
+        roster(generous, records, at=3, ledger=first.ledger)
+    later = roster(generous, records, at=3, ledger=first.ledger, cluster="home")
+    control_homes = {home[entry.id] for entry in first.controls}
+    present = set(records.query("step == 3")["id"]) - set(first.ids)
+    assert any(home[id] in control_homes for id in present - {e.id for e in first.controls})
+    assert set(later.ids) == {id for id in present if home[id] not in control_homes}
+
+
 def test_a_new_ledger_is_not_also_the_list(office):
     assert office(1, "--ledger", "term.csv", "--out", "term.csv").status == 2
     assert office(1, "--declined", "0001").status == 2
