@@ -52,7 +52,7 @@ class Constraint:
 
     def _with(self, **changes: object) -> Self:
         changed = copy(self)  # `dataclasses.replace` would fail on a subclass with its own __init__
-        fields.settle(changed, **changes)
+        fields.store(changed, **changes)
         return changed
 
 

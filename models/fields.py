@@ -13,7 +13,7 @@ from .errors import InputError, unknown
 LARGEST = 1e100  # so that products and squares of fields stay finite
 
 
-def settle(instance: object, **values: object) -> None:
+def store(instance: object, **values: object) -> None:
     """Store checked values on a frozen dataclass, from its `__post_init__`."""
     for name, value in values.items():
         object.__setattr__(instance, name, value)

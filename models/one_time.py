@@ -51,9 +51,9 @@ class OneTimeAllocation:
     def __post_init__(self) -> None:
         if self.prior is None:
             raise InputError("a one-time allocation needs a prior, such as BetaPrior(1, 8).")
-        fields.settle(self, **_shared_fields(self.over_time, self.over_time.all_groups[0]))
+        fields.store(self, **_shared_fields(self.over_time, self.over_time.all_groups[0]))
         if self.threshold is not None:
-            fields.settle(self, threshold=Eligibility(self.threshold).threshold)
+            fields.store(self, threshold=Eligibility(self.threshold).threshold)
 
     @classmethod
     def of(

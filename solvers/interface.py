@@ -47,10 +47,10 @@ class Settings:
     def __post_init__(self) -> None:
         if not isinstance(self.options or {}, Mapping):
             raise InputError(f"options must map names to values, not {self.options!r}.")
-        fields.settle(self, options=FrozenMapping(self.options or {}))
+        fields.store(self, options=FrozenMapping(self.options or {}))
         if self.time_limit is not None:
             seconds = fields.number("time_limit", self.time_limit, above=0)
-            fields.settle(self, deadline=min(self.deadline, perf_counter() + seconds))
+            fields.store(self, deadline=min(self.deadline, perf_counter() + seconds))
 
     @property
     def seconds_left(self) -> float:

@@ -60,7 +60,7 @@ class Draw:
 
     def __post_init__(self) -> None:
         method = fields.choice("lottery", self.method, METHODS)
-        fields.settle(self, method=method, strata=column_names("strata", self.strata))
+        fields.store(self, method=method, strata=column_names("strata", self.strata))
         if self.method == "independent" and (self.strata or self.order):
             raise InputError("an independent lottery has no strata or order. Use hard-budget.")
 

@@ -8,7 +8,7 @@ from ...models.arrays import Floats
 from ...models.errors import InputError
 from . import breakdown
 from .checks import check_count
-from .effect import Comparison, bounds_with_gaps, check_arms
+from .effect import Arms, bounds_with_gaps, check_arms
 from .inference import Statistic, equality_p_value
 from .outcome_model import Predictions
 from .report import Estimate, Subgroup, TakeUp
@@ -29,7 +29,7 @@ def check_trial(trial: Trial, outcome: str, treated: str, missing: str) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis:
+class EstimationPlan:
     """What is asked of the whole trial and of each subgroup alike."""
 
     predicted: Predictions | None
@@ -38,7 +38,7 @@ class Analysis:
 
     def estimate(
         self,
-        whole: Comparison,
+        whole: Arms,
         outcome: str,
         subgroups: str | None,
         estimator: str,
@@ -74,7 +74,7 @@ class Analysis:
             subgroup_p_value=p_value,
         )
 
-    def take_up(self, comparison: Comparison, effect: Statistic) -> TakeUp | None:
+    def take_up(self, comparison: Arms, effect: Statistic) -> TakeUp | None:
         """The effect on those who take up the offer, given that of the offer."""
         if self.takers is None:
             return None
@@ -82,7 +82,7 @@ class Analysis:
         on_take_up = comparison.effect_on(self.takers)
         return breakdown.take_up_effect(effect, on_take_up, rate_if_not, self.confidence)
 
-    def subgroups(self, whole: Comparison, column: str) -> tuple[dict[str, Subgroup], float]:
+    def subgroups(self, whole: Arms, column: str) -> tuple[dict[str, Subgroup], float]:
         """Each subgroup's result, and the p-value for the same effect in all."""
         trial = whole.trial
         codes, labels = breakdown.subgroups_of(trial.people, column)

@@ -15,7 +15,7 @@ from .trial import Trial
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Arms:
     """The two arms of a trial, or of one subgroup, weighted to stand for the same people.
 
     Attributes:
@@ -162,7 +162,7 @@ def check_arms(trial: Trial, inside: Flags, among: str = "") -> None:
         )
 
 
-def bounds_with_gaps(whole: Comparison) -> tuple[float, float]:
+def bounds_with_gaps(whole: Arms) -> tuple[float, float]:
     """Manski's bounds: Hájek's estimate with every missing outcome at its worst, and its best."""
     trial = whole.trial
     least, most = np.nanmin(trial.outcome), np.nanmax(trial.outcome)

@@ -15,9 +15,9 @@ from ..assignment.ids import ID, check_distinct
 from ..term_trial.estimating import estimate_terms
 from ..term_trial.reading import ledgers_in
 from . import breakdown
-from .analysis import Analysis, check_trial
+from .analysis import EstimationPlan, check_trial
 from .balance import Balance
-from .effect import Comparison
+from .effect import Arms
 from .outcome_model import features, predictions
 from .outcomes import with_outcomes
 from .report import Estimate
@@ -162,8 +162,8 @@ def estimate(
     takers, seen = None, ~np.isnan(trial.outcome)
     if take_up is not None:
         takers = breakdown.take_up_flags(trial.people, take_up, trial.treated, seen)
-    whole = Comparison(trial, Balance.of(trial, rng), np.ones(len(seen), bool))
-    return Analysis(predicted, takers, confidence).estimate(
+    whole = Arms(trial, Balance.of(trial, rng), np.ones(len(seen), bool))
+    return EstimationPlan(predicted, takers, confidence).estimate(
         whole, outcome, subgroups, estimator, named
     )
 

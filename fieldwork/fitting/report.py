@@ -18,7 +18,7 @@ from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ...models.report import Columns, Report, records
 from ..panel import NEVER, Panel
 from .outcomes import Outcomes
-from .timing import HeldOut, Timing, choose_timing
+from .timing import HeldOut, TimingChoice, choose_timing
 
 Horizon = int | Mapping[str, int] | None
 
@@ -39,7 +39,7 @@ class Fit(Report):
     outcomes: Outcomes = field(repr=False)
     model: str
     seed: int
-    timing: Timing | None = None
+    timing: TimingChoice | None = None
 
     @property
     def panel(self) -> Panel:
@@ -99,7 +99,7 @@ class Fit(Report):
         everyone = problem.sizes @ problem.treatment_costs[0].min(axis=1)
         return replace(problem, timing=self.choose_timing(min(problem.budget / everyone, 1)).rule)
 
-    def choose_timing(self, budget: float) -> Timing:
+    def choose_timing(self, budget: float) -> TimingChoice:
         """Compare re-planning with simpler timing, on people that the model was not fitted to.
 
         Args:
@@ -172,7 +172,7 @@ class Fit(Report):
         """
 
     @cached_property
-    def _timings(self) -> dict[float, Timing]:
+    def _timings(self) -> dict[float, TimingChoice]:
         return {}
 
     @cached_property

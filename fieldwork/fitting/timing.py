@@ -33,7 +33,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True, eq=False)
-class Timing:
+class TimingChoice:
     """The timing that was chosen at a budget, and the evidence.
 
     Attributes:
@@ -67,10 +67,10 @@ class Timing:
         }
 
 
-def choose_timing(panel: Panel, folds: Sequence[HeldOut], share: float) -> Timing:
+def choose_timing(panel: Panel, folds: Sequence[HeldOut], share: float) -> TimingChoice:
     """Keep re-planning unless a simpler timing leads it by more than one standard error."""
     if not folds:
-        return Timing("replan", share, {}, {})
+        return TimingChoice("replan", share, {}, {})
     treated = {rule: np.zeros(len(panel.ids)) for rule in MEANINGS}
     for fold in folds:
         for rule, chances in _replays(panel, fold, share).items():
@@ -78,7 +78,7 @@ def choose_timing(panel: Panel, folds: Sequence[HeldOut], share: float) -> Timin
     failed = panel.failed[panel.last_row].astype(float)
     leads = {rule: lead_and_error(own - treated["replan"], failed) for rule, own in treated.items()}
     clear = [rule for rule, (lead, error) in leads.items() if lead > max(error, 1)]
-    return Timing(
+    return TimingChoice(
         rule=max(clear, key=lambda rule: leads[rule][0], default="replan"),
         budget=share,
         reached={rule: float(own @ failed) for rule, own in treated.items()},

@@ -16,7 +16,7 @@ _URGENCY = 1e3  # an unfilled place costs this many times the most that a treatm
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class NewOffers:
     """The new offers of one step.
 
     Attributes:
@@ -34,7 +34,7 @@ class Decision:
 
 def decide(
     planner: Planner, step: int, waiting: Floats, treated: Floats, freed: Floats
-) -> Decision:
+) -> NewOffers:
     """Re-plan a step, and pass on any places that were given up.
 
     Asked again once its offers are among the `treated`, it offers nothing more. A constraint that
@@ -61,7 +61,7 @@ def decide(
         after[:, today] += more
     before = spent(planner, treated)
     blocked = None if offered.any() else blocked
-    return Decision(offered, blocked, before, spent(planner, after) - before)
+    return NewOffers(offered, blocked, before, spent(planner, after) - before)
 
 
 def spent(planner: Planner, treated: Floats) -> float:

@@ -64,11 +64,11 @@ class Planner:
         if self.problem.scenarios:
             weightiest = weightiest_scenario(self.problem)
             schedule = shared_schedule(self.problem) if self.schedule is None else self.schedule
-            fields.settle(self, problem=weightiest, schedule=schedule)
+            fields.store(self, problem=weightiest, schedule=schedule)
         problem = self.problem
         usual = CAUTION if any(group.rates for group in problem.all_groups) else 0.0
         given = usual if self.caution is None else self.caution
-        fields.settle(self, caution=fields.share("caution", given))
+        fields.store(self, caution=fields.share("caution", given))
         if problem.objective != "total" and not self.looks_ahead:
             what = f"the timing {problem.timing!r}" if self.schedule is None else "a schedule"
             raise Refusal(f"re-planning can follow {what} only with the objective 'total'.")

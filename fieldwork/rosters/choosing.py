@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...models.arrays import Floats, Ints
-from ..replanning.deciding import Decision, decide
+from ..replanning.deciding import NewOffers, decide
 from .situation import Situation
 
 
@@ -19,7 +19,7 @@ class Choice:
         given: For each in the line, the number of their treatment, or -1 for none.
     """
 
-    decision: Decision
+    decision: NewOffers
     line: Ints
     given: Ints
 

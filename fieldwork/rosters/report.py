@@ -14,7 +14,7 @@ from ...models.ledger.entry import OFFERED
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.report import Columns, Report, records
 from ..panel import Panel
-from ..replanning.deciding import Decision
+from ..replanning.deciding import NewOffers
 from .history import Directory
 from .situation import Situation, count_individuals
 
@@ -49,7 +49,7 @@ class Roster(Report):
     """
 
     situation: Situation
-    decision: Decision
+    decision: NewOffers
     listed: Ints
     offers: tuple[LedgerEntry, ...]
     waiting_list: tuple[LedgerEntry, ...]

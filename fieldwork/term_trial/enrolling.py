@@ -14,7 +14,7 @@ from ...models.over_time_trial.design import TrialDesign
 from ...models.over_time_trial.problem import OverTimeTrial
 from ..locating import locate
 from ..panel import Panel
-from ..replanning.deciding import Decision, spent
+from ..replanning.deciding import NewOffers, spent
 from ..rosters.choosing import line_up
 from ..rosters.history import Directory
 from ..rosters.report import Roster
@@ -152,7 +152,7 @@ def trial_roster(
     spent_before = spent(situation.planner, situation.treated)
     return TrialRoster(
         situation=situation,
-        decision=Decision(
+        decision=NewOffers(
             counts, obstacle, spent_before, spent(situation.planner, after) - spent_before
         ),
         listed=listed,

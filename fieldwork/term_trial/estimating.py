@@ -18,9 +18,9 @@ from ...models.ledger import Ledger
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ..assignment.ids import ID
 from ..estimation import breakdown
-from ..estimation.analysis import Analysis, check_trial
+from ..estimation.analysis import EstimationPlan, check_trial
 from ..estimation.balance import Balance
-from ..estimation.effect import Comparison
+from ..estimation.effect import Arms
 from ..estimation.inference import Statistic, ratio_interval
 from ..estimation.outcome_model import Predictions
 from ..estimation.overlap import Band
@@ -83,7 +83,7 @@ def estimate_terms(
     balance = Balance.of(trial, np.random.default_rng(0))
     whole = AmongTheTreated(trial, balance, np.ones(len(seen), bool))
     estimator = "aipw" if predicted else "hajek"
-    analysis = Analysis(predicted, takers, confidence)
+    analysis = EstimationPlan(predicted, takers, confidence)
     found = analysis.estimate(whole, outcome, subgroups, estimator, covariates=())
     low, high = found.interval
     efficacy, efficacy_interval = _efficacy(whole, predicted, confidence)
@@ -101,7 +101,7 @@ def estimate_terms(
 
 
 @dataclass(frozen=True, eq=False)
-class AmongTheTreated(Comparison):
+class AmongTheTreated(Arms):
     """The two arms, weighted to stand for the people who were treated."""
 
     @cached_property

@@ -48,7 +48,7 @@ class Chain:
         if not names or len(set(names)) < len(names):
             repeated = f", but {max(names, key=names.count)!r} comes twice" if names else ""
             raise InputError(f"states must hold one or more different names{repeated}.")
-        fields.settle(self, states=names)
+        fields.store(self, states=names)
         start, failure = (
             self._by_state("start", self.start),
             self._by_state("failure", self.failure),
@@ -63,7 +63,7 @@ class Chain:
             transition = tuple(self._matrix(f"transition at step {t}", m) for t, m in by_step)
         else:
             transition = self._matrix("transition", self.transition)
-        fields.settle(self, start=start, failure=failure, transition=transition)
+        fields.store(self, start=start, failure=failure, transition=transition)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Chain) and self._identity() == other._identity()

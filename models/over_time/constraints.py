@@ -25,10 +25,10 @@ class _OverTime(Constraint):
 
     def _amounts(self, *names: str) -> None:
         for name in names:
-            fields.settle(self, **{name: fields.one_or_more(name, getattr(self, name), least=0)})
+            fields.store(self, **{name: fields.one_or_more(name, getattr(self, name), least=0)})
 
     def _amount(self, name: str) -> None:
-        fields.settle(self, **{name: fields.number(name, getattr(self, name), least=0)})
+        fields.store(self, **{name: fields.number(name, getattr(self, name), least=0)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +132,7 @@ class Blackout(_OverTime):
 
     def __post_init__(self) -> None:
         steps = {fields.whole("steps", step, least=1) for step in fields.items("steps", self.steps)}
-        fields.settle(self, steps=tuple(sorted(steps)))
+        fields.store(self, steps=tuple(sorted(steps)))
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
         yield view.spend.at(*(fields.whole("steps", t, most=view.horizon) for t in self.steps)) <= 0
@@ -199,7 +199,7 @@ class MaxRounds(_OverTime):
     count: int
 
     def __post_init__(self) -> None:
-        fields.settle(self, count=fields.whole("count", self.count))
+        fields.store(self, count=fields.whole("count", self.count))
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
         yield view.rounds.sum() <= self.count
@@ -265,7 +265,7 @@ class GroupCap(_OverTime):
     by: str = "group"
 
     def __post_init__(self) -> None:
-        fields.settle(self, group=_name_or_number(self.group))
+        fields.store(self, group=_name_or_number(self.group))
         self._amount("limit")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
@@ -293,7 +293,7 @@ class GroupFloor(_OverTime):
     by: str = "group"
 
     def __post_init__(self) -> None:
-        fields.settle(self, group=_name_or_number(self.group))
+        fields.store(self, group=_name_or_number(self.group))
         self._amount("minimum")
 
     def relations(self, view: OverTimeView) -> Iterator[Relation]:

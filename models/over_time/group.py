@@ -71,7 +71,7 @@ class Group:
         fields.text("name", self.name)
         for name, check in _CHECKS.items():
             if getattr(self, name) is not None:
-                fields.settle(self, **{name: check(getattr(self, name))})
+                fields.store(self, **{name: check(getattr(self, name))})
         for name, (kind, words) in _KINDS.items():
             if not isinstance(getattr(self, name), kind | None):
                 raise InputError(f"{name} must be {words}.")

@@ -46,9 +46,7 @@ class BetaPrior(Prior):
 
     def __post_init__(self) -> None:
         alpha = fields.number("alpha", self.alpha, least=1e-6, most=1e7)
-        fields.settle(
-            self, alpha=alpha, beta=fields.number("beta", self.beta, least=1e-6, most=1e7)
-        )
+        fields.store(self, alpha=alpha, beta=fields.number("beta", self.beta, least=1e-6, most=1e7))
 
     def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
         from scipy.special import betaln
@@ -77,7 +75,7 @@ class DiscretePrior(Prior):
         if len(fields.items("risks", self.risks)) > MOST_RISKS:
             raise InputError(f"risks has over {MOST_RISKS:,} values. Bin them, and give weights.")
         risks = fields.numbers("risks", self.risks, least=0, most=1)
-        fields.settle(self, risks=risks, weights=_weights(self.weights, len(risks), "risks"))
+        fields.store(self, risks=risks, weights=_weights(self.weights, len(risks), "risks"))
 
     def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
         return self._atoms
@@ -106,7 +104,7 @@ class MixturePrior(Prior):
     def __post_init__(self) -> None:
         parts = tuple(map(as_prior, fields.items("components", self.components)))
         weights = _weights(self.weights, len(parts), "components")
-        fields.settle(self, components=parts, weights=weights)
+        fields.store(self, components=parts, weights=weights)
 
     def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
         points, weights = list(breakpoints), np.array(self.weights or [1.0] * len(self.components))
@@ -133,9 +131,9 @@ class ScipyPrior(Prior):
     breakpoints: Sequence[float] = ()
 
     def __post_init__(self) -> None:
-        fields.settle(self, breakpoints=fields.numbers("breakpoints", self.breakpoints))
+        fields.store(self, breakpoints=fields.numbers("breakpoints", self.breakpoints))
         if isinstance(self.parameters, Mapping):
-            fields.settle(self, parameters=FrozenMapping(self.parameters))
+            fields.store(self, parameters=FrozenMapping(self.parameters))
         low, high = self._law.support()
         if not -1e-12 <= low < high <= 1 + 1e-12:
             raise InputError(

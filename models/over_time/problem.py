@@ -128,7 +128,7 @@ class OverTimeAllocation:
             if getattr(self, name) is None:
                 raise InputError(f"{name} cannot be None. Leave it out for its default.")
         everyone = self._everyone
-        fields.settle(
+        fields.store(
             self,
             **{name: getattr(everyone, name) for name in (*_GROUP_FIELDS, "treatments")},
             horizon=fields.whole("horizon", self.horizon, least=1, most=MOST_STEPS),
@@ -144,7 +144,7 @@ class OverTimeAllocation:
         )
         _named_items("treatments", self.treatments, Treatment)
         if not callable(self.objective):
-            fields.settle(self, objective=fields.choice("objective", self.objective, OBJECTIVES))
+            fields.store(self, objective=fields.choice("objective", self.objective, OBJECTIVES))
         if self.objective == "worst-share" and not self.scenarios:
             raise InputError("the objective 'worst-share' compares scenarios. Give some.")
         if self.progress is not None:

@@ -26,12 +26,12 @@ class Progress:
     treated: Floats
 
     def __post_init__(self) -> None:
-        fields.settle(self, step=fields.whole("step", self.step, least=1))
+        fields.store(self, step=fields.whole("step", self.step, least=1))
         for name in ("waiting", "treated"):
             counts = np.array(getattr(self, name), dtype=float)
             if not (np.isfinite(counts) & (counts >= 0)).all():
                 raise InputError(f"{name} must hold numbers of people.")
-            fields.settle(self, **{name: frozen(counts)})
+            fields.store(self, **{name: frozen(counts)})
 
     def applied_to(self, lattice: Lattice) -> Lattice:
         """The lattice from this step on, starting from the people who are waiting."""

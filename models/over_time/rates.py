@@ -33,7 +33,7 @@ class Rates:
     warning: ByState
 
     def __post_init__(self) -> None:
-        fields.settle(
+        fields.store(
             self,
             first_warning=fields.share("first_warning", self.first_warning),
             failure=_checked("failure", self.failure),

@@ -48,7 +48,7 @@ class Scenario:
 
     def __post_init__(self) -> None:
         checked = Group(self.name, **{name: getattr(self, name) for name in _MAY_DIFFER})
-        fields.settle(
+        fields.store(
             self,
             **{name: getattr(checked, name) for name in _MAY_DIFFER},
             groups=fields.items("groups", self.groups),

@@ -55,7 +55,7 @@ class Term:
 
     def __post_init__(self) -> None:
         fields.text("column", self.column)
-        fields.settle(
+        fields.store(
             self,
             summary=fields.choice("summary", self.summary, SUMMARIES),
             knots=fields.numbers("knots", self.knots),
@@ -126,7 +126,7 @@ class ScoreModel(Population):
         tables = {name: _table(name, getattr(self, name), shape) for name, shape in shapes.items()}
         terms = tuple(map(_as_term, fields.items("terms", self.terms)))
         rates = fields.numbers("warning_rates", self.warning_rates, least=0, most=1)
-        fields.settle(self, terms=terms, warning_rates=rates, **tables)
+        fields.store(self, terms=terms, warning_rates=rates, **tables)
         if len(rates) not in (0, steps):
             raise InputError(f"warning_rates must have a number for each of {steps} steps.")
         if (np.diff(self.cuts, axis=1) < 0).any():

@@ -34,7 +34,7 @@ class Signal:
     breakpoints: Sequence[float] = ()
 
     def __post_init__(self) -> None:
-        fields.settle(
+        fields.store(
             self,
             noise=fields.number("noise", self.noise, least=0, below=0.5),
             exponent=fields.number("exponent", self.exponent, least=1e-6, most=1e6),

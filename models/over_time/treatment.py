@@ -35,9 +35,9 @@ class Treatment:
     def __post_init__(self) -> None:
         fields.text("name", self.name)
         if self.cost is not None:
-            fields.settle(self, cost=fields.number("cost", self.cost, least=1e-12, most=1e12))
+            fields.store(self, cost=fields.number("cost", self.cost, least=1e-12, most=1e12))
         if self.efficacy is not None:
-            fields.settle(self, efficacy=checked_efficacy(self.efficacy))
+            fields.store(self, efficacy=checked_efficacy(self.efficacy))
 
     def with_defaults(self, cost: float | None, efficacy: Efficacy | None) -> "Treatment":
         """A copy with this `cost` and `efficacy` wherever it gives none of its own."""

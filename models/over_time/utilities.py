@@ -64,7 +64,7 @@ class Eligibility(Utility):
     threshold: float
 
     def __post_init__(self) -> None:
-        fields.settle(self, threshold=fields.number("threshold", self.threshold, above=0, below=1))
+        fields.store(self, threshold=fields.number("threshold", self.threshold, above=0, below=1))
 
     def cutoff(self, step: float, horizon: int) -> float:
         """Eq. (6): cᵗ, the least eligible risk. Nobody is eligible at the horizon."""
@@ -99,7 +99,7 @@ class CustomUtility(Utility):
                 f" not {self.function!r}."
             )
         if not callable(self.breakpoints):
-            fields.settle(self, breakpoints=fields.numbers("breakpoints", self.breakpoints))
+            fields.store(self, breakpoints=fields.numbers("breakpoints", self.breakpoints))
 
     def value(self, step: int, p: Floats, horizon: int) -> Floats:
         return over_risks(f"utility at step {step}", lambda risk: self.function(step, risk), p)

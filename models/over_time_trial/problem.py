@@ -138,7 +138,7 @@ class OverTimeTrial:
         checked = {name: getattr(people, name) for name in _shared_fields(self)}
         checked["efficacy"] = None if self.efficacy is None else people.efficacy
         checked["constraints"] = as_constraints(self.constraints, (*BUILT_IN_NAMES, BENEFIT))
-        fields.settle(
+        fields.store(
             self,
             **checked,
             utility_share=fields.share("utility_share", self.utility_share),

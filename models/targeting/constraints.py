@@ -21,8 +21,8 @@ class _Parity(TargetingConstraint):
     tolerance: float = 0.0
 
     def __post_init__(self) -> None:
-        fields.settle(self, group=grouping("group", self.group))
-        fields.settle(self, tolerance=fields.number("tolerance", self.tolerance, least=0))
+        fields.store(self, group=grouping("group", self.group))
+        fields.store(self, tolerance=fields.number("tolerance", self.tolerance, least=0))
 
     def _within_tolerance(self, means: Affine) -> Iterator[Relation]:
         if len(means) > MOST_PARITY_GROUPS:
@@ -81,7 +81,7 @@ class _Range(TargetingConstraint):
         if not (sides := self._sides()):
             raise InputError(f"{self.kind} needs least, most or equal.")
         check = fields.share if self.are_shares else fields.number
-        fields.settle(self, **{side: per_group(side, v, check) for side, v in sides.items()})
+        fields.store(self, **{side: per_group(side, v, check) for side, v in sides.items()})
 
     def _sides(self) -> dict[str, PerGroup]:
         given = {"least": self.least, "most": self.most, "equal": self.equal}
@@ -102,7 +102,7 @@ class _GroupShare(_Range):
     group: Grouping
 
     def __post_init__(self) -> None:
-        fields.settle(self, group=grouping("group", self.group))
+        fields.store(self, group=grouping("group", self.group))
         super().__post_init__()
 
 
@@ -161,7 +161,7 @@ class Moment(_Range):
     def __post_init__(self) -> None:
         fields.text("column", self.column)
         if self.group is not None:
-            fields.settle(self, group=grouping("group", self.group))
+            fields.store(self, group=grouping("group", self.group))
         super().__post_init__()
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
@@ -183,8 +183,8 @@ class VarianceCap(TargetingConstraint):
     limit: PerGroup
 
     def __post_init__(self) -> None:
-        fields.settle(self, group=grouping("group", self.group))
-        fields.settle(self, limit=per_group("limit", self.limit, above=0))
+        fields.store(self, group=grouping("group", self.group))
+        fields.store(self, limit=per_group("limit", self.limit, above=0))
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
         variances, limits = named_groups(view.variance(by=self.group), self.limit)

@@ -58,7 +58,7 @@ class Bounds(PersonLimit):
     def __post_init__(self) -> None:
         lower = columns.number_or_column("lower", self.lower, least=0, most=1)
         upper = columns.number_or_column("upper", self.upper, least=0, most=1)
-        fields.settle(self, lower=lower, upper=upper)
+        fields.store(self, lower=lower, upper=upper)
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
         lower, upper = (columns.read(table, b, least=0, most=1) for b in (self.lower, self.upper))

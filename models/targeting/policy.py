@@ -39,9 +39,9 @@ class Price:
         least = 0 if on == "variance" else -fields.LARGEST
         price = per_group("price", self.price, least=least)
         if isinstance(price, Mapping):
-            fields.settle(self, group=grouping("with a price for each group, group", self.group))
+            fields.store(self, group=grouping("with a price for each group, group", self.group))
         times = columns.number_or_column("times", self.times, least=least)
-        fields.settle(self, on=on, price=price, times=times)
+        fields.store(self, on=on, price=price, times=times)
 
     def term(self, table: Table, rows: Any) -> MomentTerm:
         """What each of these people pays."""
@@ -89,7 +89,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         typical = fields.number("typical_variance", self.typical_variance, above=0, most=2 * MOST)
-        fields.settle(
+        fields.store(
             self,
             prices=fields.items("prices", self.prices),
             typical_variance=typical,

@@ -103,7 +103,7 @@ class LearningTargeting:
         given = GivenVariances(self.a0, self.a1)
         reserved = ["budget", "utility", "gamma"]
         reserved += [name for name in ("cluster", "objective") if getattr(self, name) is not None]
-        fields.settle(
+        fields.store(
             self,
             data=Table.of(self.data),
             utility=columns.number_or_column("utility", self.utility),
@@ -114,7 +114,7 @@ class LearningTargeting:
         )
         for name, check in _OPTIONAL_FIELDS.items():
             if getattr(self, name) is not None:
-                fields.settle(self, **{name: check(name, getattr(self, name))})
+                fields.store(self, **{name: check(name, getattr(self, name))})
         self._check_combinations()
         self._check_data()
 

@@ -31,7 +31,7 @@ class _Shape(TargetingConstraint):
         if self.column is not None:
             fields.text("column", self.column)
         if self.within is not None:
-            fields.settle(self, within=grouping("within", self.within))
+            fields.store(self, within=grouping("within", self.within))
 
     def ranking(self, view: TargetingView) -> ScoreOrder:
         """Who is compared with whom."""
@@ -106,7 +106,7 @@ class SlopeLimit(_Shape):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        fields.settle(self, limit=fields.number("limit", self.limit, least=0))
+        fields.store(self, limit=fields.number("limit", self.limit, least=0))
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
         rise, score_steps = self._steps(view)

@@ -44,7 +44,7 @@ class GivenVariances(VarianceBound):
     def __post_init__(self) -> None:
         a0 = columns.number_or_column("a0", self.a0, least=0, most=MOST)
         a1 = columns.number_or_column("a1", self.a1, least=0, most=MOST)
-        fields.settle(self, a0=a0, a1=a1)
+        fields.store(self, a0=a0, a1=a1)
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
         def read(source: float | str) -> Values:
@@ -82,7 +82,7 @@ class BoundedOutcome(VarianceBound):
     def __post_init__(self) -> None:
         low = fields.number("low", self.low)
         high = fields.number("high", self.high, above=low, most=low + MOST**0.5)
-        fields.settle(self, low=low, high=high)
+        fields.store(self, low=low, high=high)
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
         worst = (self.high - self.low) ** 2 / 4
@@ -109,7 +109,7 @@ class BaselineRisk(VarianceBound):
     max_increase: float = 0.0
 
     def __post_init__(self) -> None:
-        fields.settle(
+        fields.store(
             self,
             column=fields.text("column", self.column),
             max_decrease=fields.share("max_decrease", self.max_decrease),
@@ -143,7 +143,7 @@ class PilotVariances(VarianceBound):
             given = per_group(arm, getattr(self, arm), least=0, most=MOST)
             if isinstance(given, Mapping):
                 fields.text(f"with {arm} given for each group, group", self.group)
-            fields.settle(self, **{arm: given})
+            fields.store(self, **{arm: given})
 
     @classmethod
     def from_records(

@@ -48,7 +48,7 @@ class Contender:
 
     def __post_init__(self) -> None:
         if not callable(self.solver):
-            fields.settle(self, solver=fields.choice("solver", self.solver, SOLVER_NAMES))
+            fields.store(self, solver=fields.choice("solver", self.solver, SOLVER_NAMES))
             if self.solver not in _WITH_BACKEND:
                 Settings(None, self.backend, self.options).require_no_backend(self.solver)
         method = self.solver
@@ -56,7 +56,7 @@ class Contender:
             method = getattr(method, "__name__", type(method).__name__)
         head = f"{method}:{self.backend}" if self.backend else method
         spelt = ",".join([head, *(f"{key}={value}" for key, value in self.options.items())])
-        fields.settle(self, options=dict(self.options), name=self.name or spelt)
+        fields.store(self, options=dict(self.options), name=self.name or spelt)
 
     @property
     def is_own(self) -> bool:

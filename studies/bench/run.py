@@ -15,7 +15,7 @@ class Limits:
     megabytes: float
 
     def __post_init__(self) -> None:
-        fields.settle(
+        fields.store(
             self,
             seconds=fields.number("time_limit", self.seconds, above=0, most=1e7),
             megabytes=fields.number("memory_limit, in MB,", self.megabytes, least=100),

@@ -53,10 +53,10 @@ class Analysis:
         significance = fields.number("significance", self.significance, least=1e-12, below=1)
         power = fields.number("power", self.power, above=significance, below=1)
         estimator = fields.choice("estimator", self.estimator, ESTIMATORS)
-        fields.settle(self, significance=significance, power=power, estimator=estimator)
+        fields.store(self, significance=significance, power=power, estimator=estimator)
         if self.effect is not None:
             size = abs(fields.number("effect", self.effect))
-            fields.settle(self, effect=fields.number("the size of effect", size, least=1e-50))
+            fields.store(self, effect=fields.number("the size of effect", size, least=1e-50))
         if self.baseline is not None and estimator != "hajek":
             raise InputError(f"{estimator} makes no use of baseline. Drop it, or choose hajek.")
 

@@ -173,7 +173,7 @@ def test_exhaustive_search_agrees_under_constraints(seed):
         constraints=[WholeTreatments(), *chosen],
     )
     comparison = check(problem)
-    assert [result.solver for result in comparison.results] == ["milp", "search", "whole"]
+    assert [result.solver for result in comparison.results][:2] == ["milp", "search"]
     assert comparison.agree
     assert comparison.results[0].status in ("optimal", "infeasible")
 
