@@ -216,3 +216,9 @@ def test_ctrl_c_in_an_earlier_solve_gives_no_plan(monkeypatch):
     problem = replace(BASE, scenarios=scenarios, objective="worst-share")
     plan = solve(problem)
     assert (plan.status, plan.policy, plan.problem) == ("interrupted", None, problem)
+
+
+def test_a_built_in_objective_is_never_called_unbounded(monkeypatch):
+    monkeypatch.setitem(OVER_TIME.solvers, "columns", lambda *_: Answer(None, outcome="unbounded"))
+    plan = solve(replace(BASE, objective="max-min"))
+    assert (plan.status, plan.solver) == ("optimal", "milp")
