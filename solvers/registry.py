@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..models.errors import InputError
+from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.over_time_trial.design import TrialDesign
 from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.result import Result
+from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
 from .interface import Answer, Settings, Solver
 from .over_time.certify import certify as certify_plan
@@ -40,6 +43,7 @@ class Family:
         automatic: What `auto` tries in turn. The last takes every problem.
         witnesses: What `check` runs: solvers that are independent of each other.
         certify: The recheck, which turns a solver's answer into a result.
+        result: The class of its results.
         decision_fields: The fields of a result that hold its decision.
         worth_trying: For some of `automatic`, a test of whether it is likely to be the fastest.
         worth_checking: For some of `witnesses`, a test of whether it is likely to end in time.
@@ -50,6 +54,7 @@ class Family:
     automatic: tuple[str, ...]
     witnesses: tuple[str, ...]
     certify: Callable[[Any, Answer, str], Result]
+    result: Callable[..., Result]
     decision_fields: tuple[str, ...]
     worth_trying: Mapping[str, Callable[[Any], bool]] = field(default_factory=dict)
     worth_checking: Mapping[str, Callable[[Any], bool]] = field(default_factory=dict)
@@ -70,6 +75,7 @@ OVER_TIME = Family(
     automatic=("dp", "columns", "dates", "whole", "milp"),
     witnesses=("dp", "enumeration", "milp", "search", "columns", "dates", "whole"),
     certify=certify_plan,
+    result=Plan,
     decision_fields=("policy", "present"),
     worth_trying={
         "columns": is_faster_than_milp,
@@ -87,6 +93,7 @@ TARGETING = Family(
     automatic=("dual", "interior", "cvxpy"),
     witnesses=("dual", "interior", "cvxpy"),
     certify=certify_design,
+    result=Design,
     decision_fields=("probabilities",),
     worth_trying={"dual": is_faster_than_interior},
     explain=why_infeasible,
@@ -96,6 +103,7 @@ OVER_TIME_TRIAL = Family(
     automatic=("prices", "cvxpy"),
     witnesses=("prices", "cvxpy"),
     certify=certify_trial,
+    result=TrialDesign,
     decision_fields=("enrolment", "chances", "waiting"),
     explain=why_out_of_reach,
 )

@@ -97,7 +97,7 @@ def solve(  # type: ignore[misc]
     shows_lines = progress is None and someone_is_watching()
     with progress_lines() if shows_lines else nullcontext(progress or settings.progress) as report:
         try:
-            return solve_with(problem, solver, replace(settings, progress=report))
+            return _solve_and_explain(problem, solver, replace(settings, progress=report))
         except Interrupted as stop:
             return stop.result
 
@@ -110,6 +110,13 @@ def solve_with(problem: LearningTargeting, solver: str | Solver, settings: Setti
 def solve_with(problem: OverTimeTrial, solver: str | Solver, settings: Settings) -> TrialDesign: ...
 def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     """`solve`, as one part of a longer job: it shares a deadline, and Ctrl-C ends the whole job."""
+    if settings.out_of_time:  # earlier solves have used it all, and even building takes a while
+        name = solver if isinstance(solver, str) else "yours"
+        return _unsolved(problem, name, Status.TIME_LIMIT, "time ran out before this solve began.")
+    return _solve_and_explain(problem, solver, settings)
+
+
+def _solve_and_explain(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     result = _solve_once(problem, solver, settings)
     if result.status != Status.INFEASIBLE:
         return result
@@ -164,10 +171,12 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
     try:
         problem = prepared(problem, settings)
     except Unprepared as error:
-        return _unsolved(problem, error.plan, str(error))
+        status = Status.INACCURATE if error.plan.succeeded else error.plan.status
+        return _unsolved(problem, error.plan.solver, status, str(error))
     except Interrupted as stop:
         message = "it stopped during a solve that must come first."
-        raise Interrupted(_unsolved(problem, stop.result, message, Status.INTERRUPTED)) from None
+        stopped = _unsolved(problem, stop.result.solver, Status.INTERRUPTED, message)
+        raise Interrupted(stopped) from None
     if callable(solver):
         name = getattr(solver, "__name__", type(solver).__name__)
         return _run_and_recheck(problem, name, _ignoring_its_bound(solver), settings)
@@ -188,14 +197,10 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
     return _run_and_recheck(problem, last, family.solvers[last], settings)
 
 
-def _unsolved(
-    problem: Problem, earlier: Result, message: str, status: Status | None = None
-) -> Result:
-    """The result for a problem that could not be prepared, since an earlier solve failed."""
-    status = status or (Status.INACCURATE if earlier.succeeded else earlier.status)
-    kind: Any = TrialDesign if isinstance(problem, OverTimeTrial) else Plan
-    result: Result = kind(problem=problem, solver=earlier.solver, status=status, message=message)
-    return result
+def _unsolved(problem: Problem, solver: str, status: Status, message: str) -> Result:
+    """The result for a problem on which no solver has run."""
+    kind = family_of(problem).result
+    return kind(problem=problem, solver=solver, status=status, message=message)
 
 
 def _ignoring_its_bound(solver: Solver) -> Solver:

@@ -12,7 +12,7 @@ import numpy as np
 from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from ..interface import Answer, Settings
-from .certify import feasible_objective
+from .certify import audit_answer
 from .formulation import Formulation, Submodel, formulate
 from .reading import read_policy
 from .scope import budget_left
@@ -131,7 +131,10 @@ class Runner:
             return answer
         for policy in _simple_policies(self.problem):
             simple = replace(answer, decision=policy)
-            if feasible_objective(self.problem, simple) > -np.inf:
+            audit = audit_answer(self.problem, simple)[2]
+            if not audit.broken:
+                chosen = {b.name: audit.values[b] for b in self.problem.program.variables}
+                simple = replace(simple, auxiliaries=chosen)
                 failed = replace(simple, outcome="failed", bound=None)
                 return simple if answer.stopped_early else failed
         return answer

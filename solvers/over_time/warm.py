@@ -41,7 +41,7 @@ class WarmStarts:
 
     def solve(self, problem: OverTimeAllocation) -> Plan:
         """From the last basis; or else on this problem's own scale; or else in the usual way."""
-        if problem.program.is_linear:
+        if not self._settings.out_of_time and problem.program.is_linear:
             if self._linear and _is_proved(plan := self._rechecked(problem, self._linear)):
                 return plan
             self._linear = _LinearProgram(formulate(problem, Submodel()))

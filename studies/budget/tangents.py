@@ -56,6 +56,8 @@ def trace(
         raise NotConcave(f"{natives[0].title!r} is a native constraint")
     if problem.program.has_integers:
         raise NotConcave("integer decisions can make it jump")
+    if settings.out_of_time:
+        raise NotConcave("time ran out")
     if rule := _rule_that_follows_the_budget(problem):
         raise NotConcave(f"{rule!r} changes with the budget")
     warm, slowest = WarmStarts(settings), 0.0
