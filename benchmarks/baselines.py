@@ -163,8 +163,10 @@ def plain_enumeration(alpha, beta, horizon, budget):
             people = untreated * mass[step, counts] * (counts >= thresholds[step - 1])
             spend_and_utility += people.sum(), people @ gain[step, counts]
             untreated = untreated * (counts < thresholds[step - 1])
-            warned = np.arange(step + 2) / (step + 1)
-            untreated = np.r_[untreated, 0] * (1 - warned) + np.r_[0, untreated] * warned
+            following = np.zeros(step + 2)
+            following[:-1] = untreated * (1 - counts / (step + 1))
+            following[1:] += untreated * (counts + 1) / (step + 1)
+            untreated = following
         return spend_and_utility
 
     best, steps = 0.0, np.arange(horizon)
