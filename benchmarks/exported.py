@@ -27,6 +27,7 @@ USUAL = ["regions-50-1", "clinic-100-1", "doubts-10-1", "visits-52-1", "fees-52-
 
 
 def on_highs(path, seconds):
+    highspy.Highs.resetGlobalScheduler(True)  # or HiGHS would not take another number of threads
     highs = highspy.Highs()
     highs.silent()
     for name, value in {"time_limit": seconds, "mip_rel_gap": 1e-6, "threads": 1}.items():

@@ -5,8 +5,9 @@ from typing import Any
 
 from ...models.errors import require
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.result import Status
 from ..interface import Settings
-from ..solving import prepared
+from ..solving import prepared, solve_with
 from .formulation import Submodel, formulate
 from .milp import solve_in_order, whole_model
 from .runs import Runner
@@ -30,11 +31,19 @@ def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
 
     require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
     problem = prepared(problem, Settings())
-    submodel = whole_model(problem)
-    if not full and problem.ranked:
-        runner = Runner(problem, Settings(time_limit=_SECONDS_TO_FIND_BINARIES))
-        answer = solve_in_order(runner, Submodel())
-        if answer.outcome == "interrupted":
-            raise KeyboardInterrupt
-        submodel = runner.submodel if answer.outcome == "finished" else submodel
+    submodel = whole_model(problem) if full or not problem.ranked else _needed_for_order(problem)
     return PyomoModel(formulate(problem, replace(submodel, all_tallies=True)), natural=True).model
+
+
+def _needed_for_order(problem: OverTimeAllocation) -> Submodel:
+    """The submodel with the rank binaries that a solve takes, or all of them if it is too slow."""
+    settings = Settings(time_limit=_SECONDS_TO_FIND_BINARIES)
+    if problem.program.is_linear:
+        plan = solve_with(problem, "auto", settings)
+        if plan.status == Status.OPTIMAL and plan.proof == "prices":  # a bound that ignores order
+            return Submodel()
+    runner = Runner(problem, settings)
+    answer = solve_in_order(runner, Submodel())
+    if answer.outcome == "interrupted":
+        raise KeyboardInterrupt
+    return runner.submodel if answer.outcome == "finished" else whole_model(problem)
