@@ -177,15 +177,18 @@ class PlainModel:
             if ((np.abs(left) if rows.equality else left) > 1e-6).any():
                 return "PrimalInfeasible", guess
             (zeros if rows.equality else caps).append(excess[~constant])
+        # A variance that nothing reads would drift upwards, and Clarabel's tolerance with it.
+        everything = np.vstack([self.objective, *(rows.excess for rows in self.rows)])
+        read = everything[:, n + trial].any(axis=0)
         cones = [
-            np.stack([inverse + x, inverse - x, 2 * one.repeat(len(x), axis=0)], axis=1)
+            np.stack([inverse + x, inverse - x, 2 * one.repeat(len(x), axis=0)], axis=1)[read]
             for inverse, x in ((treated, ratio), (control, (one - p) / (1 - near)))
         ]
         matrix = np.vstack([*zeros, *caps, -np.concatenate(cones).reshape(-1, len(unknowns))])
         kinds = [
             clarabel.ZeroConeT(sum(map(len, zeros))),
             clarabel.NonnegativeConeT(sum(map(len, caps))),
-            *[clarabel.SecondOrderConeT(3)] * (2 * len(trial)),
+            *[clarabel.SecondOrderConeT(3)] * (2 * int(read.sum())),
         ]
         settings = clarabel.DefaultSettings()
         settings.verbose = False
