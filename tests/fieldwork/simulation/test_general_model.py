@@ -240,5 +240,5 @@ def test_what_cannot_be_simulated_is_named():
         simulate(replace(PRIOR, constraints=[few_failures]))
     with pytest.raises(InputError, match="truth has the treatments"):
         simulate(PRIOR, truth=GENERAL)
-    with pytest.raises(InputError, match="other treatments"):
+    with pytest.raises(InputError, match="the plan is for the treatments"):
         simulate(PRIOR, plan=solve(GENERAL))
