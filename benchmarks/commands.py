@@ -31,7 +31,7 @@ COMMANDS = [
     "solve trial.toml --out chances.csv --policy-out policy.json",
     "frontier trial.toml",
     "apply policy.json trial-data.csv --out applied.csv",
-    "assign trial.toml --out draw.csv",
+    "assign trial.toml --keep cost --out draw.csv",
     "estimate draw.csv --outcome cost",
     "fit panel.csv --out fitted.toml",
     "roster fitted.toml panel.csv --at 1",
