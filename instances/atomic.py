@@ -6,7 +6,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..models.errors import InputError
@@ -15,6 +15,7 @@ PathLike = str | os.PathLike[str]
 
 # By default these end the process at once, with no `finally` run. Windows has no SIGHUP.
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_CANNOT_LOCK = (OSError, NotImplementedError)  # another process has it, or the drive has no locks
 
 
 class TargetExists(InputError):
@@ -39,7 +40,8 @@ def replacing(
 ) -> Iterator[Path]:
     """Yield a draft to write, which takes the target's name if the block ends without an error.
 
-    An error, Ctrl-C or SIGTERM leaves the target as it was, and no draft behind.
+    An error, Ctrl-C or SIGTERM leaves the target as it was, and no draft behind. The draft of a
+    process that was killed outright is removed by the next write to the same folder.
 
     Args:
         path: The file to write. The draft has the same name, in a hidden folder beside it.
@@ -82,10 +84,14 @@ def _publish_if_new(draft: Path, target: Path) -> bool:
 @contextmanager
 def _draft_folder(parent: Path) -> Iterator[Path]:
     """A private folder that is removed afterwards, even if the process is told to stop."""
+    from filelock import FileLock
+
+    _remove_abandoned_drafts(parent)
     folder = parent / f".forestall-{secrets.token_hex(6)}"
+    in_use = FileLock(folder.with_suffix(".lock"), timeout=0)
 
     def stop(number: int, _frame: object) -> None:
-        shutil.rmtree(folder, ignore_errors=True)  # the signal may interrupt the `finally` below
+        _remove(folder)  # the signal may interrupt the `finally` below
         raise SystemExit(128 + number)
 
     # Only the main thread may set a handler, and one that the program has set is its own affair.
@@ -94,9 +100,29 @@ def _draft_folder(parent: Path) -> Iterator[Path]:
     for number in handled:
         signal.signal(number, stop)
     try:
+        with suppress(*_CANNOT_LOCK):
+            in_use.acquire()
         folder.mkdir(mode=0o700)
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        in_use.release()
+        _remove(folder)
         for number in handled:
             signal.signal(number, signal.SIG_DFL)
+
+
+def _remove_abandoned_drafts(parent: Path) -> None:
+    """Remove the draft folders whose lock is free, which shows that their process has ended."""
+    from filelock import FileLock
+
+    for folder in parent.glob(".forestall-" + "[0-9a-f]" * 12):
+        with suppress(*_CANNOT_LOCK):
+            with FileLock(folder.with_suffix(".lock"), timeout=0):
+                pass
+            _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        folder.with_suffix(".lock").unlink()

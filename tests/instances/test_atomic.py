@@ -69,3 +69,24 @@ def test_signal_handlers_are_put_back(tmp_path):
     with replacing(tmp_path / "plan.csv") as draft:
         draft.write_text("whole")
     assert signal.getsignal(signal.SIGTERM) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
+def test_the_next_write_removes_a_killed_runs_draft_but_not_a_live_one(tmp_path):
+    code = (
+        "import sys; from forestall.instances.atomic import replacing\n"
+        "with replacing(sys.argv[1]) as draft:\n"
+        "    draft.write_text('names'); print(draft, flush=True); input()"
+    )
+    (tmp_path / ".forestall-notes").mkdir()
+    words, pipe = [sys.executable, "-c", code, tmp_path / "list.csv"], subprocess.PIPE
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) as writer:
+        theirs = Path(writer.stdout.readline().strip())
+        with replacing(tmp_path / "other.csv") as draft:
+            draft.write_text("whole")
+        writer.kill()
+    assert theirs.read_text() == "names"
+    with replacing(tmp_path / "list.csv") as draft:
+        draft.write_text("whole")
+    left = sorted(path.name for path in tmp_path.iterdir())
+    assert left == [".forestall-notes", "list.csv", "other.csv"]
