@@ -1,6 +1,7 @@
 """The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -90,6 +91,16 @@ def write_batches(
         writer.write(_checked_batches(batches, Path(path)), draft)
 
 
+def rosters_beside(path: Path) -> Iterator[Table]:
+    """The rosters and ledgers in a file's folder that have the same ending, and can be read."""
+    for other in sorted(path.parent.glob(f"*{path.suffix}")):
+        with suppress(InputError, OSError):
+            if other.is_file() and _may_be_a_roster(other):
+                table = read_table(other)
+                if _ROSTER in table or _LEDGER in table:
+                    yield table
+
+
 def reading_option(path: PathLike) -> str | None:
     """Return the option of `read_table` that applies to a file: "encoding", "sheet" or None."""
     return _OPTIONS.get(_FORMATS.get(Path(path).suffix.lower(), ""))
@@ -145,6 +156,15 @@ def _people_only(parts: Iterator[Table]) -> Iterator[Table]:
     for first in parts:
         whole = chain([first], parts)
         yield from whole if _LEDGER in first else without_summaries(whole)
+
+
+def _may_be_a_roster(path: Path) -> bool:
+    """A quick look, so that a folder of large exports is not read through."""
+    if reading_option(path) != "encoding":
+        return path.stat().st_size < 2_000_000
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return _ROSTER.encode() in start or _LEDGER.encode() in start
 
 
 def _protect_records(path: Path, replacement: Table) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...fieldwork.replanning.checks import over_time
+from ...fieldwork.rosters.earlier import check_not_overlooked
 from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.roster import roster
 from ...instances.ledger_files import LedgerFile, open_ledger
-from ...instances.tables import NoRows, read_table
+from ...instances.tables import NoRows, read_table, rosters_beside
 from ...models.errors import InputError
 from ...models.ledger import Ledger
-from ...models.ledger.entry import OFFERED
+from ...models.ledger.entry import OFFERED, SKIPPED
 from ...models.over_time_trial.problem import OverTimeTrial
 from ...models.table import Table
 from .. import options
@@ -73,7 +74,7 @@ def run(args: Namespace) -> Roster:
     earlier = [_read_roster(path, args) for path in args.earlier]
 
     def plan(ledger: Ledger | None) -> Roster:
-        return roster(
+        result = roster(
             trial or problem,
             panel,
             ledger=ledger,
@@ -86,6 +87,8 @@ def run(args: Namespace) -> Roster:
             seed=args.seed,
             cluster=args.cluster,
         )
+        _check_nothing_overlooked(result, ledger or Ledger(), args)
+        return result
 
     if not args.ledger:
         write_report(result := plan(None), args)
@@ -135,6 +138,15 @@ def _check_nothing_lost(file: LedgerFile, step: int, args: Namespace) -> None:
                 f"a run of step {entry.step} was cut off before its list appeared, and the ledger"
                 f" has its offers. To get that list, run this once with --at {entry.step}."
             )
+
+
+def _check_nothing_overlooked(result: Roster, given: Ledger, args: Namespace) -> None:
+    """Before a step is taken to have had no roster, look for one where this run writes its own."""
+    skipped = {entry.step or 0 for entry in result.ledger.entries if entry.status == SKIPPED}
+    if assumed := skipped - given.steps - set(args.skipped):
+        for path in filter(None, (args.ledger, args.out)):
+            for table in rosters_beside(path):
+                check_not_overlooked(table, result, assumed)
 
 
 def _read_roster(path: Path, args: Namespace) -> Table:

@@ -87,6 +87,31 @@ def updated(
     return complete.with_skipped(range(1, now))
 
 
+def check_not_overlooked(table: Table, made: Roster, steps: Collection[int]) -> None:
+    """Stop if a roster or a ledger that the run was not given shows offers at one of `steps`.
+
+    It is passed over if it is for other people, or if the run knew of them in some other way.
+    """
+    panel = made.situation.panel
+    try:
+        if Ledger.recognises(table):
+            offers = [entry for entry in Ledger.of(table).entries if entry.had_treatment]
+        else:
+            offers = read_earlier(table, panel, Directory(panel), needs_steps=True)[0].entries
+    except InputError:
+        return
+    offers = [entry for entry in offers if entry.step in steps]
+    ids = {entry.id for entry in offers}
+    known = {e.id for e in made.ledger.entries if e.had_treatment and (e.step or 0) < made.step}
+    if ids and ids <= set(panel.ids) and ids.isdisjoint(known):
+        option = "--ledger" if Ledger.recognises(table) else "--earlier"
+        raise InputError(
+            f"{table.source} lists {len(ids):,} of these people from step {offers[0].step}, and"
+            f" this run was not given it, so they could be treated twice. Give it with {option}."
+            f" If it was never acted on, give --skipped {' '.join(map(str, sorted(steps)))}."
+        )
+
+
 def _entries(
     table: Table, panel: Panel, directory: Directory, needs_steps: bool
 ) -> list[LedgerEntry]:

@@ -103,6 +103,48 @@ def test_a_forgotten_latest_roster_stops_the_run(office, closed):
     assert not office(4, *files).status
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("--out 1.csv", "--out 3.csv"),
+        ("--out 1.xlsx", "--out 3.xlsx"),
+        ("--out list.csv", "--out list.csv --force"),
+        ("--out 1.csv", "--ledger new.csv"),
+        ("--ledger term.csv", "--out 3.csv"),
+        ("--ledger term.csv", "--ledger trem.csv"),
+    ],
+)
+def test_forgetting_the_whole_past_stops_the_run(office, first, second):
+    assert not office(2, *first.split()).status
+    before = {path: path.read_bytes() for path in Path().glob("[!.]*")}
+    stopped = office(3, *second.split())
+    assert stopped.status == 2 and f"{first.split()[1]} lists 7 of these people" in stopped.err
+    assert before == {path: path.read_bytes() for path in Path().glob("[!.]*")}
+    assert not office(3, *second.split(), "--skipped", 1, 2).status
+
+
+def test_a_roster_that_was_made_apart_from_the_ledger_is_not_taken_for_a_skipped_week(office):
+    office(1, "--ledger", "term.csv", "--out", "1.csv")
+    office(2, "--earlier", "1.csv", "--out", "2.csv")
+    assert "2.csv lists 7" in office(3, "--ledger", "term.csv").err
+    assert not office(3, "--ledger", "term.csv", "--earlier", "2.csv").status
+
+
+def test_a_programme_starts_late_beside_other_peoples_rosters(office, cli):
+    others = cohort()
+    others.assign(id="x" + others["id"]).to_csv("others.csv", index=False)
+    cli("roster", "plan.toml", "others.csv", "--at", 2, "--ledger", "l.csv", "--out", "2.csv")
+    Path("empty.csv").touch()
+    assert not office(3, "--out", "3.csv").status
+    assert len(rows(Path("2.csv"))) == len(rows(Path("3.csv"))) == 7
+
+
+def test_a_list_of_those_who_came_stands_for_the_rosters_beside_it(office):
+    office(2, "--out", "2.csv")
+    pd.DataFrame({"id": ids_in("2.csv")[:4], "step": 1}).to_csv("came.csv", index=False)
+    assert not office(3, "--earlier", "came.csv", "--out", "3.csv").status
+
+
 def test_released_rosters_seed_a_ledger(office):
     old = [RELEASED / f"step-{step}.csv" for step in (1, 2, 3)]
     treated = {row["id"]: int(row["step"]) for path in old for row in rows(path)}
@@ -193,7 +235,8 @@ def test_repeating_a_command_does_not_undo_an_offer_that_it_made(office):
 
 def test_a_ledger_that_was_moved_is_not_started_afresh(office):
     office(1, "--ledger", "term.csv")
-    Path("term.csv").rename("moved.csv")
+    Path("archive").mkdir()
+    Path("term.csv").rename("archive/term.csv")
     for _ in range(2):
         assert "moved or renamed" in office(2, "--ledger", "term.csv").err
     assert not office(1, "--ledger", "term.csv").status
