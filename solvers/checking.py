@@ -7,6 +7,7 @@ from itertools import combinations
 from math import isclose
 
 from ..models.arrays import FrozenMapping
+from ..models.deadline import OutOfTime
 from ..models.errors import Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time_trial.design import TrialDesign
@@ -98,7 +99,8 @@ def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:
     names = sorted(family.witnesses, key=lambda name: name == family.automatic[-1])
     results: dict[str, Result] = {}
     refusals = {}
-    with suppress(Unprepared):  # which each solver then reports as its status
+    with suppress(Unprepared, OutOfTime), settings.giving_up_late():
+        # Each solver then reports either of those as its status.
         problem = prepared(problem, settings)
         for name, is_quick in family.worth_checking.items():
             if not is_quick(problem):

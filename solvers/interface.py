@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..models import fields
 from ..models.arrays import Floats, FrozenMapping
+from ..models.deadline import giving_up_at
 from ..models.errors import InputError, Refusal
 
 if TYPE_CHECKING:
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 Outcome = Literal["finished", "infeasible", "unbounded", "time_limit", "interrupted", "failed"]
 ProgressCallback = Callable[[float | None, float | None], None]
+
+GRACE = 0.5  # seconds past the deadline, for the work without which there is no decision at all
 
 
 def _ignore_progress(objective: float | None, bound: float | None) -> None:
@@ -65,6 +69,10 @@ class Settings:
     def with_share_of_time(self, share: float) -> Settings:
         """The settings for one part of the work, which may take this share of the time left."""
         return replace(self, deadline=perf_counter() + share * self.seconds_left)
+
+    def giving_up_late(self) -> AbstractContextManager[None]:
+        """A block in which building and sweeping raise `OutOfTime`, `GRACE` after the deadline."""
+        return giving_up_at(self.deadline + GRACE)
 
     def require_no_backend(self, solver: str) -> None:
         """Refuse settings that the named solver, which has no backend, would have to ignore."""

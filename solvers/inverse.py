@@ -1,11 +1,13 @@
 """`least_budget`: the smallest budget that reaches a given utility."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..models import fields
+from ..models.deadline import OutOfTime
 from ..models.errors import Refusal, require
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
@@ -49,8 +51,10 @@ def least_budget(
     def reaches(plan: Plan) -> bool:
         return plan.objective is not None and plan.objective >= target - 1e-12 * abs(target)
 
-    if name := _harmed_by_more_budget(problem):
-        raise Refusal(f"the least budget cannot honour {name!r}, which a larger budget may harm.")
+    with suppress(OutOfTime), shared.giving_up_late():  # which the first solve then reports
+        if name := _harmed_by_more_budget(problem):
+            harm = "which a larger budget may harm"
+            raise Refusal(f"the least budget cannot honour {name!r}, {harm}.")
     enough = at(fields.LARGEST)
     if enough.status != Status.OPTIMAL:
         return replace(enough, problem=problem)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..models import fields
 from ..models.arrays import Floats, FrozenMapping
+from ..models.deadline import OutOfTime
 from ..models.errors import InputError, Refusal
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
@@ -111,8 +112,7 @@ def solve_with(problem: OverTimeTrial, solver: str | Solver, settings: Settings)
 def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     """`solve`, as one part of a longer job: it shares a deadline, and Ctrl-C ends the whole job."""
     if settings.out_of_time:  # earlier solves have used it all, and even building takes a while
-        name = solver if isinstance(solver, str) else "yours"
-        return _unsolved(problem, name, Status.TIME_LIMIT, "time ran out before this solve began.")
+        return _too_late(problem, solver, "time ran out before this solve began.")
     return _solve_and_explain(problem, solver, settings)
 
 
@@ -133,6 +133,7 @@ def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
 
     Raises:
         Unprepared: One of those solves did not end as optimal.
+        OutOfTime: The deadline passed before the states were built.
     """
     if isinstance(problem, OverTimeTrial):
         return _with_best_benefit(problem, settings)  # type: ignore[return-value]
@@ -140,7 +141,8 @@ def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
         return problem
     if problem.scenario_optima is not None:
         return problem
-    view = OverTimeView(problem.decision)
+    with settings.giving_up_late():
+        view = OverTimeView(problem.decision)
     hard = [rule for rule in problem.rules if rule.penalty is None]
     hard = [rule for rule in hard if not Writer(view).add(rule)[1].names_scenario]
     exact = Settings(deadline=settings.deadline)
@@ -159,7 +161,8 @@ def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
 def _with_best_benefit(trial: OverTimeTrial, settings: Settings) -> OverTimeTrial:
     if trial.best_benefit is not None:
         return trial
-    TrialProgram(trial.decision, trial.rules).program  # noqa: B018 (refuses before any long solve)
+    with settings.giving_up_late():
+        TrialProgram(trial.decision, trial.rules).program  # noqa: B018 (refuses before any solve)
     plan = _solve_once(trial.allocation, "auto", Settings(deadline=settings.deadline))
     if plan.status != Status.OPTIMAL or plan.objective is None:
         raise Unprepared("the plan with no trial", plan)
@@ -167,6 +170,13 @@ def _with_best_benefit(trial: OverTimeTrial, settings: Settings) -> OverTimeTria
 
 
 def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
+    try:
+        return _choose_and_run(problem, solver, settings)
+    except OutOfTime:
+        return _too_late(problem, solver, "time ran out while the model was being built.")
+
+
+def _choose_and_run(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
     family = family_of(problem)
     try:
         problem = prepared(problem, settings)
@@ -185,8 +195,9 @@ def _solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> R
         raise Refusal(f"{name} solves another problem. Use {', '.join(family.solvers)} or auto.")
     *faster, last = family.automatic if name == "auto" else [name]
     for name in faster:
-        if name in family.worth_trying and not family.worth_trying[name](problem):
-            continue
+        with settings.giving_up_late():
+            if name in family.worth_trying and not family.worth_trying[name](problem):
+                continue
         try:
             result = _run_and_recheck(problem, name, family.solvers[name], settings)
         except Refusal:
@@ -201,6 +212,11 @@ def _unsolved(problem: Problem, solver: str, status: Status, message: str) -> Re
     """The result for a problem on which no solver has run."""
     kind = family_of(problem).result
     return kind(problem=problem, solver=solver, status=status, message=message)
+
+
+def _too_late(problem: Problem, solver: str | Solver, message: str) -> Result:
+    name = solver if isinstance(solver, str) else "yours"
+    return _unsolved(problem, name, Status.TIME_LIMIT, message)
 
 
 def _ignoring_its_bound(solver: Solver) -> Solver:
@@ -248,7 +264,8 @@ def _as_arrays(prices: Mapping[str, Any], problem: Problem) -> dict[str, Floats]
 
 def _run_and_recheck(problem: Problem, name: str, solver: Solver, settings: Settings) -> Result:
     began = perf_counter()
-    problem.program  # noqa: B018 (built once and kept, so that building is timed apart)
+    with settings.giving_up_late():
+        problem.program  # noqa: B018 (built once and kept, so that building is timed apart)
     built = perf_counter()
     answer = solver(problem, settings)
     if answer.outcome == "unbounded" and not callable(getattr(problem, "objective", None)):

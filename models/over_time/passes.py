@@ -1,48 +1,69 @@
 """The two passes over a layered graph: people flow forward, and value flows back.
 
 Each is a plain function that takes one step at a time. NumPy runs it at first. Once a process has
-spent a while in these passes, Numba compiles the same functions, which takes about half a second
-and makes them ten times faster. Both ways add the same numbers in the same order.
+spent a while in these passes, Numba compiles the same functions, which takes about a third of a
+second and makes them ten times faster. Both ways add the same numbers in the same order.
 
 The passes write into their outputs with ufuncs, since Numba takes seconds longer to compile
 assignments to slices.
 """
 
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from time import thread_time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ..arrays import Floats, Ints, frozen
+from ..deadline import check_time
 
-_SECONDS_BEFORE_COMPILING = 0.12
+_SECONDS_BEFORE_COMPILING = 0.25  # about what it takes to load Numba
+_MOST_MOVES_TO_COPY = 1_000_000
 _seconds_spent = 0.0
 
 
-class Edges(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Edges:
     """Every move from one state to another, in order of the state that it leaves."""
 
     state_starts: Ints  # step t's states run from entry t − 1 to entry t
     edge_starts: Ints  # and the moves that leave them
-    source: NDArray[np.uint32]
+    source: NDArray[np.uint32]  # the state's place within its step
     target: NDArray[np.uint32]
     chance: Floats
+    widest: int  # the most states at any step
 
     @classmethod
     def of(cls, transition: csr_array, state_starts: Ints) -> "Edges":
         """The entries of a transition matrix whose states are numbered step by step."""
-        states = np.arange(transition.shape[0], dtype=np.uint32)
+        widths = np.diff(state_starts)
+        places = np.arange(transition.shape[0], dtype=np.uint32)
+        places -= state_starts[:-1].astype(np.uint32).repeat(widths)
         return cls(
             frozen(state_starts.astype(np.intp)),
             frozen(transition.indptr[state_starts].astype(np.intp)),
-            frozen(states.repeat(np.diff(transition.indptr))),
-            frozen(transition.indices.astype(np.uint32)),
+            frozen(places.repeat(np.diff(transition.indptr))),
+            frozen(transition.indices.astype(np.int32, copy=False).view(np.uint32)),
             frozen(transition.data),
+            int(widths.max()),
         )
+
+    @property
+    def for_numba(self) -> tuple[Any, ...]:
+        """The arrays whole. Compiled code cuts out each step as it goes."""
+        return self.state_starts, self.edge_starts, self.source, self.target, self.chance
+
+    @cached_property
+    def for_numpy(self) -> list[Any]:
+        """Each step cut out beforehand, since cutting and casting cost as much as the sums."""
+        kind = np.intp if len(self.chance) <= _MOST_MOVES_TO_COPY else np.uint32
+        ends = (end.astype(kind, copy=False) for end in (self.source, self.target))
+        arrays = self.state_starts.tolist(), self.edge_starts.tolist(), *ends, self.chance
+        return [_cut(arrays, layer) for layer in range(len(self.state_starts) - 1)]
 
 
 def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Floats:
@@ -55,9 +76,9 @@ def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Flo
         staying: The fraction of each state that goes on, in the same shape or as one row.
         steps: The steps from which people move, counted from 1.
     """
-    moving, layers = np.empty(present.shape[-1]), (steps.start - 1, steps.stop - 1)
+    moving, layers = np.empty(edges.widest), (steps.start - 1, steps.stop - 1)
     for stays, cohort in _row_by_row(present.shape, _read_only(staying), present):
-        _run(_forward, *edges, *layers, stays, cohort, moving)
+        _run(_forward, edges, *layers, stays, cohort, moving)
     return present
 
 
@@ -77,35 +98,20 @@ def backward(
     value, waiting = np.zeros((2, *reward.shape))
     given = _read_only(reward), _read_only(reward if staying is None else staying)
     for row in _row_by_row(reward.shape, *given, value, waiting):
-        _run(_backward, *edges, steps.start - 1, steps.stop - 1, staying is None, *row)
+        _run(_backward, edges, steps.start - 1, steps.stop - 1, staying is None, *row)
     return value, waiting
 
 
-def _forward(
-    state_starts: Any,
-    edge_starts: Any,
-    source: Any,
-    target: Any,
-    chance: Any,
-    first: int,
-    end: int,
-    staying: Any,
-    present: Any,
-    moving: Any,
-) -> None:
+def _forward(edges: Any, first: int, end: int, staying: Any, present: Any, scratch: Any) -> None:
     for layer in range(first, end):
-        states = slice(state_starts[layer], state_starts[layer + 1])
-        moves = slice(edge_starts[layer], edge_starts[layer + 1])
-        np.multiply(present[states], staying[states], moving[states])
-        _add_products(present, target[moves], chance[moves], moving, source[moves])
+        states, source, target, chance = _step(edges, layer)
+        moving = scratch[: states.stop - states.start]
+        np.multiply(present[states], staying[states], moving)
+        _add_products(present, target, chance, moving, source)
 
 
 def _backward(
-    state_starts: Any,
-    edge_starts: Any,
-    source: Any,
-    target: Any,
-    chance: Any,
+    edges: Any,
     first: int,
     end: int,
     stopping: bool,
@@ -115,14 +121,27 @@ def _backward(
     waiting: Any,
 ) -> None:
     for layer in range(end - 1, first - 1, -1):
-        states = slice(state_starts[layer], state_starts[layer + 1])
-        moves = slice(edge_starts[layer], edge_starts[layer + 1])
-        _add_products(waiting, source[moves], chance[moves], value, target[moves])
+        states, source, target, chance = _step(edges, layer)
+        now, later = value[states], waiting[states]
+        _add_products(later, source, chance, value, target)
         if stopping:
-            np.fmax(reward[states], waiting[states], value[states])
+            np.fmax(reward[states], later, now)
         else:
-            np.multiply(staying[states], waiting[states], value[states])
-            np.add(reward[states], value[states], value[states])
+            np.multiply(staying[states], later, now)
+            np.add(reward[states], now, now)
+
+
+def _cut(edges: Any, layer: Any) -> Any:
+    """One step's states, and the source, target and chance of each move that leaves them."""
+    state_starts, edge_starts, source, target, chance = edges
+    states = slice(state_starts[layer], state_starts[layer + 1])
+    moves = slice(edge_starts[layer], edge_starts[layer + 1])
+    return states, source[moves], target[moves], chance[moves]
+
+
+def _step(edges: Any, layer: Any) -> Any:
+    """What `_cut` gives, from `Edges.for_numpy`. Numba calls `_cut` itself in its place."""
+    return edges[layer]
 
 
 def _add_products(totals: Any, places: Any, weights: Any, values: Any, picks: Any) -> None:
@@ -142,13 +161,14 @@ def _row_by_row(shape: tuple[int, ...], *arrays: Floats) -> list[list[Floats]]:
     return [[a if a.ndim == 1 else a[row] for a in arrays] for row in range(shape[0])]
 
 
-def _run(function: Callable[..., None], *arguments: Any) -> None:
+def _run(function: Callable[..., None], edges: Edges, *arguments: Any) -> None:
     global _seconds_spent
+    check_time()
     if _seconds_spent >= _SECONDS_BEFORE_COMPILING:
-        _compiled(function)(*arguments)
+        _compiled(function)(edges.for_numba, *arguments)
     else:
         began = thread_time()
-        function(*arguments)
+        function(edges.for_numpy, *arguments)
         _seconds_spent += thread_time() - began
 
 
@@ -175,4 +195,5 @@ def _numba() -> Any:
         return loop
 
     numba.extending.overload(_add_products)(as_loop)  # Numba has no `np.add.at`
+    numba.extending.overload(_step, strict=False)(lambda *_types: _cut)
     return numba

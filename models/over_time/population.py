@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .. import fields
+from ..deadline import check_time
 from ..errors import InputError, Refusal
 from .states import States, chance_of_failing, check_size
 from .utilities import Utility
@@ -98,6 +99,7 @@ class Population:
                     moves += [
                         (number, (step + 1, to), p * (1 - failing)) for to, p in chances.items()
                     ]
+            check_time()
             check_size(len(numbers), len(moves))
             if len(numbers) + len(reached) > _MOST_EXPLORED:
                 raise InputError(

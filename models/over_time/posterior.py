@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..arrays import Floats, Ints
+from ..deadline import check_time
 from ..errors import InputError
 from .population import Population
 from .priors import BetaPrior, Prior
@@ -205,6 +206,7 @@ def _log_sums(nodes: Nodes, signal: Signal, side: int, prior_step: int) -> Float
     along, along_peak = _scaled(np.outer(np.arange(min(_TILE, side)), quiet + nodes.log_q))
     for j_low, j_high in pairwise([0, *range(1, side, _TILE), side]):
         for k_low in range(0, side - j_low, _TILE):
+            check_time()
             k = np.arange(k_low, min(k_low + _TILE, side - j_low))
             survived = np.maximum(k + j_low - prior_step, 0)
             base = nodes.log_weight + j_low * quiet

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -194,9 +194,8 @@ class OverTimeAllocation:
     @cached_property
     def lattice(self) -> Lattice:
         """The states, gains and moves."""
-        return (
-            self.progress.applied_to(self._whole_lattice) if self.progress else self._whole_lattice
-        )
+        whole = self._whole_lattice()
+        return self.progress.applied_to(whole) if self.progress else whole
 
     @property
     def grid(self) -> Lattice:
@@ -336,9 +335,10 @@ class OverTimeAllocation:
         return within_the_limits([groups], self.prior_step)
 
     @cached_property
-    def _whole_lattice(self) -> Lattice:
-        groups = self._groups_by_scenario
-        return build_lattice(groups, self.treatment_costs, self.prior_step, self.discount)
+    def _whole_lattice(self) -> Callable[[], Lattice]:
+        """A function that builds the states once, for this problem and the copies that share it."""
+        given = self._groups_by_scenario, self.treatment_costs, self.prior_step, self.discount
+        return cache(partial(build_lattice, *given))
 
 
 def _named_items(field: str, given: object, kind: type[Any]) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..arrays import Floats
+from ..deadline import check_time
 
 LOG_ZERO = -1e30  # finite, so that 0 · log 0 is 0
 TRUSTED_ERROR = 1e-7  # no result is optimal if its integrals may be off by more
@@ -97,6 +98,7 @@ def refine(
     spacing = min(1 / 12, 0.38 / np.sqrt(signals))
     coarse = estimate(spacing)
     while True:
+        check_time()
         spacing /= 2
         fine = estimate(spacing)
         error = distance(coarse, fine)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, frozen
+from ..deadline import check_time
 
 ORDER_TOLERANCE = 1e-9  # the share of those treated who may be out of order, through rounding
 
@@ -29,12 +30,15 @@ class Queues:
 
     def merged(self, into: Ints, worth: Floats) -> "Queues":
         """Longer queues with no shared places: by `worth`, but never against the order here."""
+        check_time()
         states = np.lexsort((-worth, self.place, self.queue))
         # Each state counts as worth no more than any ahead of it. The offset restarts the running
         # minimum at each queue.
+        check_time()
         offset = self.queue[states] * len(states)
         grade = np.unique(worth, return_inverse=True)[1][states]
         grade = np.minimum.accumulate(grade - offset) + offset
+        check_time()
         states = states[np.lexsort((-grade, into[states]))]
         place = np.empty_like(states)
         place[states] = np.arange(len(states)) - np.searchsorted(into[states], into[states])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ..arrays import Floats, Ints
+from ..deadline import check_time
 from ..errors import InputError
 from .passes import Edges, backward
 
@@ -79,6 +80,7 @@ def merge(parts: Sequence[States]) -> tuple[States, Ints]:
     order = np.argsort(step * (place.max() + 1) + place, kind="stable")
     renumbered = np.empty(len(order), np.int32)
     renumbered[order] = np.arange(len(order))
+    check_time()
 
     matrices, offsets = [part.transition for part in parts], sizes.cumsum() - sizes
     targets = [m.indices + offset for m, offset in zip(matrices, offsets, strict=True)]
@@ -87,6 +89,7 @@ def merge(parts: Sequence[States]) -> tuple[States, Ints]:
     transition = csr_array((chances, renumbered[np.concatenate(targets)], ends), (len(order),) * 2)
 
     def joined(name: str) -> Any:
+        check_time()
         return np.concatenate([getattr(part, name) for part in parts])[order]
 
     def label(name: str) -> NDArray[Any]:

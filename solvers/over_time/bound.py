@@ -6,6 +6,7 @@ pass solves. Whatever the prices are, no feasible plan does better than that.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
@@ -39,9 +40,13 @@ def priced_objective(
 
 
 def with_best_budget_price(
-    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats]
+    problem: OverTimeAllocation, prices: Prices, values: Mapping[Block, Floats], seconds: float
 ) -> Prices:
-    """The other prices as they are, and the budget's that gives the lowest bound with them."""
+    """The other prices as they are, and the budget's that gives the lowest bound with them.
+
+    After so many `seconds`, the budget's is the latest that was tried.
+    """
+    deadline = perf_counter() + seconds
     lattice, weights = problem.lattice, problem.decision.weights
     others = {name: price for name, price in prices.items() if name != "budget"}
     others.pop("schedule.definition", None)
@@ -54,7 +59,8 @@ def with_best_budget_price(
     kept, is_kept = without_rare_states(lattice, negligible_mass(problem))
     if is_kept is not None:
         gains, costs = gains[:, is_kept], costs[:, is_kept]
-    price = find_price(replace(kept, gains=gains, costs=costs), budget_left(problem)).price
+    priced = replace(kept, gains=gains, costs=costs)
+    price = find_price(priced, budget_left(problem), deadline).price
     entries = rows.get("budget", 1)
     others["budget"] = np.full(entries, price / entries)
     if problem.scenarios:

@@ -20,6 +20,7 @@ from .dates.proof import bound_of_tree
 # How far a bound can be from the objective through rounding alone, as a share of `program.unit`.
 ROUNDING = 1e-12
 _ROUNDING_BY_PROOF = {"prices": ROUNDING, "tree": ROUNDING, "search": 1e-9}
+_SECONDS_TO_REPRICE = 0.2  # once time has run out. Any price gives a true bound.
 
 
 def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
@@ -40,8 +41,10 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
         bounds["tree"] = bound_of_tree(problem, answer.tree, audit.values)
     if answer.prices and not closes(min(bounds.values())):
         bounds["prices"] = bound_at(problem, answer.prices, audit.values)
-    if not closes(min(bounds.values())) and _budget_price_can_bound(problem, answer):
-        prices = with_best_budget_price(problem, answer.prices, audit.values)
+    will_do = answer.stopped_early and bounds["prices"] < np.inf
+    if not (will_do or closes(min(bounds.values()))) and _budget_price_can_bound(problem, answer):
+        seconds = _SECONDS_TO_REPRICE if answer.stopped_early else np.inf
+        prices = with_best_budget_price(problem, answer.prices, audit.values, seconds)
         repriced = bound_at(problem, prices, audit.values)
         bounds["prices"] = min(bounds["prices"], repriced)
         if closes(repriced) and not audit.broken:

@@ -2,16 +2,18 @@
 
 from bisect import bisect_left
 from functools import cache
+from time import perf_counter
 
 import numpy as np
 
 from ...models.arrays import Floats
+from ...models.deadline import check_time
 from ...models.errors import Refusal
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import outside_theorem
-from ..interface import Answer, Settings
-from .order import in_order_at_no_loss
+from ..interface import GRACE, Answer, Settings
+from .order import in_order, in_order_at_no_loss
 from .pricing import Bracket, Cohort, best_policy, find_price, without_rare_states
 from .scope import budget_left, negligible_mass, require_budget_only
 
@@ -24,11 +26,15 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     require_budget_only("dp", problem)
     lattice, budget = problem.lattice, budget_left(problem)
     negligible = negligible_mass(problem)
-    kept, is_kept = without_rare_states(lattice, negligible)
-    bracket = find_price(kept, budget)
+    with settings.giving_up_late():
+        kept, is_kept = without_rare_states(lattice, negligible)
+        check_time()
+    deadline = settings.deadline + GRACE / 2  # most searches take far less, and end optimal
+    bracket = find_price(kept, budget, deadline)
+    is_cut_short = perf_counter() > deadline
     policy = spend_exactly(kept, bracket, budget)
     if problem.ranked:
-        policy = _in_rank_order(kept, policy)
+        policy = _in_rank_order(kept, policy, is_cut_short)
     if is_kept is not None:
         # The rare states follow the price. So do the rarest of the kept ones, where waiting looked
         # worse than it is because it led out of the graph.
@@ -38,11 +44,14 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
         everywhere[:, np.flatnonzero(is_common)] = policy[..., is_common[is_kept]]
         policy = lattice.as_policy(everywhere)
         if problem.ranked and outside_theorem(problem):
-            policy = _in_rank_order(lattice, policy)
-    return Answer(policy, {"budget": np.array([bracket.price])})
+            policy = _in_rank_order(lattice, policy, is_cut_short)
+    prices = {"budget": np.array([bracket.price])}
+    return Answer(policy, prices, outcome="time_limit" if is_cut_short else "finished")
 
 
-def _in_rank_order(lattice: Lattice, policy: Floats) -> Floats:
+def _in_rank_order(lattice: Lattice, policy: Floats, at_any_loss: bool) -> Floats:
+    if at_any_loss:
+        return in_order(lattice, lattice.present(policy) * policy)
     ordered = in_order_at_no_loss(lattice, policy)
     if ordered is None:
         raise Refusal(

@@ -16,6 +16,7 @@ from scipy.sparse import csr_array, diags_array
 
 from ...models.affine import Affine, Block
 from ...models.arrays import Flags, Floats, Ints
+from ...models.deadline import check_time
 from ...models.errors import Refusal
 from ...models.over_time.decision import Decision
 from ...models.over_time.problem import OverTimeAllocation
@@ -25,6 +26,7 @@ from .big_m import tightened
 
 MOST_STATES = 250_000
 _NEGLIGIBLE = 1e-11
+_SECONDS_FOR_A_MOVE = 1e-6  # less than it takes to write one coefficient and hand it to a solver
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,8 @@ def formulate(problem: OverTimeAllocation, submodel: Submodel) -> Formulation:
             " Use longer steps or fewer states. With no integers and ranked set to false, dp and"
             " columns take far more."
         )
+    indptr = lattice.transition.indptr
+    check_time(_SECONDS_FOR_A_MOVE * (indptr[states + 1] - indptr[states]).sum())
     kept = _KeptStates(decision, states)
     assert program.objective is not None
     objective = kept.restricted(program.objective)

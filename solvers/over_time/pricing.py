@@ -6,6 +6,7 @@ lowest point of their upper envelope is the optimum under the budget alone.
 """
 
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
@@ -130,15 +131,18 @@ def without_rare_states(lattice: Lattice, least_mass: float) -> tuple[Lattice, F
     return lattice, None
 
 
-def find_price(lattice: Lattice, budget: float) -> Bracket:
-    """Narrow an overspending and an underspending policy until no third lies between them."""
+def find_price(lattice: Lattice, budget: float, deadline: float = np.inf) -> Bracket:
+    """Narrow an overspending and an underspending policy until no third lies between them.
+
+    At the `deadline` it returns the two that it has, and a price that lies between theirs.
+    """
     cohort, over = Cohort.entering(lattice), best_at(lattice, 0.0)
     if cohort.spend(over) <= budget:
         return Bracket(over, over, None)
     under = treating_nobody(lattice)
     while True:
         best, is_between = narrow(lattice, cohort, under, over)
-        if not is_between:
+        if not is_between or perf_counter() > deadline:
             return Bracket(best, under, over)
         if cohort.spend(best) > budget:
             over = best

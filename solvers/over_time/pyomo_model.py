@@ -1,10 +1,8 @@
 """A formulation as a Pyomo model with readable names. This module imports Pyomo."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count, islice
-from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +15,7 @@ from scipy.sparse import csr_array
 from ...models.affine import Affine, Block, Labels
 from ...models.arrays import Floats
 from ...models.constraint import NativeConstraint
+from ...models.deadline import check_time
 from ...models.errors import InputError, Refusal
 from ...models.program import Row
 from .formulation import Formulation
@@ -39,21 +38,18 @@ class PyomoModel:
     Args:
         formulation: The rows and the objective.
         natural: Whether the model is for export, and keeps the user's units where that is safe.
-        deadline: When to give up building, by `time.perf_counter`. Default: never.
 
     Attributes:
         model: The `ConcreteModel`. Its objective, `utility`, is maximised.
         matrices: The same model as numbers, without the native constraints.
 
     Raises:
-        TimeoutError: The deadline passed.
+        OutOfTime: The deadline of the enclosing `giving_up_at` passed.
         Refusal: A native constraint is soft, or reads a step or a state that is not in the model.
     """
 
-    def __init__(
-        self, formulation: Formulation, natural: bool = False, deadline: float = math.inf
-    ) -> None:
-        self._natural, self._deadline = natural, deadline
+    def __init__(self, formulation: Formulation, natural: bool = False) -> None:
+        self._natural = natural
         natives, view = formulation.program.natives, formulation.program.view
         self._is_read = natural or bool(natives)
         self._is_replanned = view.decision.past is not None
@@ -215,8 +211,7 @@ class PyomoModel:
     def _in_time(self, items: Iterable[Item]) -> Iterator[Item]:
         """The items, until the deadline passes."""
         for item in items:
-            if perf_counter() > self._deadline:
-                raise TimeoutError
+            check_time()
             yield item
 
     def _add(self, name: str, component: Any) -> Any:

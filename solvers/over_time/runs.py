@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...models.arrays import Floats
+from ...models.deadline import OutOfTime, check_time, giving_up_at
+from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.problem import OverTimeAllocation
 from ..interface import Answer, Settings
 from .certify import audit_answer
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from .pyomo_model import PyomoModel
 
 SECONDS_TO_CLEAN_UP = 1.0  # allowed past the deadline, for the solve with the integers fixed
+_SECONDS_TO_READ_A_STATE = 2e-7  # kept back from the backend, to turn its answer into a plan
 
 
 class Runner:
@@ -39,7 +43,9 @@ class Runner:
     def __init__(
         self, problem: OverTimeAllocation, settings: Settings, start: Answer | None = None
     ) -> None:
-        self.problem, self.settings = problem, settings
+        self.problem, self._whole_time = problem, settings
+        reserve = _SECONDS_TO_READ_A_STATE * problem.lattice.gains.size
+        self.settings = replace(settings, deadline=settings.deadline - reserve)
         self._start = start.auxiliaries if start else {}
         self.submodel = Submodel()
         self.disordered: frozenset[int] = frozenset()
@@ -49,7 +55,8 @@ class Runner:
         """Solve; then, if there are integers, fix them and solve for prices and clean values."""
         self.submodel, self.disordered = submodel, frozenset()
         try:
-            formulation, model = self._build(submodel)
+            with giving_up_at(self.settings.deadline):
+                formulation, model = self._build(submodel)
         except TimeoutError:
             return self.with_a_simple_plan(Answer(None, outcome="time_limit"))
         from .backends import run
@@ -96,12 +103,12 @@ class Runner:
     def _build(self, submodel: Submodel) -> tuple[Formulation, PyomoModel]:
         began = perf_counter()
         try:
-            if self.settings.out_of_time:
-                raise TimeoutError
+            check_time()
             formulation = formulate(self.problem, submodel)
+            check_time()
             from .pyomo_model import PyomoModel  # Pyomo takes a while to import
 
-            return formulation, PyomoModel(formulation, deadline=self.settings.deadline)
+            return formulation, PyomoModel(formulation)
         finally:
             self._build_seconds += perf_counter() - began
 
@@ -129,14 +136,15 @@ class Runner:
         """
         if self.problem.program.natives or answer.outcome == "unbounded":
             return answer
-        for policy in _simple_policies(self.problem):
-            simple = replace(answer, decision=policy)
-            audit = audit_answer(self.problem, simple)[2]
-            if not audit.broken:
-                chosen = {b.name: audit.values[b] for b in self.problem.program.variables}
-                simple = replace(simple, auxiliaries=chosen)
-                failed = replace(simple, outcome="failed", bound=None)
-                return simple if answer.stopped_early else failed
+        with suppress(OutOfTime), self._whole_time.giving_up_late():
+            for policy in _simple_policies(self.problem):
+                simple = replace(answer, decision=policy)
+                audit = audit_answer(self.problem, simple)[2]
+                if not audit.broken:
+                    chosen = {b.name: audit.values[b] for b in self.problem.program.variables}
+                    simple = replace(simple, auxiliaries=chosen)
+                    failed = replace(simple, outcome="failed", bound=None)
+                    return simple if answer.stopped_early else failed
         return answer
 
 
@@ -151,5 +159,7 @@ def _simple_policies(problem: OverTimeAllocation) -> Iterator[Floats]:
         share = budget_left(problem) / (problem.treatment_costs[at, :, 0] @ problem.sizes).sum()
         people = np.zeros(problem.treatment_costs.shape)
         people[at, :, 0] = problem.sizes * min(share, 1 / len(at))
+        if any(isinstance(rule, WholeTreatments) for rule in problem.rules):
+            people = np.diff(np.floor(people.cumsum(axis=0) + 1e-9), axis=0, prepend=0)
         yield lattice.by_rank(np.tile(people, (1, lattice.scenarios, 1)))
     yield np.zeros(lattice.gain.shape)

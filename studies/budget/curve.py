@@ -9,6 +9,7 @@ import numpy as np
 
 from ...models import fields
 from ...models.arrays import Floats, frozen
+from ...models.deadline import OutOfTime
 from ...models.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import beyond_the_budget
@@ -169,11 +170,12 @@ def budget_curve(
     settings = Settings(time_limit)
     tracing = settings.with_share_of_time(0.7)  # the rest is for sampling, if that fails
     try:
-        if beyond_the_budget(problem):
-            corners, tolerance = trace(problem, most, tolerance, points or 150, tracing)
-        else:
-            corners = find_corners(problem, most, tolerance, tracing)
-    except NotConcave as reason:
+        with tracing.giving_up_late():
+            if beyond_the_budget(problem):
+                corners, tolerance = trace(problem, most, tolerance, points or 150, tracing)
+            else:
+                corners = find_corners(problem, most, tolerance, tracing)
+    except (NotConcave, OutOfTime) as reason:
         return _sampled(problem, most, points or 21, str(reason), settings)
     budgets, utilities = corners.T
     if budgets[0] > most:

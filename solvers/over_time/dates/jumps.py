@@ -83,7 +83,7 @@ class Jumps:
         source, chance = np.full(len(target), shape[0] - 1), entering[target]
         if step - 1 > self.origin:
             moves = slice(edges.edge_starts[step - 2], edges.edge_starts[step - 1])
-            source = np.append(edges.source[moves] - lattice.starts[step - 2], source)
+            source = np.append(edges.source[moves], source)
             target = np.append(edges.target[moves] - lattice.starts[step - 1], target)
             chance = np.append(edges.chance[moves], chance)
         if shape[0] * shape[1] > _MOST_DENSE_ENTRIES:

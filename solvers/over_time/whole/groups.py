@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ....models.arrays import Floats, Ints
+from ....models.deadline import check_time
 from ....models.over_time.lattice import Lattice
 from ..pricing import find_price
 
@@ -59,6 +60,7 @@ class GroupQueues:
         inflow = csr_array(own.transition[order][:, order].T)
         before = slice(0, 0)
         for step in own.open_steps:
+            check_time()
             layer = own.layer(step)
             states = order[layer]
             arrivals = own.arrivals[states, None]
@@ -84,6 +86,7 @@ class GroupQueues:
         benefits = np.zeros(schedules.shape)
         left = np.zeros((0, len(schedules)))
         for at, queue in enumerate(self.queues):
+            check_time()
             present, people = queue.present(left), schedules[:, at]
             left = left_after(present, present.cumsum(axis=0), people)
             benefits[:, at] = queue.gains @ (present - left)

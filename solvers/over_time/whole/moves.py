@@ -6,6 +6,7 @@ move in each group the effects add up exactly. At first a group may make many mo
 is quicker but only approximate.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,13 @@ class LocalSearch:
                     break
                 current = candidate
                 self._offer(current, incumbent)
+
+    def offer_first_feasible(self, plans: Iterable[Ints], incumbent: Incumbent) -> None:
+        """Offer the first of these plans that keeps the rows, if any does."""
+        for candidate in map(self._evaluate, plans):
+            if not candidate.violation:
+                self._offer(candidate, incumbent)
+                return
 
     def _offer(self, candidate: _Candidate, incumbent: Incumbent) -> None:
         if not candidate.violation and candidate.objective * self._rows.unit > incumbent.objective:

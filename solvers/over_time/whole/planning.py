@@ -3,9 +3,11 @@
 import numpy as np
 
 from ....models.arrays import Floats, Ints
+from ....models.deadline import giving_up_at
 from ....models.errors import Refusal
 from ....models.over_time.constraints import WholeTreatments
 from ....models.over_time.lattice import Lattice
+from ....models.over_time.plan import Plan
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import Status
 from ...interface import Answer, Outcome, Settings
@@ -16,12 +18,14 @@ from ..scope import budget_left
 from .cover import Cover
 from .groups import SLIVER, GroupQueues
 from .incumbent import Incumbent
+from .matching import matched_schedules
 from .moves import LocalSearch
 from .rows import ScaledRows
 from .totals import search_totals
 
 _FEW_GROUPS = 8  # with more, local search has a good plan long before the exact search does
 _MOST_IN_A_BEAM = 20_000  # people treated in one group. Past it, rounding loses next to nothing.
+_QUICK_DRAWS, _THOROUGH_DRAWS = 10_000, 200_000  # before the other searches, and if they fail
 
 
 def why_not(problem: OverTimeAllocation) -> str:
@@ -70,7 +74,8 @@ def find_plan(
     incumbent = Incumbent(problem, settings, patience)
     outcome: Outcome = "finished"
     try:
-        _search(problem, settings, incumbent)
+        with giving_up_at(settings.deadline):
+            _search(problem, settings, incumbent)
     except TimeoutError:
         outcome = "time_limit"
     except KeyboardInterrupt:
@@ -84,9 +89,10 @@ def find_plan(
 
 def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumbent) -> None:
     relaxed = _relaxed(problem)
-    people = _solve_relaxation(relaxed, settings, incumbent)
-    if people is None:
+    fractional = _solve_relaxation(relaxed, settings, incumbent)
+    if fractional is None:
         return
+    people = fractional.by_step_and_group("treated")[problem.lattice.first_step - 1 :]
     lattice, rows = problem.lattice, ScaledRows(relaxed)
     groups = [GroupQueues(lattice, number) for number in range(lattice.groups)]
     affordable = budget_left(problem) / problem.treatment_costs.min(axis=(0, 2)) + 1e-6
@@ -94,6 +100,15 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
 
     local_search = LocalSearch(rows, groups, settings)
     has_exact_search = rows.read_only_totals and most.max() <= _MOST_IN_A_BEAM
+
+    def match_benefits(draws: int) -> None:
+        if incumbent.schedules is None and rows.benefit[:-1].nnz:
+            benefits = fractional.by_step_and_group("benefit").sum(axis=0)
+            plans = matched_schedules(rows, people, benefits, groups, draws)
+            local_search.offer_first_feasible(plans, incumbent)
+
+    if not has_exact_search:
+        match_benefits(_QUICK_DRAWS)
     if not has_exact_search or len(groups) > _FEW_GROUPS:
         local_search.improve(_rounded(people, groups), incumbent)
     if has_exact_search and not incumbent.is_enough:
@@ -107,6 +122,8 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
         if not incumbent.is_enough:
             start = _rounded(people, groups) if incumbent.schedules is None else incumbent.schedules
             local_search.improve(start, incumbent)
+    if not incumbent.is_enough:
+        match_benefits(_THOROUGH_DRAWS)
 
 
 def _relaxed(problem: OverTimeAllocation) -> OverTimeAllocation:
@@ -116,8 +133,8 @@ def _relaxed(problem: OverTimeAllocation) -> OverTimeAllocation:
 
 def _solve_relaxation(
     relaxed: OverTimeAllocation, settings: Settings, incumbent: Incumbent
-) -> Floats | None:
-    """Bound the problem by fractional treatments. Returns their number by open step and group."""
+) -> Plan | None:
+    """Bound the problem by fractional treatments. Returns their plan, if one is found."""
     quiet = Settings(deadline=settings.deadline, any_feasible=settings.any_feasible)
     try:
         if relaxed.program.has_integers:
@@ -134,9 +151,7 @@ def _solve_relaxation(
         incumbent.tighten(plan.bound)
     if answer.outcome == "interrupted":
         raise KeyboardInterrupt
-    if plan.policy is None or plan.present is None:
-        return None
-    return relaxed.lattice.by_cell(plan.policy * plan.present)[relaxed.lattice.first_step - 1 :]
+    return None if plan.policy is None else plan
 
 
 def _rounded(people: Floats, groups: list[GroupQueues]) -> Ints:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ....models.affine import Block
-from ....models.arrays import Floats
+from ....models.arrays import Flags, Floats
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Settings
 from ..matrices import Matrices
@@ -68,6 +68,16 @@ class ScaledRows:
             abs(effects - effects[:, first_step]).max() <= 1e-13 * abs(effects).max()
             for effects in (self.people, self.benefit)
         )
+
+    def allow_benefits(self, totals: Floats) -> Flags:
+        """Whether each column of benefits by group keeps the rows that read nothing else."""
+        first_step = np.arange(self.benefit.shape[1]) % self._groups
+        others = sparse.hstack(
+            [self.people, self._free, self.benefit - self.benefit[:, first_step]]
+        )
+        chosen = np.flatnonzero(abs(others).sum(axis=1)[:-1] == 0)
+        amounts = self.benefit[chosen, : self._groups] @ totals
+        return np.asarray((amounts <= self._matrices.limits[chosen, None]).all(axis=0))
 
     def program(
         self,

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ....models.arrays import Floats
+from ....models.deadline import OutOfTime
 from ....models.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
-from ...interface import Answer, Settings
+from ...interface import GRACE, Answer, Settings
 from ..formulation import Submodel, formulate
 from ..matrices import Matrices
 from ..milp import solve_milp_from
-from ..runs import SECONDS_TO_CLEAN_UP
 from .planning import find_plan, why_not
 
 _LEAST_MASS = 1e-7  # of one step's treatments. Rarer states are left out when prices are found.
@@ -32,7 +32,10 @@ def solve_whole(problem: OverTimeAllocation, settings: Settings) -> Answer:
         return answer
     seconds = 0.0 if answer.stopped_early else settings.seconds_left
     try:
-        prices = _prices(problem, answer, max(seconds, SECONDS_TO_CLEAN_UP))
+        with settings.giving_up_late():
+            prices = _prices(problem, answer, max(seconds, GRACE))
+    except OutOfTime:
+        return answer
     except KeyboardInterrupt:
         return replace(answer, outcome="interrupted")
     return replace(answer, prices=prices)

@@ -27,6 +27,7 @@ from forestall.models import (
     StepFloor,
     WholeTreatments,
 )
+from forestall.models.deadline import giving_up_at
 from forestall.solvers import solve
 from forestall.solvers.interface import Settings
 from forestall.solvers.over_time import backends
@@ -313,7 +314,7 @@ def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
 
 def test_building_and_compiling_stop_at_the_deadline():
     formulation = formulate(CAPPED, Submodel())
-    with pytest.raises(TimeoutError):
-        PyomoModel(formulation, deadline=0.0)
+    with pytest.raises(TimeoutError), giving_up_at(0.0):
+        PyomoModel(formulation)
     ended = run(PyomoModel(formulation).model, "highs", seconds=0, integer=False)
     assert (ended.outcome, ended.found) == ("time_limit", False)
