@@ -15,7 +15,9 @@ from ..instances.typed import MOST_VALUES
 from ..instances.variants import Route, changed_along, routes_of
 from ..models import fields
 from ..models.errors import InputError, Refusal
+from ..models.over_time.passes import expect_passes
 from ..models.over_time.plan import Plan
+from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time_trial.design import TrialDesign
 from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
@@ -27,6 +29,8 @@ from ..solvers.solving import solve_with
 from .jobs import run_jobs
 
 Figures = Mapping[str, Any]  # of one point, by column
+
+_PASSES_IN_A_SOLVE = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,6 +170,10 @@ class _Points:
         self, place: tuple[int, ...], solver: str | Solver, settings: Mapping[str, Any]
     ) -> Figures:
         problem = self.problem_at(place)
+        if isinstance(problem, OverTimeAllocation):
+            # Compiled from the start, the first points show truly whether more processes would pay.
+            points = math.prod(map(len, self.axes.values()))
+            expect_passes(_PASSES_IN_A_SOLVE * points, problem.horizon)
         try:
             return _figures(solve_with(problem, solver, Settings(**settings)))
         except Refusal as refusal:

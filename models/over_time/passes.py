@@ -22,7 +22,9 @@ from ..arrays import Floats, Ints, frozen
 from ..deadline import check_time
 
 _SECONDS_BEFORE_COMPILING = 0.25  # about what it takes to load Numba
-_MOST_MOVES_TO_COPY = 1_000_000
+_MOST_MOVES_FOR_NUMPY = 4_000_000  # a few passes over more would take that long
+_MOST_MOVES_TO_COPY = 1_000_000  # into NumPy's own type of index
+_SECONDS_FOR_A_STEP = 2e-6  # in NumPy, however few its states
 _seconds_spent = 0.0
 
 
@@ -164,6 +166,8 @@ def _row_by_row(shape: tuple[int, ...], *arrays: Floats) -> list[list[Floats]]:
 def _run(function: Callable[..., None], edges: Edges, *arguments: Any) -> None:
     global _seconds_spent
     check_time()
+    if len(edges.chance) > _MOST_MOVES_FOR_NUMPY:
+        compile_passes()
     if _seconds_spent >= _SECONDS_BEFORE_COMPILING:
         _compiled(function)(edges.for_numba, *arguments)
     else:
@@ -176,6 +180,12 @@ def compile_passes() -> None:
     """Use the compiled passes from now on, as before work that is known to be long."""
     global _seconds_spent
     _seconds_spent = _SECONDS_BEFORE_COMPILING
+
+
+def expect_passes(count: float, steps: int) -> None:
+    """Compile now, if NumPy would take too long over this many passes through so many steps."""
+    if count * steps * _SECONDS_FOR_A_STEP > 2 * _SECONDS_BEFORE_COMPILING:
+        compile_passes()
 
 
 @cache

@@ -20,7 +20,8 @@ from .dates.proof import bound_of_tree
 # How far a bound can be from the objective through rounding alone, as a share of `program.unit`.
 ROUNDING = 1e-12
 _ROUNDING_BY_PROOF = {"prices": ROUNDING, "tree": ROUNDING, "search": 1e-9}
-_SECONDS_TO_REPRICE = 0.2  # once time has run out. Any price gives a true bound.
+# Once time has run out, a large lattice gets only a short search. Any price gives a true bound.
+_MANY_MOVES, _SECONDS_TO_REPRICE = 1_000_000, 0.2
 
 
 def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
@@ -43,7 +44,8 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
         bounds["prices"] = bound_at(problem, answer.prices, audit.values)
     will_do = answer.stopped_early and bounds["prices"] < np.inf
     if not (will_do or closes(min(bounds.values()))) and _budget_price_can_bound(problem, answer):
-        seconds = _SECONDS_TO_REPRICE if answer.stopped_early else np.inf
+        is_hurried = answer.stopped_early and problem.lattice.transition.nnz > _MANY_MOVES
+        seconds = _SECONDS_TO_REPRICE if is_hurried else np.inf
         prices = with_best_budget_price(problem, answer.prices, audit.values, seconds)
         repriced = bound_at(problem, prices, audit.values)
         bounds["prices"] = min(bounds["prices"], repriced)

@@ -14,7 +14,7 @@ from ...models.arrays import Floats
 from ...models.deadline import OutOfTime, check_time, giving_up_at
 from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.problem import OverTimeAllocation
-from ..interface import Answer, Settings
+from ..interface import GRACE, Answer, Settings
 from .certify import audit_answer
 from .formulation import Formulation, Submodel, formulate
 from .reading import read_policy
@@ -24,7 +24,13 @@ if TYPE_CHECKING:
     from .pyomo_model import PyomoModel
 
 SECONDS_TO_CLEAN_UP = 1.0  # allowed past the deadline, for the solve with the integers fixed
-_SECONDS_TO_READ_A_STATE = 2e-7  # kept back from the backend, to turn its answer into a plan
+_SECONDS_TO_ROLL_OUT_A_STATE = 2e-7
+
+
+def leaving_time_for_a_plan(problem: OverTimeAllocation, settings: Settings) -> Settings:
+    """Settings for a search that ends in time to roll out its answer, or else a simple plan."""
+    reserve = _SECONDS_TO_ROLL_OUT_A_STATE * problem.lattice.gains.size
+    return replace(settings, deadline=settings.deadline - reserve)
 
 
 class Runner:
@@ -43,9 +49,8 @@ class Runner:
     def __init__(
         self, problem: OverTimeAllocation, settings: Settings, start: Answer | None = None
     ) -> None:
-        self.problem, self._whole_time = problem, settings
-        reserve = _SECONDS_TO_READ_A_STATE * problem.lattice.gains.size
-        self.settings = replace(settings, deadline=settings.deadline - reserve)
+        self.problem, self._deadline = problem, settings.deadline
+        self.settings = leaving_time_for_a_plan(problem, settings)
         self._start = start.auxiliaries if start else {}
         self.submodel = Submodel()
         self.disordered: frozenset[int] = frozenset()
@@ -136,7 +141,8 @@ class Runner:
         """
         if self.problem.program.natives or answer.outcome == "unbounded":
             return answer
-        with suppress(OutOfTime), self._whole_time.giving_up_late():
+        late = max(self._deadline + GRACE, perf_counter() + GRACE / 2)  # a backend may overrun
+        with suppress(OutOfTime), giving_up_at(late):
             for policy in _simple_policies(self.problem):
                 simple = replace(answer, decision=policy)
                 audit = audit_answer(self.problem, simple)[2]

@@ -8,13 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...models import fields
 from ...models.arrays import Floats
 from ...models.errors import InputError
+from ...models.over_time.passes import expect_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import outside_theorem
 from ...solvers.interface import Settings
 from ...solvers.over_time.order import in_order_at_no_loss
-from ...solvers.over_time.pricing import Cohort, PricedPolicy, best_at, narrow, treating_nobody
+from ...solvers.over_time.pricing import (
+    Cohort,
+    PricedPolicy,
+    best_at,
+    narrow,
+    treating_nobody,
+    without_rare_states,
+)
+from ...solvers.over_time.scope import negligible_mass
 
 _MOST_WORK = 1e11  # states times breakpoints, as far as they can be told beforehand
 
@@ -43,6 +53,9 @@ def find_corners(
     done = np.zeros(2)
     if past is not None:
         done = np.array([(past * lattice.costs).sum(), (past * lattice.gains).sum()])
+    negligible = negligible_mass(problem.with_changes(budget=min(up_to, fields.LARGEST)))
+    lattice = without_rare_states(lattice, tolerance * negligible)[0]
+    expect_passes(min(lattice.size / 2, 12 / tolerance**0.5), problem.horizon)
     cohort, may_break_order = Cohort.entering(lattice), problem.ranked and outside_theorem(problem)
 
     def corner(policy: PricedPolicy) -> _Corner:

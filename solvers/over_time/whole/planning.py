@@ -14,6 +14,7 @@ from ...interface import Answer, Outcome, Settings
 from ..certify import certify
 from ..columns import is_quick_enough_to_check, solve_columns
 from ..dates.solver import is_worth_branching, solve_dates
+from ..runs import leaving_time_for_a_plan
 from ..scope import budget_left
 from .cover import Cover
 from .groups import SLIVER, GroupQueues
@@ -71,6 +72,7 @@ def find_plan(
         The best plan and the lowest bound, either of which may be missing; and whether they are
         enough, so that no further search is called for.
     """
+    settings = leaving_time_for_a_plan(problem, settings)
     incumbent = Incumbent(problem, settings, patience)
     outcome: Outcome = "finished"
     try:
