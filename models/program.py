@@ -134,6 +134,8 @@ class Program(Generic[AnyView]):
             for block in ratios.keys() & row.excess.terms.keys():
                 own = _largest_term(row.excess, {block: np.ones(block.size)})
                 others = _largest_term(row.excess, known)
+                if not others.any() and known.keys() & row.excess.terms.keys():
+                    others = np.abs(row.excess.constant)  # such as amounts that are now in the past
                 both = (own > 0) & (others > 0)
                 ratios[block] += list(others[both] / own[both])
         return {block: np.full(block.size, np.median(r)) for block, r in ratios.items() if r}

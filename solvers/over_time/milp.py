@@ -38,7 +38,8 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if not problem.program.is_linear:
         return _solve_on_promising_steps(runner)
     answer, plan = _solve_linear(runner)
-    if plan is not None and plan.status == Status.INACCURATE and plan.policy is not None:
+    unproved = Status.INACCURATE, Status.FEASIBLE
+    if plan is not None and plan.status in unproved and plan.policy is not None:
         # Where constraints hold spending far below the budget, it is lost in the tolerances. A
         # smaller budget sets a finer scale, and the answer is rechecked against the true one.
         smaller = 10 * float(plan.spend.sum()) + 1e-9 * float(problem.decision.scale.max())
@@ -47,7 +48,10 @@ def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
             if problem.scenario_optima is not None:
                 rescaled = rescaled.with_scenario_optima(problem.scenario_optima.tolist())
             finer = replace(_solve_linear(Runner(rescaled, settings))[0], bound=None)
-            return finer if certify(problem, finer, "milp").status == Status.OPTIMAL else answer
+            if certify(problem, finer, "milp").status == Status.OPTIMAL:
+                return finer
+            if feasible_objective(problem, finer) > feasible_objective(problem, answer):
+                return replace(answer, decision=finer.decision, auxiliaries=finer.auxiliaries)
     return answer
 
 

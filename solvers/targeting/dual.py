@@ -40,8 +40,9 @@ def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
     order_rows = [row for row in whole.rows if monotone and row.owner == monotone.title]
     rows = [row for row in whole.rows if row not in order_rows]
     variance_weight = 1.0
-    if whole.objective is not None:
+    if whole.objective is not None:  # everything is measured in units of the variance
         variance_weight, rest = _split_objective(whole, whole.objective)
+        rows = [replace(r, penalty=r.penalty and r.penalty / variance_weight) for r in rows]
         rows.append(Row(_OBJECTIVE, "objective", rest / variance_weight))
     program = replace(whole, rows=tuple(rows), objective=None)
     _refuse_what_it_cannot_price(program)

@@ -68,7 +68,7 @@ def _draw(
     # Most of them are given back, since the best matches are those that lose the least.
     given_back = (people - drawn).sum(axis=1, keepdims=True) * random.random((draws, 1)) ** 0.25
     drawn += given_back.clip(0) * random.dirichlet(np.ones(len(people)), draws)
-    return np.diff(drawn.cumsum(axis=1).astype(np.intp), axis=1, prepend=0)
+    return np.asarray(np.diff(drawn.cumsum(axis=1).astype(np.intp), axis=1, prepend=0))
 
 
 def _alike(shares: list[Floats]) -> Ints:
