@@ -107,7 +107,8 @@ def _by_warnings(problem: OverTimeAllocation, group: Group, panel: Panel, rows: 
         return float(weights @ _by_step(problem, replace(group, **changes), len(weights))[0])
 
     usual, seen = expected({}), float(panel.signal[rows].mean())
-    if not _clearly_unlike(seen, usual, len(np.unique(panel.person[rows]))):
+    people = int(np.count_nonzero(np.bincount(panel.person[rows])))
+    if not _clearly_unlike(seen, usual, people):
         return None
     words = f"{seen:.0%} of signals so far are warnings, where {usual:.0%} were expected"
     if group.signal and group.signal.function:

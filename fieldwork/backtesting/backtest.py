@@ -103,14 +103,14 @@ def backtest(
             paper = of_signals.problem(budget=0, model="prior", timing="replan", **given)
 
     first = next(iter(problems.values()))
-    cohort, labels = PastCohort(first, test, seed), _labels(test, by)
+    cohort, labels = PastCohort(first, paper, test, seed), _labels(test, by)
     replays = []
     for share, problem in problems.items():
-        replays += cohort.replays(share, problem, caution, paper)
+        replays += cohort.replays(share, problem, caution)
     return Backtest(
         model=model,
         failed=cohort.failed,
-        distinct_people=len(set(test.individual.tolist())),
+        distinct_people=int(test.individual.max() + 1),
         censored=cohort.censored,
         horizon=first.horizon,
         replays=tuple(replays),

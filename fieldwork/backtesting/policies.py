@@ -23,7 +23,7 @@ from ..rosters.choosing import choose
 from ..rosters.history import History
 from ..rosters.situation import Situation
 from ..simulation.policies import fixed_plan
-from .replay import Present, by_lottery, by_state, covered, replay, steps_of, top_scores
+from .replay import Present, by_lottery, by_state, highest_first, replay, steps_of, top_scores
 from .report import Replay
 
 _RIVALS = {"act_at_once": "at-once", "top_each_step": "evenly"}
@@ -35,12 +35,15 @@ class PastCohort:
 
     Args:
         problem: Any of the problems to be played. They may differ only in budget and timing.
+        paper: The paper's model of the same people, at any budget, or None.
         panel: The records.
         seed: Fixes the lotteries of the policies that are played as rosters.
     """
 
-    def __init__(self, problem: OverTimeAllocation, panel: Panel, seed: int) -> None:
-        self._problem, self._panel, self._seed = problem, panel, seed
+    def __init__(
+        self, problem: OverTimeAllocation, paper: OverTimeAllocation | None, panel: Panel, seed: int
+    ) -> None:
+        self._problem, self._paper, self._panel, self._seed = problem, paper, panel, seed
         self._everyone = np.ones(len(panel.ids), bool)
         individuals = int(panel.individual.max() + 1)
         in_time = len(np.unique(panel.individual[panel.entry < max(problem.horizon, 2)]))
@@ -69,11 +72,7 @@ class PastCohort:
         return (*unlike[:1], *self._obstacles[:1])
 
     def replays(
-        self,
-        share: float,
-        problem: OverTimeAllocation,
-        caution: float | None,
-        paper: OverTimeAllocation | None,
+        self, share: float, problem: OverTimeAllocation, caution: float | None
     ) -> list[Replay]:
         """Every policy at one budget. The paper's are played only under the budget alone."""
         runs = {"default": self._default(problem, caution)}
@@ -92,8 +91,8 @@ class PastCohort:
             rival = next(name for name, timing in _RIVALS.items() if timing == problem.timing)
             promised["default"] = promised.get(rival)
 
-        if paper is not None and self._unconstrained:
-            paper = paper.with_changes(budget=problem.budget)
+        if self._paper is not None and self._unconstrained:
+            paper = self._paper.with_changes(budget=problem.budget)
             plan = _plan(paper)
             for name, run in self._by_the_paper(paper, plan).items():
                 runs[name], promised[name] = run, self._reach(paper, plan.policy)
@@ -107,6 +106,11 @@ class PastCohort:
     @cached_property
     def _steps(self) -> list[Present]:
         return list(steps_of(lambda t: self._adjusted[t - 1].problem, self._panel, self._everyone))
+
+    @cached_property
+    def _paper_steps(self) -> list[Present]:
+        paper = self._paper
+        return list(steps_of(lambda _: paper, self._panel, self._everyone)) if paper else []
 
     def _default(self, problem: OverTimeAllocation, caution: float | None) -> Floats:
         """What `roster` does. Where lotteries would decide most places, it is their average."""
@@ -132,8 +136,7 @@ class PastCohort:
     def _by_the_paper(self, paper: OverTimeAllocation, plan: Plan) -> dict[str, Floats]:
         """The paper's model as it was fitted, with no adjustment to the cohort."""
         planner = Planner(paper, self._scale, whole=False)
-        steps = list(steps_of(lambda _: paper, self._panel, self._everyone))
-        thresholds = fixed_plan(planner, plan)
+        steps, thresholds = self._paper_steps, fixed_plan(planner, plan)
         return {
             "replanned": replay(self._panel, steps, by_state(lambda _: planner.replan)),
             "fixed_plan": replay(self._panel, steps, by_state(lambda _: thresholds)),
@@ -191,9 +194,9 @@ def _expected_top(problem: OverTimeAllocation, evenly: bool, blind: bool = False
     def decide(states: slice, present: Floats) -> Floats:
         nonlocal left
         steps_left, cost = problem.horizon - lattice.step[states.start], lattice.cost[states]
-        money = np.array([left / max(steps_left, 1) if evenly else left])
+        money = left / max(steps_left, 1) if evenly else left
         risk = lattice.gain[states] / cost * (not blind)
-        shares = covered(np.zeros(len(cost), np.intp), risk, present * cost, money)
+        shares = highest_first(risk, present * cost, money)
         left -= float(shares @ (present * cost))
         return shares
 

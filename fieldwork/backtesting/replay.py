@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Present:
     state: Ints
     score: Floats
 
-    @property
+    @cached_property
     def cost(self) -> Floats:
         """What the cheapest treatment of each would cost."""
         return np.asarray(self.problem.lattice.costs[:, self.state].min(axis=0))
@@ -106,10 +107,14 @@ def top_scores(budget: float, *, evenly: bool = False, whole: bool = False) -> R
         money = max(budget - spent, 0) / steps_left
         if whole and len(present.rows):
             money = np.floor(money / present.cost.min() + 1e-9) * present.cost.min()
-        benefit = present.problem.lattice.gain[present.state] / present.cost
-        risk = present.score if present.score.any() else benefit
-        one_queue = np.zeros(len(risk), np.intp)
-        return untreated * covered(one_queue, risk, untreated * present.cost, np.array([money]))
+        costs, lattice = untreated * present.cost, present.problem.lattice
+        if present.score.any():
+            return untreated * highest_first(present.score, costs, money)
+        layer = lattice.layer(present.step)
+        state = present.state - layer.start
+        benefit = lattice.gain[layer] / lattice.costs[:, layer].min(axis=0)
+        shares = highest_first(benefit, np.bincount(state, costs, len(benefit)), money)
+        return untreated * shares[state]
 
     return rule
 
@@ -132,16 +137,24 @@ def covered(queue: Ints, score: Floats, amounts: Floats, places: Floats) -> Floa
 
     Equal scores in one queue get equal shares.
     """
+    in_queue = np.bincount(queue, amounts, len(places))
+    if not score.any():  # each queue is one tie, so nothing needs sorting
+        return np.asarray(np.clip(places / np.maximum(in_queue, 1e-300), 0, 1)[queue])
     order = np.lexsort((-score, queue))
     starts_tie = np.ones(len(order), bool)
     starts_tie[1:] = (np.diff(queue[order]) != 0) | (np.diff(score[order]) != 0)
     tie, tie_queue = starts_tie.cumsum() - 1, queue[order][starts_tie]
     tied = np.bincount(tie, amounts[order])
-    in_earlier_queues = np.r_[0, np.bincount(queue, amounts, len(places)).cumsum()]
+    in_earlier_queues = np.r_[0, in_queue.cumsum()]
     ahead = tied.cumsum() - tied - in_earlier_queues[tie_queue]
     shares = np.empty(len(order))
     shares[order] = np.clip((places[tie_queue] - ahead) / np.maximum(tied, 1e-300), 0, 1)[tie]
     return shares
+
+
+def highest_first(score: Floats, amounts: Floats | Ints, money: float) -> Floats:
+    """The share of each amount that the money covers, with everyone in one queue."""
+    return covered(np.zeros(len(score), np.intp), score, amounts.astype(float), np.array([money]))
 
 
 def lead_and_error(difference: Floats, failed: Floats) -> tuple[float, float]:
