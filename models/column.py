@@ -88,8 +88,9 @@ class ArrowColumn(Sequence[Any]):
             if pc.any(pc.match_substring(text, ".")).as_py():
                 return None
             text = pc.replace_substring(text, ",", ".")
+        text, (blank, missing) = pc.utf8_trim_whitespace(text), text_array(["", "nan"])
         try:
-            floats = pc.utf8_trim_whitespace(text).cast(pa.float64())
+            floats = pc.if_else(pc.equal(text, blank), missing, text).cast(pa.float64())
         except pa.ArrowInvalid:
             return None
         return np.asarray(np.from_dlpack(floats), float)
@@ -244,13 +245,25 @@ def _from_objects(values: list[Any]) -> Any:
         return _from_numpy(numbers)
     texts = list(map(as_text, values))
     present = [value for value, text in zip(values, texts, strict=True) if text]
-    dates = all(isinstance(value, datetime.date) for value in present)
-    one_kind_of_date = dates and len(set(map(type, present))) == 1
-    if present and (one_kind_of_date or _exact_numbers(present) is not None):
+    kinds = set(map(type, present))
+    if len(kinds) == 1 and issubclass(kinds.pop(), datetime.date):
         with suppress(pa.ArrowException, OverflowError):
-            typed = [value if text else None for value, text in zip(values, texts, strict=True)]
-            return from_arrow(pa.array(typed)).arrow
-    return text_array(texts) if all(texts) else pa.array([t or None for t in texts], "large_string")
+            return _with_blanks(from_arrow(pa.array(present)).arrow, texts)
+    numbers = _exact_numbers(present) if present else None
+    filled = text_array(list(filter(None, texts))) if numbers is None else _from_numpy(numbers)
+    return _with_blanks(filled, texts)
+
+
+def _with_blanks(filled: Any, texts: list[str]) -> Any:
+    """Spread the filled cells over a column, with a null wherever its text is empty.
+
+    `pyarrow.array` would do this too, but it imports pandas, which slows every command.
+    """
+    import pyarrow as pa
+
+    is_filled = np.fromiter(map(bool, texts), bool, len(texts))
+    places = np.where(is_filled, is_filled.cumsum(), 0)
+    return pa.concat_arrays([pa.nulls(1, filled.type), filled]).take(number_array(places))
 
 
 def _exact_numbers(values: list[Any]) -> NDArray[Any] | None:
