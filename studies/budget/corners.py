@@ -44,7 +44,8 @@ def find_corners(
 ) -> Floats:
     """Rows of (budget, utility), as far as `up_to` or beyond.
 
-    Corners that are within the tolerance of a chord, relative to its upper end, are left out.
+    Corners that are within the tolerance of a chord, relative to its upper end, are left out. So
+    are the states that hold too few people to matter at the problem's own budget or at `up_to`.
     """
     from tqdm import tqdm
 
@@ -53,7 +54,8 @@ def find_corners(
     done = np.zeros(2)
     if past is not None:
         done = np.array([(past * lattice.costs).sum(), (past * lattice.gains).sum()])
-    negligible = negligible_mass(problem.with_changes(budget=min(up_to, fields.LARGEST)))
+    least_of_interest = min(up_to, problem.budget or fields.LARGEST)
+    negligible = negligible_mass(problem.with_changes(budget=least_of_interest))
     lattice = without_rare_states(lattice, tolerance * negligible)[0]
     expect_passes(min(lattice.size / 2, 12 / tolerance**0.5), problem.horizon)
     cohort, may_break_order = Cohort.entering(lattice), problem.ranked and outside_theorem(problem)

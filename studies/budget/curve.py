@@ -1,6 +1,7 @@
 """`budget_curve`: optimal utility against budget, and what one more unit of budget is worth."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from time import time
@@ -191,12 +192,12 @@ def _sampled(
     problem: OverTimeAllocation, most: float, points: int, why: str, settings: Settings
 ) -> BudgetCurve:
     if np.isinf(most):
-        ample = solve_with(
-            problem.without("budget"), "auto", settings.with_share_of_time(1 / points)
-        )
-        if ample.status == Status.INFEASIBLE:
-            why = f"no budget is enough: {ample.message.removesuffix('.')}"
-        most = max(problem.budget, 0.0 if ample.policy is None else ample.outlay)
+        most, share = problem.budget, settings.with_share_of_time(1 / points)
+        with suppress(OutOfTime), share.giving_up_late():  # its plan serves only to set the range
+            ample = solve_with(problem.without("budget"), "auto", share)
+            if ample.status == Status.INFEASIBLE:
+                why = f"no budget is enough: {ample.message.removesuffix('.')}"
+            most = max(most, 0.0 if ample.policy is None else ample.outlay)
     own = [problem.budget] if problem.budget <= most else []
     even = [float(f"{budget:.10g}") for budget in np.linspace(0, most, points)]  # as if typed
     budgets = np.unique(even + own)
