@@ -81,6 +81,16 @@ def merged_to_pupils(rng, **options):
     return {"effect": checked(estimate(trial, "y", **options), 1)}
 
 
+def wards_on_a_budget(rng):
+    """24 wards of 8 to 39 people, and 233 places. Larger wards fare better, and gain more."""
+    sizes = np.linspace(8, 39, 24).round().astype(int)
+    ward = np.repeat(np.arange(24), sizes)
+    people = {"ward": ward, "probability": np.full(len(ward), 233 / len(ward))}
+    trial, gain = drawn(rng, people, cluster="ward", budget_people=233), sizes[ward] / 50
+    trial["y"] = rng.normal(sizes / 50, 0.4)[ward] + rng.normal(gain * trial.treated)
+    return {"effect": checked(estimate(trial, "y"), gain.mean())}
+
+
 def twenty_clusters(
     rng, icc=0.2, skewed=False, chance=0.5, binary=False, nested=False, covariates=None, **lottery
 ):
@@ -140,6 +150,7 @@ DESIGNS = {
     "50 pairs and one person": pairs_and_one,
     "weekly": weekly,
     "weekly, carried over": partial(weekly, carry=True, budget=0.3),
+    "24 wards on a budget": wards_on_a_budget,
     "20 clusters": twenty_clusters,
     "20 clusters, ICC 0.02": partial(twenty_clusters, icc=0.02),
     "20 clusters, ICC 0.5": partial(twenty_clusters, icc=0.5),

@@ -1,7 +1,8 @@
 """From a targeting problem, or a table of probabilities, to who is treated."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,12 @@ from .odds import (
     within_own_total,
     within_series,
 )
+from .packing import MOST_CLUSTERS, packed_lottery
 from .report import Assignment
 from .series import Series
 
 _ROW = "row"  # stands in for an id
+_RESERVES = (0.0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)  # shares of the dearest cluster's cost
 
 
 def assign(
@@ -111,19 +114,17 @@ def assign(
             draw = replace(draw, strata=_constrained_groups(problem, cluster))
         draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)
         draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
-        asked, odds = of_instance(source, draw, carried or 0.0)
+        plan = partial(of_instance, source, draw, carried or 0.0)
     else:
         people = Table.of(source)
         asked = chances(people, probability or PROBABILITY)
         if not len(asked):
             raise InputError("the table has no rows, so there is nobody to draw.")
         draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
-        odds = as_given(people, asked, draw, cost)
-        if draw.method == "hard-budget":
-            amount = budget_of(people, budget, budget_people, cost)
-            odds = _within_table_budget(odds, amount, cost, carried)
+        amount = budget_of(people, budget, budget_people, cost)
+        plan = partial(_of_table, people, asked, draw, amount, cost, carried)
 
-    treated = _run_lottery(people, odds, draw)
+    asked, odds, treated = _fullest_lottery(people, plan, draw)
     unequal_costs = bool(np.ptp(costs_of(people, cost)))
     draw = replace(
         draw,
@@ -178,16 +179,26 @@ def _checked(people: Table, draw: Draw, series: Series | None) -> Draw:
     return draw
 
 
-def _within_table_budget(
-    odds: Odds, budget: float | None, cost: str | None, carried: float | None
-) -> Odds:
+def _of_table(
+    people: Table,
+    p: Floats,
+    draw: Draw,
+    budget: float | None,
+    cost: str | None,
+    carried: float | None,
+    reserve: float,
+) -> tuple[Floats, Odds]:
+    """A table's probabilities, and the odds that keep its budget."""
+    odds = as_given(people, p, draw, cost, reserve)
+    if draw.method == "independent":
+        return p, odds
     if carried is not None:
-        return within_series(odds, budget, carried)
+        return p, within_series(odds, budget, carried)
     if budget is None and cost is None:
-        return within_own_total(odds)
+        return p, within_own_total(odds)
     budget = odds.budget if budget is None else budget
     pays_for_everyone = budget >= odds.costs.sum() * (1 - 1e-12)
-    return within_budget(odds, None if pays_for_everyone else budget)
+    return p, within_budget(odds, None if pays_for_everyone else budget)
 
 
 def _fixes_spending(odds: Odds, draw: Draw) -> bool:
@@ -195,16 +206,31 @@ def _fixes_spending(odds: Odds, draw: Draw) -> bool:
     return draw.method == "hard-budget" and not odds.counts_clusters and bool(np.ptp(odds.costs))
 
 
-def _run_lottery(people: Table, odds: Odds, draw: Draw) -> Ints:
-    """1 for each entrant that is treated."""
+def _fullest_lottery(
+    people: Table, plan: Callable[[float], tuple[Floats, Odds]], draw: Draw
+) -> tuple[Floats, Odds, Ints]:
+    """What `plan` gives at the least reserve at which a lottery keeps the budget, and its draw."""
+    # Each draw of a series has its own stream, even if one seed is used for them all.
+    rng = np.random.default_rng([draw.seed or 0, draw.earlier] if draw.earlier else draw.seed)
+    few_clusters = draw.cluster and len(people.groups(draw.cluster)[1]) <= MOST_CLUSTERS
+    for reserve in _RESERVES if few_clusters else _RESERVES[-1:]:
+        asked, odds = plan(reserve)
+        if (treated := _run_lottery(people, odds, draw, rng)) is not None:
+            return asked, odds, treated
+    raise AssertionError("a full reserve keeps any budget")
+
+
+def _run_lottery(people: Table, odds: Odds, draw: Draw, rng: np.random.Generator) -> Ints | None:
+    """1 for each entrant that is treated, or None if the odds leave too little in reserve."""
     order = odds.entrants.means(people.numbers(draw.order)) if draw.order else None
     if order is None and odds.counts_clusters and np.ptp(odds.costs):
         order = odds.costs  # clusters of like size compete, which steadies the number of people
-    # Each draw of a series has its own stream, even if one seed is used for them all.
-    seed = np.random.default_rng([draw.seed or 0, draw.earlier]) if draw.earlier else draw.seed
+    most_spend = odds.costs @ odds.p + odds.costs.max()
+    if odds.reserve < 1 and _fixes_spending(odds, draw) and not odds.allows(most_spend):
+        return packed_lottery(odds, order, rng)
     return lottery(
         odds.p,
-        seed,
+        rng,
         method=draw.method,
         strata=odds.stratum if draw.strata else None,
         order=order,

@@ -25,24 +25,25 @@ class Allowance:
 
     Attributes:
         limit: No draw spends more than this.
-        planned: The most that the probabilities can plan to spend, and still keep the limit.
+        planned: The most that the probabilities may plan to spend.
     """
 
     limit: float
     planned: float
 
     @classmethod
-    def of(cls, budget: float, costs: Floats, carried: float = 0.0) -> Self:
+    def of(cls, budget: float, costs: Floats, carried: float = 0.0, reserve: float = 1.0) -> Self:
         """The allowance under a budget, to which earlier draws may add what they `carried` over.
 
         With equal costs it is the budget rounded down to whole places, or rounded up if what was
         carried over pays for that. With unequal costs the last coin can add anyone, so the plan
-        leaves room for the dearest. A large remainder is spread over several draws.
+        leaves room for the dearest, or for the share `reserve` of that cost. A large remainder is
+        spread over several draws.
         """
         dearest = float(costs.max())
         if np.ptp(costs):
             limit = budget + float(np.clip(carried, -dearest, 2 * dearest))
-            return cls(limit, max(limit - dearest, 0.0))
+            return cls(limit, max(limit - reserve * dearest, 0.0))
         places = _snapped(budget / dearest)
         affordable = math.floor(_snapped(places + carried / dearest))
         whole = min(max(affordable, math.floor(places)), math.ceil(places))
@@ -72,9 +73,10 @@ def check_affordable(p: Floats, costs: Floats, allowance: Allowance) -> None:
     if excess <= ROUNDING * costs.max():
         return
     if excess > costs.max() + ROUNDING * allowance.planned or excess >= movable - ROUNDING:
+        dearest = f" The dearest to treat costs {costs.max():,.7g}." if np.ptp(costs) else ""
         raise InputError(
             f"the probabilities plan for {spend:,.7g}, and the budget allows "
-            f"{allowance.limit:,.7g}. Solve for that budget, or give a larger one."
+            f"{allowance.limit:,.7g}.{dearest} Solve for that budget, or give a larger one."
         )
 
 

@@ -90,18 +90,18 @@ def queued(rng: np.random.Generator, stratum: Ints, order: Floats | None) -> Int
     return queue[np.argsort(narrow[queue], kind="stable")]
 
 
-def pivotal(p: Floats, stratum: Ints, cost: Floats, toss: Toss) -> Flags:
+def pivotal(p: Floats, stratum: Ints, cost: Floats, toss: Toss, draw: Ints | None = None) -> Flags:
     """Deville and Tillé's pivotal method, played as a knockout so that each round is one array.
 
     Neighbours duel until each stratum has one undecided person left. Those duel in turn, and a
-    coin decides the last.
+    coin decides the last. To run several lotteries at once, give each person's `draw`, in order.
     """
     p = p.copy()
     undecided = (p > 0) & (p < 1)
     free = np.flatnonzero(undecided & (cost == 0))
     p[free] = toss(p[free])
     left = _knockout(p, np.flatnonzero(undecided & (cost > 0)), stratum, cost, toss)
-    last = _knockout(p, left, np.zeros_like(stratum), cost, toss)
+    last = _knockout(p, left, np.zeros_like(stratum) if draw is None else draw, cost, toss)
     last = last[(p[last] > ROUNDING) & (p[last] < 1 - ROUNDING)]
     p[last] = toss(p[last])
     return p > 0.5

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...models import fields
-from ...models.arrays import Floats, Ints
+from ...models.arrays import Flags, Floats, Ints
 from ...models.errors import InputError
 from ...models.table import Table
 from ...models.targeting import columns
@@ -42,6 +42,7 @@ class Odds:
         budget: This draw's own budget, before rounding and before anything is carried over.
         limit: What no draw exceeds, or None if the last place goes by lot.
         counts_clusters: Whether the number of clusters treated is fixed, whatever they cost.
+        reserve: The share of the dearest entrant's cost that is kept back from a hard budget.
     """
 
     entrants: Entrants
@@ -51,9 +52,14 @@ class Odds:
     budget: float
     limit: float | None = None
     counts_clusters: bool = False
+    reserve: float = 1.0
+
+    def allows(self, spend: Floats) -> Flags:
+        """Whether each amount is within the limit."""
+        return spend <= (math.inf if self.limit is None else self.limit * (1 + 1e-12))
 
 
-def as_given(people: Table, p: Floats, draw: Draw, cost: str | None) -> Odds:
+def as_given(people: Table, p: Floats, draw: Draw, cost: str | None, reserve: float) -> Odds:
     """The odds with no budget to keep. A cluster's probability is the mean of its members'."""
     entrants = Entrants.of(people, p, draw.cluster)
     for name in draw.strata if draw.cluster else ():
@@ -66,7 +72,7 @@ def as_given(people: Table, p: Floats, draw: Draw, cost: str | None) -> Odds:
     if draw.cluster and cost:  # a mean by cost keeps the planned spend
         shift = entrants.totals(person_costs * (p - chances[entrants.of_person]))
         chances = chances + np.divide(shift, costs, out=np.zeros(len(costs)), where=costs > 0)
-    return Odds(entrants, chances, costs, stratum, planned_spend(chances, costs))
+    return Odds(entrants, chances, costs, stratum, planned_spend(chances, costs), reserve=reserve)
 
 
 def within_own_total(odds: Odds) -> Odds:
@@ -89,8 +95,8 @@ def within_budget(odds: Odds, budget: float | None) -> Odds:
     """The odds, lowered if need be so that no draw exceeds the budget. None is no budget."""
     planned, limit = odds.budget, None
     if budget is not None:
-        allowance = Allowance.of(budget, odds.costs)
-        check_affordable(odds.p, odds.costs, allowance)
+        check_affordable(odds.p, odds.costs, Allowance.of(budget, odds.costs))
+        allowance = Allowance.of(budget, odds.costs, reserve=odds.reserve)
         planned, limit = min(planned, allowance.planned), allowance.limit
         odds = replace(odds, budget=min(odds.budget, budget))
     return replace(odds, p=fitted(odds.p, odds.costs, odds.stratum, planned), limit=limit)
@@ -101,13 +107,13 @@ def within_series(odds: Odds, budget: float | None, carried: float) -> Odds:
     if budget is not None and budget < odds.budget:
         check_affordable(odds.p, odds.costs, Allowance(budget, budget))
         odds = replace(odds, budget=budget)
-    allowance = Allowance.of(odds.budget, odds.costs, carried)
+    allowance = Allowance.of(odds.budget, odds.costs, carried, odds.reserve)
     p = fitted(odds.p, odds.costs, odds.stratum, allowance.planned)
     return replace(odds, p=p, limit=allowance.limit)
 
 
 def of_instance(
-    source: LearningTargeting | Design, draw: Draw, carried: float
+    source: LearningTargeting | Design, draw: Draw, carried: float, reserve: float
 ) -> tuple[Floats, Odds]:
     """Each person's probability in the design, and the odds that keep the instance's budget.
 
@@ -119,14 +125,14 @@ def of_instance(
     people, share = problem.table, problem.budget_share
     if draw.method == "independent" or problem.budget_penalty is not None or share >= 1:
         p = _probabilities(source if isinstance(source, Design) else solve(problem))
-        return p, as_given(people, p, draw, problem.cost)
+        return p, as_given(people, p, draw, problem.cost, reserve)
 
-    everyone = as_given(people, np.full(len(people), 0.5), draw, problem.cost)
+    everyone = as_given(people, np.full(len(people), 0.5), draw, problem.cost, reserve)
     full_cost = float(everyone.costs.sum())
-    allowance = Allowance.of(share * full_cost, everyone.costs, carried)
+    allowance = Allowance.of(share * full_cost, everyone.costs, carried, reserve)
     design = source if isinstance(source, Design) else _solved(problem, allowance, full_cost)
     p = _probabilities(design)
-    odds = as_given(people, p, draw, problem.cost)
+    odds = as_given(people, p, draw, problem.cost, reserve)
     if isinstance(source, Design) and carried:
         return p, within_series(odds, share * full_cost, carried)
     odds = within_budget(odds, allowance.limit)
