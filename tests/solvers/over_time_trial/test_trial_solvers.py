@@ -184,9 +184,14 @@ def test_bad_fields_are_named(change):
         replace(SMALL, **change)
 
 
-def test_it_has_every_field_of_an_allocation():
-    names = {field.name for field in fields(OverTimeAllocation)} - {"progress"}
-    assert names <= {field.name for field in fields(OverTimeTrial)}
+def test_it_declares_the_fields_of_an_allocation_alike():
+    def declared(kind):
+        return {f.name: (f.type, f.default, f.default_factory) for f in fields(kind)}
+
+    trial, allocation = declared(OverTimeTrial), declared(OverTimeAllocation)
+    assert trial.keys() ^ allocation.keys() == {"utility_share", "gamma", "progress"}
+    differing = {name for name in trial.keys() & allocation if trial[name] != allocation[name]}
+    assert differing == {"efficacy", "objective", "constraints"}
 
 
 def test_a_trial_of_an_allocation_needs_an_efficacy():
