@@ -5,14 +5,15 @@
 Each term is re-planned at every step by the planner and the lottery that `roster` uses, and its
 ledger goes to `estimate`. The truth is the number of failures that the term's treatments prevented.
 `--records` adds real histories with a simulated effect: a panel with a column `cohort`, on one of
-which a model is fitted for the next. `--speed` times the two solvers at 365 steps.
+which a model is fitted for the next. `--power` runs other trials, each of the size that `frontier`
+asks for. `--speed` times the two solvers at 365 steps.
 """
 
 import argparse
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from statistics import NormalDist
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from forestall.models.arrays import Flags, Ints
 from forestall.models.ledger import LedgerEntry
 from forestall.models.over_time.passes import compile_passes
 from forestall.solvers import solve
+from forestall.studies import frontier
 
 PEOPLE, CLASSES = 2_000, 40
 DESIGNED = OverTimeTrial(
@@ -46,17 +48,29 @@ class Cohort:
 World = Callable[[np.random.Generator], Cohort]
 
 
-def individuals(alpha: float, beta: float, in_classes: bool = False) -> World:
-    """People with risks from a Beta distribution, which may also depend on their class."""
+def individuals(
+    alpha: float, beta: float, people: int = PEOPLE, in_classes: bool = False, household: int = 0
+) -> World:
+    """People with risks from a Beta distribution.
+
+    With `in_classes`, risk also depends on the class. With `household`, people live in clusters of
+    that size, and half of them fail by their cluster's luck in place of their own.
+    """
     lattice, steps = DESIGNED.lattice, np.arange(1, DESIGNED.horizon + 1)[:, None]
 
     def draw(rng: np.random.Generator) -> Cohort:
-        risk, classes = rng.beta(alpha, beta, PEOPLE), None
+        risk, classes = rng.beta(alpha, beta, people), None
         if in_classes:
-            own = rng.choice(CLASSES, PEOPLE, p=rng.dirichlet(np.full(CLASSES, 4)))
+            own = rng.choice(CLASSES, people, p=rng.dirichlet(np.full(CLASSES, 4)))
             risk, classes = risk ** np.exp(rng.normal(0, 0.2, CLASSES))[own], list(map(str, own))
-        warned, failing = rng.random((2, len(steps), PEOPLE)) < risk
-        gone = np.vstack([np.zeros(PEOPLE), failing[:-1].cumsum(axis=0)]) > 0
+        luck = rng.random((2, len(steps), people))
+        if household:
+            own = np.arange(people) // household
+            shared = rng.random((len(steps), own.max() + 1))[:, own]
+            luck[1] = np.where(rng.random(people) < 0.5, shared, luck[1])
+            classes = list(map(str, own))
+        warned, failing = luck < risk
+        gone = np.vstack([np.zeros(people), failing[:-1].cumsum(axis=0)]) > 0
         states = lattice.starts[steps - 1] + warned.cumsum(axis=0)
         return Cohort(np.where(gone, -1, states), gone[-1], classes)
 
@@ -109,8 +123,10 @@ def run_term(
 class Study:
     """One row of the table: a trial, the world that it is run in, and the true efficacy."""
 
-    def __init__(self, name: str, trial: OverTimeTrial, world: World, efficacy: float) -> None:
-        self.name, self.world, self.efficacy = name, world, efficacy
+    def __init__(
+        self, name: str, trial: OverTimeTrial, world: World, efficacy: float, **clusters: float
+    ) -> None:
+        self.name, self.world, self.efficacy, self.clusters = name, world, efficacy, clusters
         self.planner = TrialPlanner(trial, one_chance=bool(world(np.random.default_rng(0)).classes))
 
     def term(self, number: int) -> tuple[float, ...] | None:
@@ -132,7 +148,7 @@ class Study:
         """The row, in words. What is promised holds only if the trial's model is right."""
         rows, design = np.array([term for term in terms if term], float), self.planner.design
         truth, error, covered, efficacy_covered, rejected, benefit = rows.T
-        promised = NormalDist().cdf(design.prevented / design.standard_error - 1.959964)
+        promised = frontier(self.planner.trial, 2, **self.clusters).marks["this design"].power
         return (
             f"{self.name}: {len(terms)} terms, {len(terms) - len(rows)} refused;"
             f" prevented {truth.mean():.1f},"
@@ -172,6 +188,41 @@ def designs(args: argparse.Namespace) -> Iterator[tuple[str, OverTimeTrial, Worl
         yield "real histories", *real_histories(args.records, *args.cohorts), 0.4
 
 
+def sized_studies() -> Iterator[Study]:
+    """Trials whose cohort is the one that `frontier` gives for 80% power."""
+    rare, even = {"prior": BetaPrior(0.5, 20), "utility_share": 0.75}, {"utility_share": 0.7}
+    for name, changes, household in (
+        ("efficacy 0.2", {"efficacy": 0.2}, 0),
+        ("efficacy 0.5", {"efficacy": 0.5}, 0),
+        ("efficacy 0.9", {"efficacy": 0.9}, 0),
+        ("few controls", {"efficacy": 0.4, "budget": 500, "utility_share": 0.93}, 0),
+        ("rare failures", {"efficacy": 0.8, **rare}, 0),
+        ("clusters of 4", even, 4),
+        ("clusters of 50", even, 50),
+        ("clusters of 100", {"efficacy": 0.4, **even}, 100),
+    ):
+        trial = replace(DESIGNED, **changes)
+        world = partial(individuals, trial.prior.alpha, trial.prior.beta, household=household)
+        clusters = {"cluster_size": household, "icc": icc_of(trial, world())} if household else {}
+        size = frontier(trial, 2, **clusters).marks["this design"].sample_size
+        trial = replace(trial, size=size, budget=round(trial.budget * size / PEOPLE))
+        name += f" ({size:,} people, {trial.budget:g} places, icc {clusters.get('icc', 0):.3f})"
+        yield Study(name, trial, world(size), trial.efficacy, **clusters)
+
+
+def icc_of(trial: OverTimeTrial, world: World) -> float:
+    """The correlation in a cluster of untreated outcomes less predictions, over 200 pilot terms."""
+    planner, rng = TrialPlanner(trial, one_chance=True), np.random.default_rng(0)
+    products, squares = [], []
+    for _ in range(200):
+        enrolled = run_term(planner, cohort := world(rng), 0, rng)[0].enrolled
+        errors = np.array([cohort.fails[int(entry.id)] - entry.prediction for entry in enrolled])
+        own = np.array([int(entry.cluster) for entry in enrolled])
+        products.extend(np.outer(errors, errors)[np.triu(own[:, None] == own, 1)])
+        squares.extend(errors**2)
+    return float(np.mean(products) / np.mean(squares))
+
+
 def time_solvers() -> None:
     """Print the CPU time of each solver at 365 steps, once its libraries are loaded."""
     compile_passes()
@@ -197,14 +248,14 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the rows whose names hold this")
     parser.add_argument("--records", metavar="PANEL")
     parser.add_argument("--cohorts", nargs=2, metavar=("PAST", "PRESENT"))
+    parser.add_argument("--power", action="store_true")
     parser.add_argument("--speed", action="store_true")
     args = parser.parse_args()
     if args.speed:
         time_solvers()
         return
-    for name, *design in designs(args):
-        if args.only in name:
-            study = Study(name, *design)
+    for study in sized_studies() if args.power else (Study(*row) for row in designs(args)):
+        if args.only in study.name:
             print(study.summary([study.term(number) for number in range(args.terms)]), flush=True)
 
 

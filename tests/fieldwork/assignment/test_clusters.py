@@ -23,7 +23,9 @@ def test_classes_are_drawn_whole_and_both_their_number_and_their_people_are_stea
     assert within.reshape(5, 4).sum(axis=1).tolist() == [2] * 5
 
 
-@pytest.mark.parametrize("settings", [{}, {"budget": 0.5}, {"cost": "one"}, {"method": "independent"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"budget": 0.5}, {"cost": "one"}, {"method": "independent"}]
+)
 def test_each_class_has_the_chance_that_is_recorded(settings):
     people = PUPILS | {"probability": np.linspace(0.2, 0.7, 20)[CLASS], "one": CLASS * 0 + 1}
     draws = [assign(people, seed=seed, cluster="class", **settings) for seed in range(300)]
