@@ -48,7 +48,7 @@ class PlannedTest:
             return float(self._prevented > 0)
         if (degrees := people * self._freedom - _MEANS_FITTED) < 1:
             return 0.0
-        critical, shortfall = stdtrit(degrees, 1 - self.significance / 2), 0.0
+        critical, shortfall = float(stdtrit(degrees, 1 - self.significance / 2)), 0.0
         scale = self._design_effect / people
         for _ in range(_ROUNDS):
             error = math.sqrt(scale * self._estimated_variance(max(shortfall, 0.0), people))
