@@ -114,7 +114,7 @@ def top_scores(budget: float, *, evenly: bool = False, whole: bool = False) -> R
         state = present.state - layer.start
         benefit = lattice.gain[layer] / lattice.costs[:, layer].min(axis=0)
         shares = highest_first(benefit, np.bincount(state, costs, len(benefit)), money)
-        return untreated * shares[state]
+        return np.asarray(untreated * shares[state])
 
     return rule
 
