@@ -27,7 +27,12 @@ def giving_up_at(deadline: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def seconds_left() -> float:
+    """The time until the deadline: negative once it has passed, and infinite if there is none."""
+    return _deadline.get() - perf_counter()
+
+
 def check_time(seconds_needed: float = 0.0) -> None:
     """Raise `OutOfTime` if the deadline has passed, or would within so many seconds."""
-    if perf_counter() + seconds_needed > _deadline.get():
+    if seconds_left() < seconds_needed:
         raise OutOfTime("time ran out")

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..models.affine import Affine, Block, concatenate
 from ..models.arrays import Floats
+from ..models.deadline import check_time, seconds_left
 from ..models.program import Program, Row
 
 # The cost of breaking a row by its own magnitude. A soft row costs at most 1.
@@ -24,9 +25,7 @@ _OPTIONS = {
 }
 
 
-def best_auxiliaries(
-    program: Program[Any], values: Mapping[Block, Floats], seconds: float | None = None
-) -> dict[Block, Floats]:
+def best_auxiliaries(program: Program[Any], values: Mapping[Block, Floats]) -> dict[Block, Floats]:
     """Choose the auxiliary variables that best keep the rows, with the decision held fixed.
 
     Definitions come first, then hard rows, then the objective with its penalties.
@@ -34,8 +33,6 @@ def best_auxiliaries(
     Args:
         program: The problem's rows and variables.
         values: The blocks that are known. All other variables are chosen.
-        seconds: The time allowed, after which the best choice so far is returned. Default: no
-            limit.
 
     Returns:
         A value for each block that is not in `values`. It may break rows: the caller rechecks it.
@@ -66,7 +63,8 @@ def best_auxiliaries(
         options=_OPTIONS,
     )
     search.add_columns(weights, matrix=-_STRETCH * sparse.eye_array(count))
-    found = search.run(seconds)
+    found = search.run(seconds_left())
+    check_time()
     if found.outcome == "interrupted":
         raise KeyboardInterrupt
     if found.values is None:

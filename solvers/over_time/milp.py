@@ -5,10 +5,12 @@ rank binaries where the order breaks, rare states while the prices leave a gap, 
 `max-rounds` does not rule out. `milp-full` builds it all at once.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from ...models.deadline import OutOfTime, giving_up_at
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
@@ -148,8 +150,9 @@ def _solve_on_promising_steps(runner: Runner) -> Answer:
 
     A step's *ceiling* is a bound on every plan that treats anyone at it.
     """
-    problem = runner.problem
-    ceilings = step_ceilings(problem)
+    problem, ceilings = runner.problem, None
+    with suppress(OutOfTime), giving_up_at(runner.settings.deadline):
+        ceilings = step_ceilings(problem)
     if ceilings is None:
         return solve_in_order(runner, Submodel())
     steps = ceilings >= ceilings.max() * (1 - _EXACT)
@@ -159,9 +162,9 @@ def _solve_on_promising_steps(runner: Runner) -> Answer:
         steps = steps | promising
         earlier = replace(answer, bound=None)  # which held only for fewer steps
         answer = _best_so_far(problem, earlier, solve_in_order(runner, Submodel(steps=steps)))
-    if answer.bound is None:
-        return replace(answer, bound=float(ceilings.max()))
-    return replace(answer, bound=float(np.max(ceilings[~steps], initial=answer.bound)))
+    searched = np.inf if answer.bound is None else answer.bound
+    bound = min(ceilings.max(), np.max(ceilings[~steps], initial=searched))
+    return replace(answer, bound=float(bound))
 
 
 def _best_so_far(problem: OverTimeAllocation, earlier: Answer, later: Answer) -> Answer:

@@ -11,6 +11,7 @@ from math import comb
 import numpy as np
 
 from ...models.arrays import Floats, Ints
+from ...models.deadline import check_time
 from ...models.over_time.constraints import MaxRounds
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
@@ -58,6 +59,7 @@ def _every_set(lattice: Lattice, rounds: int, reward: Floats) -> tuple[Ints, Flo
     chosen = [np.zeros((r, int(r == 0)), dtype=np.intp) for r in range(rounds)]
     sets, totals = [], []
     for step in range(lattice.horizon, 0, -1):
+        check_time()
         layer = lattice.layer(step)
         if step < lattice.horizon:
             moves, arrivals = lattice.moves(step), lattice.arrivals[lattice.layer(step + 1)]

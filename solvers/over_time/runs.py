@@ -141,10 +141,14 @@ class Runner:
         """
         if self.problem.program.natives or answer.outcome == "unbounded":
             return answer
+        lattice = self.problem.lattice
         late = max(self._deadline + GRACE, perf_counter() + GRACE / 2)  # a backend may overrun
         with suppress(OutOfTime), giving_up_at(late):
             for policy in _simple_policies(self.problem):
-                simple = replace(answer, decision=policy)
+                # Which rounds to open is plain here, and a search for them can take long.
+                is_open = lattice.by_cell(policy).any(axis=1)
+                rounds = {self.problem.decision.rounds.name: is_open.astype(float)}
+                simple = replace(answer, decision=policy, auxiliaries=rounds)
                 audit = audit_answer(self.problem, simple)[2]
                 if not audit.broken:
                     chosen = {b.name: audit.values[b] for b in self.problem.program.variables}

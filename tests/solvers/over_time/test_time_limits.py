@@ -17,7 +17,8 @@ from forestall.models import (
     WholeTreatments,
 )
 from forestall.solvers import Settings, check, interface, least_budget, solve
-from forestall.solvers.over_time import dp
+from forestall.solvers.highs import Highs
+from forestall.solvers.over_time import dp, runs
 from forestall.solvers.over_time.certify import certify
 from forestall.solvers.over_time.whole.planning import find_plan
 from forestall.studies import budget_curve
@@ -66,6 +67,7 @@ def test_dp_cut_short_has_a_feasible_plan_and_a_true_bound(horizon, monkeypatch)
 
 def test_whole_treatments_have_a_simple_plan_when_there_is_no_time_to_search(monkeypatch):
     monkeypatch.setattr(interface, "GRACE", 60.0)
+    monkeypatch.setattr(runs, "GRACE", 60.0)
     plan = solve(replace(BASE, constraints=[WholeTreatments(), StepCap(3)]), time_limit=1e-9)
     assert plan.status == "time_limit"
     assert plan.spend == pytest.approx([2, 3] * 20)
@@ -86,3 +88,18 @@ def test_a_tight_parity_beside_rows_on_single_steps_has_a_useful_plan(rule):
     assert np.ptp(plan.by_step_and_group("benefit").sum(axis=0) / problem.sizes) <= 1.001e-7
     assert plan.outlay <= 403.7
     assert plan.objective > 0.9 * plan.bound
+
+
+def test_a_simple_plan_needs_no_search_for_its_rounds(monkeypatch):
+    searched = []
+    run = Highs.run
+
+    def recording(highs, *arguments):
+        searched.append(highs._has_integers)
+        return run(highs, *arguments)
+
+    monkeypatch.setattr(Highs, "run", recording)
+    monkeypatch.setattr(runs, "GRACE", 60.0)
+    plan = solve(replace(BASE, constraints=[MaxRounds(2)]), "milp", time_limit=1e-9)
+    assert plan.spend == pytest.approx([100] + [0] * 39)
+    assert not any(searched)
