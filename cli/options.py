@@ -46,7 +46,9 @@ def add_plot(parser: ArgumentParser) -> None:
 
 def add_time_limit(parser: ArgumentParser) -> None:
     """Add --time-limit."""
-    parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each solve")
+    parser.add_argument(
+        "--time-limit", type=float, metavar="SECONDS", help="stop then, with the best found so far"
+    )
 
 
 def add_reading(parser: ArgumentParser) -> None:
