@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -20,7 +21,7 @@ from .outcomes import Outcomes
 _PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1)
 _BLEND = 0.4  # see Outcomes.targets
 _EARLY = 0.5  # rows weigh their step to minus this power, since most places go early
-_ROUNDS = 3  # of predicting the targets and fitting to them
+_REFITS = 2  # to the targets that the fit before predicts
 _MOST_CELLS = 20_000_000  # rows times features; a larger panel's rows are sampled
 _TREND_SCALE, _TIME_SCALE, _GROUP_SCALE = 0.4, 30.0, 10.0  # larger scales are shrunk less
 
@@ -58,16 +59,15 @@ class Regression:
         # One fit leaves out each fold, and the last leaves out nobody.
         training = [row_fold[design.rows] != left_out for left_out in range(folds + 1)]
         known = outcomes.known[design.rows]
-        penalty = _best_penalty(design, known, training[: 1 if design.sampled else folds])
+        penalty, models = _best_penalty(design, known, training[: 1 if design.sampled else folds])
+        models += design.fits(models[0], training[len(models) :], known)
 
-        models = [logistic_model(penalty) for _ in training]
-        targets = [known] * len(models)
+        log_odds = design.predict(models)
         blend = 0.0 if design.sampled else _BLEND  # with many rows, the outcomes' noise is harmless
-        for _ in range(_ROUNDS if blend or outcomes.censored.any() else 1):
-            for model, rows, own in zip(models, training, targets, strict=True):
-                design.fit(model, rows, own)
+        for _ in range(_REFITS if blend or outcomes.censored.any() else 0):
+            for model, rows, own in zip(models, training, log_odds, strict=True):
+                design.fit(model, rows, outcomes.targets(expit(own), blend)[design.rows])
             log_odds = design.predict(models)
-            targets = [outcomes.targets(expit(own), blend)[design.rows] for own in log_odds]
         terms, baseline = design.as_terms(models[-1])
         held_out = log_odds[row_fold, np.arange(len(row_fold))]
         spread = design.spread(models[-1])
@@ -96,20 +96,22 @@ def fit_shares(model: Any, features: Floats, shares: Floats, weights: Floats) ->
         model.fit(stacked, failed, sample_weight=np.r_[0.5, 0.5, *parts])
 
 
-def _best_penalty(design: _Design, known: Floats, training: Sequence[Flags]) -> float:
-    """Weaken the penalty until the held-out likelihood stops rising."""
-    models, best = [logistic_model(1) for _ in training], (-np.inf, 0.0)
+def _best_penalty(
+    design: _Design, known: Floats, training: Sequence[Flags]
+) -> tuple[float, list[Any]]:
+    """Weaken the penalty until the held-out likelihood stops rising. Return it and its fits."""
+    best_likelihood, best = -np.inf, (0.0, [logistic_model(1)])
     for penalty in _PENALTIES:
-        log_likelihood = 0.0
+        start = deepcopy(best[1][0]).set_params(C=1 / penalty)
+        models, log_likelihood = design.fits(start, training, known), 0.0
         for model, rows in zip(models, training, strict=True):
-            design.fit(model.set_params(C=1 / penalty), rows, known)
             log_odds = design.matrix @ model.coef_[0] + model.intercept_[0]
             by_row = design.weights * (known * log_odds - np.logaddexp(0, log_odds))
             log_likelihood += np.nansum(by_row[~rows])
-        if log_likelihood <= best[0]:
+        if log_likelihood <= best_likelihood:
             break
-        best = log_likelihood, penalty
-    return best[1]
+        best_likelihood, best = log_likelihood, (penalty, models)
+    return best
 
 
 class _Design:
@@ -160,6 +162,14 @@ class _Design:
     def fit(self, model: Any, rows: Flags, targets: Floats) -> None:
         """Fit a model to some of the rows. Those with a target of NaN are left out."""
         fit_shares(model, self.matrix, np.where(rows, targets, np.nan), self.weights)
+
+    def fits(self, start: Any, training: Sequence[Flags], targets: Floats) -> list[Any]:
+        """A fit to each set of rows. Each starts from the one before, which halves its work."""
+        models = [start]
+        for rows in training:
+            models.append(deepcopy(models[-1]))
+            self.fit(models[-1], rows, targets)
+        return models[1:]
 
     def predict(self, models: Sequence[Any]) -> Floats:
         """By model, the log-odds at every row of the panel, a few features at a time."""
