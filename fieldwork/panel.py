@@ -124,6 +124,11 @@ class Panel:
         return "group" in self.names
 
     @cached_property
+    def individuals(self) -> int:
+        """How many people there are, if someone who is in several groups counts once."""
+        return int(self.individual.max() + 1)
+
+    @cached_property
     def first_row(self) -> Ints:
         """By person, where their history starts in the sorted rows."""
         return frozen(np.flatnonzero(np.diff(self.person, prepend=-1)))
@@ -235,7 +240,7 @@ class Panel:
             steps: By person, the step of their treatment, or `NEVER`. The earliest that is known
                 of an individual counts for all of their histories.
         """
-        earliest = np.full(self.individual.max() + 1, NEVER)
+        earliest = np.full(self.individuals, NEVER)
         np.minimum.at(earliest, self.individual, np.minimum(steps, self.treated_at))
         return replace(self, treated_at=frozen(earliest[self.individual]))
 

@@ -110,7 +110,7 @@ def backtest(
     return Backtest(
         model=model,
         failed=cohort.failed,
-        distinct_people=int(test.individual.max() + 1),
+        distinct_people=test.individuals,
         censored=cohort.censored,
         horizon=first.horizon,
         replays=tuple(replays),
@@ -151,7 +151,7 @@ def _at_shares(
 ) -> dict[float, OverTimeAllocation]:
     """By share of the test cohort, the instance with the budget that treats so many at step 1."""
     costs = instance.treatment_costs[0].min(axis=1)[group_numbers(instance, test)]
-    everyone = costs.mean() * (1 if in_shares(instance) else test.individual.max() + 1)
+    everyone = costs.mean() * (1 if in_shares(instance) else test.individuals)
     if not shares:
         return {float(instance.budget / everyone): instance}
     return {share: instance.with_changes(budget=round(share * everyone, 9)) for share in shares}

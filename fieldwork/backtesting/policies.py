@@ -45,7 +45,6 @@ class PastCohort:
     ) -> None:
         self._problem, self._paper, self._panel, self._seed = problem, paper, panel, seed
         self._everyone = np.ones(len(panel.ids), bool)
-        individuals = int(panel.individual.max() + 1)
         in_time = len(np.unique(panel.individual[panel.entry < max(problem.horizon, 2)]))
         self._scale = in_time if in_shares(problem) else 1
         self._scored = any(isinstance(g.population, ScoreModel) for g in problem.all_groups)
@@ -54,7 +53,7 @@ class PastCohort:
             not (problem.rules or problem.scenarios)
             and problem.objective == "total"
             and problem.lattice.treatments == 1
-            and individuals == len(panel.ids)
+            and panel.individuals == len(panel.ids)
         )
         place_rows(problem, panel, np.arange(len(panel.row)), panel.step)  # scores them in one pass
         self._adjusted = [adjust(problem, panel, t) for t in range(1, max(problem.horizon, 2))]

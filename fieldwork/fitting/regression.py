@@ -54,7 +54,7 @@ class Regression:
         panel, random = outcomes.panel, np.random.default_rng(seed)
         design = _Design(bases, outcomes, random)
         folds = 3 if design.sampled else 5
-        fold = random.permutation(panel.individual.max() + 1)[panel.individual] % folds
+        fold = random.permutation(panel.individuals)[panel.individual] % folds
         row_fold = fold[panel.person]
         # One fit leaves out each fold, and the last leaves out nobody.
         training = [row_fold[design.rows] != left_out for left_out in range(folds + 1)]

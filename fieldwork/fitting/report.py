@@ -126,7 +126,7 @@ class Fit(Report):
     def facts(self) -> Mapping[str, object]:
         panel, ends = self.panel, self.panel.last_row
         treated = panel.treated_at < NEVER
-        shortest, distinct = panel.course_length.min(), int(panel.individual.max() + 1)
+        shortest, distinct = panel.course_length.min(), panel.individuals
         return {
             "people": self.people,
             "people, once each across groups": distinct if distinct < self.people else None,
