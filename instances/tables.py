@@ -91,12 +91,12 @@ def write_batches(
         writer.write(_checked_batches(batches, Path(path)), draft)
 
 
-def rosters_beside(path: Path) -> Iterator[Table]:
-    """The rosters and ledgers in a file's folder that have the same ending, and can be read."""
-    for other in sorted(path.parent.glob(f"*{path.suffix}")):
+def rosters_in(folder: Path, ending: str) -> Iterator[Table]:
+    """The rosters and ledgers in a folder that have this ending, and can be read."""
+    for path in sorted(folder.glob(f"*{ending}")):
         with suppress(InputError, OSError):
-            if other.is_file() and _may_be_a_roster(other):
-                table = read_table(other)
+            if path.is_file() and _may_be_a_roster(path):
+                table = read_table(path)
                 if _ROSTER in table or _LEDGER in table:
                     yield table
 

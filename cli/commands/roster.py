@@ -9,7 +9,7 @@ from ...fieldwork.rosters.earlier import check_not_overlooked
 from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.roster import roster
 from ...instances.ledger_files import LedgerFile, open_ledger
-from ...instances.tables import NoRows, read_table, rosters_beside
+from ...instances.tables import NoRows, read_table, rosters_in
 from ...models.errors import InputError
 from ...models.ledger import Ledger
 from ...models.ledger.entry import OFFERED, SKIPPED
@@ -144,8 +144,9 @@ def _check_nothing_overlooked(result: Roster, given: Ledger, args: Namespace) ->
     """Before a step is taken to have had no roster, look for one where this run writes its own."""
     skipped = {entry.step or 0 for entry in result.ledger.entries if entry.status == SKIPPED}
     if assumed := skipped - given.steps - set(args.skipped):
-        for path in filter(None, (args.ledger, args.out)):
-            for table in rosters_beside(path):
+        written = filter(None, (args.ledger, args.out))
+        for folder, ending in dict.fromkeys((path.parent, path.suffix) for path in written):
+            for table in rosters_in(folder, ending):
                 check_not_overlooked(table, result, assumed)
 
 
