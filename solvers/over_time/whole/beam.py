@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....models.arrays import Floats, Ints
-from ...interface import Settings
+from ....models.deadline import check_time
 from .groups import SLIVER, GroupQueues, left_after
 
 _BATCH = 8192  # nodes that are worked on at once, which limits memory
@@ -75,19 +75,16 @@ class Beam:
         entering = [values[:, queue.states] @ queue.arrivals for queue in self._queues]
         self._later_entrants = np.cumsum(entering[::-1], axis=0)[::-1] - entering
 
-    def search(
-        self, floor: float, width: int, settings: Settings, target: float | None = None
-    ) -> Reached:
+    def search(self, floor: float, width: int, target: float | None = None) -> Reached:
         """Look for schedules that score more than the `floor`.
 
         Args:
             floor: A node whose bound is no higher than this is of no interest.
             width: The most nodes to keep at each step.
-            settings: The deadline.
             target: The score to get close to. By default the highest is sought.
 
         Raises:
-            TimeoutError: The deadline passed.
+            OutOfTime: The deadline of the enclosing `giving_up_at` passed.
         """
         nodes = _Nodes(np.zeros((0, 1)), np.zeros(1), np.zeros(1, np.intp))
         history: list[tuple[Ints, Ints]] = []
@@ -95,8 +92,7 @@ class Beam:
         for at in range(len(self._queues)):
             parent, people, bounds = np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0)
             for new_parent, new_people, new_bounds in self._children(at, nodes, floor):
-                if settings.out_of_time:
-                    raise TimeoutError
+                check_time()
                 parent = np.concatenate([parent, new_parent])
                 people = np.concatenate([people, new_people])
                 bounds = np.concatenate([bounds, new_bounds])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....models.arrays import Floats, Ints
-from ...interface import Settings
 from .beam import Beam
 from .groups import GroupQueues
 
@@ -47,7 +46,6 @@ class Cover:
         group: The group.
         most: The most people whom it could be given.
         centre: The total that it would be given if treatments could be split.
-        settings: The deadline.
 
     Attributes:
         regions: The regions.
@@ -57,8 +55,8 @@ class Cover:
         nodes: How many nodes its beams have kept.
     """
 
-    def __init__(self, group: GroupQueues, most: int, centre: float, settings: Settings) -> None:
-        self.group, self._most, self._centre, self._settings = group, most, centre, settings
+    def __init__(self, group: GroupQueues, most: int, centre: float) -> None:
+        self.group, self._most, self._centre = group, most, centre
         self.prices = group.prices_around(self._price_for(0, most))
         self.tops = group.best_scores(self.prices)
         self.regions: list[Region] = []
@@ -108,7 +106,7 @@ class Cover:
             return False
         below = known[known < target].max(initial=-np.inf)
         charge, beam = region.price * total, Beam(self.group, total, total, region.price)
-        reached = beam.search(below - charge, width, self._settings, target - charge)
+        reached = beam.search(below - charge, width, target - charge)
         self.nodes += reached.nodes
         benefits = reached.scores + charge
         for is_on_side in benefits < target, benefits >= target:
@@ -161,7 +159,7 @@ class Cover:
         score = self._best_in(region)[0]
         widest = max(region.width * _WIDENING, _FIRST_WIDTH)
         for width in [widest] if score > -np.inf else [1, widest]:  # any schedule prunes the search
-            reached = beam.search(score, width, self._settings)
+            reached = beam.search(score, width)
             self.nodes += reached.nodes
             if len(reached.scores):
                 node = int(reached.scores.argmax())

@@ -115,7 +115,7 @@ def _search(problem: OverTimeAllocation, settings: Settings, incumbent: Incumben
         local_search.improve(_rounded(people, groups), incumbent)
     if has_exact_search and not incumbent.is_enough:
         by_group = zip(groups, most.tolist(), people.sum(axis=0), strict=True)
-        covers = [Cover(group, limit, total, settings) for group, limit, total in by_group]
+        covers = [Cover(group, limit, total) for group, limit, total in by_group]
         try:
             is_exact = problem.ranked and _has_one_strict_queue_in_each_cell(lattice)
             search_totals(rows, covers, incumbent, settings, is_exact)

@@ -85,12 +85,12 @@ def test_a_beam_finds_or_bounds_every_schedule(group, monkeypatch):
         scores = {s: b - price * sum(s) for s, b in benefits.items() if least <= sum(s) <= most}
         search = beam.Beam(queues, least, most, price).search
         floor = np.median(list(scores.values())) - 1e-7
-        reached = search(floor, 1000, Settings())
+        reached = search(floor, 1000)
         found = {tuple(reached.schedule(at)): score for at, score in enumerate(reached.scores)}
         assert found == pytest.approx({s: score for s, score in scores.items() if score > floor})
         assert reached.highest_dropped == -np.inf
         for width in 1, 3:
-            narrow = search(-np.inf, width, Settings())
+            narrow = search(-np.inf, width)
             bound = narrow.scores.max(initial=narrow.highest_dropped)
             assert bound >= max(scores.values()) - 1e-12
 
