@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := models solvers instances studies fieldwork plots cli
+PACKAGES := base tables models solvers instances studies fieldwork plots cli
 
 .PHONY: demo test lint docs
 

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 
 _CONNECT_SECONDS, _WATCH_SECONDS = 10, 1.0
 

@@ -104,8 +104,8 @@ def _parser(words: list[str]) -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from ..models.errors import InputError
-    from ..models.report import printable
+    from ..base.errors import InputError
+    from ..base.report import printable
 
     try:
         report = args.run(args)

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..instances.atomic import PathLike, check_target, replacing
+from ..base.atomic import PathLike, check_target, replacing
+from ..base.errors import InputError
+from ..base.report import Report
 from ..instances.documents import Problem
 from ..instances.files import inputs_of, load
 from ..instances.tables import check_format, is_table, reading_option, write_table
-from ..models.errors import InputError
-from ..models.report import Report
 
 # The options that name an output file, other than --out, and the endings that each takes.
 _ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..base.atomic import PathLike
 from ..fieldwork.locating import panel_for
 from ..fieldwork.panel import Panel
-from ..instances.atomic import PathLike
 from ..instances.ledger_files import read_ledger
 from ..instances.tables import read_table
 from ..models.over_time.problem import OverTimeAllocation

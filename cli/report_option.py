@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from ..instances.atomic import check_target, replacing
-from ..models.errors import InputError
+from ..base.atomic import check_target, replacing
+from ..base.errors import InputError
 
 
 def add_report(parser: ArgumentParser) -> None:

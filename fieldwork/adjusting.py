@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.arrays import Floats, Ints
+from ..base.arrays import Floats, Ints
 from ..models.over_time.constraints import BenefitParity
 from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..models.arrays import Flags, Floats, Ints
-from ..models.errors import InputError, unknown
+from ..base.arrays import Flags, Floats, Ints
+from ..base.errors import InputError, unknown
 from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.scored import ScoreModel
-from ..models.spelling import label_key
-from ..models.table import Table
+from ..tables.spelling import label_key
+from ..tables.table import Table
 from . import scoring
 from .panel import Panel
 

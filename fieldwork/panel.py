@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..models.arrays import Flags, Floats, Ints, frozen
-from ..models.column import distinct
-from ..models.errors import InputError
+from ..base.arrays import Flags, Floats, Ints, frozen
+from ..base.errors import InputError
 from ..models.over_time.problem import MOST_STEPS
-from ..models.spelling import false_labels, merged
-from ..models.table import Table
+from ..tables.column import distinct
+from ..tables.spelling import false_labels, merged
+from ..tables.table import Table
 from .panel_checks import check_histories, check_no_other_failures, check_outcomes, check_roles
 
 NEVER = np.iinfo(np.intp).max  # the step of treatment of someone who has had none

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..models.arrays import Flags
-from ..models.errors import InputError
-from ..models.table import Table
+from ..base.arrays import Flags
+from ..base.errors import InputError
+from ..tables.table import Table
 
 if TYPE_CHECKING:
     from .panel import Panel

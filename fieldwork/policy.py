@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..models.arrays import Floats
-from ..models.errors import InputError, require
-from ..models.report import Columns, Report
-from ..models.table import Table
+from ..base.arrays import Floats
+from ..base.errors import InputError, require
+from ..base.report import Columns, Report
 from ..models.targeting import columns
 from ..models.targeting.policy import Policy
+from ..tables.table import Table
 
 
 @dataclass(frozen=True)

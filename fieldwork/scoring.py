@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..models.arrays import Floats, Ints
-from ..models.column import as_text
-from ..models.errors import InputError
+from ..base.arrays import Floats, Ints
+from ..base.errors import InputError
 from ..models.over_time.scored import ScoreModel, Term
+from ..tables.column import as_text
 from .panel import Panel
 from .summaries import Covariate, Summaries
 

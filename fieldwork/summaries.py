@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..models.arrays import Floats, Ints
+from ..base.arrays import Floats, Ints
 from ..models.over_time.scored import Term
-from ..models.spelling import label_key
+from ..tables.spelling import label_key
 from .panel import Panel
 
 RECENT = 0.6  # the weight of each step in a "recent" mean, relative to the step after it

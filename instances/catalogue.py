@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..models import fields
-from ..models.errors import InputError
-from ..models.report import Columns, Report, records
-from .atomic import PathLike, check_target, replacing
+from ..base import fields
+from ..base.atomic import PathLike, check_target, replacing
+from ..base.errors import InputError
+from ..base.report import Columns, Report, records
 from .files import BUNDLED
 
 

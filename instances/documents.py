@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..models.errors import InputError
-from ..models.fields import choice
+from ..base.errors import InputError
+from ..base.fields import choice
 from ..models.over_time import constraints as over_time
 from ..models.over_time.chain import Chain
 from ..models.over_time.group import Group
@@ -17,10 +17,10 @@ from ..models.over_time.scored import ScoreModel
 from ..models.over_time.signal import Signal
 from ..models.over_time.treatment import Treatment
 from ..models.over_time.utilities import UTILITIES
-from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.targeting import constraints as targeting
 from ..models.targeting.problem import LearningTargeting
 from ..models.targeting.variance import VARIANCE_BOUNDS
+from ..models.trial.problem import OverTimeTrial
 from .schema import Reader, build, check_version, each, fields_of, keyed, of_constraint, of_kind
 
 FORMAT_VERSION = 1

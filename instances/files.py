@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..models import fields
-from ..models.errors import InputError, unknown
-from ..models.table import Table
+from ..base import fields
+from ..base.atomic import PathLike, check_target, replacing
+from ..base.errors import InputError, unknown
 from ..models.targeting.problem import LearningTargeting
-from .atomic import PathLike, check_target, replacing
+from ..tables.table import Table
 from .documents import Problem, from_document, to_document
 from .schema import keyed
 from .tables import is_table, read_table, write_table

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from ..models import fields
-from ..models.arrays import Floats
+from ..base import fields
+from ..base.arrays import Floats
 from ..models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior
 from ..models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ..models.over_time.signal import Signal

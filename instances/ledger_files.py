@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..models.errors import InputError
+from ..base.atomic import PathLike, check_target, replacing
+from ..base.errors import InputError
+from ..base.report import Columns
 from ..models.ledger import Ledger
-from ..models.report import Columns
-from .atomic import PathLike, check_target, replacing
 from .tables import check_format, read_table, write_batches, write_table
 
 WAIT = 60.0  # seconds

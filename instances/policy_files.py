@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..models.errors import InputError, require
+from ..base.atomic import PathLike, replacing
+from ..base.errors import InputError, require
 from ..models.targeting.constraints import BUILT_IN
 from ..models.targeting.policy import Policy, Price
 from ..models.targeting.variance import VARIANCE_BOUNDS
-from .atomic import PathLike, replacing
 from .schema import build, check_version, each, fields_of, of_constraint, of_kind
 
 FORMAT = "forestall-policy"

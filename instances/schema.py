@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
-from ..models.constraint import Constraint
-from ..models.errors import InputError, unknown
-from ..models.fields import choice, is_list, items, plain, whole
+from ..base.errors import InputError, unknown
+from ..base.fields import choice, is_list, items, plain, whole
+from ..models.language.constraint import Constraint
 from ..models.over_time.chain import Chain
 from ..models.over_time.priors import ScipyPrior
 

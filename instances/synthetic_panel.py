@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..models import fields
+from ..base import fields
 from ..models.over_time.priors import BetaPrior, Prior, as_prior
 from ..models.over_time.problem import MOST_STEPS
 from ..models.over_time.signal import Signal
-from ..models.table import Table
+from ..tables.table import Table
 from .tables import MOST_ROWS
 
 _PRIOR, _SIGNAL = BetaPrior(0.5, 8.0), Signal(noise=0.05, exponent=6.0)

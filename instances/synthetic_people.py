@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from ..models import fields
-from ..models.table import Table
+from ..base import fields
 from ..models.targeting.problem import MOST_PEOPLE
+from ..tables.table import Table
 
 _REGIONS = np.array(["north", "east", "south", "west"], object)
 _AGES = np.array(["under 25", "25 to 54", "55 and over"], object)

@@ -7,12 +7,12 @@ from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
-from ..models import fields
-from ..models.errors import InputError
-from ..models.report import Columns
-from ..models.table import Table
+from ..base import fields
+from ..base.atomic import PathLike, replacing
+from ..base.errors import InputError
+from ..base.report import Columns
 from ..models.targeting.columns import RECORD, holds_a_draw
-from .atomic import PathLike, replacing
+from ..tables.table import Table
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
 MOST_BYTES = 4 * 10**9
@@ -119,7 +119,7 @@ def check_format(path: PathLike) -> None:
 
 def _format(path: Path) -> ModuleType:
     check_format(path)
-    return import_module(f".formats.{_FORMATS[path.suffix.lower()]}", __package__)
+    return import_module(f"..tables.formats.{_FORMATS[path.suffix.lower()]}", __package__)
 
 
 def _source(path: PathLike) -> Path:
@@ -151,7 +151,7 @@ def _parts(source: Path, most_rows: int | None, **options: str | None) -> Iterat
 
 def _people_only(parts: Iterator[Table]) -> Iterator[Table]:
     """Refuse rows of totals. A ledger is exempt, since its rows for steps have no id."""
-    from .formats.summaries import without_summaries
+    from ..tables.formats.summaries import without_summaries
 
     for first in parts:
         whole = chain([first], parts)

@@ -6,7 +6,7 @@ import tomllib
 from decimal import Decimal
 from typing import Any
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 
 MOST_VALUES = 100_000
 

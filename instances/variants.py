@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..models import fields
-from ..models.constraint import Constraint
-from ..models.errors import InputError, unknown
+from ..base import fields
+from ..base.errors import InputError, unknown
+from ..models.language.constraint import Constraint
 from ..models.over_time.chain import Chain
 from ..models.over_time.group import Group
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.scenario import Scenario
 from ..models.over_time.treatment import Treatment
-from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.targeting.problem import LearningTargeting
+from ..models.trial.problem import OverTimeTrial
 from .documents import Problem, field_readers
 
 AnyProblem = TypeVar("AnyProblem", OverTimeAllocation, LearningTargeting, OverTimeTrial)

@@ -1,8 +1,9 @@
 """Immutable, validated problems, their constraints and their results."""
 
-from .affine import Affine, Relation, concatenate
-from .constraint import Constraint, NativeConstraint, NativeRule, Rule
-from .errors import InputError, Refusal
+from ..base.errors import InputError, Refusal
+from ..tables.table import Table
+from .language.affine import Affine, Relation, concatenate
+from .language.constraint import Constraint, NativeConstraint, NativeRule, Rule
 from .one_time import OneTimeAllocation
 from .over_time.chain import Chain
 from .over_time.constraints import (
@@ -36,11 +37,7 @@ from .over_time.totals import Totals
 from .over_time.treatment import Treatment
 from .over_time.utilities import CustomUtility, Eligibility, Prevention, Utility
 from .over_time.view import OverTimeView
-from .over_time_trial.design import TrialDesign
-from .over_time_trial.problem import OverTimeTrial
-from .over_time_trial.view import TrialView
 from .result import Result, Status
-from .table import Table
 from .targeting.constraints import (
     GroupBudget,
     GroupRate,
@@ -62,6 +59,9 @@ from .targeting.variance import (
     PilotVariances,
 )
 from .targeting.view import TargetingView
+from .trial.design import TrialDesign
+from .trial.problem import OverTimeTrial
+from .trial.view import TrialView
 
 __all__ = [
     "Affine",

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from . import fields
-from .arrays import Floats, frozen
-from .errors import InputError, require
+from ..base import fields
+from ..base.arrays import Floats, frozen
+from ..base.errors import InputError, require
 from .over_time.group import Group
 from .over_time.priors import Prior
 from .over_time.problem import OverTimeAllocation

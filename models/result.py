@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .affine import Labels
-from .arrays import Floats, FrozenMapping
-from .report import Columns, Report
+from ..base.arrays import Floats, FrozenMapping
+from ..base.report import Columns, Report
+from .language.affine import Labels
 
 OPTIMALITY = 1e-6  # the largest relative gap that counts as optimal
 

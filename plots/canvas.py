@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from ..models.errors import InputError
-from ..models.report import Report, show
+from ..base.errors import InputError
+from ..base.report import Report, show
 from .embedding import AxesAsFigure, ShownFigure
 
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (

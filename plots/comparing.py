@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..solvers.checking import Comparison
 from ..solvers.explaining import ConstraintCosts

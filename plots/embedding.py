@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 
 
 class ShownFigure(Figure):

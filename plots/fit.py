@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..base.report import printable
 from ..fieldwork.fitting.estimates import LEVEL, GroupFit
 from ..fieldwork.fitting.score_report import ScoreFit
 from ..fieldwork.fitting.signal_report import DESCRIPTIONS, SignalFit
-from ..models.report import printable
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 
 _MOST_GROUPS = 8

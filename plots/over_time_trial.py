@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from ..models.over_time_trial.design import TrialDesign
+from ..models.trial.design import TrialDesign
 from ..studies.trial_frontier.report import OWN, TrialFrontier
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 

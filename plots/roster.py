@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..base.report import printable, records
 from ..fieldwork.rosters.report import Roster
-from ..models.report import printable, records
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 
 _MOST_LABELS = 25

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..models.report import show
+from ..base.report import show
 from ..studies.sweeping import Sweep, labels
 from .canvas import GREY, draw, panels
 

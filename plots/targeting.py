@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 from ..models.targeting.design import Design
 from ..models.targeting.groups import groups_of
 from ..models.targeting.need import need_based

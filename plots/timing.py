@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..models.arrays import Floats, Ints
+from ..base.arrays import Floats, Ints
 from ..studies.waiting.timing import Timing
 from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, draw, panels
 

@@ -7,7 +7,7 @@ from .interface import Answer, Settings, Solver
 from .inverse import least_budget
 from .over_time.native import to_pyomo
 from .solving import solve
-from .targeting.convex import to_cvxpy
+from .targeting.conic.solver import to_cvxpy
 
 __all__ = [
     "Answer",

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import isclose
 
-from ..models.arrays import FrozenMapping
-from ..models.deadline import OutOfTime
-from ..models.errors import Refusal
+from ..base.arrays import FrozenMapping
+from ..base.deadline import OutOfTime
+from ..base.errors import Refusal
+from ..base.report import Columns, Report
 from ..models.over_time.plan import Plan
-from ..models.over_time_trial.design import TrialDesign
-from ..models.report import Columns, Report
 from ..models.result import OPTIMALITY, Result, Status
+from ..models.trial.design import TrialDesign
 from .interface import Settings
 from .over_time.certify import ROUNDING
-from .over_time_trial.certify import NOISE
 from .registry import Problem, family_of
 from .solving import Unprepared, prepared, solve_with
+from .trial.certify import NOISE
 
 
 @dataclass(frozen=True, eq=False, repr=False)

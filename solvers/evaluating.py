@@ -6,20 +6,20 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time_trial.design import TrialDesign
-from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
-from .audit import FEASIBILITY
+from ..models.trial.design import TrialDesign
+from ..models.trial.problem import OverTimeTrial
+from .certify.audit import FEASIBILITY
 from .interface import Answer, Settings
 from .over_time.given import from_plan, from_spend, from_thresholds, unspent
-from .over_time_trial.certify import given_design
 from .registry import Problem, family_of
 from .solving import prepared
+from .trial.certify import given_design
 
 
 @overload

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..models.arrays import FrozenMapping
-from ..models.errors import InputError
+from ..base.arrays import FrozenMapping
+from ..base.errors import InputError
+from ..base.report import Columns, Report, records
 from ..models.over_time.plan import Plan
-from ..models.over_time_trial.design import TrialDesign
-from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
+from ..models.trial.design import TrialDesign
 from .interface import Settings, Solver
 from .solving import solve_with
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..models import fields
-from ..models.arrays import Floats, FrozenMapping
-from ..models.deadline import giving_up_at
-from ..models.errors import InputError, Refusal
+from ..base import fields
+from ..base.arrays import Floats, FrozenMapping
+from ..base.deadline import giving_up_at
+from ..base.errors import InputError, Refusal
 
 if TYPE_CHECKING:
     from .over_time.dates.proof import Tree

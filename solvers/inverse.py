@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..models import fields
-from ..models.deadline import OutOfTime
-from ..models.errors import Refusal, require
+from ..base import fields
+from ..base.deadline import OutOfTime
+from ..base.errors import Refusal, require
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 from time import perf_counter
 
-from ..models.report import show
+from ..base.report import show
 from .interface import ProgressCallback
 
 _SECONDS_BETWEEN_LINES = 3.0

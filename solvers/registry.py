@@ -4,32 +4,32 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time_trial.design import TrialDesign
-from ..models.over_time_trial.problem import OverTimeTrial
 from ..models.result import Result
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
+from ..models.trial.design import TrialDesign
+from ..models.trial.problem import OverTimeTrial
 from .interface import Answer, Settings, Solver
 from .over_time.certify import certify as certify_plan
 from .over_time.columns import is_faster_than_milp, is_quick_enough_to_check, solve_columns
 from .over_time.dates.solver import is_worth_branching, solve_dates
-from .over_time.dp import solve_dp
-from .over_time.enumeration import solve_enumeration
-from .over_time.milp import solve_full_milp, solve_milp
-from .over_time.search import solve_search
+from .over_time.milp.solver import solve_full_milp, solve_milp
+from .over_time.paper.enumeration import solve_enumeration
+from .over_time.paper.search import solve_search
+from .over_time.pricing.dp import solve_dp
 from .over_time.whole.planning import is_worth_searching
 from .over_time.whole.solver import solve_whole
-from .over_time_trial.certify import certify as certify_trial
-from .over_time_trial.cone import solve_cone
-from .over_time_trial.prices import solve_prices, why_out_of_reach
-from .targeting.convex import solve_cvxpy
-from .targeting.dual import is_faster_than_interior, solve_dual
-from .targeting.interior import solve_interior
+from .targeting.conic.solver import solve_cvxpy
+from .targeting.dual.solver import is_faster_than_interior, solve_dual
+from .targeting.interior.solver import solve_interior
 from .targeting.reach import why_infeasible
 from .targeting.recheck import recheck as certify_design
+from .trial.certify import certify as certify_trial
+from .trial.cone import solve_cone
+from .trial.prices import solve_prices, why_out_of_reach
 
 Problem = OverTimeAllocation | LearningTargeting | OverTimeTrial
 

@@ -8,21 +8,21 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from ..models import fields
-from ..models.arrays import Floats, FrozenMapping
-from ..models.deadline import OutOfTime
-from ..models.errors import InputError, Refusal
+from ..base import fields
+from ..base.arrays import Floats, FrozenMapping
+from ..base.deadline import OutOfTime
+from ..base.errors import InputError, Refusal
+from ..models.language.writing import Writer
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.view import OverTimeView
-from ..models.over_time_trial.design import TrialDesign
-from ..models.over_time_trial.problem import OverTimeTrial
-from ..models.over_time_trial.program import TrialProgram
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
-from ..models.writing import Writer
-from .audit import FEASIBILITY
+from ..models.trial.design import TrialDesign
+from ..models.trial.problem import OverTimeTrial
+from ..models.trial.program import TrialProgram
+from .certify.audit import FEASIBILITY
 from .interface import Answer, ProgressCallback, Settings, Solver
 from .over_time.certify import ROUNDING
 from .progress import progress_lines, someone_is_watching

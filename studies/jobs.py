@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from ..models.errors import InputError
+from ..base.errors import InputError
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")

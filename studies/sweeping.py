@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from ..base import fields
+from ..base.errors import InputError, Refusal
+from ..base.report import Columns, Report, records
 from ..instances.typed import MOST_VALUES
 from ..instances.variants import Route, changed_along, routes_of
-from ..models import fields
-from ..models.errors import InputError, Refusal
 from ..models.over_time.passes import expect_passes
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
-from ..models.over_time_trial.design import TrialDesign
-from ..models.report import Columns, Report, records
 from ..models.result import Result, Status
-from ..models.table import Table
 from ..models.targeting.design import Design
+from ..models.trial.design import TrialDesign
 from ..solvers.interface import Settings, Solver
 from ..solvers.registry import Problem, family_of
 from ..solvers.solving import solve_with
+from ..tables.table import Table
 from .jobs import run_jobs
 
 Figures = Mapping[str, Any]  # of one point, by column

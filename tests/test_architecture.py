@@ -11,14 +11,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+SHARED = {"base", "tables"}
 MAY_IMPORT = {
-    "models": set(),
-    "solvers": {"models"},
-    "instances": {"models"},
-    "studies": {"models", "solvers", "instances"},
-    "fieldwork": {"models", "solvers"},
-    "plots": {"models", "solvers", "studies", "fieldwork"},
-    "cli": {"models", "solvers", "instances", "studies", "fieldwork", "plots"},
+    "base": set(),
+    "tables": {"base"},
+    "models": SHARED,
+    "solvers": {*SHARED, "models"},
+    "instances": {*SHARED, "models"},
+    "studies": {*SHARED, "models", "solvers", "instances"},
+    "fieldwork": {*SHARED, "models", "solvers"},
+    "plots": {*SHARED, "models", "solvers", "studies", "fieldwork"},
+    "cli": {*SHARED, "models", "solvers", "instances", "studies", "fieldwork", "plots"},
 }
 
 

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
+from ...base.report import Report
 from ...fieldwork.policy import apply_policy
 from ...instances.policy_files import load_policy
 from ...instances.tables import read_batches, write_batches
-from ...models.report import Report
 from .. import options
 
 

@@ -3,17 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...base.errors import InputError
+from ...base.report import Report
 from ...fieldwork.assignment.assign import assign
 from ...fieldwork.assignment.ids import id_column
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
 from ...instances.documents import Problem
-from ...instances.formats.arrow import is_id_name
 from ...instances.tables import is_table, read_table
-from ...models.errors import InputError
-from ...models.report import Report
-from ...models.table import Table
 from ...models.targeting.problem import LearningTargeting
+from ...tables.formats.arrow import is_id_name
+from ...tables.table import Table
 from .. import options
 
 

@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ...base.errors import InputError
+from ...base.report import Report
 from ...fieldwork.backtesting.backtest import BUDGETS, backtest
 from ...fieldwork.fitting.fit import fit
 from ...fieldwork.replanning.checks import over_time
-from ...models.errors import InputError
-from ...models.report import Report
 from .. import options
 from ..panel_options import add_learning, add_panel_columns, learning, read_cohorts, read_panel
 from ..replanning_options import add_caution

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...models.errors import InputError
-from ...models.report import Report
+from ...base.errors import InputError
+from ...base.report import Report
 from ...studies.bench import benchmark, export_instances, list_instances
 from ...studies.bench.contender import USUAL
 from ...studies.bench.fingerprint import fingerprint

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from ...models.report import Report
+from ...base.report import Report
 from ...solvers import check
 from .. import options
 

@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...base.report import Report
 from ...fieldwork.assignment.draw import Draw
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.estimation.estimate import ESTIMATORS, MISSING, estimate
 from ...instances.tables import read_table
-from ...models.report import Report
-from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED
+from ...tables.table import Table
 from .. import options
 from ..report_option import add_report, write_report
 

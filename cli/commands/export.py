@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from ...instances.atomic import replacing
-from ...models.report import Note, Report
+from ...base.atomic import replacing
+from ...base.report import Note, Report
 from ...solvers.over_time.export import write_model
 from .. import options
 

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...base import fields
+from ...base.errors import InputError
 from ...fieldwork.fitting.fit import MODELS, fit
 from ...fieldwork.fitting.report import Fit
 from ...instances.files import check_name, load, save
-from ...models import fields
-from ...models.errors import InputError
 from .. import options
 from ..panel_options import add_learning, add_panel_columns, learning, read_cohorts
 from ..report_option import add_report, write_report

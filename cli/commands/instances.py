@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...base.errors import InputError
+from ...base.report import Report
 from ...instances import bundled, copy_bundled
-from ...models.errors import InputError
-from ...models.report import Report
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ...models.report import Report
+from ...base.report import Report
 from ...studies.waiting.ranking import ranking
 from .. import options
 

@@ -4,17 +4,17 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from ...base.errors import InputError
 from ...fieldwork.replanning.checks import over_time
 from ...fieldwork.rosters.earlier import check_not_overlooked
 from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.roster import roster
 from ...instances.ledger_files import LedgerFile, open_ledger
 from ...instances.tables import NoRows, read_table, rosters_in
-from ...models.errors import InputError
 from ...models.ledger import Ledger
 from ...models.ledger.entry import OFFERED, SKIPPED
-from ...models.over_time_trial.problem import OverTimeTrial
-from ...models.table import Table
+from ...models.trial.problem import OverTimeTrial
+from ...tables.table import Table
 from .. import options
 from ..panel_options import add_panel_columns, read_panel
 from ..replanning_options import add_caution

@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ...base.report import Report
 from ...fieldwork.replanning.checks import over_time
 from ...fieldwork.simulation.simulate import simulate
 from ...instances.files import inputs_of, load
-from ...models.report import Report
 from .. import options
 from ..replanning_options import add_caution
 

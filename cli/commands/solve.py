@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ...base.report import Report
 from ...instances.files import load, locate
 from ...instances.policy_files import save_policy
 from ...models import Design, InputError, LearningTargeting, OverTimeAllocation, Plan
-from ...models.report import Report
 from ...solvers import Settings, constraint_costs, evaluate, least_budget, solve
 from ...solvers.progress import progress_lines
 from .. import options

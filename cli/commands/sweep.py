@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ...base.errors import InputError
+from ...base.report import Report
 from ...instances.tables import read_table
 from ...instances.typed import typed_values
-from ...models.errors import InputError
-from ...models.report import Report
 from ...studies.sweeping import sweep
 from .. import job_options, options, solver_options
 

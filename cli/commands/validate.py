@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from ...models.errors import InputError
-from ...models.report import Report
+from ...base.errors import InputError
+from ...base.report import Report
 from ...studies.differential.running import PARTS, differential_test
 from ...studies.validation.assumptions import validate_without_assumptions
 from ...studies.validation.campaign import SOLVERS, validate

@@ -6,7 +6,7 @@ The exit status is 0 if it holds, 1 if a claim in it is false, and 2 if it is no
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...models.report import Report
+from ...base.report import Report
 from ...studies.exact import verify
 
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, Ints
-from ...models.column import column_of
-from ...models.errors import InputError, require
+from ...base import fields
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.over_time_trial.problem import OverTimeTrial
-from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
+from ...models.trial.problem import OverTimeTrial
+from ...tables.column import column_of
+from ...tables.table import Table
 from .draw import Draw, column_names, fresh_seed
 from .entrants import Entrants
 from .ids import check_distinct, id_column

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
-from ...models.errors import InputError
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError
 from .lottery import ROUNDING
 
 MOST_WASTE = 0.03  # the share of a table's places that rounding down may cost it unasked

@@ -8,11 +8,11 @@ from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base import fields
+from ...base.arrays import Ints
+from ...base.errors import InputError
 from ...models.targeting.columns import RECORD
+from ...tables.table import Table
 from .lottery import METHODS
 
 VERSION = "2"

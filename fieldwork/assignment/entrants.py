@@ -6,8 +6,8 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models.arrays import Floats, Ints
-from ...models.table import Table
+from ...base.arrays import Floats, Ints
+from ...tables.table import Table
 
 Number = TypeVar("Number", bound=np.generic)
 

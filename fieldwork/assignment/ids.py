@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Ints
-from ...models.column import text_array
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base.arrays import Ints
+from ...base.errors import InputError
+from ...tables.column import text_array
+from ...tables.table import Table
 
 ID = "id"
 

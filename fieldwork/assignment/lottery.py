@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...models import fields
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
+from ...tables.table import Table
 
 METHODS = ("hard-budget", "independent")
 ROUNDING = 1e-6  # a total this close to whole is whole

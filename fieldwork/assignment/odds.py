@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
 from ...models.targeting import columns
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from ...solvers.solving import solve
+from ...tables.table import Table
 from .budget import MOST_WASTE, Allowance, check_affordable, fitted, planned_spend
 from .draw import Draw, strata_of
 from .entrants import Entrants

@@ -7,7 +7,7 @@ exactly its own chance again, and one of them is chosen by those weights.
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from .lottery import pivotal, queued
 from .odds import Odds
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints, frozen
-from ...models.report import Columns, Report
-from ...models.table import Table
+from ...base.arrays import Floats, Ints, frozen
+from ...base.report import Columns, Report
 from ...models.targeting.columns import PROBABILITY, TREATED
+from ...tables.table import Table
 from .draw import Draw
 
 

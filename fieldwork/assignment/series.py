@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base.errors import InputError
 from ...models.targeting.columns import holds_a_draw
+from ...tables.table import Table
 from .draw import Draw, recorded_draws
 from .ids import rows_in
 from .report import Assignment

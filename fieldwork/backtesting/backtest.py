@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Ints
-from ...models.errors import InputError, require
+from ...base import fields
+from ...base.arrays import Ints
+from ...base.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.over_time_trial.problem import OverTimeTrial
+from ...models.trial.problem import OverTimeTrial
 from ..fitting.fit import fit
 from ..fitting.report import Fit, group_horizons
 from ..fitting.signal_report import SignalFit

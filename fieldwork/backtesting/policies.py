@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.scored import ScoreModel

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.problem import OverTimeAllocation
 from ..locating import place_rows
 from ..panel import Panel

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, Ints
-from ...models.errors import InputError
-from ...models.report import Columns, Report, records
+from ...base import fields
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError
+from ...base.report import Columns, Report, records
 from .replay import lead_and_error
 
 ASSUMPTION = "treatment prevents failure, and nobody in the records was treated"

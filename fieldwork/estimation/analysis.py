@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from ...models.arrays import Floats
-from ...models.errors import InputError
+from ...base.arrays import Floats
+from ...base.errors import InputError
 from . import breakdown
 from .checks import check_count
 from .effect import Arms, bounds_with_gaps, check_arms

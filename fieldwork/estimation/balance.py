@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ..assignment.draw import Draw, strata_of
 from ..assignment.entrants import Entrants
 from ..assignment.lottery import queued

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
+from ...tables.table import Table
 from .inference import Statistic, difference, ratio, ratio_interval
 from .report import Effect, TakeUp
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
 from ...models.targeting.columns import PROBABILITY, holds_a_draw
+from ...tables.table import Table
 from ..assignment.draw import Draw
 from ..assignment.entrants import Entrants
 from ..assignment.ids import check_distinct

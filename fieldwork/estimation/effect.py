@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
 from .balance import Balance
 from .inference import Statistic, by_cluster, degrees_of_freedom
 from .outcome_model import Predictions

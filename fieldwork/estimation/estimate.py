@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.errors import InputError
+from ...base import fields
+from ...base.errors import InputError
 from ...models.ledger import Ledger
-from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED, holds_a_draw
+from ...tables.table import Table
 from ..assignment.draw import Draw, column_names, recorded_draws
 from ..assignment.ids import ID, check_distinct
 from ..term_trial.estimating import estimate_terms

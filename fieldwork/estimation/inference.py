@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

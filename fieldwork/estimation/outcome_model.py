@@ -6,10 +6,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ...models import spelling
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
+from ...tables import spelling
+from ...tables.table import Table
 
 FOLDS = 10
 MOST_LABELS = 100  # of one covariate

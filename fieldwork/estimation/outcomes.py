@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...models.table import Table
+from ...tables.table import Table
 from ..assignment.ids import check_distinct, rows_in
 
 

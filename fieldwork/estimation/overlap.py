@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats
-from ...models.errors import InputError
+from ...base.arrays import Flags, Floats
+from ...base.errors import InputError
 
 _SMALL_CHANCE = 0.2  # as a share of the mean chance of that arm
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from ...models.report import Columns, Report, show
+from ...base.report import Columns, Report, show
 
 Interval = tuple[float, float]
 

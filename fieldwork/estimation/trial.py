@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
-from ...models.table import Table
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
 from ...models.targeting.columns import holds_a_draw
+from ...tables.table import Table
 from ..assignment.draw import Draw, recorded_draws
 from ..assignment.entrants import Entrants
 from ..assignment.ids import id_column

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 
 # The log-likelihood at some parameters, its gradient, and the scores' summed outer products.
 LogLikelihood = Callable[[Floats], tuple[float, Floats, Floats]]

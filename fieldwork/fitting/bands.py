@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.scored import ScoreModel
 from .outcomes import Outcomes
 from .regression import Regression, fit_shares, logistic_model

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from .chances import Chances
 from .families import FAMILIES
 from .histories import Histories, Tally

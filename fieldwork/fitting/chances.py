@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.posterior import HiddenRisk, signals_and_counts
 from ...models.over_time.priors import Prior
 from ...models.over_time.rates import Rates

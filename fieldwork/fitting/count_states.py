@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...models.arrays import Floats, Ints, frozen
+from ...base.arrays import Floats, Ints, frozen
 
 
 @dataclass(frozen=True)

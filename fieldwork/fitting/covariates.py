@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats
-from ...models.errors import InputError
+from ...base import fields
+from ...base.arrays import Flags, Floats
+from ...base.errors import InputError
 from ...models.over_time.scored import Term
-from ...models.spelling import number
+from ...tables.spelling import number
 from ..panel import Panel
 
 MOST_LABELS = 30  # of one column; rarer labels count as no label

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from .candidates import RATES
 from .chances import Chances
 from .count_states import CountStates

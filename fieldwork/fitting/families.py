@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior
 from ...models.over_time.quadrature import Nodes
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...models import fields
-from ...models.errors import InputError
+from ...base import fields
+from ...base.errors import InputError
 from ...models.ledger import Ledger
 from ...models.over_time.problem import MOST_GROUPS
 from ...models.over_time.states import MOST_STATES

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from .count_states import CountStates
 from .outcomes import Outcomes
 

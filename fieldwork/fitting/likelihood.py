@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.priors import BetaPrior, Prior
 from ...models.over_time.quadrature import Nodes, safe_log
 from ...models.over_time.signal import Signal

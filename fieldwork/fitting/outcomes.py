@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ..panel import Panel
 
 

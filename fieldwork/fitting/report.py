@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError, unknown
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError, unknown
+from ...base.report import Columns, Report, records
 from ...models.over_time.group import Group
 from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
-from ...models.report import Columns, Report, records
 from ..panel import NEVER, Panel
 from .outcomes import Outcomes
 from .timing import HeldOut, TimingChoice, choose_timing

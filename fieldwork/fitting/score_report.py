@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ...models.arrays import Flags, Floats
-from ...models.errors import InputError
-from ...models.report import Columns, records
+from ...base.arrays import Flags, Floats
+from ...base.errors import InputError
+from ...base.report import Columns, records
 from .bands import Bands
 from .regression import Regression
 from .report import Fit, rounded, stacked_by_group

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from .chances import Chances, clipped
 from .histories import Tally
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags
-from ...models.report import Columns, records
+from ...base import fields
+from ...base.arrays import Flags
+from ...base.report import Columns, records
 from .candidates import FOLDS, RATES, Candidates, HeldOutLikelihood
 from .estimates import LEVEL, GroupFit
 from .report import Fit, rounded, stacked_by_group

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats
+from ...base.report import Columns
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.report import Columns
 from ..backtesting.replay import by_state, lead_and_error, replay, steps_of, top_scores
 from ..panel import NEVER, Panel
 from ..replanning.replanner import Planner

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
-from ...models.errors import InputError, Refusal
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError, Refusal
 from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.group import Group
 from ...models.over_time.problem import OverTimeAllocation

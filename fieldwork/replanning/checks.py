@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...models.arrays import Floats
-from ...models.errors import InputError, Refusal, require
+from ...base.arrays import Floats
+from ...base.errors import InputError, Refusal, require
 from ...models.over_time.constraints import BUILT_IN, BenefitParity, TreatmentParity
 from ...models.over_time.problem import OverTimeAllocation
 

@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models.affine import Affine, Relation
-from ...models.arrays import Floats
-from ...models.constraint import Constraint, Rule, several
+from ...base.arrays import Floats
+from ...models.language.affine import Affine, Relation
+from ...models.language.constraint import Constraint, Rule, several
+from ...models.language.program import Row
 from ...models.over_time.constraints import BenefitParity, Ramp
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
-from ...models.program import Row
 from ...models.result import Status
-from ...solvers.audit import FEASIBILITY
+from ...solvers.certify.audit import FEASIBILITY
 from ...solvers.interface import Settings
 from ...solvers.over_time.certify import certify
-from ...solvers.over_time.milp import solve_milp
+from ...solvers.over_time.milp.solver import solve_milp
 from ...solvers.solving import Interrupted, solve_with
 
 # Only the first step is acted on, and proving the last digits of the rest can take hours. A limit

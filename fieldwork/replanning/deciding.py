@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models.arrays import Floats
-from ...models.constraint import Constraint, Rule
+from ...base.arrays import Floats
+from ...models.language.constraint import Constraint, Rule
 from ...models.over_time.problem import OverTimeAllocation
 from .constrained import best_plan, obstacle, treated_today
 from .recheck import Recheck

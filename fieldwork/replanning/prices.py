@@ -12,10 +12,16 @@ from operator import attrgetter
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.over_time.pricing import Cohort, PricedPolicy, best_at, narrow, treating_nobody
+from ...solvers.over_time.pricing.search import (
+    Cohort,
+    PricedPolicy,
+    best_at,
+    narrow,
+    treating_nobody,
+)
 from .snapshot import Snapshot
 
 _MOST_REMEMBERED = 3_000_000  # policies times states, at about 25 bytes each

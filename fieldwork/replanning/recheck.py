@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.audit import Audit
+from ...solvers.certify.audit import Audit
 from ...solvers.interface import Answer
 
 

@@ -11,14 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import Refusal
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.progress import Progress
 from ...models.over_time.theorem import beyond_the_budget, outside_theorem
 from ...solvers.interface import Settings
-from ...solvers.over_time.dp import solve_dp
+from ...solvers.over_time.pricing.dp import solve_dp
 from .adapting import for_cohort, shared_schedule, weightiest_scenario
 from .checks import check_single_steps
 from .constrained import best_plan

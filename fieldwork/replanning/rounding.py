@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from .step_program import SLACK, StepProgram
 from .waiting_list import WaitingList
 

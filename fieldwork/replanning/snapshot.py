@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

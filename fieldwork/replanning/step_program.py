@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.highs import Highs, Solution
-from ...solvers.over_time.matrices import Matrices
+from ...solvers.lp.highs import Highs, Solution
+from ...solvers.lp.matrices import Matrices
 from .constrained import ALLOWANCE, markdown, wishes_for
 from .snapshot import Snapshot
 

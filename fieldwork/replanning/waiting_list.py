@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.queues import Queues
 from .snapshot import cost_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from ..replanning.deciding import NewOffers, decide
 from .situation import Situation
 

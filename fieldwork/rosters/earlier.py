@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Ints
-from ...models.errors import InputError
+from ...base.arrays import Ints
+from ...base.errors import InputError
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import GAVE_UP_PLACE, OFFERED, TREATED
-from ...models.table import Table
+from ...tables.table import Table
 from ..panel import Panel
 from .history import Directory
 from .report import Roster, column_names

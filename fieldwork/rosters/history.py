@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
-from ...models.column import as_text
-from ...models.errors import InputError, unknown
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError, unknown
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
-from ...models.spelling import label_key
+from ...tables.column import as_text
+from ...tables.spelling import label_key
 from ..panel import NEVER, Panel
 
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...models.arrays import Ints
-from ...models.column import Column
-from ...models.fields import plain
+from ...base.arrays import Ints
+from ...base.fields import plain
+from ...base.report import Columns, Report, records
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import OFFERED
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.report import Columns, Report, records
+from ...tables.column import Column
 from ..panel import Panel
 from ..replanning.deciding import NewOffers
 from .history import Directory

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Ints
-from ...models.errors import InputError
+from ...base import fields
+from ...base.arrays import Ints
+from ...base.errors import InputError
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import DECLINED, INELIGIBLE, OFFERED, WAITING
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.over_time_trial.problem import OverTimeTrial
+from ...models.trial.problem import OverTimeTrial
 from ..assignment.draw import fresh_seed
 from ..locating import panel_for
 from ..panel import Panel

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, Ints
-from ...models.errors import InputError
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
 from ..adjusting import adjust
 from ..locating import Location, group_numbers, locate

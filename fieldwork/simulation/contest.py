@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ..replanning.replanner import Planner

@@ -6,7 +6,7 @@ one cost and Eq. (2)'s utility, it treats the highest risks as they enter.
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from ...models.over_time.group import Group
 from ...models.over_time.posterior import log_joint
 from ...models.over_time.problem import OverTimeAllocation

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from ...models.over_time.constraints import MaxRounds, WholeTreatments
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, frozen
-from ...models.report import Columns, Report, records
+from ...base.arrays import Flags, Floats, frozen
+from ...base.report import Columns, Report, records
 
 
 @dataclass(frozen=True, eq=False)

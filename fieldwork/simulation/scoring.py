@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.over_time.certify import objective_of
 from ..replanning.recheck import Recheck

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, Ints
-from ...models.errors import InputError
+from ...base import fields
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Settings

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...models.arrays import Ints
-from ...models.errors import InputError
+from ...base.arrays import Ints
+from ...base.errors import InputError
 from ...models.over_time.group import RISK_MODELS, Group
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from ...models.over_time.lattice import Lattice
 from ..replanning.snapshot import Policy, Snapshot
 from ..replanning.waiting_list import totals_by

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Floats, Ints
-from ...models.errors import InputError, Refusal
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError, Refusal
 from ...models.ledger import Ledger, LedgerEntry
 from ...models.ledger.entry import CONTROL, OFFERED
-from ...models.over_time_trial.design import TrialDesign
-from ...models.over_time_trial.problem import OverTimeTrial
+from ...models.trial.design import TrialDesign
+from ...models.trial.problem import OverTimeTrial
 from ..locating import locate
 from ..panel import Panel
 from ..replanning.deciding import NewOffers, spent

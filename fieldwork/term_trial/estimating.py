@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Floats
-from ...models.errors import InputError
+from ...base.arrays import Floats
+from ...base.errors import InputError
 from ...models.ledger import Ledger
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ..assignment.ids import ID

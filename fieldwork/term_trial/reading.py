@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Ints
-from ...models.errors import InputError
-from ...models.fields import plain
+from ...base.arrays import Ints
+from ...base.errors import InputError
+from ...base.fields import plain
 from ...models.ledger import Ledger
-from ...models.spelling import label_key
-from ...models.table import Table
 from ...models.targeting.columns import PROBABILITY, TREATED
+from ...tables.spelling import label_key
+from ...tables.table import Table
 from ..assignment.ids import ID, check_distinct, rows_in
 from ..estimation.outcomes import with_outcomes
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...models.report import Columns, show
+from ...base.report import Columns, show
 from ..estimation.report import Estimate, Interval
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..errors import InputError
-from ..table import Table
+from ...base.errors import InputError
+from ...tables.table import Table
 from .entry import CONTROL, GAVE_UP_PLACE, OF_A_PERSON, OF_A_STEP, RUN, WAITING, LedgerEntry
 
 

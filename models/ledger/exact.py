@@ -7,7 +7,7 @@ date. So beside such an id the ledger keeps an exact copy, behind a "#" that mak
 import math
 import re
 
-from .. import spelling
+from ...tables import spelling
 
 _MARK = "#"
 _SHORT_INTEGER = re.compile(r"[1-9]\d{0,10}")  # shown and saved as it is

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import spelling
-from ..errors import InputError
-from ..table import Table
+from ...base.errors import InputError
+from ...tables import spelling
+from ...tables.table import Table
 from .entry import OF_A_PERSON, OF_A_STEP, LedgerEntry
 from .exact import exact_copy, restored
 

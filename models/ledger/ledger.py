@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from .. import fields
-from ..column import as_text
-from ..errors import InputError
-from ..table import Table
+from ...base import fields
+from ...base.errors import InputError
+from ...tables.column import as_text
+from ...tables.table import Table
 from . import layout
 from .checks import check_entries
 from .entry import (

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..errors import InputError
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError
 from .group import Group
 from .lattice import Lattice
 from .states import States, check_size, merge

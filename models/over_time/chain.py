@@ -8,9 +8,9 @@ from typing import Any, cast
 import numpy as np
 from scipy import sparse
 
-from .. import fields
-from ..arrays import Floats, frozen, frozen_matrix
-from ..errors import InputError, unknown
+from ...base import fields
+from ...base.arrays import Floats, frozen, frozen_matrix
+from ...base.errors import InputError, unknown
 from .population import SUM_TOLERANCE
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
+from ...base.errors import InputError
 from .chain import Chain
 from .population import Population
 from .states import States, chance_of_failing

@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .. import fields
-from ..affine import Affine, Relation, concatenate
-from ..arrays import Floats
-from ..constraint import Constraint
-from ..errors import InputError
+from ...base import fields
+from ...base.arrays import Floats
+from ...base.errors import InputError
+from ..language.affine import Affine, Relation, concatenate
+from ..language.constraint import Constraint
 from .totals import Totals
 from .view import OverTimeView
 

@@ -7,8 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from ..affine import Block, Labels
-from ..arrays import Floats, Ints, frozen
+from ...base.arrays import Floats, Ints, frozen
+from ..language.affine import Block, Labels
 from .lattice import Lattice, untreated_fraction
 
 

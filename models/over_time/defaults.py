@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InputError, unknown
+from ...base.errors import InputError, unknown
 from .group import RISK_MODELS, Group
 from .signal import Signal
 from .treatment import Treatment

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
-from ..errors import InputError
+from ...base.arrays import Floats
+from ...base.errors import InputError
 
 PROBE = np.unique(np.r_[np.linspace(0, 1, 1001), np.geomspace(1e-9, 1e-3, 50)])
 

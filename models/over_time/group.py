@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, FrozenMapping
-from ..errors import InputError
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping
+from ...base.errors import InputError
 from .chain import Chain
 from .chain_population import ChainPopulation
 from .population import Population

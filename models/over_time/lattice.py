@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ..arrays import Flags, Floats, FrozenMapping, Ints, frozen, frozen_matrix
-from ..errors import InputError, Refusal
+from ...base.arrays import Flags, Floats, FrozenMapping, Ints, frozen, frozen_matrix
+from ...base.errors import InputError, Refusal
 from .passes import Edges, backward, forward
 from .queues import Queues
 from .states import StateLabels, step_starts

@@ -18,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints, frozen
-from ..deadline import check_time
+from ...base.arrays import Floats, Ints, frozen
+from ...base.deadline import check_time
 
 _SECONDS_BEFORE_COMPILING = 0.25  # about what it takes to load Numba
 _MOST_MOVES_FOR_NUMPY = 4_000_000  # a few passes over more would take that long

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, Ints, frozen
-from ..errors import InputError
-from ..report import Columns, records
+from ...base import fields
+from ...base.arrays import Floats, Ints, frozen
+from ...base.errors import InputError
+from ...base.report import Columns, records
 from ..result import Result
 from .problem import OverTimeAllocation
 from .queues import ORDER_TOLERANCE

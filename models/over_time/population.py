@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from .. import fields
-from ..deadline import check_time
-from ..errors import InputError, Refusal
+from ...base import fields
+from ...base.deadline import check_time
+from ...base.errors import InputError, Refusal
 from .states import States, chance_of_failing, check_size
 from .utilities import Utility
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints
-from ..deadline import check_time
-from ..errors import InputError
+from ...base.arrays import Floats, Ints
+from ...base.deadline import check_time
+from ...base.errors import InputError
 from .population import Population
 from .priors import BetaPrior, Prior
 from .quadrature import LOG_ZERO, Nodes, refine, safe_log

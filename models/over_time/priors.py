@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, FrozenMapping
-from ..errors import InputError, unknown
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping
+from ...base.errors import InputError, unknown
 from .quadrature import Nodes, safe_log, tanh_sinh
 
 MOST_RISKS = 1_000_000

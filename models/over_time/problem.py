@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, FrozenMapping, frozen
-from ..constraint import Constraint, as_constraints
-from ..errors import InputError, Refusal, unknown
-from ..program import Program
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping, frozen
+from ...base.errors import InputError, Refusal, unknown
+from ..language.constraint import Constraint, as_constraints
+from ..language.program import Program
 from .building import build_lattice, within_the_limits
 from .chain import Chain
 from .decision import Decision

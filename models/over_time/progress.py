@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, frozen
-from ..errors import InputError
+from ...base import fields
+from ...base.arrays import Floats, frozen
+from ...base.errors import InputError
 from .lattice import Lattice
 
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..arrays import Floats
-from ..deadline import check_time
+from ...base.arrays import Floats
+from ...base.deadline import check_time
 
 LOG_ZERO = -1e30  # finite, so that 0 · log 0 is 0
 TRUSTED_ERROR = 1e-7  # no result is optimal if its integrals may be off by more

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints, frozen
-from ..deadline import check_time
+from ...base.arrays import Floats, Ints, frozen
+from ...base.deadline import check_time
 
 ORDER_TOLERANCE = 1e-9  # the share of those treated who may be out of order, through rounding
 

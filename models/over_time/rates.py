@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from .. import fields
-from ..errors import InputError
+from ...base import fields
+from ...base.errors import InputError
 from .population import Population
 from .states import States, chance_of_failing
 from .utilities import Utility

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..affine import Affine, Relation, concatenate
-from ..arrays import Floats
-from ..constraint import Constraint, Rule
-from ..program import Program
-from ..view import unique
-from ..writing import Objective, Writer
+from ...base.arrays import Floats
+from ..language.affine import Affine, Relation, concatenate
+from ..language.constraint import Constraint, Rule
+from ..language.program import Program
+from ..language.view import unique
+from ..language.writing import Objective, Writer
 from .view import OverTimeView
 
 BUILT_IN_NAMES = ("budget", "max-min", "worst-share", "rounds", "ranked", "schedule", "objective")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .. import fields
-from ..errors import InputError, unknown
+from ...base import fields
+from ...base.errors import InputError, unknown
 from .chain import Chain
 from .group import RISK_MODELS, Group
 from .population import Population

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, Ints
-from ..errors import InputError
+from ...base import fields
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError
 from .chain import Chain
 from .chain_population import ChainPopulation
 from .population import Population

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats
-from ..errors import InputError
+from ...base import fields
+from ...base.arrays import Floats
+from ...base.errors import InputError
 from .functions import PROBE, over_risks
 from .quadrature import Nodes, safe_log
 

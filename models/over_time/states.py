@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints
-from ..deadline import check_time
-from ..errors import InputError
+from ...base.arrays import Floats, Ints
+from ...base.deadline import check_time
+from ...base.errors import InputError
 from .passes import Edges, backward
 
 MOST_STATES = 5_000_000

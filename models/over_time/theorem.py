@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..errors import Refusal
+from ...base.errors import Refusal
 from .group import Group
 from .problem import OverTimeAllocation
 from .utilities import Utility

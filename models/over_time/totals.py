@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .. import fields
-from ..affine import Affine, Block, Labels
-from ..arrays import Floats, Ints, frozen
-from ..errors import InputError, unknown
-from ..numbers import Numbers
-from ..view import View
+from ...base import fields
+from ...base.arrays import Floats, Ints, frozen
+from ...base.errors import InputError, unknown
+from ..language.affine import Affine, Block, Labels
+from ..language.numbers import Numbers
+from ..language.view import View
 from .decision import Decision
 
 EACH_STATE = "each state"  # a way to sum that keeps every state of the lattice apart

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats, FrozenMapping
-from ..errors import InputError, unknown
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping
+from ...base.errors import InputError, unknown
 from .states import States
 
 Efficacy = float | Sequence[float] | Mapping[str, float]

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import fields
-from ..affine import Affine
-from ..arrays import frozen
-from ..errors import InputError, unknown
-from ..view import View
+from ...base import fields
+from ...base.arrays import frozen
+from ...base.errors import InputError, unknown
+from ..language.affine import Affine
+from ..language.view import View
 from .decision import Decision
 from .totals import EACH_STATE, Totals
 

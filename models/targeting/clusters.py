@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from .response import Values
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .. import fields
-from ..arrays import Floats
-from ..table import Table
+from ...base import fields
+from ...base.arrays import Floats
+from ...tables.table import Table
 from .response import Values
 
 PROBABILITY, TREATED, RECORD = "probability", "treated", "lottery"

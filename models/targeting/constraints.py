@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .. import fields
-from ..affine import Affine, Relation
-from ..errors import InputError
+from ...base import fields
+from ...base.errors import InputError
+from ..language.affine import Affine, Relation
 from .groups import Grouping, PerGroup, grouping, named_groups, per_group
 from .limits import Bounds, Eligible, Guaranteed, Ineligible
 from .shape import Monotone, SlopeLimit

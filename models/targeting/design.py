@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats
-from ..errors import InputError
-from ..report import Columns
+from ...base.arrays import Floats
+from ...base.errors import InputError
+from ...base.report import Columns
 from ..result import Result, Status
 from .columns import with_probabilities
 from .people import dot

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
-from .. import fields
-from ..affine import Affine
-from ..arrays import Floats, FrozenMapping, Ints, frozen
-from ..errors import InputError, unknown
-from ..spelling import label_key
-from ..table import Table
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping, Ints, frozen
+from ...base.errors import InputError, unknown
+from ...tables.spelling import label_key
+from ...tables.table import Table
+from ..language.affine import Affine
 
 Grouping = str | tuple[str, ...] | list[str]  # a column, or several whose combinations are groups
 PerGroup = float | Mapping[str, float]

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import fields
-from ..affine import Relation
-from ..arrays import Floats
-from ..errors import InputError
-from ..table import Table
+from ...base import fields
+from ...base.arrays import Floats
+from ...base.errors import InputError
+from ...tables.table import Table
+from ..language.affine import Relation
 from . import columns
 from .response import Values
 from .view import Interval, TargetingConstraint, TargetingView

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..affine import Block
-from ..arrays import Floats
-from ..numbers import Numbers
+from ...base.arrays import Floats
+from ..language.affine import Block
+from ..language.numbers import Numbers
 from .groups import Grouping, grouping, groups_of
 from .people import dot, times
 from .response import Values

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints, frozen
+from ...base.arrays import Floats, Ints, frozen
 from .response import Values, best_probability, variance
 
 _CHUNK = 8192  # people at a time, so that every temporary array stays in the processor's cache

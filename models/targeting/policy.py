@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import fields
-from ..affine import Block
-from ..arrays import Floats, frozen
-from ..errors import InputError, Refusal
-from ..program import Program
-from ..table import Table
+from ...base import fields
+from ...base.arrays import Floats, frozen
+from ...base.errors import InputError, Refusal
+from ...tables.table import Table
+from ..language.affine import Block
+from ..language.program import Program
 from . import columns
 from .groups import Grouping, PerGroup, for_every_group, grouping, per_group
 from .limits import PersonLimit, hard_limits, interval

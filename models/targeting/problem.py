@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import fields
-from ..affine import Relation
-from ..arrays import Flags
-from ..constraint import Constraint, Rule, as_constraints
-from ..errors import InputError, unknown
-from ..program import Program
-from ..table import Table
-from ..writing import write_program
+from ...base import fields
+from ...base.arrays import Flags
+from ...base.errors import InputError, unknown
+from ...tables.table import Table
+from ..language.affine import Relation
+from ..language.constraint import Constraint, Rule, as_constraints
+from ..language.program import Program
+from ..language.writing import write_program
 from . import columns
 from .clusters import Clusters
 from .limits import hard_limits, interval

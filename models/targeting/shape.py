@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import fields
-from ..affine import Affine, Relation
-from ..arrays import Floats, Ints
+from ...base import fields
+from ...base.arrays import Floats, Ints
+from ..language.affine import Affine, Relation
 from . import columns
 from .groups import Grouping, grouping, groups_of
 from .response import Values

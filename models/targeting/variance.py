@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import fields
-from ..errors import InputError
-from ..table import Table
+from ...base import fields
+from ...base.errors import InputError
+from ...tables.table import Table
 from . import columns
 from .groups import PerGroup, for_every_group, per_group
 from .response import Values

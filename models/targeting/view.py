@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ..affine import Affine, Block, Labels
-from ..arrays import Floats, Ints
-from ..constraint import Constraint
-from ..errors import InputError
-from ..table import Table
-from ..view import View
+from ...base.arrays import Floats, Ints
+from ...base.errors import InputError
+from ...tables.table import Table
+from ..language.affine import Affine, Block, Labels
+from ..language.constraint import Constraint
+from ..language.view import View
 from . import columns
 from .groups import Grouping, grouping, groups_of
 from .people import MomentTerm, People, pick, read_only

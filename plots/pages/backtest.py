@@ -1,7 +1,7 @@
 """The page for `backtest`: whom each way of choosing would have reached in a past cohort."""
 
+from ...base.report import records
 from ...fieldwork.backtesting.report import Backtest
-from ...models.report import records
 from . import charts, privacy
 from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import UNLIKE

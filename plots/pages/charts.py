@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from ...models.report import printable
+from ...base.report import printable
 from ..canvas import BLUE, GREY, panels
 
 _WIDTH = 7.2  # inches

@@ -11,8 +11,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from ...models.errors import Refusal
-from ...models.report import printable
+from ...base.errors import Refusal
+from ...base.report import printable
 
 _STYLE = """
 body { font: 17px/1.55 system-ui, sans-serif; color: #1c2430; background: #fff;

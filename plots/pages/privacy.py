@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from .words import percent
 
 SMALLEST = 10

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...models.constraint import Constraint
+from ...models.language.constraint import Constraint
 from ...models.over_time.constraints import BUILT_IN
 from .words import amount, listed, percent
 

@@ -10,13 +10,13 @@ from time import perf_counter
 
 import numpy as np
 
-from ...models.affine import Block
-from ...models.arrays import Floats
+from ...base.arrays import Floats
+from ...models.language.affine import Block
+from ...models.language.program import Row
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.program import Row
-from ..audit import price_rows
-from .pricing import find_price, without_rare_states
-from .scope import budget_left, negligible_mass
+from ..certify.audit import price_rows
+from .pricing.scope import budget_left, negligible_mass
+from .pricing.search import find_price, without_rare_states
 
 Prices = Mapping[str, Floats]
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.affine import Block
-from ...models.arrays import Floats, frozen
-from ...models.errors import InputError
+from ...base.arrays import Floats, frozen
+from ...base.errors import InputError
+from ...models.language.affine import Block
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
 from ...models.over_time.queues import ORDER_TOLERANCE
 from ...models.result import OPTIMALITY, Status
-from ..audit import Audit, verdict, without_decision
+from ..certify.audit import Audit, verdict, without_decision
 from ..interface import Answer
 from .bound import bound_at, with_best_budget_price
 from .dates.proof import bound_of_tree

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ...models import fields
-from ...models.errors import Refusal
+from ...base import fields
+from ...base.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from .native import to_pyomo
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...models import fields
-from ...models.arrays import Floats
-from ...models.errors import InputError, Refusal
+from ...base import fields
+from ...base.arrays import Floats
+from ...base.errors import InputError, Refusal
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from .scope import budget_left
+from .pricing.scope import budget_left
 
 
 def from_spend(problem: OverTimeAllocation, spend: ArrayLike) -> Floats:

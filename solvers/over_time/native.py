@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from ...models.errors import require
+from ...base.errors import require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
 from ..interface import Settings
 from ..solving import prepared, solve_with
-from .formulation import Submodel, formulate
-from .milp import solve_in_order, whole_model
-from .runs import Runner
+from .milp.formulation import Submodel, formulate
+from .milp.runs import Runner
+from .milp.solver import solve_in_order, whole_model
 
 _SECONDS_TO_FIND_BINARIES = 20
 
@@ -27,7 +27,7 @@ def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
     Raises:
         Refusal: The problem is not an over-time allocation, or is past `milp`'s size limit.
     """
-    from .pyomo_model import PyomoModel
+    from .milp.pyomo_model import PyomoModel
 
     require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
     problem = prepared(problem, Settings())

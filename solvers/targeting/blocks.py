@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...models.affine import Affine, Block
-from ...models.arrays import Floats
-from ...models.errors import InputError
-from ...models.program import Program
+from ...base.arrays import Floats
+from ...base.errors import InputError
+from ...models.language.affine import Affine, Block
+from ...models.language.program import Program
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.view import Moments, TargetingView
 

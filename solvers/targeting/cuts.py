@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ..interface import Answer
 
 

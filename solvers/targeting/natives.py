@@ -6,14 +6,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ...models.arrays import Floats, frozen
-from ...models.constraint import NativeConstraint
-from ...models.errors import InputError, Refusal
+from ...base.arrays import Floats, frozen
+from ...base.errors import InputError, Refusal
+from ...models.language.constraint import NativeConstraint
+from ...models.language.view import unique
 from ...models.result import RowReport
-from ...models.table import Table
 from ...models.targeting.problem import LearningTargeting
-from ...models.view import unique
-from ..audit import Audit
+from ...tables.table import Table
+from ..certify.audit import Audit
 from ..interface import Answer
 
 

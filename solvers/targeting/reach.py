@@ -5,16 +5,16 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from ...models.affine import Affine
-from ...models.errors import Refusal
+from ...base.errors import Refusal
+from ...models.language.affine import Affine
 from ...models.result import Status
 from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.view import TargetingView
 from ..interface import Settings
-from .convex import solve_cvxpy
-from .dual import solve_dual
-from .interior import solve_interior
+from .conic.solver import solve_cvxpy
+from .dual.solver import solve_dual
+from .interior.solver import solve_interior
 from .recheck import recheck
 
 

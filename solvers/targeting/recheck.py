@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...models.affine import Affine, Block
-from ...models.arrays import Floats, frozen
-from ...models.errors import InputError
-from ...models.program import Program, Row
+from ...base.arrays import Floats, frozen
+from ...base.errors import InputError
+from ...models.language.affine import Affine, Block
+from ...models.language.program import Program, Row
 from ...models.result import RowReport, Status
 from ...models.targeting.design import Design
 from ...models.targeting.limits import hard_limits
@@ -17,7 +17,7 @@ from ...models.targeting.people import dot, pick
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.response import derivatives
 from ...models.targeting.view import TargetingView
-from ..audit import Audit, price_rows, verdict, without_decision
+from ..certify.audit import Audit, price_rows, verdict, without_decision
 from ..interface import Answer
 from .blocks import blocks_in_use
 from .cuts import NativeCut

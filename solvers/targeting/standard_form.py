@@ -13,9 +13,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from ...models.affine import Affine, Block
-from ...models.arrays import Flags, Floats, Ints
-from ...models.program import Program
+from ...base.arrays import Flags, Floats, Ints
+from ...models.language.affine import Affine, Block
+from ...models.language.program import Program
 from ...models.targeting.people import MomentTerm, People
 from ...models.targeting.view import Moments, TargetingView
 from .blocks import blocks_in_use, is_variance

@@ -10,10 +10,10 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
+from ...base import fields
+from ...base.errors import InputError
 from ...instances import library
 from ...instances.typed import typed_option
-from ...models import fields
-from ...models.errors import InputError
 from ...solvers import registry
 from ...solvers.interface import Settings, Solver
 from ...solvers.solving import SOLVER_NAMES

@@ -15,7 +15,7 @@ from typing import Any
 
 from joblib.hashing import NumpyHasher
 
-from ...models.table import Table
+from ...tables.table import Table
 
 
 def fingerprint(*values: object) -> str:

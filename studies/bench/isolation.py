@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from ...models.errors import InputError
+from ...base.errors import InputError
 from ..jobs import ONE_THREAD, packed
 from .machine import MEGABYTE, machine, versions
 from .run import Limits, RunRecord, Task

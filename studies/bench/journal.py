@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import get_type_hints
 
-from ...models.errors import InputError
+from ...base.errors import InputError
 from .run import RunRecord
 
 FORMAT_VERSION = 1

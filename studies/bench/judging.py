@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ...instances.library import OVER_TIME, Entry
 from ...models.result import OPTIMALITY, Status
-from ...solvers.audit import FEASIBILITY
+from ...solvers.certify.audit import FEASIBILITY
 from .contender import Contender
 from .run import RunRecord
 

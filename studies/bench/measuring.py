@@ -14,10 +14,10 @@ from typing import Any
 
 import psutil
 
+from ...base.errors import InputError, Refusal
 from ...instances.files import load
 from ...instances.library import LIBRARY
 from ...models import LearningTargeting, OverTimeTrial
-from ...models.errors import InputError, Refusal
 from ...models.over_time.passes import compile_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Answer, Settings, Solver

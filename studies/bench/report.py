@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ...base.arrays import Floats
+from ...base.report import Columns, Report, records
 from ...instances.library import Entry
-from ...models.arrays import Floats
-from ...models.report import Columns, Report, records
 from .judging import SOLVED, Judgement
 from .run import Limits, RunRecord
 

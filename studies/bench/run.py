@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ...base import fields
 from ...instances.library import Entry
-from ...models import fields
 from .contender import Contender
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ...instances.atomic import PathLike, check_target
+from ...base import fields
+from ...base.atomic import PathLike, check_target
+from ...base.errors import InputError
 from ...instances.library import Entry
-from ...models import fields
-from ...models.errors import InputError
 from ...solvers.interface import Solver
 from ..jobs import run_jobs
 from .contender import USUAL, Contender, contenders

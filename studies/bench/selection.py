@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...instances.atomic import PathLike, check_target, replacing
+from ...base import fields
+from ...base.atomic import PathLike, check_target, replacing
+from ...base.errors import InputError, Refusal, unknown
+from ...base.report import Columns, Report, records
 from ...instances.catalogue import bundled
 from ...instances.files import inputs_of, load, save
 from ...instances.library import OVER_TIME, TARGETING, TRIAL, Entry, library_names, matching
-from ...models import fields
-from ...models.errors import InputError, Refusal, unknown
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.report import Columns, Report, records
 from ...models.targeting.problem import LearningTargeting
 from ...solvers.over_time.export import write_model
 from ...solvers.registry import Problem, family_of

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats
-from ...models.errors import InputError
+from ...base import fields
+from ...base.arrays import Floats
+from ...base.errors import InputError
 from ...models.over_time.passes import expect_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import outside_theorem
 from ...solvers.interface import Settings
-from ...solvers.over_time.order import in_order_at_no_loss
-from ...solvers.over_time.pricing import (
+from ...solvers.over_time.milp.order import in_order_at_no_loss
+from ...solvers.over_time.pricing.scope import negligible_mass
+from ...solvers.over_time.pricing.search import (
     Cohort,
     PricedPolicy,
     best_at,
@@ -24,7 +25,6 @@ from ...solvers.over_time.pricing import (
     treating_nobody,
     without_rare_states,
 )
-from ...solvers.over_time.scope import negligible_mass
 
 _MOST_WORK = 1e11  # states times breakpoints, as far as they can be told beforehand
 

@@ -8,13 +8,13 @@ from time import time
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, frozen
-from ...models.deadline import OutOfTime
-from ...models.errors import InputError, require
+from ...base import fields
+from ...base.arrays import Floats, frozen
+from ...base.deadline import OutOfTime
+from ...base.errors import InputError, require
+from ...base.report import Columns, Report, records
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import beyond_the_budget
-from ...models.report import Columns, Report, records
 from ...models.result import Status
 from ...solvers.interface import Settings
 from ...solvers.solving import solve_with

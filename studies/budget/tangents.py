@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models import fields
-from ...models.affine import Relation
-from ...models.arrays import Floats
-from ...models.constraint import Rule
+from ...base import fields
+from ...base.arrays import Floats
+from ...models.language.affine import Relation
+from ...models.language.constraint import Rule
+from ...models.language.program import Row
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
-from ...models.program import Row
 from ...models.result import Status
 from ...solvers.checking import same_answer
 from ...solvers.interface import Settings
-from ...solvers.over_time.warm import WarmStarts
+from ...solvers.lp.warm import WarmStarts
 from ...solvers.solving import solve_with
 from .corners import NotConcave, only_corners
 

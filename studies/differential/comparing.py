@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ...models.errors import Refusal
+from ...base.errors import Refusal
 from ...models.result import OPTIMALITY, Result, Status
 from ...solvers.interface import Settings
 from ...solvers.registry import family_of

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from ...base.arrays import Floats
 from ...models import OverTimeTrial, Rule, TrialDesign
-from ...models.arrays import Floats
 from .case import FEASIBILITY, Score, Undecided
 from .over_time.building import states_of
 from .over_time.case import OverTimeCase

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...models.report import Columns, Report, records
+from ...base.report import Columns, Report, records
 from .comparing import Finding, Grade
 
 

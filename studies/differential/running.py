@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from ...models import fields
+from ...base import fields
 from ...solvers.solving import SOLVER_NAMES
 from ..jobs import run_jobs
 from ..validation.instances import instance_numbers

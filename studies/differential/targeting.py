@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ...models.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats
 from ...models.targeting.design import Design
 from ...models.targeting.limits import Bounds, Eligible, Guaranteed, Ineligible
 from ...models.targeting.problem import LearningTargeting

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csc_array
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from .case import FEASIBILITY, Score, Undecided
 
 _OWN_COLUMNS = 64

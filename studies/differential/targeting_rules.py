@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ...models.arrays import Flags, Floats
-from ...models.constraint import Constraint, NativeRule, Rule
+from ...base.arrays import Flags, Floats
+from ...models.language.constraint import Constraint, NativeRule, Rule
 from ...models.targeting import constraints as built_in
 from ...models.targeting.limits import Bounds, Eligible, Guaranteed, Ineligible
 from ...models.targeting.shape import Monotone, SlopeLimit

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.arrays import Flags, Ints
+from ...base.arrays import Flags, Ints
 from .weights import Integers, Weights
 
 

@@ -7,10 +7,10 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from ...instances.atomic import PathLike, replacing
-from ...models.errors import InputError, Refusal
+from ...base.atomic import PathLike, replacing
+from ...base.errors import InputError, Refusal
+from ...base.report import Columns, Report
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.report import Columns, Report
 from . import checker
 from .optimum import Optimum, find_optimum
 from .statement import statement_of

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from ...models.errors import Refusal
+from ...base.errors import Refusal
 from ...models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior, Prior
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.signal import Signal

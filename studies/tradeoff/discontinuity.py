@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...models import fields
+from ...base import fields
 from ...models.targeting.need import need_based, utility_for_cost
 from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting

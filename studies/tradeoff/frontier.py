@@ -8,13 +8,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, FrozenMapping
-from ...models.errors import InputError, require
-from ...models.over_time_trial.problem import OverTimeTrial
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping
+from ...base.errors import InputError, require
 from ...models.result import Status
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
+from ...models.trial.problem import OverTimeTrial
 from ...solvers.interface import Settings
 from ...solvers.solving import solve_with
 from ...solvers.targeting.reach import most_utility

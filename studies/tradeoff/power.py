@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats
-from ...models.errors import InputError
+from ...base import fields
+from ...base.arrays import Flags, Floats
+from ...base.errors import InputError
 from ...models.targeting import columns
 from ...models.targeting.people import dot, pick
 from ...models.targeting.problem import LearningTargeting

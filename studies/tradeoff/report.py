@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ...models.report import Columns, Report
+from ...base.report import Columns, Report
 from ...models.result import Status
 from ...models.targeting.design import Design
 from .power import ESTIMATORS, Analysis

@@ -7,10 +7,10 @@ from itertools import islice
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, FrozenMapping, frozen
-from ...models.errors import InputError, require
-from ...models.report import Columns, Report, records
+from ...base import fields
+from ...base.arrays import Floats, FrozenMapping, frozen
+from ...base.errors import InputError, require
+from ...base.report import Columns, Report, records
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from ...solvers.evaluating import evaluate

@@ -7,17 +7,17 @@ from functools import cache
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import FrozenMapping
-from ...models.constraint import Rule
-from ...models.errors import InputError
-from ...models.over_time_trial.decision import Arms
-from ...models.over_time_trial.problem import OverTimeTrial
+from ...base import fields
+from ...base.arrays import FrozenMapping
+from ...base.errors import InputError
+from ...models.language.constraint import Rule
 from ...models.result import Status
+from ...models.trial.decision import Arms
+from ...models.trial.problem import OverTimeTrial
 from ...solvers.interface import Settings
-from ...solvers.over_time_trial.hold_out import chance_that_keeps, hold_out
-from ...solvers.over_time_trial.prices import most_benefit
 from ...solvers.solving import Unprepared, prepared, solve_with
+from ...solvers.trial.hold_out import chance_that_keeps, hold_out
+from ...solvers.trial.prices import most_benefit
 from ..tradeoff.power import Analysis
 from . import report as names
 from .report import TrialFrontier, TrialPoint

@@ -11,8 +11,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ...models.arrays import Floats
-from ...models.over_time_trial.variance import ArmOutcomes
+from ...base.arrays import Floats
+from ...models.trial.variance import ArmOutcomes
 
 _MEANS_FITTED = 2  # each arm's mean takes a degree of freedom
 _ROUNDS = 4  # the shortfall and the standard error at it settle at once

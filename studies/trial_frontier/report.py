@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from ...models.report import Columns, Report
+from ...base.report import Columns, Report
 from ..tradeoff.power import Analysis
 
 OWN, BEST, FEWEST = "this design", "best for the people", "fewest people"

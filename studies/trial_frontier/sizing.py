@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from ...models.over_time_trial.decision import Arms
-from ...models.over_time_trial.problem import OverTimeTrial
+from ...models.trial.decision import Arms
+from ...models.trial.problem import OverTimeTrial
 from ..tradeoff.power import Analysis
 from .power import PlannedTest
 from .report import TrialPoint

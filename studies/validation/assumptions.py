@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from ...base import fields
+from ...base.arrays import Floats
+from ...base.report import Columns, Report, records
 from ...instances.generators import random_over_time
-from ...models import fields
-from ...models.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.utilities import CustomUtility, Prevention, Utility
-from ...models.report import Columns, Report, records
-from ...solvers.over_time.enumeration import MOST_STEPS
+from ...solvers.over_time.paper.enumeration import MOST_STEPS
 from ..jobs import run_jobs
 from .form import TIE, threshold_shortfall
 from .instances import instance_numbers

@@ -8,14 +8,14 @@ from functools import partial
 from itertools import count as counting
 from pathlib import Path
 
-from ...instances.atomic import PathLike
+from ...base import fields
+from ...base.atomic import PathLike
+from ...base.errors import InputError
+from ...base.report import Columns, Report, records
 from ...instances.files import save
-from ...models import fields
-from ...models.errors import InputError
-from ...models.report import Columns, Report, records
-from ...models.view import unique
+from ...models.language.view import unique
 from ...solvers.interface import Solver
-from ...solvers.over_time.enumeration import MOST_STEPS
+from ...solvers.over_time.paper.enumeration import MOST_STEPS
 from ...solvers.registry import OVER_TIME
 from .instances import EXACT, CheckedInstance, check_instance, on_random_instances
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from ...base import fields
+from ...base.errors import Refusal
 from ...instances.generators import random_over_time
-from ...models import fields
-from ...models.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import OPTIMALITY, Status
 from ...solvers.interface import Settings, Solver

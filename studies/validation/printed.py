@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Floats, Ints
+from ...base import fields
+from ...base.arrays import Floats, Ints
+from ...base.report import Columns, Report, records
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.report import Columns, Report, records
 from .form import TIE, free_optimum, relative_gap
 from .instances import on_random_instances
 

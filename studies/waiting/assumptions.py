@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats
 from ...models.one_time import OneTimeAllocation
 from ...models.over_time.signal import Signal
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
-from ...models import fields
-from ...models.arrays import Floats, Ints, frozen
+from ...base import fields
+from ...base.arrays import Floats, Ints, frozen
 from ...models.one_time import OneTimeAllocation
 from ...models.over_time.functions import PROBE
 from ...models.over_time.problem import OverTimeAllocation

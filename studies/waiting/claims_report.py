@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...models import fields
-from ...models.arrays import Flags, Floats, Ints
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints
+from ...base.report import Columns, Report
 from ...models.one_time import OneTimeAllocation, summary
 from ...models.over_time.quadrature import accuracy_note
-from ...models.report import Columns, Report
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

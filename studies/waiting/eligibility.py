@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.special import betainc, softmax
 
-from ...models.arrays import Flags, Floats, frozen
+from ...base.arrays import Flags, Floats, frozen
 from ...models.one_time import OneTimeAllocation
 from ...models.over_time.quadrature import Nodes, refine
 

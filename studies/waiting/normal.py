@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from ...models.arrays import Floats
+from ...base.arrays import Floats
 from ...models.one_time import OneTimeAllocation
 from ...models.over_time.quadrature import Nodes, refine
 

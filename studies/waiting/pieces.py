@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts2, chebvander
 
-from ...models.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints
 from ...models.over_time.posterior import log_joint
 from ...models.over_time.quadrature import LOG_ZERO, Nodes
 from ...models.over_time.signal import Signal

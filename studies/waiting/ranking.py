@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
-from ...models.arrays import Floats, Ints, frozen
-from ...models.errors import InputError, Refusal, require, unknown
+from ...base.arrays import Floats, Ints, frozen
+from ...base.errors import InputError, Refusal, require, unknown
+from ...base.report import Columns, Report
 from ...models.one_time import OneTimeAllocation
 from ...models.over_time.group import Group
 from ...models.over_time.posterior import log_joint
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import LOG_ZERO, Nodes, accuracy_note
-from ...models.report import Columns, Report
 from .survivors import Survivors, survivors
 
 MOST_STEPS = 1_000

@@ -10,8 +10,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ...models.arrays import Flags, Floats, frozen
-from ...models.errors import InputError
+from ...base.arrays import Flags, Floats, frozen
+from ...base.errors import InputError
 from ...models.over_time.priors import Prior
 from ...models.over_time.quadrature import LOG_ZERO, Nodes, refine
 from ...models.over_time.signal import Signal

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...models.arrays import Floats, Ints, frozen
+from ...base.arrays import Floats, Ints, frozen
+from ...base.report import Columns, Report
 from ...models.one_time import OneTimeAllocation, summary
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
@@ -14,10 +15,9 @@ from ...models.over_time.quadrature import accuracy_note
 from ...models.over_time.queues import fill
 from ...models.over_time.theorem import beyond_the_paper
 from ...models.over_time.utilities import Prevention
-from ...models.report import Columns, Report
 from ...models.result import Status
 from ...solvers.interface import Settings
-from ...solvers.over_time.warm import SingleSteps
+from ...solvers.lp.warm import SingleSteps
 from ...solvers.solving import solve_with
 from ..jobs import run_jobs
 from .eligibility import EligibleShares

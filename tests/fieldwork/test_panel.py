@@ -3,9 +3,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.fieldwork.panel import NEVER, Panel
 from forestall.instances.synthetic_panel import synthetic_panel
-from forestall.models.errors import InputError
 
 NAMES = ("id", "step", "signal", "failed", "site")
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError, Refusal
 from forestall.fieldwork.policy import apply_policy
 from forestall.instances.files import load
 from forestall.instances.policy_files import load_policy, save_policy
 from forestall.instances.synthetic_people import synthetic_people
-from forestall.models.constraint import NativeRule, Rule
-from forestall.models.errors import InputError, Refusal
+from forestall.models.language.constraint import NativeRule, Rule
 from forestall.models.targeting.constraints import GroupBudget, UtilityParity, VarianceCap
 from forestall.models.targeting.limits import Bounds
 from forestall.models.targeting.shape import Monotone

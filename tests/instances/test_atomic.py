@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from forestall.instances.atomic import TargetExists, replacing
+from forestall.base.atomic import TargetExists, replacing
 from forestall.models import InputError
 
 
@@ -56,7 +56,7 @@ def test_of_two_writers_of_a_new_file_one_is_refused(tmp_path, monkeypatch, link
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process with no signal")
 def test_sigterm_while_writing_leaves_nothing(tmp_path):
     code = (
-        "import signal, sys; from forestall.instances.atomic import replacing\n"
+        "import signal, sys; from forestall.base.atomic import replacing\n"
         "with replacing(sys.argv[1]) as draft:\n"
         "    draft.write_text('half'); signal.raise_signal(signal.SIGTERM)"
     )
@@ -74,7 +74,7 @@ def test_signal_handlers_are_put_back(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
 def test_the_next_write_removes_a_killed_runs_draft_but_not_a_live_one(tmp_path):
     code = (
-        "import sys; from forestall.instances.atomic import replacing\n"
+        "import sys; from forestall.base.atomic import replacing\n"
         "with replacing(sys.argv[1]) as draft:\n"
         "    draft.write_text('names'); print(draft, flush=True); input()"
     )

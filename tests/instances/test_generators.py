@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load, save
 from forestall.instances.generators import random_over_time
-from forestall.models.errors import InputError
 from forestall.studies.budget.curve import budget_curve
 
 

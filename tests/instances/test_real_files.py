@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from forestall.instances import load, read_batches, read_table, save, write_table
-from forestall.instances.formats import text as text_format
 from forestall.models import InputError
+from forestall.tables.formats import text as text_format
 
 PEOPLE = ["s1,0.2,a", "s2,0.3,a", "s3,0.5,b", "s4,0.2,b"]
 

@@ -7,14 +7,14 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances import tables
-from forestall.instances.formats import layout as table_layout
-from forestall.instances.formats import parquet as table_parquet
-from forestall.instances.formats import text as table_text
-from forestall.instances.formats import xlsx as table_xlsx
 from forestall.instances.tables import read_batches, read_table, write_batches, write_table
-from forestall.models.errors import InputError
-from forestall.models.table import Table
+from forestall.tables.formats import layout as table_layout
+from forestall.tables.formats import parquet as table_parquet
+from forestall.tables.formats import text as table_text
+from forestall.tables.formats import xlsx as table_xlsx
+from forestall.tables.table import Table
 
 ENDINGS = ("csv", "tsv", "xlsx", "parquet")
 CLEAN = "id,name,risk\n007,José,0.25\n008,Ann,0.5\n009,Zoë,1.125\n"

@@ -1,7 +1,7 @@
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.typed import typed_values
-from forestall.models.errors import InputError
 
 
 @pytest.mark.parametrize(

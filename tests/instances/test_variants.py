@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load
 from forestall.instances.variants import variant
-from forestall.models.errors import InputError
 from forestall.models.over_time.constraints import StepCap
 from forestall.models.over_time.priors import BetaPrior, MixturePrior
 from forestall.models.over_time.problem import OverTimeAllocation

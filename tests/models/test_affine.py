@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from forestall.models import Affine, InputError, concatenate
-from forestall.models.affine import Block
+from forestall.models.language.affine import Block
 
 BLOCK = Block("x", 4, labels=("a", "b", "c", "d"))
 X = Affine.of(BLOCK)

@@ -4,7 +4,7 @@ from dataclasses import FrozenInstanceError, replace
 import numpy as np
 import pytest
 
-from forestall.models.errors import InputError, Refusal
+from forestall.base.errors import InputError, Refusal
 from forestall.models.one_time import OneTimeAllocation
 from forestall.models.over_time.constraints import StepCap
 from forestall.models.over_time.group import Group

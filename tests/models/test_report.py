@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from forestall.base.report import Note
 from forestall.models import BetaPrior, Group, OverTimeAllocation
-from forestall.models.report import Note
 from forestall.solvers import solve
 
 

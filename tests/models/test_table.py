@@ -8,8 +8,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from forestall.models.errors import InputError
-from forestall.models.table import Table
+from forestall.base.errors import InputError
+from forestall.tables.table import Table
 
 DATA = {"id": ["007", "008", "009"], "Risk Score": [0.5, 0.25, 1.0], "sex": ["m", "f", "m"]}
 MAKERS = {
@@ -85,7 +85,7 @@ def test_tables_differ_by_value():
 
 def test_numpy_input_does_not_import_pandas():
     code = (
-        "import sys, numpy; from forestall.models.table import Table;"
+        "import sys, numpy; from forestall.tables.table import Table;"
         "t = Table.of({'x': numpy.ones(3), 'g': numpy.array(list('aba'))}).take([0, 1]);"
         "t.numbers('x'), t.groups('g'), t.flags('x'); print({'pandas'} & set(sys.modules))"
     )

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load
-from forestall.models.errors import InputError
 from forestall.plots import plot
 from forestall.solvers import solve
 from forestall.studies.tradeoff.frontier import frontier

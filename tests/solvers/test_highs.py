@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 from scipy.optimize import linprog
 
-from forestall.models.errors import InputError, Refusal
-from forestall.solvers.highs import Highs
+from forestall.base.errors import InputError, Refusal
+from forestall.solvers.lp.highs import Highs
 
 
 def knapsack(**options):

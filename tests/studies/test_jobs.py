@@ -12,7 +12,7 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_info
 
-from forestall.models.errors import InputError
+from forestall.base.errors import InputError
 from forestall.studies import jobs
 from forestall.studies.jobs import run_jobs
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError, Refusal
 from forestall.instances.files import load
-from forestall.models.errors import InputError, Refusal
 from forestall.models.over_time.constraints import MaxRounds
 from forestall.models.over_time.priors import BetaPrior
 from forestall.models.over_time.problem import OverTimeAllocation

@@ -8,7 +8,7 @@ brings rows of its own, so many scenarios do not help it.
 import numpy as np
 
 from ....models.over_time.problem import OverTimeAllocation
-from ..formulation import MOST_STATES
+from ..milp.formulation import MOST_STATES
 
 
 def is_faster_than_milp(problem: OverTimeAllocation) -> bool:

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ....models.affine import Block
-from ....models.arrays import Flags, Floats, Ints
-from ....models.errors import Refusal
+from ....base.arrays import Flags, Floats, Ints
+from ....base.errors import Refusal
+from ....models.language.affine import Block
+from ....models.language.program import Program
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.queues import ORDER_TOLERANCE
-from ....models.program import Program
 from ...interface import Answer, Outcome, Settings
+from ...lp.matrices import Matrices
 from ..certify import feasible_objective
-from ..matrices import Matrices
-from ..order import in_order, treating
+from ..milp.order import in_order, treating
 from .choosing import count_rows
 from .master import Master, Mix
 from .subproblem import Policies, Subproblem

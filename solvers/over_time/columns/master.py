@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ....models.affine import Block
-from ....models.arrays import Flags, Floats, Ints
+from ....base.arrays import Flags, Floats, Ints
+from ....models.language.affine import Block
 from ....models.over_time.lattice import Lattice
 from ...interface import Outcome
-from ..matrices import Matrices
+from ...lp.matrices import Matrices
 from .subproblem import Policies
 
 _OPTIONS = {
@@ -70,7 +70,7 @@ class Master:
     def __init__(
         self, matrices: Matrices, free: list[Block], parts: int, fixed: Mapping[Block, Floats]
     ) -> None:
-        from ...highs import Highs
+        from ...lp.highs import Highs
 
         self.free_columns = np.r_[*(matrices.columns[block] for block in free), 0:0]
         self._parts, self._limits, self._constant = parts, matrices.limits, matrices.constant

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ....models.affine import Block
-from ....models.arrays import Flags, Floats, Ints
+from ....base.arrays import Flags, Floats, Ints
+from ....models.language.affine import Block
 from ....models.over_time.decision import Decision
-from ..matrices import Matrices
-from ..pricing import best_policy
+from ...lp.matrices import Matrices
+from ..pricing.search import best_policy
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,23 +14,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ....models.arrays import Flags, Floats
-from ....models.errors import Refusal
+from ....base.arrays import Flags, Floats
+from ....base.errors import Refusal
 from ....models.over_time.constraints import MinBatch
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.view import OverTimeView
 from ...interface import Answer, Settings
+from ...lp.matrices import Matrices
 from ..certify import feasible_objective
-from ..formulation import Submodel, formulate
-from ..matrices import Matrices
-from ..reading import read_policy
+from ..milp.formulation import Submodel, formulate
+from ..milp.reading import read_policy
 from .fixed import OUT_OF_ORDER, ByColumns, Solved, Stop
 from .proof import Choices, OpenOrClosedTree, as_flags
 from .rows import DateRows, Multipliers
 from .search import Search
 
 if TYPE_CHECKING:
-    from ...highs import Solution
+    from ...lp.highs import Solution
 
 _OPTIONS = {"simplex_dual_edge_weight_strategy": 1}  # Devex starts sooner from a given basis
 _SLIVER = 1e-9  # of a batch
@@ -140,7 +140,7 @@ class Relaxation:
     """
 
     def __init__(self, rows: DateRows, submodel: Submodel) -> None:
-        from ...highs import Highs
+        from ...lp.highs import Highs
 
         problem, decision = rows.problem, rows.problem.decision
         self.formulation = formulation = formulate(problem, submodel)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....models.arrays import Flags, Floats
+from ....base.arrays import Flags, Floats
 from .jumps import Dates, Jumps
 from .rows import DateRows, Multipliers, Payoffs
 

@@ -6,15 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from ....models.arrays import Flags, Floats
-from ....models.errors import Refusal
+from ....base.arrays import Flags, Floats
+from ....base.errors import Refusal
 from ....models.over_time.constraints import MaxRounds, SetupCost
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
 from ..columns.generation import ColumnGeneration
-from ..dp import spend_exactly
-from ..order import in_order_at_no_loss
-from ..pricing import Bracket, Cohort, find_price
+from ..milp.order import in_order_at_no_loss
+from ..pricing.dp import spend_exactly
+from ..pricing.search import Bracket, Cohort, find_price
 from .jumps import Dates, Jumps
 from .rows import DateRows, Multipliers
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ....models.arrays import Floats, Ints
+from ....base.arrays import Floats, Ints
 from ....models.over_time.lattice import Lattice
 
 Dates = tuple[int, ...]  # steps, in rising order

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ....models.affine import Block
-from ....models.arrays import Flags, Floats
-from ....models.errors import InputError
+from ....base.arrays import Flags, Floats
+from ....base.errors import InputError
+from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from .bounds import Node, NodeBounds
 from .jumps import Dates, Jumps

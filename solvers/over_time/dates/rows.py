@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ....models.affine import Affine, Block
-from ....models.arrays import Flags, Floats, Ints
+from ....base.arrays import Flags, Floats, Ints
+from ....models.language.affine import Affine, Block
+from ....models.language.program import Row
 from ....models.over_time.problem import OverTimeAllocation
-from ....models.program import Row
-from ...audit import price_rows
+from ...certify.audit import price_rows
 
 
 @dataclass(frozen=True, eq=False)

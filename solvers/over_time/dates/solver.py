@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ....models.errors import Refusal
+from ....base.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
-from ..formulation import Submodel
-from ..pricing import find_price
-from ..scope import budget_left
+from ..milp.formulation import Submodel
+from ..pricing.scope import budget_left
+from ..pricing.search import find_price
 from .batches import BatchSearch, has_only_batches, least_batches
 from .bounds import NodeBounds
 from .fixed import OUT_OF_ORDER, ByColumns, ByPriceSearch, has_only_a_budget

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....models.arrays import Floats, Ints
-from ....models.deadline import check_time
+from ....base.arrays import Floats, Ints
+from ....base.deadline import check_time
 from .groups import SLIVER, GroupQueues, left_after
 
 _BATCH = 8192  # nodes that are worked on at once, which limits memory

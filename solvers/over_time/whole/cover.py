@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....models.arrays import Floats, Ints
+from ....base.arrays import Floats, Ints
 from .beam import Beam
 from .groups import GroupQueues
 

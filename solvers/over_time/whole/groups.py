@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from ....models.arrays import Floats, Ints
-from ....models.deadline import check_time
+from ....base.arrays import Floats, Ints
+from ....base.deadline import check_time
 from ....models.over_time.lattice import Lattice
-from ..pricing import find_price
+from ..pricing.search import find_price
 
 SLIVER = 1e-9  # of a person, by which a queue may fall short of a whole number through rounding
 _SPREAD = np.geomspace(0.002, 1.0, 8)  # the shares by which nearby prices differ

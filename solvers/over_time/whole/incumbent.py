@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....models.arrays import Ints
+from ....base.arrays import Ints
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import OPTIMALITY
 from ...interface import Answer, Outcome, Settings

@@ -10,7 +10,7 @@ from math import ceil, comb
 
 import numpy as np
 
-from ....models.arrays import Floats, Ints
+from ....base.arrays import Floats, Ints
 from .groups import SLIVER, GroupQueues
 from .rows import ScaledRows
 

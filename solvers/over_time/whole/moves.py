@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ....models.arrays import Floats, Ints
+from ....base.arrays import Floats, Ints
 from ...interface import Settings
 from .groups import GroupQueues
 from .incumbent import Incumbent

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ....models.arrays import Floats, Ints
-from ....models.deadline import giving_up_at
-from ....models.errors import Refusal
+from ....base.arrays import Floats, Ints
+from ....base.deadline import giving_up_at
+from ....base.errors import Refusal
 from ....models.over_time.constraints import WholeTreatments
 from ....models.over_time.lattice import Lattice
 from ....models.over_time.plan import Plan
@@ -14,8 +14,8 @@ from ...interface import Answer, Outcome, Settings
 from ..certify import certify
 from ..columns import is_quick_enough_to_check, solve_columns
 from ..dates.solver import is_worth_branching, solve_dates
-from ..runs import leaving_time_for_a_plan
-from ..scope import budget_left
+from ..milp.runs import leaving_time_for_a_plan
+from ..pricing.scope import budget_left
 from .cover import Cover
 from .groups import SLIVER, GroupQueues
 from .incumbent import Incumbent

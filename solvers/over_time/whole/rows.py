@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ....models.affine import Block
-from ....models.arrays import Flags, Floats
+from ....base.arrays import Flags, Floats
+from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Settings
-from ..matrices import Matrices
+from ...lp.matrices import Matrices
 
 if TYPE_CHECKING:
-    from ...highs import Highs, Solution
+    from ...lp.highs import Highs, Solution
 
 # These programs are small and solved often, and HiGHS's heuristics take longer than its branching.
 _OPTIONS = {
@@ -98,7 +98,7 @@ class ScaledRows:
             base: What each row holds already. By default nothing.
             options: Further options for HiGHS.
         """
-        from ...highs import Highs
+        from ...lp.highs import Highs
 
         count = effects.shape[1]
         matrix = sparse.hstack([effects, self._free], format="csr")

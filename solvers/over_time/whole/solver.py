@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....models.arrays import Floats
-from ....models.deadline import OutOfTime
-from ....models.errors import Refusal
+from ....base.arrays import Floats
+from ....base.deadline import OutOfTime
+from ....base.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import GRACE, Answer, Settings
-from ..formulation import Submodel, formulate
-from ..matrices import Matrices
-from ..milp import solve_milp_from
+from ...lp.matrices import Matrices
+from ..milp.formulation import Submodel, formulate
+from ..milp.solver import solve_milp_from
 from .planning import find_plan, why_not
 
 _LEAST_MASS = 1e-7  # of one step's treatments. Rarer states are left out when prices are found.
@@ -43,7 +43,7 @@ def solve_whole(problem: OverTimeAllocation, settings: Settings) -> Answer:
 
 def _prices(problem: OverTimeAllocation, answer: Answer, seconds: float) -> Mapping[str, Floats]:
     """The duals of the linear program with the answer's integers fixed, if it is solved in time."""
-    from ...highs import Highs
+    from ...lp.highs import Highs
 
     try:
         matrices = Matrices(formulate(problem, Submodel(least_mass=_LEAST_MASS)).program)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .... import models
+from ....base.arrays import Ints
 from ....models import OverTimeAllocation
-from ....models.arrays import Ints
 from ....models.over_time.constraints import BUILT_IN
 from ....models.over_time.priors import PRIORS
 from .histories import PersonHistory

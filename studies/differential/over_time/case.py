@@ -7,8 +7,8 @@ from pprint import pformat
 import numpy as np
 from numpy.random import Generator
 
+from ....base.arrays import Ints
 from ....models import OverTimeAllocation, Plan
-from ....models.arrays import Ints
 from ..case import Score
 from .building import build_problem, states_of
 from .dice import Dice

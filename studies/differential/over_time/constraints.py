@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....base.arrays import Floats
 from .flows import Flows
 from .priors import Description
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....base.arrays import Floats
 from ..case import FEASIBILITY
 from .histories import PersonHistory, all_histories, groups_in
 from .linear import DenseProgram

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....base.arrays import Floats
 from .priors import Description, jumps_of, points_and_weights, utility_of, warning_chance
 
 Path = tuple[int, ...]  # what was seen at each step since entry

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csc_array, vstack
 
-from ....models.arrays import Flags, Floats, Ints
+from ....base.arrays import Flags, Floats, Ints
 from ..case import FEASIBILITY, Score, Undecided
 
 _MOST_AUXILIARIES = 250

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....base.arrays import Floats
 from ..case import Score
 from .constraints import Constraints
 from .flows import Flows

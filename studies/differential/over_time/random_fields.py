@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....base.arrays import Floats
 from .dice import Dice
 
 STATES = ("fine", "shaky", "crisis")

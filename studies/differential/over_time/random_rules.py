@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....models.arrays import Floats
+from ....base.arrays import Floats
 from ..expressions import random_rule
 from .constraints import Constraints
 from .dice import Dice

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ....base.arrays import Floats
 from ....models import NativeRule, Population, Rule
-from ....models.arrays import Floats
-from ....models.constraint import Constraint
+from ....models.language.constraint import Constraint
 from .priors import Description
 
 

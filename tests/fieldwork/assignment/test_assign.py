@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.assignment.odds import Unsolved
 from forestall.instances.files import load
 from forestall.instances.synthetic_people import synthetic_people
 from forestall.instances.tables import read_table
-from forestall.models.errors import InputError
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.solvers.solving import solve
 

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.fieldwork.assignment.lottery import lottery, pivotal
-from forestall.models.errors import InputError
 
 
 def every_draw(p, stratum, cost):

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.estimation.estimate import estimate
 from forestall.instances.tables import read_table
-from forestall.models.errors import InputError
 
 
 def trial(rng, size=400, **lottery):

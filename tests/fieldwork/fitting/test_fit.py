@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
+from forestall.base.errors import InputError
 from forestall.fieldwork.fitting.fit import fit
 from forestall.fieldwork.fitting.shrinking import shrunk
 from forestall.fieldwork.panel import Panel
 from forestall.instances.synthetic_panel import synthetic_panel
-from forestall.models.errors import InputError
 from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior
 from forestall.models.over_time.signal import Signal
 from forestall.solvers.solving import solve

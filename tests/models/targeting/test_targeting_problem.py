@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from scipy.optimize import brentq, linprog
 
-from forestall.models.errors import InputError
+from forestall.base.errors import InputError
 from forestall.models.targeting.constraints import GroupRate, Moment, RateParity
 from forestall.models.targeting.limits import Bounds, Guaranteed, Ineligible
 from forestall.models.targeting.problem import LearningTargeting

@@ -14,6 +14,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 
+from forestall.base.deadline import giving_up_at
 from forestall.instances import load
 from forestall.models import (
     BetaPrior,
@@ -27,13 +28,12 @@ from forestall.models import (
     StepFloor,
     WholeTreatments,
 )
-from forestall.models.deadline import giving_up_at
 from forestall.solvers import solve
 from forestall.solvers.interface import Settings
-from forestall.solvers.over_time import backends
-from forestall.solvers.over_time.backends.through_pyomo import Request, run_through_pyomo
-from forestall.solvers.over_time.formulation import Submodel, formulate
-from forestall.solvers.over_time.pyomo_model import PyomoModel
+from forestall.solvers.lp import backends
+from forestall.solvers.lp.backends.through_pyomo import Request, run_through_pyomo
+from forestall.solvers.over_time.milp.formulation import Submodel, formulate
+from forestall.solvers.over_time.milp.pyomo_model import PyomoModel
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
 CAPPED = replace(BASE, constraints=[StepCap(0.02)])

@@ -34,7 +34,7 @@ from forestall.solvers.over_time.dates.jumps import Jumps
 from forestall.solvers.over_time.dates.proof import NextDateTree, OpenOrClosedTree
 from forestall.solvers.over_time.dates.rows import DateRows, Multipliers
 from forestall.solvers.over_time.dates.solver import solve_dates
-from forestall.solvers.over_time.rounds import step_ceilings
+from forestall.solvers.over_time.milp.rounds import step_ceilings
 from forestall.solvers.solving import solve_with
 
 

@@ -17,9 +17,10 @@ from forestall.models import (
     WholeTreatments,
 )
 from forestall.solvers import Settings, check, interface, least_budget, solve
-from forestall.solvers.highs import Highs
-from forestall.solvers.over_time import dp, runs
+from forestall.solvers.lp.highs import Highs
 from forestall.solvers.over_time.certify import certify
+from forestall.solvers.over_time.milp import runs
+from forestall.solvers.over_time.pricing import dp
 from forestall.solvers.over_time.whole.planning import find_plan
 from forestall.studies import budget_curve
 

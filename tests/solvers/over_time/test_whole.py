@@ -27,7 +27,7 @@ from forestall.models import (
 from forestall.models.over_time.progress import Progress
 from forestall.solvers import solve
 from forestall.solvers.interface import Settings
-from forestall.solvers.over_time import runs
+from forestall.solvers.over_time.milp import runs
 from forestall.solvers.over_time.whole import beam, cover
 from forestall.solvers.over_time.whole.groups import GroupQueues
 from forestall.solvers.over_time.whole.planning import find_plan

@@ -7,8 +7,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from forestall.models.constraint import NativeRule, Rule
-from forestall.models.errors import InputError, Refusal
+from forestall.base.errors import InputError, Refusal
+from forestall.models.language.constraint import NativeRule, Rule
 from forestall.models.targeting.constraints import (
     BUILT_IN,
     GroupBudget,
@@ -22,7 +22,7 @@ from forestall.models.targeting.limits import Bounds, Eligible, Guaranteed, Inel
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.shape import Monotone, SlopeLimit
 from forestall.solvers import Settings, solve
-from forestall.solvers.targeting.dual import solve_dual
+from forestall.solvers.targeting.dual.solver import solve_dual
 
 N = 60
 _random = np.random.default_rng(3)

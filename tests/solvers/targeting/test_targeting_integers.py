@@ -10,7 +10,7 @@ from scipy.optimize import LinearConstraint, milp
 
 from forestall.models import GroupRate, LearningTargeting, Monotone, NativeRule, VarianceCap
 from forestall.solvers import solve
-from forestall.solvers.targeting import master_by_group
+from forestall.solvers.targeting.integers import master_by_group
 
 LEVELS = np.array([0.1, 0.4, 0.7])
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from forestall.base.errors import InputError, Refusal
 from forestall.instances.tables import read_table
-from forestall.models.errors import InputError, Refusal
 from forestall.models.targeting.constraints import Moment, RateParity
 from forestall.models.targeting.limits import Ineligible
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.shape import Monotone, SlopeLimit
 from forestall.solvers import Answer, Settings, evaluate, solve, to_cvxpy
-from forestall.solvers.targeting.convex_model import ConvexModel
+from forestall.solvers.targeting.conic.model import ConvexModel
 from forestall.solvers.targeting.reach import most_utility
 
 MIDPOINTS = (np.arange(1000) + 0.5) / 1000
@@ -229,7 +229,7 @@ def test_dual_stopped_midway_returns_its_bound(monkeypatch):
 
 
 def test_a_large_solve_that_is_stopped_returns_a_feasible_design(monkeypatch):
-    monkeypatch.setattr("forestall.solvers.targeting.dual._GRACE", 600)
+    monkeypatch.setattr("forestall.solvers.targeting.dual.solver._GRACE", 600)
     random = np.random.default_rng(0)
     columns = {name: random.random(50_000) for name in "ac"}
     large = problem(random.random(50_000), columns, a0="a", cost="c", utility_share=0.8)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load
 from forestall.instances.library import LIBRARY
-from forestall.models.errors import InputError
 from forestall.solvers import solve
 from forestall.studies.bench import Contender, benchmark, running
 from forestall.studies.bench.contender import contenders

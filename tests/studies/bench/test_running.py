@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load
 from forestall.instances.library import LIBRARY
-from forestall.models.errors import InputError
 from forestall.solvers import Answer, solve
 from forestall.studies.bench import Contender, benchmark
 from forestall.studies.bench.contender import contenders

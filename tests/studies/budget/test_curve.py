@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.generators import random_over_time
 from forestall.models import (
     BetaPrior,
@@ -12,7 +13,6 @@ from forestall.models import (
     StepCap,
     StepFloor,
 )
-from forestall.models.errors import InputError
 from forestall.models.over_time.problem import Progress
 from forestall.plots import plot
 from forestall.solvers import solve

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from forestall.models import BetaPrior, LearningTargeting, OverTimeAllocation, affine
-from forestall.solvers import audit, solve
+from forestall.models import BetaPrior, LearningTargeting, OverTimeAllocation
+from forestall.models.language import affine
+from forestall.solvers import solve
+from forestall.solvers.certify import audit
 from forestall.studies import differential_case
 from forestall.studies.differential.comparing import compare
 

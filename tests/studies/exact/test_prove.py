@@ -8,6 +8,7 @@ import pytest
 from numpy.polynomial import Polynomial
 from scipy import stats
 
+from forestall.base.errors import Refusal
 from forestall.instances.files import load
 from forestall.instances.generators import random_over_time
 from forestall.models import (
@@ -22,7 +23,6 @@ from forestall.models import (
     Signal,
     Treatment,
 )
-from forestall.models.errors import Refusal
 from forestall.solvers import evaluate, solve
 from forestall.studies.exact import prove, verify
 

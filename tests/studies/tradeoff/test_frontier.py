@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import ndtri
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load
-from forestall.models.errors import InputError
 from forestall.models.targeting.constraints import GroupRate
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.variance import BaselineRisk

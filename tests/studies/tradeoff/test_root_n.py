@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError
 from forestall.instances.files import load
-from forestall.models.errors import InputError
 from forestall.studies.tradeoff.root_n import root_n
 
 

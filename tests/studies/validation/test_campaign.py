@@ -4,15 +4,15 @@ from itertools import product
 import numpy as np
 import pytest
 
+from forestall.base.errors import InputError, Refusal
 from forestall.instances.files import load
 from forestall.instances.generators import random_over_time
 from forestall.models import BetaPrior, OverTimeAllocation
-from forestall.models.errors import InputError, Refusal
 from forestall.models.over_time.plan import Plan
 from forestall.plots import plot
 from forestall.solvers import solve
 from forestall.solvers.interface import Answer
-from forestall.solvers.over_time.dp import solve_dp
+from forestall.solvers.over_time.pricing.dp import solve_dp
 from forestall.studies.validation.assumptions import case_instance, validate_without_assumptions
 from forestall.studies.validation.campaign import validate
 from forestall.studies.validation.form import has_threshold_form, threshold_shortfall

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from forestall.models.errors import InputError, Refusal
+from forestall.base.errors import InputError, Refusal
 from forestall.models.over_time.group import Group
 from forestall.models.over_time.priors import BetaPrior, DiscretePrior, MixturePrior, ScipyPrior
 from forestall.models.over_time.problem import OverTimeAllocation

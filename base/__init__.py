@@ -1,0 +1,1 @@
+"""What every package needs: errors, checked fields, reports, deadlines and safe writing."""

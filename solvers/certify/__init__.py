@@ -1,0 +1,1 @@
+"""The recheck that every answer passes."""

@@ -1,0 +1,86 @@
+"""CPLEX, through its Python package. The statuses are those of `Cplex.solution.status`."""
+
+import re
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ...interface import Outcome
+from ...interrupting import run_interruptibly
+from ..highs import Solution
+from .job import Job, rejected_option, stopped
+
+DEFAULTS = {
+    "mip_tolerances_mipgap": 1e-7,
+    "mip_tolerances_absmipgap": 1e-10,
+    "mip_tolerances_integrality": 1e-9,
+    "simplex_tolerances_feasibility": 1e-9,
+    "simplex_tolerances_optimality": 1e-9,
+}
+_OUTCOMES: dict[str, Outcome] = {
+    "optimal": "finished",
+    "MIP_optimal": "finished",
+    "optimal_tolerance": "finished",
+    # Optimal, but slightly infeasible once its scaling is undone. The recheck decides.
+    "optimal_infeasible": "finished",
+    "MIP_optimal_infeasible": "finished",
+    "infeasible": "infeasible",
+    "MIP_infeasible": "infeasible",
+    "unbounded": "unbounded",
+    "MIP_unbounded": "unbounded",
+    "infeasible_or_unbounded": "unbounded",
+    "MIP_infeasible_or_unbounded": "unbounded",
+    "abort_time_limit": "time_limit",
+    "MIP_time_limit_feasible": "time_limit",
+    "MIP_time_limit_infeasible": "time_limit",  # which means that it has no solution yet
+    "abort_user": "interrupted",
+    "MIP_abort_feasible": "interrupted",
+    "MIP_abort_infeasible": "interrupted",
+}
+
+
+def solve(job: Job) -> Solution:
+    """Solve. An option is a path in CPLEX's tree of parameters, such as `mip_limits_nodes`."""
+    import cplex
+
+    errors = cplex.exceptions
+    with cplex.Cplex() as model, cplex.Aborter() as aborter:
+        for stream in ("log", "results", "warning", "error"):
+            getattr(model, f"set_{stream}_stream")(None)
+        for name, value in (*DEFAULTS.items(), *job.options.items()):
+            path = "mip_tolerances_mipgap" if name == "mipgap" else name  # as in Pyomo
+            try:
+                reduce(getattr, re.split("[_. ]", path), model.parameters).set(value)
+            except (errors.CplexError, AttributeError, TypeError, ValueError) as error:
+                raise rejected_option("CPLEX", name, value) from error
+        try:
+            model.read(str(job.path))
+            model.parameters.timelimit.set(min(model.parameters.timelimit.get(), job.seconds_left))
+            model.use_aborter(aborter)
+            try:
+                run_interruptibly(model.solve, aborter.abort)
+            except KeyboardInterrupt:
+                return _solution(model.solution, "interrupted", job.integer)
+            status = model.solution.status[model.solution.get_status()]
+            return _solution(model.solution, _OUTCOMES.get(status, "failed"), job.integer)
+        except errors.CplexSolverError as error:
+            if errors.error_codes.CPXERR_RESTRICTED_VERSION in error.args:
+                raise job.too_large("CPLEX") from error
+            return Solution("failed", message=f"CPLEX stopped with an error: {error}")
+
+
+def _solution(found: Any, outcome: Outcome, integer: bool) -> Solution:
+    if outcome in ("infeasible", "unbounded"):
+        return Solution(outcome)
+    values = duals = objective = bound = None
+    nodes = 0
+    if outcome == "finished" or found.is_primal_feasible():
+        values, objective = np.array(found.get_values()), found.get_objective_value()
+    if integer:
+        best, nodes = found.MIP.get_best_objective(), found.progress.get_num_nodes_processed()
+        bound = best if abs(best) < 1e20 else None
+    elif outcome == "finished":
+        duals, bound = np.array(found.get_dual_values()), objective
+    message = stopped("CPLEX", outcome, found.get_status_string())
+    return Solution(outcome, values, duals, objective, bound, nodes, message)

@@ -1,0 +1,1 @@
+"""`milp`: the mixed-integer program as matrices, on the states that matter."""

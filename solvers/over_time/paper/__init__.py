@@ -1,0 +1,1 @@
+"""The paper's own methods: Algorithm 1, its exhaustive search, and the MILP in Pyomo."""

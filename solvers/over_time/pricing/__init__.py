@@ -1,0 +1,1 @@
+"""`dp`: backward induction at the budget's shadow price."""

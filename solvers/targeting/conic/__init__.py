@@ -1,0 +1,1 @@
+"""`cvxpy`: program (1) as a cone program."""

@@ -1,0 +1,163 @@
+"""The solver `cvxpy`: program (1) as a cone program. It takes any convex constraint."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ....base.arrays import Floats
+from ....base.errors import require
+from ....models.result import Status
+from ....models.targeting.problem import LearningTargeting
+from ...interface import Answer, Settings
+from ..cuts import AnswerWithCut
+from ..recheck import bound_with_cut, recheck
+
+if TYPE_CHECKING:
+    from .backend import BackendResult
+    from .model import ConvexModel
+
+_RETRIES = 2
+
+
+def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Solve with a conic solver: Clarabel, unless the settings name another backend.
+
+    SCIP, Gurobi and CPLEX search any integers themselves. With other backends HiGHS does, through
+    tangent cuts, and the backend "highs" sends the options there.
+    """
+    from .backend import backend_name, takes_integers
+
+    has_integers, options = problem.program.has_integers, None
+    # Looking for a conflict may drop the constraint that had the integers.
+    if backend_name(settings) == "HIGHS" and (has_integers or settings.any_feasible):
+        options, settings = settings.options, replace(settings, backend=None, options={})
+    if not has_integers:
+        return _solve_accurately(problem, settings)
+    if takes_integers(settings):
+        return _solve_with_integers(problem, settings)
+    from ..integers.outer_approximation import choose_integers
+
+    solve_continuous = partial(_solve_continuous, problem)
+    by_group = backend_name(settings) == "CLARABEL"
+    return choose_integers(problem, solve_continuous, settings, by_group=by_group, options=options)
+
+
+def to_cvxpy(problem: LearningTargeting) -> Any:
+    """The problem as a `cvxpy.Problem` with the same optimal value.
+
+    Args:
+        problem: The problem to write out.
+
+    Returns:
+        A problem whose `var_dict["p"]` holds the probability of each person in the trial. Each
+        constraint's `label` is its name. Rows are scaled so that each person's part in them is of
+        order 1.
+
+    Raises:
+        Refusal: The problem is not a `LearningTargeting`, or a native constraint is not convex.
+    """
+    require(problem, LearningTargeting, "program (1)", "For the MILP, use to_pyomo.")
+    import cvxpy as cp
+
+    from .model import ConvexModel
+
+    model = ConvexModel(problem, merge=False, integers=True)
+    return cp.Problem(cp.Minimize(model.objective), model.constraints)
+
+
+def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Solve; and again, more tightly and scaled around the answer, if that is not accurate."""
+    from .model import ConvexModel
+
+    near, building = None, 0.0
+    for retries_left in range(_RETRIES, -1, -1):
+        began = perf_counter()
+        model = ConvexModel(problem, fixed={}, near=near)
+        building += perf_counter() - began
+        ended = model.solve(settings, tight=near is not None)
+        answer = _answer(model, ended)
+        if problem.program.natives and ended.solved and (cut := model.native_cut()):
+            answer = replace(answer, bound=bound_with_cut(problem, answer, cut))
+        building += ended.compile_seconds
+        at_users_limit = ended.at_own_limit and settings.options
+        if not retries_left or at_users_limit or settings.out_of_time:
+            break
+        if recheck(problem, answer, "cvxpy").status is not Status.INACCURATE:
+            break
+        near = model.solution() if ended.solved else np.full(model.people.size, 0.1**retries_left)
+    return replace(answer, build_seconds=building)
+
+
+def _solve_continuous(
+    problem: LearningTargeting, fixed: Mapping[str, Floats], settings: Settings
+) -> Answer:
+    """Solve with the named variables fixed, and with any other integers free to be fractions."""
+    model, ended = _solve_twice(problem, fixed, settings)
+    answer = _answer(model, ended)
+    if not problem.program.natives or answer.stopped_early:
+        return answer
+    cut = model.native_cut() if ended.solved else model.separating_cut(settings)
+    return AnswerWithCut(**vars(replace(answer, prices=model.prices())), cut=cut)
+
+
+def _solve_twice(
+    problem: LearningTargeting, fixed: Mapping[str, Floats], settings: Settings
+) -> tuple[ConvexModel, BackendResult]:
+    """Solve tightly with these variables fixed; and again, around the answer, if that is in doubt.
+
+    Integers hide the gap from the recheck, so the solver's own status has to decide.
+    """
+    from .model import ConvexModel
+
+    model = ConvexModel(problem, fixed=fixed)
+    ended = model.solve(settings, tight=True)
+    if ended.outcome not in ("finished", "failed"):
+        return model, ended
+    near = model.solution() if ended.solved else np.full(model.people.size, 0.01)
+    if ended.accurate and 0.01 < near.min() <= near.max() < 0.99:
+        return model, ended
+    second = ConvexModel(problem, fixed=fixed, near=near)
+    again = second.solve(settings, tight=True)
+    is_better = again.accurate or not ended.solved
+    return (second, again) if is_better else (model, ended)
+
+
+def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Let the backend search. Clarabel then solves at its integers, for accuracy and for prices."""
+    from ..integers.outer_approximation import with_grace
+    from .model import ConvexModel
+
+    model = ConvexModel(problem, integers=True)
+    found = _answer(model, model.solve(settings.with_share_of_time(0.95)))
+    if found.decision is None:
+        return found
+    integers = (block.name for block in problem.program.variables if block.integer)
+    fixed = {name: found.auxiliaries[name].round() for name in integers}
+    clarabel = replace(with_grace(settings), backend=None, options={})
+    exact = _answer(*_solve_twice(problem, fixed, clarabel))
+    if exact.outcome == "finished":
+        found = replace(
+            found, decision=exact.decision, prices=exact.prices, auxiliaries=exact.auxiliaries
+        )
+    outcome = "finished" if found.outcome == "failed" else found.outcome  # at a limit on nodes
+    return replace(found, outcome=outcome, integers_fixed=True)
+
+
+def _answer(model: ConvexModel, ended: BackendResult) -> Answer:
+    has_prices = ended.solved or ended.outcome == "infeasible"
+    return Answer(
+        model.decision() if ended.solved else None,
+        model.prices() if has_prices else {},
+        model.variables() if ended.solved else {},
+        bound=None if ended.bound is None else ended.bound * model.unit,
+        outcome=ended.outcome,
+        message=ended.message,
+        build_seconds=ended.compile_seconds,
+        nodes=ended.nodes,
+    )

@@ -1,0 +1,1 @@
+"""`dual`: Newton's method on the prices of program (2)."""

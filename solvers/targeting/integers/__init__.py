@@ -1,0 +1,1 @@
+"""Integer variables in targeting, by outer approximation."""

@@ -1,0 +1,1 @@
+"""`interior`: an interior-point method for any affine rows."""

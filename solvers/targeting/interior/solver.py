@@ -1,0 +1,58 @@
+"""The solver `interior`: any affine rows and objective, in time that grows with their entries."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+from ....base.arrays import Floats
+from ....base.errors import Refusal
+from ....models.targeting.problem import LearningTargeting
+from ...interface import Answer, Settings
+from ..blocks import decision_from
+from ..standard_form import StandardForm
+from .interior_point import find_saddle
+
+
+def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
+    """Solve by an interior-point method. Any integers are chosen by HiGHS, through tangent cuts.
+
+    Raises:
+        Refusal: A constraint is native, or the settings name a backend or options.
+    """
+    settings.require_no_backend("interior")
+    program = problem.program
+    for native in program.natives:
+        raise Refusal(
+            f"interior cannot honour {native.title!r}: it is written in CVXPY's own terms. "
+            "Use the solver cvxpy."
+        )
+    began = perf_counter()
+    form = StandardForm.of(program)
+    building = perf_counter() - began
+    solve_continuous = partial(_solve_continuous, problem, form)
+    if program.has_integers:
+        from ..integers.outer_approximation import choose_integers
+
+        answer = choose_integers(problem, solve_continuous, settings)
+    else:
+        answer = solve_continuous({}, settings)
+    return replace(answer, build_seconds=building)
+
+
+def _solve_continuous(
+    problem: LearningTargeting, form: StandardForm, fixed: Mapping[str, Floats], settings: Settings
+) -> Answer:
+    """Solve with the named variables fixed, and with any other integers free to be fractions."""
+    lower, upper = form.lower.copy(), form.upper.copy()
+    for name, values in fixed.items():
+        span, units = form.variables[name]
+        lower[span] = upper[span] = values / units
+    saddle = find_saddle(form, lower, upper, min(max(problem.budget_share, 1e-3), 0.5), settings)
+    prices = form.named_prices(saddle.prices)
+    if saddle.outcome == "infeasible":
+        return Answer(None, prices, outcome="infeasible")
+    people = form.people.size
+    lower[people:] = saddle.x
+    decision = decision_from(problem, saddle.x[:people])
+    return Answer(decision, prices, form.named_variables(lower), outcome=saddle.outcome)
