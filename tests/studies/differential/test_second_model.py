@@ -110,4 +110,4 @@ def test_it_takes_only_type_names_from_the_product(name):
     tree = ast.parse((Path(over_time.__file__).parent / f"{name}.py").read_text("utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     outside = {node.module for node in imports if node.level > 2 or "forestall" in node.module}
-    assert outside <= {"models.arrays"}
+    assert outside <= {"base.arrays"}
