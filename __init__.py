@@ -32,7 +32,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from .models import LearningTargeting, OneTimeAllocation, OverTimeAllocation, OverTimeTrial
     from .solvers import check, solve
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "LearningTargeting",
