@@ -19,12 +19,12 @@ import numpy as np
 
 from forestall.base.arrays import Flags, Ints
 from forestall.fieldwork import Ledger, estimate, fit
+from forestall.fieldwork.ledger import LedgerEntry
 from forestall.fieldwork.locating import locate, panel_for
-from forestall.fieldwork.term_trial.drawing import draw_clusters, draw_people
-from forestall.fieldwork.term_trial.planning import TrialPlanner
+from forestall.fieldwork.rosters.trial.drawing import draw_clusters, draw_people
+from forestall.fieldwork.rosters.trial.planning import TrialPlanner
 from forestall.instances import read_table
 from forestall.models import BetaPrior, InputError, OverTimeTrial
-from forestall.models.ledger import LedgerEntry
 from forestall.models.over_time.passes import compile_passes
 from forestall.solvers import solve
 from forestall.studies import frontier

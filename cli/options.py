@@ -10,7 +10,7 @@ from ..base.errors import InputError
 from ..base.report import Report
 from ..instances.documents import Problem
 from ..instances.files import inputs_of, load
-from ..instances.tables import check_format, is_table, reading_option, write_table
+from ..tables.files import check_format, is_table, reading_option, write_table
 
 # The options that name an output file, other than --out, and the endings that each takes.
 _ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..base.atomic import PathLike
+from ..fieldwork.ledger.file import read_ledger
 from ..fieldwork.locating import panel_for
 from ..fieldwork.panel import Panel
-from ..instances.ledger_files import read_ledger
-from ..instances.tables import read_table
 from ..models.over_time.problem import OverTimeAllocation
+from ..tables.files import read_table
 from .options import reading
 
 _ROLES = {

@@ -1,6 +1,5 @@
 """From records to decisions about real people, and back to estimated effects."""
 
-from ..models.ledger import Ledger
 from .assignment.assign import assign
 from .assignment.draw import Draw
 from .assignment.lottery import lottery
@@ -12,13 +11,14 @@ from .estimation.estimate import estimate
 from .estimation.report import Effect, Estimate, Subgroup, TakeUp
 from .fitting.fit import fit
 from .fitting.report import Fit
+from .ledger import Ledger
 from .panel import Panel
 from .policy import Application, apply_policy
 from .rosters.report import Roster
 from .rosters.roster import roster
+from .rosters.trial.enrolling import TrialRoster
 from .simulation.report import Simulation
 from .simulation.simulate import simulate
-from .term_trial.enrolling import TrialRoster
 from .term_trial.report import TermEstimate
 
 __all__ = [

@@ -1,14 +1,19 @@
 """Instance files, tables and seeded generators."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ..tables.files import read_batches, read_table, write_batches, write_table
 from .catalogue import bundled, copy_bundled
 from .files import load, save
 from .generators import random_over_time
-from .ledger_files import open_ledger, read_ledger
 from .policy_files import load_policy, save_policy
 from .synthetic_panel import synthetic_marks, synthetic_panel
 from .synthetic_people import synthetic_people
-from .tables import read_batches, read_table, write_batches, write_table
 from .variants import variant
+
+if TYPE_CHECKING:
+    from ..fieldwork.ledger.file import open_ledger, read_ledger
 
 __all__ = [
     "bundled",
@@ -29,3 +34,10 @@ __all__ = [
     "write_batches",
     "write_table",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the ledger on first use, so that loading an instance does not wait for fieldwork."""
+    if name in ("open_ledger", "read_ledger"):
+        return getattr(import_module("..fieldwork.ledger.file", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,10 +10,10 @@ from ..base import fields
 from ..base.atomic import PathLike, check_target, replacing
 from ..base.errors import InputError, unknown
 from ..models.targeting.problem import LearningTargeting
+from ..tables.files import is_table, read_table, write_table
 from ..tables.table import Table
 from .documents import Problem, from_document, to_document
 from .schema import keyed
-from .tables import is_table, read_table, write_table
 
 BUNDLED = Path(__file__).parent / "bundled"
 MOST_BYTES = 50_000_000

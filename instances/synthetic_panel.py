@@ -6,8 +6,8 @@ from ..base import fields
 from ..models.over_time.priors import BetaPrior, Prior, as_prior
 from ..models.over_time.problem import MOST_STEPS
 from ..models.over_time.signal import Signal
+from ..tables.files import MOST_ROWS
 from ..tables.table import Table
-from .tables import MOST_ROWS
 
 _PRIOR, _SIGNAL = BetaPrior(0.5, 8.0), Signal(noise=0.05, exponent=6.0)
 _ROUTES = ("school", "college", "mature")

@@ -17,7 +17,7 @@ MAY_IMPORT = {
     "tables": {"base"},
     "models": SHARED,
     "solvers": {*SHARED, "models"},
-    "instances": {*SHARED, "models"},
+    "instances": {*SHARED, "models", "fieldwork"},  # only to offer open_ledger and read_ledger
     "studies": {*SHARED, "models", "solvers", "instances"},
     "fieldwork": {*SHARED, "models", "solvers"},
     "plots": {*SHARED, "models", "solvers", "studies", "fieldwork"},

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...base.report import Report
 from ...fieldwork.policy import apply_policy
 from ...instances.policy_files import load_policy
-from ...instances.tables import read_batches, write_batches
+from ...tables.files import read_batches, write_batches
 from .. import options
 
 

@@ -10,8 +10,8 @@ from ...fieldwork.assignment.ids import id_column
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
 from ...instances.documents import Problem
-from ...instances.tables import is_table, read_table
 from ...models.targeting.problem import LearningTargeting
+from ...tables.files import is_table, read_table
 from ...tables.formats.arrow import is_id_name
 from ...tables.table import Table
 from .. import options

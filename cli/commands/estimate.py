@@ -7,8 +7,8 @@ from ...base.report import Report
 from ...fieldwork.assignment.draw import Draw
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.estimation.estimate import ESTIMATORS, MISSING, estimate
-from ...instances.tables import read_table
 from ...models.targeting.columns import PROBABILITY, TREATED
+from ...tables.files import read_table
 from ...tables.table import Table
 from .. import options
 from ..report_option import add_report, write_report

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...base.errors import InputError
+from ...fieldwork.ledger import Ledger
+from ...fieldwork.ledger.entry import OFFERED, SKIPPED
+from ...fieldwork.ledger.file import LedgerFile, open_ledger
 from ...fieldwork.replanning.checks import over_time
 from ...fieldwork.rosters.earlier import check_not_overlooked
 from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.roster import roster
-from ...instances.ledger_files import LedgerFile, open_ledger
-from ...instances.tables import NoRows, read_table, rosters_in
-from ...models.ledger import Ledger
-from ...models.ledger.entry import OFFERED, SKIPPED
 from ...models.trial.problem import OverTimeTrial
+from ...tables.files import NoRows, read_table, rosters_in
 from ...tables.table import Table
 from .. import options
 from ..panel_options import add_panel_columns, read_panel

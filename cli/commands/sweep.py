@@ -6,9 +6,9 @@ from typing import Any
 
 from ...base.errors import InputError
 from ...base.report import Report
-from ...instances.tables import read_table
 from ...instances.typed import typed_values
 from ...studies.sweeping import sweep
+from ...tables.files import read_table
 from .. import job_options, options, solver_options
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ...base.errors import InputError
-from ...models.targeting.columns import holds_a_draw
+from ...tables.records import holds_a_draw
 from ...tables.table import Table
 from .draw import Draw, recorded_draws
 from .ids import rows_in

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
-from ...models.targeting.columns import PROBABILITY, holds_a_draw
+from ...models.targeting.columns import PROBABILITY
+from ...tables.records import holds_a_draw
 from ...tables.table import Table
 from ..assignment.draw import Draw
 from ..assignment.entrants import Entrants

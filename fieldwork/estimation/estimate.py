@@ -7,11 +7,12 @@ import numpy as np
 
 from ...base import fields
 from ...base.errors import InputError
-from ...models.ledger import Ledger
-from ...models.targeting.columns import PROBABILITY, TREATED, holds_a_draw
+from ...models.targeting.columns import PROBABILITY, TREATED
+from ...tables.records import holds_a_draw
 from ...tables.table import Table
 from ..assignment.draw import Draw, column_names, recorded_draws
 from ..assignment.ids import ID, check_distinct
+from ..ledger import Ledger
 from ..term_trial.estimating import estimate_terms
 from ..term_trial.reading import ledgers_in
 from . import breakdown

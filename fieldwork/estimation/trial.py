@@ -9,7 +9,7 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
-from ...models.targeting.columns import holds_a_draw
+from ...tables.records import holds_a_draw
 from ...tables.table import Table
 from ..assignment.draw import Draw, recorded_draws
 from ..assignment.entrants import Entrants

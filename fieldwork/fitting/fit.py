@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from ...base import fields
 from ...base.errors import InputError
-from ...models.ledger import Ledger
 from ...models.over_time.problem import MOST_GROUPS
 from ...models.over_time.states import MOST_STATES
+from ..ledger import Ledger
 from ..panel import NEVER, Panel
 from .bands import BANDS, Bands
 from .candidates import RATES, Candidates, choose, compare

@@ -12,9 +12,9 @@ import numpy as np
 
 from ...base.arrays import Ints
 from ...base.errors import InputError
-from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import GAVE_UP_PLACE, OFFERED, TREATED
 from ...tables.table import Table
+from ..ledger import Ledger, LedgerEntry
+from ..ledger.entry import GAVE_UP_PLACE, OFFERED, TREATED
 from ..panel import Panel
 from .history import Directory
 from .report import Roster, column_names

@@ -11,10 +11,10 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError, unknown
-from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
 from ...tables.column import as_text
 from ...tables.spelling import label_key
+from ..ledger import Ledger, LedgerEntry
+from ..ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
 from ..panel import NEVER, Panel
 
 

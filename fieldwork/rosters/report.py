@@ -9,10 +9,10 @@ import numpy as np
 from ...base.arrays import Ints
 from ...base.fields import plain
 from ...base.report import Columns, Report, records
-from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import OFFERED
 from ...models.over_time.problem import OverTimeAllocation
 from ...tables.column import Column
+from ..ledger import Ledger, LedgerEntry
+from ..ledger.entry import OFFERED
 from ..panel import Panel
 from ..replanning.deciding import NewOffers
 from .history import Directory

@@ -9,20 +9,20 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Ints
 from ...base.errors import InputError
-from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import DECLINED, INELIGIBLE, OFFERED, WAITING
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.trial.problem import OverTimeTrial
 from ..assignment.draw import fresh_seed
+from ..ledger import Ledger, LedgerEntry
+from ..ledger.entry import DECLINED, INELIGIBLE, OFFERED, WAITING
 from ..locating import panel_for
 from ..panel import Panel
 from ..replanning.checks import check_share, over_time
-from ..term_trial.enrolling import check_trial_options, in_control_clusters, trial_roster
 from .choosing import Choice, choose, explain
 from .earlier import read_earlier, updated
 from .history import Directory, History
 from .report import Roster
 from .situation import Situation
+from .trial.enrolling import check_trial_options, in_control_clusters, trial_roster
 
 _WAITING_SHARE, _LEAST_WAITING = 0.25, 10  # the waiting list's length, against the step's places
 _LEAST_PRESENT, _FEW_ABSENT = 0.2, 20  # a share and a number of people, at the latest step

@@ -14,7 +14,6 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...base.errors import InputError
-from ...models.ledger import Ledger
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ..assignment.ids import ID
 from ..estimation import breakdown
@@ -26,6 +25,7 @@ from ..estimation.outcome_model import Predictions
 from ..estimation.overlap import Band
 from ..estimation.report import Interval
 from ..estimation.trial import Layout, Trial
+from ..ledger import Ledger
 from .reading import DRAWN_CLUSTER, PREDICTION, TOOK_UP, enrolled_people
 from .report import TermEstimate
 

@@ -9,12 +9,12 @@ import numpy as np
 from ...base.arrays import Ints
 from ...base.errors import InputError
 from ...base.fields import plain
-from ...models.ledger import Ledger
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ...tables.spelling import label_key
 from ...tables.table import Table
 from ..assignment.ids import ID, check_distinct, rows_in
 from ..estimation.outcomes import with_outcomes
+from ..ledger import Ledger
 
 PREDICTION, TOOK_UP, TERM = "prediction", "took up the offer", "term"
 DRAWN_CLUSTER = "drawn cluster"

@@ -4,15 +4,11 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats
+from ...tables.records import DRAW_MARK, holds_a_draw
 from ...tables.table import Table
 from .response import Values
 
-PROBABILITY, TREATED, RECORD = "probability", "treated", "lottery"
-
-
-def holds_a_draw(table: Table) -> bool:
-    """Whether it has a lottery's record, and not just a user's column of the same name."""
-    return RECORD in table and any("version=" in t for t in table.take(slice(100)).texts(RECORD))
+PROBABILITY, TREATED, RECORD = "probability", "treated", DRAW_MARK
 
 
 def with_probabilities(table: Table, p: Floats) -> Table:

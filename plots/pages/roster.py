@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from ...fieldwork.ledger.entry import CONTROL, CROSSOVER, DECLINED, INELIGIBLE, UNREACHABLE
 from ...fieldwork.locating import group_numbers
 from ...fieldwork.rosters.report import Roster
-from ...models.ledger.entry import CONTROL, CROSSOVER, DECLINED, INELIGIBLE, UNREACHABLE
 from ..canvas import BLUE, ORANGE
 from . import charts, privacy
 from .page import Block, Bullets, Chart, Page, TextTable, page_of

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...fieldwork.estimation.report import Estimate
 from ...fieldwork.rosters.report import Roster
-from ...fieldwork.term_trial.enrolling import TrialRoster
+from ...fieldwork.rosters.trial.enrolling import TrialRoster
 from ...fieldwork.term_trial.report import TermEstimate
 from ...studies.trial_frontier.report import OWN, TrialFrontier, TrialPoint
 from ..over_time_trial import draw_people_needed

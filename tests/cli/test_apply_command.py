@@ -2,8 +2,8 @@ import pytest
 
 from forestall.instances.files import load
 from forestall.instances.policy_files import save_policy
-from forestall.instances.tables import read_table
 from forestall.solvers import solve
+from forestall.tables.files import read_table
 
 DESIGN = solve(load("outreach-fair"))
 

@@ -3,7 +3,7 @@ import pytest
 
 from forestall.fieldwork.fitting.fit import fit
 from forestall.instances.files import BUNDLED, load
-from forestall.instances.tables import read_table
+from forestall.tables.files import read_table
 
 RECORDS = BUNDLED / "term-records.csv"
 QUICK = ("--bootstrap", 0)

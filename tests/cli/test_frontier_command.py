@@ -1,6 +1,6 @@
 import pytest
 
-from forestall.instances.tables import read_table
+from forestall.tables.files import read_table
 
 
 def test_json_table_and_plot(cli, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from forestall.fieldwork import assign
-from forestall.instances.tables import read_table, write_table
+from forestall.tables.files import read_table, write_table
 
 PEOPLE = "id,note,probability\n007,=1+1,0.90\n008,b,0.6\n009,c,0.5\n"
 

@@ -3,9 +3,9 @@ import pytest
 
 from forestall.instances.files import BUNDLED
 from forestall.instances.synthetic_panel import synthetic_marks, synthetic_panel
-from forestall.instances.tables import read_table
 from forestall.models.over_time.priors import BetaPrior
 from forestall.models.over_time.signal import Signal
+from forestall.tables.files import read_table
 
 
 @pytest.mark.parametrize(("name", "seed"), [("term-records", 1), ("next-term-records", 2)])

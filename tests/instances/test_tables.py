@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from forestall.base.errors import InputError
-from forestall.instances import tables
-from forestall.instances.tables import read_batches, read_table, write_batches, write_table
+from forestall.tables import files as tables
+from forestall.tables.files import read_batches, read_table, write_batches, write_table
 from forestall.tables.formats import layout as table_layout
 from forestall.tables.formats import parquet as table_parquet
 from forestall.tables.formats import text as table_text

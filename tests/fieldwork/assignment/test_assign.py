@@ -7,9 +7,9 @@ from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.assignment.odds import Unsolved
 from forestall.instances.files import load
 from forestall.instances.synthetic_people import synthetic_people
-from forestall.instances.tables import read_table
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.solvers.solving import solve
+from forestall.tables.files import read_table
 
 
 def problem(size=103, **changes):

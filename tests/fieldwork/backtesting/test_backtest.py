@@ -6,11 +6,11 @@ import pytest
 
 from forestall.fieldwork.backtesting.backtest import backtest
 from forestall.fieldwork.fitting.fit import fit
+from forestall.fieldwork.ledger import Ledger
 from forestall.fieldwork.panel import Panel
 from forestall.fieldwork.rosters.roster import roster
 from forestall.instances.synthetic_panel import synthetic_marks, synthetic_panel
 from forestall.models import BetaPrior, InputError, Signal, StepCap, TreatmentParity
-from forestall.models.ledger import Ledger
 from forestall.plots import plot
 
 

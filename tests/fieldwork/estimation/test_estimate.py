@@ -6,7 +6,7 @@ from forestall.base.errors import InputError
 from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.estimation.estimate import estimate
-from forestall.instances.tables import read_table
+from forestall.tables.files import read_table
 
 
 def trial(rng, size=400, **lottery):

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from forestall.fieldwork import Ledger, roster
+from forestall.fieldwork.ledger.file import read_ledger
 from forestall.instances import save, synthetic_panel
-from forestall.instances.ledger_files import read_ledger
 from forestall.models import (
     BetaPrior,
     Blackout,

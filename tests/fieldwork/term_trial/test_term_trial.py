@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from forestall.fieldwork import Ledger, estimate, fit, roster
-from forestall.fieldwork.term_trial.drawing import draw_people
-from forestall.fieldwork.term_trial.planning import TrialPlanner
+from forestall.fieldwork.ledger import LedgerEntry
+from forestall.fieldwork.rosters.trial.drawing import draw_people
+from forestall.fieldwork.rosters.trial.planning import TrialPlanner
 from forestall.instances import read_ledger, save
 from forestall.models import (
     BetaPrior,
@@ -20,7 +21,6 @@ from forestall.models import (
     StepCap,
     StepFloor,
 )
-from forestall.models.ledger import LedgerEntry
 from forestall.plots.pages import report_page
 
 TRIAL = OverTimeTrial(

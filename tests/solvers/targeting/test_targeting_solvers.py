@@ -5,7 +5,6 @@ import pytest
 from scipy.optimize import linprog
 
 from forestall.base.errors import InputError, Refusal
-from forestall.instances.tables import read_table
 from forestall.models.targeting.constraints import Moment, RateParity
 from forestall.models.targeting.limits import Ineligible
 from forestall.models.targeting.problem import LearningTargeting
@@ -13,6 +12,7 @@ from forestall.models.targeting.shape import Monotone, SlopeLimit
 from forestall.solvers import Answer, Settings, evaluate, solve, to_cvxpy
 from forestall.solvers.targeting.conic.model import ConvexModel
 from forestall.solvers.targeting.reach import most_utility
+from forestall.tables.files import read_table
 
 MIDPOINTS = (np.arange(1000) + 0.5) / 1000
 each_solver = pytest.mark.parametrize("solver", ["dual", "interior", "cvxpy"])

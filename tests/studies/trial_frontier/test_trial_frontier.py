@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from forestall.fieldwork import Ledger, estimate
+from forestall.fieldwork.ledger import LedgerEntry
 from forestall.instances import load
 from forestall.models import BetaPrior, Chain, InputError, OverTimeTrial, StepFloor
-from forestall.models.ledger import LedgerEntry
 from forestall.plots import plot
 from forestall.plots.pages import report_page
 from forestall.solvers import solve

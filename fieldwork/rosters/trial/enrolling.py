@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, Ints
-from ...base.errors import InputError, Refusal
-from ...models.ledger import Ledger, LedgerEntry
-from ...models.ledger.entry import CONTROL, OFFERED
-from ...models.trial.design import TrialDesign
-from ...models.trial.problem import OverTimeTrial
-from ..locating import locate
-from ..panel import Panel
-from ..replanning.deciding import NewOffers, spent
-from ..rosters.choosing import line_up
-from ..rosters.history import Directory
-from ..rosters.report import Roster
-from ..rosters.situation import Situation
+from ....base.arrays import Floats, Ints
+from ....base.errors import InputError, Refusal
+from ....models.trial.design import TrialDesign
+from ....models.trial.problem import OverTimeTrial
+from ...ledger import Ledger, LedgerEntry
+from ...ledger.entry import CONTROL, OFFERED
+from ...locating import locate
+from ...panel import Panel
+from ...replanning.deciding import NewOffers, spent
+from ..choosing import line_up
+from ..history import Directory
+from ..report import Roster
+from ..situation import Situation
 from .drawing import Drawn, draw_clusters, draw_people
 from .planning import TrialPlanner
 

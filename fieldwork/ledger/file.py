@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..base.atomic import PathLike, check_target, replacing
-from ..base.errors import InputError
-from ..base.report import Columns
-from ..models.ledger import Ledger
-from .tables import check_format, read_table, write_batches, write_table
+from ...base.atomic import PathLike, check_target, replacing
+from ...base.errors import InputError
+from ...base.report import Columns
+from ...tables.files import check_format, read_table, write_batches, write_table
+from . import Ledger
 
 WAIT = 60.0  # seconds
 

@@ -5,9 +5,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from forestall.instances.ledger_files import open_ledger, read_ledger
+from forestall.fieldwork.ledger import Ledger, LedgerEntry
+from forestall.fieldwork.ledger.file import open_ledger, read_ledger
 from forestall.models import InputError
-from forestall.models.ledger import Ledger, LedgerEntry
 
 IDS = [
     "007",

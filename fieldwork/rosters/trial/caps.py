@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, Ints
-from ...models.language.program import Row
-from ...models.trial.program import TrialProgram
+from ....base.arrays import Flags, Floats, Ints
+from ....models.language.program import Row
+from ....models.trial.program import TrialProgram
 
 _ROUNDING = 1e-9  # of a limit
 

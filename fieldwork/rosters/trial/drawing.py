@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, Ints
-from ..assignment.lottery import lottery
+from ....base.arrays import Flags, Floats, Ints
+from ...assignment.lottery import lottery
 from .caps import Caps
 from .planning import StepPlan
 

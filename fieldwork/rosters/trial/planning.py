@@ -5,17 +5,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...base.arrays import Floats
-from ...models.language.constraint import Constraint, Rule
-from ...models.over_time.progress import Progress
-from ...models.trial.decision import TrialDecision
-from ...models.trial.design import TrialDesign
-from ...models.trial.problem import BENEFIT, OverTimeTrial
-from ...models.trial.program import TrialProgram
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
-from ...solvers.trial.hold_out import chance_that_keeps, hold_out
-from ...solvers.trial.prices import EnrolmentColumns
+from ....base.arrays import Floats
+from ....models.language.constraint import Constraint, Rule
+from ....models.over_time.progress import Progress
+from ....models.trial.decision import TrialDecision
+from ....models.trial.design import TrialDesign
+from ....models.trial.problem import BENEFIT, OverTimeTrial
+from ....models.trial.program import TrialProgram
+from ....solvers.interface import Settings
+from ....solvers.solving import solve_with
+from ....solvers.trial.hold_out import chance_that_keeps, hold_out
+from ....solvers.trial.prices import EnrolmentColumns
 from .caps import Caps
 
 # Luck puts a term ahead of the benefit to keep, or behind it. To get back on course, the price of

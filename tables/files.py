@@ -11,12 +11,11 @@ from ..base import fields
 from ..base.atomic import PathLike, replacing
 from ..base.errors import InputError
 from ..base.report import Columns
-from ..models.targeting.columns import RECORD, holds_a_draw
-from ..tables.table import Table
+from .records import DRAW_MARK, LEDGER_MARK, ROSTER_MARK, holds_a_draw
+from .table import Table
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
 MOST_BYTES = 4 * 10**9
-_ROSTER, _LEDGER = "treated_before", "ledger_version"  # the columns by which these are known
 
 # Each module has `read(path, most_rows)` and `write(tables, path)`, and is imported on use.
 _FORMATS = {".csv": "text", ".tsv": "text", ".txt": "text", ".xlsx": "xlsx", ".parquet": "parquet"}
@@ -97,7 +96,7 @@ def rosters_in(folder: Path, ending: str) -> Iterator[Table]:
         with suppress(InputError, OSError):
             if path.is_file() and _may_be_a_roster(path):
                 table = read_table(path)
-                if _ROSTER in table or _LEDGER in table:
+                if ROSTER_MARK in table or LEDGER_MARK in table:
                     yield table
 
 
@@ -119,7 +118,7 @@ def check_format(path: PathLike) -> None:
 
 def _format(path: Path) -> ModuleType:
     check_format(path)
-    return import_module(f"..tables.formats.{_FORMATS[path.suffix.lower()]}", __package__)
+    return import_module(f".formats.{_FORMATS[path.suffix.lower()]}", __package__)
 
 
 def _source(path: PathLike) -> Path:
@@ -151,11 +150,11 @@ def _parts(source: Path, most_rows: int | None, **options: str | None) -> Iterat
 
 def _people_only(parts: Iterator[Table]) -> Iterator[Table]:
     """Refuse rows of totals. A ledger is exempt, since its rows for steps have no id."""
-    from ..tables.formats.summaries import without_summaries
+    from .formats.summaries import without_summaries
 
     for first in parts:
         whole = chain([first], parts)
-        yield from whole if _LEDGER in first else without_summaries(whole)
+        yield from whole if LEDGER_MARK in first else without_summaries(whole)
 
 
 def _may_be_a_roster(path: Path) -> bool:
@@ -164,7 +163,7 @@ def _may_be_a_roster(path: Path) -> bool:
         return path.stat().st_size < 2_000_000
     with path.open("rb") as file:
         start = file.read(4096)
-    return _ROSTER.encode() in start or _LEDGER.encode() in start
+    return ROSTER_MARK.encode() in start or LEDGER_MARK.encode() in start
 
 
 def _protect_records(path: Path, replacement: Table) -> None:
@@ -174,9 +173,9 @@ def _protect_records(path: Path, replacement: Table) -> None:
     except InputError:
         return
     for kind, found, column in (
-        ("a lottery's draw", holds_a_draw(existing), RECORD),
-        ("a roster", _ROSTER in existing, _ROSTER),
-        ("a ledger", _LEDGER in existing, _LEDGER),
+        ("a lottery's draw", holds_a_draw(existing), DRAW_MARK),
+        ("a roster", ROSTER_MARK in existing, ROSTER_MARK),
+        ("a ledger", LEDGER_MARK in existing, LEDGER_MARK),
     ):
         if found and column not in replacement:
             raise InputError(f"cannot write {path}: it holds {kind}. Choose another name.")

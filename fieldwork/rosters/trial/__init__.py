@@ -1,0 +1,1 @@
+"""The chooser of a trial over time: it re-plans, and draws each step's lottery."""
