@@ -2,15 +2,18 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from ..base.atomic import PathLike, check_target, replacing
 from ..base.errors import InputError
-from ..base.report import Report
+from ..base.report import Columns, Report
 from ..instances.documents import Problem
-from ..instances.files import inputs_of, load
-from ..tables.files import check_format, is_table, reading_option, write_table
+from ..instances.files import inputs_of, load_reading
+from ..tables.files import check_format, first_part, is_table, reading_option, write_batches
+from ..tables.records import check_replacement
+from ..tables.table import Table
 
 # The options that name an output file, other than --out, and the endings that each takes.
 _ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}
@@ -36,7 +39,13 @@ def add_out(parser: ArgumentParser, what: str = "the table", required: bool = Fa
         required=required,
         help=f"write {what} (.csv, .tsv, .xlsx or .parquet)",
     )
+    add_force(parser)
     parser.set_defaults(out_is_table=True)
+
+
+def add_force(parser: ArgumentParser) -> None:
+    """Add --force, without which --out replaces nothing but an earlier result of the same kind."""
+    parser.add_argument("--force", action="store_true", help="replace whatever --out holds")
 
 
 def add_plot(parser: ArgumentParser) -> None:
@@ -54,8 +63,8 @@ def add_time_limit(parser: ArgumentParser) -> None:
 def add_reading(parser: ArgumentParser) -> None:
     """Add --encoding and --sheet, for a command that reads tables with `reading`."""
     for option, what in (
-        ("--encoding", "of the CSV files named here, such as cp1250 (default: detected)"),
-        ("--sheet", "of the workbooks named here (default: the only one with a table)"),
+        ("--encoding", "of the CSV files, such as cp1250 (default: Unicode or cp1252)"),
+        ("--sheet", "of the workbooks (default: the only one with a table)"),
     ):
         words = f"{what}; FILE=NAME is for one file"
         parser.add_argument(option, action="append", default=[], metavar="NAME", help=words)
@@ -64,12 +73,13 @@ def add_reading(parser: ArgumentParser) -> None:
 def reading(args: Namespace, path: PathLike) -> dict[str, str]:
     """Return what --encoding or --sheet says of a file: `read_table(path, **reading(args, path))`.
 
-    FILE=NAME is for that file, and a plain NAME for all the others of its format.
+    FILE=NAME is for that file, and a plain NAME for all the others of its format. A plain encoding
+    spares files in UTF-8, since forestall's own draws and ledgers are read beside the user's files.
     """
     if (option := reading_option(path)) is None:
         return {}
     chosen: dict[str, str] = {}
-    for text in getattr(args, option):
+    for text in getattr(args, option, ()):
         file, _, name = text.partition("=")
         if not (name and is_table(file)):
             chosen = {option: text}
@@ -77,12 +87,21 @@ def reading(args: Namespace, path: PathLike) -> dict[str, str]:
             raise InputError(f"--{option} names {file}, but there is no such file.")
         elif Path(file).resolve() == Path(path).resolve():
             return {option: name}
-    return chosen
+    return {} if "encoding" in chosen and _shows_utf8(Path(path)) else chosen
+
+
+def _shows_utf8(path: Path) -> bool:
+    """Whether a file is valid UTF-8 and more than ASCII, as text in a code page hardly ever is."""
+    try:
+        with path.open(encoding="utf-8") as file:
+            return sum(not line.isascii() for line in file) > 0
+    except (UnicodeError, OSError):
+        return False
 
 
 def load_instance(args: Namespace, *other_inputs: Path) -> Problem:
     """Load INSTANCE, and make sure that no output would replace an input."""
-    problem = load(args.instance)
+    problem = load_reading(args.instance, partial(reading, args))
     check_outputs(args, [*inputs_of(args.instance, problem), *other_inputs])
     return problem
 
@@ -113,7 +132,7 @@ def write_outputs(report: Report, args: Namespace, *, overwrite: bool = True) ->
         print(f"forestall: with no result, {out or picture} was not written.", file=sys.stderr)
         return report
     if out:
-        write_table(columns, out, overwrite=overwrite)
+        write_out([columns], args, overwrite=overwrite)
     if picture:
         from ..plots import plot
 
@@ -121,3 +140,26 @@ def write_outputs(report: Report, args: Namespace, *, overwrite: bool = True) ->
         with replacing(picture) as draft:
             figure.savefig(draft)
     return report
+
+
+def write_out(batches: Iterable[Columns | Table], args: Namespace, overwrite: bool = True) -> None:
+    """Write a table to --out. A file that is there must have the same columns, or need --force."""
+
+    def checked() -> Iterator[Table]:
+        for place, table in enumerate(map(Table.of, batches)):
+            if not place and args.out.exists():
+                earlier = first_part(args.out)
+                check_replacement(args.out, earlier, table)  # --force would not help with that
+                check_replaceable(args, earlier.names == table.names)
+            yield table
+
+    write_batches(checked(), args.out, overwrite=overwrite)
+
+
+def check_replaceable(args: Namespace, same_header: bool) -> None:
+    """The one rule for an --out that exists: only its header shows that it is an earlier result."""
+    if not (same_header or args.force or args.out.stat().st_size == 0):
+        raise InputError(
+            f"{args.out} holds something other than an earlier result of this command. Choose "
+            "another name, or add --force to replace it."
+        )

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,10 +36,16 @@ def load(source: PathLike) -> Problem:
         >>> load("dropout").horizon
         12
     """
+    return load_reading(source, lambda _: {})
+
+
+def load_reading(source: PathLike, usual: Callable[[Path], Mapping[str, str]]) -> Problem:
+    """As `load`. `usual` gives a data file's encoding or sheet, where the instance names none."""
     path = locate(source)
 
     def read_data(name: object) -> Table:
-        return read_table(path.parent / fields.text("data", name).replace("\\", "/"), **reading)
+        data = path.parent / fields.text("data", name).replace("\\", "/")
+        return read_table(data, **{**usual(data), **reading})
 
     try:
         document = keyed(_parse(path))

@@ -21,6 +21,8 @@ from ..base.arrays import Floats, Ints
 from ..base.errors import InputError
 from . import spelling
 
+IN_FULL_BELOW = 1e16  # a whole float is written with every digit, up to where it has lost some
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ArrowColumn(Sequence[Any]):
@@ -183,7 +185,9 @@ def as_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating):
-        return "" if value != value else str(value + 0).removesuffix(".0")
+        if value.is_integer() and abs(float(value)) < IN_FULL_BELOW:
+            return str(int(value))
+        return "" if value != value else str(value)
     text = "" if value is None or str(value) in ("<NA>", "NaT") else str(value)
     return text.removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else text
 

@@ -11,7 +11,7 @@ from ..base import fields
 from ..base.atomic import PathLike, replacing
 from ..base.errors import InputError
 from ..base.report import Columns
-from .records import DRAW_MARK, LEDGER_MARK, ROSTER_MARK, holds_a_draw
+from .records import LEDGER_MARK, ROSTER_MARK, check_replacement
 from .table import Table
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
@@ -31,7 +31,7 @@ def read_table(path: PathLike, *, encoding: str | None = None, sheet: str | None
 
     Args:
         path: A .csv, .tsv, .txt, .xlsx or .parquet file.
-        encoding: A text file's encoding, such as "cp1250". By default it is detected.
+        encoding: A text file's encoding, such as "cp1250". By default, Unicode or Windows-1252.
         sheet: The name of a workbook's sheet. By default, the only one that holds a table.
 
     Returns:
@@ -100,6 +100,14 @@ def rosters_in(folder: Path, ending: str) -> Iterator[Table]:
                     yield table
 
 
+def first_part(path: PathLike) -> Table:
+    """The first rows of a file, to see what it holds. It has no columns if it cannot be read."""
+    try:
+        return next(_parts(_source(path), None))
+    except InputError:
+        return Table.of({})
+
+
 def reading_option(path: PathLike) -> str | None:
     """Return the option of `read_table` that applies to a file: "encoding", "sheet" or None."""
     return _OPTIONS.get(_FORMATS.get(Path(path).suffix.lower(), ""))
@@ -166,28 +174,13 @@ def _may_be_a_roster(path: Path) -> bool:
     return ROSTER_MARK.encode() in start or LEDGER_MARK.encode() in start
 
 
-def _protect_records(path: Path, replacement: Table) -> None:
-    """A record of who was treated may be replaced only by another of its kind."""
-    try:
-        existing = next(_parts(_source(path), None))
-    except InputError:
-        return
-    for kind, found, column in (
-        ("a lottery's draw", holds_a_draw(existing), DRAW_MARK),
-        ("a roster", ROSTER_MARK in existing, ROSTER_MARK),
-        ("a ledger", LEDGER_MARK in existing, LEDGER_MARK),
-    ):
-        if found and column not in replacement:
-            raise InputError(f"cannot write {path}: it holds {kind}. Choose another name.")
-
-
 def _checked_batches(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:
     names: tuple[str, ...] = ()
     for table in map(Table.of, batches):
         if names and table.names != names:
             raise InputError(f"{path.name} has the columns {names}, but a part has {table.names}.")
         if not names:
-            _protect_records(path, table)
+            check_replacement(path, first_part(path), table)
         if names := table.names:
             yield table
     if not names:

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..base import fields
 from ..base.arrays import Flags, Floats, Ints, frozen
 from ..base.errors import InputError, unknown
+from ..base.labels import is_pandas, places
 from . import spelling
 from .column import (
     ArrowColumn,
@@ -64,10 +65,11 @@ class Table:
         Args:
             data: A pandas, Polars or Arrow frame, or a mapping from names to lists or arrays. A
                 pandas index becomes a column if it has a name or holds text. A column that mixes
-                types becomes text.
+                types becomes text. Series in a mapping are matched by label.
 
         Raises:
-            InputError: If it is none of these, a name repeats or the columns differ in length.
+            InputError: If it is none of these, a name repeats, or the columns differ in length or
+                in their labels.
         """
         if isinstance(data, Table):
             return data
@@ -183,8 +185,8 @@ class Table:
             if faults := spelling.false_labels(texts):
                 row = int(np.array([text in faults for text in texts])[codes].argmax())
                 raise self.fault(name, row, faults[texts[codes[row]]])
-            places, labels = spelling.merged(texts, np.bincount(codes), exact)
-            self._cache[key] = immutable(places[codes]), labels
+            merged, labels = spelling.merged(texts, np.bincount(codes), exact)
+            self._cache[key] = immutable(merged[codes]), labels
         return self._cache[key]  # type: ignore[no-any-return]
 
     def texts(self, name: str) -> NDArray[np.object_]:
@@ -195,17 +197,17 @@ class Table:
     def take(self, rows: ArrayLike | slice) -> Table:
         """Return some rows, chosen by places, a mask or a slice. They keep their row numbers."""
         chosen: Any = rows if isinstance(rows, slice) else np.asarray(rows)
-        places = np.arange(len(self))[chosen if np.size(chosen) else slice(0)]
-        columns = {name: column.take(places) for name, column in self.stored.items()}
-        return Table(columns, self.source, self.row_numbers[places])
+        kept = np.arange(len(self))[chosen if np.size(chosen) else slice(0)]
+        columns = {name: column.take(kept) for name, column in self.stored.items()}
+        return Table(columns, self.source, self.row_numbers[kept])
 
     def with_columns(self, columns: Mapping[str, Any]) -> Table:
         """Return the table with more columns. One that was called `x` already becomes `x_input`.
 
         Raises:
-            InputError: If a new column has another number of rows.
+            InputError: If a new column has another number of rows, or other labels.
         """
-        added = Table.of(columns)
+        added = Table.of(_by_label(columns, self.stored))
         if self.names and added.names and len(self) != len(added):
             raise InputError(f"a new column must have {len(self):,} rows, not {len(added):,}.")
         new_keys = set(map(_key, added.names))
@@ -256,6 +258,34 @@ def _key(name: str) -> str:
     return spelling.label_key(fields.plain(name)).replace("_", "")
 
 
+def _by_label(columns: Mapping[str, Any], beside: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Put every pandas Series in one order: that of the ids beside it, or else of the first one."""
+    series = {name: values for name, values in columns.items() if is_pandas(values)}
+    if not series or is_pandas(columns):
+        return columns
+    index = next(iter(series.values())).index
+    ids = _ids_for(index, beside)
+    ordered = dict(columns)
+    for name, values in series.items():
+        if ids or not values.index.equals(index):
+            labels = map(as_text, values.index)
+            order = places(f"column {name!r}", labels, ids or map(as_text, index))
+            ordered[name] = values.iloc[order].reset_index(drop=True)
+        else:
+            ordered[name] = values.reset_index(drop=True)
+    return ordered
+
+
+def _ids_for(index: Any, columns: Mapping[str, Any]) -> list[str] | None:
+    """The column that a pandas index refers to: one of its name, or one that holds its words."""
+    for name, values in columns.items():
+        if not is_pandas(values) and (name == index.name or index.inferred_type == "string"):
+            texts = list(map(as_text, column_of(str(name), values)))
+            if name == index.name or set(texts) == set(index):
+                return texts
+    return None
+
+
 def _named_columns(data: Any) -> list[tuple[Any, Any]]:
     """List a frame's columns with their names. A pandas index that may be the id is one of them."""
     if hasattr(data, "reset_index") and hasattr(data, "columns"):  # pandas
@@ -265,7 +295,7 @@ def _named_columns(data: Any) -> list[tuple[Any, Any]]:
         pairs = [(name, data.index.get_level_values(name).to_series()) for name in levels]
         pairs += data.items()
     elif isinstance(data, Mapping):
-        pairs = list(data.items())
+        pairs = list(_by_label(data, data).items())
     elif hasattr(data, "get_columns"):  # Polars
         pairs = [(series.name, series) for series in data.get_columns()]
     elif hasattr(data, "column_names"):  # Arrow

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...base.report import Report
 from ...fieldwork.policy import apply_policy
 from ...instances.policy_files import load_policy
-from ...tables.files import read_batches, write_batches
+from ...tables.files import read_batches
 from .. import options
 
 
@@ -20,6 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Report:
     options.check_outputs(args, [args.policy, args.people])
-    write = partial(write_batches, path=args.out) if args.out else None
+    write = partial(options.write_out, args=args) if args.out else None
     people = read_batches(args.people, **options.reading(args, args.people))
     return apply_policy(load_policy(args.policy), people, write)

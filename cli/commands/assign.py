@@ -38,7 +38,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="every earlier draw of the programme, to carry over what they left of their budgets",
     )
-    add("--force", action="store_true", help="replace an earlier draw")
 
     columns = parser.add_argument_group("the list holds the id and the columns that the draw used")
     add = columns.add_mutually_exclusive_group().add_argument

@@ -37,7 +37,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     job_options.add_jobs(parser, "1, so that runs do not disturb each other's clocks")
     options.add_out(parser, "a row for each run, and keep the journal FILE.jsonl to resume from")
     options.add_plot(parser)
-    parser.add_argument("--force", action="store_true", help="make every run, or export, afresh")
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--list", action="store_true", help="only list the instances")
     instead.add_argument(

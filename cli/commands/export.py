@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         required=True,
         help=".lp, which maximises the utility, or .mps, which minimises its negative",
     )
+    options.add_force(parser)
     parser.add_argument(
         "--full", action="store_true", help="every rank binary, not only those that are needed"
     )
@@ -28,6 +29,14 @@ def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
     with replacing(args.out) as draft:
         variables, rows = write_model(problem, draft, full=args.full)
+        if args.out.exists():
+            options.check_replaceable(args, _first_line(args.out) == _first_line(draft))
     objective = "minimise negative_utility" if args.out.suffix == ".mps" else "maximise utility"
     facts = {"file": str(args.out), "objective": objective, "variables": variables, "rows": rows}
     return Note("Exported model", facts)
+
+
+def _first_line(path: Path) -> bytes:
+    """A model file's first line is a comment that names what wrote it."""
+    with path.open("rb") as file:
+        return file.readline()

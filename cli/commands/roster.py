@@ -38,7 +38,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, help=words)
     add("--cluster", metavar="COLUMN", help="in a trial, classes or households to draw whole")
     options.add_out(parser, "those to treat now")
-    add("--force", action="store_true", help="replace an earlier roster")
     add("--reprint", action="store_true", help="list this step's earlier offers too")
     options.add_plot(parser)
     add_report(parser)

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from ...base import fields
 from ...base.arrays import Flags, Ints
-from ..column import ArrowColumn, as_text, text_array
+from ..column import IN_FULL_BELOW, ArrowColumn, as_text, text_array
 
 TEXT = pa.large_string()
 
+_ARROW_EXPONENT = 1e10  # Arrow writes a float of this size or more with an exponent
 _ID_NAME = re.compile(r"(.*_)?id|id_.*")
 _CODE_NAME = re.compile(r"(.*_)?(no|nr|code|zip|postcode|phone)\.?")
 _WHOLE = r"^(0|-?[1-9]\d{0,14})?$"  # a spreadsheet keeps 15 digits
@@ -60,11 +61,21 @@ def for_output(name: str, column: ArrowColumn) -> Any:
     return array
 
 
+def in_full(array: Any) -> Any:
+    """Return floats as text if Arrow would give a whole one, which may be an id, an exponent."""
+    if not pa.types.is_floating(array.type):
+        return array
+    sizes = np.abs(np.from_dlpack(pc.drop_null(array)))
+    if not ((sizes >= _ARROW_EXPONENT) & (sizes < IN_FULL_BELOW)).any():
+        return array
+    return text_array(list(map(as_text, array.to_pylist())))
+
+
 def to_text(array: Any) -> Any:
     """Return an Arrow array as text, with "" for a missing value."""
     if not pa.types.is_timestamp(array.type):  # whose text would end in zeros
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # as for bytes
-            text = array.cast(TEXT)
+            text = in_full(array).cast(TEXT)
             return text.fill_null("") if text.null_count else text
     return text_array(list(map(as_text, array.to_pylist())))
 
@@ -93,7 +104,7 @@ def converted(array: Any, kind: Any) -> Any:
     """Cast an array to another type, in which empty text is a missing value."""
     if array.type == TEXT and kind != TEXT:
         array = pc.if_else(pc.equal(array, ""), None, array)
-    return array.cast(kind)
+    return (in_full(array) if kind == TEXT else array).cast(kind)
 
 
 def _words(name: str) -> str:

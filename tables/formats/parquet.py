@@ -54,7 +54,7 @@ def write(tables: Iterable[Table], path: Path) -> None:
     with spool.open("rb") as waiting, pq.ParquetWriter(path, pa.schema(kinds)) as writer:
         for _ in range(parts):
             part = pa.ipc.open_stream(waiting).read_all()
-            typed = [converted(part[name], kind) for name, kind in kinds.items()]
+            typed = [converted(part[name].combine_chunks(), kind) for name, kind in kinds.items()]
             writer.write_table(pa.Table.from_arrays(typed, list(kinds)))
 
 

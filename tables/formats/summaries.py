@@ -1,17 +1,19 @@
 """Rows of totals and averages, which must not be taken for people.
 
 In any language, such a row has no id, or has a word where the other ids are serial numbers. Only
-a table with no such ids is judged by its labels and sums.
+a table with no such ids is judged by its numbers: a word alone is never enough.
 """
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ...base.arrays import Floats
 from ...base.errors import InputError
 from ..table import Table
 from .arrow import for_output, is_id_name, lengths, matching, may_hold, to_text
@@ -21,7 +23,10 @@ _SERIAL = re.compile(r"[^\W\d]*[-/ ]?\d[-/\d]*[^\W\d]?")  # 17, 007, s17, AB-202
 _BLANK = r"^\s*$"
 _WORD = r"^\PN*$"  # no digit in it
 _WORD_OR_PHRASE = rf"{_WORD}|^\s*\pL{{3,}}:? "  # also "Total 2024" and "Mean (n = 50)"
-_LABEL = re.compile(r"(grand |sub)?totals?|summe|gesamt|average|mean|median", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?|summe|gesamt")
+_AVERAGES = {"average": np.mean, "mean": np.mean, "median": np.median}
+_HARDLY_CHANCE = 0.1  # a match that a person's row would have less often than this is evidence
+_REMEDY = "Delete that row. If it is a person, add a column of ids such as 1, 2, 3."
 
 
 def without_summaries(parts: Iterable[Table]) -> Iterator[Table]:
@@ -34,15 +39,16 @@ def without_summaries(parts: Iterable[Table]) -> Iterator[Table]:
     odd = _odd_pattern(_cells(head, name)) if name else _BLANK
     has_serial_ids = odd != _BLANK
     if not has_serial_ids:
-        _check_label(head, 0)
-    tail, last_rows = head.take([]), slice(-_SAMPLE_ROWS, None)
+        _check_label(first, 0)
+    tail, last_rows, part = head.take([]), slice(-_SAMPLE_ROWS, None), first
     for part in chain([first], parts):
         if name:
             _check_ids(part, name, odd)
         tail = Table.stacked([tail, part.take(last_rows)]).take(last_rows)
         yield part
     if not has_serial_ids:
-        _check_label(tail, len(tail) - 1)
+        ending = max(part, tail, key=len)
+        _check_label(ending, len(ending) - 1)
         _check_sums(tail, whole=tail.row_numbers[0] == head.row_numbers[0])
 
 
@@ -105,13 +111,39 @@ def _all_end_in_digits(text: Any) -> bool:
 
 
 def _check_label(rows: Table, row: int) -> None:
-    """Refuse a row that starts with a word such as Total, unless other rows have it too."""
+    """Refuse the only row that starts with a word such as Total, if its other cells bear it out."""
+    cells = {name: rows.take([row]).texts(name)[0].strip() for name in rows.names}
+    name, label = next(((name, cell) for name, cell in cells.items() if cell), ("", ""))
+    word = label.strip(" :").casefold()
+    if not (_TOTAL.fullmatch(word) or word in _AVERAGES):
+        return
+    others = rows.take(np.arange(len(rows)) != row)
+    if len(others) < 2 or label in _cells(others, name):
+        return
+    has_odd_blank = any(not cell and all(others.texts(name)) for name, cell in cells.items())
+    chance = 1.0
     for name in rows.names:
-        texts = rows.texts(name)
-        if label := texts[row]:
-            if _LABEL.fullmatch(label.strip(" :")) and (texts == label).sum() == 1:
-                raise InputError(f"{rows.where(row)} is a summary ({label!r}). Delete that row.")
-            return
+        with suppress(InputError):  # a column of words
+            numbers = rows.numbers(name, gaps=True)
+            chance *= _chance_of_match(word, float(numbers[row]), np.delete(numbers, row))
+    if has_odd_blank or chance < _HARDLY_CHANCE:
+        raise InputError(f"{rows.where(row)} is a summary ({label!r}). {_REMEDY}")
+
+
+def _chance_of_match(word: str, value: float, others: Floats) -> float:
+    """How often a person's value would be as near as this to the total or average of the others."""
+    others = others[~np.isnan(others)]
+    if np.isnan(value) or np.count_nonzero(others) < 2:
+        return 1.0
+    digits = np.format_float_positional(value, 9, fractional=False, trim="-")
+    last_place = 10.0 ** -len(digits.partition(".")[2])
+    if word in _AVERAGES:
+        is_near = abs(value - _AVERAGES[word](others)) <= last_place / 2
+        return last_place / max(float(np.ptp(others)), last_place) if is_near else 1.0
+    total = others.sum()
+    is_near = np.isclose(value, total, 1e-3) or abs(value - total) <= last_place / 2 < others.min()
+    covers_more_rows = value > total and others.min() >= 0
+    return 0.0 if is_near or covers_more_rows else 1.0
 
 
 def _check_sums(tail: Table, whole: bool) -> None:
@@ -136,4 +168,4 @@ def _check_sums(tail: Table, whole: bool) -> None:
             sums += 1
     has_blank = not all(tail.texts(name)[-1].strip() for name in tail.names)
     if sums > 1 or (sums and ((has_blank and not has_words) or len(tail) > 10)):
-        raise InputError(f"{tail.where(len(tail) - 1)} is a summary of the rows above. Delete it.")
+        raise InputError(f"{tail.where(len(tail) - 1)} is a summary of the rows above. {_REMEDY}")

@@ -18,11 +18,13 @@ from ...base.errors import InputError
 from .. import spelling
 from ..column import is_numeric, text_array
 from ..table import Table
-from .arrow import TEXT, for_output, may_hold, to_text
+from .arrow import TEXT, for_output, in_full, may_hold, to_text
 from .layout import HEAD_ROWS, FileLayout, TextRow, check_rows, without_lost_values
 
 BATCH = 1 << 23  # characters
 
+# A few accented letters cannot tell one code page from another, so only one is a candidate.
+_USUAL = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SOME = "utf-8, cp1252, cp1250 or gbk"
 _REMEDY = f"Save it as UTF-8 CSV, or give its encoding, such as {_SOME}."
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's way to name the separator
@@ -34,7 +36,7 @@ _HARMLESS = r"^ *([-+][$€£]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?%?|-inf|-) *$"
 
 
 def read(path: Path, most_rows: int | None, encoding: str | None = None) -> Iterator[Table]:
-    """Yield the file in parts. Its encoding is detected unless it is given."""
+    """Yield the file in parts. It is Unicode or Windows-1252, unless its encoding is given."""
     if most_rows is not None and path.stat().st_size > most_rows:
         with path.open("rb") as raw:
             lines = sum(block.count(b"\n") for block in iter(lambda: raw.read(BATCH), b""))
@@ -68,9 +70,9 @@ def _detected_encoding(path: Path) -> str:
         return "utf-8"
     import chardet
 
-    encoding = chardet.detect(sample, max_bytes=len(sample), prefer_superset=True)["encoding"]
+    encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=_USUAL)["encoding"]
     if encoding is None:
-        raise InputError(f"{path} is not text. Give it the ending of its real format.")
+        raise InputError(f"{path} is not text. Give it its real format's ending, or its encoding.")
     if not encoding.lower().startswith("utf"):
         message = "forestall: %r was read as %s. If its letters look wrong, give its encoding."
         logging.getLogger("forestall").warning(message, path.name, encoding)
@@ -204,7 +206,7 @@ def _escaped(text: Any) -> Any:
 
 
 def _write_rows(arrays: list[Any], separator: str, file: Any) -> None:
-    texts = [array if is_numeric(array) else _escaped(to_text(array)) for array in arrays]
+    texts = [in_full(array) if is_numeric(array) else _escaped(to_text(array)) for array in arrays]
     # Semicolons and tabs are quoted too, since a spreadsheet may split on them.
     special = any(text.type == TEXT and may_hold(text, b'",;\t\r\n') for text in texts)
     options = pa.csv.WriteOptions(

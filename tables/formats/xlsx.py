@@ -16,7 +16,7 @@ import pyarrow as pa
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.packaging.manifest import Manifest
-from openpyxl.xml.constants import ARC_CONTENT_TYPES, ARC_STYLE, STYLES_TYPE
+from openpyxl.xml.constants import ARC_CONTENT_TYPES, ARC_STYLE, ARC_WORKBOOK, STYLES_TYPE, XLSX
 from openpyxl.xml.functions import fromstring
 
 from ...base.errors import InputError, unknown
@@ -141,20 +141,36 @@ def _saved_rows(
     openpyxl gives either formulas or values. A second pass for the values starts at the first
     formula, so a sheet that has none is read once.
     """
-    values = None
+    values, uncalculated = None, False
     for at, row in enumerate(_cell_rows(sheet)):
         formulas = [place for place, cell in enumerate(row) if cell.data_type == "f"]
         if formulas and values is None:
             book = openpyxl.load_workbook(source, read_only=True, data_only=True)
             values = islice(_cell_rows(opened.enter_context(closing(book))[sheet.title]), at, None)
+            uncalculated = _awaits_calculation(source)
         saved = row if values is None else next(values)
         for cell in (saved[place] for place in formulas):
-            if cell.value is None and cell.data_type != "str":  # a formula may well give ""
+            is_missing = cell.value is None and cell.data_type != "str"  # a formula may give ""
+            if is_missing or (uncalculated and not cell.value):
                 raise InputError(
                     f"cell {cell.coordinate} of {path.name} has a formula with no saved value. "
-                    "Open the workbook in a spreadsheet program, and save it again."
+                    "Open the workbook in a spreadsheet program, recalculate it, and save it."
                 )
         yield list(map(_text, saved))
+
+
+def _awaits_calculation(source: Path | BytesIO) -> bool:
+    """Whether the workbook asks to be calculated when it is opened.
+
+    A program that cannot calculate, such as XlsxWriter, asks that and saves 0 for each formula.
+    openpyxl's own `book.calculation` is no help, since it reads a missing mark as true.
+    """
+    with ZipFile(source) as archive:
+        parts = Manifest.from_tree(fromstring(archive.read(ARC_CONTENT_TYPES)))
+        workbook = parts.find(XLSX)
+        name = workbook.PartName.lstrip("/") if workbook else ARC_WORKBOOK
+        settings = fromstring(archive.read(name)).find("{*}calcPr")
+    return settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
 
 
 def _parts(path: Path, rows: Iterator[TextRow]) -> Iterator[Table]:

@@ -1,5 +1,6 @@
 """Files as people really save them: no person is lost, and nothing else is taken for one."""
 
+import contextlib
 import datetime
 import zipfile
 
@@ -149,12 +150,22 @@ def test_commands_name_a_sheet_or_an_encoding(cli, saved, workbook, tmp_path):
         ("shift_jis", "東京 大阪 京都 札幌"),
     ],
 )
-def test_encodings_are_detected(saved, caplog, encoding, labels):
+def test_another_code_page_is_named(saved, caplog, encoding, labels):
     rows = (f"{at},{label}" for at, label in enumerate(labels.split()))
-    table = read_table(saved("id,region", *rows, encoding=encoding))
-    assert table.texts("region").tolist() == labels.split()
-    assert len(table.groups("region")[1]) == 4
-    assert "was read as" in caplog.text
+    path = saved("id,region", *rows, encoding=encoding)
+    assert read_table(path, encoding=encoding).texts("region").tolist() == labels.split()
+    assert not caplog.text
+    with contextlib.suppress(InputError):  # some bytes are no letter of Windows-1252
+        read_table(path)
+        assert "give its encoding" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+def test_a_few_accented_letters_are_read_as_written(saved, encoding):
+    for name in ("Zoë.B", "José", "Müller", "Søren", "Niño", "Åsa", "Inês", "O’Neil", "Noël"):
+        people = ["Ann", name, "Bo"]
+        path = saved("name,p", *(f"{person},0.5" for person in people), encoding=encoding)
+        assert read_table(path).texts("name").tolist() == people
 
 
 def test_a_named_encoding_overrules_detection(saved):
@@ -242,3 +253,66 @@ def test_an_instance_file_names_a_sheet_or_an_encoding(saved, workbook, tmp_path
         assert problem.table.texts("id").tolist() == ["Zoë", "Ann"]
         save(problem, copy := tmp_path / f"copy-{problem.table.source.suffix[1:]}.toml")
         assert load(copy).table == problem.table
+
+
+@pytest.mark.parametrize("calculated", [False, True])
+def test_a_zero_saved_for_a_formula_counts_only_if_it_was_calculated(workbook, calculated):
+    path = workbook(data=[["id", "ineligible"], [1, 0], [2, "=1-B2"], [3, 1]])
+    with zipfile.ZipFile(path) as archive:
+        sheet = archive.read("xl/worksheets/sheet1.xml").decode()
+    repacked(path, "</f>" + sheet.split("</f>")[1].split("</c>")[0], "</f><v>0</v>")
+    if calculated:
+        repacked(path, ' fullCalcOnLoad="1"', "")
+        assert read_table(path).numbers("ineligible").tolist() == [0, 0, 1]
+    else:  # as XlsxWriter saves it
+        with pytest.raises(InputError, match=r"cell B3 .* no saved value"):
+            read_table(path)
+
+
+BANDS = ["low,0.12", "high,0.71", "low,0.2", "high,0.65"]
+
+
+@pytest.mark.parametrize("line", ["average,0.45", "average,0.4", "Median,0.3", "total,0.9"])
+@pytest.mark.parametrize("at", [0, 4])
+def test_a_word_alone_makes_no_summary(saved, line, at):
+    assert len(read_table(saved("band,risk", *BANDS[:at], line, *BANDS[at:]))) == 5
+
+
+@pytest.mark.parametrize("line", ["Average,0.42", "Median,0.425", "Total,1.68", "Mean,"])
+@pytest.mark.parametrize("at", [0, 4])
+def test_a_word_with_the_numbers_to_match_is_a_summary(saved, line, at):
+    with pytest.raises(InputError, match=f"row {at + 2} .* is a summary.*add a column of ids"):
+        read_table(saved("band,risk", *BANDS[:at], line, *BANDS[at:]))
+
+
+def test_an_average_is_compared_with_every_row(saved):
+    people = [f"a,{at / 1000}" for at in range(1000)]
+    with pytest.raises(InputError, match=r"row 1002 .* is a summary"):
+        read_table(saved("band,risk", *people, "Average,0.4995"))
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_an_id_stored_as_a_float_is_written_in_full(tmp_path, ending):
+    ids = [20270000001.0, 7.0, 123456789012345.0]
+    frame = pd.DataFrame({"id": ids, "x": [3e10, 0.5, np.nan], "y": np.float32([1234567, 1, 2])})
+    frame.to_parquet(source := tmp_path / "in.parquet")
+    write_table(read_table(source), out := tmp_path / f"out.{ending}")
+    for table in map(read_table, (source, out)):
+        assert table.texts("id").tolist() == ["20270000001", "7", "123456789012345"]
+        assert table.texts("x").tolist() == ["30000000000", "0.5", ""]
+        assert table.texts("y").tolist() == ["1234567", "1", "2"]
+
+
+def test_the_encoding_option_holds_for_an_instances_data(cli, saved, tmp_path):
+    saved("id,risk", "Łucja,0.2", "Ann,0.6", encoding="cp1250")
+    rules = 'problem = "learning-targeting"\nutility = "risk"\nbudget = 0.5\nutility_share = 0.8\n'
+    (instance := tmp_path / "people.toml").write_text(rules + 'data = "t.csv"')
+    cli("assign", instance, "--out", draw := tmp_path / "draw.csv", "--encoding", "cp1250")
+    assert read_table(draw).texts("id").tolist() == ["Łucja", "Ann"]
+
+
+def test_an_encoding_for_every_file_spares_one_that_is_utf8(cli, saved, tmp_path):
+    """A command reads the user's own files beside those that forestall wrote."""
+    people, draw = saved("id,probability", "Łucja,0.5", "Ann,0.5"), tmp_path / "draw.csv"
+    cli("assign", people, "--out", draw, "--encoding", "cp1250")
+    assert read_table(draw).texts("id").tolist() == ["Łucja", "Ann"]

@@ -238,3 +238,20 @@ def test_na_is_a_label_only_among_other_codes():
 def test_a_refusal_gives_the_true_cause(method, text, cause):
     with pytest.raises(InputError, match=f"row 1 .*{cause}"):
         getattr(Table.of({"x": ["1", text]}), method)("x")
+
+
+def test_series_are_matched_by_label():
+    risk, cost = pd.Series({"ann": 0.1, "bo": 0.9}), pd.Series({"bo": 5, "ann": 2})
+    assert Table.of({"risk": risk, "cost": cost}).numbers("cost").tolist() == [2, 5]
+    assert Table.of({"id": ["bo", "ann"], "risk": risk}).numbers("risk").tolist() == [0.9, 0.1]
+    framed = Table.of(risk.to_frame("risk"))
+    assert framed.with_columns({"cost": cost}).numbers("cost").tolist() == [2, 5]
+    x = pd.Series([3, 1, 2])
+    assert Table.of({"x": x, "y": x.sort_values()}).numbers("y").tolist() == [3, 1, 2]
+
+
+@pytest.mark.parametrize("index", [["ann", "cy"], ["ann", "ann"], [0, 1]])
+def test_series_with_other_labels_are_refused(index):
+    columns = {"risk": pd.Series({"ann": 0.1, "bo": 0.9}), "cost": pd.Series([5, 2], index)}
+    with pytest.raises(InputError, match="column 'cost' is matched by label, but it lacks"):
+        Table.of(columns)
