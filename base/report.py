@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import math
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Columns = Mapping[str, Sequence[Any] | NDArray[Any]]
 
 FORMAT_VERSION = 1
 _SHOWN_ROWS = 60
+_LINE_WIDTH = 88
 
 
 class Report(ABC):
@@ -29,6 +31,11 @@ class Report(ABC):
     @abstractmethod
     def title(self) -> str:
         """One line that says what this is."""
+
+    @property
+    def verdict(self) -> str | None:
+        """The answer in a few plain sentences, with which the text and the page open."""
+        return None
 
     @abstractmethod
     def facts(self) -> Mapping[str, object]:
@@ -81,6 +88,8 @@ class Report(ABC):
                 for row in cells
             )
             parts.append(printable(caption) + "".join(f"\n  {line}".rstrip() for line in lines))
+        if verdict := self.verdict:
+            parts.insert(0, textwrap.fill(printable(verdict), _LINE_WIDTH, break_on_hyphens=False))
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
@@ -88,6 +97,8 @@ class Report(ABC):
         for caption, columns in self._filled_tables():
             header, *rows = _cells(columns)
             parts.append(_html(caption, header, rows))
+        if verdict := self.verdict:
+            parts.insert(0, f"<p>{html.escape(verdict)}</p>")
         return "\n".join(parts)
 
     def _fact_cells(self) -> list[list[str]]:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..models.trial.design import TrialDesign
-from ..studies.trial_frontier.report import OWN, TrialFrontier
+from ..studies.tradeoff.report import OWN, TrialFrontier
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 
 

@@ -21,7 +21,7 @@ _MOST_COLOURS = 5
 _MARKERS = {
     names.UNIFORM: ("s", GREEN),
     names.NINETY: ("o", ORANGE),
-    names.BEST: ("*", "black"),
+    names.BEST_FOR_SAMPLE: ("*", "black"),
     names.LINEAR_RD: ("^", PURPLE),
     names.LOCAL_RD: ("v", RED),
 }

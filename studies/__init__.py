@@ -8,12 +8,11 @@ from .exact import Proof, Verdict, prove, verify
 from .exact.comparison import check_exactly
 from .jobs import run_jobs
 from .sweeping import Sweep, sweep
+from .tradeoff.analysis import Analysis
 from .tradeoff.discontinuity import discontinuity_design_effect
 from .tradeoff.frontier import best_targeting, frontier
-from .tradeoff.power import Analysis
-from .tradeoff.report import Frontier
+from .tradeoff.report import Frontier, TrialFrontier
 from .tradeoff.root_n import root_n
-from .trial_frontier.report import TrialFrontier
 from .validation.assumptions import validate_without_assumptions
 from .validation.campaign import Campaign, validate
 from .validation.form import threshold_shortfall

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...base.report import Report
+from ...studies.tradeoff.analysis import ESTIMATORS
 from ...studies.tradeoff.frontier import frontier
-from ...studies.tradeoff.power import ESTIMATORS
 from .. import options
 from ..report_option import add_report, write_report
 

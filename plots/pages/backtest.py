@@ -1,11 +1,11 @@
 """The page for `backtest`: whom each way of choosing would have reached in a past cohort."""
 
 from ...base.report import records
+from ...base.words import count, listed, people, percent
 from ...fieldwork.backtesting.report import Backtest
 from . import charts, privacy
 from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import UNLIKE
-from .words import count, listed, people, percent
 
 _POLICIES = {
     "default": "This plan",

@@ -2,10 +2,10 @@
 
 import math
 
+from ...base.words import count, listed, people, percent, span, to_precision
 from ...fieldwork.estimation.report import Estimate, Interval
 from . import charts, privacy
 from .page import Block, Bullets, Chart, Page, TextTable, page_of
-from .words import count, listed, people, percent, span, to_precision
 
 _MOST_SUBGROUPS = 20
 

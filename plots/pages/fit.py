@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...base.words import count, listed, people, percent
 from ...fieldwork.fitting.report import Fit
 from ...fieldwork.fitting.score_report import ScoreFit
 from ...fieldwork.panel import NEVER
@@ -12,7 +13,6 @@ from ..canvas import BLUE
 from . import charts, privacy
 from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import TIMINGS
-from .words import count, listed, people, percent
 
 _MOST_COLUMNS = 12
 

@@ -2,17 +2,17 @@
 
 from matplotlib.figure import Figure
 
-from ...studies.tradeoff.report import BEST, NINETY, UNIFORM, Frontier, FrontierPoint
+from ...base.words import amount, count, people, percent, sentence
+from ...studies.tradeoff.report import BEST_FOR_SAMPLE, NINETY, UNIFORM, Frontier, FrontierPoint
 from ..canvas import BLUE, GREEN, ORANGE
 from . import charts
 from .page import Bullets, Chart, Page, TextTable, page_of
-from .words import amount, count, people, percent, sentence
 
 _TITLE = "Helping those most in need, and learning whether it works"
 _DESIGNS = {
     UNIFORM: ("The same chance for everyone", "s", GREEN),
     NINETY: ("Keeping 90% of the benefit", "o", ORANGE),
-    BEST: ("The best for the people available", "*", "black"),
+    BEST_FOR_SAMPLE: ("The best for the people available", "*", "black"),
 }
 
 
@@ -51,7 +51,7 @@ def _frontier(study: Frontier) -> Page:
             "Assumptions": [
                 Bullets(
                     [
-                        f"The true effect is {amount(study.effect)}, in the outcome's own units."
+                        f"The true effect is {amount(study.effect or 0)}, in its own units."
                         " An effect half as large would take about four times as many people.",
                         f"With the people shown, the trial has a chance of {percent(test.power)} of"
                         " detecting that effect, and a chance of"
@@ -111,7 +111,7 @@ def _curve(study: Frontier, marks: dict[str, FrontierPoint]) -> Figure:
 
 def _table(study: Frontier, marks: dict[str, FrontierPoint]) -> TextTable:
     points = list(marks.values())
-    smallest = f"Smallest effect that {people(study.people)} can show"
+    smallest = f"Smallest effect that {people(study.people or 0)} can show"
     return TextTable(
         {
             "Lottery": [_DESIGNS[name][0] for name in marks],

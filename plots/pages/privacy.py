@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats
-from .words import percent
+from ...base.words import percent
 
 SMALLEST = 10
 ROUNDING = 5

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from ...base.words import amount, count, people, percent
 from ...fieldwork.ledger.entry import CONTROL, CROSSOVER, DECLINED, INELIGIBLE, UNREACHABLE
 from ...fieldwork.locating import group_numbers
 from ...fieldwork.rosters.report import Roster
@@ -11,7 +12,6 @@ from ..canvas import BLUE, ORANGE
 from . import charts, privacy
 from .page import Block, Bullets, Chart, Page, TextTable, page_of
 from .rules import UNLIKE, describe_rules
-from .words import amount, count, people, percent
 
 _TIMING = {
     "replan": "Part of the budget may be kept for people whose risk will only show later.",

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from ...base.words import amount, listed, percent
 from ...models.language.constraint import Constraint
 from ...models.over_time.constraints import BUILT_IN
-from .words import amount, listed, percent
 
 TIMINGS = {
     "replan": "Planning afresh at each step",

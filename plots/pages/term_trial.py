@@ -3,15 +3,15 @@
 import math
 from dataclasses import replace
 
+from ...base.words import amount, count, people, percent, sentence
 from ...fieldwork.estimation.report import Estimate
 from ...fieldwork.rosters.report import Roster
 from ...fieldwork.rosters.trial.enrolling import TrialRoster
 from ...fieldwork.term_trial.report import TermEstimate
-from ...studies.trial_frontier.report import OWN, TrialFrontier, TrialPoint
+from ...studies.tradeoff.report import OWN, FrontierPoint, TrialFrontier
 from ..over_time_trial import draw_people_needed
 from . import charts
 from .page import Block, Bullets, Chart, Page, TextTable, page_of
-from .words import amount, count, people, percent, sentence
 
 _TITLE = "Helping people through the term, and learning whether it works"
 
@@ -25,8 +25,8 @@ def _frontier(study: TrialFrontier) -> Page:
     own, test, marks = study.marks.get(OWN), study.analysis, study.marks.values()
     table = {
         "Design": [name.capitalize() for name in study.marks],
-        "Benefit kept": [percent(point.utility_share) for point in marks],
-        "Go without, of the cohort": [percent(point.control_share) for point in marks],
+        "Benefit kept": [percent(point.utility_share or 0) for point in marks],
+        "Go without, of the cohort": [percent(point.control_share or 0) for point in marks],
         "People needed": list(map(_needed, marks)),
     }
     assumptions = [
@@ -45,8 +45,10 @@ def _frontier(study: TrialFrontier) -> Page:
     return Page(
         _TITLE,
         "When someone is chosen for help, a lottery decides whether they get it. Comparing the two"
-        f" sides shows whether the help works. {sentence(study.finding or '')}",
-        {"Benefit kept": percent(own.utility_share), "People needed": _needed(own)} if own else {},
+        f" sides shows whether the help works. {study.verdict}",
+        {"Benefit kept": percent(own.utility_share or 0), "People needed": _needed(own)}
+        if own
+        else {},
         {
             "The trade-off": [
                 Chart(figure, "Keeping more of the benefit leaves fewer people to compare with."),
@@ -114,11 +116,11 @@ def _estimate(result: TermEstimate) -> Page:
     )
 
 
-def _needed(point: TrialPoint) -> str:
+def _needed(point: FrontierPoint) -> str:
     return count(point.sample_size) if point.sample_size else "no number"
 
 
-def _who_goes_without(own: TrialPoint | None, cohort: int | None) -> str:
+def _who_goes_without(own: FrontierPoint | None, cohort: int | None) -> str:
     words = (
         "Those who lose the lottery are the controls. They are at high risk, and go without this"
         " help for the whole term. Their places go to people at lower risk, if to anyone."
@@ -126,9 +128,9 @@ def _who_goes_without(own: TrialPoint | None, cohort: int | None) -> str:
     if own is None:
         return words
     if not cohort:
-        return f"{words} That gives up {percent(1 - own.utility_share)} of the benefit."
+        return f"{words} That gives up {percent(1 - (own.utility_share or 0))} of the benefit."
     return (
         f"{words} In a cohort of {count(cohort)} there are about"
-        f" {count(own.control_share * cohort)} of them, and {percent(1 - own.utility_share)} of the"
+        f" {count(own.go_without or 0)} of them, and {percent(1 - (own.utility_share or 0))} of the"
         " benefit is given up."
     )

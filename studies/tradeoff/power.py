@@ -1,170 +1,97 @@
-"""From a design's variance to the people that a trial needs, or the effect that it can detect."""
+"""The power of a trial's test: from its variance to the people that it needs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
-import numpy as np
-
-from ...base import fields
-from ...base.arrays import Flags, Floats
-from ...base.errors import InputError
-from ...models.targeting import columns
-from ...models.targeting.people import dot, pick
-from ...models.targeting.problem import LearningTargeting
-from ...models.targeting.response import Values, variance
-from ...models.targeting.variance import BaselineRisk
-
-ESTIMATORS = {"aipw": "an efficient estimator (AIPW)", "hajek": "Hájek weighting"}
-
 _MEANS_FITTED = 2  # each arm's mean takes a degree of freedom
+_AS_GOOD_AS_NORMAL = 100  # degrees of freedom: beyond, Student's t moves the power by under 0.01
+_ROUNDS = 4  # the shortfall and the standard error at it settle at once
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analysis:
-    """The two-sided test that a trial is planned for.
+class PlannedTest:
+    """The two-sided test that `estimate` will make on a design, for any number of people.
 
-    Where people are randomized one by one, the test is on the normal distribution. With clusters it
-    is on Student's t, since there may be few of them.
+    It is Student's, and has few degrees of freedom where a few people or clusters carry large
+    weights. With many, the people needed are (z_level + z_power)² · variance / effect².
 
-    Args:
-        effect: The average effect to detect, in the outcome's units. Default: a tenth of the
-            standard deviation that a0 and a1 imply.
-        estimator: "aipw" (the default) or "hajek".
-        significance: The chance of reporting an effect where there is none. Default: 0.05.
-        power: The chance of detecting `effect`. Default: 0.8.
-        baseline: A column that predicts the outcome without treatment. Only "hajek" needs it, since
-            that estimator also pays for the variation that the column explains. Default: the
-            column of a `BaselineRisk`.
-
-    Raises:
-        InputError: An argument is out of range.
+    Attributes:
+        effect: The size of the true effect.
+        variance: The estimate's variance, times the number of people.
+        freedom: The degrees of freedom that each person brings, by Satterthwaite's rule.
+        significance: The chance of reporting an effect where there is none.
+        power: The chance of detecting the effect that is asked for.
+        variance_seen: For an outcome whose variance moves with its mean. From how far luck leaves
+            the estimate short, and the number of people, it gives the variance that `estimate`
+            then finds. By default that is `variance`.
     """
 
-    effect: float | None = None
-    estimator: str = "aipw"
-    significance: float = 0.05
-    power: float = 0.8
-    baseline: str | None = None
+    effect: float
+    variance: float
+    freedom: float
+    significance: float
+    power: float
+    variance_seen: Callable[[float, float], float] | None = None
 
-    def __post_init__(self) -> None:
-        for name in ("significance", "power"):
-            fields.share(name, getattr(self, name))  # points out a percentage
-        significance = fields.number("significance", self.significance, least=1e-12, below=1)
-        power = fields.number("power", self.power, above=significance, below=1)
-        estimator = fields.choice("estimator", self.estimator, ESTIMATORS)
-        fields.store(self, significance=significance, power=power, estimator=estimator)
-        if self.effect is not None:
-            size = abs(fields.number("effect", self.effect))
-            fields.store(self, effect=fields.number("the size of effect", size, least=1e-50))
-        if self.baseline is not None and estimator != "hajek":
-            raise InputError(f"{estimator} makes no use of baseline. Drop it, or choose hajek.")
+    def power_with(self, people: float) -> float:
+        """The chance that this many `people` show the effect."""
+        if not self.variance:
+            return float(self.effect > 0)
+        if (degrees := self._degrees(people)) < 1:
+            return 0.0
+        critical = _quantile(degrees, 1 - self.significance / 2)
+        # The test just passes where the estimate falls short of the effect by this much.
+        shortfall = self.effect - critical * math.sqrt(self.variance / people)
+        if self.variance_seen is not None:
+            for _ in range(_ROUNDS):
+                seen = self.variance_seen(max(shortfall, 0.0), people)
+                shortfall = self.effect - critical * math.sqrt(seen / people)
+        return _chance_below(degrees, shortfall / math.sqrt(self.variance / people))
 
-    def effect_in(self, problem: LearningTargeting) -> float:
-        """The effect to detect in this problem."""
-        view = problem.program.view
-        a0, a1 = (view.trial.mean(pick(a, view.interval.rows)) for a in problem.variances)
-        deviation = math.sqrt((a0 + a1) / 2)
-        if self.effect and self.effect > 4 * deviation:
-            raise InputError(
-                f"effect {self.effect:g} is over four times the outcome's standard deviation,"
-                f" {deviation:.3g}. For 12 points of a yes-or-no outcome, write 0.12; for an"
-                " outcome in other units, set a0 and a1."
-            )
-        return self.effect or 0.1 * deviation
-
-    def variance(self, problem: LearningTargeting, p: Floats) -> float:
-        """n times the estimate's variance, where n also counts those who are not randomized."""
-        in_trial = (p > 0) & (p < 1)
-        weights = np.broadcast_to(problem.weights, len(p))[in_trial]
-        if not (share := float(weights.sum())):
+    def people_needed(self) -> float:
+        """The people who give the power asked for, before rounding up. Infinite if none do."""
+        if self.effect <= 1e-50 or math.isinf(self.variance):
             return math.inf
-        a0, a1 = (pick(a, in_trial) for a in self._arm_variances(problem, in_trial))
-        return dot(weights, variance(a0, a1, p[in_trial])) / share**2
-
-    def freedom(self, problem: LearningTargeting, p: Floats) -> float:
-        """The degrees of freedom that each person brings to the test: infinite without clusters.
-
-        By Satterthwaite's rule, equal clusters at a chance of one half bring one each. Unequal
-        sizes or chances bring fewer, since a few clusters then carry most of the variance.
-        """
-        clusters, in_trial = problem.clusters, (p > 0) & (p < 1)
-        if clusters is None or not in_trial.any():
-            return math.inf
-        p = np.where(in_trial, p, 0.5)
-        total = squares = 0.0
-        for a, chance in zip(self._arm_variances(problem, in_trial), (1 - p, p), strict=True):
-            parts = clusters.total(a / chance, in_trial)
-            total += parts.sum()
-            squares += dot(parts, clusters.total(a / chance**2, in_trial))
-        return float(total**2 / squares) / problem.headcount if squares else math.inf
-
-    def people_needed(
-        self, problem: LearningTargeting, variance: float, freedom: float = math.inf
-    ) -> float:
-        """The n at which `effect` is just detectable, before rounding up.
-
-        `variance` and `freedom` are as the methods of those names give them. Without clusters,
-        n = (z_level + z_power)² · variance / effect².
-        """
-        effect = self.effect_in(problem)
-        normal = variance * (self._standard_errors(math.inf) / effect) ** 2
-        if not math.isfinite(normal + freedom):
+        normal = self.variance * (self._standard_errors(math.inf) / self.effect) ** 2
+        if not normal or (self.variance_seen is None and math.isinf(self._degrees(normal))):
             return normal
         from scipy.optimize import brentq
 
-        def excess(people: float) -> float:
-            return self.detectable_effect(variance, people, freedom) - effect
+        too_few = enough = normal
+        while self.power_with(too_few) >= self.power:
+            too_few /= 2
+        while self.power_with(enough) < self.power:
+            enough *= 2
+        return float(brentq(lambda people: self.power_with(people) - self.power, too_few, enough))
 
-        fewest = (_MEANS_FITTED + 1) / freedom * (1 + 1e-9)
-        if excess(fewest) <= 0:
-            return fewest
-        enough = variance * (self._standard_errors(1.0) / effect) ** 2
-        return float(brentq(excess, fewest, enough, rtol=1e-12))
-
-    def sample_size(
-        self, problem: LearningTargeting, variance: float, freedom: float = math.inf
-    ) -> int | None:
-        """The fewest people that give this power, or None if no number does."""
-        needed = self.people_needed(problem, variance, freedom)
-        return math.ceil(needed) if math.isfinite(needed) else None
-
-    def detectable_effect(self, variance: float, people: float, freedom: float = math.inf) -> float:
-        """The smallest effect that this many people detect with this power."""
-        degrees = people * freedom - _MEANS_FITTED
-        if degrees < 1:
+    def detectable_effect(self, people: float) -> float:
+        """The smallest effect that this many `people` detect, at the same variance."""
+        if (degrees := self._degrees(people)) < 1:
             return math.inf
-        return self._standard_errors(degrees) * math.sqrt(variance / people)
+        return self._standard_errors(degrees) * math.sqrt(self.variance / people)
+
+    def _degrees(self, people: float) -> float:
+        degrees = people * self.freedom - _MEANS_FITTED
+        return degrees if degrees < _AS_GOOD_AS_NORMAL else math.inf
 
     def _standard_errors(self, degrees: float) -> float:
-        """How many standard errors an effect must be from 0 to be detected with this power."""
-        chances = (1 - self.significance / 2, self.power)
-        if math.isinf(degrees):
-            return sum(map(NormalDist().inv_cdf, chances))
-        from scipy.special import stdtrit
+        """How many standard errors an effect must be from 0 to be detected."""
+        return _quantile(degrees, 1 - self.significance / 2) + _quantile(degrees, self.power)
 
-        return float(stdtrit(degrees, chances).sum())
 
-    def _arm_variances(self, problem: LearningTargeting, in_trial: Flags) -> tuple[Values, Values]:
-        """a0 and a1 with any clustering, and for Hájek with what the baseline would explain."""
-        a0, a1 = problem.trial_variances(in_trial)
-        if self.estimator != "hajek":
-            return a0, a1
-        weights = np.where(in_trial, problem.weights, 0.0)
-        baseline = columns.read(problem.table, self._baseline(problem))
-        deviations = baseline - dot(baseline, weights) / weights.sum()
-        explained = deviations**2
-        if (clusters := problem.clusters) is not None:  # only a cluster's total deviation counts
-            sizes = clusters.total(1.0, in_trial).clip(1.0)
-            explained = (clusters.total(deviations, in_trial) ** 2 / sizes)[clusters.codes]
-        return a0 + explained, a1 + explained
+def _quantile(degrees: float, chance: float) -> float:
+    if math.isinf(degrees):
+        return NormalDist().inv_cdf(chance)
+    from scipy.special import stdtrit
 
-    def _baseline(self, problem: LearningTargeting) -> str:
-        if self.baseline is not None:
-            return self.baseline
-        if isinstance(problem.variance, BaselineRisk):
-            return problem.variance.column
-        raise InputError(
-            "hajek's variance depends on how the outcome varies between people. "
-            "Give baseline: a column that predicts the outcome without treatment."
-        )
+    return float(stdtrit(degrees, chance))
+
+
+def _chance_below(degrees: float, value: float) -> float:
+    if math.isinf(degrees):
+        return NormalDist().cdf(value)
+    from scipy.special import stdtr
+
+    return float(stdtr(degrees, value))

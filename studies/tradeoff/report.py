@@ -1,136 +1,252 @@
-"""The frontier between targeting and learning, in the units that people decide in."""
+"""The frontier between helping and learning, in the units that people decide in."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
+from ...base import words
+from ...base.arrays import FrozenMapping
 from ...base.report import Columns, Report
 from ...models.result import Status
 from ...models.targeting.design import Design
-from .power import ESTIMATORS, Analysis
+from .analysis import ESTIMATORS, Analysis
 
+# The marks of a targeting problem
 UNIFORM, NINETY, NEED_BASED = "uniform trial", "90% utility", "need-based targeting"
 LINEAR_RD, LOCAL_RD = "discontinuity, one line", "discontinuity, local lines"
-BEST = "best for the sample"
+BEST_FOR_SAMPLE = "best for the sample"
 WINDOW = 0.25  # the share of people in the local discontinuity estimate
 
+# The marks of a trial over time
+OWN, BEST_FOR_COHORT, FEWEST = "this design", "best for the people", "fewest people"
+HOLD_OUT, AT_ONCE = "constant hold-out", "trial at step 1"
 
-@dataclass(frozen=True)
+_SHOWN = "utility_share recall sample_size clusters detectable_effect power terms go_without"
+
+
+@dataclass(frozen=True, kw_only=True)
 class FrontierPoint:
-    """One way to allocate. A figure that it does not have is None.
+    """One design. A figure that it does not have is None.
+
+    The budget and the constraints keep their share of the people, however many those are.
 
     Attributes:
-        utility_share: Its utility, as a share of need-based targeting's.
-        utility: E[u p].
-        recall: The share of expected bad outcomes that is treated, if u is a risk.
-        objective: The problem's objective.
-        sample_size: The people needed to detect the effect, with those held at 0 or 1.
-        detectable_effect: The smallest effect that the study's `people` can detect.
-        status: That of its solve, if it took one.
-        clusters: How many clusters like the table's hold `sample_size` people.
+        utility_share: The benefit kept, as a share of the most that could be had with no trial.
+        utility: The benefit itself. In targeting it is E[u p].
+        sample_size: The people with whom the trial has the power asked for. It counts everyone,
+            randomized or not.
+        power: The chance of detecting the effect with the study's `people`.
+        terms: How many cohorts of that size give the power asked for.
+        go_without: How many of those people the lottery leaves without help. In targeting they are
+            those whom need-based targeting would treat. Over time they are the controls.
+        status: In targeting, that of its solve.
+        objective: In targeting, the problem's objective.
+        recall: In targeting, the share of expected bad outcomes that is treated, if u is a risk.
+        detectable_effect: In targeting, the smallest effect that the study's `people` can detect.
+        clusters: In targeting, how many clusters like the table's hold `sample_size` people.
+        treated_share: Over time, the share of the cohort who are treated.
+        control_share: Over time, the share who are controls.
+        benefit_lost: Over time, the utility that a cohort gives up: by default, in failures.
+        efficacy: Over time, the share of the treated people's failures that is prevented.
     """
 
     utility_share: float | None
     utility: float
-    recall: float | None
-    objective: float | None
-    sample_size: int | None
-    detectable_effect: float | None
+    recall: float | None = None
+    objective: float | None = None
+    sample_size: int | None = None
+    detectable_effect: float | None = None
     status: Status | None = None
     clusters: int | None = None
+    power: float | None = None
+    terms: int | None = None
+    go_without: float | None = None
+    treated_share: float | None = None
+    control_share: float | None = None
+    benefit_lost: float | None = None
+    efficacy: float | None = None
+
+    @property
+    def benefit(self) -> str:
+        """The benefit kept, in words."""
+        if self.utility_share is None:
+            return f"a utility of {words.amount(self.utility)}"
+        return f"{words.percent(self.utility_share)} of the benefit"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Frontier(Report):
-    """Optimal designs as the target rises, and the familiar designs beside them.
+    """The people that a trial needs against the benefit that it keeps, with familiar designs.
 
     Attributes:
-        points: The optimal designs' figures, by rising utility.
-        marks: The figures of the uniform trial and other designs, by name.
+        points: The best designs, by rising benefit.
+        marks: Other designs by name, such as "uniform trial" and "90% utility".
+        rivals: Curves of other families of designs, by name.
         analysis: The test that the sample sizes are for.
         effect: The effect to detect.
-        people: The number for which `detectable_effect` is given.
-        best: The design with the most utility for the sample size, if one was given.
+        people: How many people there are for the trial, if that is known.
+        best: The design that keeps the most benefit of any that they can power. In targeting it is
+            a `Design`, which is found only if a sample size was given.
         message: Why anything is missing.
         cluster: The column of clusters, if they are randomized whole.
+        cluster_size: Or, over time, the people in each.
         icc: Their intracluster correlation.
     """
 
-    points: tuple[FrontierPoint, ...]
-    marks: Mapping[str, FrontierPoint]
     analysis: Analysis
-    effect: float
-    people: int
-    best: Design | None = None
+    people: int | None
+    effect: float | None = None
+    points: tuple[FrontierPoint, ...] = ()
+    marks: Mapping[str, FrontierPoint] = field(default_factory=FrozenMapping)
+    rivals: Mapping[str, tuple[FrontierPoint, ...]] = field(default_factory=FrozenMapping)
+    best: Design | FrontierPoint | None = None
     message: str = ""
     cluster: str | None = None
+    cluster_size: float | None = None
     icc: float | None = None
 
     @property
     def title(self) -> str:
-        return "The frontier between targeting and learning"
+        return "The frontier between helping and learning"
 
     @property
     def succeeded(self) -> bool:
-        solved = bool(self.points) and all(p.status is Status.OPTIMAL for p in self.points)
-        return solved and (self.best is None or self.best.succeeded)
+        all_optimal = all(point.status in (Status.OPTIMAL, None) for point in self.points)
+        return bool(self.points) and all_optimal and not self.message
+
+    @property
+    def featured(self) -> FrontierPoint | None:
+        """The design that the verdict describes: the instance's own, or the one that keeps 90%."""
+        return self.marks.get(OWN) or self.marks.get(NINETY) or next(iter(self.points), None)
+
+    @property
+    def effect_in_words(self) -> str:
+        """The effect that is assumed."""
+        return f"an effect of {words.amount(self.effect or 0)}"
+
+    @property
+    def verdict(self) -> str:
+        if (featured := self.featured) is None:
+            return f"No lottery was found. {words.sentence(self.message)}"
+        if featured.sample_size is None:
+            return "No number of people is enough, since the lottery leaves nobody to compare."
+        needs = f"Keeping {featured.benefit} takes {words.people(featured.sample_size)}"
+        if self.people is None:
+            controls = words.percent(featured.control_share or 0)
+            return f"{needs}, to detect {self.effect_in_words}. {controls} of them go without."
+        return (
+            f"{self._whether_enough(self.people)} {needs}. With that lottery, about"
+            f" {words.count(featured.go_without or 0)} of the {self.people:,} go without help"
+            f" {self._who_goes_without}."
+        )
 
     def facts(self) -> Mapping[str, object]:
         if not self.points:
             return {"why": self.message}
-        test = self.analysis
-        clusters = f"whole groups of {self.cluster!r} are randomized, with an icc of {self.icc}"
+        test, unit = self.analysis, repr(self.cluster) if self.cluster else self.cluster_size
         discontinuity = (
             "a local effect, at the cut-off only, by least squares: one line through everyone,"
             f" or a line each side for the nearest {WINDOW:.0%}"
         )
+        ignoring = "uniform, need-based and discontinuity designs ignore any constraints"
         return {
             "why": self.message or None,
-            "sample size": f"for an effect of {self.effect:.4g},"
-            f" at the {100 * test.significance:g}% level"
+            "sample size": f"for {self.effect_in_words}, at the {100 * test.significance:g}% level"
             f" with {100 * test.power:g}% power, by {ESTIMATORS[test.estimator]}",
-            "detectable effect": f"with {self.people:,} people",
-            "discontinuity": None if self.cluster else discontinuity,
-            "clusters": clusters if self.cluster else None,
-            "comparisons": "uniform, need-based and discontinuity designs ignore any constraints",
+            "people": self.people,
+            "clusters": unit and f"whole groups of {unit} are drawn, with an icc of {self.icc}",
+            "discontinuity": discontinuity if LINEAR_RD in self.marks else None,
+            "comparisons": ignoring if UNIFORM in self.marks else None,
         }
 
     def tables(self) -> Mapping[str, Columns]:
-        marks = {"design": list(self.marks), **_columns(list(self.marks.values()))}
-        shown: dict[str, Any] = {"Optimal designs": self.columns(), "Comparisons": marks}
-        all_optimal = all(point.status is Status.OPTIMAL for point in self.points)
-        hidden = {"utility", "status"} if all_optimal else {"utility"}
+        names = _SHOWN.split()
+        if any(point.status not in (Status.OPTIMAL, None) for point in self.points):
+            names.append("status")
         return {
-            caption: {
-                name.replace("_", " "): [_rounded(value) for value in values]
-                for name, values in table.items()
-                if name not in hidden and any(value is not None for value in values)
-            }
-            for caption, table in shown.items()
+            "Designs": {"design": list(self.marks), **_shown(list(self.marks.values()), names)},
+            "The frontier": _shown(self.points, names),
         }
 
     def columns(self) -> Columns:
-        return _columns(list(self.points))
+        return _known(self.points)
 
     def fields(self) -> Mapping[str, object]:
+        named = ("effect", "people", "cluster", "cluster_size", "icc", "message")
         return {
             **asdict(self.analysis),
-            "effect": self.effect,
-            "people": self.people,
-            "cluster": self.cluster,
-            "icc": self.icc,
-            "points": [asdict(point) for point in self.points],
+            **{name: getattr(self, name) for name in named},
+            "points": list(map(asdict, self.points)),
+            "rivals": {name: list(map(asdict, curve)) for name, curve in self.rivals.items()},
             "marks": {name: asdict(point) for name, point in self.marks.items()},
-            "best": self.best,
-            "message": self.message,
+            "best": asdict(self.best) if isinstance(self.best, FrontierPoint) else self.best,
         }
 
+    @property
+    def _who_goes_without(self) -> str:
+        return "that they would get if need alone decided"
 
-def _columns(points: list[FrontierPoint]) -> dict[str, list[object]]:
-    rows = [asdict(point) for point in points]
+    def _whether_enough(self, people: int) -> str:
+        best = [
+            self.marks[name] for name in (BEST_FOR_SAMPLE, BEST_FOR_COHORT) if name in self.marks
+        ]
+        sized = [(point.sample_size, point) for point in (*self.points, *best) if point.sample_size]
+        if enough := [point for size, point in sized if size <= people]:
+            most = max(enough, key=lambda point: point.utility)
+            return (
+                f"{words.count(people)} people are enough to detect {self.effect_in_words}, while"
+                f" keeping {most.benefit}."
+            )
+        too_few = f"{words.count(people)} people are too few to detect {self.effect_in_words}."
+        if not sized:
+            return too_few
+        size, fewest = min(sized, key=lambda pair: pair[0])
+        return (
+            f"{too_few} It takes at least {size:,}, or {fewest.terms:,} such cohorts, and that"
+            f" keeps {fewest.benefit}."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TrialFrontier(Frontier):
+    """The `Frontier` of a trial over time, whose `effect` is the efficacy.
+
+    Its points start at the design that needs the fewest people, since treating still fewer people
+    would show less. Its `rivals` are a "constant hold-out" and a "trial at step 1". Its `marks`
+    are "this design", at the instance's `utility_share`; each rival at that share, or as near as it
+    gets; "fewest people"; and "best for the people", which is also `best`.
+    """
+
+    @property
+    def terms(self) -> int | None:
+        """How many cohorts the instance's own design needs, if their size is known."""
+        return self.marks[OWN].terms if OWN in self.marks else None
+
+    @property
+    def effect_in_words(self) -> str:
+        """The effect that is assumed."""
+        return f"help that prevents {words.percent(self.effect or 0)} of failures"
+
+    def fields(self) -> Mapping[str, object]:
+        return {"problem": "over-time-trial", "terms": self.terms, **super().fields()}
+
+    @property
+    def _who_goes_without(self) -> str:
+        return "for the whole term, as controls"
+
+
+def _known(points: Sequence[FrontierPoint]) -> dict[str, list[object]]:
+    """The points as a table, without the figures that none of them has."""
+    rows = list(map(asdict, points))
     columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
-    return {name: values for name, values in columns.items() if name != "clusters" or any(values)}
+    return {name: values for name, values in columns.items() if set(values) != {None}}
 
 
-def _rounded(value: object) -> object:
-    return float(f"{value:.5g}") if isinstance(value, float) else value
+def _shown(points: Sequence[FrontierPoint], names: list[str]) -> Columns:
+    known = _known(points)
+    return {
+        name.replace("_", " "): [
+            float(f"{v:.4g}") if isinstance(v, float) else v for v in known[name]
+        ]
+        for name in names
+        if name in known
+    }

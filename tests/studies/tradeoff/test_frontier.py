@@ -5,17 +5,18 @@ import pytest
 from scipy.special import ndtri
 
 from forestall.base.errors import InputError
+from forestall.fieldwork import estimate
 from forestall.instances.files import load
 from forestall.models.targeting.constraints import GroupRate
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.models.targeting.variance import BaselineRisk
 from forestall.solvers import solve
+from forestall.studies.tradeoff.analysis import Analysis
 from forestall.studies.tradeoff.discontinuity import (
     discontinuity_design_effect,
     discontinuity_variance,
 )
 from forestall.studies.tradeoff.frontier import best_targeting, frontier
-from forestall.studies.tradeoff.power import Analysis
 
 U = (np.arange(1000) + 0.5) / 1000
 PROBLEM = LearningTargeting(data={"u": U}, utility="u", budget=0.3, utility_share=0.5)
@@ -41,6 +42,32 @@ def test_the_detectable_effect_is_the_inverse_of_the_sample_size():
         PROBLEM, 3, significance=0.01, power=0.9, effect=point.detectable_effect * 1.000001
     )
     assert again.points[1].sample_size == 1000
+
+
+@pytest.mark.parametrize(("share", "effect"), [(0.5, 1.2), (0.96, 1.0)])
+def test_small_simulated_trials_have_the_power_promised(share, effect):
+    """The normal formula asks for 26 and 203 people here, who have a power of 70% and 66%."""
+    problem, test = replace(PROBLEM, utility_share=share, a0=1, a1=1), Analysis(effect=effect)
+    p, rng, found = solve(problem).probabilities, np.random.default_rng(0), []
+    size = test.sample_size(problem, test.variance(problem, p), test.freedom(problem, p))
+    for _ in range(500):
+        chances = rng.choice(p, size)
+        treated = rng.random(size) < chances
+        trial = {"probability": chances, "treated": treated, "y": rng.normal(effect * treated)}
+        try:
+            found.append(estimate(trial, "y", estimator="hajek").p_value < 0.05)
+        except InputError:
+            found.append(False)
+    assert 0.75 < np.mean(found) < 0.87
+
+
+def test_the_verdict_says_whether_the_people_are_enough_and_how_many_go_without():
+    p = solve(replace(PROBLEM, utility_share=0.9)).probabilities
+    verdict = frontier(PROBLEM, 3, effect=0.05).verdict
+    assert verdict.startswith("1,000 people are too few to detect an effect of 0.05")
+    assert "at least 3,738" in verdict
+    assert f"about {(1 - p[700:]).sum():.0f} of the 1,000 go without" in verdict
+    assert repr(frontier(PROBLEM, 3, effect=0.2)).startswith("1,000 people are enough")
 
 
 def test_constraints_carry_through():

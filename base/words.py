@@ -1,4 +1,4 @@
-"""Numbers and lists as a page's readers would write them."""
+"""Numbers and lists as they are written in a sentence."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,8 @@ def amount(value: float) -> str:
     """Three significant digits, or every digit before the point, and never an exponent."""
     if abs(value) >= 100:
         return count(value)
-    return np.format_float_positional(value + 0.0, precision=3, fractional=False, trim="-")
+    digits = np.format_float_positional(value + 0.0, precision=3, fractional=False, trim="-")
+    return digits.replace("-", "−")
 
 
 def to_precision(value: float, standard_error: float) -> str:
@@ -38,7 +39,7 @@ def span(interval: tuple[float, float], standard_error: float) -> str:
 def percent(share: float) -> str:
     """A share as a percentage, with a decimal below 10% and above 99%."""
     digits = 0 if 0.1 <= abs(share) <= 0.99 else 1
-    return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"
+    return f"{100 * share:z.{digits}f}".removesuffix(".0").replace("-", "−") + "%"
 
 
 def listed(items: Sequence[str]) -> str:

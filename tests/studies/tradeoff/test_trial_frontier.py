@@ -36,7 +36,9 @@ def test_the_people_needed_follow_from_the_design(study):
     assert own.power < frontier(TRIAL, 2, sample_size=own.sample_size - 1).marks[OWN].power < 0.8
     assert own.benefit_lost == pytest.approx(design.benefit_lost)
     assert own.terms == study.terms == math.ceil(own.sample_size / 400) > 1
-    assert study.best is None and "too small" in study.finding
+    assert study.best is None and study.verdict.startswith("400 people are too few")
+    assert f"about {design.controls.sum():.0f} of the 400 go without" in study.verdict
+    assert "prevents 30% of failures" in study.verdict
 
 
 def test_a_small_effect_needs_what_the_normal_test_does():
