@@ -1,6 +1,7 @@
 """Problems as the plain tables of an instance file, and back."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..base.errors import InputError
@@ -23,7 +24,7 @@ from ..models.targeting.variance import VARIANCE_BOUNDS
 from ..models.trial.problem import OverTimeTrial
 from .schema import Reader, build, check_version, each, fields_of, keyed, of_constraint, of_kind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 POPULATIONS: tuple[type[Population], ...] = (ScoreModel,)
 
 Problem = OverTimeAllocation | LearningTargeting | OverTimeTrial
@@ -38,7 +39,8 @@ _PROBLEMS: dict[str, type[Problem]] = {
 def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
     """The problem that a parsed file describes. `read_data` turns its `data` into a table."""
     table = keyed(document)
-    check_version(table.pop("version", FORMAT_VERSION), FORMAT_VERSION)
+    version = table.pop("version", 1)
+    check_version(version, FORMAT_VERSION)
     if "problem" not in table:
         raise InputError(
             'problem is missing. Add problem = "over-time", "learning-targeting" or'
@@ -46,7 +48,16 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
         )
     cls = _PROBLEMS[choice("problem", table.pop("problem"), _PROBLEMS)]
     problem: Problem = build(cls, table, {**field_readers(cls), "data": read_data})
-    return problem
+    return _from_version_1(problem) if version == 1 else problem
+
+
+def _from_version_1(problem: Problem) -> Problem:
+    """In version 1, a chain is ranked unless the file says otherwise."""
+    if isinstance(problem, LearningTargeting) or problem.ranked != "auto":
+        return problem
+    scenarios_groups = (group for scenario in problem.scenarios for group in scenario.groups)
+    holders: list[Any] = [problem, *problem.groups, *problem.scenarios, *scenarios_groups]
+    return replace(problem, ranked=True) if any(own.chain for own in holders) else problem
 
 
 def field_readers(cls: type) -> dict[str, Reader]:

@@ -56,7 +56,6 @@ def clinic(states: int, random: Generator) -> OverTimeAllocation:
         arrivals=random.integers(0, 100, horizon).tolist(),
         budget=400,
         treatments=[Treatment("call", 1, 0.3), Treatment("tutor", 4, 0.9)],
-        ranked=False,
         constraints=[rules.StepCap(25), rules.TreatmentCap("tutor", 160)],
     )
 

@@ -71,11 +71,13 @@ def constraint_costs(
 
     Returns:
         `ConstraintCosts`, whose `costs` gives the objective gained by dropping each constraint.
+        Where a plan must treat in rank order, that counts as the constraint "ranked".
     """
     if not isinstance(result, Result):
         raise InputError("constraint_costs needs a result, not a problem. Solve it first.")
     problem, shared = result.problem, Settings(**settings)
-    names, without = problem.constraint_names, {}
+    is_ranked = isinstance(result, Plan) and result.problem.imposes_order
+    names, without = (*problem.constraint_names, *["ranked"] * is_ranked), {}
     for done, name in enumerate(names):
         own = shared.with_share_of_time(1 / (len(names) - done))
         without[name] = solve_with(problem.without(name), solver, own)

@@ -323,7 +323,7 @@ def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...
 
     Returns the constraints that remain, and whether there was time to show that none is spare.
     """
-    is_ranked = isinstance(problem, OverTimeAllocation) and problem.ranked
+    is_ranked = isinstance(problem, OverTimeAllocation) and problem.imposes_order
     names = (*problem.constraint_names, *["ranked"] * is_ranked)
     dropped: list[str] = []
     minimal = True

@@ -158,7 +158,7 @@ class Planner:
         populations = (group.population for group in self.problem.all_groups)
         own = [getattr(population, "treats_in_rank_order", False) for population in populations]
         by_choice = not beyond_the_budget(self.problem) and self.problem.lattice.treatments == 1
-        return np.asarray(self.problem.ranked | (np.array(own) & by_choice))
+        return np.asarray(bool(self.problem.ranked) | (np.array(own) & by_choice))
 
     @cached_property
     def _order_is_free(self) -> bool:

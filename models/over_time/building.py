@@ -30,7 +30,9 @@ def within_the_limits(
     return tuple(checked)
 
 
-def build_lattice(scenarios: Scenarios, costs: Floats, prior_step: int, discount: float) -> Lattice:
+def build_lattice(
+    scenarios: Scenarios, costs: Floats, prior_step: int, discount: float, ranks_chains: bool
+) -> Lattice:
     """The lattice, where `costs` is a table of steps by groups by treatments."""
     horizon, group_count, treatment_count = costs.shape
     parts = [group for groups in scenarios for group in groups]
@@ -64,7 +66,7 @@ def build_lattice(scenarios: Scenarios, costs: Floats, prior_step: int, discount
         scenarios=len(scenarios),
         step=step,
         part=part,
-        rank=states.rank,
+        rank=states.rank * np.array([ranks_chains or not group.chain for group in parts])[part],
         labels=states.labels,
         transition=states.transition,
         risk=states.risk,

@@ -22,7 +22,8 @@ class Chain:
     step. The last step needs no failure and no transition, since a failure then does not count.
 
     Args:
-        states: The states' names, in rising rank: a ranked problem treats the last one first.
+        states: The states' names. Their order matters only to a problem with `ranked=True`, which
+            treats the last one first.
         start: The share of entrants in each state.
         failure: In each state, the chance that an untreated person fails at this step.
         transition: Row i holds the chance of each next state, for one who survives in state i. It

@@ -26,6 +26,7 @@ _MOST_MOVES_FOR_NUMPY = 4_000_000  # a few passes over more would take that long
 _MOST_MOVES_TO_COPY = 1_000_000  # into NumPy's own type of index
 _SECONDS_FOR_A_STEP = 2e-6  # in NumPy, however few its states
 _seconds_spent = 0.0
+_compiled: dict[Callable[..., None], Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +170,7 @@ def _run(function: Callable[..., None], edges: Edges, *arguments: Any) -> None:
     if len(edges.chance) > _MOST_MOVES_FOR_NUMPY:
         compile_passes()
     if _seconds_spent >= _SECONDS_BEFORE_COMPILING:
-        _compiled(function)(edges.for_numba, *arguments)
+        _run_compiled(function, edges.for_numba, *arguments)
     else:
         began = thread_time()
         function(edges.for_numpy, *arguments)
@@ -188,9 +189,15 @@ def expect_passes(count: float, steps: int) -> None:
         compile_passes()
 
 
-@cache
-def _compiled(function: Callable[..., None]) -> Any:
-    return _numba().njit(function, cache=True, nogil=True)
+def _run_compiled(function: Callable[..., None], *arguments: Any) -> None:
+    if function not in _compiled:
+        numba = _numba()
+        signature = tuple(map(numba.typeof, arguments))
+        try:
+            _compiled[function] = numba.njit(signature, cache=True, nogil=True)(function)
+        except Exception:  # the cache is unwritable or damaged; any other fault comes up again
+            _compiled[function] = numba.njit(signature, nogil=True)(function)
+    _compiled[function](*arguments)
 
 
 @cache

@@ -18,6 +18,7 @@ from .view import OverTimeView
 
 _AMOUNTS = ("spend", "treated", "benefit")
 _OF_PEOPLE = ("present", "left", "failures")
+_ORDER = "higher ranks must be treated first (ranked)"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -159,6 +160,7 @@ class Plan(Result):
             **super().facts(),
             "spent": self.outlay,
             "fees in it": self.fees or None,
+            "order": _ORDER if self.problem.imposes_order else None,
             "note": "the budget covers everyone" if self.problem.covers_everyone else None,
             "split state": split,
         }
@@ -204,6 +206,7 @@ class Plan(Result):
             **super().fields(),
             "budget": problem.budget,
             "prior_step": problem.prior_step,
+            "ranked": problem.imposes_order if decided else None,
             "fees": self.fees,
             **{name: getattr(self, name) if decided else None for name in names},
             **parts,

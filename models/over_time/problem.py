@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -40,7 +40,7 @@ COLUMN_ROLES = ("id", "step", "signal", "failed", "group", "state")
 
 # The fields that a group may give for itself, and those that leave the states as they are.
 _GROUP_FIELDS = (*RISK_MODELS, "size", "arrivals", "signal", "cost", "efficacy", "utility")
-_APART_FROM_THE_STATES = {"budget", "constraints", "objective", "ranked", "progress", "timing"}
+_APART_FROM_THE_STATES = {"budget", "constraints", "objective", "progress", "timing"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,8 @@ class OverTimeAllocation:
             could gain alone, under the hard constraints that name no scenario. Or a function of the
             view that returns one expression, and may first yield relations on its own variables.
         ranked: Whether higher ranks must be treated first within a step and group, and with a
-            prior within an entering cohort. True by default.
+            prior within an entering cohort. By default, "auto", they must be except in a chain,
+            whose states may be listed in any order. True ranks those too, the last one highest.
         constraints: `Constraint` objects, or functions of the view that yield comparisons.
         progress: Where the cohort stands, to plan only the steps that remain.
         timing: How rosters and backtests spread the budget: "replan" (the default), "at-once" or
@@ -117,7 +118,7 @@ class OverTimeAllocation:
     groups: Sequence[Group] = ()
     scenarios: Sequence[Scenario] = ()
     objective: str | Callable[[OverTimeView], Any] = "total"
-    ranked: bool = True
+    ranked: bool | Literal["auto"] = "auto"
     constraints: Sequence[Constraint | Callable[[OverTimeView], Any]] = ()
     progress: Progress | None = field(default=None, repr=False)
     timing: str = field(default="replan", repr=False)
@@ -137,7 +138,7 @@ class OverTimeAllocation:
             discount=fields.number("discount", self.discount, above=0, most=1),
             groups=_named_items("groups", self.groups, Group),
             scenarios=_named_items("scenarios", self.scenarios, Scenario),
-            ranked=fields.flag("ranked", self.ranked),
+            ranked="auto" if self.ranked == "auto" else fields.flag("ranked", self.ranked),
             constraints=as_constraints(self.constraints, BUILT_IN_NAMES),
             timing=fields.choice("timing", self.timing, TIMINGS),
             columns=_columns(self.columns),
@@ -260,6 +261,11 @@ class OverTimeAllocation:
         return tuple(rule for rule in self.constraints if isinstance(rule, Constraint))
 
     @property
+    def imposes_order(self) -> bool:
+        """Whether anyone must wait for people of a higher rank."""
+        return bool(self.ranked and self.lattice.rank.any())
+
+    @property
     def constraint_names(self) -> tuple[str, ...]:
         """The names of the budget and the constraints."""
         return ("budget", *(rule.title for rule in self.rules))
@@ -274,7 +280,7 @@ class OverTimeAllocation:
                 raise unknown("constraint", name, self.constraint_names)
         free = self.with_changes(
             constraints=[rule for rule in self.rules if rule.title not in names],
-            ranked=self.ranked and "ranked" not in names,
+            **({"ranked": False} if "ranked" in names else {}),
             **({"budget": fields.LARGEST} if "budget" in names else {}),
         )
         vars(free)["_stated_budget"] = self._stated_budget
@@ -338,7 +344,7 @@ class OverTimeAllocation:
     def _whole_lattice(self) -> Callable[[], Lattice]:
         """A function that builds the states once, for this problem and the copies that share it."""
         given = self._groups_by_scenario, self.treatment_costs, self.prior_step, self.discount
-        return cache(partial(build_lattice, *given))
+        return cache(partial(build_lattice, *given, ranks_chains=self.ranked is True))
 
 
 def _named_items(field: str, given: object, kind: type[Any]) -> tuple[Any, ...]:

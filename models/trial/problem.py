@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -118,7 +118,7 @@ class OverTimeTrial:
     groups: Sequence[Group] = ()
     scenarios: Sequence[Scenario] = field(default=(), repr=False)
     objective: str = field(default="total", repr=False)
-    ranked: bool = True
+    ranked: bool | Literal["auto"] = "auto"
     constraints: Sequence[Constraint | Callable[[TrialView], Any]] = ()
     timing: str = field(default="replan", repr=False)
     columns: Mapping[str, str] = field(default_factory=FrozenMapping, repr=False)

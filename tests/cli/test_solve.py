@@ -58,7 +58,7 @@ def test_an_infeasible_target_says_the_most_and_writes_nothing(cli, tmp_path):
 
 def test_costs_and_reach(cli):
     costs = cli("solve", "districts", "--costs", "--json").json["costs"]
-    assert [row["constraint"] for row in costs] == ["budget", "treatment-parity"]
+    assert [row["constraint"] for row in costs] == ["budget", "treatment-parity", "ranked"]
     least = cli("solve", "dropout", "--reach", 0.0327142798818314, "--json").json
     assert least["budget"] == pytest.approx(0.05)
 

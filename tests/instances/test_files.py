@@ -105,7 +105,7 @@ def test_ordinary_spellings(written, content):
         (PLAIN.replace("budget = 0.05\n", ""), "budget is missing"),
         (PLAIN.replace("0.05", "0,05"), "not valid TOML.*line 3"),
         (PLAIN + "Budget = 1", "budget is given twice"),
-        (PLAIN + "version = 2", "Upgrade forestall"),
+        (PLAIN + "version = 3", "Upgrade forestall"),
         (
             PLAIN + "constraints = [{ kind = 'stepcap', limit = 1 }]",
             "item 1: .*Did you mean 'step-cap'",

@@ -26,7 +26,11 @@ class OverTimeCase:
 
     def __init__(self, instance: Description) -> None:
         self.instance = instance
-        self.model = SecondModel(instance)
+
+    @cached_property
+    def model(self) -> SecondModel:
+        """The second model."""
+        return SecondModel(self.instance)
 
     @cached_property
     def problem(self) -> OverTimeAllocation:

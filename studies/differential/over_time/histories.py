@@ -215,6 +215,7 @@ class _Chain:
 
     def __init__(self, group: Description, entry: int) -> None:
         self.chain, self.entry = group["chain"], entry
+        self.is_ranked = group.get("ranked", False)
         self.outcomes = len(self.chain["states"])
         self.failure, self.transition = (np.array(self.chain[k]) for k in ("failure", "transition"))
 
@@ -236,7 +237,7 @@ class _Chain:
         return {"state": self.chain["states"][path[-1]]}
 
     def rank(self, path: Path) -> float:
-        return path[-1]
+        return path[-1] if self.is_ranked else 0
 
 
 class _Rates:

@@ -57,7 +57,7 @@ class RandomFields:
         if self.money != 1 or dice.chance(0.3):
             fields["cost"] = self._cost()
         fields |= self._some(0.25, discount=dice.number(0.5, 1), efficacy=self._efficacy())
-        fields |= self._some(0.3, ranked=False)
+        fields |= self._some(0.6, ranked=dice.chance(0.5))
         fields |= self._some(0.3, treatments=self._treatments())
         if self.groups:
             fields["groups"] = [self._group(number, fields) for number in range(self.groups)]
