@@ -19,8 +19,8 @@ from ..fitting.signal_report import SignalFit
 from ..locating import group_numbers, panel_for
 from ..panel import NEVER, Panel
 from ..replanning.checks import in_shares, over_time
-from .policies import PastCohort
 from .report import Backtest
+from .term import PastTerm
 
 BUDGETS = (0.05, 0.1, 0.25)
 MOST_BUDGETS = 100
@@ -103,21 +103,19 @@ def backtest(
             paper = of_signals.problem(budget=0, model="prior", timing="replan", **given)
 
     first = next(iter(problems.values()))
-    cohort, labels = PastCohort(first, paper, test, seed), _labels(test, by)
-    replays = []
-    for share, problem in problems.items():
-        replays += cohort.replays(share, problem, caution)
+    if first.horizon < 2:
+        raise InputError("the horizon is 1, so no failure counts. It is the last step plus one.")
+    labels, term = _labels(test, by), PastTerm(first, paper, test, caution, seed)
+    replays = [run for share, problem in problems.items() for run in term.replays(share, problem)]
     return Backtest(
         model=model,
-        failed=cohort.failed,
-        distinct_people=test.individuals,
-        censored=cohort.censored,
+        outcomes=term.outcomes,
         horizon=first.horizon,
         replays=tuple(replays),
         timings={share: problem.timing for share, problem in problems.items()},
         constraints=tuple(rule.title for rule in first.rules),
         labels=labels,
-        warnings=cohort.warnings,
+        warnings=term.warnings,
     )
 
 

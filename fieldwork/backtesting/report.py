@@ -10,7 +10,8 @@ from ...base import fields
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError
 from ...base.report import Columns, Report, records
-from .replay import lead_and_error
+from ..fitting.outcomes import Outcomes
+from ..playing.recorded import Replay, lead_and_error
 
 ASSUMPTION = "treatment prevents failure, and nobody in the records was treated"
 POLICIES = {
@@ -25,24 +26,18 @@ _Z = 1.959964  # standard errors either side, for an interval of 95%
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
+class PolicyReplay(Replay):
     """One policy at one budget.
 
     Attributes:
         policy: A key of `POLICIES`.
         budget: As a share of the test cohort.
         promised: The failures that its model expected it to reach, if the model says.
-        treated: By step, the people treated.
-        prevented: By step, those of them who would have failed.
-        chance: By person, their chance of being treated at all.
     """
 
     policy: str
     budget: float
     promised: float | None
-    treated: Floats
-    prevented: Floats
-    chance: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,9 +46,7 @@ class Backtest(Report):
 
     Attributes:
         model: The kind of model behind the default policy.
-        failed: By person, 1 if they failed before their horizon.
-        distinct_people: The people, with someone in several groups counted once.
-        censored: How many histories stop early with no failure. They count as not failing.
+        outcomes: What became of the test cohort.
         horizon: The longest group's last step plus one.
         replays: Each policy at each budget.
         timings: By budget, the timing that the default policy followed.
@@ -63,15 +56,23 @@ class Backtest(Report):
     """
 
     model: str
-    failed: Floats
-    distinct_people: int
-    censored: int
+    outcomes: Outcomes
     horizon: int
-    replays: tuple[Replay, ...]
+    replays: tuple[PolicyReplay, ...]
     timings: Mapping[float, str]
     constraints: tuple[str, ...]
     labels: Mapping[str, tuple[Ints, Sequence[str]]]
     warnings: tuple[str, ...]
+
+    @property
+    def failed(self) -> Floats:
+        """By person, 1 if they failed before their horizon."""
+        return self.outcomes.failures_reached[self.outcomes.panel.first_row]
+
+    @property
+    def censored(self) -> int:
+        """How many histories stop before it is known what became of the person."""
+        return int(self.outcomes.censored.sum())
 
     @property
     def people(self) -> int:
@@ -81,7 +82,7 @@ class Backtest(Report):
     @property
     def failures(self) -> int:
         """How many of them failed."""
-        return int(self.failed.sum())
+        return round(self.failed.sum())
 
     @property
     def policies(self) -> list[str]:
@@ -91,7 +92,7 @@ class Backtest(Report):
     @property
     def prevented(self) -> dict[str, float]:
         """The failures that each policy prevented, summed over the budgets if there are several."""
-        return {policy: float(self._chance(policy) @ self.failed) for policy in self.policies}
+        return {policy: self.reached(policy) for policy in self.policies}
 
     @property
     def promised(self) -> dict[str, float | None]:
@@ -103,6 +104,15 @@ class Backtest(Report):
             totals[run.policy] = None if unknown else (so_far or 0) + (run.promised or 0)
         return totals
 
+    def reached(self, policy: str, budget: float | None = None) -> float:
+        """The failures that a policy prevented.
+
+        Args:
+            policy: A key of `prevented`.
+            budget: One of the budgets. By default, their total.
+        """
+        return sum(float(run.reached.sum()) for run in self._runs(policy, budget))
+
     def interval(self, policy: str, budget: float | None = None) -> tuple[float, float]:
         """A 95% interval for what a policy would prevent, on average, in cohorts like this one.
 
@@ -110,10 +120,10 @@ class Backtest(Report):
             policy: A key of `prevented`.
             budget: One of the budgets. By default, their total.
         """
-        chance = self._chance(policy, budget)
-        prevented = float(chance @ self.failed)
+        runs, prevented = self._runs(policy, budget), self.reached(policy, budget)
         # The places are fixed in number, so each counts by how far its person differs from anyone.
-        error = float(np.linalg.norm(chance * (self.failed - self.failed.mean())))
+        rate = self.failed.mean()
+        error = float(np.linalg.norm(sum(run.reached - rate * run.chance for run in runs)))
         return max(prevented - _Z * error, 0), prevented + _Z * error
 
     def lead(self, rival: str, budget: float | None = None) -> tuple[float, float, float]:
@@ -125,8 +135,7 @@ class Backtest(Report):
             rival: A key of `prevented`.
             budget: One of the budgets. By default, their total.
         """
-        difference = self._chance("default", budget) - self._chance(rival, budget)
-        lead, error = lead_and_error(difference, self.failed)
+        lead, error = lead_and_error(self._runs("default", budget), self._runs(rival, budget))
         return lead, lead - _Z * error, lead + _Z * error
 
     def by_group(self) -> Columns:
@@ -134,10 +143,13 @@ class Backtest(Report):
         names = ("column", "group", "budget", "policy", "people", "failures", "treated", "reached")
         table: dict[str, list[Any]] = {name: [] for name in names}
         for column, (codes, labels) in self.labels.items():
-            people, failures = np.bincount(codes), np.bincount(codes, self.failed).astype(int)
+            people, failures = (
+                np.bincount(codes),
+                np.bincount(codes, self.failed).round().astype(int),
+            )
             for run in self.replays:
                 treated = np.bincount(codes, run.chance)
-                reached = np.bincount(codes, run.chance * self.failed)
+                reached = np.bincount(codes, run.reached)
                 for at in np.flatnonzero(people).tolist():
                     counts = [by[at].item() for by in (people, failures, treated, reached)]
                     row = column, labels[at] or "(blank)", run.budget, run.policy, *counts
@@ -150,7 +162,7 @@ class Backtest(Report):
         return f"Backtest on {self.people:,} people, of whom {self.failures:,} failed"
 
     def facts(self) -> Mapping[str, object]:
-        distinct = self.distinct_people
+        distinct = self.outcomes.panel.individuals
         timings = [f"{rule} at {_percent(budget)}" for budget, rule in self.timings.items()]
         return {
             "people, once each across groups": distinct if distinct < self.people else None,
@@ -166,14 +178,16 @@ class Backtest(Report):
     def tables(self) -> Mapping[str, Columns]:
         policies, rivals = self.policies, self.policies[1:]
         figures: dict[str, Sequence[Any]] = {
-            _percent(budget): [self._chance(policy, budget) @ self.failed for policy in policies]
+            _percent(budget): [self.reached(policy, budget) for policy in policies]
             for budget in self.timings
         }
         if len(figures) > 1:
             figures["total"] = list(self.prevented.values())
         figures["95% interval"] = [_span(*self.interval(policy)) for policy in policies]
         figures["promised"] = list(self.promised.values())
-        figures["treated"] = [self._chance(policy).sum() for policy in policies]
+        figures["treated"] = [
+            sum(run.treated.sum() for run in self._runs(policy)) for policy in policies
+        ]
         leads = [self.lead(rival) for rival in rivals]
         tables: dict[str, Columns] = {
             "Failures prevented": {
@@ -221,13 +235,14 @@ class Backtest(Report):
             "by_group": records(self.by_group()),
         }
 
-    def _chance(self, policy: str, budget: float | None = None) -> Floats:
-        """By person, their chance of being treated, summed over the budgets that are meant."""
+    def _runs(self, policy: str, budget: float | None = None) -> list[PolicyReplay]:
+        """A policy's replays at one budget, or at all of them."""
         policy = fields.choice("policy", policy, self.policies)
         if budget is not None and budget not in self.timings:
             raise InputError(f"budget must be one of {list(self.timings)}, not {budget}.")
-        runs = [run for run in self.replays if run.policy == policy]
-        return np.asarray(sum(run.chance for run in runs if budget in (None, run.budget)))
+        return [
+            run for run in self.replays if run.policy == policy and budget in (None, run.budget)
+        ]
 
     def _reach(self) -> Columns:
         rows = [row for row in records(self.by_group()) if row["policy"] == "default"]

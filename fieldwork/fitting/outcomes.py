@@ -13,15 +13,23 @@ from ..panel import Panel
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """A panel's outcomes. People are censored when they are treated, or when their rows stop."""
+    """A panel's outcomes. People are censored when they are treated, or when their rows stop.
+
+    Attributes:
+        panel: The records.
+        horizons: By person, the step from which a failure no longer counts. By default, the one
+            after their course's last.
+    """
 
     panel: Panel
+    horizons: Ints | None = None
 
     @cached_property
     def steps_left(self) -> Ints:
         """By row, the steps left in its course, its own included."""
         panel = self.panel
-        return np.asarray(panel.course_length[panel.person] - panel.step + 1)
+        lengths = panel.course_length if self.horizons is None else self.horizons - 1
+        return np.asarray(lengths[panel.person] - panel.step + 1)
 
     @cached_property
     def before_treatment(self) -> Flags:
@@ -38,14 +46,24 @@ class Outcomes:
     def censored(self) -> Flags:
         """By person, whether it is unknown if they would have failed by the horizon."""
         ends = self.panel.last_row
-        ended = self.panel.failed[ends] | (self.steps_left[ends] == 1)
+        ended = self.panel.failed[ends] | (self.steps_left[ends] <= 1)
         return np.asarray(~(ended & self.panel.untreated[ends]))
+
+    @cached_property
+    def failed(self) -> Flags:
+        """By person, whether they were seen to fail before the horizon, while untreated."""
+        ends = self.panel.last_row
+        return np.asarray((self.panel.failed & self.panel.untreated & (self.steps_left > 0))[ends])
+
+    @cached_property
+    def failures_reached(self) -> Floats:
+        """By row, the failures that treating its person at that step would reach."""
+        return self.failed[self.panel.person].astype(float)
 
     @cached_property
     def known(self) -> Floats:
         """By row, 1 if its person failed by the horizon, 0 if not, and NaN if they are censored."""
-        failed = self.panel.failed[self.panel.last_row]
-        return np.where(self.censored, np.nan, failed)[self.panel.person]
+        return np.where(self.censored, np.nan, self.failed)[self.panel.person]
 
     def targets(self, chance: Floats, blend: float) -> Floats:
         """By row, an estimate of failing by the horizon that leans on a model's own predictions.

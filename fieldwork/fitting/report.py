@@ -107,7 +107,7 @@ class Fit(Report):
         """
         share = round(fields.share("budget", budget), 9)
         if share not in self._timings:
-            self._timings[share] = choose_timing(self.panel, self._held_out, share)
+            self._timings[share] = choose_timing(self.outcomes, self._held_out, share)
         return self._timings[share]
 
     def with_timing(self, budget: float) -> Fit:

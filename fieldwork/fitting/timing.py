@@ -7,14 +7,15 @@ the lucky ones. So each way of spending is replayed on every fold, with a model 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...base.arrays import Flags, Floats
 from ...base.report import Columns
 from ...models.over_time.problem import OverTimeAllocation
-from ..backtesting.replay import by_state, lead_and_error, replay, steps_of, top_scores
-from ..panel import NEVER, Panel
+from ..panel import NEVER
+from ..playing.play import play
+from ..playing.policies import with_timing
+from ..playing.recorded import RecordedCohort, Replay, lead_and_error
 from ..replanning.replanner import Planner
+from .outcomes import Outcomes
 
 MEANINGS = {
     "replan": "re-planned at each step",
@@ -67,34 +68,31 @@ class TimingChoice:
         }
 
 
-def choose_timing(panel: Panel, folds: Sequence[HeldOut], share: float) -> TimingChoice:
+def choose_timing(outcomes: Outcomes, folds: Sequence[HeldOut], share: float) -> TimingChoice:
     """Keep re-planning unless a simpler timing leads it by more than one standard error."""
     if not folds:
         return TimingChoice("replan", share, {}, {})
-    treated = {rule: np.zeros(len(panel.ids)) for rule in MEANINGS}
-    for fold in folds:
-        for rule, chances in _replays(panel, fold, share).items():
-            treated[rule] += np.bincount(panel.person, chances)
-    failed = panel.failed[panel.last_row].astype(float)
-    leads = {rule: lead_and_error(own - treated["replan"], failed) for rule, own in treated.items()}
+    by_fold = [_replays(outcomes, fold, share) for fold in folds]
+    replays = {rule: [own[rule] for own in by_fold] for rule in MEANINGS}
+    leads = {rule: lead_and_error(own, replays["replan"]) for rule, own in replays.items()}
     clear = [rule for rule, (lead, error) in leads.items() if lead > max(error, 1)]
     return TimingChoice(
         rule=max(clear, key=lambda rule: leads[rule][0], default="replan"),
         budget=share,
-        reached={rule: float(own @ failed) for rule, own in treated.items()},
+        reached={
+            rule: sum(float(run.reached.sum()) for run in own) for rule, own in replays.items()
+        },
         standard_error={rule: error for rule, (_, error) in leads.items()},
     )
 
 
-def _replays(panel: Panel, fold: HeldOut, share: float) -> dict[str, Floats]:
+def _replays(outcomes: Outcomes, fold: HeldOut, share: float) -> dict[str, Replay]:
     """Only people who were never treated show what waiting would have led to."""
+    panel = outcomes.panel
     people = fold.people & (panel.treated_at == NEVER)
-    budget = share * people.sum()
-    planner = Planner(fold.problem.with_changes(budget=budget), whole=False)
-    steps = list(steps_of(lambda _: planner.problem, panel, people, fold.scores))
-    rules = {
-        "replan": by_state(lambda _: planner.replan),
-        "at-once": top_scores(budget),
-        "evenly": top_scores(budget, evenly=True),
-    }
-    return {name: replay(panel, steps, rule) for name, rule in rules.items()}
+    planner = Planner(fold.problem.with_changes(budget=share * people.sum()), whole=False)
+    problems = [planner.problem] * (planner.problem.horizon - 1)
+    cohort = RecordedCohort.of(
+        panel, problems, outcomes.failures_reached, included=people, scores=fold.scores
+    )
+    return play({rule: with_timing(planner, rule).replan for rule in MEANINGS}, cohort)

@@ -23,6 +23,7 @@ from ...solvers.over_time.pricing.search import (
     treating_nobody,
 )
 from .snapshot import Snapshot
+from .waiting_list import totals_by
 
 _MOST_REMEMBERED = 3_000_000  # policies times states, at about 25 bytes each
 _price = attrgetter("price")
@@ -46,6 +47,8 @@ class PriceSearch:
 
         Each cohort has its own `money` left, and also expects the problem's later arrivals.
         """
+        if self._caution == 1 and self._problem.lattice.treatments == 1:
+            return self._best_today(snapshot, money)
         known, waiting = self._policies_for(snapshot.step), snapshot.waiting
         lattice = known.lattice
         today = lattice.layer(snapshot.step)
@@ -89,6 +92,17 @@ class PriceSearch:
                 fractions = under.treat[:, today] + share[:, None, None] * change
                 treated[cohorts] = people[:, None] * fractions
         return np.asarray(treated)
+
+    def _best_today(self, snapshot: Snapshot, money: Floats) -> Floats:
+        """With no later benefit to weigh, the best value goes first, and equal values share."""
+        lattice, today = self._problem.lattice, self._problem.lattice.layer(snapshot.step)
+        gain, cost = lattice.gain[today], lattice.cost[today]
+        level = np.unique(-gain / cost, return_inverse=True)[1]
+        wanted = snapshot.waiting * (gain > 0)
+        bills = totals_by(level, wanted * cost)
+        left = money[:, None] - (bills.cumsum(axis=1) - bills)
+        paid_for = np.divide(left.clip(0, bills), bills, np.zeros_like(bills), where=bills > 0)
+        return np.asarray(wanted * paid_for[:, level])[:, None]
 
     def _policies_for(self, step: int) -> "_KnownPolicies":
         """Without caution, the best policy at a price is the same seen from any step."""

@@ -8,13 +8,13 @@ import numpy as np
 from ...base.arrays import Floats, Ints
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
+from ..playing import policies
+from ..playing.play import play
+from ..playing.simulated import Outcome, SimulatedCohorts
+from ..playing.world import World
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Policy, Snapshot
-from . import policies
 from .foresight import LEAST_CLASSES, full_knowledge, risk_decides_all
-from .report import Outcome
-from .scoring import Scorer
-from .world import World
 
 _NUMBERS_AT_ONCE = 1_000_000  # that a batch of cohorts holds for each policy
 
@@ -27,6 +27,28 @@ class Contest:
     truth: OverTimeAllocation
     world: World
     policies: dict[str, Policy]
+
+    def batches(
+        self, cohorts: int, entrants: Ints, random: np.random.Generator
+    ) -> Iterator[dict[str, Outcome]]:
+        """Every policy's outcome in so many cohorts, as many at a time as fit in little memory."""
+        from tqdm import trange
+
+        planner, truth, world = self.planner, self.truth, self.world
+        for_one = max(
+            world.most_moves,
+            3 * LEAST_CLASSES * int(np.count_nonzero(entrants)),  # for `full_knowledge`
+            0 if planner.budget_only else world.lattice.gains.size,  # for the recheck
+        )
+        batch = max(_NUMBERS_AT_ONCE // for_one, 1)
+        for done in trange(0, cohorts, batch, desc="batches", disable=None, leave=False, delay=1):
+            people = world.draw_entrants(entrants, min(batch, cohorts - done), random)
+            outcomes = play(self.policies, SimulatedCohorts(planner, truth, world, people, random))
+            if planner.budget_only and risk_decides_all(truth):
+                budget = float(planner.money_left(Snapshot.at_start(np.zeros((1, 0))))[0])
+                utility = full_knowledge(truth, world, people, budget, random)
+                outcomes["full_knowledge"] = Outcome(utility)
+            yield outcomes
 
 
 def contests_in(
@@ -54,9 +76,7 @@ def contests_in(
     contests = []
     for truth in truths:
         acting, world = planner, World.of(truth.lattice, planner.problem.lattice)
-        if (
-            world is None
-        ):  # the planner cannot place these people, so only its schedule carries over
+        if world is None:  # the planner cannot place these people, so only its schedule is kept
             acting, world = replace(planner, problem=truth), World.of(truth.lattice, truth.lattice)
             assert world is not None
         if planner.schedule is None and acting is planner:
@@ -80,45 +100,10 @@ def _with_own_model(
         return {
             "replanned": planner.replan,
             "fixed_plan": policies.fixed_plan(planner, best, random),
-            "one_time": policies.all_at(planner, policies.best_single_step(planner)),
+            "one_time": policies.at_best_step(planner),
         }
     # Thresholds treat however many reach them, which no cap or floor would stand. Places do not.
     rivals = {"replanned": planner.replan, "fixed_plan": policies.by_schedule(planner, places)}
     if (once := policies.best_places(planner, one_round=True)) is not None:
         rivals["one_time"] = policies.by_schedule(planner, once)
     return rivals
-
-
-def play(
-    contests: list[Contest], drawn: Ints, entrants: Ints, random: np.random.Generator
-) -> Iterator[dict[str, Outcome]]:
-    """Every policy's outcome in each batch of cohorts, with `drawn[n]` cohorts in contest n."""
-    from tqdm import tqdm
-
-    steps = int(drawn.sum()) * len(entrants)
-    with tqdm(total=steps, desc="simulate", disable=None, leave=False, delay=1) as bar:
-        for contest, cohorts in zip(contests, drawn.tolist(), strict=True):
-            planner, truth, world = contest.planner, contest.truth, contest.world
-            batch = _batch_size(contest, entrants)
-            for done in range(0, cohorts, batch):
-                people = world.draw_entrants(entrants, min(batch, cohorts - done), random)
-                scorer = Scorer(planner, truth, world)
-                acting = list(contest.policies.values())
-                for played in world.play(acting, people, random, not planner.budget_only):
-                    scorer.add(played)
-                    bar.update(len(people))
-                outcomes = {name: scorer.outcome(at) for at, name in enumerate(contest.policies)}
-                if planner.budget_only and risk_decides_all(truth):
-                    budget = float(planner.money_left(Snapshot.at_start(np.zeros((1, 0))))[0])
-                    utility = full_knowledge(truth, world, people, budget, random)
-                    outcomes["full_knowledge"] = Outcome(utility)
-                yield outcomes
-
-
-def _batch_size(contest: Contest, entrants: Ints) -> int:
-    """As many cohorts as can be played at once in little memory."""
-    risk_classes = 3 * LEAST_CLASSES * int(np.count_nonzero(entrants))  # of `full_knowledge`
-    for_one = max(contest.world.most_moves, risk_classes)
-    if not contest.planner.budget_only:  # every step is kept for the recheck
-        for_one = max(for_one, contest.world.lattice.gains.size)
-    return max(_NUMBERS_AT_ONCE // for_one, 1)

@@ -14,7 +14,7 @@ from ...models.over_time.quadrature import Nodes
 from ...models.over_time.queues import fill
 from ...models.over_time.signal import Signal
 from ...models.over_time.utilities import Utility
-from .world import World
+from ..playing.world import World
 
 _CLASSES = 600  # of risk, over all who enter; finer ones change the result by less than its noise
 LEAST_CLASSES = 60  # for those who enter one group at one step

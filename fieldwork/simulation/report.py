@@ -2,39 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, frozen
+from ...base.arrays import Floats
 from ...base.report import Columns, Report, records
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """How one policy fared, with an entry for each cohort.
-
-    Attributes:
-        utility: The problem's objective under the true model, less any penalties.
-        spent: What was taken from the budget, with fees. None for `full_knowledge`.
-        broken: Whether a hard constraint was broken. None if that cannot be rechecked.
-    """
-
-    utility: Floats
-    spent: Floats | None = None
-    broken: Flags | None = None
-
-    @classmethod
-    def joined(cls, parts: Sequence[Outcome]) -> Outcome:
-        """The cohorts of several batches."""
-
-        def joined(name: str) -> Any:
-            arrays = [getattr(part, name) for part in parts]
-            return None if arrays[0] is None else frozen(np.concatenate(arrays))
-
-        return cls(joined("utility"), joined("spent"), joined("broken"))
+from ..playing.simulated import Outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

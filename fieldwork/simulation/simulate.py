@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 
 from ...base import fields
-from ...base.arrays import Floats, Ints
+from ...base.arrays import Ints
 from ...base.errors import InputError
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Settings
 from ...solvers.over_time.given import from_plan
 from ...solvers.solving import solve_with
+from ..playing.simulated import Outcome, objective_unit
 from ..replanning.adapting import expected_entrants, for_cohort
 from ..replanning.checks import in_shares, over_time
 from ..replanning.replanner import Planner
-from .contest import contests_in, play
-from .report import Outcome, Simulation
-from .scoring import objective_unit
-from .truth import with_true_people
+from .contest import contests_in
+from .report import Simulation
+from .truth import cohorts_in_each, scenario_weights, true_problems
 
 MOST_PEOPLE = 100_000_000
 MOST_COHORTS = 1_000_000
@@ -88,11 +88,16 @@ def simulate(
     planner = Planner(problem, scale, caution=caution, schedule=schedule)
     count = _cohort_count(planner.problem, cohorts, _default_cohorts(planner))
     source = problem if truth is None else over_time("truth", truth)
-    truths = _truths(planner, source, is_planners=truth is None)
+    is_right = truth is None and not problem.scenarios
+    truths = [planner.problem] if is_right else true_problems(planner.problem, source)
     random = np.random.default_rng(seed)
     contests = contests_in(planner, truths, best, plan, entrants, random)
-    drawn = _cohorts_in_each(source, count, random)
-    parts = list(play(contests, drawn, entrants, random)) if contests else [{}]
+    drawn = cohorts_in_each(source, count, random)
+    parts = [
+        batch
+        for contest, own in zip(contests, drawn.tolist(), strict=False)
+        for batch in contest.batches(own, entrants, random)
+    ] or [{}]
     names = [name for name in parts[0] if all(name in part for part in parts)]
     scenarios = [
         own.name for own, n in zip(source.scenarios, drawn, strict=False) for _ in range(n)
@@ -144,31 +149,6 @@ def _solved(problem: OverTimeAllocation) -> Plan:
     return solve_with(problem, "auto", Settings())
 
 
-# The models that cohorts are drawn from: the truth, or each of its scenarios
-
-
-def _truths(
-    planner: Planner, source: OverTimeAllocation, is_planners: bool
-) -> list[OverTimeAllocation]:
-    if is_planners and not source.scenarios:
-        return [planner.problem]
-    models = [source.in_scenario(scenario.name) for scenario in source.scenarios] or [source]
-    return [with_true_people(planner.problem, model) for model in models]
-
-
-def _weights(source: OverTimeAllocation) -> Floats:
-    weights = np.array([scenario.weight for scenario in source.scenarios] or [1.0])
-    return np.asarray(weights / weights.sum())
-
-
-def _cohorts_in_each(source: OverTimeAllocation, count: int, random: np.random.Generator) -> Ints:
-    """Each scenario's share of the cohorts, rounded at random so that means stay unbiased."""
-    if not source.scenarios:
-        return np.array([count])
-    so_far = np.floor(_weights(source).cumsum()[:-1] * count + random.random())
-    return np.asarray(np.diff(so_far, prepend=0, append=count), np.intp)
-
-
 def _bound(
     best: Plan, truths: list[OverTimeAllocation], source: OverTimeAllocation, is_planners: bool
 ) -> float | None:
@@ -177,7 +157,7 @@ def _bound(
         is_share = source.objective == "worst-share"
         return (_solved(source.with_changes(objective="total")) if is_share else best).bound
     bounds = [_solved(truth).bound for truth in truths]
-    return None if None in bounds else float(_weights(source) @ np.array(bounds))
+    return None if None in bounds else float(scenario_weights(source) @ np.array(bounds))
 
 
 def _promise(plan: Plan) -> float:

@@ -171,7 +171,8 @@ def test_a_student_in_two_courses_takes_one_place(fitted, test):
     for report in (result, fit(twice, bootstrap=0, model="beta")):
         assert report.facts()["people, once each across groups"] == test["id"].nunique()
     for run in result.replays[:3]:
-        assert run.treated.sum() == 100 and run.chance.reshape(2, -1).sum(axis=0).max() == 1
+        assert run.treated.sum() == pytest.approx(100)
+        assert run.chance.reshape(2, -1).sum(axis=0).max() <= 1
 
 
 def test_the_reach_by_group_adds_up_and_matches_pandas(scored):

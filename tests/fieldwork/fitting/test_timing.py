@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from forestall.fieldwork import Panel, fit
+from forestall.fieldwork.fitting.outcomes import Outcomes
 from forestall.fieldwork.fitting.timing import HeldOut, choose_timing
 from forestall.instances import synthetic_marks
 from forestall.models import Chain, OverTimeAllocation
@@ -36,7 +37,7 @@ EARLY, LATE = [[0, 0.5], [0, 0.01], [0, 0.01]], [[0, 0.01], [0, 0.01], [0, 0.5]]
 def test_a_model_that_misjudges_when_people_fail_loses_to_simpler_timing(model, truth, rule):
     panel = records(truth)
     problem = OverTimeAllocation(chain=chain(model), horizon=STEPS + 1, size=4000, budget=0)
-    timing = choose_timing(panel, [HeldOut(problem, np.ones(4000, bool), None)], 0.1)
+    timing = choose_timing(Outcomes(panel), [HeldOut(problem, np.ones(4000, bool), None)], 0.1)
     assert timing.rule == rule
     assert timing.reached[rule] == max(timing.reached.values())
 

@@ -3,8 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.fieldwork.playing.play import play
+from forestall.fieldwork.playing.simulated import SimulatedCohorts
+from forestall.fieldwork.playing.world import World
+from forestall.fieldwork.replanning.replanner import Planner
 from forestall.fieldwork.simulation.simulate import simulate
-from forestall.fieldwork.simulation.world import World
 from forestall.models import (
     BetaPrior,
     DiscretePrior,
@@ -101,8 +104,9 @@ def test_policies_that_act_alike_meet_the_same_cohorts():
 
     random, world = np.random.default_rng(0), World.of(PROBLEM.lattice, PROBLEM.lattice)
     entrants = world.draw_entrants(np.array([[200]]), 50, random)
-    benefit = list(world.play([late, early, late], entrants, random))[3].treated
-    assert (benefit[0] == benefit[2]).all() and benefit[0].std() > 0
+    cohorts = SimulatedCohorts(Planner(PROBLEM), PROBLEM, world, entrants, random)
+    one, _, twin = play({"one": late, "other": early, "twin": late}, cohorts).values()
+    assert (one.utility == twin.utility).all() and one.utility.std() > 0
 
 
 def test_groups_with_their_own_costs_approach_the_bound():

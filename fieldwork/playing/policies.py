@@ -15,11 +15,10 @@ from ...solvers.interface import Settings
 from ...solvers.over_time.certify import certify
 from ...solvers.over_time.given import planned_schedule
 from ..replanning.constrained import feasible_plan
-from ..replanning.prices import PriceSearch
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Policy, Snapshot
 from ..replanning.waiting_list import SLIVER, totals_by
-from .truth import states_as_seen
+from .seeing import states_as_seen
 from .world import draw_lots
 
 
@@ -73,32 +72,29 @@ def _by_state(
     return treat
 
 
-def all_at(planner: Planner, step: int) -> Policy:
-    """The whole budget at one step, where it does most."""
-
-    def treat(snapshot: Snapshot) -> Floats:
-        line, waiting = planner.waiting_list(snapshot.step), snapshot.waiting
-        if snapshot.step != step or not waiting.any():
-            return line.nobody(len(waiting))
-        money, wanted = planner.money_left(snapshot), waiting[:, None] * (line.gains >= 0)
-        if len(line.gains) > 1:  # who gets which treatment is a question of price
-            wanted = PriceSearch(planner.problem, planner.scale, 1.0).treated(snapshot, money)
-            wanted = line.in_rank_order(waiting, line.rounded(wanted) if planner.whole else wanted)
-        return line.within(money, wanted)
-
-    return treat
+def with_timing(planner: Planner, timing: str) -> Planner:
+    """The same planner under another of a problem's timings, such as "at-once"."""
+    return replace(planner, problem=planner.problem.with_changes(timing=timing))
 
 
-def best_single_step(planner: Planner) -> int:
-    """The step at which `all_at` does best in a large population."""
-    large, lattice = replace(planner, whole=False), planner.problem.lattice
+def at_best_step(planner: Planner) -> Policy:
+    """The timing "at-once", held back until the step at which it does most."""
+    at_once, lattice = with_timing(planner, "at-once"), planner.problem.lattice
+    large = replace(at_once, whole=False)
 
     def utility(step: int) -> float:
         everyone = lattice.mass[None, lattice.layer(step)] * planner.scale
-        treated = all_at(large, step)(Snapshot(step, everyone, np.zeros(1)))
+        treated = large.replan(Snapshot(step, everyone, np.zeros(1)))
         return float((treated * lattice.gains[:, lattice.layer(step)]).sum())
 
-    return max(range(1, lattice.horizon + 1), key=utility)
+    best = max(range(1, lattice.horizon + 1), key=utility)
+
+    def treat(snapshot: Snapshot) -> Floats:
+        if snapshot.step == best:
+            return at_once.replan(snapshot)
+        return at_once.waiting_list(snapshot.step).nobody(len(snapshot.waiting))
+
+    return treat
 
 
 def best_places(planner: Planner, one_round: bool = False) -> Floats | None:

@@ -1,8 +1,7 @@
-"""Finite cohorts, drawn as counts, in which every policy meets the same people."""
+"""The random draws behind simulated cohorts, which are held as counts by state."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,26 +9,8 @@ import numpy as np
 
 from ...base.arrays import Floats, Ints
 from ...models.over_time.lattice import Lattice
-from ..replanning.snapshot import Policy, Snapshot
 from ..replanning.waiting_list import totals_by
-from .truth import remembering, states_as_seen
-
-
-@dataclass(frozen=True, eq=False)
-class PlayedStep:
-    """What every policy did at one step.
-
-    Attributes:
-        snapshots: What each policy was shown.
-        chosen: Whom they treated, by policy, cohort, treatment and state of the planner's lattice.
-        present: Who was there, by policy, cohort and state of the world's lattice.
-        treated: `chosen`, in the states of the world's lattice.
-    """
-
-    snapshots: list[Snapshot]
-    chosen: Floats
-    present: Ints
-    treated: Ints
+from .seeing import remembering, states_as_seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,55 +57,18 @@ class World:
             drawn[:, cells == cell] = random.multinomial(people, chances / chances.sum(), cohorts)
         return drawn
 
-    def play(
-        self,
-        policies: Sequence[Policy],
-        entrants: Ints,
-        random: np.random.Generator,
-        keep_history: bool = True,
-    ) -> Iterator[PlayedStep]:
-        """Run the policies through every step, on the cohorts of `draw_entrants`."""
-        lattice, entry_states = self.lattice, self.entry_states
-        present = np.zeros((len(policies), len(entrants), lattice.starts[1]), np.intp)
-        last: PlayedStep | None = None
-        for step in range(1, lattice.horizon + 1):
-            layer, entering = lattice.layer(step), lattice.step[entry_states] == step
-            present[..., entry_states[entering] - layer.start] += entrants[:, entering]
-            snapshots = self._snapshots(step, present, last, keep_history)
-            chosen = np.array([act(own) for act, own in zip(policies, snapshots, strict=True)])
-            last = PlayedStep(
-                snapshots, chosen, present, self._picked(step, chosen, present, random)
-            )
-            yield last
-            if step < lattice.horizon:
-                present = self._moved(step, present - last.treated.sum(axis=2), random)
+    def as_seen(self, step: int, present: Ints) -> Floats:
+        """People in a step's true states, counted in the planner's."""
+        seen, layer = self._seen_at(step), self.planned.layer(step)
+        people = present.astype(float)
+        return people if seen is None else totals_by(seen, people, layer.stop - layer.start)
 
-    def _seen_at(self, step: int) -> Ints | None:
-        """Each of a step's states among the planner's of that step. None if they are the same."""
-        layer = self.planned.layer(step)
-        seen = self.seen[self.lattice.layer(step)] - layer.start
-        return None if np.array_equal(seen, np.arange(layer.stop - layer.start)) else seen
-
-    def _snapshots(
-        self, step: int, present: Ints, last: PlayedStep | None, keep_history: bool
-    ) -> list[Snapshot]:
-        waiting, layer = present.astype(float), self.planned.layer(step)
-        if (seen := self._seen_at(step)) is not None:
-            waiting = totals_by(seen, waiting, layer.stop - layer.start)
-        if last is None:
-            return [Snapshot.at_start(people, keep_history) for people in waiting]
-        costs = self.planned.costs[:, self.planned.layer(step - 1)]
-        each = zip(last.snapshots, last.chosen, waiting, strict=True)
-        return [before.after(chosen, costs, people) for before, chosen, people in each]
-
-    def _picked(
-        self, step: int, chosen: Floats, present: Ints, random: np.random.Generator
-    ) -> Ints:
+    def picked(self, step: int, chosen: Floats, present: Ints, random: np.random.Generator) -> Ints:
         """A planner picks blindly among the true states that look alike to it."""
         counts, seen = chosen.astype(np.intp), self._seen_at(step)
         return counts if seen is None else draw_lots(present, seen, counts, random)
 
-    def _moved(self, step: int, staying: Ints, random: np.random.Generator) -> Ints:
+    def moved(self, step: int, staying: Ints, random: np.random.Generator) -> Ints:
         """Line up each state's people once, and give each policy the first so many of them."""
         following = self.lattice.layer(step + 1)
         policies, cohorts, width = *staying.shape[:2], following.stop - following.start
@@ -145,6 +89,12 @@ class World:
             moving = drawn[last_stretch, np.arange(len(own)), :-1]
             moved[policy] = np.bincount(destination, moving.ravel(), cohorts * width)
         return moved.reshape(policies, cohorts, width)
+
+    def _seen_at(self, step: int) -> Ints | None:
+        """Each of a step's states among the planner's of that step. None if they are the same."""
+        layer = self.planned.layer(step)
+        seen = self.seen[self.lattice.layer(step)] - layer.start
+        return None if np.array_equal(seen, np.arange(layer.stop - layer.start)) else seen
 
     def _moves_from(self, step: int) -> tuple[Ints, Floats]:
         """Each state's successors, and the chance of each and then of failing, padded with 0."""

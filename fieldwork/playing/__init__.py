@@ -1,0 +1,1 @@
+"""Policies, and the simulated or recorded cohorts that they are played on."""
