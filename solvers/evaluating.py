@@ -16,7 +16,7 @@ from ..models.trial.design import TrialDesign
 from ..models.trial.problem import OverTimeTrial
 from .certify.audit import FEASIBILITY
 from .interface import Answer, Settings
-from .over_time.given import from_plan, from_spend, from_thresholds, unspent
+from .over_time.given import from_plan, from_spend, from_thresholds, shared_rule, unspent
 from .registry import Problem, family_of
 from .solving import prepared
 from .trial.certify import given_design
@@ -96,7 +96,8 @@ def evaluate(  # type: ignore[misc]
         decision = np.array(probabilities if policy is None else policy, dtype=float)
     result = family.certify(problem, Answer(decision), "given")
     if isinstance(result, Plan) and spend is not None:
-        result = replace(result, message=f"{result.message} {unspent(result, spend)}".strip())
+        message = f"{result.message} {unspent(result, spend)}".strip()
+        result = replace(result, message=message, shared_rule=shared_rule(result.problem, spend))
     if result.violation > FEASIBILITY:
         return replace(result, status=Status.INFEASIBLE, bound=None, proof=None)
     return result

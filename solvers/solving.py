@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from time import perf_counter
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from ..models.trial.program import TrialProgram
 from .certify.audit import FEASIBILITY
 from .interface import Answer, ProgressCallback, Settings, Solver
 from .over_time.certify import ROUNDING
+from .over_time.following import as_followed
 from .progress import progress_lines, someone_is_watching
 from .registry import FAMILIES, Problem, family_of
 
@@ -117,7 +118,13 @@ def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Re
 
 
 def _solve_and_explain(problem: Problem, solver: str | Solver, settings: Settings) -> Result:
-    result = _solve_once(problem, solver, settings)
+    try:
+        result = _solve_once(problem, solver, settings)
+    except Interrupted as stop:
+        stopped = stop.result
+        raise Interrupted(as_followed(stopped) if isinstance(stopped, Plan) else stopped) from None
+    if isinstance(result, Plan):
+        result = _followed(result, settings)
     if result.status != Status.INFEASIBLE:
         return result
     if isinstance(result, TrialDesign):
@@ -126,6 +133,18 @@ def _solve_and_explain(problem: Problem, solver: str | Solver, settings: Setting
         return _with_conflict(problem, result, settings)
     except KeyboardInterrupt:
         raise Interrupted(result) from None  # the verdict stands, without its explanation
+
+
+def _followed(plan: Plan, settings: Settings) -> Plan:
+    """With scenarios, the plan as one rule that can be followed in each."""
+
+    def solve_again(variant: OverTimeAllocation) -> Plan:
+        return cast(Plan, _solve_once(variant, "auto", Settings(deadline=settings.deadline)))
+
+    try:
+        return as_followed(plan, solve_again)
+    except Interrupted:
+        raise Interrupted(as_followed(replace(plan, status=Status.INTERRUPTED))) from None
 
 
 def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:

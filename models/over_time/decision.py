@@ -142,10 +142,9 @@ class Decision:
 
     @cached_property
     def schedule(self) -> Block:
-        """With scenarios, the money set aside for each step."""
-        most = np.minimum((self.scale * self._part_costs).max(axis=2).sum(axis=1), self.budget)
-        scale = np.where(most > 0, most, 1.0)
-        return Block("_schedule", len(most), 0, scale=scale, labels=self.step_labels)
+        """With scenarios, the money set aside for each step, group and treatment."""
+        scale = (self.scale[:, : len(self.groups)] * self.costs).ravel()
+        return Block("_schedule", len(scale), 0, scale=scale)
 
     @cached_property
     def worst(self) -> Block:

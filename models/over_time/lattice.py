@@ -276,19 +276,30 @@ class Lattice:
             return queues
         return queues.merged(self.cell, self.gains.max(axis=0))
 
+    @cached_property
+    def strongest_first(self) -> Ints:
+        """The treatments' numbers, from the one that does the most for a person."""
+        return frozen(np.argsort(-(self.gains @ self.mass), kind="stable"))
+
     def by_rank(self, people: Floats) -> Floats:
         """The policy that treats up to `people[step − 1, part]`, highest ranks first.
 
         With several treatments, `people` has a third axis, and the one that does the most for a
         person goes to the front of the queue.
         """
+        return self.serve(people, dict.fromkeys(self.strongest_first.tolist(), self.cell_queues))
+
+    def serve(self, people: Floats, queues: Mapping[int, Queues]) -> Floats:
+        """Like `by_rank`, where each treatment in turn has its own order in each cell."""
         places = np.reshape(people, (self.horizon * self.parts, self.treatments))
-        strongest = np.argsort(-(self.efficacies @ self.mass), kind="stable")
-        so_far, queues = places[:, strongest].cumsum(axis=1).T, self.cell_queues
 
         def decide(states: slice, present: Floats) -> Floats:
-            served = [queues.fractions(states, present, total) for total in so_far]
-            return np.maximum(np.diff(served, axis=0, prepend=0), 0)[np.argsort(strongest)]
+            fractions, unserved = np.empty((self.treatments, len(present))), np.ones(len(present))
+            for treatment, order in queues.items():
+                served = order.fractions(states, present * unserved, places[:, treatment])
+                fractions[treatment] = served * unserved
+                unserved -= fractions[treatment]
+            return fractions
 
         return self.roll_out(decide)
 

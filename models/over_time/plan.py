@@ -14,6 +14,7 @@ from ...base.report import Columns, records
 from ..result import Result
 from .problem import OverTimeAllocation
 from .queues import ORDER_TOLERANCE
+from .shared_rule import SharedRule
 from .view import OverTimeView
 
 _AMOUNTS = ("spend", "treated", "benefit")
@@ -30,7 +31,8 @@ class Plan(Result):
         policy: In each state of `problem.lattice`, the fraction treated of those who are there.
             With several treatments, a row for each. None if there is no plan.
         present: The people who reach each state under that policy.
-        schedule: With scenarios, the money set aside for each step.
+        schedule: With scenarios, the money set aside, as a table of steps by groups by treatments.
+        shared_rule: With several scenarios, the one rule that gives `policy` in each of them.
         fees: What set-up costs and the like take from the budget.
     """
 
@@ -40,6 +42,7 @@ class Plan(Result):
     policy: Floats | None = None
     present: Floats | None = None
     schedule: Floats | None = None
+    shared_rule: SharedRule | None = None
     fees: float = 0.0
 
     @cached_property
@@ -72,7 +75,7 @@ class Plan(Result):
     def spend(self) -> Floats:
         """Money spent on treatments at each step. With scenarios, the schedule that they share."""
         if self.schedule is not None and self.policy is not None:
-            return self.schedule
+            return frozen(np.asarray(self.schedule.sum(axis=(1, 2))))
         return frozen(np.asarray(self.by_step_and_group("spend").sum(axis=1)))
 
     @property
@@ -172,8 +175,7 @@ class Plan(Result):
             columns = {name: [column[at] for at in busy] for name, column in columns.items()}
             caption = "Steps at which anyone is treated"
         if columns and self.problem.scenarios:
-            schedule: Columns = {"step": np.arange(1, len(self.spend) + 1), "spend": self.spend}
-            return {"Schedule": schedule, "By scenario": self._by_scenario(), **super().tables()}
+            return {**self._scenario_tables(), **super().tables()}
         return {caption: columns, **super().tables()}
 
     def columns(self) -> Columns:
@@ -186,7 +188,7 @@ class Plan(Result):
         is_open = np.asarray(columns["step"]) >= problem.lattice.first_step
         columns |= {name: np.asarray(columns[name]) * is_open for name in _AMOUNTS}
         if self.schedule is not None:
-            columns["schedule"] = self.schedule[np.asarray(columns["step"]) - 1]
+            columns["schedule"] = np.tile(self.schedule, (1, len(problem.scenarios), 1)).ravel()
         if self._cuts is not None:
             repeats = problem.lattice.treatments
             for name, table in zip(("threshold", "share_at_threshold"), self._cuts, strict=True):
@@ -199,6 +201,7 @@ class Plan(Result):
         parts: dict[str, object] = {}
         if problem.scenarios:
             parts["scenarios"] = records(self._by_scenario()) if decided else None
+            parts["schedule"] = records(self._scenario_tables()["Schedule"]) if decided else None
         if problem.treatments:
             parts["treatments"] = records(self.totals("treatment")) if decided else None
         return {
@@ -240,6 +243,16 @@ class Plan(Result):
             blocks += [decision.share, *decision.remainders]
         view = OverTimeView(decision).on_numbers(decision.values(*self._decision, blocks))
         return np.asarray(getattr(view.by(*by), amount).constant)
+
+    def _scenario_tables(self) -> dict[str, Columns]:
+        """The rule to follow, and what it gives in each scenario."""
+        assert self.schedule is not None
+        problem = self.problem
+        by = ["step", *["group"] * bool(problem.groups), *["treatment"] * bool(problem.treatments)]
+        schedule = self._table(by, ()) | {"spend": self.schedule.ravel()}
+        if self.shared_rule and not problem.imposes_order and "state" in problem.lattice.labels:
+            schedule["order"] = self.shared_rule.in_words()
+        return {"Schedule": schedule, "By scenario": self._by_scenario()}
 
     def _by_scenario(self) -> Columns:
         columns, optima = dict(self.totals("scenario")), self.problem.scenario_optima

@@ -104,5 +104,6 @@ def _define_rounds(view: OverTimeView) -> Relation:
 
 
 def _keep_to_the_schedule(view: OverTimeView) -> Relation:
-    schedule = concatenate([view.spend] * len(view.scenarios))
-    return (view.by("scenario", "step").spend <= schedule).as_definition()
+    schedule = concatenate([view.read(view.decision.schedule)] * len(view.scenarios))
+    spend = view.by("scenario", "step", "group", "treatment").spend
+    return (spend <= schedule).as_definition()

@@ -21,8 +21,8 @@ _MAY_DIFFER = (*RISK_MODELS, "signal", "efficacy")
 class Scenario:
     """What may be true of the people's risks. Whatever it leaves out is the problem's.
 
-    All scenarios share one schedule of spending. Each has its own flows of people, and spends at
-    most the schedule's amount at each step.
+    A plan for several scenarios is one rule, followed without knowing which holds: a schedule of
+    spending by step, group and treatment, and one order of the states within each.
 
     Args:
         name: What results and `view.scenario` call it.

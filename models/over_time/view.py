@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array, kron
 
 from ...base import fields
 from ...base.arrays import frozen
@@ -64,7 +65,11 @@ class OverTimeView(View):
     @property
     def spend(self) -> Affine:
         """Money spent at each step. With scenarios, the schedule that they share."""
-        return self.read(self.decision.schedule) if self.scenarios else self.where().spend
+        if not self.scenarios:
+            return self.where().spend
+        each_step = kron(eye_array(self.horizon), np.ones((1, self.decision.costs[0].size)), "csr")
+        schedule = self.read(self.decision.schedule)
+        return schedule.transform(csr_array(each_step)).labelled(self.decision.step_labels)
 
     @property
     def treated(self) -> Affine:

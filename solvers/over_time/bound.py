@@ -64,5 +64,5 @@ def with_best_budget_price(
     entries = rows.get("budget", 1)
     others["budget"] = np.full(entries, price / entries)
     if problem.scenarios:
-        others["schedule.definition"] = price * weights.repeat(problem.horizon)
+        others["schedule.definition"] = price * weights.repeat(problem.treatment_costs.size)
     return others

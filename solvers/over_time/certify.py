@@ -65,7 +65,7 @@ def certify(problem: OverTimeAllocation, answer: Answer, solver: str) -> Plan:
         proof=proof if bound < np.inf else None,
         policy=frozen(policy),
         present=frozen(present),
-        schedule=None if schedule is None else frozen(schedule + 0.0),
+        schedule=None if schedule is None else frozen(schedule.reshape(decision.costs.shape) + 0.0),
         fees=float(program.fees.value(audit.values).max()),
     )
     plan = verdict(plan, audit, answer, _ROUNDING_BY_PROOF[proof] * program.unit)
@@ -162,8 +162,7 @@ def _least_rounds_and_schedule(problem: OverTimeAllocation, treated: Floats) -> 
     if decision.rounds in problem.program.variables:
         least[decision.rounds] = lattice.by_cell(treated).any(axis=1).astype(float)
     if problem.scenarios:
-        spend = lattice.by_cell(treated * lattice.cost)
-        least[decision.schedule] = (
-            spend.reshape(-1, lattice.scenarios, lattice.groups).sum(2).max(1)
-        )
+        spend = decision.tally(np.atleast_2d(treated), decision.spend)
+        spend = spend.reshape(lattice.horizon, lattice.scenarios, -1)
+        least[decision.schedule] = spend.max(axis=1).ravel()
     return least

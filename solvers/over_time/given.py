@@ -12,13 +12,23 @@ from ...base.arrays import Floats
 from ...base.errors import InputError, Refusal
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.shared_rule import SharedRule
 from .pricing.scope import budget_left
 
 
 def from_spend(problem: OverTimeAllocation, spend: ArrayLike) -> Floats:
     """Spend this much at each step, highest ranks first, as far as there are people to treat."""
-    people = _schedule(spend, problem) / problem.treatment_costs
-    return problem.lattice.by_rank(np.tile(people, (1, problem.lattice.scenarios, 1)))
+    if rule := shared_rule(problem, spend):
+        return rule.policy_on(problem.lattice, problem.treatment_costs)
+    return problem.lattice.by_rank(_schedule(spend, problem) / problem.treatment_costs)
+
+
+def shared_rule(problem: OverTimeAllocation, spend: ArrayLike | None) -> SharedRule | None:
+    """With several scenarios, the rule that gives a schedule out in one order for them all."""
+    if spend is None or len(problem.scenarios) < 2:
+        return None
+    lattice = problem.lattice
+    return SharedRule.like(lattice, _schedule(spend, problem), 0 * lattice.gain, ranked=True)
 
 
 def unspent(plan: Plan, spend: ArrayLike) -> str:
@@ -55,8 +65,8 @@ def from_thresholds(
 def from_plan(problem: OverTimeAllocation, plan: object) -> Floats:
     """Follow a plan that was made for other risks, until the money runs out.
 
-    A plan for scenarios is a schedule of spending. Any other is a rule by state, if this problem's
-    people are in the same states, and otherwise only its schedule can be followed.
+    A plan for scenarios has its shared rule. Any other is a rule by state, if this problem's people
+    are in the same states, and otherwise only its schedule can be followed.
     """
     if not isinstance(plan, Plan):
         raise InputError(f"plan must be a result of solve, not {type(plan).__name__}.")
@@ -68,8 +78,11 @@ def from_plan(problem: OverTimeAllocation, plan: object) -> Floats:
     ):
         if ours != theirs:
             raise InputError(f"the plan is for the {what} {list(theirs)}, and not {list(ours)}.")
-    wanted = None if planned.scenarios else _in_the_same_states(problem, plan)
-    if wanted is None:
+    if plan.shared_rule is not None:
+        wanted = np.atleast_2d(plan.shared_rule.policy_on(lattice, problem.treatment_costs))
+    elif (by_state := _in_the_same_states(problem, plan)) is not None:
+        wanted = by_state
+    else:
         wanted = np.atleast_2d(from_spend(problem, planned_schedule(plan)))
     money = np.full(lattice.scenarios, max(budget_left(problem) - plan.fees, 0.0))
 
@@ -94,21 +107,25 @@ def _in_the_same_states(problem: OverTimeAllocation, plan: Plan) -> Floats | Non
     if not planned.labels.keys() <= lattice.labels.keys():
         return None
     labels = {name: lattice.labels[name] for name in planned.labels}
-    fractions = np.atleast_2d(plan.rule)
     try:
-        return fractions[:, planned.index(lattice.step, group=lattice.group, **labels)]
+        states = [
+            planned.index(lattice.step, group=lattice.group, scenario=scenario, **labels)
+            for scenario in range(planned.scenarios)
+        ]
     except InputError:
         return None
+    first, *others = (np.atleast_2d(plan.rule)[:, own] for own in states)
+    if not all(np.allclose(first, other) for other in others):
+        raise InputError("this plan cannot be followed, since its policy differs by scenario.")
+    return first
 
 
 def planned_schedule(plan: Plan) -> Floats:
-    """A plan's spending by step, group and treatment. With scenarios, in their mean proportions."""
-    shape = plan.problem.treatment_costs.shape
-    mean = np.reshape(plan.totals("step", "group", "treatment")["spend"], shape)
-    total = mean.sum(axis=(1, 2))
-    return np.asarray(
-        mean * np.divide(plan.spend, total, 0 * total, where=total > 0)[:, None, None]
-    )
+    """A plan's spending by step, group and treatment. With scenarios, what is set aside."""
+    if plan.schedule is not None:
+        return plan.schedule
+    spend = plan.totals("step", "group", "treatment")["spend"]
+    return np.reshape(spend, plan.problem.treatment_costs.shape)
 
 
 def _schedule(spend: Any, problem: OverTimeAllocation) -> Floats:
