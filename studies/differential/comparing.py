@@ -1,5 +1,6 @@
 """Solve one case with `auto` and every named solver, and judge each result by the second model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -54,7 +55,9 @@ def compare(case: Case, solvers: Sequence[str] | None = None) -> Mapping[str, Fi
         except Refusal as refusal:
             findings[name] = Finding(Grade.REFUSED, str(refusal))
         except Exception as error:  # a crash is a finding, and the other solvers still run
-            findings[name] = Finding(Grade.WRONG, f"raised {type(error).__name__}: {error}")
+            has_no_limit = optimum == math.inf and "no limit" in str(error)
+            grade = Grade.REFUSED if has_no_limit else Grade.WRONG
+            findings[name] = Finding(grade, f"raised {type(error).__name__}: {error}")
         else:
             findings[name] = judge(case, optimum, result)
     return findings

@@ -52,7 +52,7 @@ class TrialCase:
         for history in histories:
             self._lineage[history.number, [own.number for own in history.lineage()]] = 1
         failing = (self._people * [history.risk for history in histories]) @ self._lineage
-        prevented = -model.flows.amount("failures").sum(axis=0)[self._treated]
+        prevented = failing * [model.flows.efficacy(history, 0) for history in histories]
         g0, g1 = np.array([failing, failing - prevented]) / np.maximum(self._people, 1e-300)
         # About the largest share of each history that is treated, and as many people.
         spend = np.maximum(model.flows.spend.sum(axis=0)[self._treated], 1e-300)
@@ -131,7 +131,7 @@ class TrialCase:
         enrolment, p = np.asarray(result.enrolment)[states], np.asarray(result.chances)[states]
         waiting = np.ones(len(histories))
         for history in histories:
-            if (parent := history.parent) is not None:
+            for parent, _, _ in history.sources:
                 waiting[history.number] = waiting[parent.number] * (1 - enrolment[parent.number])
         enrolled = waiting * enrolment
         treated = enrolled * p
@@ -154,9 +154,9 @@ class TrialCase:
 def draw(rng: Generator) -> TrialCase:
     """A random mix of fields and affine constraints, in ordinary or extreme units."""
     dice = Dice(rng)
-    fields = RandomFields(dice).draw()
+    fields = RandomFields(dice, trees_only=True).draw()
     while fields.keys() & {"scenarios", "treatments", "progress"}:
-        fields = RandomFields(dice).draw()
+        fields = RandomFields(dice, trees_only=True).draw()
     rules = RandomRules(dice, fields, countable=False)
     asked = rules.draw()
     while asked["objective"] != "total":
@@ -175,4 +175,4 @@ def draw(rng: Generator) -> TrialCase:
 
 def _is_affine(fields: Description, rule: Description) -> bool:
     alone = SecondModel({**fields, "budget": 1.0, "ranked": False, "constraints": [rule]})
-    return rule["kind"] != "native" and not alone.program.integer.any()
+    return rule["kind"] != "native" and not (rule.get("integer") or alone.program.integer.any())

@@ -12,7 +12,7 @@ from ....base.arrays import Ints
 from ....models import OverTimeAllocation
 from ....models.over_time.constraints import BUILT_IN
 from ....models.over_time.priors import PRIORS
-from .histories import PersonHistory
+from .history import PersonHistory
 from .priors import Description
 from .users import TwoLooks, users_constraint, users_objective
 

@@ -1,6 +1,7 @@
 """A random over-time instance, with its second model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pprint import pformat
 
@@ -9,9 +10,12 @@ from numpy.random import Generator
 
 from ....base.arrays import Ints
 from ....models import OverTimeAllocation, Plan
-from ..case import Score
+from ....solvers import evaluate
+from ..case import FEASIBILITY, Score
 from .building import build_problem, states_of
 from .dice import Dice
+from .following import follow
+from .histories import MOST_STATES_IN_A_TREE, MOST_STEPS_IN_A_TREE
 from .model import SecondModel
 from .priors import Description
 from .random_fields import RandomFields
@@ -54,9 +58,28 @@ class OverTimeCase:
         return self.model.optimum()
 
     def score(self, result: Plan) -> Score:
-        """Apply a plan's fractions to each history, and evaluate that."""
-        fractions = np.atleast_2d(np.asarray(result.policy))[:, self._states]
-        return self.model.score(lambda history: fractions[:, history.number], result.spend)
+        """Evaluate a plan's fractions in each history or, with scenarios, its shared rule."""
+        if len(self.problem.scenarios) < 2:
+            fractions = np.atleast_2d(np.asarray(result.policy))[:, self._states].T
+            return self.model.score(
+                lambda histories, _: fractions[[own.number for own in histories]], result.schedule
+            )
+        if (rule := result.shared_rule) is None:
+            return Score(np.nan, ("the need for one rule in every scenario",))
+        priorities = rule.priority[:, self._states].astype(float)
+        policy = follow(self.model.flows, rule.schedule, rule.sequence.tolist(), priorities)
+        score = self.model.score(policy, result.schedule)
+        return replace(score, broken=(*score.broken, *self._broken_promises(result)))
+
+    def _broken_promises(self, plan: Plan) -> Iterator[str]:
+        """Each scenario in which `evaluate` gets another benefit than the plan reports."""
+        free = replace(self.problem, constraints=(), objective="total")
+        promises = plan.totals("scenario")["benefit"]
+        for scenario, promised in zip(free.scenarios, promises, strict=True):
+            alone = free.in_scenario(scenario.name)
+            got = evaluate(alone, plan=plan).objective or 0.0
+            if abs(got - promised) > FEASIBILITY * abs(promised) + _RESOLUTION * alone.program.unit:
+                yield f"its promise for the scenario {scenario.name!r}"
 
     @cached_property
     def _states(self) -> Ints:
@@ -78,6 +101,11 @@ def _features(instance: Description) -> Iterator[str]:
     yield from (key for key in instance if key not in _ALWAYS and key != "ranked")
     if not instance.get("ranked", True):
         yield "unranked"
+    if instance["horizon"] > MOST_STEPS_IN_A_TREE:
+        yield "a long horizon"
+    if "chain" in instance:
+        states = "many" if len(instance["chain"]["states"]) > MOST_STATES_IN_A_TREE else "few"
+        yield f"{'a ranked' if instance.get('ranked') else 'an unranked'} chain of {states} states"
     for key in ("prior", "utility"):
         if key in instance:
             yield f"{key}: {instance[key]['kind']}"
@@ -89,6 +117,10 @@ def _features(instance: Description) -> Iterator[str]:
         yield "efficacy by state"
     objective = instance.get("objective", "total")
     yield f"objective: {objective if isinstance(objective, str) else objective['kind']}"
+    for own in (objective, *instance.get("constraints", ())):
+        if not isinstance(own, str) and "limited_by" in own:
+            kind = "an integer" if own["integer"] else "a variable"
+            yield f"{kind} limited by {own['limited_by']}"
     for rule in instance.get("constraints", ()):
         yield f"constraint: {rule['kind']}"
         if "penalty" in rule:

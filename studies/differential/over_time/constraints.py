@@ -143,6 +143,12 @@ class Constraints:
         self.fees = self.fees + rule["rate"] * _total(extra)
         yield spend - self.program.constant(rule["above"]), extra
 
+    def _metered(self, rule: Description, scenario: int) -> Iterator[Sides]:
+        """Its variable lies between the two sides, so the second model needs none."""
+        limit = np.floor(rule["limit"]) if rule["integer"] else rule["limit"]
+        if rule["limited_by"] != "nothing":
+            yield rule["rate"] * _total(self.flows.spend), self.program.constant(limit)
+
     def _native(self, rule: Description, scenario: int) -> Iterator[Sides]:
         yield np.array([rule["weights"]]) @ self.flows.spend, self.program.constant(rule["limit"])
 

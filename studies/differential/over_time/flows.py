@@ -9,16 +9,22 @@ import numpy as np
 
 from ....base.arrays import Floats
 from ..case import FEASIBILITY
-from .histories import PersonHistory, all_histories, groups_in
+from .histories import all_histories, groups_in
+from .history import PersonHistory
 from .linear import DenseProgram
 from .priors import Description
 
+# For the histories of one scenario, group and step, and the people in each: the fraction of each
+# history that gets each treatment.
+Policy = Callable[[list[PersonHistory], Floats], Floats]
+
 
 class Flows:
-    """The variables of one instance, with the rows that tie each history to its parent.
+    """The variables of one instance, with the rows that tie each history to earlier ones.
 
     For each history there is the share of its people given each treatment, and the share left. With
-    scenarios there is also the schedule: the share of the budget set aside at each step.
+    scenarios there is also the schedule: the share of the budget set aside for each step, group
+    and treatment.
     """
 
     def __init__(self, instance: Description) -> None:
@@ -34,7 +40,10 @@ class Flows:
             self._first_column.append(column)
             column += 1 + len(self.treatments(history))
         self._schedule_column = column
-        self.program = DenseProgram(column - 1 + self.horizon * ("scenarios" in instance))
+        self._shape = self.horizon, len(self.groups[0]), len(self.groups[0][0]["treatments"])
+        entries = int(np.prod(self._shape)) * ("scenarios" in instance)
+        self.program = DenseProgram(column - 1 + entries)
+        self._failed: dict[PersonHistory, dict[int, float]] = {}
         self._add_flows()
 
     def treatments(self, history: PersonHistory) -> list[Description]:
@@ -74,26 +83,46 @@ class Flows:
         """Money by step: the schedule if there are scenarios, and otherwise what is spent."""
         if "scenarios" not in self.instance:
             return self.amount("spend")
-        return self._money * np.eye(self.horizon, self.program.width, self._schedule_column)
+        return np.asarray(self.schedule.sum(axis=(1, 2)))
 
-    def roll_out(
-        self, policy: Callable[[PersonHistory], Floats], schedule: Floats | None = None
-    ) -> Floats:
-        """The decision's variables, where `policy` gives the fraction for each treatment.
+    @cached_property
+    def schedule(self) -> Floats:
+        """With scenarios, the money set aside for each step, group and treatment."""
+        entries = np.eye(int(np.prod(self._shape)), self.program.width, self._schedule_column)
+        return self._money * entries.reshape(*self._shape, -1)
 
-        The schedule is by default the most that any scenario spends at each step.
+    def spent_of_the_schedule(self, scenario: int) -> Floats:
+        """What one scenario spends, in the shape of `schedule`."""
+        by_group = [
+            [
+                self.amount("spend", scenario, group["name"], own["name"])
+                for own in group["treatments"]
+            ]
+            for group in self.groups[scenario]
+        ]
+        return np.transpose(by_group, (2, 0, 1, 3))
+
+    def roll_out(self, policy: Policy, schedule: Floats | None = None) -> Floats:
+        """The decision's variables under a policy.
+
+        The schedule is by default the most that any scenario spends.
         """
-        values = self.program.lower.copy()
+        values, cells = self.program.lower.copy(), defaultdict(list)
         for history in self.upcoming:
-            here = 1.0 if self._is_root(history) else values[self._left(history.parent)]
-            given = here * np.asarray(policy(history))
-            values[self._given(history)] = given
-            values[self._left(history)] = here - given.sum()
+            cells[history.step, history.scenario, history.group].append(history)
+        for _, histories in sorted(cells.items()):
+            inflows = (self._inflow(history).items() for history in histories)
+            here = np.array([sum(values[at] * each for at, each in own) for own in inflows])
+            fractions = policy(histories, here * [history.people for history in histories])
+            for history, share, own in zip(histories, here, fractions, strict=True):
+                values[self._given(history)] = share * own
+                values[self._left(history)] = share - (share * own).sum()
         if "scenarios" in self.instance:
             if schedule is None:
-                spent = [self.amount("spend", s) @ values for s in range(len(self.scenarios))]
-                schedule = np.max(spent, axis=0)
-            values[self._schedule_column : self.program.first_auxiliary] = schedule / self._money
+                spent = map(self.spent_of_the_schedule, range(len(self.scenarios)))
+                schedule = np.max([own @ values for own in spent], axis=0)
+            columns = slice(self._schedule_column, self.program.first_auxiliary)
+            values[columns] = schedule.ravel() / self._money
         return values[1 : self.program.first_auxiliary]
 
     def require_order(self) -> None:
@@ -134,42 +163,73 @@ class Flows:
             if history.step < self.first_step:
                 past = self.instance["progress"]["treated"][history.step - 1]
                 program.lower[shares] = program.upper[shares] = past
-            elif self._is_root(history):
-                program.structural(dict.fromkeys(shares, 1), 1, 1)
             else:
-                terms = dict.fromkeys(shares, 1) | {self._left(history.parent): -1}
-                program.structural(terms, 0, 0)
+                inflow = self._inflow(history)
+                entering = inflow.pop(0)
+                terms = dict.fromkeys(shares, 1.0) | {at: -each for at, each in inflow.items()}
+                program.structural(terms, entering, entering)
+
+    def _inflow(self, history: PersonHistory) -> dict[int, float]:
+        """By column, the share of a history's people who come to it. Column 0 is the constant."""
+        terms = defaultdict(float, {0: history.entering / history.people})
+        for earlier, treatment, chance in history.sources:
+            share, given = chance * earlier.people / history.people, self._given(earlier)
+            if treatment is not None:
+                terms[given[treatment]] += share * self.efficacy(earlier, treatment)
+                continue
+            terms[self._left(earlier)] += share
+            for kept in earlier.after:  # where it does not work, they move as if untreated
+                terms[given[kept]] += share * (1 - self.efficacy(earlier, kept))
+        return terms
+
+    def _removed_in_vain(self, history: PersonHistory) -> dict[int, float]:
+        """By column, the share who have left after a treatment that did not work, and may fail."""
+        if history not in self._failed:
+            terms = self._failed[history] = defaultdict(float)
+            for earlier, treatment, chance in history.sources:
+                if treatment is None:
+                    for column, each in self._removed_in_vain(earlier).items():
+                        terms[column] += each * chance * earlier.people / history.people
+            for treatment, column in enumerate(self._given(history)):
+                if treatment not in history.after:
+                    terms[column] = 1 - self.efficacy(history, treatment)
+        return self._failed[history]
 
     def _terms(self, name: str, history: PersonHistory, treatment: str | None) -> dict[int, float]:
         """By column, the amount for each of the history's people."""
+        given = self._given(history)
         if name == "left":
             return {self._left(history): 1}
         if name == "present":
-            return dict.fromkeys([*self._given(history), self._left(history)], 1)
-        if name == "failures":  # everyone is at risk, except those in whom a treatment has worked
-            return {0: history.risk} | {
-                column: -history.risk * self._efficacy(earlier, kind)
-                for earlier in history.lineage()
-                for column, kind in zip(self._given(earlier), self.treatments(earlier), strict=True)
-            }
+            return dict.fromkeys([*given, self._left(history)], 1)
+        if name == "failures":
+            at_risk = {self._left(history): 1.0, **self._removed_in_vain(history)}
+            terms = {column: share * history.risk for column, share in at_risk.items()}
+            for number, aftermath in history.after.items():
+                works = self.efficacy(history, number)
+                terms[given[number]] = works * aftermath.risk + (1 - works) * history.risk
+            return terms
         return {
-            column: self._per_treatment(name, history, kind)
-            for column, kind in zip(self._given(history), self.treatments(history), strict=True)
+            given[number]: self.per_treatment(name, history, number)
+            for number, kind in enumerate(self.treatments(history))
             if treatment in (None, kind["name"])
         }
 
-    def _per_treatment(self, name: str, history: PersonHistory, treatment: Description) -> float:
+    def per_treatment(self, name: str, history: PersonHistory, treatment: int) -> float:
+        """What giving one person the treatment with this number adds to an amount."""
         if name == "spend":
             cost = self.groups[history.scenario][history.group]["cost"]
             now = cost[history.step - 1] if isinstance(cost, list) else cost
-            return float(now * treatment.get("cost", 1))
+            return float(now * self.treatments(history)[treatment].get("cost", 1))
         if name == "benefit":
             discount = self.instance.get("discount", 1) ** (history.step - 1)
-            return float(history.utility * self._efficacy(history, treatment) * discount)
+            utility = history.after.get(treatment, history).utility
+            return float(utility * self.efficacy(history, treatment) * discount)
         return 1.0
 
-    def _efficacy(self, history: PersonHistory, treatment: Description) -> float:
-        chance = 1.0
+    def efficacy(self, history: PersonHistory, number: int) -> float:
+        """The chance that the treatment with this number works."""
+        chance, treatment = 1.0, self.treatments(history)[number]
         for holder in (self.groups[history.scenario][history.group], treatment):
             own = holder.get("efficacy", 1)
             if isinstance(own, dict):
@@ -190,11 +250,7 @@ class Flows:
     def _money(self) -> float:
         return float(self.instance["budget"]) or 1.0
 
-    def _is_root(self, history: PersonHistory) -> bool:
-        return history.parent is None or history.step == self.first_step
-
-    def _left(self, history: PersonHistory | None) -> int:
-        assert history is not None
+    def _left(self, history: PersonHistory) -> int:
         return self._first_column[history.number]
 
     def _given(self, history: PersonHistory) -> list[int]:

@@ -1,21 +1,23 @@
 """Every history that a person can have: their step of entry, and all that is seen of them since.
 
 Histories form a tree. Nothing is merged, so the claim that a lattice's states hold all that matters
-is itself put to the test.
+is itself put to the test. Where that tree would be too large, `merged` stands in for it.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from math import comb
 from typing import Any, Protocol
 
 import numpy as np
 
 from ....base.arrays import Floats
+from .history import PersonHistory
+from .merged import chain_histories, count_histories
 from .priors import Description, jumps_of, points_and_weights, utility_of, warning_chance
 
 Path = tuple[int, ...]  # what was seen at each step since entry
 
+MOST_STEPS_IN_A_TREE, MOST_STATES_IN_A_TREE = 6, 3
 _DEFAULTS: dict[str, Any] = {
     "name": "all",
     "size": 1.0,
@@ -25,30 +27,6 @@ _DEFAULTS: dict[str, Any] = {
     "utility": {"kind": "prevention"},
     "treatments": [{"name": "treatment"}],
 }
-
-
-@dataclass(eq=False)
-class PersonHistory:
-    """One history of one group in one scenario."""
-
-    scenario: int
-    group: int
-    step: int
-    parent: "PersonHistory | None"
-    labels: Mapping[str, Any]  # what the product knows its state by, such as the count
-    queue: tuple[int, ...]  # those among whom the order of treatment holds
-    rank: float  # the highest goes first
-    people: float  # who would have this history if nobody were treated
-    risk: float  # of failing at this step
-    utility: float  # of a treatment that is sure to work, before discounting
-    number: int = 0  # its place in the list
-
-    def lineage(self) -> Iterator["PersonHistory"]:
-        """Itself, its parent, and so on back to entry."""
-        history: PersonHistory | None = self
-        while history is not None:
-            yield history
-            history = history.parent
 
 
 def _in_scenario(instance: Description, scenario: Description) -> dict[str, Any]:
@@ -67,8 +45,6 @@ def groups_in(instance: Description, scenario: Description) -> list[dict[str, An
     groups = []
     for own in shared.get("groups") or [{}]:
         group = _overlaid(shared, own)
-        treatments = [*shared["treatments"], *own.get("treatments", ())]
-        group["treatments"] = list({kind["name"]: kind for kind in treatments}.values())
         group.setdefault("arrivals", [group["size"]])
         groups.append(group)
     return groups
@@ -80,8 +56,7 @@ def all_histories(instance: Description) -> list[PersonHistory]:
     scenarios: list[Description] = instance.get("scenarios") or [{}]
     for scenario_number, scenario in enumerate(scenarios):
         for group_number, group in enumerate(groups_in(instance, scenario)):
-            for entry in range(1, len(group["arrivals"]) + 1):
-                histories += _cohort(scenario_number, group_number, group, entry)
+            histories += _histories_of(scenario_number, group_number, group)
     if "progress" in instance:
         histories = _from_progress(histories, instance["progress"])
     for number, history in enumerate(histories):
@@ -92,7 +67,24 @@ def all_histories(instance: Description) -> list[PersonHistory]:
 def _overlaid(below: Description, above: Description) -> dict[str, Any]:
     """The upper description, filled in from the lower. A population replaces one of any kind."""
     replaced = _COHORTS if any(key in above for key in _COHORTS) else ()
-    return {**{key: value for key, value in below.items() if key not in replaced}, **above}
+    both = {**{key: value for key, value in below.items() if key not in replaced}, **above}
+    if "treatments" in below and "treatments" in above:
+        own = {kind["name"]: kind for kind in above["treatments"]}
+        both["treatments"] = [kind | own.get(kind["name"], {}) for kind in below["treatments"]]
+    return both
+
+
+def _histories_of(scenario: int, number: int, group: Description) -> list[PersonHistory]:
+    is_long = group["horizon"] > MOST_STEPS_IN_A_TREE
+    if "chain" in group:
+        people_stay = any(kind.keys() & {"transition", "failure"} for kind in group["treatments"])
+        is_wide = len(group["chain"]["states"]) > MOST_STATES_IN_A_TREE
+        if is_long or is_wide or people_stay or "reward" in group["chain"]:
+            return chain_histories(scenario, number, group)
+    elif is_long and "prior" in group and len(group["arrivals"]) == 1:
+        return count_histories(scenario, number, group, _Prior(group, 1))
+    entries = range(1, len(group["arrivals"]) + 1)
+    return [history for entry in entries for history in _cohort(scenario, number, group, entry)]
 
 
 class _Cohort(Protocol):
@@ -124,9 +116,18 @@ def _cohort(scenario: int, number: int, group: Description, entry: int) -> list[
             return 0.0
         queue = (scenario, number, step, entry if cohort.ranked_apart else 0)
         risk = cohort.risk(path) if step < horizon else 0.0
-        labels, rank = cohort.labels(path), cohort.rank(path)
         history = PersonHistory(
-            scenario, number, step, parent, labels, queue, rank, people, risk, 0.0
+            scenario=scenario,
+            group=number,
+            step=step,
+            labels=cohort.labels(path),
+            queue=queue,
+            rank=cohort.rank(path),
+            people=people,
+            entering=0.0 if parent else people,
+            risk=risk,
+            utility=0.0,
+            sources=[(parent, None, people / parent.people)] if parent else [],
         )
         histories.append(history)
         failing = people * risk
@@ -146,6 +147,9 @@ def _from_progress(histories: list[PersonHistory], progress: Description) -> lis
         for earlier in history.lineage():
             if earlier.step == progress["step"]:
                 history.people *= factors[int(earlier.rank) % len(factors)]
+    for history in histories:
+        if history.step == progress["step"]:
+            history.entering, history.sources = history.people, []
     return [history for history in histories if history.people > 0]
 
 

@@ -14,7 +14,7 @@ from scipy.sparse import csc_array, vstack
 from ....base.arrays import Flags, Floats, Ints
 from ..case import FEASIBILITY, Score, Undecided
 
-_MOST_AUXILIARIES = 250
+_MOST_AUXILIARIES = 320
 _OBJECTIVE_SIZE = 1e3  # the largest coefficient, once scaled: HiGHS's tolerances are absolute
 _OPTIONS = {
     "output_flag": False,
@@ -22,6 +22,7 @@ _OPTIONS = {
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "mip_feasibility_tolerance": 1e-9,
+    "small_matrix_value": 1e-12,  # a long history is rare
     "mip_rel_gap": 2e-7,
     "mip_max_nodes": 20_000,  # a time limit would make the outcome depend on the machine
 }

@@ -1,6 +1,5 @@
 """The second model of an over-time allocation: flows, constraints, the budget and the objective."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from ....base.arrays import Floats
 from ..case import Score
 from .constraints import Constraints
-from .flows import Flows
-from .histories import PersonHistory
+from .flows import Flows, Policy
 from .priors import Description
 
 _NOTHING = 1e-12  # an optimum this small, beside what one history could gain, is rounding
@@ -30,7 +28,8 @@ class SecondModel:
             for rule in instance.get("constraints", ()):
                 self.constraints.add(rule, scenario, weight)
             if "scenarios" in instance:
-                program.at_most("the schedule", flows.amount("spend", scenario), flows.spend)
+                excess = flows.spent_of_the_schedule(scenario) - flows.schedule
+                program.at_most("the schedule", excess.reshape(-1, program.width), np.zeros(1))
         outlay = flows.spend.sum(axis=0) + self.constraints.fees
         program.at_most("budget", outlay, program.constant(instance["budget"]))
         if instance.get("ranked", True):
@@ -40,13 +39,14 @@ class SecondModel:
             program.forget_the_past()
 
     def optimum(self) -> float | None:
-        """The best objective, or None if the constraints cannot hold."""
-        return self.program.maximise(self.objective)
+        """The best objective, or None if the constraints cannot hold. It may be infinite."""
+        optimum = self.program.maximise(self.objective)
+        objective = self.instance.get("objective", "total")
+        has_no_limit = not isinstance(objective, str) and objective.get("limited_by") == "nothing"
+        return np.inf if has_no_limit and optimum is not None else optimum
 
-    def score(
-        self, policy: Callable[[PersonHistory], Floats], schedule: Floats | None = None
-    ) -> Score:
-        """Evaluate a policy, which gives the fraction of a history's people for each treatment."""
+    def score(self, policy: Policy, schedule: Floats | None = None) -> Score:
+        """Evaluate a policy, and with scenarios the schedule that goes with it."""
         decision = self.flows.roll_out(policy, schedule)
         score = self.program.score(self.objective, decision)
         return replace(score, broken=(*score.broken, *self.flows.faults(decision)))
@@ -67,9 +67,21 @@ class SecondModel:
                 for amount, weights in objective["weights"].items()
             ]
             return np.asarray(np.sum(terms, axis=0))
+        if objective["kind"] == "other-use":
+            return np.asarray(self._mean("benefit").sum(axis=0) + self._other_use(objective))
         benefit = self._mean("benefit")  # "steady": the total, and a bonus for the worst step
         worst = self._least(benefit[: objective["steps"]])
         return np.asarray(benefit.sum(axis=0) + objective["bonus"] * worst)
+
+    def _other_use(self, objective: Description) -> Floats:
+        """The worth of what else the money buys. From 1e8 units, whole ones make no difference."""
+        program, size = self.program, objective["size"]
+        is_whole = objective["integer"] and size < 1e8
+        units = program.variables(1, integer=is_whole) * (1 if is_whole else size)
+        program.at_most("the objective", units, program.constant(size))
+        outlay = self.flows.spend.sum(axis=0) + objective["price"] * units
+        program.at_most("the objective", outlay, program.constant(objective["purse"]))
+        return np.asarray(objective["worth"] * units[0])
 
     def _mean(self, amount: str, group: str | None = None) -> Floats:
         by_scenario = [self.flows.amount(amount, s, group) for s in range(len(self.weights))]

@@ -1,5 +1,6 @@
 """Everything about a random instance but its budget, constraints and objective."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,14 @@ import numpy as np
 
 from ....base.arrays import Floats
 from .dice import Dice
+from .histories import MOST_STEPS_IN_A_TREE
 
 STATES = ("fine", "shaky", "crisis")
 _KINDS = {"prior": 6, "rates": 1, "chain": 4, "population": 1}  # how often each is drawn
+_LARGE = {"prior": 0.08, "chain": 0.4}  # how often it has a long horizon or many states
 _MOST_HISTORIES = 260  # about; the horizon is cut to keep the second model this small
+_MOST_MERGED = 130  # the same, for a chain's states at all steps
+_MOST_RANKED_COUNTS = 12  # steps; the second model needs a binary for each count at each
 
 
 @dataclass(frozen=True)
@@ -31,18 +36,24 @@ def smooth_step(p: Floats) -> Floats:
 
 
 class RandomFields:
-    """Draws the fields of one instance. Its choices of shape come first, and the numbers follow."""
+    """Draws the fields of one instance. Its choices of shape come first, and the numbers follow.
 
-    def __init__(self, dice: Dice) -> None:
+    With `trees_only`, it keeps to those whose histories the second model need not merge.
+    """
+
+    def __init__(self, dice: Dice, trees_only: bool = False) -> None:
         self.dice = dice
         self.kind = dice.weighted(_KINDS)
         self.groups = dice.weighted({0: 5, 2: 4, 3: 2})
         self.scenarios = dice.weighted({0: 10, 2: 2, 3: 0.5})
         self.mixed = bool(self.groups or self.scenarios) and dice.chance(0.15)  # in kind
         self.has_arrivals = dice.chance(0.3)
-        self.states = STATES[: dice.whole(2, 3)]
+        self.states: Sequence[str] = STATES[: dice.whole(2, 3)]
         self.horizon = self._horizon()
-        self.countable = dice.chance(0.2)  # few enough people for whole treatments to matter
+        self.is_large = not (trees_only or self.mixed) and dice.chance(_LARGE.get(self.kind, 0))
+        if self.is_large:
+            self._enlarge()
+        self.countable = not self.is_large and dice.chance(0.2)  # so whole treatments matter
         self.people = 10.0 if self.countable else self._unit(-6, 9)
         self.money = self._unit(-6, 8)
         self.value = self._unit(-8, 8)
@@ -58,6 +69,8 @@ class RandomFields:
             fields["cost"] = self._cost()
         fields |= self._some(0.25, discount=dice.number(0.5, 1), efficacy=self._efficacy())
         fields |= self._some(0.6, ranked=dice.chance(0.5))
+        if self.kind == "prior" and self.horizon > _MOST_RANKED_COUNTS:
+            fields["ranked"] = False
         fields |= self._some(0.3, treatments=self._treatments())
         if self.groups:
             fields["groups"] = [self._group(number, fields) for number in range(self.groups)]
@@ -67,7 +80,7 @@ class RandomFields:
             fields["scenarios"] = [
                 self._scenario(number, fields) for number in range(self.scenarios)
             ]
-        elif self.horizon > 2 and not self.countable and dice.chance(0.1):
+        elif self.horizon > 2 and not (self.countable or self.is_large) and dice.chance(0.1):
             fields["progress"] = self._progress()
         return fields
 
@@ -78,6 +91,20 @@ class RandomFields:
         while horizon > 3 and 2 * copies * outcomes**horizon > _MOST_HISTORIES:
             horizon -= 1
         return horizon
+
+    def _enlarge(self) -> None:
+        """Take up to 30 steps and up to 30 states, with as many groups as leave it quick."""
+        dice = self.dice
+        self.groups, self.scenarios = min(self.groups, 2), min(self.scenarios, 2)
+        copies = (self.groups or 1) * (self.scenarios or 1)
+        if self.kind == "prior":
+            self.has_arrivals = False
+            self.horizon = dice.whole(MOST_STEPS_IN_A_TREE + 1, int(30 / copies**0.7))
+            return
+        sides = [dice.whole(4, 30), 0]
+        sides[1] = max(2, min(30, _MOST_MERGED // (copies * sides[0])))
+        self.horizon, count = sides if dice.chance(0.5) else reversed(sides)
+        self.states = [f"s{number}" for number in range(count)]
 
     def _unit(self, least: int, most: int) -> float:
         return 1.0 if self.dice.chance(0.55) else 10.0 ** self.dice.whole(least, most)
@@ -176,7 +203,7 @@ class RandomFields:
         dice, count = self.dice, len(self.states)
 
         def failure() -> list[float]:
-            risks = dice.numbers(count, 0.01, 0.6)
+            risks = dice.numbers(count, 0.01, 0.6 if self.horizon < 8 else 0.2)
             return sorted(risks) if dice.chance(0.7) else risks
 
         def transition() -> list[list[float]]:

@@ -13,11 +13,11 @@ from ....base.arrays import Floats
 from ..expressions import random_rule
 from .constraints import Constraints
 from .dice import Dice
-from .flows import Flows
-from .histories import PersonHistory
+from .flows import Flows, Policy
+from .history import PersonHistory
 from .priors import Description
 
-_NEVER_SOFT = ("setup-cost", "native", "overtime-pay")
+_NEVER_SOFT = ("setup-cost", "native", "overtime-pay", "metered")
 
 
 class RandomRules:
@@ -29,13 +29,13 @@ class RandomRules:
         self.horizon, self.groups = flows.horizon, flows.groups[0]
         self._reader = Constraints(flows)
         self._plan = np.zeros(flows.program.width)
-        decision = np.r_[1, flows.roll_out(self._random_policy().__getitem__)]
+        decision = np.r_[1, flows.roll_out(self._random_policy())]
         self._plan[: len(decision)] = decision
 
         self.spend = self._at_plan(amount="spend")
         self.money = float(self.spend.sum()) or float(flows.amount("spend").max())
         self.people = float(self._at_plan(amount="treated").sum()) or 1.0
-        self.benefit = float(self._at_plan(amount="benefit").sum()) or 1.0
+        self.benefit = float(np.abs(self._at_plan(amount="benefit")).sum()) or 1.0
 
     def draw(self) -> dict[str, Any]:
         """The `budget`, `objective` and `constraints`."""
@@ -51,33 +51,37 @@ class RandomRules:
             rules.append(rule)
         return {"budget": budget, "objective": objective, "constraints": rules}
 
-    def _random_policy(self) -> dict[PersonHistory, Floats]:
+    def _random_policy(self) -> Policy:
         """Treat a random share of each queue from the top, at some of the steps."""
         dice, flows = self.dice, self.flows
         level = dice.number(0.1, 0.3) if self.countable else dice.number(0.003, 0.3)
+        level *= min(1, 6 / self.horizon)
         rests = {step for step in range(1, self.horizon + 1) if dice.chance(0.25)}
-        queues = defaultdict(list)
-        for history in flows.upcoming:
-            queues[history.queue].append(history)
-        left: dict[PersonHistory | None, float] = {}
-        policy = {}
-        for queue in sorted(queues.values(), key=lambda queue: queue[0].step):
-            present = {h: h.people * left.get(h.parent, 1.0) for h in queue}
-            places = sum(present.values()) * level * dice.number(0.3, 2)
-            places *= queue[0].step not in rests
-            mix = np.array(dice.shares(len(flows.treatments(queue[0]))))
-            for history in sorted(queue, key=lambda history: -history.rank):
-                fraction = min(1.0, places / present[history]) if present[history] else 0.0
-                places = max(0.0, places - present[history])
-                left[history] = left.get(history.parent, 1.0) * (1 - fraction)
-                policy[history] = fraction * mix
+
+        def policy(histories: list[PersonHistory], present: Floats) -> Floats:
+            levels = defaultdict[object, dict[float, list[int]]](lambda: defaultdict(list))
+            for at, history in enumerate(histories):
+                levels[history.queue][history.rank].append(at)
+            fractions = np.zeros(len(histories))
+            for by_rank in levels.values():
+                queue = [alike for _, alike in sorted(by_rank.items(), reverse=True)]
+                places = sum(present[alike].sum() for alike in queue) * level * dice.number(0.3, 2)
+                places *= histories[0].step not in rests
+                for alike in queue:
+                    waiting = present[alike].sum()
+                    fractions[alike] = min(1.0, places / waiting) if waiting else 0.0
+                    places = max(0.0, places - waiting)
+            return np.outer(fractions, dice.shares(len(flows.treatments(histories[0]))))
+
         return policy
 
     def _objective(self) -> tuple[str | dict[str, Any], float]:
         """An objective, and its rough size."""
         dice, grouped, uncertain = self.dice, "groups" in self.fields, "scenarios" in self.fields
         built_in = {"total": 8, "max-min": 2 * grouped, "worst-share": 8 * uncertain}
-        kind = dice.weighted(built_in | {"weighted": 1, "steady": 1})
+        kind = dice.weighted(built_in | {"weighted": 1, "steady": 1, "other-use": 1.5})
+        if kind == "other-use":
+            return {"kind": kind, **self._other_use()}, self.benefit
         if kind == "weighted":
             sizes = {
                 "benefit": 1.0,
@@ -96,6 +100,31 @@ class RandomRules:
             return {"kind": kind, "steps": steps, "bonus": dice.number(0.3, 10)}, self.benefit
         units = {"max-min": self.benefit / self.flows.sizes(0).sum(), "worst-share": 1.0}
         return kind, units.get(kind, self.benefit)
+
+    def _other_use(self) -> Description:
+        """Up to `size` units of something else, which competes with treatments for a purse."""
+        dice, variable = self.dice, self._variable(without_limit=0.08)
+        size, share = variable["size"], dice.number(0.2, 2)
+        return {
+            **variable,
+            "purse": self.money * dice.number(0.9, 1.6),
+            "price": share * self.money / size,
+            "worth": share * self.benefit / size * dice.number(0.3, 3),
+        }
+
+    def _metered(self) -> tuple[Description, float]:
+        variable = dict(self._variable(without_limit=0.25))
+        size = variable.pop("size")
+        return {**variable, "rate": size / self.money, "limit": size * self._above()}, size
+
+    def _variable(self, without_limit: float) -> Description:
+        """A user's variable, of a size from 1e-6 to 1e12, and how it is kept within that."""
+        dice = self.dice
+        is_whole = dice.chance(0.35)
+        few_or_many = dice.one_of([(3, 1e3), (1e8, 1e12)])
+        size = dice.number(*few_or_many) if is_whole else dice.number(1e-6, 1e12)
+        how = "nothing" if dice.chance(without_limit) else dice.one_of(["bounds", "rows", "a row"])
+        return {"size": size, "integer": is_whole, "limited_by": how}
 
     def _kinds(self) -> dict[str, float]:
         """How often to draw each kind of constraint that this instance can take."""
@@ -122,6 +151,7 @@ class RandomRules:
             "never-twice-running": 0.7 * several_steps * ("progress" not in fields),
             "total-variation": 1.0 * several_steps,
             "overtime-pay": 0.7,
+            "metered": 2.5,
             "native": 2.0 * simple,
         }
 
@@ -226,7 +256,7 @@ class RandomRules:
         rates = self._at_plan(amount=amount, per="group") / self.flows.sizes(0)
         tolerance = 0.0 if self.dice.chance(0.3) else float(np.ptp(rates)) * self._above()
         by = {"by": "site"} if self.dice.chance(0.3) else {}
-        return {"tolerance": tolerance, **by}, float(rates.max())
+        return {"tolerance": tolerance, **by}, float(np.abs(rates).max())
 
     def _source(self) -> dict[str, Any]:
         """A vector of the view for a random rule to read."""

@@ -1,6 +1,6 @@
 """A population, constraints and objectives, as a user would write them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -53,14 +53,36 @@ def users_constraint(rule: Description) -> Constraint | None:
 
 
 def users_objective(objective: Description, view: Any) -> Iterator[Any]:
-    """Amounts weighted by step; or the total benefit, with a bonus for that of the worst step."""
+    """Amounts weighted by step; or the total benefit, with another use of money or a bonus."""
     if objective["kind"] == "weighted":
         weights = objective["weights"]
         yield sum(np.array(weights[amount]) @ getattr(view, amount) for amount in weights)
+    elif objective["kind"] == "other-use":
+        units = yield from _limited(view, objective, objective["size"])
+        if objective["limited_by"] != "nothing":
+            yield view.spend.sum() + objective["price"] * units <= objective["purse"]
+        yield view.benefit.sum() + objective["worth"] * units
     else:
         worst = view.variable("worst")
         yield worst <= view.benefit[: objective["steps"]]
         yield view.benefit.sum() + objective["bonus"] * worst
+
+
+def _limited(view: Any, given: Description, limit: float) -> Generator[Any, None, Any]:
+    """A variable from 0 to the limit: by its own bounds, by rows, or with no upper limit at all."""
+    how = given["limited_by"]
+    bounds = {"bounds": {"lower": 0, "upper": limit}, "rows": {}}.get(how, {"lower": 0})
+    units = view.variable("units", integer=given["integer"], **bounds)
+    if how == "rows":
+        yield units >= 0
+    if how in ("rows", "a row"):
+        yield units <= limit
+    return units
+
+
+def _metered(rule: Description, view: Any) -> Iterator[Any]:
+    units = yield from _limited(view, rule, rule["limit"])
+    yield rule["rate"] * view.spend.sum() <= units
 
 
 def _random(rule: Description, view: Any) -> Iterator[Any]:
@@ -115,5 +137,6 @@ _CONSTRAINTS = {
     "random": _random,
     "never-twice-running": _never_twice_running,
     "total-variation": _total_variation,
+    "metered": _metered,
     "overtime-pay": _overtime_pay,
 }

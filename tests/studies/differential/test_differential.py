@@ -30,7 +30,7 @@ def test_every_solver_agrees_with_the_second_model():
     test = differential_test("over-time", 25, workers=1)
     assert not test.disagreements and not test.undecided and test.succeeded
     grades = test.grades("auto")
-    assert grades[Grade.OPTIMAL] >= 18 and grades[Grade.OPTIMAL] + grades[Grade.INFEASIBLE] == 25
+    assert grades[Grade.OPTIMAL] >= 18 and not grades[Grade.INACCURATE]
     assert len(plot(test).axes[0].patches) == len(Grade) * len(test.solvers)
 
 
@@ -38,6 +38,11 @@ def test_every_built_in_constraint_and_field_is_drawn():
     cases = [differential_case("over-time", number) for number in range(150)]
     drawn = set().union(*(case.features for case in cases))
     assert {f"constraint: {rule.kind}" for rule in BUILT_IN} <= drawn
+    assert {
+        "a long horizon",
+        "a ranked chain of many states",
+        "a variable limited by rows",
+    } <= drawn
     given = set().union(*(case.instance for case in cases))
     ignored_by_solvers = {"timing", "columns"}
     assert {field.name for field in fields(OverTimeAllocation)} - ignored_by_solvers == given

@@ -94,7 +94,9 @@ def test_a_plan_is_scored_by_hand():
 
     def score(count, *constraints):
         model = SecondModel(instance | {"constraints": constraints})
-        return model.score(lambda h: np.array([h.step == 1 and h.labels["count"] == count]))
+        return model.score(
+            lambda own, _: np.array([[h.step == 1 and h.labels["count"] == count] for h in own])
+        )
 
     assert (score(1).objective, score(1).broken) == (pytest.approx(1 / 6), ())
     assert score(0).broken == ("budget", "ranked")
@@ -105,7 +107,10 @@ def test_a_plan_is_scored_by_hand():
     assert "budget" in score(1, {"kind": "setup-cost", "cost": 0.07}).broken[0]
 
 
-@pytest.mark.parametrize("name", ["priors", "histories", "linear", "flows", "constraints", "model"])
+@pytest.mark.parametrize(
+    "name",
+    ["priors", "histories", "merged", "following", "linear", "flows", "constraints", "model"],
+)
 def test_it_takes_only_type_names_from_the_product(name):
     tree = ast.parse((Path(over_time.__file__).parent / f"{name}.py").read_text("utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
