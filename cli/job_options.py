@@ -14,7 +14,7 @@ from ..base.errors import InputError
 _CONNECT_SECONDS, _WATCH_SECONDS = 10, 1.0
 
 
-def add_jobs(parser: ArgumentParser, usual: str = "one for each core, if that pays") -> None:
+def add_jobs(parser: ArgumentParser, usual: str = "1") -> None:
     """Add --workers, for `run_jobs`, or --scheduler, for `open_executor`."""
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
@@ -48,7 +48,7 @@ def open_executor(args: Namespace) -> Iterator[Executor | None]:
     try:
         with _quiet("distributed", "distributed.client", "tornado.application"), client:
             watch.start()
-            yield client.get_executor(pure=False)
+            yield client.get_executor()
     except KilledWorker:
         raise ChildProcessError(
             "a job keeps ending the Dask worker that runs it, perhaps for lack of memory."

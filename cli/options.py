@@ -40,7 +40,7 @@ def add_out(parser: ArgumentParser, what: str = "the table", required: bool = Fa
         help=f"write {what} (.csv, .tsv, .xlsx or .parquet)",
     )
     add_force(parser)
-    parser.set_defaults(out_is_table=True)
+    parser.set_defaults(out_is_table=True, out_checked=False)
 
 
 def add_force(parser: ArgumentParser) -> None:
@@ -147,13 +147,22 @@ def write_out(batches: Iterable[Columns | Table], args: Namespace, overwrite: bo
 
     def checked() -> Iterator[Table]:
         for place, table in enumerate(map(Table.of, batches)):
-            if not place and args.out.exists():
+            if not place and args.out.exists() and not args.out_checked:
                 earlier = first_part(args.out)
                 check_replacement(args.out, earlier, table)  # --force would not help with that
                 check_replaceable(args, earlier.names == table.names)
             yield table
 
     write_batches(checked(), args.out, overwrite=overwrite)
+
+
+def check_out_early(args: Namespace, *columns: str) -> None:
+    """Apply the rule for --out before long work, whose result always has these columns."""
+    if args.out and args.out.exists():
+        earlier = first_part(args.out)
+        check_replacement(args.out, earlier, Table.of({}))
+        check_replaceable(args, set(columns) <= set(earlier.names))
+        args.out_checked = True
 
 
 def check_replaceable(args: Namespace, same_header: bool) -> None:

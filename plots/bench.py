@@ -26,7 +26,7 @@ def _(benchmark: Benchmark, figure: Figure) -> None:
     for problem in problems:
         _draw_profile(next(axes), benchmark, problem, styles)
     for runs in series:
-        _draw_scaling(next(axes), runs, benchmark.limits.seconds, styles)
+        _draw_scaling(next(axes), runs, benchmark, styles)
     for spare in axes:
         spare.remove()
     handles = [Line2D([], [], **style) for style in styles.values()]
@@ -74,17 +74,19 @@ def _draw_profile(ax: Any, benchmark: Benchmark, problem: str, styles: Styles) -
     ax.set_title(f"profile: {problem}", fontsize="medium", loc="left")
 
 
-def _draw_scaling(ax: Any, rows: list[JudgedRun], limit: float, styles: Styles) -> None:
+def _draw_scaling(ax: Any, rows: list[JudgedRun], benchmark: Benchmark, styles: Styles) -> None:
+    limit = benchmark.limits.seconds
     for solver, style in styles.items():
         solved = [row for row in rows if row.solver == solver and row.solved]
-        ax.plot([row.entry.size for row in solved], [row.run.seconds for row in solved], **style)
+        ax.plot([row.entry.size for row in solved], list(map(benchmark.seconds, solved)), **style)
         missed = [row.entry.size for row in rows if row.solver == solver and _is_miss(row)]
         ax.plot(missed, [limit] * len(missed), "x", color=style["color"])
     if not any(row.solved or _is_miss(row) for row in rows):
         ax.set_ylim(limit / 1000, limit)
     sizes = sorted({row.entry.size for row in rows})
     ax.set_xlim(sizes[0] / 1.2, sizes[-1] * 1.2)
-    ax.set(xscale="log", yscale="log", xlabel=rows[0].entry.unit, ylabel="seconds")
+    unit = "CPU seconds" if benchmark.clock == "cpu" else "seconds"
+    ax.set(xscale="log", yscale="log", xlabel=rows[0].entry.unit, ylabel=unit)
     if len(sizes) <= 5:
         ax.set_xticks(sizes, [f"{size:,}" for size in sizes], fontsize="small")
         ax.xaxis.set_minor_locator(NullLocator())

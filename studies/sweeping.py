@@ -171,7 +171,6 @@ class _Points:
     ) -> Figures:
         problem = self.problem_at(place)
         if isinstance(problem, OverTimeAllocation):
-            # Compiled from the start, the first points show truly whether more processes would pay.
             points = math.prod(map(len, self.axes.values()))
             expect_passes(_PASSES_IN_A_SOLVE * points, problem.horizon)
         try:

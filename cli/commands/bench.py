@@ -1,5 +1,9 @@
-"""Run solvers on instances, each run in its own process under limits, and judge every answer."""
+"""Run solvers on instances, under limits of time and memory, and judge every answer.
 
+--force also makes every run afresh, and lets --export replace files.
+"""
+
+import hashlib
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -7,7 +11,7 @@ from ...base.errors import InputError
 from ...base.report import Report
 from ...studies.bench import benchmark, export_instances, list_instances
 from ...studies.bench.contender import USUAL
-from ...studies.bench.fingerprint import fingerprint
+from ...studies.bench.run import CLOCKS
 from ...studies.bench.running import MEMORY_LIMIT, SHIFT, TIME_LIMIT
 from .. import job_options, options
 
@@ -34,6 +38,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     ):
         words = f"{what} (default: {usual:g})"
         parser.add_argument(name, type=float, default=usual, metavar=unit, help=words)
+    words = "how often to make each run, which counts by its median time (default: 1)"
+    parser.add_argument("--repeats", type=int, default=1, metavar="N", help=words)
+    words = "the time by which solvers are compared (default: wall)"
+    parser.add_argument("--clock", choices=CLOCKS, default="wall", help=words)
     job_options.add_jobs(parser, "1, so that runs do not disturb each other's clocks")
     options.add_out(parser, "a row for each run, and keep the journal FILE.jsonl to resume from")
     options.add_plot(parser)
@@ -52,8 +60,10 @@ def run(args: Namespace) -> Report:
             raise InputError("--plot draws runs, and --list and --export make none.")
         listed = export_instances(chosen, args.export, args.force) if args.export else chosen
         return options.write_outputs(listed, args)
+    options.check_out_early(args, "instance", "solver", "outcome")
     # With no --out the journal is named for the request, and kept only until that is done.
-    request = fingerprint(args.instances, args.solver, args.time_limit, args.memory_limit)
+    asked = repr([args.instances, args.solver, args.time_limit, args.memory_limit])
+    request = hashlib.sha256(asked.encode()).hexdigest()[:16]
     journal = Path(f"{args.out}.jsonl" if args.out else f"forestall-bench-{request}.jsonl")
     with job_options.open_executor(args) as executor:
         result = benchmark(
@@ -61,6 +71,8 @@ def run(args: Namespace) -> Report:
             args.solver,
             time_limit=args.time_limit,
             memory_limit=args.memory_limit,
+            repeats=args.repeats,
+            clock=args.clock,
             shift=args.shift,
             journal=journal,
             force=args.force,

@@ -33,6 +33,7 @@ def run(args: Namespace) -> Report:
     grid = _grid(args.vary)
     files = [Path(str(name)) for name in grid.get("data", ())]
     problem = options.load_instance(args, *files)
+    options.check_out_early(args, "status", "objective", "message")
     if files:
         grid["data"] = [read_table(file, **options.reading(args, file)) for file in files]
     settings = solver_options.settings_of(args)

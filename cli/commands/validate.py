@@ -52,7 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="measure what Theorem 5.1's form loses without each of its assumptions",
     )
-    add_jobs(parser)
+    add_jobs(parser, "one for each 100 instances, up to the cores")
     options.add_out(parser)
     options.add_plot(parser)
 

@@ -5,8 +5,6 @@ import runpy
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -68,12 +66,10 @@ class Contender:
         """Whether its word is taken for a search's outcome, until another run refutes it."""
         return not (self.is_own or self.backend or self.options)
 
-    @cached_property
-    def release(self) -> list[str]:
-        """The version of the installed package that your function comes from, if any."""
-        package = (getattr(self.solver, "__module__", None) or "").partition(".")[0]
-        installed = packages_distributions().get(package, ()) if self.is_own else ()
-        return [version(name) for name in installed]
+    @property
+    def process_name(self) -> str:
+        """Built-in solvers share a process. Others do not: an option may outlast its run."""
+        return "" if self.is_trusted else self.name
 
     def takes(self, problem: str) -> bool:
         """Whether it is meant for this kind of problem."""

@@ -1,13 +1,20 @@
-"""Outside a run's own process: start it, watch its time and memory, and leave nothing running."""
+"""Outside the processes that make runs: start them, watch time and memory, and leave none behind.
 
-import json
+Importing the solvers takes far longer than a small run, so a process makes one run after another.
+It is replaced once a run has failed, been stopped, or left memory or programs behind.
+"""
+
 import os
+import pickle
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
@@ -19,26 +26,70 @@ from ..jobs import ONE_THREAD, packed
 from .machine import MEGABYTE, machine, versions
 from .run import Limits, RunRecord, Task
 
-TASK, STARTED, RECORD, BAD_INPUT, LOG = "task", "started", "record", "bad-input", "log"
+STARTED = "started"  # what a process sends when it starts the clock
 
 _START_SECONDS = 600  # for imports and for generating the instance, which are off the clock
 _POLL_SECONDS = 0.05
+_MOST_IDLE = 4  # processes, of some hundreds of megabytes each
+_MOST_GROWTH = 50  # megabytes, past which a run's leavings would distort the next run's peak
 
 
-def run_isolated(task: Task, scratch: str | None = None) -> tuple[str, RunRecord]:
-    """Run a task in a new process, and return its key and its record, even after a crash."""
-    with TemporaryDirectory(prefix="forestall-run-", dir=scratch) as name:
-        folder = Path(name)
-        (folder / TASK).write_bytes(packed(task))
-        with _start(folder) as child:
-            try:
-                watched = _watch(child, folder, task.limits)
-            finally:
-                kill_with_children(child)
-        if (folder / BAD_INPUT).exists():
-            raise InputError((folder / BAD_INPUT).read_text(encoding="utf-8"))
-        run = _recorded(folder, watched, task.limits, child.returncode)
-    return task.key, replace(run, versions=versions(), machine=machine())
+class Processes:
+    """The processes of a benchmark, which threads may share. Close it when the runs are made."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Process] = []
+        self._busy: set[_Process] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def run(self, task: Task) -> tuple[str, RunRecord]:
+        """Make a run, and return its key and its record, even after a crash."""
+        process = self._take(task.contender.process_name)
+        run = self._run_in(process, task)
+        if run.status == "memory_limit" and process.runs > 1:  # earlier runs may be to blame
+            run = self._run_in(self._take(process.name, new=True), task)
+        return task.key, replace(run, versions=versions(), machine=machine())
+
+    def close(self) -> None:
+        """End every process. A thread that is watching one sees it end, and clears up."""
+        with self._lock:
+            self._closed = True
+            for process in self._busy:
+                kill_with_children(process.child)
+            while self._idle:
+                self._idle.pop().end()
+
+    def _take(self, name: str, new: bool = False) -> "_Process":
+        with self._lock:
+            if self._closed:
+                raise ChildProcessError("the benchmark has ended.")
+            ready = [process for process in self._idle if process.name == name and not new]
+            process = self._idle.pop(self._idle.index(ready[-1])) if ready else _Process(name)
+            self._busy.add(process)
+        return process
+
+    def _run_in(self, process: "_Process", task: Task) -> RunRecord:
+        is_fit = False
+        try:
+            run = process.run(task)
+            is_fit = process.is_fit_after(run)
+            return run
+        finally:
+            with self._lock:
+                self._busy.remove(process)
+                if is_fit and not self._closed:
+                    self._idle.append(process)
+                else:
+                    process.end()
+                if len(self._idle) > _MOST_IDLE:
+                    self._idle.pop(0).end()
+
+
+def run_alone(task: Task) -> tuple[str, RunRecord]:
+    """Make a run in a process of its own, as a job on a cluster does."""
+    with closing(Processes()) as processes:
+        return processes.run(task)
 
 
 def kill_with_children(process: Any) -> None:
@@ -54,69 +105,100 @@ def kill_with_children(process: Any) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _start(folder: Path) -> Any:
-    paths = os.pathsep.join(str(Path(path).resolve()) for path in sys.path)
-    program = f"from {__package__}.measuring import main; main()"
-    with (folder / LOG).open("wb") as log:
-        return psutil.Popen(
-            [sys.executable, "-P", "-c", program, str(folder)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=log,
-            env={**os.environ, **ONE_THREAD, "PYTHONPATH": paths, "TMPDIR": str(folder)},
-            start_new_session=True,
-        )
+class _Process:
+    """One process that runs `measuring.main`, with a folder for its temporary files."""
 
+    def __init__(self, name: str) -> None:
+        self.name, self.runs = name, 0
+        self._folder = TemporaryDirectory(prefix="forestall-run-", ignore_cleanup_errors=True)
+        self._log = Path(self._folder.name, "log")
+        paths = os.pathsep.join(str(Path(path).resolve()) for path in sys.path)
+        with self._log.open("wb") as log:
+            self.child = psutil.Popen(
+                [sys.executable, "-P", "-c", f"from {__package__}.measuring import main; main()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={**os.environ, **ONE_THREAD, "PYTHONPATH": paths, "TMPDIR": self._folder.name},
+                start_new_session=True,
+            )
+        self._replies: SimpleQueue[object] = SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
 
-def _watch(child: Any, folder: Path, limits: Limits) -> RunRecord:
-    """Wait until the process ends or passes a limit. The record is what was seen from outside."""
-    allowed = 1.1 * limits.seconds + 1  # a solver that stops on time still has to hand in its best
-    deadline, began, peak = perf_counter() + _START_SECONDS, None, 0.0
-    status, of_children_before = None, 0.0
-    while status is None:
-        # A process that is just starting shows its parent's memory, so it must be seen twice.
-        own, of_children = _megabytes(child)
-        peak = max(peak, own + min(of_children, of_children_before))
-        of_children_before, now = of_children, perf_counter()
-        if began is None and (folder / STARTED).exists():
-            began, deadline = now, now + allowed
-        if peak > limits.megabytes:
-            status = "memory_limit"
-        elif now > deadline:
-            status = "time_limit"
-        else:
-            with suppress(psutil.TimeoutExpired):
-                child.wait(_POLL_SECONDS)
-                status = "crashed"  # unless it left a record
-    return RunRecord(status=status, seconds=None if began is None else now - began, peak_mb=peak)
+    def run(self, task: Task) -> RunRecord:
+        """Send a task, and wait until it ends or passes a limit."""
+        self.runs += 1
+        with suppress(BrokenPipeError):  # it has died, which is seen next
+            pickle.dump(packed(task), self.child.stdin)
+            self.child.stdin.flush()
+        run, limits = self._watch(task.limits), task.limits
+        if (run.peak_mb or 0) > limits.megabytes:
+            return replace(run, status="memory_limit", message=f"over {limits.megabytes:g} MB.")
+        if (run.seconds or 0) > limits.seconds and run.status not in ("refused", "crashed"):
+            return replace(run, status="time_limit", message=f"over {limits.seconds:g} s.")
+        return run
 
+    def is_fit_after(self, run: RunRecord) -> bool:
+        """Whether the next run would find this process as this one did."""
+        if run.was_cut_short or run.peak_mb is None or run.baseline_mb is None:
+            return False
+        return run.peak_mb - run.baseline_mb < _MOST_GROWTH and not self._megabytes()[1]
 
-def _megabytes(child: Any) -> tuple[float, float]:
-    """Return the memory of a run's process, and that of the processes that it started."""
-    sizes = []
-    with suppress(psutil.Error):
-        for member in (child, *child.children(recursive=True)):
-            sizes.append(member.memory_info().rss / MEGABYTE)
-    return sum(sizes[:1]), sum(sizes[1:])
+    def end(self) -> None:
+        """Kill it, and remove its files."""
+        kill_with_children(self.child)
+        with suppress(BrokenPipeError):
+            self.child.stdin.close()
+        self.child.wait()
+        self._folder.cleanup()
 
+    def _listen(self) -> None:
+        with self.child.stdout as replies, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._replies.put(pickle.load(replies))
 
-def _recorded(folder: Path, watched: RunRecord, limits: Limits, exit_code: int) -> RunRecord:
-    run = watched
-    if watched.status == "crashed" and exit_code == 0 and (folder / RECORD).exists():
-        run = RunRecord(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
-        run = replace(run, peak_mb=max(run.peak_mb or 0, watched.peak_mb or 0))
-    if (run.peak_mb or 0) > limits.megabytes:
-        return replace(run, status="memory_limit", message=f"over {limits.megabytes:g} MB.")
-    if run.status == "crashed":
-        return replace(run, message=_crash_message(folder / LOG, exit_code))
-    if (run.seconds or 0) > limits.seconds and run.status != "refused":
-        return replace(run, status="time_limit", message=f"over {limits.seconds:g} s.")
-    return run
+    def _watch(self, limits: Limits) -> RunRecord:
+        """Return the process's own record or, if it has to be stopped, what was seen of it."""
+        allowed = 1.1 * limits.seconds + 1  # a solver that stops on time still hands in its best
+        deadline, began = perf_counter() + _START_SECONDS, None
+        peak = of_children_before = 0.0
+        while True:
+            try:
+                reply = self._replies.get(timeout=_POLL_SECONDS)
+            except Empty:
+                reply = None
+            now = perf_counter()
+            if isinstance(reply, InputError):
+                raise reply
+            if isinstance(reply, RunRecord):
+                return replace(reply, peak_mb=max(reply.peak_mb or 0, peak))
+            if reply == STARTED:
+                began, deadline = now, now + allowed
+                continue
+            # A program that is just starting shows its parent's memory, so it must be seen twice.
+            own, of_children = self._megabytes()
+            peak = max(peak, own + min(of_children, of_children_before))
+            of_children_before = of_children
+            seen = partial(RunRecord, seconds=None if began is None else now - began, peak_mb=peak)
+            if self.child.poll() is not None:
+                return seen(status="crashed", message=self._last_words())
+            if peak > limits.megabytes:
+                return seen(status="memory_limit")
+            if now > deadline:
+                return seen(status="time_limit")
 
+    def _megabytes(self) -> tuple[float, float]:
+        """Return the memory of the process, and that of the programs that it started."""
+        sizes = []
+        with suppress(psutil.Error):
+            for member in (self.child, *self.child.children(recursive=True)):
+                sizes.append(member.memory_info().rss / MEGABYTE)
+        return sum(sizes[:1]), sum(sizes[1:])
 
-def _crash_message(log: Path, exit_code: int) -> str:
-    how = signal.strsignal(-exit_code) if exit_code < 0 else f"exit status {exit_code}"
-    with log.open("rb") as file:
-        file.seek(max(log.stat().st_size - 300, 0))
-        last = file.read().decode(errors="replace").strip().splitlines()[-1:]
-    return ": ".join([str(how), *last])
+    def _last_words(self) -> str:
+        code = self.child.returncode
+        how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        with self._log.open("rb") as file:
+            file.seek(max(self._log.stat().st_size - 300, 0))
+            last = file.read().decode(errors="replace").strip().splitlines()[-1:]
+        return ": ".join([str(how), *last])

@@ -16,7 +16,6 @@ from .contender import Contender
 from .run import RunRecord
 
 SOLVED = "solved"
-_STOPPED = ("refused", "failed", "crashed", "memory_limit", "time_limit")
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Evidence:
         error = None
         if self.best is not None and run.objective is not None and _is_feasible(run):
             error = self.shortfall(run.objective)
-        if run.status in _STOPPED:
+        if run.status == "refused" or run.was_cut_short:
             return Judgement(run.status, error, run.message)
         if run.violation is not None and not _is_feasible(run):
             return Judgement("wrong", why=run.message)

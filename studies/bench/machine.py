@@ -2,6 +2,7 @@
 
 import platform
 import re
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -41,6 +42,12 @@ def peak_megabytes() -> float:
         return int(peak.split()[0]) * 1024 / MEGABYTE
     memory = psutil.Process().memory_info()
     return float(getattr(memory, "peak_wset", memory.rss)) / MEGABYTE
+
+
+def forget_peak() -> None:
+    """Start this process's peak afresh, where the system allows that."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def _read_proc(file: str, key: str) -> str:

@@ -1,16 +1,15 @@
-"""Inside a run's own process: load the libraries, start the clock, solve, and write the record."""
+"""Inside a process that makes runs: load the libraries, start the clock, solve, and reply."""
 
 import gc
-import json
 import os
 import pickle
-import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import replace
+from queue import SimpleQueue
 from time import perf_counter, process_time
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import psutil
 
@@ -24,8 +23,8 @@ from ...solvers.interface import Answer, Settings, Solver
 from ...solvers.registry import family_of
 from ...solvers.solving import solve
 from .contender import Contender
-from .isolation import BAD_INPUT, RECORD, STARTED, TASK, kill_with_children
-from .machine import peak_megabytes, version_of
+from .isolation import STARTED, kill_with_children
+from .machine import forget_peak, peak_megabytes, version_of
 from .run import RunRecord, Task
 
 # The fields of a result that go into a run's record as they are.
@@ -40,36 +39,60 @@ _COPIED = (
     "solve_seconds",
 )
 _PACKAGE_OF = {"highs": "highspy", "gurobi": "gurobipy", "cplex": "cplex", "scip": "pyscipopt"}
-_STEPS_TO_COMPILE = 20  # past it a solve may load Numba, which is then done off the clock
+
+
+class _Warmed(NamedTuple):
+    """What was learnt of a solver while its libraries were loaded."""
+
+    time_limit: float | None
+    backend_version: str
 
 
 def main() -> None:
-    """Do the task in the folder that the command line names."""
-    folder = Path(sys.argv[1])
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    task: Task = pickle.loads((folder / TASK).read_bytes())
+    """Make the runs that arrive on standard input, and reply on standard output."""
+    # Solvers print, so the two pipes move to where no solver will touch them.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for standard in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), standard)
+    tasks: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_receive, args=(requests, tasks), daemon=True).start()
+
+    def reply(message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
+
+    warmed: dict[object, _Warmed] = {}
+    while True:
+        task: Task = pickle.loads(tasks.get())
+        try:
+            reply(_measure(task, warmed, lambda: reply(STARTED)))
+        except InputError as error:
+            reply(InputError(f"{task.contender.name}: {error}"))
+
+
+def _receive(requests: BinaryIO, tasks: SimpleQueue[bytes]) -> None:
+    """Pass the tasks on, and end this process when its parent does, even in the middle of a run."""
     try:
-        run = _measure(task, folder)
-    except InputError as error:
-        (folder / BAD_INPUT).write_text(f"{task.contender.name}: {error}", encoding="utf-8")
-    else:
-        (folder / RECORD).write_text(json.dumps(asdict(run)), encoding="utf-8")
-    os._exit(0)  # a solver's stray threads must not hold the run open
+        while True:
+            tasks.put(pickle.load(requests))
+    finally:
+        kill_with_children(psutil.Process())
 
 
-def _end_with_parent() -> None:
-    """End when the parent does. It never writes to this pipe, so a read returns only then."""
-    os.read(sys.stdin.fileno(), 1)
-    kill_with_children(psutil.Process())
-
-
-def _measure(task: Task, folder: Path) -> RunRecord:
+def _measure(task: Task, warmed: dict[object, _Warmed], starting: Callable[[], None]) -> RunRecord:
     problem = replace(task.entry.build())  # a copy, so that nothing built earlier is reused
     contender = task.contender
-    time_limit = _warm_up(contender, problem, task.limits.seconds)
-    backend_version, baseline = _backend_version(contender, problem), peak_megabytes()
-    gc.collect()  # or the first run of the collector would charge the imports to the solver
-    (folder / STARTED).touch()
+    use = contender.is_own or contender.solver, type(problem)
+    if use not in warmed:
+        limit = _warm_up(contender, problem, task.limits.seconds)
+        warmed[use] = _Warmed(limit, _backend_version(contender, problem))
+        gc.collect()
+        gc.freeze()  # or the collector would charge its walk through the libraries to a solver
+    time_limit, backend_version = warmed[use]
+    gc.collect()
+    forget_peak()
+    baseline = peak_megabytes()
+    starting()
     began, cpu_before = perf_counter(), _cpu_seconds()
     run = _attempt(contender, problem, time_limit)
     return replace(
@@ -97,8 +120,8 @@ def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None
     tiny = replace(tiny, horizon=3) if _is_over_time(problem) else tiny
     if isinstance(problem, OverTimeTrial):
         tiny = load("dropout-trial")
-    if not isinstance(problem, LearningTargeting) and problem.horizon > _STEPS_TO_COMPILE:
-        compile_passes()
+    if not isinstance(problem, LearningTargeting):
+        compile_passes()  # or Numba would be loaded in the middle of some later run
     if callable(contender.solver):
         solve(tiny)
         return seconds

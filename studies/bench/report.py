@@ -1,5 +1,6 @@
 """A benchmark's result: a tidy table of runs, and its summary by shifted geometric mean."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -16,13 +17,18 @@ from .run import Limits, RunRecord
 
 @dataclass(frozen=True)
 class JudgedRun:
-    """One solver on one instance: what was measured, and how it was judged."""
+    """One solver on one instance: what was measured, and how it was judged.
+
+    Of several repeats, `run` is the first that was not solved, or else the one of median time.
+    `samples` holds the seconds that each took, on the benchmark's clock.
+    """
 
     entry: Entry
     solver: str
     run: RunRecord
     verdict: Judgement
     best: float | None
+    samples: tuple[float, ...] = ()
 
     @property
     def solved(self) -> bool:
@@ -42,6 +48,9 @@ class JudgedRun:
             "best_known": self.best,
             **{name: getattr(self.entry, name) for name in ("problem", "series", "size", "unit")},
             **measured,
+            "repeats": len(self.samples),
+            "least_seconds": min(self.samples, default=None),
+            "most_seconds": max(self.samples, default=None),
             "message": self.verdict.why,
         }
 
@@ -55,12 +64,18 @@ class Benchmark(Report):
         limits: The seconds and megabytes that each run had.
         shift: The seconds that are added to each time in a geometric mean.
         resumed: How many of the runs were read from the journal.
+        clock: The time by which solvers are compared: "wall" or "cpu".
     """
 
     rows: tuple[JudgedRun, ...]
     limits: Limits
     shift: float
     resumed: int = 0
+    clock: str = "wall"
+
+    def seconds(self, row: JudgedRun) -> float:
+        """The time by which a row is compared: infinite if it was not solved."""
+        return (row.run.seconds_on(self.clock) or 0.0) if row.solved else math.inf
 
     def by_solver(self) -> dict[str, dict[str, list[JudgedRun]]]:
         """The rows of each solver, for each of the two problems, with instances in one order."""
@@ -86,7 +101,7 @@ class Benchmark(Report):
     def profile(self, problem: str) -> dict[str, Floats]:
         """Dolan and Moré's ratios: each time over the instance's fastest; infinite if unsolved."""
         solvers = self.by_solver()[problem]
-        times = [[r.run.seconds if r.solved else np.inf for r in rows] for rows in solvers.values()]
+        times = [list(map(self.seconds, rows)) for rows in solvers.values()]
         fastest = np.min(np.array(times, float), axis=0)
         ratios = np.array(times, float) / np.where(np.isfinite(fastest), fastest, 1)
         return dict(zip(solvers, ratios, strict=True))
@@ -105,6 +120,7 @@ class Benchmark(Report):
             **Counter(row.verdict.outcome for row in self.rows),
             "from the journal": self.resumed or None,
             "limits": f"{self.limits.seconds:g} s and {self.limits.megabytes:g} MB a run",
+            "times": self._timing(),
             "means": f"geometric, shifted by {self.shift:g} s, with unsolved runs at the limit",
             "machine": "; ".join(dict.fromkeys(row.run.machine for row in self.rows)),
             "versions": "; ".join(dict.fromkeys(row.run.versions for row in self.rows)),
@@ -112,21 +128,35 @@ class Benchmark(Report):
 
     def tables(self) -> Mapping[str, Columns]:
         runs = [row.cells() for row in self.rows if row.verdict.outcome != "refused"]
-        shown = "instance solver outcome objective error build_seconds solve_seconds cpu_seconds"
+        times = ["build_seconds", "solve_seconds", "cpu_seconds"]
+        if self._repeats > 1:
+            median = "cpu_seconds" if self.clock == "cpu" else "seconds"
+            times = [median, "least_seconds", "most_seconds"]
+        shown = ["instance", "solver", "outcome", "objective", "error", *times, "nodes", "peak_mb"]
         faults = [run for run in runs if not run["solved"]]
         return {
-            "Runs": _rounded(_as_columns(runs, [*shown.split(), "nodes", "peak_mb"])),
+            "Runs": _rounded(_as_columns(runs, shown)),
             "Not solved": _as_columns(faults, ("instance", "solver", "outcome", "message")),
             "Summary": _rounded(self.summary()),
         }
 
     def columns(self) -> Columns:
         limits = {"time_limit": self.limits.seconds, "memory_limit": self.limits.megabytes}
-        return _as_columns([row.cells() | limits for row in self.rows])
+        return _as_columns([row.cells() | limits | {"clock": self.clock} for row in self.rows])
 
     def fields(self) -> Mapping[str, object]:
-        tables = {"summary": records(self.summary()), "runs": records(self.columns())}
-        return {"shift": self.shift, "resumed": self.resumed, **tables}
+        pairs = zip(records(self.columns()), self.rows, strict=True)
+        runs = [cells | {"samples": row.samples} for cells, row in pairs]
+        settings = {"shift": self.shift, "clock": self.clock, "resumed": self.resumed}
+        return {**settings, "summary": records(self.summary()), "runs": runs}
+
+    @property
+    def _repeats(self) -> int:
+        return max(len(row.samples) for row in self.rows)
+
+    def _timing(self) -> str:
+        clock = "CPU time" if self.clock == "cpu" else "wall-clock time"
+        return f"{clock}, the median of {self._repeats}" if self._repeats > 1 else f"{clock}, once"
 
     def _figures(self, rows: list[JudgedRun]) -> dict[str, Any]:
         outcomes = Counter(row.verdict.outcome for row in rows)
@@ -140,7 +170,7 @@ class Benchmark(Report):
         }
 
     def _mean(self, rows: list[JudgedRun]) -> float:
-        times = [row.run.seconds if row.solved else self.limits.seconds for row in rows]
+        times = [self.seconds(row) if row.solved else self.limits.seconds for row in rows]
         return shifted_geometric_mean(np.array(times, float), self.shift)
 
 

@@ -1,10 +1,12 @@
 """What is asked of one run, and what is recorded of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...base import fields
 from ...instances.library import Entry
 from .contender import Contender
+
+CLOCKS = ("wall", "cpu")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Task:
     limits: Limits
     key: str
 
+    def repeat(self, number: int) -> "Task":
+        """The same task, under the key of its run of this number, counted from 0."""
+        return replace(self, key=f"{self.key}-{number}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
@@ -54,3 +60,12 @@ class RunRecord:
     backend_version: str = ""
     versions: str = ""
     machine: str = ""
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether it failed or passed a limit."""
+        return self.status in ("failed", "crashed", "memory_limit", "time_limit")
+
+    def seconds_on(self, clock: str) -> float | None:
+        """The time that it took, by one of `CLOCKS`."""
+        return self.cpu_seconds if clock == "cpu" else self.seconds

@@ -1,13 +1,12 @@
 """`benchmark`: plan the runs, make those that the journal lacks, and judge them all."""
 
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...base import fields
@@ -15,19 +14,20 @@ from ...base.atomic import PathLike, check_target
 from ...base.errors import InputError
 from ...instances.library import Entry
 from ...solvers.interface import Solver
-from ..jobs import run_jobs
+from ..jobs import check_workers, run_jobs, with_progress
 from .contender import USUAL, Contender, contenders
-from .fingerprint import fingerprint, own_code
-from .isolation import run_isolated
+from .fingerprint import Fingerprints
+from .isolation import Processes, run_alone
 from .journal import append_run, read_journal
-from .judging import Evidence
+from .judging import SOLVED, Evidence
 from .machine import machine, versions
 from .report import Benchmark, JudgedRun
-from .run import Limits, RunRecord, Task
+from .run import CLOCKS, Limits, RunRecord, Task
 from .selection import Instances, Selection, list_instances
 
 TIME_LIMIT, MEMORY_LIMIT, SHIFT = 60.0, 4000.0, 1.0
 
+_MOST_REPEATS = 1000
 _REFEREE = Contender("auto")
 
 
@@ -37,13 +37,15 @@ def benchmark(
     *,
     time_limit: float = TIME_LIMIT,
     memory_limit: float = MEMORY_LIMIT,
+    repeats: int = 1,
+    clock: str = "wall",
     shift: float = SHIFT,
     journal: PathLike | None = None,
     force: bool = False,
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> Benchmark:
-    """Run each solver on each instance of its problem, every run in a process of its own.
+    """Run each solver on each instance of its problem, in processes that are watched from outside.
 
     Args:
         instances: As for `list_instances`.
@@ -51,6 +53,10 @@ def benchmark(
             built-in solvers.
         time_limit: Seconds for each run. A solver that does not stop is killed.
         memory_limit: Megabytes for each run, with the programs that it starts.
+        repeats: How often to make each run. It counts by its median time, and is solved only if
+            every repeat is. One that is refused, fails or passes a limit is not repeated.
+        clock: The time by which solvers are compared: "wall", or "cpu", which other work on the
+            machine disturbs less. The time limit is always on the wall clock.
         shift: Seconds that are added to each time in the summary's geometric means.
         journal: A file to which each run is added as it ends. A run that is there already is not
             made again, unless it would differ.
@@ -66,9 +72,13 @@ def benchmark(
         InputError: If an instance, a solver or an option is unknown, or `journal` is another file.
     """
     limits, shift = Limits(time_limit, memory_limit), fields.number("shift", shift, least=0)
+    repeats = fields.whole("repeats", repeats, least=1, most=_MOST_REPEATS)
+    clock = fields.choice("clock", clock, CLOCKS)
+    check_workers(workers, executor)
     chosen = list_instances(instances)
     entrants = contenders(USUAL if solvers is None else solvers)
-    tasks = [task for entry in chosen.entries for task in _tasks(entry, entrants, limits)]
+    tasks_on = partial(_tasks, Fingerprints(), limits)
+    tasks = [task for entry in chosen.entries for task in tasks_on(entry, entrants)]
     if not tasks:
         raise InputError(
             f"these instances are {chosen.entries[0].problem}, and"
@@ -76,53 +86,54 @@ def benchmark(
         )
     path = None if journal is None else check_target(journal, chosen.inputs)
     known = read_journal(path) if path else {}
-    runner = _Runner(path, workers, executor, {} if force else known)
-    resumed = sum(task.key in runner.runs for task in tasks)
-    runner.complete(tasks)
-
-    # Where the runs themselves prove nothing, a built-in solver is asked, outside the contest.
-    contests = [list(same) for _, same in groupby(tasks, lambda task: task.entry.name)]
-    referees = [
-        _tasks(contest[0].entry, [_REFEREE], limits) if runner.in_doubt(contest) else []
-        for contest in contests
-    ]
-    runner.complete(list(chain(*referees)))
+    earlier = {} if force else known
+    with closing(_Runner(path, workers, executor, repeats, clock, dict(earlier))) as runner:
+        runner.complete(tasks, repeats)
+        # Where the runs themselves prove nothing, a built-in solver is asked, outside the contest.
+        contests = [list(same) for _, same in groupby(tasks, lambda task: task.entry.name)]
+        referees = [
+            tasks_on(contest[0].entry, [_REFEREE]) if runner.in_doubt(contest) else []
+            for contest in contests
+        ]
+        runner.complete(list(chain(*referees)), repeats=1)
     rows = chain(*map(runner.judged, contests, referees))
-    return Benchmark(tuple(rows), limits, shift, resumed)
+    resumed = sum(task.repeat(n).key in earlier for task in tasks for n in range(repeats))
+    return Benchmark(tuple(rows), limits, shift, resumed, clock)
 
 
-def _tasks(entry: Entry, entrants: Sequence[Contender], limits: Limits) -> list[Task]:
-    setting = fingerprint(entry.build, limits, versions(), machine(), own_code())
+def _tasks(
+    fingerprints: Fingerprints, limits: Limits, entry: Entry, entrants: Sequence[Contender]
+) -> list[Task]:
+    setting = fingerprints.of(entry.name, entry.build, limits, versions(), machine())
     return [
-        Task(entry, one, limits, fingerprint(setting, entry.name, one, one.release))
-        for one in entrants
-        if one.takes(entry.problem)
+        Task(entry, entrant, limits, setting + fingerprints.of(entrant))
+        for entrant in entrants
+        if entrant.takes(entry.problem)
     ]
 
 
 @dataclass
 class _Runner:
-    """The runs made so far, and the means to make more."""
+    """The runs made so far, by key, and the means to make more."""
 
     journal: Path | None
     workers: int | None
     executor: Executor | None
+    repeats: int
+    clock: str
     runs: dict[str, RunRecord]
+    processes: Processes = field(default_factory=Processes)
 
-    def complete(self, tasks: Sequence[Task]) -> None:
-        """Make the missing runs. Each solver's first goes early, so a wrong setting shows soon."""
-        missing = {task.key: task for task in tasks if task.key not in self.runs}
-        first_of = {task.contender.name: task for task in reversed(missing.values())}
-        queue = sorted(missing.values(), key=lambda task: task is not first_of[task.contender.name])
-        workers = 1 if self.workers is None and self.executor is None else self.workers
-        with TemporaryDirectory(prefix="forestall-bench-", ignore_cleanup_errors=True) as scratch:
-            job = partial(run_isolated, scratch=None if self.executor else scratch)
-            ended = run_jobs(
-                job, queue, workers=workers, executor=self.executor, label="bench", ordered=False
-            )
-            with closing(ended):
+    def complete(self, tasks: Sequence[Task], repeats: int) -> None:
+        """Make the missing runs, in rounds, so that a slow spell of the machine is shared out."""
+        for number in range(repeats):
+            repeated = (task.repeat(number) for task in tasks)
+            missing = {task.key: task for task in repeated if task.key not in self.runs}
+            with closing(self._made(_in_order(list(missing.values())))) as ended:
                 for key, run in ended:
                     self._keep(missing[key], run)
+            latest = [(task, self.runs[task.repeat(number).key]) for task in tasks]
+            tasks = [t for t, run in latest if not (run.was_cut_short or run.status == "refused")]
 
     def in_doubt(self, tasks: Sequence[Task]) -> bool:
         """Whether an answer on this instance awaits a proof."""
@@ -130,16 +141,52 @@ class _Runner:
 
     def judged(self, tasks: Sequence[Task], referees: Sequence[Task]) -> list[JudgedRun]:
         """Judge the runs on one instance. The referees' runs are evidence, and get no row."""
-        entry = tasks[0].entry
-        evidence = Evidence.of(
-            entry, [(t.contender, self.runs[t.key]) for t in (*tasks, *referees)]
-        )
-        runs = [(task.contender.name, self.runs[task.key]) for task in tasks]
-        return [
-            JudgedRun(entry, name, run, evidence.verdict(run), evidence.best) for name, run in runs
-        ]
+        runs = [(t.contender, run) for t in (*tasks, *referees) for run in self._repeats_of(t)]
+        evidence = Evidence.of(tasks[0].entry, runs)
+        return [self._row(task, evidence) for task in tasks]
+
+    def close(self) -> None:
+        """End the processes."""
+        self.processes.close()
+
+    def _made(self, queue: list[Task]) -> Generator[tuple[str, RunRecord], None, None]:
+        if self.executor:
+            return run_jobs(run_alone, queue, executor=self.executor, label="bench", ordered=False)
+        return with_progress(self._made_here(queue), len(queue), "bench")
+
+    def _made_here(self, queue: list[Task]) -> Generator[tuple[str, RunRecord], None, None]:
+        """The work is in other processes, so a thread is enough to watch each."""
+        with ThreadPoolExecutor(self.workers or 1) as threads:
+            try:
+                for ended in as_completed(threads.submit(self.processes.run, t) for t in queue):
+                    yield ended.result()
+            except BaseException:  # Ctrl-C too
+                self.close()
+                raise
 
     def _keep(self, task: Task, run: RunRecord) -> None:
         self.runs[task.key] = run
         if self.journal:
             append_run(self.journal, task.key, (task.entry.name, task.contender.name), run)
+
+    def _repeats_of(self, task: Task) -> list[RunRecord]:
+        keys = (task.repeat(number).key for number in range(self.repeats))
+        return [self.runs[key] for key in keys if key in self.runs]
+
+    def _row(self, task: Task, evidence: Evidence) -> JudgedRun:
+        runs = self._repeats_of(task)
+        unsolved = [run for run in runs if evidence.verdict(run).outcome != SOLVED]
+        by_time = sorted(runs, key=lambda run: run.seconds_on(self.clock) or 0)
+        run = unsolved[0] if unsolved else by_time[len(runs) // 2]
+        samples = tuple(time for run in runs if (time := run.seconds_on(self.clock)) is not None)
+        name = task.contender.name
+        return JudgedRun(task.entry, name, run, evidence.verdict(run), evidence.best, samples)
+
+
+def _in_order(tasks: list[Task]) -> list[Task]:
+    """Each solver's first run goes early, so a wrong setting shows soon. The rest go by process."""
+    first_of = {task.contender.name: task for task in reversed(tasks)}
+    return sorted(
+        tasks,
+        key=lambda task: (task is not first_of[task.contender.name], task.contender.process_name),
+    )

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,9 @@ class _Given:
 
     def __call__(self) -> Problem:
         return self.problem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Given, (replace(self.problem),)  # without what it has cached, which a key would see
 
 
 @dataclass(frozen=True, eq=False, repr=False)

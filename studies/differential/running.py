@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base import fields
 from ...solvers.solving import SOLVER_NAMES
-from ..jobs import run_jobs
+from ..jobs import run_campaign
 from ..validation.instances import instance_numbers
 from .case import Case, Draw, Undecided
 from .comparing import compare
@@ -41,7 +41,8 @@ def differential_test(
         count: How many instances to draw, up to 1,000,000.
         seed: Instance n is `differential_case(problem, n, seed=seed)`.
         solvers: The names of those to test. By default, `auto` and every solver of the problem.
-        workers: The number of local processes. By default one for each core, if that pays.
+        workers: The number of local processes. By default one for each core, if there are
+            100 instances for each.
         executor: Where to run the instances in place of local processes, such as a Dask cluster.
 
     Returns:
@@ -62,7 +63,7 @@ def differential_test(
         ]
     job = partial(_outcome, problem, seed, solvers)
     numbers = instance_numbers(count)
-    outcomes = run_jobs(job, numbers, workers=workers, executor=executor, label="instances")
+    outcomes = run_campaign(job, numbers, workers, executor)
     return DifferentialTest(problem, seed, tuple(outcomes))
 
 

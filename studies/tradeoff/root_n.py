@@ -76,7 +76,7 @@ def root_n(
         sizes: The sample sizes to try, at least two.
         repeats: The samples of each size. Default: 50.
         seed: Of the samples. Default: 0.
-        workers: How many processes to use. Default: chosen by the amount of work.
+        workers: How many processes to use. By default, only this one.
 
     Returns:
         For each size, the root-mean-square error in the objective, the spend and the utility.

@@ -15,7 +15,7 @@ from ...instances.generators import random_over_time
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.utilities import CustomUtility, Prevention, Utility
 from ...solvers.over_time.paper.enumeration import MOST_STEPS
-from ..jobs import run_jobs
+from ..jobs import run_campaign
 from .form import TIE, threshold_shortfall
 from .instances import instance_numbers
 
@@ -109,7 +109,8 @@ def validate_without_assumptions(
         count: How many instances to draw for each assumption, up to 1,000,000.
         seed: Fixes the instances.
         most_steps: The longest horizon to draw, up to 24.
-        workers: The number of local processes. By default one for each core, if that pays.
+        workers: The number of local processes. By default one for each core, if there are
+            100 instances for each.
         executor: Where to run the instances in place of local processes, such as a Dask cluster.
 
     Returns:
@@ -121,7 +122,7 @@ def validate_without_assumptions(
     most_steps = fields.whole("most_steps", most_steps, least=1, most=MOST_STEPS)
     job = partial(_shortfalls, fields.whole("seed", seed), most_steps)
     numbers = instance_numbers(count)
-    rows = list(run_jobs(job, numbers, workers=workers, executor=executor, label="instances"))
+    rows = list(run_campaign(job, numbers, workers, executor))
     return Shortfalls(seed, dict(zip(CASES, np.array(rows).T, strict=True)))
 
 

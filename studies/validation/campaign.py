@@ -174,7 +174,8 @@ def validate(
             raises `Refusal` is skipped on that instance.
         folder: Where to save each disagreement as an instance file, as soon as it is found. By
             default none is saved.
-        workers: The number of local processes. By default one for each core, if that pays.
+        workers: The number of local processes. By default one for each core, if there are
+            100 instances for each.
         executor: Where to run the instances in place of local processes, such as a Dask cluster.
 
     Returns:

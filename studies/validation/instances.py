@@ -14,7 +14,7 @@ from ...models.result import OPTIMALITY, Status
 from ...solvers.interface import Settings, Solver
 from ...solvers.solving import solve_with
 from ..exact import Unproved, prove
-from ..jobs import run_jobs
+from ..jobs import run_campaign
 from .form import (
     TIE,
     free_optimum,
@@ -58,7 +58,7 @@ def on_random_instances(
     """The function of `random_over_time((seed, number))` for each number below the count."""
     numbers = instance_numbers(count)
     job = partial(_job, function, fields.whole("seed", seed), most_steps)
-    return run_jobs(job, numbers, workers=workers, executor=executor, label="instances")
+    return run_campaign(job, numbers, workers, executor)
 
 
 def check_instance(

@@ -81,7 +81,8 @@ def validate_as_printed(
         count: How many instances to draw, up to 1,000,000.
         seed: Fixes the instances.
         most_steps: The longest horizon to draw, up to 12.
-        workers: The number of local processes. By default one for each core, if that pays.
+        workers: The number of local processes. By default one for each core, if there are
+            100 instances for each.
         executor: Where to run the instances in place of local processes, such as a Dask cluster.
 
     Returns:

@@ -5,7 +5,7 @@ a table with no such ids is judged by its numbers: a word alone is never enough.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -24,7 +24,11 @@ _BLANK = r"^\s*$"
 _WORD = r"^\PN*$"  # no digit in it
 _WORD_OR_PHRASE = rf"{_WORD}|^\s*\pL{{3,}}:? "  # also "Total 2024" and "Mean (n = 50)"
 _TOTAL = re.compile(r"(grand |sub)?totals?|summe|gesamt")
-_AVERAGES = {"average": np.mean, "mean": np.mean, "median": np.median}
+_AVERAGES: dict[str, Callable[[Floats], Any]] = {
+    "average": np.mean,
+    "mean": np.mean,
+    "median": np.median,
+}
 _HARDLY_CHANCE = 0.1  # a match that a person's row would have less often than this is evidence
 _REMEDY = "Delete that row. If it is a person, add a column of ids such as 1, 2, 3."
 

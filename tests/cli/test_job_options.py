@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -27,6 +28,12 @@ def test_jobs_run_on_a_dask_executor(cluster):
         for ordered, arrange in ((True, list), (False, sorted)):
             done = run_jobs(lambda x: 2 * x, items, executor=client.get_executor(), ordered=ordered)
             assert arrange(done) == arrange([6, 2, 6, 6, 4])
+
+
+def test_equal_jobs_each_run_on_dask(cluster):
+    with cluster.get_client() as client:
+        done = run_jobs(lambda _: os.urandom(8), [0] * 5, executor=client.get_executor())
+        assert len(set(done)) == 5
 
 
 def test_a_sweep_on_a_scheduler_is_the_local_one(cli, cluster):

@@ -13,8 +13,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from forestall.base.errors import InputError
-from forestall.studies import jobs
-from forestall.studies.jobs import run_jobs
+from forestall.studies.jobs import run_campaign, run_jobs
 
 
 def test_results_are_the_same_to_the_bit_wherever_they_run():
@@ -37,16 +36,29 @@ def test_tiny_jobs_start_no_process():
     assert list(run_jobs(abs, [], workers=2)) == []
 
 
-def test_long_work_moves_to_processes_unless_it_cannot_travel(monkeypatch):
-    monkeypatch.setattr(jobs, "_WORTH_SHARING", 0)
+def test_a_campaign_uses_the_cores_that_it_repays(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    done = list(run_jobs(lambda x: (x, os.getpid()), range(6)))
-    assert [x for x, _ in done] == list(range(6))
-    assert done[0][1] == os.getpid() != done[-1][1]
+    assert set(run_campaign(lambda _: os.getpid(), range(199), None, None)) == {os.getpid()}
+    assert os.getpid() not in set(run_campaign(lambda _: os.getpid(), range(200), None, None))
+
+
+def test_a_job_that_cannot_travel_says_what_to_do():
     lock = threading.Lock()
-    assert list(run_jobs(lambda x: lock.locked() + x, range(6))) == list(range(6))
     with pytest.raises(InputError, match="workers=1"):
         list(run_jobs(lambda _: lock.locked(), range(6), workers=2))
+
+
+def test_two_sets_of_jobs_run_at_once():
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+from forestall.studies.jobs import run_jobs
+squares = lambda _=None: run_jobs(lambda x: x * x, range(40), workers=2)
+assert list(zip(squares(), squares())) == [(x * x, x * x) for x in range(40)]
+with ThreadPoolExecutor(2) as threads:
+    assert list(threads.map(lambda _: sum(squares()), range(2))) == [20540, 20540]
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_unordered_results_do_not_wait_for_earlier_jobs(tmp_path):
@@ -90,7 +102,7 @@ def test_a_stopped_script_with_no_main_guard_leaves_nothing_running(tmp_path, st
     script = tmp_path / "script.py"
     script.write_text(
         "import os, signal, time\n"
-        "from forestall.studies.jobs import run_jobs\n"
+        "from forestall.studies.jobs import run_campaign, run_jobs\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "job = lambda _: (os.write(1, b'%d\\n' % os.getpid()), time.sleep(60))\n"
         "list(run_jobs(job, range(9), workers=2))\n"

@@ -193,3 +193,20 @@ def test_a_killed_benchmark_leaves_no_run_behind(tmp_path):
         parent.kill()
     (mark,) = tmp_path.glob("*.pid")
     assert has_ended(int(mark.stem))
+
+
+def test_a_process_makes_one_run_after_another_until_one_spoils_it(tmp_path):
+    def notes_its_process(problem, settings):
+        with (tmp_path / "pids").open("a") as file:
+            print(os.getpid(), file=file)
+        if problem.horizon == 3:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return Answer(solve(problem).policy)
+
+    problems = {str(steps): replace(load("dropout"), horizon=steps) for steps in (2, 3, 4)}
+    result = benchmark(problems, notes_its_process, repeats=2)
+    assert result.columns()["outcome"] == ["solved", "crashed", "solved"]
+    assert result.columns()["repeats"] == [2, 1, 2]
+    pids = list(map(int, (tmp_path / "pids").read_text().split()))
+    assert pids == [pids[0]] * 2 + [pids[2]] * 3
+    assert all(map(has_ended, pids))
