@@ -11,7 +11,7 @@ from ...base.errors import InputError
 from ...base.report import Report
 from ...studies.differential.running import PARTS, differential_test
 from ...studies.validation.assumptions import validate_without_assumptions
-from ...studies.validation.campaign import SOLVERS, validate
+from ...studies.validation.campaign import LONGEST, SOLVERS, validate
 from ...studies.validation.printed import validate_as_printed
 from .. import options
 from ..job_options import add_jobs, open_executor
@@ -24,6 +24,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--most-steps", type=int, metavar="T", help="the longest horizon (default: 10)"
     )
+    words = "more instances, too long to enumerate and proved exactly (default: a tenth as many)"
+    parser.add_argument("--long", type=int, metavar="N", help=words)
+    words = f"the longest horizon of those (default: {LONGEST})"
+    parser.add_argument("--longest", type=int, default=LONGEST, metavar="T", help=words)
     options.add_seed(parser)
     parser.add_argument(
         "--solver",
@@ -65,14 +69,18 @@ def run(args: Namespace) -> Report:
 
 
 def _study(args: Namespace, common: dict[str, Any]) -> Report:
+    is_campaign = not (args.differential or args.as_printed or args.drop_assumptions)
+    if not is_campaign and (args.long is not None or args.longest != LONGEST):
+        raise InputError("--long and --longest are for the campaign, with no other study chosen.")
     if args.differential:
         if args.most_steps is not None or args.folder:
             raise InputError("--most-steps and --folder do not go with --differential.")
         return differential_test(args.differential, args.count, solvers=args.solver, **common)
     if args.most_steps is not None:
         common = {**common, "most_steps": args.most_steps}
-    if not (args.as_printed or args.drop_assumptions):
+    if is_campaign:
         folder = args.folder or _FOLDER
+        common = {**common, "long": args.long, "longest": args.longest}
         return validate(args.count, solvers=args.solver or SOLVERS, folder=folder, **common)
     if args.solver or args.folder:
         raise InputError("--solver and --folder do not go with --as-printed or --drop-assumptions.")

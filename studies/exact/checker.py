@@ -3,7 +3,8 @@
 This file needs only the standard library, shares no code with the solvers, and uses no floating
 point to decide anything. From the instance that the certificate states, it establishes that
 
-1. the plan is one of Algorithm 1's candidates;
+1. the plan is one of the mended Algorithm 1's candidates, in which q(t) may be above T, ρ may be 0
+   or 1, and budget may be left over;
 2. the plan spends `spend`, which is within the budget, and gains `objective`;
 3. no policy within the budget gains more. For any price λ ≥ 0, such a policy gains at most
    λ·budget plus the best total of utility − λ·cost, and at `price` that bound equals `objective`.

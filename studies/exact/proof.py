@@ -199,7 +199,7 @@ def _facts_proved(objective: Fraction) -> dict[str, object]:
     exact = _as_ratio(objective)
     long = "a ratio of {:,} to {:,} digits, in full with --json".format(*map(len, exact.split("/")))
     return {
-        "proved": "one of Algorithm 1's candidates is feasible, and optimal among all policies",
+        "proved": "a candidate of the mended Algorithm 1 is optimal among all policies",
         "objective": f"{float(objective):.15g}",
         "exactly": exact if len(exact) <= _SHOWN_DIGITS else long,
     }

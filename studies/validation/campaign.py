@@ -1,9 +1,9 @@
 """`validate`: a seeded campaign that sets Algorithm 1 and the solvers against each other."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count as counting
 from pathlib import Path
@@ -13,13 +13,25 @@ from ...base.atomic import PathLike
 from ...base.errors import InputError
 from ...base.report import Columns, Report, records
 from ...instances.files import save
+from ...instances.generators import random_over_time
 from ...models.language.view import unique
+from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Solver
 from ...solvers.over_time.paper.enumeration import MOST_STEPS
 from ...solvers.registry import OVER_TIME
-from .instances import EXACT, CheckedInstance, check_instance, on_random_instances
+from ..exact import checker
+from .instances import (
+    EXACT,
+    CheckedInstance,
+    check_instance,
+    instance_numbers,
+    long_instance,
+    on_random_instances,
+)
 
 SOLVERS = ("dp", "enumeration", "milp")
+LONGEST = 104  # two years of weeks
+_SHORT_FOR_EACH_LONG = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +44,8 @@ class Campaign(Report):
         solvers: The names of those that were tested.
         trials: What each instance showed.
         files: The saved disagreements, by the instance's number.
+        long: The same for the instances that are too long to enumerate, if any were drawn.
+        least_steps: The shortest horizon that could be drawn.
     """
 
     seed: int
@@ -39,6 +53,8 @@ class Campaign(Report):
     solvers: tuple[str, ...]
     trials: tuple[CheckedInstance, ...]
     files: Mapping[int, Path] = field(default_factory=dict)
+    long: "Campaign | None" = None
+    least_steps: int = 1
 
     @property
     def disagreements(self) -> dict[int, CheckedInstance]:
@@ -74,13 +90,14 @@ class Campaign(Report):
 
     @property
     def succeeded(self) -> bool:
-        return not self.disagreements and all(map(self.gaps, self.solvers))
+        long_agree = self.long is None or not self.long.disagreements
+        return not self.disagreements and long_agree and all(map(self.gaps, self.solvers))
 
     @property
     def title(self) -> str:
         return (
             f"Validation: {len(self.trials):,} instances, seed {self.seed},"
-            f" horizons 1 to {self.most_steps}"
+            f" horizons {self.least_steps} to {self.most_steps}"
         )
 
     def facts(self) -> Mapping[str, object]:
@@ -90,6 +107,7 @@ class Campaign(Report):
             "worst gap": f"{self.worst_gap:.1e}",
             "Theorem 5.1's form": f"{forms['threshold']:,} optima have it, {forms['tied']:,} tie"
             f" with a plan that has it, and {forms['other']:,} beat every such plan",
+            "long horizons": self.long and self.long._in_brief(),
             "gave no plan at all": ", ".join(s for s in self.solvers if not self.gaps(s)) or None,
         }
 
@@ -97,11 +115,14 @@ class Campaign(Report):
         methods = dict(self._by_method())
         methods["worst_gap"] = [None if g is None else f"{g:.1e}" for g in methods["worst_gap"]]
         mix = self.mix
-        return {
+        tables: dict[str, Columns] = {
             "Against the optimum among all policies": methods,
             "When the optimum spends": {"at": list(mix), "instances": list(mix.values())},
             "Disagreements": self._faults(),
         }
+        if self.long:
+            tables |= {f"{name}, at long horizons": t for name, t in self.long.tables().items()}
+        return tables
 
     def columns(self) -> Columns:
         trials = self.trials
@@ -127,7 +148,14 @@ class Campaign(Report):
             "mix": self.mix,
             "methods": records(self._by_method()),
             "disagreements": records(self._faults()),
+            "long": self.long,
         }
+
+    def _in_brief(self) -> str:
+        return (
+            f"{len(self.trials):,} more instances of {self.least_steps} to {self.most_steps} steps:"
+            f" {len(self.gaps(EXACT)):,} proved exactly, {len(self.disagreements):,} disagree"
+        )
 
     def _forms(self) -> dict[str, int]:
         found = Counter(trial.form for trial in self.trials)
@@ -158,6 +186,8 @@ def validate(
     seed: int = 0,
     most_steps: int = 10,
     solvers: Sequence[str | Solver] = SOLVERS,
+    long: int | None = None,
+    longest: int = LONGEST,
     folder: PathLike | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -165,6 +195,7 @@ def validate(
     """Compare solvers with the optimum among all policies, on the paper's own problem.
 
     That optimum is also tested for Theorem 5.1's form and, where it is rational, proved exactly.
+    At horizons where Algorithm 1 cannot be run, every instance is one that can be proved.
 
     Args:
         count: How many instances to draw, up to 1,000,000.
@@ -172,6 +203,9 @@ def validate(
         most_steps: The longest horizon to draw, up to 24.
         solvers: Names, or your own functions from `(problem, settings)` to an `Answer`. One that
             raises `Refusal` is skipped on that instance.
+        long: How many more instances to draw with horizons from 25 up. By default a tenth of
+            `count`, or none if a solver is your own, which might never finish one.
+        longest: The longest horizon of those, up to 400.
         folder: Where to save each disagreement as an instance file, as soon as it is found. By
             default none is saved.
         workers: The number of local processes. By default one for each core, if there are
@@ -192,14 +226,26 @@ def validate(
     most_steps = fields.whole("most_steps", most_steps, least=1, most=MOST_STEPS)
     if folder is not None and any(p.is_file() for p in (Path(folder), *Path(folder).parents)):
         raise InputError(f"cannot save in {folder}: it is not a folder.")
-    check = partial(check_instance, named)
-    checked = on_random_instances(check, count, seed, most_steps, workers, executor)
-    trials, files = [], {}
-    for number, trial in enumerate(checked):
-        if trial.faults and folder is not None:
-            files[number] = _save(trial, Path(folder), f"seed-{seed}-instance-{number}")
-        trials.append(trial)
-    return Campaign(seed, most_steps, tuple(named), tuple(trials), files)
+    longest = fields.whole("longest", longest, least=MOST_STEPS + 1, most=checker.MOST_STEPS)
+    usual = 0 if any(map(callable, named.values())) else len(instance_numbers(count))
+    long = usual // _SHORT_FOR_EACH_LONG if long is None else fields.whole("long", long)
+
+    def run(draw: Callable[..., OverTimeAllocation], count: int, steps: int, kind: str) -> Campaign:
+        check, bounded = partial(check_instance, named), partial(draw, most_steps=steps)
+        checked = on_random_instances(check, bounded, count, seed, workers, executor)
+        trials, files = [], {}
+        for number, trial in enumerate(checked):
+            if trial.faults and folder is not None:
+                files[number] = _save(trial, Path(folder), f"seed-{seed}-{kind}-{number}")
+            trials.append(trial)
+        return Campaign(seed, steps, tuple(named), tuple(trials), files)
+
+    campaign = run(random_over_time, count, most_steps, "instance")
+    if not long:
+        return campaign
+    beyond = run(long_instance, long, longest, "long-instance")
+    able = tuple(name for name in named if name != "enumeration")
+    return replace(campaign, long=replace(beyond, solvers=able, least_steps=MOST_STEPS + 1))
 
 
 def _named(solvers: Sequence[str | Solver]) -> dict[str, str | Solver]:

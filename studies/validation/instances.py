@@ -2,18 +2,24 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import count as counting
 from typing import TypeVar
+
+import numpy as np
 
 from ...base import fields
 from ...base.errors import Refusal
 from ...instances.generators import random_over_time
+from ...models import Prevention, Signal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import OPTIMALITY, Status
 from ...solvers.interface import Settings, Solver
+from ...solvers.over_time.paper.enumeration import MOST_STEPS
 from ...solvers.solving import solve_with
 from ..exact import Unproved, prove
+from ..exact.statement import statement_of
 from ..jobs import run_campaign
 from .form import (
     TIE,
@@ -49,16 +55,30 @@ def instance_numbers(count: int) -> range:
 
 def on_random_instances(
     function: Callable[[OverTimeAllocation], Outcome],
+    draw: Callable[[tuple[int, int]], OverTimeAllocation],
     count: int,
     seed: int,
-    most_steps: int,
     workers: int | None,
     executor: Executor | None,
 ) -> Iterator[Outcome]:
-    """The function of `random_over_time((seed, number))` for each number below the count."""
-    numbers = instance_numbers(count)
-    job = partial(_job, function, fields.whole("seed", seed), most_steps)
-    return run_campaign(job, numbers, workers, executor)
+    """The function of `draw((seed, number))` for each number below the count."""
+    numbers, seed = instance_numbers(count), fields.whole("seed", seed)
+    return run_campaign(lambda number: function(draw((seed, number))), numbers, workers, executor)
+
+
+def long_instance(seed: tuple[int, int], most_steps: int) -> OverTimeAllocation:
+    """A random instance that is too long to enumerate, and can be proved in exact arithmetic."""
+    for attempt in counting(1):
+        rng = np.random.default_rng([*seed, attempt])
+        horizon = round(np.exp(rng.uniform(np.log(MOST_STEPS + 1), np.log(most_steps))))
+        drawn = random_over_time((*seed, attempt), horizon=horizon, budget="share")
+        noise = drawn.signal.noise if drawn.signal else 0.0
+        signal = Signal(noise=noise, exponent=int(rng.integers(1, 3)))
+        problem = replace(drawn, signal=signal, utility=Prevention())
+        with suppress(Refusal):  # its numbers would be too long
+            statement_of(problem)
+            return problem
+    raise AssertionError("the attempts never run out")
 
 
 def check_instance(
@@ -89,7 +109,9 @@ def check_instance(
         if gaps[EXACT] > TIE:
             faults[EXACT] = f"the optimum is {exact:.15g}, not {optimum:.15g}."
     form = "threshold" if has_threshold_form(best) else "tied"
-    if form == "tied" and (shortfall := threshold_shortfall(problem)) > TIE:
+    # Where a plan is too long to enumerate, the certificate shows that one with the form ties.
+    can_enumerate = problem.horizon <= MOST_STEPS
+    if form == "tied" and can_enumerate and (shortfall := threshold_shortfall(problem)) > TIE:
         form, faults[THEOREM] = "other", f"its form loses {shortfall:.1e} of the optimum."
     used = best.spend > TIE * best.spend.sum()
     without_lattice = replace(problem)
@@ -106,9 +128,3 @@ def _exact_optimum(problem: OverTimeAllocation, faults: dict[str, str]) -> float
     except Refusal:
         pass
     return None
-
-
-def _job(
-    function: Callable[[OverTimeAllocation], Outcome], seed: int, most_steps: int, number: int
-) -> Outcome:
-    return function(random_over_time((seed, number), most_steps=most_steps))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Floats, Ints
 from ...base.report import Columns, Report, records
+from ...instances.generators import random_over_time
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
 from .form import TIE, free_optimum, relative_gap
@@ -19,17 +21,16 @@ from .instances import on_random_instances
 
 MOST_STEPS = 12  # it shares no work between candidates
 OUTCOMES = ("right", "overspends", "finds nothing", "falls short", "divides by zero")
-VERSIONS = {  # the lines that are mended in each
-    "as printed": (),
-    "line 4 unmended": (7, 8),
-    "line 7 unmended": (4, 8),
-    "line 8 unmended": (4, 7),
-    "mended": (4, 7, 8),
+CHANGES = {  # all that Algorithm 1 needs, each with its reason
+    "line 2": "q(t) must be allowed to reach T + 1, or budget is wasted at the last step",
+    "line 4": "E_max must count the N(1, q(1)) treated at step 1, or the plan overspends",
+    "line 7": "ΔE is 0 where the split state is empty, as it is whenever t̂ = 1 and q(1) = 2",
+    "line 8": "ρ must be allowed to be 0, or a budget on a breakpoint or above the need is missed",
 }
-PURPOSES = {
-    4: "E_max must count the N(1, q(1)) treated at step 1, or the plan overspends",
-    7: "ΔE is 0 where the split state is empty, as it is whenever t̂ = 1 and q(1) = 2",
-    8: "ρ must be allowed to be 0, or a budget on a breakpoint or above the need is missed",
+VERSIONS = {  # the lines that are mended in each
+    "as printed": frozenset[str](),
+    **{f"{line} unmended": frozenset(CHANGES) - {line} for line in CHANGES},
+    "mended": frozenset(CHANGES),
 }
 _ROUNDING = 1e-12  # so that a budget on a breakpoint behaves as it would in exact arithmetic
 
@@ -54,8 +55,8 @@ class Mendings(Report):
         return f"Algorithm 1 as printed: {len(self.outcomes):,} instances, seed {self.seed}"
 
     def facts(self) -> Mapping[str, object]:
-        notes = {f"line {line}": purpose for line, purpose in PURPOSES.items()}
-        return {**notes, "as printed": "is spared the division by zero: it skips those candidates"}
+        spared = "keeps q(t) ≤ T, and skips the candidates on which it would divide by zero"
+        return {**CHANGES, "as printed": spared}
 
     def tables(self) -> Mapping[str, Columns]:
         tallies = [self.tally(version) for version in VERSIONS]
@@ -75,7 +76,7 @@ def validate_as_printed(
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> Mendings:
-    """Run Algorithm 1 as printed, mended, and with each mending left out in turn.
+    """Run Algorithm 1 as printed, mended, and with each of its four mendings left out in turn.
 
     Args:
         count: How many instances to draw, up to 1,000,000.
@@ -93,7 +94,8 @@ def validate_as_printed(
         InputError: If a number is out of range.
     """
     most_steps = fields.whole("most_steps", most_steps, least=1, most=MOST_STEPS)
-    outcomes = on_random_instances(judge_versions, count, seed, most_steps, workers, executor)
+    draw = partial(random_over_time, most_steps=most_steps)
+    outcomes = on_random_instances(judge_versions, draw, count, seed, workers, executor)
     return Mendings(seed, tuple(outcomes))
 
 
@@ -119,6 +121,7 @@ def judge_versions(problem: OverTimeAllocation) -> dict[str, str]:
 class _Candidates(NamedTuple):
     """The totals of Algorithm 1's candidates, with an entry for each t̂ and q."""
 
+    excess: Floats  # by how much q(T) is above T
     omitted: Floats  # the spending at step 1 that line 4 leaves out
     split_spend: Floats  # ΔE, what treating the whole split state adds to the spending
     split_utility: Floats  # and to U
@@ -126,16 +129,17 @@ class _Candidates(NamedTuple):
     least_utility: Floats
 
 
-def _best(candidates: _Candidates, budget: float, mended: tuple[int, ...]) -> tuple[float, float]:
-    """Lines 7, 8 and 11: U_opt, and what its plan really spends."""
-    omitted, split_spend, split_utility, least_spend, least_utility = candidates
+def _best(candidates: _Candidates, budget: float, mended: frozenset[str]) -> tuple[float, float]:
+    """Lines 2, 7, 8 and 11: U_opt, and what its plan really spends."""
+    excess, omitted, split_spend, split_utility, least_spend, least_utility = candidates
     # Line 7 as 1 − ρ = (B − E_min) / ΔE, since E_max − B would round a small budget away.
-    room = budget - least_spend + omitted * (4 not in mended)
+    room = budget - least_spend + omitted * ("line 4" not in mended)
     rounding = _ROUNDING * budget
-    if 8 in mended:
-        kept = (room >= -rounding) & ((split_spend > 0) | (7 in mended))
+    if "line 8" in mended:
+        kept = (room >= -rounding) & ((split_spend > 0) | ("line 7" in mended))
     else:
         kept = (room > rounding) & (room < split_spend - rounding)
+    kept &= excess <= (1 if "line 2" in mended else 0)
     share = room.clip(0, split_spend) / np.where(split_spend > 0, split_spend, 1)
     utilities = np.r_[0, (least_utility + share * split_utility)[kept]]  # line 1 starts U_opt at 0
     spends = np.r_[0, (least_spend + share * split_spend)[kept]]
@@ -160,6 +164,7 @@ def _candidates_split_at(lattice: Lattice, moves: list[Floats], split: int) -> _
     gain = gain_at(q)
     above_threshold = (raised[:, 0] == 0) * lattice.arrivals[1]  # possible only at step 1
     return _Candidates(
+        excess=(q[:, -1] - lattice.horizon).astype(float),
         omitted=reached[:, 0],
         split_spend=np.maximum(at_split - treated_later.sum(axis=1), 0),
         split_utility=at_split * gain[:, split - 1] - (treated_later * gain).sum(axis=1),

@@ -6,7 +6,8 @@ prefixes. Algorithm 1's two trajectories for a split step t̂ are both among the
 off, and ρ = 0 has it on and the next set bit off, since that count has then already been treated.
 The candidates that this leaves out are duplicates, which split a state that nobody is in.
 
-The mendings: the spending at step 1 is counted in full; ρ may be 0 or 1; and ΔE may be 0.
+It needs four changes to the printed lines: q(t) may reach T + 1 (line 2); the spending at step 1 is
+counted in full (line 4); ΔE may be 0 (line 7); and ρ may be 0 or 1 (line 8).
 """
 
 from collections.abc import Iterator

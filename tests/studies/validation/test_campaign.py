@@ -105,7 +105,35 @@ def test_what_each_mending_is_for():
     assert judge_versions(uniform(3, 1e-18))["mended"] == "right"
     study = validate_as_printed(60, most_steps=7, workers=1)
     assert study.succeeded and study.tally("as printed")["right"] < 30
-    assert len(plot(study).axes[0].patches) == 25
+    assert len(plot(study).axes[0].patches) == 30
+
+
+def test_thresholds_must_be_allowed_past_the_horizon():
+    # Some who warned at step 1 are left. With q(5) <= 5, those who warn every time must be treated.
+    outcomes = judge_versions(uniform(5, 0.1))
+    assert (outcomes["line 2 unmended"], outcomes["mended"]) == ("falls short", "right")
+    assert judge_versions(uniform(5, 1 / 3))["line 2 unmended"] == "right"
+
+
+def test_long_horizons_are_proved_exactly(cli):
+    words = "validate", "--count", 20, "--longest", 40, "--solver", "dp,enumeration", "--json"
+    outcome = cli(*words)
+    long = outcome.json["long"]
+    assert (outcome.status, long["instances"]) == (0, 2)
+    assert [(row["method"], row["ran"]) for row in long["methods"]] == [
+        ("dp", 2),
+        ("exact proof", 2),
+    ]
+
+
+def test_a_solver_that_is_wrong_only_at_long_horizons_is_caught(tmp_path):
+    def gives_up(problem, settings):
+        return Answer(solve(problem).policy * (problem.horizon < 25))
+
+    assert validate(10, solvers=[gives_up]).long is None
+    campaign = validate(3, solvers=[gives_up], long=3, longest=30, folder=tmp_path)
+    assert not campaign.disagreements and campaign.long.disagreements and not campaign.succeeded
+    assert all(25 <= load(path).horizon <= 30 for path in campaign.long.files.values())
 
 
 def test_the_form_is_lost_only_with_the_utilitys_assumptions():
