@@ -41,7 +41,7 @@ COMMANDS = [
     "roster fitted.toml panel.csv --at 1",
     "backtest --train panel.csv --test panel.csv",
     "fit wide.csv --covariates {columns} --out scored.toml",
-    "roster scored.toml so-far.csv --ledger ledger.csv --out list.csv",
+    "roster scored.toml so-far.csv --skipped 1 2 3 --ledger ledger.csv --out list.csv",
 ]
 
 

@@ -97,7 +97,7 @@ def own_table(args: argparse.Namespace) -> None:
         people = {name: values[rows] for name, values in columns.items()}
         uniform = rng.random(size)
         for name, settings in lotteries.items():
-            drawn = assign(people, seed=int(rng.integers(2**48)), **settings)
+            drawn = assign(people, seed=int(rng.integers(2**48)), keep=True, **settings)
             outcome = uniform < people["risk"] * (1 - prevented * drawn.treated)
             trial = drawn.table.with_columns({"outcome": outcome})
             for estimator in ESTIMATORS:

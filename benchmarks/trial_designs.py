@@ -17,7 +17,7 @@ def checked(found, truth):
 
 
 def drawn(rng, people, **lottery):
-    return assign(people, seed=int(rng.integers(2**48)), **lottery).to_frame()
+    return assign(people, seed=int(rng.integers(2**48)), keep=True, **lottery).to_frame()
 
 
 def thin_band(rng, share=0.3, chance=0.01, **options):

@@ -50,7 +50,10 @@ def add_learning(parser: ArgumentParser) -> None:
 
 def learning(args: Namespace) -> dict[str, Any]:
     """The arguments of `fit` that the options of `add_learning` give."""
-    ledgers = [None if path == _NO_LEDGER else read_ledger(path) for path in args.ledger]
+    ledgers = [
+        None if path == _NO_LEDGER else read_ledger(path, **reading(args, path))
+        for path in args.ledger
+    ]
     return {"covariates": args.covariates, "score": args.score, "ledger": ledgers or None}
 
 

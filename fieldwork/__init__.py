@@ -14,9 +14,8 @@ from .fitting.report import Fit
 from .ledger import Ledger
 from .panel import Panel
 from .policy import Application, apply_policy
-from .rosters.report import Roster
+from .rosters.report import Roster, TrialRoster
 from .rosters.roster import roster
-from .rosters.trial.enrolling import TrialRoster
 from .simulation.report import Simulation
 from .simulation.simulate import simulate
 from .term_trial.report import TermEstimate

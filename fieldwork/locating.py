@@ -64,8 +64,7 @@ class Location:
                 causes = scoring.causes(model, self.panel, rows, self.step[own])
                 chances = 1 / (1 + np.exp(-self.score[own]))
                 words[at] = [
-                    f"{chance:.0%} risk of failing by the horizon"
-                    + f", raised most by {cause}" * bool(cause)
+                    f"score {chance:.2f}" + f", raised most by {cause}" * bool(cause)
                     for chance, cause in zip(chances.tolist(), causes, strict=True)
                 ]
             elif group.chain or group.population:

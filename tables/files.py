@@ -1,7 +1,7 @@
 """The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,7 @@ from ..base import fields
 from ..base.atomic import PathLike, replacing
 from ..base.errors import InputError
 from ..base.report import Columns
-from .records import LEDGER_MARK, ROSTER_MARK, check_replacement
+from .records import LEDGER_MARK, check_replacement
 from .table import Table
 
 MOST_ROWS = 50_000_000  # held at once; batches have no limit
@@ -90,14 +90,13 @@ def write_batches(
         writer.write(_checked_batches(batches, Path(path)), draft)
 
 
-def rosters_in(folder: Path, ending: str) -> Iterator[Table]:
-    """The rosters and ledgers in a folder that have this ending, and can be read."""
-    for path in sorted(folder.glob(f"*{ending}")):
-        with suppress(InputError, OSError):
-            if path.is_file() and _may_be_a_roster(path):
-                table = read_table(path)
-                if ROSTER_MARK in table or LEDGER_MARK in table:
-                    yield table
+@contextmanager
+def drafted_table(columns: Columns, path: PathLike, *, overwrite: bool = True) -> Iterator[None]:
+    """As `write_table`, but the file appears only once the block has ended without an error."""
+    writer = _format(Path(path))
+    with replacing(path, overwrite=overwrite) as draft:
+        writer.write(_checked_batches([columns], Path(path)), draft)
+        yield
 
 
 def first_part(path: PathLike) -> Table:
@@ -163,15 +162,6 @@ def _people_only(parts: Iterator[Table]) -> Iterator[Table]:
     for first in parts:
         whole = chain([first], parts)
         yield from whole if LEDGER_MARK in first else without_summaries(whole)
-
-
-def _may_be_a_roster(path: Path) -> bool:
-    """A quick look, so that a folder of large exports is not read through."""
-    if reading_option(path) != "encoding":
-        return path.stat().st_size < 2_000_000
-    with path.open("rb") as file:
-        start = file.read(4096)
-    return ROSTER_MARK.encode() in start or LEDGER_MARK.encode() in start
 
 
 def _checked_batches(batches: Iterable[Columns | Table], path: Path) -> Iterator[Table]:

@@ -3,18 +3,15 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...base.errors import InputError
 from ...base.report import Report
 from ...fieldwork.assignment.assign import assign
-from ...fieldwork.assignment.ids import id_column
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
 from ...instances.documents import Problem
-from ...models.targeting.problem import LearningTargeting
 from ...tables.files import is_table, read_table
-from ...tables.formats.arrow import is_id_name
 from ...tables.table import Table
 from .. import options
+from ..ledger_options import add_history, history_files, ledger_for_list, read_earlier
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,14 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--order", metavar="COLUMN", help="balance the arms along a score, such as risk")
     add("--cluster", metavar="COLUMN", help="draw whole classes, households or the like")
     add("--id", metavar="COLUMN", help="what tells people apart (default: id)")
-    add(
-        "--earlier",
-        type=Path,
-        nargs="*",
-        action="extend",
-        metavar="FILE",
-        help="every earlier draw of the programme, to carry over what they left of their budgets",
-    )
+    words = "of a programme with several draws (default: the next, or the column step)"
+    add_history(parser).add_argument("--at", type=int, metavar="STEP", help=words)
 
     columns = parser.add_argument_group("the list holds the id and the columns that the draw used")
     add = columns.add_mutually_exclusive_group().add_argument
@@ -53,41 +44,36 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Report:
     source = _source(args)
-    if args.out.exists() and not args.force:
-        raise InputError(f"{args.out} exists, and may hold an earlier draw. --force replaces it.")
-    try:
-        drawn = assign(
-            source,
-            seed=args.seed,
-            method=args.lottery,
-            strata=args.strata,
-            order=args.order,
-            cluster=args.cluster,
-            probability=args.probability,
-            budget=args.budget,
-            budget_people=args.budget_people,
-            cost=args.cost,
-            earlier=None if args.earlier is None else list(map(read_table, args.earlier)),
-            id=args.id,
-            keep=_kept(source, args),
-        )
-    except Unsolved as error:
-        return error.design
-    return options.write_outputs(drawn, args, overwrite=args.force)
-
-
-def _kept(source: Table | Problem, args: Namespace) -> list[str] | None:
-    """The columns that --keep names and, with no id, the first that is named like `student_id`."""
-    people = source.table if isinstance(source, LearningTargeting) else source
-    if args.keep_all or not isinstance(people, Table):
-        return None
-    like_ids = [] if id_column(people, args.id) else list(filter(is_id_name, people.names))
-    return [*(args.keep or ()), *like_ids[:1]]
+    with ledger_for_list(args) as file:
+        try:
+            drawn = assign(
+                source,
+                seed=args.seed,
+                method=args.lottery,
+                strata=args.strata,
+                order=args.order,
+                cluster=args.cluster,
+                probability=args.probability,
+                budget=args.budget,
+                budget_people=args.budget_people,
+                cost=args.cost,
+                ledger=file and file.ledger,
+                earlier=None if args.earlier is None else read_earlier(args),
+                at=args.at,
+                skipped=args.skipped,
+                id=args.id,
+                keep=args.keep_all or args.keep,
+            )
+        except Unsolved as error:
+            return error.design
+        if file is None:
+            return options.write_outputs(drawn, args, overwrite=args.force)
+        file.save_with_list(drawn.ledger, drawn.columns(), args.out, overwrite=args.force)
+    return drawn
 
 
 def _source(args: Namespace) -> Table | Problem:
-    earlier = args.earlier or ()
     if is_table(args.instance):
-        options.check_outputs(args, [Path(args.instance), *earlier])
+        options.check_outputs(args, [Path(args.instance), *history_files(args)])
         return read_table(args.instance, **options.reading(args, Path(args.instance)))
-    return options.load_instance(args, *earlier)
+    return options.load_instance(args, *history_files(args))

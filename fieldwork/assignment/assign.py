@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, require
-from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from ...models.trial.problem import OverTimeTrial
 from ...tables.column import column_of
 from ...tables.table import Table
+from ..ledger import Ledger
 from .draw import Draw, column_names, fresh_seed
 from .entrants import Entrants
 from .ids import check_distinct, id_column
@@ -33,11 +34,19 @@ from .odds import (
     within_series,
 )
 from .packing import MOST_CLUSTERS, packed_lottery
+from .recording import check_newcomers, draws_in, next_step, with_stored
 from .report import Assignment
-from .series import Series
 
-_ROW = "row"  # stands in for an id
+_ROW, _STEP = "row", "step"  # a row's number stands in for an id
 _RESERVES = (0.0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)  # shares of the dearest cluster's cost
+
+
+class _Funds(NamedTuple):
+    """A table's budget, its column of costs, and what earlier draws left. Each may be None."""
+
+    budget: float | None
+    cost: str | None
+    carried: float | None
 
 
 def assign(
@@ -52,9 +61,12 @@ def assign(
     budget: float | None = None,
     budget_people: float | None = None,
     cost: str | None = None,
+    ledger: Any = None,
     earlier: Any = None,
+    at: int | None = None,
+    skipped: Iterable[int] = (),
     id: str | None = None,
-    keep: str | Iterable[str] | None = None,
+    keep: str | Iterable[str] | bool | None = None,
 ) -> Assignment:
     """Draw who is treated, by a lottery that records each person's chance.
 
@@ -75,19 +87,26 @@ def assign(
             otherwise the last place goes by lot.
         budget_people: A table's budget as a number of people, in place of `budget`.
         cost: A table's column of costs, if spending is to be fixed and not the number treated.
-        earlier: Every earlier draw of the same programme, as a list of `Assignment`s or tables.
-            What they left of their budgets is carried over, and their people are refused.
+        ledger: The `Ledger` of a programme with several draws, or a table of one. What its draws
+            left of their budgets is carried over, and their people are refused. It is not
+            changed: the result has the ledger after this draw.
+        earlier: Draws to bring into the ledger, as a list of `Assignment`s or tables.
+        at: The programme's step, such as its week. By default the next, or the one that the table's
+            column `step` gives for everyone.
+        skipped: Earlier steps at which nobody was drawn. Every earlier step must be here, in the
+            ledger or in `earlier`.
         id: The column that tells people apart. By default `"id"`, if there is one.
-        keep: The input's columns to keep, beside the id and those that the draw used. By
-            default, all. Give `()` for a list that is to be handed out.
+        keep: The input's columns to keep, beside the id and those that the draw used, or True for
+            all. By default there are none, since they may hold outcomes or private details.
 
     Returns:
         An `Assignment`, whose `table` has the columns `probability`, `treated` and `lottery`.
 
     Raises:
         Unsolved: The problem has no feasible design.
-        InputError: An id is repeated, the probabilities do not fit the budget, a cluster spans
-            strata, or an argument does not suit the source.
+        InputError: An id is repeated or was drawn before, an earlier step has no history, the
+            probabilities do not fit the budget, a cluster spans strata, or an argument does not
+            suit the source.
 
     Example:
         >>> people = {"id": range(6), "home": list("aabbcc"), "probability": [1 / 3] * 6}
@@ -98,14 +117,11 @@ def assign(
         require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
     seed = fresh_seed() if seed is None else fields.whole("seed", seed)
     draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)
-    for_budgets = (budget, budget_people, cost)
-    if draw.method == "independent" and any(x is not None for x in (*for_budgets, earlier)):
+    has_budget = any(given is not None for given in (budget, budget_people, cost))
+    if draw.method == "independent" and has_budget:
         raise InputError("an independent lottery cannot keep to a budget. Use hard-budget.")
-    series = None if earlier is None else Series.of(earlier)
-    carried = series.remainder if series else None
-
     if isinstance(source, LearningTargeting | Design):
-        if any(given is not None for given in (*for_budgets, probability)):
+        if has_budget or probability is not None:
             raise InputError("probability, budget and cost are for a table, not an instance.")
         source = in_clusters(source, cluster)
         problem = source.problem if isinstance(source, Design) else source
@@ -113,17 +129,28 @@ def assign(
         if strata is None and draw.method == "hard-budget":
             draw = replace(draw, strata=_constrained_groups(problem, cluster))
         draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)
-        draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
-        plan = partial(of_instance, source, draw, carried or 0.0)
     else:
-        people = Table.of(source)
-        asked = chances(people, probability or PROBABILITY)
-        if not len(asked):
+        people = source = Table.of(source)
+        if not len(chances(people, probability or PROBABILITY)):
             raise InputError("the table has no rows, so there is nobody to draw.")
-        draw = _checked(people, replace(draw, id=id, cluster=cluster), series)
-        amount = budget_of(people, budget, budget_people, cost)
-        plan = partial(_of_table, people, asked, draw, amount, cost, carried)
 
+    in_series = ledger is not None or earlier is not None
+    id = _id_in_series(people, id, cluster, needed=ledger is not None) if in_series else id
+    draw = _checked(people, replace(draw, id=id, cluster=cluster))
+    past = _imported(Ledger() if ledger is None else Ledger.of(ledger), earlier, draw)
+    step = next_step(past, _step_of(people) if at is None else fields.whole("at", at, least=1))
+    skipped = [fields.whole("a skipped step", own, least=1, most=step - 1) for own in skipped]
+    past.check_history(step, skipped)
+    check_newcomers(past, step, people, draw)
+    draw, carried = replace(draw, earlier=step - 1), None
+    if in_series and draw.method == "hard-budget":
+        carried = sum(before.remainder for _, before in draws_in(past).values())
+
+    if isinstance(source, Table):
+        funds = _Funds(budget_of(people, budget, budget_people, cost), cost, carried)
+        plan = partial(_of_table, people, chances(people, probability or PROBABILITY), draw, funds)
+    else:
+        plan = partial(of_instance, source, draw, carried or 0.0)
     asked, odds, treated = _fullest_lottery(people, plan, draw)
     unequal_costs = bool(np.ptp(costs_of(people, cost)))
     draw = replace(
@@ -137,12 +164,47 @@ def assign(
     return Assignment(
         table=_with_result(listed, odds.p[person], treated[person], draw),
         draw=draw,
+        past=past.with_skipped(skipped),
         limit=odds.limit,
         trimmed=float(asked.sum() - odds.p[person].sum()),
         carried=carried,
         pooled=int(np.sum(odds.entrants.means(asked)[person] != asked)),
         left_out=left_out,
     )
+
+
+def _imported(ledger: Ledger, earlier: Any, draw: Draw) -> Ledger:
+    """The ledger with the `earlier` draws in it."""
+    if earlier is None:
+        return ledger
+    given = earlier if isinstance(earlier, list | tuple) else [earlier]
+    tables = [each.table if isinstance(each, Assignment) else Table.of(each) for each in given]
+    ledger, others = with_stored(ledger, tables, draw.id)
+    if others:
+        name = others[0].source or "an earlier table"
+        raise InputError(f"{name} holds no draw. Give the tables that `assign` wrote.")
+    return ledger
+
+
+def _id_in_series(people: Table, id: str | None, cluster: str | None, needed: bool) -> str | None:
+    """The column by which people are known again in a later draw."""
+    id = id_column(people, id) or _named_like_an_id(people)
+    if needed and not (id or cluster):
+        raise InputError("a ledger knows people by their ids. Name that column as id (--id).")
+    return id
+
+
+def _named_like_an_id(people: Table) -> str | None:
+    from ...tables.formats.arrow import is_id_name  # Arrow is slow to import
+
+    return next(filter(is_id_name, people.names), None)
+
+
+def _step_of(people: Table) -> int:
+    """The step that a column `step` gives for everyone, or else 1."""
+    steps = set(people.texts(_STEP).tolist()) if _STEP in people else set()
+    step = steps.pop().strip() if len(steps) == 1 else ""
+    return int(step) if step.isdecimal() and int(step) < MOST_STEPS else 1
 
 
 def _constrained_groups(problem: LearningTargeting, cluster: str | None) -> tuple[str, ...]:
@@ -154,7 +216,7 @@ def _constrained_groups(problem: LearningTargeting, cluster: str | None) -> tupl
     return tuple(name for name in groups if entrants.first_split(people.groups(name)[0]) is None)
 
 
-def _checked(people: Table, draw: Draw, series: Series | None) -> Draw:
+def _checked(people: Table, draw: Draw) -> Draw:
     """The draw in the table's own spelling of its columns, once nobody can be drawn twice."""
     draw = replace(
         draw,
@@ -163,7 +225,6 @@ def _checked(people: Table, draw: Draw, series: Series | None) -> Draw:
         order=draw.order and people.name_of(draw.order),
         cluster=draw.cluster and people.name_of(draw.cluster),
         id=id_column(people, draw.id),
-        earlier=len(series.draws) if series else 0,
     )
     if clash := {TREATED, RECORD} & set(map(fields.plain, draw.columns)):
         raise InputError(f"the draw writes a column {clash.pop()!r}. Rename yours to draw by it.")
@@ -173,22 +234,14 @@ def _checked(people: Table, draw: Draw, series: Series | None) -> Draw:
             f"to {draw.id!r} to draw each person's rows together."
         )
         check_distinct(people, draw.id, advice)
-    if series:
-        for name in filter(None, (draw.id, draw.cluster)):
-            series.refuse_returners(people, name)
     return draw
 
 
 def _of_table(
-    people: Table,
-    p: Floats,
-    draw: Draw,
-    budget: float | None,
-    cost: str | None,
-    carried: float | None,
-    reserve: float,
+    people: Table, p: Floats, draw: Draw, funds: _Funds, reserve: float
 ) -> tuple[Floats, Odds]:
     """A table's probabilities, and the odds that keep its budget."""
+    budget, cost, carried = funds
     odds = as_given(people, p, draw, cost, reserve)
     if draw.method == "independent":
         return p, odds
@@ -243,13 +296,14 @@ def _remainder(odds: Odds, treated: Ints) -> float:
 
 
 def _kept_columns(
-    people: Table, draw: Draw, keep: str | Iterable[str] | None, probability: str
+    people: Table, draw: Draw, keep: str | Iterable[str] | bool | None, probability: str
 ) -> tuple[Table, tuple[str, ...]]:
     """The table with the columns to keep, and the names of the rest."""
-    if keep is None:
+    if keep is True:
         return people, ()
-    used = [name for name in (*draw.columns, probability) if name in people]
-    kept = set(map(people.name_of, (*column_names("keep", keep), *used)))
+    like_an_id = None if draw.id else _named_like_an_id(people)
+    used = [name for name in (*draw.columns, probability, like_an_id) if name and name in people]
+    kept = set(map(people.name_of, (*column_names("keep", None if keep is False else keep), *used)))
     left_out = tuple(name for name in people.names if name not in kept)
     columns: dict[str, Any] = {
         name: column for name, column in people.stored.items() if name in kept

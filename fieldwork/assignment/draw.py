@@ -37,7 +37,7 @@ class Draw:
         cluster: The column whose labels were drawn whole.
         by_size: Whether the number of people was fixed, in clusters of unequal size, and not the
             number of clusters.
-        earlier: How many earlier draws this one followed on from.
+        earlier: How many steps of its programme came before this draw.
         remainder: This draw's own budget less what it spent, in people or in units of cost. It
             is negative if the draw rounded up.
 

@@ -1,7 +1,8 @@
 """What a draw reports."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from ...base.arrays import Floats, Ints, frozen
 from ...base.report import Columns, Report
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ...tables.table import Table
+from ..ledger import Ledger
 from .draw import Draw
+from .recording import with_draw
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -19,6 +22,7 @@ class Assignment(Report):
     Attributes:
         table: The input's rows, with the columns `probability`, `treated` and `lottery`.
         draw: How the lottery was run. The column `lottery` records it.
+        past: The programme's ledger before this draw. `ledger` is the one after it.
         limit: The hard budget, in people or in units of cost, or None if there was none.
         trimmed: What was taken off the sum of the probabilities to keep the budget. It is
             negative where they were raised to use what earlier draws left.
@@ -29,11 +33,17 @@ class Assignment(Report):
 
     table: Table
     draw: Draw
+    past: Ledger = field(default_factory=Ledger)
     limit: float | None = None
     trimmed: float = 0.0
     carried: float | None = None
     pooled: int = 0
     left_out: tuple[str, ...] = ()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """The programme's ledger with this draw in it. Give it to the next draw."""
+        return with_draw(self.past, self.draw.earlier + 1, self.table, self.draw, self.draw.id)
 
     @property
     def probabilities(self) -> Floats:
@@ -57,7 +67,7 @@ class Assignment(Report):
 
     def facts(self) -> Mapping[str, object]:
         remainder = round(self.draw.remainder + (self.carried or 0), 4)
-        advice = ", which the next draw uses if it is given this one among the earlier draws"
+        advice = ", which the next draw uses if it is given the ledger"
         return {
             "treated": self.treated.sum(),
             "clusters treated": self._clusters_treated(),

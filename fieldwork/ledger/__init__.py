@@ -1,4 +1,4 @@
-"""The record of a term: each step that was run, and each offer."""
+"""A programme's only memory: each step that was run, each offer, each arm and the budget."""
 
 from .entry import LedgerEntry
 from .ledger import Ledger

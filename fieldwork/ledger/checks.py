@@ -5,7 +5,16 @@ from collections.abc import Sequence
 
 from ...base.errors import InputError
 from ...tables.table import Table
-from .entry import CONTROL, GAVE_UP_PLACE, OF_A_PERSON, OF_A_STEP, RUN, WAITING, LedgerEntry
+from .entry import (
+    CONTROL,
+    CROSSOVER,
+    GAVE_UP_PLACE,
+    OF_A_PERSON,
+    OF_A_STEP,
+    RUN,
+    WAITING,
+    LedgerEntry,
+)
 
 
 def check_entries(entries: Sequence[LedgerEntry], table: Table) -> None:
@@ -14,7 +23,7 @@ def check_entries(entries: Sequence[LedgerEntry], table: Table) -> None:
         if fault := _fault_in(entry):
             raise InputError(f"{table.where(row)} has the status {entry.status!r}, but {fault}.")
     _check_nobody_twice(entries, table)
-    _check_no_rows_lost(entries, table)
+    _check_runs_whole(entries, table)
 
 
 def _fault_in(entry: LedgerEntry) -> str | None:
@@ -24,12 +33,16 @@ def _fault_in(entry: LedgerEntry) -> str | None:
         return f"also an id. For a person, the choices are: {', '.join(OF_A_PERSON)}"
     if entry.step is None and (entry.status not in GAVE_UP_PLACE or entry.randomized):
         return "no step. Fill it in"
-    if entry.in_control_arm and entry.chance is None:
-        return "no chance, so no trial drew it. For someone to leave out, write 'ineligible'"
+    if entry.status == WAITING and entry.run:
+        return "was listed or drawn already. To give up a place, write 'declined' or 'unreachable'"
+    if entry.randomized != (entry.chance is not None):
+        return "has lost its arm or its chance. Restore it as it was drawn"
+    if entry.status in (CONTROL, CROSSOVER) and not entry.randomized:
+        return "no arm, so no trial drew it. Write 'treated', or 'ineligible' to leave someone out"
+    if entry.status == CROSSOVER and not entry.in_control_arm:
+        return "was drawn for treatment. Write 'treated' if they had it, and 'declined' if not"
     if entry.chance is not None and not 0 <= entry.chance <= 1:
         return f"a chance of {entry.chance:g}, which is not from 0 to 1"
-    if entry.randomized and entry.status == WAITING:
-        return "was drawn in a trial, which has no waiting list"
     return None
 
 
@@ -39,7 +52,9 @@ def _check_nobody_twice(entries: Sequence[LedgerEntry], table: Table) -> None:
     for row, entry in enumerate(entries):
         if not (entry.had_treatment or entry.randomized):
             continue
-        if (first := first_row.setdefault((entry.id, entry.group), row)) != row:
+        first = first_row.setdefault((entry.id, entry.group), row)
+        drawn_as_one = entry.cluster == entry.id and entry.run == entries[first].run
+        if first != row and not drawn_as_one:
             control = CONTROL in (entry.status, entries[first].status)
             advice = "A control who was treated has one row, marked 'crossover'" if control else ""
             raise InputError(
@@ -49,8 +64,9 @@ def _check_nobody_twice(entries: Sequence[LedgerEntry], table: Table) -> None:
             )
 
 
-def _check_no_rows_lost(entries: Sequence[LedgerEntry], table: Table) -> None:
+def _check_runs_whole(entries: Sequence[LedgerEntry], table: Table) -> None:
     written = Counter(entry.run for entry in entries if entry.status in OF_A_PERSON)
+    controls = Counter(entry.run for entry in entries if entry.in_control_arm)
     runs = {entry.run: row for row, entry in enumerate(entries) if entry.status == RUN}
     for number in range(1, max((entry.run or 0 for entry in entries), default=0) + 1):
         if number not in runs:
@@ -66,3 +82,10 @@ def _check_no_rows_lost(entries: Sequence[LedgerEntry], table: Table) -> None:
                 f" who were not treated. To accept the loss, write {written[number]} there"
             )
             raise table.fault("rows", runs[number], reason)
+        drawn = entries[runs[number]].controls
+        if drawn is not None and drawn != controls[number]:
+            reason = (
+                f"is not the {controls[number]:,} rows of run {number} whose arm is 'control'."
+                " Restore each arm as it was drawn, and change only the status"
+            )
+            raise table.fault("controls", runs[number], reason)

@@ -1,36 +1,39 @@
 """A ledger in a file that one run at a time may change.
 
-Hidden files lie beside it. One is the lock. One counts the runs written so far, which shows when
-the ledger was replaced by an older copy, as by a spreadsheet that was open during a run. A third
+Hidden files lie beside it. One is the lock. Two hold a count of the runs written and a copy of the
+ledger as last written, so that an older copy saved over it is noticed and loses nothing. The last
 exists only while a list is being written, and shows that a run was cut off before it appeared.
 """
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...base.atomic import PathLike, check_target, replacing
 from ...base.errors import InputError
 from ...base.report import Columns
-from ...tables.files import check_format, read_table, write_batches, write_table
-from . import Ledger
+from ...tables.files import check_format, drafted_table, read_table, write_table
+from .ledger import Ledger
 
 WAIT = 60.0  # seconds
+_FOR_EVERYONE = 0o666  # the lock holds nothing, and colleagues must be able to take it
 
 
-def read_ledger(path: PathLike) -> Ledger:
+def read_ledger(path: PathLike, *, encoding: str | None = None, sheet: str | None = None) -> Ledger:
     """Read a ledger, to look at. To change it, use `open_ledger`.
 
     Args:
         path: A .csv, .tsv, .xlsx or .parquet file.
+        encoding: As for `read_table`.
+        sheet: As for `read_table`.
 
     Raises:
         InputError: If the file is missing, is not a ledger, or contradicts itself.
     """
-    return Ledger.of(read_table(path))
+    return Ledger.of(read_table(path, encoding=encoding, sheet=sheet))
 
 
 class LedgerFile:
@@ -40,16 +43,19 @@ class LedgerFile:
         path: The file.
         ledger: What it holds. It is empty if there is no file yet.
         unlisted_runs: The runs that saved offers, but were cut off before their list appeared.
-        lost_from_step: If the file was written before and is gone, the first step that it had.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, **reading: str | None) -> None:
         self.path = path
         self._counter, self._pending = _beside(path, "runs"), _beside(path, "pending")
+        self._last_written = _beside(path, f"last{path.suffix}")
         self._stamp = _stamp_of(path)
-        written = _read_note(self._counter)
-        self.ledger = self._read(written.get("runs"))
-        self.lost_from_step: int | None = None if self._stamp else written.get("first_step")
+        is_filled = path.exists() and path.stat().st_size > 0
+        self.ledger = read_ledger(path, **reading) if is_filled else Ledger()
+        if is_filled and path.suffix.lower() == ".xlsx":
+            _check_one_sheet(path)
+        if path.exists():
+            self._check_is_latest()
         self.unlisted_runs = self._runs_cut_off()
 
     def save(self, ledger: Ledger) -> None:
@@ -69,11 +75,11 @@ class LedgerFile:
         if ledger != self.ledger:
             write_table(ledger.columns(), self.path)
             self.ledger, self._stamp = ledger, _stamp_of(self.path)
-        if ledger.latest:
-            first_step = min(
-                (entry.step or 0 for entry in ledger.entries if entry.run), default=None
-            )
-            _write_note(self._counter, runs=ledger.runs, first_step=first_step)
+        if self._stamp:
+            with replacing(self._last_written) as draft:
+                shutil.copy(self.path, draft)
+            shutil.copymode(self.path, self._last_written)  # as private as the ledger is now
+            _write_note(self._counter, runs=ledger.runs)
 
     def save_with_list(
         self, ledger: Ledger, people: Columns, out: Path | None, *, overwrite: bool = False
@@ -92,34 +98,29 @@ class LedgerFile:
         Raises:
             InputError: As for `save`, or if the list cannot be written.
         """
-
-        def people_then_ledger(out: Path) -> Iterator[Columns]:
-            yield people
-            runs = [*self.unlisted_runs, *range(self.ledger.runs + 1, ledger.runs + 1)]
-            _write_note(self._pending, runs=runs, out=str(out.absolute()), before=_stamp_of(out))
-            self.save(ledger)  # `write_batches` publishes its file after the last batch
-
-        if out:
-            write_batches(people_then_ledger(out), out, overwrite=overwrite)
-        else:
+        if out is None:
             self.save(ledger)
+        else:
+            runs = [*self.unlisted_runs, *range(self.ledger.runs + 1, ledger.runs + 1)]
+            with drafted_table(people, out, overwrite=overwrite):
+                before = _stamp_of(out)
+                _write_note(self._pending, runs=runs, out=str(out.absolute()), before=before)
+                self.save(ledger)
         self._pending.unlink(missing_ok=True)
         self.unlisted_runs = []
 
-    def _read(self, written: int | None) -> Ledger:
-        if not self.path.exists():
-            return Ledger()
-        ledger = read_ledger(self.path) if self.path.stat().st_size else Ledger()
-        if ledger.entries and self.path.suffix.lower() == ".xlsx":
-            _check_one_sheet(self.path)
-        if written is not None and ledger.runs < written:
-            raise InputError(
-                f"{self.path} ends at run {ledger.runs}, but {written} runs were written to it, so"
-                " people could be treated twice. Was it open in a spreadsheet during a run? Restore"
-                f" the later copy. Or delete {self._counter}, and give the rosters made since with"
-                " --earlier."
-            )
-        return replace(ledger, latest=written is not None)
+    def _check_is_latest(self) -> None:
+        written = _read_note(self._counter).get("runs", 0)
+        if self.ledger.runs >= written:
+            return
+        edited = self.path.with_stem(f"{self.path.stem}-edited")
+        later = self._last_written if self._last_written.exists() else "LATER-COPY"
+        raise InputError(
+            f"{self.path} ends at run {self.ledger.runs}, but {written} runs were written to it, so"
+            " people could be treated twice. Was it open in a spreadsheet during a run? To keep"
+            f" both its edits and the later runs, rename it to {edited.name} and run again with"
+            f" --earlier {edited} {later}"
+        )
 
     def _runs_cut_off(self) -> list[int]:
         if not (pending := _read_note(self._pending)):
@@ -134,12 +135,16 @@ class LedgerFile:
 
 
 @contextmanager
-def open_ledger(path: PathLike, wait: float = WAIT) -> Iterator[LedgerFile]:
+def open_ledger(
+    path: PathLike, wait: float = WAIT, *, encoding: str | None = None, sheet: str | None = None
+) -> Iterator[LedgerFile]:
     """Lock a ledger's file and read it. The file is made when it is first saved.
 
     Args:
         path: A .csv, .tsv, .xlsx or .parquet file.
         wait: How many seconds to wait for another run to finish with it. The default is 60.
+        encoding: As for `read_table`. A text file is always saved as UTF-8.
+        sheet: As for `read_table`.
 
     Yields:
         The file, with its `ledger` and a method `save`. Nothing is written unless that is called.
@@ -160,7 +165,7 @@ def open_ledger(path: PathLike, wait: float = WAIT) -> Iterator[LedgerFile]:
 
     check_format(path)
     target = check_target(path)
-    lock = FileLock(_beside(target, "lock"))
+    lock = FileLock(_beside(target, "lock"), mode=_FOR_EVERYONE)
     try:
         lock.acquire(timeout=wait)
     except Timeout:
@@ -168,7 +173,7 @@ def open_ledger(path: PathLike, wait: float = WAIT) -> Iterator[LedgerFile]:
     except OSError as error:
         raise InputError(f"cannot lock {path}: {error.strerror or error}.") from error
     try:
-        yield LedgerFile(target)
+        yield LedgerFile(target, encoding=encoding, sheet=sheet)
     finally:
         lock.release()
 

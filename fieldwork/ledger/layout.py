@@ -7,76 +7,120 @@ import numpy as np
 
 from ...base.errors import InputError
 from ...tables import spelling
+from ...tables.records import LEDGER_MARK
 from ...tables.table import Table
-from .entry import OF_A_PERSON, OF_A_STEP, LedgerEntry
-from .exact import exact_copy, restored
+from .entry import (
+    ARMS,
+    BY_TRIAL,
+    CONTROL,
+    CROSSOVER,
+    HAD_TREATMENT,
+    OF_A_PERSON,
+    OF_A_STEP,
+    TREATMENT,
+    LedgerEntry,
+    entries_of,
+)
+from .ids import exact_copy, restored
 
-VERSION = 1
-VERSION_COLUMN = "ledger_version"
+VERSION = 2
 
-_LABELS = ("id", "group", "treatment", "cluster")  # each may have a column "exact_..."
-_WORDS = ("reason", "seed")
-_WHOLE_NUMBERS = {"step": 1, "place": 1, "run": 1, "rows": 0}  # with the least of each
-_NUMBERS = ("risk", "benefit", "chance", "prediction")
+_LABELS = ("id", "group", "treatment", "stratum", "cluster")  # each may have a column "exact_..."
+_WORDS = ("reason", "seed", "draw")
+_WHOLE_NUMBERS = {"step": 1, "place": 1, "run": 1, "rows": 0, "controls": 0}  # and their least
+_NUMBERS = ("chance", "risk", "benefit", "prediction", "order", "cost", "budget", "instance_budget")
 _ORDER = ("step", "id", "status", *LedgerEntry._fields[3:-1])
-_OWN = (*_ORDER, *(f"exact_{name}" for name in _LABELS), VERSION_COLUMN)
+_OWN = (*_ORDER, *(f"exact_{name}" for name in _LABELS), LEDGER_MARK)
 _ALWAYS = ("step", "id", "status", "reason", "lottery", "run", "rows")
+_NEW_IN_2 = ("arm", "stratum", "order", "cost", "controls", "draw", "budget", "instance_budget")
+_LONGEST_PLAIN_SEED = 11  # digits that a spreadsheet shows in full
+_LOTTERY = {True: "yes", False: "no", None: ""}
 
 
 def to_columns(entries: Sequence[LedgerEntry]) -> dict[str, list[Any]]:
     """The table to save. A column that no row uses is left out."""
-    cells: dict[str, list[Any]] = {
-        name: [entry[at] for entry in entries] for at, name in enumerate(LedgerEntry._fields)
-    }
-    cells["lottery"] = [{True: "yes", False: "no", None: ""}[flag] for flag in cells["lottery"]]
-    cells["seed"] = [exact_copy(seed) if len(seed) > 11 else seed for seed in cells["seed"]]
-    columns = {name: cells[name] for name in _ORDER}
-    columns |= {f"exact_{name}": list(map(exact_copy, cells[name])) for name in _LABELS}
+    by_field = list(zip(*entries, strict=True)) or [()] * len(LedgerEntry._fields)
+    cells: dict[str, Any] = dict(zip(LedgerEntry._fields, by_field, strict=True))
+    cells["lottery"] = [_LOTTERY[flag] for flag in cells["lottery"]]
+    cells["seed"] = [exact_copy(s) if len(s) > _LONGEST_PLAIN_SEED else s for s in cells["seed"]]
+    for name in _LABELS:
+        copies = {label: exact_copy(label) for label in set(cells[name])}
+        cells[f"exact_{name}"] = [copies[label] for label in cells[name]]
     columns = {
-        name: column
-        for name, column in columns.items()
-        if name in _ALWAYS or any(cell not in (None, "") for cell in column)
+        name: list(cells[name])
+        for name in _OWN[:-1]
+        if name in _ALWAYS or cells[name].count(None) + cells[name].count("") < len(entries)
     }
     for name in dict.fromkeys(name for others in cells["others"] for name in others):
         columns[name] = [others.get(name, "") for others in cells["others"]]
-    return columns | {VERSION_COLUMN: [VERSION] * len(entries)}
+    return columns | {LEDGER_MARK: [VERSION] * len(entries)}
 
 
 def from_table(table: Table) -> list[LedgerEntry]:
     """The entries in a table, each cell checked. The rows may have been sorted or edited."""
-    _check_version(table)
+    if _version(table) == 1:
+        table = _upgraded(table)
     for name in ("step", "id", "run", "rows"):
         table.name_of(name)  # an error if the column is gone
-    cells: dict[str, list[Any]] = {"status": _statuses(table), "others": _users_cells(table)}
+    cells: dict[str, list[Any]] = {"others": _users_cells(table)}
     cells |= {name: _labels(table, name) for name in _LABELS}
     cells |= {name: _texts(table, name) for name in _WORDS}
     cells |= {name: _numbers(table, name) for name in _NUMBERS}
     cells |= {name: _whole_numbers(table, name, least) for name, least in _WHOLE_NUMBERS.items()}
     cells["seed"] = [seed.removeprefix("#").removesuffix(".0") for seed in cells["seed"]]
     cells["lottery"] = [None if x is None else bool(x) for x in _numbers(table, "lottery")]
-    return list(map(LedgerEntry, *(cells[name] for name in LedgerEntry._fields)))
+    cells["arm"] = _choices(table, "arm", ARMS, ("",)) if "arm" in table else [""] * len(table)
+    cells["status"] = [
+        CROSSOVER if arm == CONTROL and status in HAD_TREATMENT else status
+        for arm, status in zip(cells["arm"], _statuses(table), strict=True)
+    ]
+    return entries_of(len(table), **cells)
 
 
-def _check_version(table: Table) -> None:
-    if VERSION_COLUMN not in table:
+def _version(table: Table) -> int:
+    if LEDGER_MARK not in table:
         name = table.source.name if table.source else "the table"
         raise InputError(
-            f"{name} is not a ledger: it has no column {VERSION_COLUMN!r}. To start a ledger from"
-            " rosters, give them as earlier rosters and name a new file as the ledger."
+            f"{name} is not a ledger: it has no column {LEDGER_MARK!r}. To start a ledger from"
+            " rosters or draws, give them with --earlier and name a new file as the ledger."
         )
-    versions = table.numbers(VERSION_COLUMN, gaps=True)
+    versions = table.numbers(LEDGER_MARK, gaps=True)
     if (newer := versions > VERSION).any():
         reason = f"is newer than this forestall reads ({VERSION}). Upgrade forestall"
-        raise table.fault(VERSION_COLUMN, int(newer.argmax()), reason)
+        raise table.fault(LEDGER_MARK, int(newer.argmax()), reason)
+    return 1 if (versions == 1).any() and not (versions == VERSION).any() else VERSION
+
+
+def _upgraded(table: Table) -> Table:
+    """A ledger of version 1, with its arms. A user's column under a new name gains "_input".
+
+    That version kept the arm in the status, which may have been edited since. The reason still says
+    how the lottery fell.
+    """
+
+    def arm(status: str, reason: str, chance: float | None) -> str:
+        if chance is None:
+            return ""
+        if BY_TRIAL in reason:
+            return CONTROL if f"lost {BY_TRIAL}" in reason else TREATMENT
+        return CONTROL if status in (CONTROL, CROSSOVER) else TREATMENT
+
+    arms = list(map(arm, _statuses(table), _texts(table, "reason"), _numbers(table, "chance")))
+    blanks = {name: [""] * len(table) for name in _NEW_IN_2 if name in table}
+    return table.with_columns(blanks | {"arm": arms})
 
 
 def _statuses(table: Table) -> list[str]:
-    typed = table.texts("status").tolist()
+    return _choices(table, "status", OF_A_PERSON, OF_A_STEP)
+
+
+def _choices(table: Table, name: str, named: Sequence[str], others: Sequence[str]) -> list[str]:
+    """A column of set words, in any case. The error for another word lists those `named`."""
+    typed = table.texts(name).tolist()
     keys = {text: spelling.label_key(text) for text in dict.fromkeys(typed)}
     for text, key in keys.items():
-        if key not in (*OF_A_PERSON, *OF_A_STEP):
-            reason = f"is not a status. The choices are: {', '.join(OF_A_PERSON)}"
-            raise table.fault("status", typed.index(text), reason)
+        if key not in (*named, *others):
+            raise table.fault(name, typed.index(text), f"is none of: {', '.join(named)}")
     return [keys[text] for text in typed]
 
 

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from itertools import count
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from ...base import fields
 from ...base.errors import InputError
 from ...tables.column import as_text
+from ...tables.records import LEDGER_MARK
 from ...tables.table import Table
 from . import layout
 from .checks import check_entries
 from .entry import (
+    CONTROL,
     CROSSOVER,
     DECLINED,
     GAVE_UP_PLACE,
     INELIGIBLE,
     OF_A_STEP,
+    OFFERED,
     RUN,
     SKIPPED,
     TREATED,
+    TREATMENT,
     UNREACHABLE,
     WAITING,
     LedgerEntry,
@@ -33,15 +38,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Ledger:
-    """The record of one term: a row for each run of `roster`, and one for each offer.
+    """A programme's record of one term: a row for each run, and for each person listed or drawn.
 
     `Ledger()` starts a term. It is an immutable value: `roster(..., ledger=ledger).ledger` is the
-    ledger after that run. `forestall.instances.open_ledger` keeps one in a file.
+    ledger after that run, and so for `assign`. `forestall.instances.open_ledger` keeps one in a
+    file.
 
     Attributes:
         entries: Its rows.
-        latest: Whether no later copy of it can exist. If so, a step that it lacks was skipped.
-            If not, that step's offers may be in the later copy, and `roster` stops.
 
     Example:
         >>> ledger = Ledger().mark("ineligible", ["s17", "s18"])
@@ -50,7 +54,6 @@ class Ledger:
     """
 
     entries: tuple[LedgerEntry, ...] = ()
-    latest: bool = field(default=True, compare=False)
 
     @classmethod
     def of(cls, table: Any) -> Ledger:
@@ -73,12 +76,12 @@ class Ledger:
         table = Table.of(table)
         entries = layout.from_table(table)
         check_entries(entries, table)
-        return cls(tuple(entries), latest=False)
+        return cls(tuple(entries))
 
     @staticmethod
     def recognises(table: Table) -> bool:
         """Whether a table is a ledger, sound or not."""
-        return layout.VERSION_COLUMN in table
+        return LEDGER_MARK in table
 
     @property
     def steps(self) -> set[int]:
@@ -94,6 +97,12 @@ class Ledger:
     def enrolled(self) -> tuple[LedgerEntry, ...]:
         """The rows of those whom a trial randomized, in either arm."""
         return tuple(entry for entry in self.entries if entry.randomized)
+
+    @property
+    def last_budget(self) -> LedgerEntry | None:
+        """The row of the latest run that set the term's budget, if any did."""
+        setting = (entry for entry in self.entries if entry.budget is not None)
+        return max(setting, key=lambda entry: (entry.step or 0, entry.run or 0), default=None)
 
     def treated_at(self) -> dict[str, int]:
         """The step of each treatment, by id. An offer counts unless it was marked otherwise."""
@@ -143,29 +152,44 @@ class Ledger:
                 entries.append(LedgerEntry(status, id=fields.text("an id", person)))
             else:
                 raise InputError(f"id {person!r} has no offer in the ledger to mark as {status}.")
-        return replace(self, entries=tuple(entries))
+        return Ledger(tuple(entries))
+
+    def check_history(self, step: int, accounted_for: Iterable[int]) -> None:
+        """Refuse to go on to `step` while the ledger lacks an earlier one.
+
+        Its offers and controls could be in another copy. Steps that are `accounted_for` in some
+        other way may be lacking.
+        """
+        if unknown := sorted(set(range(1, step)).difference(self.steps, accounted_for)):
+            steps = " ".join(map(str, unknown))
+            raise InputError(
+                f"nothing says who was listed at step{'s' * (len(unknown) > 1)} {steps}, so people"
+                " could be treated twice. Give the latest copy of the term's ledger (--ledger), or"
+                " every list so far (--earlier). Only if nobody was listed or drawn then, say so"
+                f" with --skipped {steps}, or in Python skipped={unknown}."
+            )
 
     def with_skipped(self, steps: Iterable[int]) -> Ledger:
-        """A copy that records these steps as having had no roster."""
+        """A copy that records those of these `steps` that it lacks as having had no list."""
         new = sorted(set(steps) - self.steps)
-        rows = (LedgerEntry(SKIPPED, step, reason="no roster was made") for step in new)
-        return replace(self, entries=(*self.entries, *rows))
+        rows = (LedgerEntry(SKIPPED, step, reason="nobody was listed") for step in new)
+        return Ledger((*self.entries, *rows))
 
     def with_run(
         self,
         step: int,
         rows: Sequence[LedgerEntry],
         waiting: Sequence[LedgerEntry] = (),
-        seed: str = "",
+        **facts: Any,
     ) -> Ledger:
         """A copy with one more run.
 
         Args:
             step: The step that was run.
-            rows: Its offers and controls. If there are none and the step is on record already,
-                only the waiting list changes.
+            rows: Its offers and controls. A run that adds no row, step or budget changes only the
+                waiting list.
             waiting: The waiting list, which replaces the last one.
-            seed: Of the run's lotteries.
+            **facts: For the run's own row: `seed`, `draw`, `budget` and `instance_budget`.
         """
         # A row of the old waiting list stays only if the user wrote something in it.
         old = {entry.id: entry for entry in self.entries if entry.status == WAITING}
@@ -174,13 +198,52 @@ class Ledger:
         def with_notes(entry: LedgerEntry) -> LedgerEntry:
             return entry._replace(others=old.pop(entry.id).others) if entry.id in old else entry
 
-        if rows or step not in self.steps:
-            number = self.runs + 1
-            entries.append(LedgerEntry(RUN, step, run=number, rows=len(rows), seed=seed))
-            entries += (with_notes(entry._replace(run=number)) for entry in rows)
+        if rows or step not in self.steps or "budget" in facts:
+            run = self.runs + 1
+            rows = [with_notes(_as_drawn(entry, run)) for entry in rows]
+            arms = [entry.arm for entry in rows]
+            controls = arms.count(CONTROL) if any(arms) else None
+            own = LedgerEntry(RUN, step, run=run, rows=len(rows), controls=controls, **facts)
+            entries += (own, *rows)
         entries += map(with_notes, waiting)
         entries += (e._replace(place=None) for e in old.values() if any(e.others.values()))
         return Ledger(tuple(entries))
+
+    def merged(self, other: Ledger) -> Ledger:
+        """This ledger with all that another copy of it adds: runs, people, statuses and notes.
+
+        Args:
+            other: An earlier or a later copy. Where both changed a status, this ledger's stands.
+
+        Raises:
+            InputError: If the two together have someone treated twice.
+        """
+        own_runs = {content: run for run, content in self._content_of_runs().items()}
+        new_numbers = count(self.runs + 1)
+        numbers = {
+            run: own_runs.get(content) or next(new_numbers)
+            for run, content in other._content_of_runs().items()
+        }
+        entries = list(self.entries)
+        row_of = {(e.id, e.group, e.step, e.run): row for row, e in enumerate(entries)}
+        for entry in other.entries:
+            run = numbers.get(entry.run or 0)
+            if (row := row_of.get((entry.id, entry.group, entry.step, run))) is None:
+                entries.append(entry._replace(run=run))
+                continue
+            own = entries[row]
+            as_listed = own.status in (OFFERED, CONTROL, WAITING) and entry.status != WAITING
+            notes = {**entry.others, **{name: text for name, text in own.others.items() if text}}
+            entries[row] = own._replace(status=(entry if as_listed else own).status, others=notes)
+        return Ledger.of(layout.to_columns(entries)) if self.entries else other
+
+    def _content_of_runs(self) -> dict[int, frozenset[object]]:
+        """What tells each run from any other, whatever its number."""
+        parts: dict[int, list[object]] = {run: [] for run in range(1, self.runs + 1)}
+        for entry in self.entries:
+            if entry.run:
+                parts[entry.run].append((entry.step, entry.id, entry.seed, entry.budget is None))
+        return {run: frozenset(own) for run, own in parts.items()}
 
     def columns(self) -> dict[str, list[Any]]:
         """The table that a ledger's file holds."""
@@ -208,10 +271,15 @@ def _marked(entry: LedgerEntry, status: str) -> LedgerEntry:
             f" given up as {status}. They are never listed again. If they did not have it, correct"
             " their row in the ledger."
         )
-    if not entry.in_control_arm:
-        if status == TREATED and entry.step is None:
-            raise InputError(f"id {entry.id!r} has no offer in the ledger to mark as {status}.")
-        return entry._replace(status=status)
-    if status != TREATED:
+    if status == TREATED and entry.step is None:
+        raise InputError(f"id {entry.id!r} has no offer in the ledger to mark as {status}.")
+    if entry.in_control_arm and status != TREATED:
         raise InputError(f"id {entry.id!r} is a control, and had no offer to mark as {status}.")
-    return entry._replace(status=CROSSOVER)
+    return entry._replace(status=CROSSOVER if entry.in_control_arm else status)
+
+
+def _as_drawn(entry: LedgerEntry, run: int) -> LedgerEntry:
+    """A new row as its run records it. A lottery's result becomes its arm, once and for all."""
+    if entry.chance is None:
+        return entry._replace(run=run)
+    return entry._replace(run=run, arm=CONTROL if entry.status == CONTROL else TREATMENT)

@@ -1,12 +1,39 @@
 """From how many to treat in each state to which people, with the reason for each."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...base.arrays import Floats, Ints
+from ...models.trial.design import TrialDesign
+from ..ledger import LedgerEntry
+from ..ledger.entry import OFFERED, WAITING
 from ..replanning.deciding import NewOffers, decide
 from .situation import Situation
+
+_WAITING_SHARE, _LEAST_WAITING = 0.25, 10  # the waiting list's length, against the step's places
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """What a chooser makes of one step: `list_by_benefit`, or a trial's `list_by_lottery`.
+
+    Attributes:
+        decision: How many are listed in each state, and what that costs.
+        people: Those to treat, as places in the panel.
+        rows: The step's offers and controls, as rows of the ledger.
+        waiting_list: The next in line, likewise.
+        notes: What the user should know of the choice.
+        design: In a trial, the design for the whole term.
+    """
+
+    decision: NewOffers
+    people: Ints
+    rows: tuple[LedgerEntry, ...]
+    waiting_list: tuple[LedgerEntry, ...] = ()
+    notes: tuple[str, ...] = ()
+    design: TrialDesign | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +75,42 @@ def choose(situation: Situation, seed: int = 0) -> Choice:
     return Choice(decision, line, _hand_out(situation, line, decision.counts))
 
 
-def explain(situation: Situation, choice: Choice, positions: Ints) -> tuple[list[str], list[bool]]:
+def list_by_benefit(situation: Situation, seed: int) -> Listing:
+    """The ordinary chooser: those whom `choose` gives a place, and a waiting list."""
+    choice = choose(situation, seed)
+    offers = _entries(situation, choice, np.flatnonzero(choice.given >= 0), OFFERED)
+    waiting_list = _entries(situation, choice, _next_in_line(situation, choice), WAITING)
+    return Listing(choice.decision, choice.people, offers, waiting_list)
+
+
+def _next_in_line(situation: Situation, choice: Choice) -> Ints:
+    """The positions in the line of the waiting list. A step with no places has none."""
+    places = len(choice.people) + situation.treated[:, situation.layer].sum()
+    length = max(math.ceil(_WAITING_SHARE * places), _LEAST_WAITING) if places else 0
+    gains = situation.problem.lattice.gains.max(axis=0)[situation.location.state[choice.line]]
+    return np.flatnonzero((choice.given < 0) & (gains > 0))[:length]
+
+
+def _entries(
+    situation: Situation, choice: Choice, positions: Ints, status: str
+) -> tuple[LedgerEntry, ...]:
+    """The ledger's rows for some positions in the line."""
+    # Someone on the waiting list is shown with the treatment of the last place that was given.
+    usual = choice.treatments[-1] if len(choice.treatments) else 0
+    treatments = np.where(choice.given[positions] < 0, usual, choice.given[positions])
+    reasons, lotteries = _explain(situation, choice, positions)
+    rows = situation.entries(
+        choice.line[positions],
+        treatments,
+        status=[status] * len(positions),
+        place=range(1, len(positions) + 1),
+        reason=reasons,
+        lottery=lotteries,
+    )
+    return tuple(rows)
+
+
+def _explain(situation: Situation, choice: Choice, positions: Ints) -> tuple[list[str], list[bool]]:
     """For some positions in the line: why each person is there, and whether a lottery decided."""
     location, line, given = situation.location, choice.line, choice.given
     # People with the same state and score stand together in the line, and are tied.

@@ -1,161 +1,133 @@
-"""Bringing a ledger up to date: with earlier rosters, treatments in the records, and skipped steps.
+"""Bringing into a ledger what is on record elsewhere: earlier lists, and marks in the records.
 
-A run with no ledger makes one of these in memory, so that there is one way to read the past.
+A run with no ledger makes one in memory, so that there is one way to read the past.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Ints
 from ...base.errors import InputError
+from ...models.over_time.problem import OverTimeAllocation
+from ...tables.records import ROSTER_MARK
 from ...tables.table import Table
+from ..assignment.recording import with_stored
 from ..ledger import Ledger, LedgerEntry
-from ..ledger.entry import GAVE_UP_PLACE, OFFERED, TREATED
+from ..ledger.entry import BY_TRIAL, GAVE_UP_PLACE, OFFERED, SKIPPED, TREATED
 from ..panel import Panel
 from .history import Directory
 from .report import Roster, column_names
 
 
 @dataclass(frozen=True)
-class EarlierList:
-    """An earlier roster, or a plain table of those treated.
+class Past:
+    """What a run is told of the steps before it: `roster`'s arguments of the same names."""
 
-    Attributes:
-        table: As it was given.
-        entries: Its people, as rows for the ledger.
-        steps: The steps that it accounts for. An empty roster's file does not say which.
-    """
+    ledger: Ledger
+    earlier: Any
+    skipped: Iterable[int]
 
-    table: Table
-    entries: list[LedgerEntry]
-    steps: set[int]
+    def as_ledger(
+        self, problem: OverTimeAllocation, directory: Directory, step: int, in_trial: bool
+    ) -> Ledger:
+        """One ledger with every treatment on record by `step`, and every step before it.
 
-    @property
-    def is_roster(self) -> bool:
-        """Whether `roster` wrote it, so that every step should have one."""
-        return "treated_before" in self.table or not len(self.table)
+        A roster accounts for its own step. A register of those treated, whether a table or a column
+        of the records, accounts for the steps that it names, or for all if it is the only record.
+        It names no controls, so in a trial it accounts for none.
 
+        Raises:
+            InputError: If nothing accounts for an earlier step.
+        """
+        panel = directory.panel
+        parts = list(self.earlier) if isinstance(self.earlier, list | tuple) else [self.earlier]
+        tables = [Table.of(part.columns() if isinstance(part, Roster) else part) for part in parts]
+        ledger, lists = with_stored(self.ledger, tables, panel.names["id"])
+        rosters = [table for table in lists if ROSTER_MARK in table and len(table)]
+        listed = [entry for table in lists for entry in _listed(table, problem, directory)]
+        new = _not_yet_in(ledger, [entry for entry in listed if _step_of(entry) <= step])
+        complete = _with_marks(_with_entries(ledger, new), directory, step)
 
-def read_earlier(
-    earlier: Any, panel: Panel, directory: Directory, needs_steps: bool
-) -> list[EarlierList]:
-    """Read one or several rosters, tables or frames.
-
-    Without `needs_steps`, a table may lack the steps, and each person's first is taken.
-    """
-    lists = []
-    for part in earlier if isinstance(earlier, list | tuple) else [earlier]:
-        table = Table.of(part.columns() if isinstance(part, Roster) else part)
-        if Ledger.recognises(table):
-            raise InputError("one of the earlier rosters is a ledger. Give it as the ledger.")
-        steps = {part.step} if isinstance(part, Roster) else set()
-        entries: list[LedgerEntry] = []
-        if len(table):
-            listed = table.take(table.flags("treated")) if "treated" in table else table
-            entries = _entries(listed, panel, directory, needs_steps) if len(listed) else []
-            steps |= {entry.step or 0 for entry in entries}
-        if len(table) and not entries and "treated_before" in table:  # nobody on it came
-            steps |= set(_steps(table, column_names(panel)["step"], panel).tolist())
-        lists.append(EarlierList(table, entries, steps))
-    return lists
-
-
-def updated(
-    ledger: Ledger, lists: Sequence[EarlierList], panel: Panel, now: int, skipped: Collection[int]
-) -> Ledger:
-    """The ledger with every treatment known up to `now`, and every step before it accounted for.
-
-    Raises:
-        InputError: If a step's roster may be missing.
-    """
-    found = [entry for given in lists for entry in given.entries]
-    found = _not_yet_in(ledger, [entry for entry in found if (entry.step or 0) <= now])
-    covered = ledger.steps.union(skipped, *(given.steps for given in lists))
-    with_lists = _with_entries(_with_take_up(ledger, panel, now), found)
-    marked = _marked_in_records(panel, with_lists, now)
-    covered |= {entry.step or 0 for entry in marked}
-    complete = _with_entries(with_lists, marked)
-    unnumbered = sum(given.is_roster and not given.steps for given in lists)
-    if not ledger.steps:
-        _check_counts(lists, complete, covered, unnumbered)
-    if (not ledger.latest) if ledger.steps else any(given.is_roster for given in lists):
-        _check_latest_steps(covered, unnumbered, now, from_ledger=bool(ledger.steps))
-    return complete.with_skipped(range(1, now))
+        of_rosters = [_steps_of_roster(table, panel, ledger) for table in rosters]
+        known = ledger.steps.union(self.skipped, *of_rosters)
+        if not (in_trial or ledger.enrolled):
+            made_here = [part for part in parts if isinstance(part, Roster)]
+            known = known.union(complete.steps, *map(_steps_seen, made_here))
+            lacking = [] if ledger.steps else [own for own in range(1, step) if own not in known]
+            has_register = complete.steps or any(map(len, lists))
+            # The file of an empty roster does not say which step it was for.
+            empty_files = sum(not len(t) for t in lists) - sum(not r.offers for r in made_here)
+            known.update(lacking if has_register and not rosters else lacking[:empty_files])
+        ledger.check_history(step, known)
+        return complete.with_skipped(range(1, step))
 
 
-def check_not_overlooked(table: Table, made: Roster, steps: Collection[int]) -> None:
-    """Stop if a roster or a ledger that the run was not given shows offers at one of `steps`.
+def _steps_seen(roster: Roster) -> set[int]:
+    """Its own step, and those before it at which nobody was listed. A trial's has controls too."""
+    skipped = {entry.step or 0 for entry in roster.ledger.entries if entry.status == SKIPPED}
+    return skipped if roster.controls else {roster.step, *skipped}
 
-    It is passed over if it is for other people, or if the run knew of them in some other way.
-    """
-    panel = made.situation.panel
-    try:
-        if Ledger.recognises(table):
-            offers = [entry for entry in Ledger.of(table).entries if entry.had_treatment]
-        else:
-            offers = read_earlier(table, panel, Directory(panel), needs_steps=True)[0].entries
-    except InputError:
-        return
-    offers = [entry for entry in offers if entry.step in steps]
-    ids = {entry.id for entry in offers}
-    known = {e.id for e in made.ledger.entries if e.had_treatment and (e.step or 0) < made.step}
-    if ids and ids <= set(panel.ids) and ids.isdisjoint(known):
-        option = "--ledger" if Ledger.recognises(table) else "--earlier"
+
+def _steps_of_roster(table: Table, panel: Panel, ledger: Ledger) -> set[int]:
+    steps = set(_steps(table, panel))
+    was_drawn = "reason" in table and any(BY_TRIAL in text for text in table.texts("reason"))
+    if was_drawn and not steps <= {entry.step for entry in ledger.enrolled}:
         raise InputError(
-            f"{table.source} lists {len(ids):,} of these people from step {offers[0].step}, and"
-            f" this run was not given it, so they could be treated twice. Give it with {option}."
-            f" If it was never acted on, give --skipped {' '.join(map(str, sorted(steps)))}."
+            f"{table.source or 'an earlier roster'} lists the winners of a trial's lottery but not"
+            " its controls, who could then be offered a place. A trial needs its ledger: give the"
+            f" copy that has step {min(steps)}."
         )
+    return steps
 
 
-def _entries(
-    table: Table, panel: Panel, directory: Directory, needs_steps: bool
-) -> list[LedgerEntry]:
-    names = column_names(panel)
-    codes, labels = table.groups(names["id"], exact=True)
-    ids = [labels[code] for code in codes.tolist()]
+def _listed(table: Table, problem: OverTimeAllocation, directory: Directory) -> list[LedgerEntry]:
+    """The people on an earlier roster or register, as rows for the ledger."""
+    if len(table) and "treated" in table:
+        table = table.take(table.flags("treated"))
+    if not len(table):
+        return []
+    panel, names = directory.panel, column_names(directory.panel)
+    ids = [id.strip() for id in table.texts(names["id"])]
     for row, id in enumerate(ids):
         if id not in directory:
-            reason = "is not in the records. Keep those who were treated there, with the same ids"
-            raise table.fault(names["id"], row, reason)
+            raise table.fault(names["id"], row, f"is not in the records. {directory.advice(id)}")
     groups, treatments = (
         table.texts(name).tolist() if name in table else [""] * len(ids)
         for name in (names["group"], "treatment")
     )
     people = list(map(directory.find, ids, groups))
-    dated = needs_steps or names["step"] in table
-    steps = _steps(table, names["step"], panel) if dated else panel.entry[people]
+    dated = names["step"] in table or _steps_matter(problem)
+    steps = _steps(table, panel) if dated else panel.entry[people].tolist()
     reason = "on an earlier roster" if dated else "on an earlier list, which gave no step"
     return [
-        LedgerEntry(OFFERED, step, id, _group_of(panel, person), treatment.strip(), reason=reason)
-        for step, id, person, treatment in zip(steps.tolist(), ids, people, treatments, strict=True)
+        LedgerEntry(OFFERED, step, id, directory.group_of(person), kind.strip(), reason=reason)
+        for step, id, person, kind in zip(steps, ids, people, treatments, strict=True)
     ]
 
 
-def _steps(table: Table, name: str, panel: Panel) -> Ints:
-    steps = table.numbers(name)
+def _steps_matter(problem: OverTimeAllocation) -> bool:
+    """Whether the plan depends on when people were treated, and not only on who was."""
+    costs_vary = np.ptp(problem.costs, axis=0).any()
+    return bool(costs_vary or problem.rules or problem.scenarios or problem.objective != "total")
+
+
+def _steps(table: Table, panel: Panel) -> list[int]:
+    steps = table.numbers(name := column_names(panel)["step"])
     if (bad := ~np.isin(steps, np.arange(1, panel.last_step + 1))).any():
         reason = f"is not a step of the records, which run from 1 to {panel.last_step}"
         raise table.fault(name, int(bad.argmax()), reason)
-    return steps.astype(np.intp)
-
-
-def _group_of(panel: Panel, person: int) -> str:
-    return panel.groups[panel.group[person]] if panel.grouped else ""
+    return [int(step) for step in steps.tolist()]
 
 
 def _not_yet_in(ledger: Ledger, entries: list[LedgerEntry]) -> list[LedgerEntry]:
     """Each person's first entry, unless the ledger has them treated or says what came of it."""
-    if not entries:
-        return []
     known = {(e.id, e.group) for e in ledger.entries if e.had_treatment or e.randomized}
     given_up = {(e.id, e.step) for e in ledger.entries if e.status in GAVE_UP_PLACE}
     new = []
-    for entry in sorted(entries, key=lambda entry: entry.step or 0):
+    for entry in sorted(entries, key=_step_of):
         treated = (entry.id, entry.group) in known or (entry.id, "") in known
         if not treated and (entry.id, entry.step) not in given_up:
             known.add((entry.id, entry.group))
@@ -163,72 +135,33 @@ def _not_yet_in(ledger: Ledger, entries: list[LedgerEntry]) -> list[LedgerEntry]
     return new
 
 
-def _with_take_up(ledger: Ledger, panel: Panel, now: int) -> Ledger:
-    """The ledger, with those of a trial's controls and decliners whom the records mark treated."""
-    marked = {panel.ids[person] for person in np.flatnonzero(panel.treated_at <= now)}
-    untreated = {entry.id for entry in ledger.enrolled if not entry.had_treatment}
-    return ledger.mark(TREATED, sorted(marked & untreated))
-
-
-def _marked_in_records(panel: Panel, ledger: Ledger, now: int) -> list[LedgerEntry]:
-    """Those whom the panel's own column marks as treated, and the ledger does not."""
-    people = np.flatnonzero(panel.treated_at <= now)
-    if not len(people):
-        return []
-    known = {entry.id for entry in ledger.entries if entry.had_treatment or entry.randomized}
+def _with_marks(ledger: Ledger, directory: Directory, step: int) -> Ledger:
+    """The ledger with those whom the records' own column marks as treated by `step`."""
+    panel = directory.panel
+    if not (is_marked := panel.treated_at <= step).any():
+        return ledger
     rows = panel.rows_at(panel.treated_at)
-    present = people[rows[people] >= 0]
+    people = np.flatnonzero(is_marked & (rows >= 0))
     if (column := panel.names.get("treated", "treated")) in panel.table:
         # Someone in two groups is put in the one whose row has the mark, by taking that last.
-        has_mark = panel.numbers(column)[rows[present]] == 1
-        present = present[np.argsort(has_mark, kind="stable")]
-    entries = {}
-    for person in present.tolist():
-        if (id := panel.ids[person]) not in known:
-            step, group = int(panel.treated_at[person]), _group_of(panel, person)
-            entries[id] = LedgerEntry(TREATED, step, id, group, reason="marked in the records")
-    return list(entries.values())
+        people = people[np.argsort(panel.numbers(column)[rows[people]] == 1, kind="stable")]
+    marked = {panel.ids[person]: person for person in people.tolist()}
+    crossovers = [e.id for e in ledger.enrolled if e.id in marked and not e.had_treatment]
+    known = {entry.id for entry in ledger.entries if entry.had_treatment or entry.randomized}
+    steps, reason = panel.treated_at.tolist(), "marked in the records"
+    entries = [
+        LedgerEntry(TREATED, steps[person], id, directory.group_of(person), reason=reason)
+        for id, person in marked.items()
+        if id not in known
+    ]
+    return _with_entries(ledger.mark(TREATED, crossovers), entries)
 
 
 def _with_entries(ledger: Ledger, entries: list[LedgerEntry]) -> Ledger:
-    in_order = sorted(entries, key=lambda entry: entry.step or 0)
-    for step, rows in groupby(in_order, key=lambda entry: entry.step or 0):
+    for step, rows in groupby(sorted(entries, key=_step_of), key=_step_of):
         ledger = ledger.with_run(step, list(rows))
     return ledger
 
 
-def _check_counts(
-    lists: Sequence[EarlierList], ledger: Ledger, covered: set[int], unnumbered: int
-) -> None:
-    """Each roster counts those treated before it, which shows that one before it is missing.
-
-    Fewer may be on record because some never came, but then no step is without a roster.
-    """
-    steps = np.array([entry.step for entry in ledger.entries if entry.had_treatment])
-    for given in lists:
-        if "treated_before" not in given.table or not given.entries:
-            continue
-        step = min(given.steps)
-        on_record = np.count_nonzero(steps <= step) - len(given.entries)
-        uncovered = len(set(range(1, step)) - covered) > unnumbered
-        if uncovered and (given.table.numbers("treated_before", gaps=True) > on_record).all():
-            reason = (
-                "counts people whom no roster given here lists, so they could be treated twice."
-                " Give every roster so far. If they were never treated, remove the column"
-            )
-            raise given.table.fault("treated_before", 0, reason)
-
-
-def _check_latest_steps(covered: set[int], unnumbered: int, now: int, from_ledger: bool) -> None:
-    """Stop if the last steps before `now` have no roster, since nothing else would show it."""
-    last = max((step for step in covered if step <= now), default=0)
-    gaps_before = len(set(range(1, last)) - covered)
-    if now - 1 - last <= max(unnumbered - gaps_before, 0):
-        return
-    missing = " ".join(str(step) for step in range(1, now) if step not in covered)
-    remedy = "Use the latest copy of the ledger" if from_ledger else "Give every roster so far"
-    raise InputError(
-        f"nothing says who was listed at step {now - 1}, so they could be treated twice."
-        f" {remedy}, with the empty steps too. For steps that had no roster, give --skipped"
-        f" (here, some of: {missing})."
-    )
+def _step_of(entry: LedgerEntry) -> int:
+    return entry.step or 0

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ...tables.column import as_text
 from ...tables.spelling import label_key
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
+from ..ledger.ids import loose_id
 from ..panel import NEVER, Panel
 
 
@@ -22,7 +24,7 @@ class Directory:
     """Finds the panel's people by id. One id may have a history in each of several groups."""
 
     def __init__(self, panel: Panel) -> None:
-        self._panel = panel
+        self.panel = panel
         self._last = {id: person for person, id in enumerate(panel.ids)}
         self._in_group: dict[tuple[str, str], int] = {}
         if len(self._last) < len(panel.ids):
@@ -39,13 +41,46 @@ class Directory:
             return self._in_group.get((id, label_key(group)), self._last[id])
         return self._last[id]
 
+    def group_of(self, person: int) -> str:
+        """The person's group, or "" if the records have none."""
+        return self.panel.groups[self.panel.group[person]] if self.panel.grouped else ""
+
     def lookalike(self, id: str) -> str | None:
-        """An id in the records that differs from this one only in case, spaces or leading zeros."""
-        return self._by_loose_spelling.get(label_key(id).lstrip("0"))
+        """An id in the records that could be this one, respelt."""
+        return self._by_loose_spelling.get(loose_id(id))
+
+    def advice(self, id: str) -> str:
+        """What to do about someone with a past, whose id the records lack."""
+        if lookalike := self.lookalike(id):
+            return f"Is it {lookalike!r}? Spell it the same in both"
+        return "Keep everyone who was listed or drawn in the records, with the same id"
+
+    def check_spellings(self) -> None:
+        """Refuse one id under two spellings, which would make a newcomer of someone with a past.
+
+        Ids that look alike are two people only if they have rows at the same step.
+        """
+        panel = self.panel
+        if (panel.entry == 1).all() or len(self._by_loose_spelling) == len(self._last):
+            return
+        steps_of: dict[str, dict[str, set[int]]] = {}
+        for person, id in enumerate(panel.ids):
+            steps = panel.step[panel.first_row[person] : panel.last_row[person] + 1]
+            steps_of.setdefault(loose_id(id), {}).setdefault(id, set()).update(steps.tolist())
+        for spellings in steps_of.values():
+            for one, other in combinations(spellings, 2):
+                if spellings[one].isdisjoint(spellings[other]):
+                    row = panel.first_row[self._last[other]]
+                    raise InputError(
+                        f"the records have id {one!r} at step {min(spellings[one])} and {other!r}"
+                        f" at step {panel.step[row]} ({panel.where(row)}). If that is one person,"
+                        " they could be treated twice: spell each id the same at every step. If"
+                        " they are two, make their ids differ by more than case or zeros."
+                    )
 
     @cached_property
     def _by_loose_spelling(self) -> dict[str, str]:
-        return {label_key(id).lstrip("0"): id for id in self._last}
+        return {loose_id(id): id for id in self._last}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +116,10 @@ class History:
 
     @classmethod
     def of(
-        cls,
-        ledger: Ledger,
-        directory: Directory,
-        panel: Panel,
-        step: int,
-        treatments: Sequence[str],
+        cls, ledger: Ledger, directory: Directory, step: int, treatments: Sequence[str]
     ) -> History:
         """The history in a ledger, for planning `step`. `treatments` are the problem's, by name."""
-        history, ruled_out = cls.empty(panel), ledger.ruled_out(step)
+        history, ruled_out = cls.empty(directory.panel), ledger.ruled_out(step)
         unfilled = {entry.id for entry in _places_unfilled(ledger, step)}
         for entry in ledger.entries:
             if entry.status not in OF_A_PERSON or not _in_records(entry, directory):
@@ -131,12 +161,10 @@ def _in_records(entry: LedgerEntry, directory: Directory) -> bool:
             f"{entry.id!r} is marked as {entry.status}, but it looks like several ids. Give each"
             " its own row, or on the command line put only spaces between them, with no quotes."
         )
-    lookalike = directory.lookalike(entry.id)
-    if entry.had_treatment or entry.randomized or lookalike:
-        advice = f"Is it {lookalike!r}? Spell it" if lookalike else "Keep them there, and spell it"
+    if entry.had_treatment or entry.randomized or directory.lookalike(entry.id):
         raise InputError(
             f"the ledger has id {entry.id!r} as {entry.status}, but the records have no such id."
-            f" {advice} the same in both."
+            f" {directory.advice(entry.id)}."
         )
     return False
 

@@ -10,6 +10,7 @@ from ...base.arrays import Ints
 from ...base.fields import plain
 from ...base.report import Columns, Report, records
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.trial.design import TrialDesign
 from ...tables.column import Column
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import OFFERED
@@ -45,6 +46,8 @@ class Roster(Report):
         seed: Of the lottery among ties.
         planned_for: The number of people that the instance describes.
         notes: What the run took as true of the past, where the user should check it.
+        controls: In a trial, those who were drawn to go without, as rows of the ledger.
+        previewed: Whether it is only shown, so that nobody on it has been offered a place.
         repeated: How many of those listed were offered a place by an earlier run. See `reprinted`.
     """
 
@@ -57,6 +60,8 @@ class Roster(Report):
     seed: int
     planned_for: float
     notes: tuple[str, ...]
+    controls: tuple[LedgerEntry, ...] = ()
+    previewed: bool = False
     repeated: int = 0
 
     def reprinted(self, runs: Collection[int] | None = None) -> Self:
@@ -160,7 +165,8 @@ class Roster(Report):
 
     @property
     def title(self) -> str:
-        return f"Roster for step {self.step}: treat {len(self.listed):,}"
+        kind = "Preview, not recorded, of the roster" if self.previewed else "Roster"
+        return f"{kind} for step {self.step}: treat {len(self.listed):,}"
 
     @property
     def succeeded(self) -> bool:
@@ -258,3 +264,33 @@ class Roster(Report):
             "lottery": ["yes" if offer.lottery else "no" for offer in offers],
             "reason": [offer.reason for offer in offers],
         }
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TrialRoster(Roster):
+    """A `Roster` whose people won a trial's lottery. It has no waiting list.
+
+    Attributes:
+        design: The design for the whole term, sized to the cohort.
+    """
+
+    design: TrialDesign
+
+    @property
+    def title(self) -> str:
+        return f"{super().title}, with {len(self.controls):,} drawn as controls"
+
+    def facts(self) -> Mapping[str, object]:
+        facts = dict(super().facts())
+        del facts["places decided by lottery"]
+        in_all = sum(entry.in_control_arm for entry in self.ledger.entries)
+        trial = {
+            "controls so far": f"{in_all:,}, who go without help and are never listed",
+            "benefit to keep": f"{self.design.problem.utility_share:.0%} of a plan's with no trial",
+            "seed": facts.pop("seed for ties"),
+        }
+        words = {name: facts.pop(name) for name in ("warning", "note")}
+        return facts | trial | words
+
+    def fields(self) -> Mapping[str, object]:
+        return {**super().fields(), "controls": len(self.controls)}

@@ -1,30 +1,28 @@
 """`roster`: whom to treat now, from the records and the ledger so far."""
 
-import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...base import fields
-from ...base.arrays import Ints
-from ...base.errors import InputError
+from ...base.errors import InputError, Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.trial.problem import OverTimeTrial
 from ..assignment.draw import fresh_seed
 from ..ledger import Ledger, LedgerEntry
-from ..ledger.entry import DECLINED, INELIGIBLE, OFFERED, WAITING
+from ..ledger.entry import DECLINED, INELIGIBLE
 from ..locating import panel_for
 from ..panel import Panel
 from ..replanning.checks import check_share, over_time
-from .choosing import Choice, choose, explain
-from .earlier import read_earlier, updated
+from .choosing import list_by_benefit
+from .earlier import Past
 from .history import Directory, History
-from .report import Roster
-from .situation import Situation
-from .trial.enrolling import check_trial_options, in_control_clusters, trial_roster
+from .report import Roster, TrialRoster
+from .situation import Situation, treatment_names
+from .trial.enrolling import in_control_clusters, list_by_lottery
 
-_WAITING_SHARE, _LEAST_WAITING = 0.25, 10  # the waiting list's length, against the step's places
 _LEAST_PRESENT, _FEW_ABSENT = 0.2, 20  # a share and a number of people, at the latest step
 
 
@@ -58,12 +56,14 @@ def roster(
             `Panel`. Keep those who failed or were treated in it.
         ledger: The term's `Ledger`, or a table of one. It is not changed: the result has the
             ledger after this run.
-        earlier: The rosters so far, or tables of the ids treated and their steps. They are needed
-            only for what the ledger lacks.
-        skipped: Earlier steps at which no roster was made.
+        earlier: What to bring into the ledger: rosters, draws, other copies of the ledger, or
+            tables of the ids treated and their steps.
+        skipped: Earlier steps at which nobody was listed. Every earlier step must be here, in the
+            ledger or in `earlier`.
         leave_out: Ids not to list in this run. The ledger does not record them.
         budget_left: What can still be spent, in people or money, in place of the instance's
-            budget. With a ledger, it is what was left before this step's first run.
+            budget. With a ledger, it is what was left before this step's first run, and later runs
+            keep to it.
         at: Plan as things stood just after this step's signals, ignoring all that followed. By
             default, the latest step.
         caution: The share by which later steps' benefits are marked down. By default 0.05
@@ -80,9 +80,10 @@ def roster(
         met, nobody is listed and `obstacle` says why.
 
     Raises:
-        InputError: If a step's roster may be missing, someone treated is not in the records, the
-            ledger has later steps than the records, or the records do not suit the instance. Also
-            if `at` is not given, and under a fifth of the cohort has a row at the latest step.
+        InputError: If an earlier step has no history, an id has two spellings, someone treated is
+            not in the records, the ledger has later steps than the records, or the records do not
+            suit the instance. Also if `at` is not given, and under a fifth of the cohort has a row
+            at the latest step.
 
     Example:
         >>> from forestall.models import BetaPrior
@@ -101,45 +102,57 @@ def roster(
         panel = Panel.of(panel.table, **{**panel.names, "treated": str(columns["treated"])})
     panel = panel_for(problem, panel, **columns)
     now = _step(problem, panel, at)
-    check_trial_options(trial, now, ledger, caution)
-    if budget_left is None:
-        check_share(problem, "the budget", problem.budget)
+    if trial and caution:
+        raise Refusal("a trial over time cannot honour 'caution'.")
 
     directory = Directory(panel)
+    directory.check_spellings()
     given = Ledger() if ledger is None else Ledger.of(ledger)
-    _check_not_past(given, now)
-    lists = read_earlier(earlier, panel, directory, _steps_matter(problem))
     skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
-    past = updated(given, lists, panel, now, skipped)
-    history = History.of(past, directory, panel, now, _treatment_names(problem))
-    history = history.without(fields.items("leave_out", leave_out), directory)
-    if not trial:
-        history = history.without(in_control_clusters(panel, now, past, cluster), directory)
+    past = Past(given, earlier, skipped).as_ledger(problem, directory, now, in_trial=bool(trial))
+    _check_not_past(past, now)
+    left_out = [*fields.items("leave_out", leave_out)]
+    left_out += [] if trial else in_control_clusters(panel, now, past, cluster)
+    history = History.of(past, directory, now, treatment_names(problem))
+    history = history.without(left_out, directory)
 
     situation = Situation.of(problem, panel, now, history, caution=caution, wound_back=bool(at))
     if at is None:
         _check_step_is_recorded(situation)
+    notes, new_budget = list(_notes(given, past, directory, now)), {}
     if budget_left is not None:
         amount = fields.number("budget_left", budget_left, least=0)
-        situation = situation.with_budget_left(amount, before_this_step=ledger is not None)
-    notes = tuple(_notes(given, past, directory, now, has_rosters=bool(lists)))
-    if trial:
-        return trial_roster(trial, situation, past, seed, cluster, notes)
-    choice = choose(situation, seed)
-    listed = np.flatnonzero(choice.given >= 0)
-    offers = _entries(situation, choice, listed, OFFERED)
-    waiting_list = _entries(situation, choice, _next_in_line(situation, choice), WAITING)
-    return Roster(
+        budget = situation.spent(before_this_step=ledger is not None) + amount
+        new_budget = {"budget": budget, "instance_budget": problem.budget}
+        situation = situation.with_budget(budget)
+    elif setting := past.last_budget:
+        situation = situation.with_budget(_remembered(setting, problem, situation))
+        notes.append(f"the budget was set at step {setting.step}. --budget-left changes it")
+    else:
+        check_share(problem, "the budget", problem.budget)
+
+    chooser = partial(list_by_lottery, trial, past, cluster) if trial else list_by_benefit
+    listing = chooser(situation, seed)
+    make = Roster if listing.design is None else partial(TrialRoster, design=listing.design)
+    return make(
         situation=situation,
-        decision=choice.decision,
-        listed=choice.people,
-        offers=tuple(offers),
-        waiting_list=tuple(waiting_list),
-        ledger=past.with_run(now, offers, waiting_list, str(seed)),
+        decision=listing.decision,
+        listed=listing.people,
+        offers=tuple(entry for entry in listing.rows if not entry.in_control_arm),
+        controls=tuple(entry for entry in listing.rows if entry.in_control_arm),
+        waiting_list=listing.waiting_list,
+        ledger=past.with_run(now, listing.rows, listing.waiting_list, seed=str(seed), **new_budget),
         seed=seed,
         planned_for=float(problem.sizes.sum() * situation.planner.scale),
-        notes=notes,
+        notes=(*notes, *listing.notes),
     )
+
+
+def _remembered(setting: LedgerEntry, problem: OverTimeAllocation, situation: Situation) -> float:
+    """The budget that an earlier run set, or the instance's if it has since been cut below that."""
+    budget, scale = setting.budget or 0.0, situation.planner.scale
+    was_cut = problem.budget < (setting.instance_budget or 0.0) * (1 - 1e-9)
+    return min(budget, problem.budget * scale) if was_cut else budget
 
 
 def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
@@ -152,18 +165,6 @@ def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
             " plus one: for a fitted model, fit again with --horizon."
         )
     return now
-
-
-def _steps_matter(problem: OverTimeAllocation) -> bool:
-    """Whether the plan depends on when people were treated, and not only on who was."""
-    costs_vary = np.ptp(problem.costs, axis=0).any()
-    return bool(costs_vary or problem.rules or problem.scenarios or problem.objective != "total")
-
-
-def _treatment_names(problem: OverTimeAllocation) -> tuple[str, ...]:
-    """The names that a roster gives its treatments: one blank if there is no choice."""
-    names = tuple(treatment.name for treatment in problem.all_groups[0].treatments)
-    return names if len(names) > 1 else ("",)
 
 
 def _check_not_past(ledger: Ledger, now: int) -> None:
@@ -188,53 +189,8 @@ def _check_step_is_recorded(situation: Situation) -> None:
         )
 
 
-def _next_in_line(situation: Situation, choice: Choice) -> Ints:
-    """The positions in the line of the waiting list. A step with no places has none."""
-    places = len(choice.people) + situation.treated[:, situation.layer].sum()
-    length = max(math.ceil(_WAITING_SHARE * places), _LEAST_WAITING) if places else 0
-    gains = situation.problem.lattice.gains.max(axis=0)[situation.location.state[choice.line]]
-    return np.flatnonzero((choice.given < 0) & (gains > 0))[:length]
-
-
-def _entries(
-    situation: Situation, choice: Choice, positions: Ints, status: str
-) -> list[LedgerEntry]:
-    """The ledger's rows for some positions in the line."""
-    panel, lattice = situation.panel, situation.problem.lattice
-    people = choice.line[positions]
-    states = situation.location.state[people]
-    # Someone on the waiting list is shown with the treatment of the last place that was given.
-    usual = choice.treatments[-1] if len(choice.treatments) else 0
-    treatments = np.where(choice.given[positions] < 0, usual, choice.given[positions])
-    names = _treatment_names(situation.problem)
-    risks, benefits = lattice.risk[states].tolist(), lattice.gains[treatments, states].tolist()
-    reasons, lotteries = explain(situation, choice, positions)
-    groups = panel.groups if panel.grouped else ("",)
-    return [
-        LedgerEntry(
-            status,
-            situation.step,
-            id=panel.ids[person],
-            group=groups[panel.group[person]],
-            treatment=names[treatments[at]],
-            place=at + 1,
-            reason=reasons[at],
-            lottery=lotteries[at],
-            risk=risks[at],
-            benefit=benefits[at],
-        )
-        for at, person in enumerate(people.tolist())
-    ]
-
-
-def _notes(
-    given: Ledger, past: Ledger, directory: Directory, now: int, has_rosters: bool
-) -> Iterable[str]:
+def _notes(given: Ledger, past: Ledger, directory: Directory, now: int) -> Iterable[str]:
     """What the user should know about the past that this run took as true."""
-    if now > 1 and not (given.steps or has_rosters or past.treated_at()):
-        yield "nobody is on record as treated. If anyone was, give the ledger or earlier rosters"
-    elif given.steps and (missed := sorted(set(range(1, now)) - given.steps)) and not has_rosters:
-        yield f"no roster was made at step {', '.join(map(str, missed))}"
     if already := sum(entry.had_treatment and entry.step == now for entry in given.entries):
         yield f"the ledger has {already:,} listed at this step already. --reprint lists them"
     treated = past.treated_at()

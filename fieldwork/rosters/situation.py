@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
 from ..adjusting import adjust
+from ..ledger.entry import LedgerEntry, entries_of
 from ..locating import Location, group_numbers, locate
 from ..panel import Panel
 from ..replanning.checks import in_shares
@@ -110,14 +113,37 @@ class Situation:
         states = self.location.state[people] - self.layer.start
         return np.bincount(states, minlength=self.layer.stop - self.layer.start).astype(float)
 
-    def with_budget_left(self, amount: float, *, before_this_step: bool) -> Situation:
-        """A copy whose budget is what has been spent, and this amount in people or money."""
+    def spent(self, *, before_this_step: bool) -> float:
+        """What treatments have taken from the budget so far, or before this step's first."""
         treated = self.treated.copy()
         if before_this_step:
             treated[:, self.layer] = 0
-        budget = (spent(self.planner, treated) + amount) / self.planner.scale
-        planner = replace(self.planner, problem=self.problem.with_changes(budget=budget))
-        return replace(self, planner=planner)
+        return spent(self.planner, treated)
+
+    def with_budget(self, amount: float) -> Situation:
+        """A copy with this budget for the whole term, in people or money."""
+        problem = self.problem.with_changes(budget=amount / self.planner.scale)
+        return replace(self, planner=replace(self.planner, problem=problem))
+
+    def entries(self, people: Ints, treatments: Ints, **cells: Sequence[Any]) -> list[LedgerEntry]:
+        """This step's rows of the ledger for some `people`, with more `cells` for each by field."""
+        panel, lattice, states = self.panel, self.problem.lattice, self.location.state[people]
+        groups, names = panel.groups if panel.grouped else ("",), treatment_names(self.problem)
+        columns: dict[str, Sequence[Any]] = {
+            "step": [self.step] * len(people),
+            "id": [panel.ids[person] for person in people.tolist()],
+            "group": [groups[group] for group in panel.group[people].tolist()],
+            "treatment": [names[treatment] for treatment in treatments.tolist()],
+            "risk": lattice.risk[states].tolist(),
+            "benefit": lattice.gains[treatments, states].tolist(),
+        }
+        return entries_of(len(people), **columns, **cells)
+
+
+def treatment_names(problem: OverTimeAllocation) -> tuple[str, ...]:
+    """The names that a roster gives its treatments: one blank if there is no choice."""
+    names = tuple(treatment.name for treatment in problem.all_groups[0].treatments)
+    return names if len(names) > 1 else ("",)
 
 
 def count_individuals(panel: Panel, people: Flags) -> int:

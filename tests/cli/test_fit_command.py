@@ -38,7 +38,10 @@ def test_a_share_applies_to_the_next_cohort_unless_a_size_is_given(cli, tmp_path
     model, smaller = tmp_path / "model.toml", tmp_path / "smaller.csv"
     pd.read_csv(RECORDS).query("id <= 300").to_csv(smaller, index=False)
     cli("fit", RECORDS, *QUICK, "--budget", 0.1, *size, "--out", model)
-    assert len(cli("roster", model, smaller, "--json").json["roster"]) == listed
+    skipped = range(1, pd.read_csv(smaller)["step"].max())
+    assert (
+        len(cli("roster", model, smaller, "--skipped", *skipped, "--json").json["roster"]) == listed
+    )
 
 
 def test_a_roster_needs_no_option_to_read_what_fit_was_told(cli, tmp_path, monkeypatch):
@@ -52,7 +55,7 @@ def test_a_roster_needs_no_option_to_read_what_fit_was_told(cli, tmp_path, monke
     done = cli("fit", "past.csv", *options, "--covariates", "mark", "--out", "model.toml")
     assert done.status == 0
     listed = cli("roster", "model.toml", "now.csv", "--json").json["roster"]
-    assert listed and all("risk of failing" in row["reason"] for row in listed)
+    assert listed and all(row["reason"].startswith("score 0.") for row in listed)
 
 
 def test_several_cohorts_with_a_ledger_for_one(cli, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ def test_a_solve_with_no_table_imports_no_table_library():
 def test_a_roster_whose_ledger_has_blank_cells_does_not_import_pandas(cli, tmp_path):
     assert cli("instances", "term-records", "--out", tmp_path / "past.csv").status == 0
     assert cli("fit", tmp_path / "past.csv", "--out", tmp_path / "model.toml").status == 0
-    command = "roster model.toml past.csv --at 2 --ledger ledger.csv --out list.csv"
+    command = "roster model.toml past.csv --at 2 --skipped 1 --ledger ledger.csv --out list.csv"
     code = (
         f"import sys; from forestall.cli.main import main; main({command.split()});"
         "print('pandas' in sys.modules)"

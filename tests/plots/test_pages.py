@@ -52,7 +52,7 @@ def test_a_roster_page_names_nobody_and_no_tiny_group():
         groups=[Group(HOSTILE, 200), Group("law", 200), Group("Quenby", 3)],
         constraints=[StepCap(60), GroupCap("law", 4)],
     )
-    result = roster(problem, records(1), at=3)
+    result = roster(problem, records(1), at=3, skipped=[1, 2])
     page = Read(result)
     assert "pupil" not in page.everything and "Quenby" not in page.everything
     assert f"Listed now|{len(result.ids)}" in page.text and page.drawings
@@ -109,7 +109,7 @@ def test_the_option_writes_the_same_page_each_time(cli, tmp_path):
     records(1).to_csv(path := tmp_path / "now.csv", index=False)
     pages = [tmp_path / name for name in ("a.html", "b.html")]
     for page in pages:
-        assert not cli("roster", "dropout", path, "--report", page).status
+        assert not cli("roster", "dropout", path, "--skipped", 1, 2, 3, "--report", page).status
     assert pages[0].read_bytes() == pages[1].read_bytes()
     assert "step 4" in Read(pages[0].read_text("utf-8")).text
     assert "no folder" in cli("roster", "dropout", path, "--report", tmp_path / "x/a.html").err

@@ -18,11 +18,15 @@ _NEARLY = 1e-3  # of a person: a plan's 9.9999 is 10
 
 
 class Drawn(NamedTuple):
-    """Those enrolled, as places in the line; each one's chance; and who is to be treated."""
+    """Those enrolled, as places in the line; each one's chance, arm and stratum."""
 
     places: Ints
     chances: Floats
     treated: Flags
+    strata: Ints
+
+
+NOBODY = Drawn(np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool), np.zeros(0, np.intp))
 
 
 def draw_people(
@@ -44,9 +48,9 @@ def draw_people(
     places = np.flatnonzero(_ahead_in_state(states) < counts[states])
     own = states[places]
     if not len(places):
-        return Drawn(places, np.zeros(0), np.zeros(0, bool))
+        return NOBODY
     treated = lottery(chances[own], rng, strata=strata[own], order=places)
-    return Drawn(places, chances[own], treated == 1)
+    return Drawn(places, chances[own], treated == 1, strata[own])
 
 
 def draw_clusters(
@@ -85,7 +89,7 @@ def draw_clusters(
         if plan.caps.allow(*in_both_arms):
             fits[turn] = True
             so_far[0 if treated[turn] else 1, state] += 1
-    return Drawn(places[fits], chances[fits], treated[fits])
+    return Drawn(places[fits], chances[fits], treated[fits], np.zeros(fits.sum(), np.intp))
 
 
 def _ahead_in_state(states: Ints) -> Ints:

@@ -113,7 +113,7 @@ def test_carrying_over_biases_no_estimate_though_one_seed_is_used_throughout():
 def test_a_series_is_given_whole_and_draws_nobody_twice():
     first, second = term(lambda week, earlier: assign(arrivals(week), earlier=earlier), 2)
     for week, earlier, message in [
-        (2, [second], "was number 2, but only 1 are given"),
+        (2, [second], "who was listed at step 1,"),
         (2, [first, first, second], "given twice"),
         (1, [first, second], "'100', which was in an earlier draw"),
         (2, [arrivals(0)], "holds no draw"),

@@ -14,7 +14,7 @@ def pupils(rng, classes=20, targeted=False, **lottery):
     score = rng.random(classes)[room] if "cluster" in lottery else rng.random(size)
     people = {"id": np.arange(size), "room": room, "year": rng.integers(3, size=size)}
     people |= {"pair": room // 2, "probability": 0.2 + 0.6 * score if targeted else [0.5] * size}
-    trial = assign(people, seed=int(rng.integers(2**40)), **lottery).to_frame()
+    trial = assign(people, seed=int(rng.integers(2**40)), keep=True, **lottery).to_frame()
     keen, age = rng.random(size) < 0.7, rng.normal(size=size)
     took = trial.treated * keen
     y = 0.5 * rng.normal(size=classes)[room] + keen + age + took + rng.normal(size=size)

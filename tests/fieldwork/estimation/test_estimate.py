@@ -13,7 +13,7 @@ def trial(rng, size=400, **lottery):
     """A targeted trial whose outcome depends much on risk and site, and whose effect is 1.5."""
     risk, site = rng.random(size), rng.integers(4, size=size)
     people = {"id": np.arange(size), "risk": risk, "site": site, "probability": 0.1 + 0.7 * risk}
-    drawn = assign(people, seed=int(rng.integers(2**40)), **lottery)
+    drawn = assign(people, seed=int(rng.integers(2**40)), keep=True, **lottery)
     y = 4 * risk + site % 2 * 3 + drawn.treated * (1 + risk) + rng.normal(size=size)
     return drawn.to_frame().assign(y=y)
 

@@ -65,7 +65,7 @@ def test_controls_who_are_drawn_again_are_refused(settings):
 @pytest.mark.parametrize("settings", [{}, {"draw": INDEPENDENT}])
 @pytest.mark.parametrize("name", ["class", "id"])
 def test_a_draw_of_classes_that_is_merged_to_pupils_needs_its_clusters(name, settings):
-    classes = assign({name: range(20), "probability": [0.5] * 20}, seed=0).to_frame()
+    classes = assign({name: range(20), "probability": [0.5] * 20}, seed=0, keep=True).to_frame()
     pupils = classes.loc[classes.index.repeat(range(5, 25))].assign(y=np.arange(290))
     with pytest.raises(InputError, match="--cluster") as refusal:
         estimate(pupils, "y", **settings)

@@ -1,5 +1,4 @@
 import csv
-import shutil
 
 import openpyxl
 import pandas as pd
@@ -87,7 +86,7 @@ def changed(row, **cells):
         (changed(2, step=""), "no step"),
         (changed(2, step="1.5"), "not a whole number"),
         (changed(2, status="control"), "no trial drew it"),
-        (changed(0, ledger_version="2"), "Upgrade forestall"),
+        (changed(0, ledger_version="3"), "Upgrade forestall"),
         (lambda rows: rows[:3] + rows[4:], "more than the 8 rows left of run 1"),
         (lambda rows: rows[10:], "no row with the status 'run' for run 1"),
         (lambda rows: rows[:11], "ends at run 2, but 3 runs were written"),
@@ -100,12 +99,6 @@ def test_a_slip_in_editing_is_named_and_the_file_is_kept(tmp_path, change, words
     with pytest.raises(InputError, match=words), open_ledger(path):
         pass
     assert path.read_bytes() == before
-
-
-def test_a_copy_elsewhere_is_not_known_to_be_the_latest(tmp_path):
-    shutil.copy(saved(tmp_path / "term.csv", term()), tmp_path / "copy.csv")
-    with open_ledger(tmp_path / "term.csv") as own, open_ledger(tmp_path / "copy.csv") as copy:
-        assert own.ledger.latest and not copy.ledger.latest
 
 
 def test_a_second_run_waits_for_the_lock(tmp_path):

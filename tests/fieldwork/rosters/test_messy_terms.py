@@ -83,6 +83,7 @@ def play_term(cli, monkeypatch, problem, seed):
     records = cohort(random)
     save(problem, "plan.toml")
     treated, declined, marks, events = {}, set(), [], Counter()
+    forgotten = []
     for step in range(1, STEPS + 1):
         so_far = records[records["step"] <= step]
         so_far = so_far.assign(failed=so_far["failed"].where(so_far["step"] < step))
@@ -90,9 +91,11 @@ def play_term(cli, monkeypatch, problem, seed):
         present = set(so_far.loc[so_far["step"] == step, "id"])
         runs = random.choice([0, 1, 2, 3], p=[0.15, 0.3, 0.35, 0.2])
         events["forgotten" if not runs else "repeated" if runs > 1 else "once"] += 1
+        forgotten += [] if runs else [step]
         for run in range(runs):
             out = Path(f"{step}-{run}.csv")
             words = ["plan.toml", "now.csv", "--ledger", "term.csv", "--seed", run, *marks]
+            words += ["--skipped", *forgotten] if forgotten else []
             with monkeypatch.context() as patch:
                 killed_at(patch, random.choice(5, p=[0.72, 0.07, 0.07, 0.07, 0.07]))
                 outcome = cli("roster", *words, "--out", out, "--force")

@@ -45,6 +45,11 @@ def panel():
     return frame.assign(id=frame["id"].map("{:04d}".format), group=group)
 
 
+def late(problem, records, **options):
+    """The roster of a programme that starts at the last step."""
+    return roster(problem, records, skipped=[1, 2, 3], **options)
+
+
 def term(problem, panel):
     rosters = []
     for step in range(1, 5):
@@ -73,13 +78,13 @@ def test_a_budget_in_people_does_not_grow_or_shrink_with_the_cohort(panel):
 
 def test_a_count_of_people_with_no_size_is_refused(panel):
     with pytest.raises(InputError, match="the budget has 12, which is more than everyone"):
-        roster(replace(PROBLEM, budget=12), panel)
+        late(replace(PROBLEM, budget=12), panel)
 
 
 def test_ties_follow_the_seed_and_not_the_rows(panel):
     shuffled = panel.sample(frac=1, random_state=0)
     first, same, other = (
-        list(roster(PROBLEM, rows, budget_left=20, seed=seed).ids)
+        list(late(PROBLEM, rows, budget_left=20, seed=seed).ids)
         for rows, seed in ((panel, 1), (shuffled, 1), (panel, 2))
     )
     assert first == same != other
@@ -92,12 +97,13 @@ def test_tied_people_have_equal_chances():
     assert all(30 <= drawn.count(name) <= 70 for name in "abcd")
 
 
+# The horizon of GROUPED is step 4, where no floor or ramp binds.
 RULES = {
     StepCap(8.7): lambda n, spend: spend.max() <= 8.7,
-    StepFloor(5.2): lambda n, spend: spend.min() >= 5.2,
+    StepFloor(5.2): lambda n, spend: spend[:3].min() >= 5.2,
     FundingRelease(7.3): lambda n, spend: (spend.cumsum() <= 7.3 * np.arange(1, 5)).all(),
     Blackout([1]): lambda n, spend: spend[0] == 0,
-    Ramp(up=2.2, down=2.2): lambda n, spend: abs(np.diff(spend)).max() <= 2.2,
+    Ramp(up=2.2, down=2.2): lambda n, spend: abs(np.diff(spend[:3])).max() <= 2.2,
     MaxRounds(1): lambda n, spend: (spend > 0).sum() == 1,
     MinBatch(12.5): lambda n, spend: n.sum(axis=1)[spend > 0].min() >= 13,
     SetupCost(2.2): lambda n, spend: spend.sum() + 2.2 * (spend > 0).sum() <= 30.5,
@@ -135,8 +141,10 @@ def test_benefit_parity_does_not_count_on_warnings_that_may_never_come():
 @pytest.mark.parametrize("rule", [TreatmentParity(), BenefitParity()])
 def test_exact_parity_that_would_list_nobody_is_refused(panel, rule):
     with pytest.raises(InputError, match=r"a person is 0\.03 of the smallest group"):
-        roster(replace(GROUPED, constraints=[rule]), panel)
-    assert len(roster(replace(GROUPED, constraints=[rule.soft(1)]), panel, at=3).ids)
+        late(replace(GROUPED, constraints=[rule]), panel)
+    assert len(
+        roster(replace(GROUPED, constraints=[rule.soft(1)]), panel, at=3, skipped=[1, 2]).ids
+    )
 
 
 def test_constraints_written_as_shares_scale_with_the_cohort(panel):
@@ -159,7 +167,7 @@ def test_the_budget_left_is_net_of_past_fees(panel):
 
 
 def test_a_floor_that_whole_people_cannot_meet_lists_nobody(panel):
-    problem = replace(PROBLEM, size=100, budget=8, constraints=[StepFloor(1.5)])
+    problem = replace(PROBLEM, size=100, budget=7, constraints=[StepFloor(1.5)])
     result = roster(problem, panel, at=1)
     assert not result.succeeded and not len(result.ids)
     assert "'budget', 'step-floor', 'whole people'" in result.obstacle
@@ -190,17 +198,16 @@ def test_winding_back_to_any_step_ignores_what_followed(panel):
 def test_the_latest_roster_alone_is_not_taken_for_the_whole_history(panel):
     problem = replace(PROBLEM, constraints=[StepCap(0.07)])
     first, second, *_ = term(problem, panel)
-    with pytest.raises(InputError, match="Give every roster so far"):
+    with pytest.raises(InputError, match="who was listed at step 1,"):
         roster(problem, panel, at=3, earlier=second)
     with_a_no_show = [second, first.to_frame()[1:]]
     assert roster(problem, panel, at=3, earlier=with_a_no_show).treated_before == 13
-    assert "nobody is on record as treated" in str(roster(problem, panel, at=3))
 
 
 @pytest.mark.parametrize("rule", [StepCap([0, 7, 7, 7, 7]), Ramp(up=3), MinBatch(5), SetupCost(2)])
 def test_a_constraint_in_people_with_no_size_is_refused(panel, rule):
     with pytest.raises(InputError, match=f"constraint '{rule.kind}' has"):
-        roster(replace(PROBLEM, constraints=[rule]), panel, budget_left=20)
+        late(replace(PROBLEM, constraints=[rule]), panel, budget_left=20)
 
 
 def test_a_ready_made_panel_keeps_its_own_id_column(panel):
@@ -236,7 +243,7 @@ def test_one_student_in_two_courses_is_listed_once():
 )
 def test_bad_input_is_named(panel, problem, options, words):
     with pytest.raises(InputError, match=words):
-        roster(problem, panel, **options)
+        late(problem, panel, **options)
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
@@ -256,7 +263,7 @@ def test_the_command_reads_its_own_rosters_even_empty_ones(cli, panel, tmp_path,
 
 
 def test_the_plot_shows_who_is_listed(panel):
-    result = roster(PROBLEM, panel, budget_left=20)
+    result = late(PROBLEM, panel, budget_left=20)
     assert sum(bar.get_width() for bar in plot(result).axes[0].containers[1]) == 20
 
 

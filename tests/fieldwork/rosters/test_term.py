@@ -1,7 +1,6 @@
 """Whole terms with a ledger, as an office runs them."""
 
 import csv
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -48,7 +47,7 @@ def office(cli, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("problem", [replace(PROBLEM, budget=60), CAPPED], ids=["budget", "cap"])
 def test_places_go_down_the_waiting_list_in_its_order(problem):
-    first = roster(problem, cohort(), at=2, ledger=Ledger())
+    first = roster(problem, cohort(), at=2, skipped=[1], ledger=Ledger())
     waiting, ids = [entry.id for entry in first.waiting_list], list(first.ids)
     ledger = first.ledger.mark("declined", ids[:2]).mark("ineligible", waiting[:1])
     second = roster(problem, cohort(), at=2, ledger=ledger, seed=99)
@@ -68,7 +67,7 @@ def test_each_row_says_why_and_whether_a_lottery_decided():
         [(id, step, own[step - 1]) for id, own in enumerate(signals) for step in (1, 2)],
         columns=["id", "step", "signal"],
     )
-    listed = roster(replace(PROBLEM, horizon=3, budget=5), records).to_frame()
+    listed = roster(replace(PROBLEM, horizon=3, budget=5), records, skipped=[1]).to_frame()
     assert listed["lottery"].tolist() == ["no"] * 2 + ["yes"] * 3
     assert listed["reason"][0].startswith("warned at 2 of 2 steps; joint number 1 of 12")
     assert listed["reason"][4].endswith("won a lottery that chose 3 of 6 tied")
@@ -83,7 +82,7 @@ def test_a_late_entrant_can_be_listed_and_brings_a_share_of_budget():
 
 
 def test_running_again_does_not_spend_the_budget_left_again():
-    first = roster(PROBLEM, cohort(), ledger=Ledger(), budget_left=9)
+    first = roster(PROBLEM, cohort(), ledger=Ledger(), skipped=range(1, 5), budget_left=9)
     again = roster(PROBLEM, cohort(), ledger=first.ledger, budget_left=9)
     assert (len(first.ids), len(again.ids)) == (9, 0)
 
@@ -103,48 +102,6 @@ def test_a_forgotten_latest_roster_stops_the_run(office, closed):
     assert not office(4, *files).status
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        ("--out 1.csv", "--out 3.csv"),
-        ("--out 1.xlsx", "--out 3.xlsx"),
-        ("--out list.csv", "--out list.csv --force"),
-        ("--out 1.csv", "--ledger new.csv"),
-        ("--ledger term.csv", "--out 3.csv"),
-        ("--ledger term.csv", "--ledger trem.csv"),
-    ],
-)
-def test_forgetting_the_whole_past_stops_the_run(office, first, second):
-    assert not office(2, *first.split()).status
-    before = {path: path.read_bytes() for path in Path().glob("[!.]*")}
-    stopped = office(3, *second.split())
-    assert stopped.status == 2 and f"{first.split()[1]} lists 7 of these people" in stopped.err
-    assert before == {path: path.read_bytes() for path in Path().glob("[!.]*")}
-    assert not office(3, *second.split(), "--skipped", 1, 2).status
-
-
-def test_a_roster_that_was_made_apart_from_the_ledger_is_not_taken_for_a_skipped_week(office):
-    office(1, "--ledger", "term.csv", "--out", "1.csv")
-    office(2, "--earlier", "1.csv", "--out", "2.csv")
-    assert "2.csv lists 7" in office(3, "--ledger", "term.csv").err
-    assert not office(3, "--ledger", "term.csv", "--earlier", "2.csv").status
-
-
-def test_a_programme_starts_late_beside_other_peoples_rosters(office, cli):
-    others = cohort()
-    others.assign(id="x" + others["id"]).to_csv("others.csv", index=False)
-    cli("roster", "plan.toml", "others.csv", "--at", 2, "--ledger", "l.csv", "--out", "2.csv")
-    Path("empty.csv").touch()
-    assert not office(3, "--out", "3.csv").status
-    assert len(rows(Path("2.csv"))) == len(rows(Path("3.csv"))) == 7
-
-
-def test_a_list_of_those_who_came_stands_for_the_rosters_beside_it(office):
-    office(2, "--out", "2.csv")
-    pd.DataFrame({"id": ids_in("2.csv")[:4], "step": 1}).to_csv("came.csv", index=False)
-    assert not office(3, "--earlier", "came.csv", "--out", "3.csv").status
-
-
 def test_released_rosters_seed_a_ledger(office):
     old = [RELEASED / f"step-{step}.csv" for step in (1, 2, 3)]
     treated = {row["id"]: int(row["step"]) for path in old for row in rows(path)}
@@ -161,16 +118,6 @@ def test_released_rosters_seed_a_ledger(office):
     assert decliner not in read_ledger("term.csv").treated_at()
 
 
-def test_a_skipped_week_is_told_from_an_old_copy_of_the_ledger(office):
-    office(1, "--ledger", "term.csv")
-    shutil.copy("term.csv", "copy.csv")
-    assert "no roster was made at step 2" in office(3, "--ledger", "term.csv").out
-    assert read_ledger("term.csv").steps == {1, 2, 3}
-    assert "latest copy of the ledger" in office(4, "--ledger", "copy.csv").err
-    shutil.copy("copy.csv", "term.csv")
-    assert "but 2 runs were written" in office(4, "--ledger", "term.csv").err
-
-
 @pytest.mark.parametrize(
     ("step", "words", "message"),
     [
@@ -180,12 +127,11 @@ def test_a_skipped_week_is_told_from_an_old_copy_of_the_ledger(office):
         (2, ["--unreachable", "nobody"], "has no offer"),
         (2, ["--ineligible", "7"], "Is it '0007'?"),
         (2, ["--ineligible", "0007,0008"], "looks like several ids"),
-        (2, ["--earlier", "term.csv"], "Give it as the ledger"),
         (2, ["--skipped", 2], "a skipped step must be"),
     ],
 )
 def test_a_slip_is_named_and_the_ledger_is_kept(office, step, words, message):
-    office(2, "--ledger", "term.csv")
+    office(2, "--skipped", 1, "--ledger", "term.csv")
     before = Path("term.csv").read_bytes()
     outcome = office(step, "--ledger", "term.csv", *words)
     assert outcome.status == 2 and message in outcome.err
@@ -197,12 +143,25 @@ def ids_in(name):
 
 
 def test_a_lost_list_is_reprinted_without_new_offers(office):
-    office(2, "--ledger", "term.csv", "--out", "first.csv")
+    office(2, "--skipped", 1, "--ledger", "term.csv", "--out", "first.csv")
     first, before = ids_in("first.csv"), read_ledger("term.csv").treated_at()
-    office(2, "--ledger", "term.csv", "--out", "again.csv", "--reprint", "--seed", 5)
+    office(
+        2, "--skipped", 1, "--ledger", "term.csv", "--out", "again.csv", "--reprint", "--seed", 5
+    )
     assert Path("again.csv").read_bytes() == Path("first.csv").read_bytes()
     assert read_ledger("term.csv").treated_at() == before
-    office(2, "--ledger", "term.csv", "--out", "all.csv", "--reprint", "--declined", first[0])
+    office(
+        2,
+        "--skipped",
+        1,
+        "--ledger",
+        "term.csv",
+        "--out",
+        "all.csv",
+        "--reprint",
+        "--declined",
+        first[0],
+    )
     assert ids_in("all.csv")[:-1] == first[1:]
     assert set(ids_in("all.csv")) == set(read_ledger("term.csv").treated_at())
 
@@ -214,18 +173,18 @@ def test_a_run_cut_off_before_its_list_appears_loses_nobody(office, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(Path, "hardlink_to", cut_off)  # how a new list is published
         for _ in range(2):
-            assert office(2, "--ledger", "term.csv", "--out", "2.csv").status == 130
+            assert office(2, "--skipped", 1, "--ledger", "term.csv", "--out", "2.csv").status == 130
     offered = list(read_ledger("term.csv").treated_at())
     assert len(offered) == 7 and not Path("2.csv").exists()
     assert "--at 2" in office(3, "--ledger", "term.csv", "--out", "3.csv").err
-    office(2, "--ledger", "term.csv", "--out", "2.csv")
-    office(2, "--ledger", "term.csv", "--out", "more.csv")
+    office(2, "--skipped", 1, "--ledger", "term.csv", "--out", "2.csv")
+    office(2, "--skipped", 1, "--ledger", "term.csv", "--out", "more.csv")
     assert (ids_in("2.csv"), ids_in("more.csv")) == (offered, [])
     assert not office(3, "--ledger", "term.csv", "--out", "3.csv").status
 
 
 def test_repeating_a_command_does_not_undo_an_offer_that_it_made(office):
-    office(2, "--ledger", "term.csv", "--out", "2.csv")
+    office(2, "--skipped", 1, "--ledger", "term.csv", "--out", "2.csv")
     for out in "3.csv", "again.csv":
         office(3, "--ledger", "term.csv", "--out", out, "--unreachable", *ids_in("2.csv"))
     assert len(ids_in("3.csv")) == 7 and not ids_in("again.csv")
@@ -238,20 +197,20 @@ def test_a_ledger_that_was_moved_is_not_started_afresh(office):
     Path("archive").mkdir()
     Path("term.csv").rename("archive/term.csv")
     for _ in range(2):
-        assert "moved or renamed" in office(2, "--ledger", "term.csv").err
+        assert "latest copy of the term's ledger" in office(2, "--ledger", "term.csv").err
     assert not office(1, "--ledger", "term.csv").status
 
 
 @pytest.mark.parametrize("status", ["declined", "unreachable", "ineligible"])
 def test_someone_known_to_be_treated_cannot_give_up_their_place(status):
-    first = roster(CAPPED, cohort(), at=2, ledger=Ledger())
+    first = roster(CAPPED, cohort(), at=2, skipped=[1], ledger=Ledger())
     with pytest.raises(InputError, match="had the treatment at step 2"):
         first.ledger.mark("treated", first.ids[:1]).mark(status, first.ids[:1])
 
 
 def test_a_control_whom_the_records_mark_as_treated_uses_budget():
     trial, records = OverTimeTrial.of(PROBLEM, efficacy=0.4, utility_share=0.7), cohort()
-    first = roster(trial, records, at=2, ledger=Ledger(), seed=1)
+    first = roster(trial, records, at=2, skipped=[1], ledger=Ledger(), seed=1)
     control = first.controls[0].id
     records["treated"] = (records["id"] == control) & (records["step"] >= 2)
     second = roster(trial, records, at=3, ledger=first.ledger, seed=1)
@@ -263,12 +222,12 @@ def test_a_row_that_comes_early_does_not_move_the_term_on():
     records = cohort().query("step <= 2")
     records = pd.concat([records, records.query("step == 2 and failed == 0")[:1].assign(step=3)])
     with pytest.raises(InputError, match=f"only 1 have one, such as id '{records['id'].iloc[-1]}'"):
-        roster(CAPPED, records, ledger=Ledger())
-    assert len(roster(CAPPED, records, at=2, ledger=Ledger()).ids) == 7
+        roster(CAPPED, records, skipped=[1, 2])
+    assert len(roster(CAPPED, records, at=2, skipped=[1], ledger=Ledger()).ids) == 7
 
 
 def test_a_refusal_added_below_its_offer_is_pointed_out():
-    first = roster(CAPPED, cohort(), at=2, ledger=Ledger())
+    first = roster(CAPPED, cohort(), at=2, skipped=[1], ledger=Ledger())
     added = pd.DataFrame({"id": [first.ids[0]], "status": ["declined"]})
     again = roster(CAPPED, cohort(), at=2, ledger=pd.concat([first.ledger.to_frame(), added]))
     assert not len(again.ids) and "change the status of the offer itself" in again.notes[-1]
@@ -278,7 +237,7 @@ def test_an_ordinary_roster_spares_the_whole_of_a_control_cluster():
     records = cohort().assign(home=lambda rows: "H" + (rows["id"].astype(int) // 5).astype(str))
     home = dict(zip(records["id"], records["home"], strict=True))
     trial = OverTimeTrial.of(PROBLEM, efficacy=0.4, utility_share=0.7)
-    first = roster(trial, records, at=2, ledger=Ledger(), seed=1, cluster="home")
+    first = roster(trial, records, at=2, skipped=[1], ledger=Ledger(), seed=1, cluster="home")
     generous = replace(PROBLEM, budget=150)
     with pytest.raises(InputError, match="Name their column"):
         roster(generous, records, at=3, ledger=first.ledger)
@@ -304,6 +263,7 @@ def test_someone_treated_must_stay_in_the_records():
 def test_two_runs_at_once_list_each_person_once(office):
     save(replace(PROBLEM, budget=60), "plan.toml")
     command = [sys.executable, "-m", "forestall.cli", "roster", "plan.toml", "now.csv"]
+    command += ["--skipped", "1", "2", "3", "4"]
     runs = [
         subprocess.Popen([*command, "--ledger", "term.csv", "--out", out], stdout=subprocess.PIPE)
         for out in ("a.csv", "b.csv")

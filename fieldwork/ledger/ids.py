@@ -1,7 +1,8 @@
-"""Keeping ids whole in a file that a spreadsheet will save.
+"""Telling people apart by ids that spreadsheets and exports respell.
 
 On opening a CSV file, a spreadsheet turns 007 into 7, a long id into 1.23457E+17 and 3-12 into a
-date. So beside such an id the ledger keeps an exact copy, behind a "#" that makes it text.
+date, and on saving it may turn Łukasz into ?ukasz. So beside such an id the ledger keeps an exact
+copy in ASCII, behind a "#" that makes it text.
 """
 
 import math
@@ -15,20 +16,30 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CONVERTED = re.compile(rf"({_MONTH}|[\d\s.,/:()+\-e%$€£]|[ap]m)+|true|false", re.IGNORECASE)
 
 
+def loose_id(id: str) -> str:
+    """An id without what exports change: its case, spaces, leading zeros and a final ".0"."""
+    return (id if id.isascii() and id.isdigit() else spelling.label_key(id)).lstrip("0")
+
+
 def exact_copy(text: str) -> str:
     """The copy to keep of an id or label, or "" if a spreadsheet would leave it alone."""
+    if not text.isascii():
+        return _MARK + text.encode("unicode_escape").decode()
     at_risk = not _SHORT_INTEGER.fullmatch(text) and _CONVERTED.fullmatch(text)
     return _MARK + text if at_risk else ""
 
 
 def restored(shown: str, copy: str) -> str | None:
     """The original text, or None if what is shown is no spreadsheet's version of the copy."""
-    original = copy.removeprefix(_MARK)
+    escaped = copy.removeprefix(_MARK).encode("raw_unicode_escape")
+    original = escaped.decode("unicode_escape", "replace")
     if not original:  # pandas writes 7 as 7.0 in a column with blanks. A real "7.0" has a copy.
         whole = shown.removesuffix(".0")
         return whole if _SHORT_INTEGER.fullmatch(whole) else shown
     if shown == original:
         return shown
+    if not (original.isascii() or _CONVERTED.fullmatch(original)):
+        return original if _is_recoded(shown, original) else None
     if not any(character.isdigit() for character in original):  # true or false, in any language
         return original
     before = spelling.number(original)
@@ -41,3 +52,11 @@ def restored(shown: str, copy: str) -> str | None:
     if any(math.isclose(before, value, rel_tol=rounding) for value in after):
         return original
     return original if not after and _CONVERTED.fullmatch(shown) else None
+
+
+def _is_recoded(shown: str, original: str) -> bool:
+    """Whether only the letters outside ASCII differ, as after a save in another encoding."""
+    rest = iter(shown)
+    return all(letter in rest for letter in original if letter.isascii()) and (
+        not shown.isascii() or len(shown) == len(original)
+    )
