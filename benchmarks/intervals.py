@@ -14,8 +14,8 @@ import numpy as np
 from tqdm import tqdm
 from trial_designs import DESIGNS
 
-from forestall.fieldwork import assign
-from forestall.fieldwork.estimation.estimate import ESTIMATORS, estimate
+from forestall.fieldwork import assign, estimate
+from forestall.fieldwork.estimation.options import ESTIMATORS
 from forestall.instances import read_table
 from forestall.models import BaselineRisk, InputError, LearningTargeting
 from forestall.solvers import solve

@@ -8,7 +8,8 @@ from .assignment.report import Assignment
 from .backtesting.backtest import backtest
 from .backtesting.report import Backtest
 from .estimation.estimate import estimate
-from .estimation.report import Effect, Estimate, Subgroup, TakeUp
+from .estimation.options import AnalysisPlan, TrialLayout
+from .estimation.report import Effect, Estimate, Subgroup, TakeUp, TermEstimate
 from .fitting.fit import fit
 from .fitting.report import Fit
 from .ledger import Ledger
@@ -18,9 +19,9 @@ from .rosters.report import Roster, TrialRoster
 from .rosters.roster import roster
 from .simulation.report import Simulation
 from .simulation.simulate import simulate
-from .term_trial.report import TermEstimate
 
 __all__ = [
+    "AnalysisPlan",
     "Application",
     "Assignment",
     "Backtest",
@@ -35,6 +36,7 @@ __all__ = [
     "Subgroup",
     "TakeUp",
     "TermEstimate",
+    "TrialLayout",
     "TrialRoster",
     "Unsolved",
     "apply_policy",

@@ -1,12 +1,21 @@
 """Estimate the average effect of treatment from a draw and its outcomes."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from ...base.report import Report
 from ...fieldwork.assignment.draw import Draw
 from ...fieldwork.assignment.lottery import METHODS
-from ...fieldwork.estimation.estimate import ESTIMATORS, MISSING, estimate
+from ...fieldwork.estimation.estimate import estimate
+from ...fieldwork.estimation.options import (
+    DIRECTIONS,
+    ESTIMATORS,
+    MISSING,
+    AnalysisPlan,
+    TrialLayout,
+)
 from ...models.targeting.columns import PROBABILITY, TREATED
 from ...tables.files import read_table
 from ...tables.table import Table
@@ -34,17 +43,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--step",
         default="step",
         metavar="COLUMN",
-        help=f"if a ledger's outcomes are by step {_DEFAULT}",
+        help=f"if the outcomes are records by step {_DEFAULT}",
     )
     add("--group", metavar="COLUMN", help="and if people have such rows in several groups")
+    add("--exited", metavar="COLUMN", help="in them, 1 for someone who left out of danger")
     add("--treated", default=TREATED, metavar="COLUMN", help=f"who was assigned {_DEFAULT}")
     add(
         "--probability",
         type=_number_or_name,
         default=PROBABILITY,
         metavar="COLUMN",
-        help=f"or one number, or 'equal' for the share treated {_DEFAULT}",
+        help=f"or one number, or 'equal' for each stratum's share treated {_DEFAULT}",
     )
+    add("--better", choices=DIRECTIONS, help="which way of the outcome is good, for the verdict")
     add("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help=_DEFAULT)
     add("--covariates", nargs="+", action="extend", metavar="COLUMN", help="known before the draw")
     add("--cluster", metavar="COLUMN", help="classes, households or the like (default: the draw's)")
@@ -76,26 +87,10 @@ def run(args: Namespace) -> Report:
     if args.lottery or args.strata or args.order:
         strata = tuple(args.strata or ())
         draw = Draw(method=args.lottery or METHODS[0], strata=strata, order=args.order)
-    result = estimate(
-        _read(args.tables, args),
-        args.outcome,
-        treated=args.treated,
-        probability=args.probability,
-        estimator=args.estimator,
-        covariates=args.covariates,
-        cluster=args.cluster,
-        take_up=args.take_up,
-        subgroups=args.subgroups,
-        min_probability=args.min_probability,
-        outcomes=_read(args.outcomes, args) if args.outcomes else None,
-        id=args.id,
-        step=args.step,
-        group=args.group,
-        missing=args.missing,
-        draw=draw,
-        confidence=args.confidence,
-        seed=args.seed,
-    )
+    given: dict[str, Any] = vars(args) | {"draw": draw}
+    chosen = {field.name: given[field.name] for field in fields(TrialLayout) + fields(AnalysisPlan)}
+    outcomes = _read(args.outcomes, args) if args.outcomes else None
+    result = estimate(_read(args.tables, args), args.outcome, outcomes=outcomes, **chosen)
     write_report(result, args)
     return options.write_outputs(result, args)
 

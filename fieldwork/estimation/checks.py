@@ -1,4 +1,4 @@
-"""Checks that a table is the trial that it is said to be."""
+"""Checks that a table's rows are the trial that it is said to be."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from ..assignment.draw import Draw
 from ..assignment.entrants import Entrants
 from ..assignment.ids import check_distinct
 
-_CLUSTER_ADVICE = (
+CLUSTER_ADVICE = (
     "If classes, households or other clusters were drawn, and their members were then merged in, "
     "name the cluster's column as cluster (--cluster)."
 )
@@ -36,7 +36,7 @@ def check_rows(
         had = f"the draw with seed {draw.seed} had {draw.people:,} people, but the table has"
         if count > (draw.people or 0):
             raise InputError(
-                f"{had} {count:,} of them. {_CLUSTER_ADVICE} If several draws were stacked, each "
+                f"{had} {count:,} of them. {CLUSTER_ADVICE} If several draws were stacked, each "
                 "needs its own seed."
             )
         if count < (draw.people or 0) and not subset_allowed:
@@ -52,7 +52,7 @@ def check_ids(table: Table, name: str, cluster: str | None, treated: Flags) -> N
     if name != cluster:
         advice = (
             "Keep one row for each person, from the first draw that they were in, and leave "
-            f"nobody in a later draw. {_CLUSTER_ADVICE} For several rows of one person, that is "
+            f"nobody in a later draw. {CLUSTER_ADVICE} For several rows of one person, that is "
             f"{name!r}."
         )
         check_distinct(table, name, advice)
@@ -73,14 +73,15 @@ def check_clusters(table: Table, cluster: str, draws: Sequence[Draw]) -> None:
             raise table.fault(cluster, row, reason)
 
 
-def check_probabilities(table: Table, p: Floats, given: str | float) -> None:
+def check_probabilities(table: Table, p: Floats, given: str | float, stratum: Ints) -> None:
     """Refuse probabilities that contradict those that the table records."""
     named = isinstance(given, str) and given in table
     if PROBABILITY not in table or (named and not holds_a_draw(table)):
         return
     recorded = table.numbers(PROBABILITY)
     if given == "equal" and not named:
-        agrees = bool(np.ptp(recorded) <= 1e-6)
+        means = np.bincount(stratum, recorded)[stratum] / np.bincount(stratum)[stratum]
+        agrees = np.allclose(recorded, means, rtol=0, atol=1e-6)
     else:  # the draw may have lowered them a little, to fit its budget
         agrees = np.allclose(p, recorded, rtol=0.03, atol=0)
     if not agrees:
@@ -90,20 +91,4 @@ def check_probabilities(table: Table, p: Floats, given: str | float) -> None:
             f"the probability is given as {given!r}, but column {PROBABILITY!r} records {held}. "
             "Leave the probability out to use them, or rename that column if it means "
             "something else."
-        )
-
-
-def check_count(p: Floats, treated: Flags, cluster: Ints | None, name: str) -> None:
-    """Refuse a number treated that is too far from Σp.
-
-    By Bernstein's inequality, a true lottery fails this less than once in 10⁸.
-    """
-    size = np.ones(len(p)) if cluster is None else np.bincount(cluster)[cluster]
-    off = abs(treated.sum() - p.sum())
-    if off**2 > 40 * ((size * p * (1 - p)).sum() + size.max() * off / 3):
-        raise InputError(
-            f"{treated.sum():,} people are treated, but their probabilities add up to "
-            f"{p.sum():,.1f}, which is too far off for chance. {name!r} must say who was assigned, "
-            "not who took part, and nobody may be left out because of what happened later."
-            + (f" {_CLUSTER_ADVICE}" if cluster is None else "")
         )

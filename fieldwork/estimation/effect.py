@@ -1,22 +1,34 @@
 """The weighted difference between the arms, and each person's part of its error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
-from ...base.errors import InputError
 from .balance import Balance
-from .inference import Statistic, by_cluster, degrees_of_freedom
+from .inference import (
+    Statistic,
+    by_cluster,
+    degrees_of_freedom,
+    intracluster_correlation,
+    unit_variances,
+)
 from .outcome_model import Predictions
-from .overlap import Band, check_overlap, unseen_bands, unseen_variance
+from .overlap import check_overlap, unseen_bands, unseen_variance
+from .small_samples import ArmSample
 from .trial import Trial
+
+# A standard error this small, beside what the outcome's spread implies, comes of a slip.
+_IMPOSSIBLY_PRECISE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Arms:
     """The two arms of a trial, or of one subgroup, weighted to stand for the same people.
+
+    Those are everyone in a single draw, and the treated in a trial over time. There each chance was
+    fixed before its draw, so re-planning does not bias the comparison.
 
     Attributes:
         trial: The whole trial.
@@ -37,8 +49,9 @@ class Arms:
 
     @cached_property
     def design_weights(self) -> Floats:
-        """One over the chance of being in one's arm."""
-        return 1 / np.where(self.trial.treated, self.trial.p, 1 - self.trial.p)
+        """How many of those people each person stands for."""
+        trial = self.trial
+        return (trial.p if trial.terms else 1) / np.where(trial.treated, trial.p, 1 - trial.p)
 
     @cached_property
     def weights(self) -> Floats:
@@ -54,15 +67,15 @@ class Arms:
         """The most degrees of freedom that a difference between its subgroups can have."""
         return degrees_of_freedom(self._signed, np.zeros(len(self.inside)), self.trial.cluster)
 
-    def means(self, values: Floats, predicted: Predictions | None = None) -> tuple[float, float]:
-        """The mean of `values` if nobody were treated, and if everyone were."""
-        offsets = np.bincount(self._arm, self.weights * self._errors(values, predicted))
+    def means(self, values: Floats, predicted: Predictions | None = None) -> tuple[float, ...]:
+        """The mean of `values` if none of those people were treated, and if all were."""
+        means = np.bincount(self._arm, self.weights * self._errors(values, predicted))
         if predicted is not None:
-            offsets += [
-                predicted.untreated[self.inside].mean(),
-                predicted.treated[self.inside].mean(),
-            ]
-        return float(offsets[0]), float(offsets[1])
+            shares = self.inside / self.inside.sum()
+            if self.trial.terms:
+                shares = self.weights * self.trial.treated
+            means += [shares @ predicted.untreated, shares @ predicted.treated]
+        return tuple(means.tolist())
 
     def effect_on(self, values: Floats, predicted: Predictions | None = None) -> Statistic:
         """The effect on `values`: AIPW's estimate with predictions, and Hájek's without."""
@@ -77,11 +90,49 @@ class Arms:
 
         parameters = 2 + self.balance.extra_means(self._fixed)
         freedom = degrees_of_freedom(self._signed, residuals, self.trial.cluster, parameters)
-        effect = Statistic(treated - untreated, self._scores(residuals, sampling), freedom)
-        if predicted is not None and not self.trial.clustered:
-            inflation = self._variance_inflation(values, residuals, predicted)
+        return Statistic(treated - untreated, self._scores(residuals, sampling), freedom)
+
+    def effect_on_outcome(self, predicted: Predictions | None) -> Statistic:
+        """`effect_on` the outcome, with the variance that its residuals cannot show."""
+        trial, inside = self.trial, self.inside
+        bands = unseen_bands(trial.p[inside], trial.treated[inside], self.weights[inside])
+        if (
+            trial.terms
+        ):  # people of whom nobody was treated are no part of the effect on the treated
+            bands = [band for band in bands if not band.treated]
+        check_overlap(bands, self.among)
+
+        effect = self.effect_on(trial.outcome, predicted)
+        if cause := self._why_no_interval(effect):
+            return replace(effect, withheld=cause)
+        residuals = self._residuals(trial.outcome, predicted)
+        if predicted is not None and not trial.clustered:
+            inflation = self._variance_inflation(residuals, predicted)
             effect = effect.widened((inflation - 1) * effect.variance)
-        return self._allowing_for_unseen_bands(effect, values)
+        effect = effect.widened(self._hidden_variance(residuals))
+        return effect.widened(unseen_variance(bands, effect.value, trial.outcome[inside]))
+
+    def mean_untreated(self, effect: Statistic, predicted: Predictions | None) -> Statistic:
+        """The outcome's mean without treatment, with scores widened like the `effect`'s."""
+        outcome = self.trial.outcome
+        residuals = self._residuals(outcome, predicted)
+        plain = float(np.linalg.norm(self._scores(residuals)))
+        widening = effect.variance**0.5 / plain if plain else 1.0
+        scores = -self._scores(residuals * ~self.trial.treated) * widening
+        return replace(effect, value=self.means(outcome, predicted)[0], scores=scores)
+
+    def bounds_with_gaps(self) -> tuple[float, float]:
+        """Manski's bounds: Hájek's estimate with every missing outcome at its worst and best."""
+        outcome, treated = self.trial.outcome, self.trial.treated
+        least, most = np.nanmin(outcome), np.nanmax(outcome)
+
+        def mean(arm: Flags, filler: float) -> float:
+            filled = np.nan_to_num(outcome[arm], nan=filler)
+            return float(np.average(filled, weights=self.design_weights[arm]))
+
+        return mean(treated, least) - mean(~treated, most), mean(treated, most) - mean(
+            ~treated, least
+        )
 
     @cached_property
     def _arm(self) -> Ints:
@@ -105,12 +156,13 @@ class Arms:
         offsets = np.bincount(self._arm, self.weights * errors)
         return np.where(self.seen, errors - offsets[self._arm], 0.0)
 
-    def _scores(self, residuals: Floats, sampling: Floats) -> Floats:
+    def _scores(self, residuals: Floats, sampling: Floats | None = None) -> Floats:
         """Each unit's score, with the correction for leverage that is known as HC2 or CR2.
 
         Where the lottery fixed a share of a stratum's variance, that share of the unit's squared
         score comes from its local residual. The two parts are listed one after the other.
         """
+        sampling = np.zeros(len(residuals)) if sampling is None else sampling
         cluster, leverage = self.trial.cluster, self.weights
         if cluster is not None:
             cell = 2 * cluster + self._arm
@@ -123,59 +175,77 @@ class Arms:
         local = by_cluster(sampling, cluster) + self.trial.units.one_member(factors) * local
         return np.concatenate([np.sqrt(1 - self._fixed) * plain, np.sqrt(self._fixed) * local])
 
-    def _variance_inflation(
-        self, values: Floats, residuals: Floats, predicted: Predictions
-    ) -> float:
+    def _why_no_interval(self, effect: Statistic) -> str | None:
+        """The likely cause of an interval that would have no width."""
+        trial, name = self.trial, repr(self.trial.outcome_column)
+        outcomes, treated = trial.outcome[self.seen], trial.treated[self.seen]
+        if not np.ptp(outcomes):
+            return f"{name} is the same for everyone{self.among}, who are too few to show an effect"
+        if not (np.ptp(outcomes[treated]) or np.ptp(outcomes[~treated])):
+            return (
+                f"{name} has one value for the treated{self.among} and another for the rest. They"
+                " are very few, or it is a copy of the arm"
+            )
+        usual_variance = outcomes.var() * (self.weights @ self.weights)
+        if effect.variance >= _IMPOSSIBLY_PRECISE**2 * usual_variance:
+            return None
+        used = ", ".join(map(repr, filter(None, (*trial.covariates, trial.cluster_column))))
+        return (
+            f"{name} is foretold exactly{self.among} by the arm and {used or 'the lottery'}."
+            " A column may hold the outcome, or have been recorded after the draw"
+        )
+
+    def _variance_inflation(self, residuals: Floats, predicted: Predictions) -> float:
         """How many times larger the variance is than it looks, for an outcome with two values.
 
         A few people with large weights often all have their likely outcome. That moves the estimate
         and shrinks its standard error at once, but a predicted chance tells their true variance.
         """
-        low, high = np.nanmin(values), np.nanmax(values)
-        if ((values > low) & (values < high)).any():
+        outcome, treated = self.trial.outcome, self.trial.treated
+        low, high = np.nanmin(outcome), np.nanmax(outcome)
+        if ((outcome > low) & (outcome < high)).any():
             return 1.0
-        mean = predicted.in_arm(self.trial.treated).clip(low, high)
-        expected = self.weights**2 @ ((mean - low) * (high - mean))
+        candidates = [predicted.in_arm(treated)]
+        if self.trial.terms:
+            # The failures that were really prevented rest on how the treated would have fared
+            # without. So they may count with the variance of an untreated outcome.
+            if_not, if_treated = (
+                self._line(predicted.untreated, arm) for arm in (~treated, treated)
+            )
+            candidates = [np.where(treated, if_treated, if_not), if_not]
+        means = (mean.clip(low, high) for mean in candidates)
+        expected = max(self.weights**2 @ ((mean - low) * (high - mean)) for mean in means)
         observed = self.weights**2 @ residuals**2
         return float(expected / observed) if expected > observed > 0 else 1.0
 
-    def _unseen_bands(self) -> list[Band]:
-        trial, inside = self.trial, self.inside
-        return unseen_bands(trial.p[inside], trial.treated[inside], self.weights[inside])
+    def _line(self, prediction: Floats, arm: Flags) -> Floats:
+        """One arm's line through predictions that were made before the term, for everyone."""
+        arm = arm & self.seen
+        centred, outcomes = prediction - prediction[arm].mean(), self.trial.outcome[arm]
+        own = centred[arm]
+        slope = np.clip(own @ outcomes / (own @ own), 0, 2) if np.ptp(own) > 1e-9 else 0.0
+        return np.asarray(outcomes.mean() + slope * centred)
 
-    def _allowing_for_unseen_bands(self, effect: Statistic, values: Floats) -> Statistic:
-        bands = self._unseen_bands()
-        check_overlap(bands, self.among)
-        return effect.widened(unseen_variance(bands, effect.value, values[self.inside]))
-
-
-def check_arms(trial: Trial, inside: Flags, among: str = "") -> None:
-    """Refuse a comparison in which an arm's variance cannot be estimated."""
-    seen, unit = inside & ~np.isnan(trial.outcome), trial.units.of_person
-    treated = np.count_nonzero(np.bincount(unit[seen & trial.treated]))
-    untreated = np.count_nonzero(np.bincount(unit[seen & ~trial.treated]))
-    if min(treated, untreated) < 2:
-        raise InputError(
-            "an estimate needs two treated and two untreated "
-            f"{'clusters' if trial.clustered else 'people'} with an outcome and a probability "
-            f"between 0 and 1, but{among} there are {treated:,} and {untreated:,}."
-        )
-
-
-def bounds_with_gaps(whole: Arms) -> tuple[float, float]:
-    """Manski's bounds: Hájek's estimate with every missing outcome at its worst, and its best."""
-    trial = whole.trial
-    least, most = np.nanmin(trial.outcome), np.nanmax(trial.outcome)
-
-    def mean(arm: Flags, filler: float) -> float:
-        filled = np.nan_to_num(trial.outcome[arm], nan=filler)
-        return float(np.average(filled, weights=whole.design_weights[arm]))
-
-    treated, untreated = trial.treated, ~trial.treated
-    return (
-        mean(treated, least) - mean(untreated, most),
-        mean(treated, most) - mean(untreated, least),
-    )
+    def _hidden_variance(self, residuals: Floats) -> float:
+        """What to add for an arm with few events or few clusters."""
+        trial, cluster = self.trial, self.trial.cluster
+        correlation = intracluster_correlation(residuals, self.seen, cluster)
+        hidden = spread = 0.0
+        for arm in (self.seen & ~trial.treated, self.seen & trial.treated):
+            weights = self.weights * arm
+            parts = unit_variances(weights, cluster, correlation)
+            # Over time the treated count with the controls' spread if that is larger, as above.
+            spread = max(float(weights @ residuals**2), spread if trial.terms else 0.0)
+            sample = ArmSample(
+                outcomes=trial.outcome[arm],
+                weights=weights[arm],
+                size=1 / float(parts.sum()),
+                clusters=int(np.count_nonzero(parts)) if trial.clustered else None,
+                variance=float(np.sum(self._scores(residuals * arm) ** 2)),
+                spread=spread,
+            )
+            hidden += sample.hidden_variance(trial.outcome[self.seen])
+        return hidden
 
 
 def _response_rates(p: Floats, arm: Ints, seen: Flags) -> Floats:

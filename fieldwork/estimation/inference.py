@@ -12,7 +12,9 @@ from typing import Self
 
 import numpy as np
 
-from ...base.arrays import Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
+
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +26,13 @@ class Statistic:
         scores: Independent parts of its error: see `by_cluster`. Statistics that are combined
             must list the same people or clusters in the same order, with 0 for those left out.
         freedom: The degrees of freedom of its variance: see `degrees_of_freedom`.
+        withheld: Why its scores cannot be trusted, if they cannot. It then has no interval.
     """
 
     value: float
     scores: Floats
     freedom: float
+    withheld: str | None = None
 
     @property
     def variance(self) -> float:
@@ -38,19 +42,21 @@ class Statistic:
     @property
     def standard_error(self) -> float:
         """The square root of the variance."""
-        return math.sqrt(self.variance)
+        return math.nan if self.withheld else math.sqrt(self.variance)
 
     @property
     def p_value(self) -> float:
         """The two-sided p-value for a true value of 0, by Student's t."""
         from scipy.special import stdtr
 
-        if not self.variance:
-            return float(self.value == 0)
+        if self.withheld or not self.variance:
+            return math.nan
         return float(2 * stdtr(self.freedom, -abs(self.value) / self.standard_error))
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Student's interval."""
+        if self.withheld:
+            return UNBOUNDED
         margin = _critical_value(self.freedom, confidence) * self.standard_error
         return self.value - margin, self.value + margin
 
@@ -80,20 +86,25 @@ def degrees_of_freedom(
         cluster: Each person's cluster, numbered from 0, or None if people are independent.
         parameters: How many means were taken out of the residuals.
     """
-    variances = by_cluster(weights**2, cluster)
-    if cluster is not None:
-        counted = weights != 0
-        correlation = _intracluster_correlation(residuals[counted], cluster[counted])
-        variances = (1 - correlation) * variances + correlation * by_cluster(weights, cluster) ** 2
+    correlation = intracluster_correlation(residuals, weights != 0, cluster)
+    variances = unit_variances(weights, cluster, correlation)
     count = np.count_nonzero(by_cluster(np.abs(weights), cluster))
     effective_count = variances.sum() ** 2 / (variances @ variances)
     return max(float(effective_count * (1 - parameters / count)), 1.0)
 
 
+def unit_variances(weights: Floats, cluster: Ints | None, correlation: float) -> Floats:
+    """Each person's or cluster's part of the variance of Σ weights × residuals of variance 1."""
+    if cluster is None:
+        return weights**2
+    apart, together = by_cluster(weights**2, cluster), by_cluster(weights, cluster) ** 2
+    return (1 - correlation) * apart + correlation * together
+
+
 def ratio(top: Statistic, bottom: Statistic) -> Statistic:
     """One estimate over another, which must not be 0, with the delta method's scores."""
     value = top.value / bottom.value
-    return Statistic(value, (top.scores - value * bottom.scores) / bottom.value, top.freedom)
+    return replace(top, value=value, scores=(top.scores - value * bottom.scores) / bottom.value)
 
 
 def ratio_interval(top: Statistic, bottom: Statistic, confidence: float) -> tuple[float, float]:
@@ -107,8 +118,8 @@ def ratio_interval(top: Statistic, bottom: Statistic, confidence: float) -> tupl
     a = bottom.value**2 - t_squared * bottom.variance
     b = top.value * bottom.value - t_squared * float(top.scores @ bottom.scores)
     c = top.value**2 - t_squared * top.variance
-    if a <= 0:
-        return -math.inf, math.inf
+    if a <= 0 or top.withheld:
+        return UNBOUNDED
     root = math.sqrt(max(b * b - a * c, 0.0))
     return (b - root) / a, (b + root) / a
 
@@ -120,16 +131,19 @@ def difference(one: Statistic, other: Statistic, most_freedom: float = math.inf)
     for uncorrelated residuals, since what a cluster's members share cancels.
     """
     freedom = min(_welch_freedom([one, other]), most_freedom)
-    return Statistic(one.value - other.value, one.scores - other.scores, freedom)
+    withheld = one.withheld or other.withheld
+    return Statistic(one.value - other.value, one.scores - other.scores, freedom, withheld)
 
 
 def equality_p_value(subgroups: Sequence[Statistic], most_freedom: float = math.inf) -> float:
-    """The p-value for the same true value in every subgroup, or NaN if there are too few clusters.
+    """The p-value for the same true value in every subgroup, or NaN if the data are too few.
 
     Wald's statistic is read as Hotelling's T². For two subgroups it is the t-test of `difference`.
     """
     from scipy.special import fdtrc
 
+    if len(subgroups) < 2:
+        return math.nan
     first, *others = subgroups
     contrasts = [difference(other, first) for other in others]
     values = np.array([contrast.value for contrast in contrasts])
@@ -149,8 +163,11 @@ def _welch_freedom(parts: Sequence[Statistic]) -> float:
     return sum(part.variance for part in parts) ** 2 / uncertainty if uncertainty else 1.0
 
 
-def _intracluster_correlation(residuals: Floats, cluster: Ints) -> float:
-    """The mean product of two members' residuals, over the mean square, from 0 to 1."""
+def intracluster_correlation(residuals: Floats, counted: Flags, cluster: Ints | None) -> float:
+    """The mean product of two `counted` members' residuals, over the mean square, from 0 to 1."""
+    if cluster is None:
+        return 0.0
+    residuals, cluster = residuals[counted], cluster[counted]
     sizes, totals = np.bincount(cluster), np.bincount(cluster, residuals)
     pairs, squares = sizes @ (sizes - 1), residuals @ residuals
     if not (pairs and squares):

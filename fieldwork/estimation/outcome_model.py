@@ -10,6 +10,7 @@ from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
 from ...tables import spelling
 from ...tables.table import Table
+from .trial import Trial
 
 FOLDS = 10
 MOST_LABELS = 100  # of one covariate
@@ -32,7 +33,15 @@ class Predictions:
         return np.where(treated, self.treated, self.untreated)
 
 
-def features(people: Table, p: Floats, covariates: Sequence[str]) -> Floats:
+def outcome_model(trial: Trial, rng: np.random.Generator) -> Predictions | None:
+    """The predictions that a trial over time recorded, or else a model fitted to the trial."""
+    if trial.terms:
+        return None if trial.prediction is None else Predictions(trial.prediction, trial.prediction)
+    x = _features(trial.people, trial.p, trial.covariates)
+    return _cross_fitted(x, trial.treated, trial.outcome, trial.cluster, rng)
+
+
+def _features(people: Table, p: Floats, covariates: Sequence[str]) -> Floats:
     """A constant, then a linear spline in p and in each number, and indicators for labels."""
     columns = [np.ones(len(p)), *_spline(p)]
     for name in covariates:
@@ -45,7 +54,7 @@ def features(people: Table, p: Floats, covariates: Sequence[str]) -> Floats:
     return np.stack(columns, axis=1)
 
 
-def predictions(
+def _cross_fitted(
     x: Floats, treated: Flags, outcome: Floats, cluster: Ints | None, rng: np.random.Generator
 ) -> Predictions | None:
     """Each person's expected outcomes, from a fit that left out them and their cluster.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from ...base import words
 from ...base.report import Columns, Report, show
 
 Interval = tuple[float, float]
@@ -18,12 +19,15 @@ class Effect:
         standard_error: Its standard error.
         interval: The ends of its confidence interval.
         p_value: The two-sided p-value for no effect.
+        withheld: The likely cause, if its uncertainty cannot be told. The interval is then
+            unbounded, and the standard error and the p-value are NaN.
     """
 
     effect: float
     standard_error: float
     interval: Interval
     p_value: float
+    withheld: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,19 +65,20 @@ class Subgroup(Effect):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Estimate(Report):
+class Estimate(Report, Effect):
     """The mean of Y(1) − Y(0) among people like those whose treatment was left to chance.
+
+    It has the fields of `Effect`, which are for being assigned to treatment.
 
     Attributes:
         outcome: The outcome's column.
+        yes_or_no: Whether it is always 0 or 1.
+        better: `"lower"` or `"higher"`, if it is known which way of the outcome is good.
         estimator: `"aipw"` or `"hajek"`.
-        effect: The effect of being assigned to treatment, in the outcome's units.
-        standard_error: Its standard error.
-        interval: The ends of its confidence interval.
         confidence: The level of every interval, such as 0.95.
-        p_value: The two-sided p-value for no effect.
         degrees_of_freedom: Those of Student's t, for the interval and the p-value.
-        mean_untreated: The mean outcome if nobody were treated.
+        mean_untreated: The mean outcome if nobody were treated. NaN if adjustment took a
+            yes-or-no outcome's mean outside 0 to 1, like the next.
         mean_treated: The mean outcome if everyone were.
         lottery: The lottery that the interval allows for, in words.
         covariates: The columns that AIPW adjusted for, beside the probability.
@@ -89,17 +94,15 @@ class Estimate(Report):
         take_up: The effect on those who take up the offer, if that was asked for.
         subgroup_column: The column of subgroups, if there is one.
         subgroups: The effect in each subgroup, by its label.
-        subgroup_p_value: The p-value for the same effect in every subgroup. It is NaN if there
-            are too few clusters for that many subgroups.
+        subgroup_p_value: The p-value for the same effect in every subgroup that has an interval.
+            It is NaN if there are too few people or clusters.
     """
 
     outcome: str
+    yes_or_no: bool
+    better: str | None
     estimator: str
-    effect: float
-    standard_error: float
-    interval: Interval
     confidence: float
-    p_value: float
     degrees_of_freedom: float
     mean_untreated: float
     mean_treated: float
@@ -128,26 +131,60 @@ class Estimate(Report):
             among = f" among the {self.people:,} people left to chance"
         return f"Average effect on {self.outcome}{among}"
 
+    @property
+    def verdict(self) -> str:
+        if self.withheld:
+            return f"No conclusion can be drawn. {words.sentence(self.withheld)}"
+        low, high = self.interval
+        change = (
+            f"{'raised' if self.effect > 0 else 'lowered'} “{self.outcome}” by"
+            f" {self.in_units(abs(self.effect))}{' percentage points' * self.yes_or_no}"
+        )
+        interval = (
+            f"the {words.percent(self.confidence)} interval for the change,"
+            f" {self.in_units(low)} to {self.in_units(high)},"
+        )
+        if low <= 0 <= high:
+            return (
+                "The trial does not show whether the programme works. The best estimate is that it"
+                f" {change}, but {interval} includes no effect at all."
+            )
+        evidence = f"{change}, and {interval} excludes zero."
+        if self.better is None:
+            meaning = "did harm" if self.effect > 0 else "helped"
+            return (
+                f"The programme {meaning}, if “{self.outcome}” is something to prevent. It"
+                f" {evidence}"
+            )
+        helped = (self.effect < 0) == (self.better == "lower")
+        return f"The programme {'helped' if helped else 'did harm'}. It {evidence}"
+
+    def in_units(self, value: float, standard_error: float | None = None) -> str:
+        """A figure to the precision of a standard error, in points if the outcome is yes or no."""
+        scale = 100 if self.yes_or_no else 1
+        return words.to_precision(scale * value, scale * (standard_error or self.standard_error))
+
     def facts(self) -> Mapping[str, object]:
-        adjusted = ", ".join(("the probability", *self.covariates))
+        causes = (group.withheld for group in self.subgroups.values())
         certain = f"{self.never_treated:,} at probability 0 and {self.always_treated:,} at 1"
         return {
             "effect of the offer" if self.take_up else "effect": self.effect,
-            f"{100 * self.confidence:g}% interval": _span(self.interval),
+            f"{100 * self.confidence:g}% interval": _span(self.interval, "withheld"),
             "standard error": self.standard_error,
-            "p-value": f"{self.p_value:.2g}",
+            "p-value": _p_value(self.p_value),
             "mean if untreated": self.mean_untreated,
             "mean if treated": self.mean_treated,
-            **self._take_up_facts(),
+            **self._further_facts(),
             "subgroups differ": self._subgroup_test(),
-            "estimator": f"AIPW on {adjusted}" if self.estimator == "aipw" else "Hájek weighting",
+            "no interval": "; ".join(filter(None, causes)) or None,
+            "estimator": self._method,
             "lottery": self.lottery,
             "people": f"{self.people:,}, of whom {self.treated:,} treated",
             "clusters": f"{self.clusters:,}, by {self.cluster}" if self.cluster else None,
             "not covered": certain if self.never_treated or self.always_treated else None,
             "left out as nearly certain": self.below_min_probability or None,
             "missing outcomes": f"{self.missing:,}, taken as random" if self.missing else None,
-            "effect if not random": self.missing_bounds and _span(self.missing_bounds),
+            "effect if not random": self.missing_bounds and _span(self.missing_bounds, ""),
         }
 
     def tables(self) -> Mapping[str, Columns]:
@@ -171,11 +208,11 @@ class Estimate(Report):
             "estimator": [self.estimator] * len(rows),
         }
         for name in ("effect", "standard_error", "p_value", "people", "treated"):
-            table[name] = [getattr(row, name) for row in rows]
+            table[name] = [_finite(getattr(row, name)) for row in rows]
         blanks = [None] * len(self.subgroups)
         table["missing"] = [self.missing, *blanks]
-        table["low"] = [row.interval[0] for row in rows]
-        table["high"] = [row.interval[1] for row in rows]
+        table["low"] = [_finite(row.interval[0]) for row in rows]
+        table["high"] = [_finite(row.interval[1]) for row in rows]
         table["confidence"] = [self.confidence] * len(rows)
         if takers := [row.take_up for row in rows if row.take_up]:
             table["take_up_effect"] = [each.effect for each in takers]
@@ -187,29 +224,91 @@ class Estimate(Report):
         return table
 
     def fields(self) -> Mapping[str, object]:
-        return asdict(self)
+        return {"verdict": self.verdict, **asdict(self)}
 
-    def _take_up_facts(self) -> Mapping[str, object]:
+    @property
+    def _method(self) -> str:
+        adjusted = ", ".join(("the probability", *self.covariates))
+        return f"AIPW on {adjusted}" if self.estimator == "aipw" else "Hájek weighting"
+
+    def _further_facts(self) -> Mapping[str, object]:
         if not (found := self.take_up):
             return {}
+        why = found.withheld or "the offer may not raise take-up at all"
         return {
             "take-up": f"{found.rate_if_offered:.1%} if offered, {found.rate_if_not:.1%} if not",
             "effect on those who take it up": found.effect,
-            f"its {100 * self.confidence:g}% interval": _span(found.interval),
+            f"its {100 * self.confidence:g}% interval": _span(
+                found.interval, f"unbounded, since {why}"
+            ),
         }
 
     def _subgroup_test(self) -> str | None:
         if self.subgroup_p_value is None:
             return None
         if math.isnan(self.subgroup_p_value):
-            return "not tested: there are too few people or clusters for so many subgroups"
+            return "not tested: there are too few people, events or clusters"
         return f"p-value {self.subgroup_p_value:.2g}"
 
 
-def _span(interval: Interval) -> str:
-    if math.isinf(interval[0]):
-        return "unbounded, since the offer may not raise take-up at all"
-    return " to ".join(map(show, interval))
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TermEstimate(Estimate):
+    """The `Estimate` of a trial over time, whose effect and means are among the treated.
+
+    The first four fields below are None unless the outcome is 1 for a failure and 0 otherwise.
+
+    Attributes:
+        prevented: The failures that the offers prevented: minus `effect`, times `treated`.
+        prevented_interval: The ends of its confidence interval.
+        efficacy: `prevented`, as a share of the failures that those people would have had. It is
+            the `efficacy` of next term's instance. NaN if they would have had none.
+        efficacy_interval: Fieller's interval for it. With few failures it has no lower end.
+        terms: How many ledgers were read.
+    """
+
+    prevented: float | None = None
+    prevented_interval: Interval | None = None
+    efficacy: float | None = None
+    efficacy_interval: Interval | None = None
+    terms: int
+
+    @property
+    def title(self) -> str:
+        return f"Effect on {self.outcome} among the {self.treated:,} people offered treatment"
+
+    def columns(self) -> Columns:
+        """One row for the whole trial, and one more for each subgroup."""
+        table, blanks = dict(super().columns()), [None] * len(self.subgroups)
+        for name in ("prevented", "efficacy"):
+            if interval := getattr(self, f"{name}_interval"):
+                values = (getattr(self, name), *interval)
+                for suffix, value in zip(("", "_low", "_high"), values, strict=True):
+                    table[name + suffix] = [_finite(value), *blanks]
+        return table
+
+    @property
+    def _method(self) -> str:
+        adjusted = ", less the predictions" * (self.estimator == "aipw")
+        return f"controls weighted by the odds of treatment{adjusted}"
+
+    def _further_facts(self) -> Mapping[str, object]:
+        facts: dict[str, object] = {"terms": self.terms if self.terms > 1 else None}
+        if self.prevented_interval and self.efficacy_interval:
+            level = f"{100 * self.confidence:g}% interval"
+            too_few = "unbounded, since there are too few failures"
+            facts["failures prevented"] = self.prevented
+            facts[f"their {level}"] = _span(self.prevented_interval, "withheld")
+            facts["efficacy"] = self.efficacy
+            facts[f"{level} for it"] = _span(self.efficacy_interval, too_few)
+        return {**facts, **super()._further_facts()}
+
+
+def _span(interval: Interval, if_unbounded: str) -> str:
+    return if_unbounded if math.isinf(interval[0]) else " to ".join(map(show, interval))
+
+
+def _p_value(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.2g}"
 
 
 def _finite(value: float) -> float | None:
@@ -220,8 +319,8 @@ def _effect_table(effects: Mapping[str, Effect]) -> Columns:
     return {
         "subgroup": list(effects),
         "effect": [each.effect for each in effects.values()],
-        "low": [each.interval[0] for each in effects.values()],
-        "high": [each.interval[1] for each in effects.values()],
+        "low": [_finite(each.interval[0]) for each in effects.values()],
+        "high": [_finite(each.interval[1]) for each in effects.values()],
         "standard error": [each.standard_error for each in effects.values()],
-        "p-value": [f"{each.p_value:.2g}" for each in effects.values()],
+        "p-value": [_p_value(each.p_value) for each in effects.values()],
     }

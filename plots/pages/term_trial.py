@@ -4,9 +4,8 @@ import math
 from dataclasses import replace
 
 from ...base.words import amount, count, people, percent, sentence
-from ...fieldwork.estimation.report import Estimate
+from ...fieldwork.estimation.report import Estimate, TermEstimate
 from ...fieldwork.rosters.report import Roster, TrialRoster
-from ...fieldwork.term_trial.report import TermEstimate
 from ...studies.tradeoff.report import OWN, FrontierPoint, TrialFrontier
 from ..over_time_trial import draw_people_needed
 from . import charts
