@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from forestall.base.errors import InputError
+from forestall.fieldwork import Ledger
 from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.estimation.estimate import estimate
@@ -159,3 +160,19 @@ def test_outcomes_join_by_id(frame):
 def test_bad_trials_are_named(frame, change, settings, message):
     with pytest.raises(InputError, match=message):
         estimate(change(frame), "y", **settings)
+
+
+def test_a_ledger_of_draws_gives_the_estimate_of_its_lists():
+    rng, ledger, lists = np.random.default_rng(7), Ledger(), []
+    for week in range(3):
+        risk, site = rng.random(100), rng.integers(2, size=100)
+        people = {"id": 100 * week + np.arange(100), "risk": risk, "site": site}
+        people["probability"] = 0.2 + 0.5 * risk
+        drawn = assign(people, seed=week, strata="site", order="risk", ledger=ledger)
+        ledger, lists = drawn.ledger, [*lists, drawn.to_frame()]
+    stacked, outcomes = pd.concat(lists), {"id": np.arange(300), "y": rng.normal(size=300)}
+    right = estimate(stacked, "y", outcomes=outcomes)
+    assert estimate(ledger, "y", outcomes=outcomes).interval == pytest.approx(right.interval)
+    crossed = ledger.mark("treated", stacked.id[stacked.treated == 0][:15])
+    found = estimate(crossed, "y", outcomes=outcomes)
+    assert found.effect == pytest.approx(right.effect) and found.take_up.rate_if_not > 0
