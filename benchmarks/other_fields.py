@@ -31,6 +31,20 @@ def liver_disease() -> pd.DataFrame:
     return rows[rows.day < rows.futime].drop(columns=["rownames", "day", "futime", "status"])
 
 
+def blood_disorder() -> pd.DataFrame:
+    """Progression to a cancer of the blood within each two years of twenty. Most die first."""
+    people = data("survival", "mgus2")
+    rows = pd.concat(
+        people[people.ptime > month].assign(
+            step=month // 24 + 1,
+            failed=(people.pstat == 1) & (people.ptime <= month + 24),
+            exited=(people.pstat == 0) & (people.death == 1) & (people.ptime <= month + 24),
+        )
+        for month in range(0, 240, 24)
+    )
+    return rows[[*ROLES, "exited", "age", "sex", "hgb", "creat", "mspike"]]
+
+
 def release_from_prison() -> pd.DataFrame:
     """Arrest within each four weeks of a year, from traits and the last week's employment."""
     people = data("carData", "Rossi").rename(columns={"rownames": "id"}).assign(emp0="no")
@@ -79,12 +93,12 @@ def _until_event(waves: pd.DataFrame, event: pd.Series, columns: str, steps: int
     return rows.loc[first_failure & (rows.step <= steps), [*ROLES, *columns.split()]]
 
 
-def plain_regression(past: pd.DataFrame, later: pd.DataFrame) -> int:
+def plain_regression(past: pd.DataFrame, later: pd.DataFrame, covariates: list[str]) -> int:
     """The failures reached by a logistic regression on the first step's rows, used at once."""
     rows = pd.concat([past, later])
     rows["failed"] = rows.groupby("id").failed.transform("max").astype(int)
     rows = rows[rows.step == 1]
-    features = pd.get_dummies(rows.drop(columns=ROLES)).dropna(axis=1, how="all")
+    features = pd.get_dummies(rows[covariates]).dropna(axis=1, how="all")
     is_past = rows.id.isin(past.id)
     model = make_pipeline(
         SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression(C=0.1)
@@ -98,8 +112,9 @@ def reached(panel: pd.DataFrame, seed: int) -> dict[str, float]:
     ids = np.random.default_rng(seed).permutation(panel.id.unique())
     is_past = panel.id.isin(ids[: min(len(ids) // 2, MOST_IN_PAST)])
     past, later = panel[is_past], panel[~is_past]
-    result = backtest(past, later, BUDGETS, covariates=list(panel.columns.drop(ROLES)))
-    return {**result.prevented, "plain_regression": plain_regression(past, later)}
+    covariates = [name for name in panel.columns if name not in (*ROLES, "exited")]
+    result = backtest(past, later, BUDGETS, covariates=covariates, early_stops="censored")
+    return {**result.prevented, "plain_regression": plain_regression(past, later, covariates)}
 
 
 def main() -> None:
@@ -107,6 +122,7 @@ def main() -> None:
     summaries = {}
     for read in (
         liver_disease,
+        blood_disorder,
         release_from_prison,
         german_hospitals,
         insurance_experiment,

@@ -190,7 +190,8 @@ def _with_more_warnings(rates: Rates, shift: float) -> Rates:
         more = np.multiply(chances, np.exp(shift))
         return (more / (more + np.subtract(1, chances))).tolist()
 
-    return Rates(raised(rates.first_warning), rates.failure, list(map(raised, rates.warning)))
+    first, later = raised(rates.first_warning), list(map(raised, rates.warning))
+    return replace(rates, first_warning=first, warning=later)
 
 
 def _with_no_more_failures(problem: OverTimeAllocation, group: Group, rates: Rates) -> Rates:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..base.arrays import Flags
+from ..base.arrays import Flags, Ints
 from ..base.errors import InputError
+from ..tables.column import distinct
 from ..tables.table import Table
+from .panel_rows import PanelRows
 
-if TYPE_CHECKING:
-    from .panel import Panel
+_ENOUGH_TO_TELL = 10  # people with one row each, to know that for the table's layout
 
 
 def check_roles(table: Table, names: Mapping[str, str]) -> None:
@@ -27,8 +27,32 @@ def check_roles(table: Table, names: Mapping[str, str]) -> None:
             )
 
 
-def check_histories(panel: Panel) -> None:
-    """Refuse a repeated step, a row after a failure, and a cohort with no step 1."""
+def check_not_one_row_each(table: Table, step: str, history: Ints) -> None:
+    """Refuse a table of durations and events, as survival analysis lays them out.
+
+    Args:
+        table: The first cohort's records.
+        step: The column of steps.
+        history: By row of all the records, a number that each person's rows share.
+    """
+    rows = len(history)
+    if not _ENOUGH_TO_TELL <= rows <= history.max() + 1 or len(np.unique(history)) < rows:
+        return
+    if step not in table:
+        found = f"there is no column {step!r}"
+    elif len(distinct(table.columns[table.name_of(step)])[1]) > 1:
+        found = f"{step!r} seems to hold how long each was followed"
+    else:
+        return
+    raise InputError(
+        f"the records have one row for each person, and {found}. A panel needs a row for each"
+        " person and step. Repeat each person's row for the steps 1, 2 and so on up to their"
+        " last, and mark a failure only in that last row."
+    )
+
+
+def check_histories(panel: PanelRows) -> None:
+    """Refuse a repeated step, a row after a failure or an exit, and a cohort with no step 1."""
     continues = np.diff(panel.person, prepend=-1) == 0
     step_before = np.roll(panel.step, 1)
     if (repeated := continues & (panel.step == step_before)).any():
@@ -37,11 +61,12 @@ def check_histories(panel: Panel) -> None:
             f"{_who(panel, at)} has two rows for step {panel.step[at]}: {panel.where(at - 1)}"
             f" and {panel.where(at)}. {_remedy_for_repeats(panel, repeated)}"
         )
-    if (late := continues & np.roll(panel.failed, 1)).any():
+    if (late := continues & np.roll(panel.ended, 1)).any():
         at = int(late.argmax())
+        ended, end = ("failed", "failure") if panel.failed[at - 1] else ("exited", "exit")
         raise InputError(
-            f"{_who(panel, at)} failed at step {step_before[at]}, but has a later row:"
-            f" {panel.where(at)}. End each history at its failure, and mark only that row."
+            f"{_who(panel, at)} {ended} at step {step_before[at]}, but has a later row:"
+            f" {panel.where(at)}. End each history at its {end}, and mark only that row."
         )
     starts_late = ~np.isin(panel.cohort, panel.cohort[panel.entry == 1])
     if starts_late.any():
@@ -54,20 +79,24 @@ def check_histories(panel: Panel) -> None:
         )
 
 
-def check_outcomes(panel: Panel, blank: Flags) -> None:
+def check_outcomes(panel: PanelRows, blank: Flags) -> None:
     """Refuse a history that stops early without saying whether it ended in failure."""
     ends = panel.last_row
-    unclear = blank[ends] & panel.untreated[ends] & (panel.step[ends] < panel.course_length)
+    unclear = blank[ends] & panel.stops_early
     if unclear.any():
         raise panel.fault(panel.names["failed"], ends[unclear.argmax()], "does not say 1 or 0")
 
 
-def _unused_columns(panel: Panel, table: Table) -> list[str]:
-    used = {table.name_of(name) for name in (*panel.names.values(), "treated") if name in table}
+def _unused_columns(panel: PanelRows, table: Table) -> list[str]:
+    used = {
+        table.name_of(name)
+        for name in (*panel.names.values(), "treated", "exited")
+        if name in table
+    }
     return [name for name in table.names if name not in used]
 
 
-def check_no_other_failures(panel: Panel) -> None:
+def check_no_other_failures(panel: PanelRows) -> None:
     """With no column of failures, one under another name would be ignored."""
     ended = np.zeros(len(panel.row), bool)
     ended[panel.last_row] = True
@@ -84,7 +113,7 @@ def check_no_other_failures(panel: Panel) -> None:
             )
 
 
-def _remedy_for_repeats(panel: Panel, repeated: Flags) -> str:
+def _remedy_for_repeats(panel: PanelRows, repeated: Flags) -> str:
     """Look for a column that tells the repeats apart, as a cohort's or a course's name would."""
     slot = np.cumsum(~repeated)
     if len(panel.tables) == 1 and (repeated & (panel.step == 1)).any():
@@ -99,7 +128,7 @@ def _remedy_for_repeats(panel: Panel, repeated: Flags) -> str:
     return "Keep one. If several cohorts are stacked, add a column and name it as the cohort."
 
 
-def _who(panel: Panel, row: int) -> str:
+def _who(panel: PanelRows, row: int) -> str:
     person = panel.person[row]
     within = f" of group {panel.groups[panel.group[person]]!r}" if panel.grouped else ""
     return f"id {panel.ids[person]!r}{within}"

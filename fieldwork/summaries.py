@@ -118,8 +118,7 @@ class Summaries:
     def _cohort_step(self) -> Ints:
         """By row of the panel, a number that the rows of one cohort, group and step share."""
         panel = self._panel
-        _, course = np.unique(panel.cohort * len(panel.groups) + panel.group, return_inverse=True)
-        return np.asarray(course[panel.person] * panel.last_step + panel.step - 1)
+        return np.asarray(panel.course[panel.person] * panel.last_step + panel.step - 1)
 
     @cached_property
     def _cohort_step_read(self) -> Ints:

@@ -21,6 +21,7 @@ def synthetic_panel(
     signal: Signal = _SIGNAL,
     relapse: float = 0.0,
     censoring: float = 0.0,
+    exiting: float = 0.0,
     seed: int = 0,
 ) -> Table:
     """Records of warnings and failures from the paper's model, with the prior at step 1.
@@ -35,14 +36,16 @@ def synthetic_panel(
         relapse: The chance that a person draws a new risk after each step, which the paper's
             model does not allow.
         censoring: The chance that a person is followed no further after each step.
+        exiting: The chance that a person who does not fail leaves out of danger after each step.
         seed: Fixes the draw.
 
     Returns:
-        A table with the columns id, step, signal and failed.
+        A table with the columns id, step, signal and failed, and with `exiting` also exited.
     """
     steps = fields.whole("steps", steps, least=1, most=MOST_STEPS - 1)
     size = fields.whole("size", size, least=1, most=MOST_ROWS // steps)
     relapse, censoring = fields.share("relapse", relapse), fields.share("censoring", censoring)
+    exiting = fields.share("exiting", exiting)
     random = np.random.default_rng(fields.whole("seed", seed))
     nodes = as_prior(prior).nodes(2.0**-9)
     risks, weights = nodes.p, np.exp(nodes.log_weight)
@@ -52,13 +55,15 @@ def synthetic_panel(
     for step in range(1, steps + 1):
         warned, failed, lost, changed = random.random((4, len(person)))
         failed = failed < risks[kind]
-        rows.append([person, np.full_like(person, step), warned < chances[kind], failed])
+        exited = ~failed & (lost < exiting)
+        rows.append([person, np.full_like(person, step), warned < chances[kind], failed, exited])
         kind[changed < relapse] = random.choice(len(risks), np.sum(changed < relapse), p=weights)
-        staying = ~failed & (lost >= censoring)
+        staying = ~failed & (lost >= exiting + (1 - exiting) * censoring)
         person, kind = person[staying], kind[staying]
     columns = np.hstack(rows)
     columns = columns[:, np.argsort(columns[0], kind="stable")]
-    return Table.of(dict(zip(("id", "step", "signal", "failed"), columns, strict=True)))
+    names = ["id", "step", "signal", "failed", *["exited"] * (exiting > 0)]
+    return Table.of(dict(zip(names, columns, strict=False)))
 
 
 def synthetic_marks(

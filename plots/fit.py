@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..base.report import printable
-from ..fieldwork.fitting.estimates import LEVEL, GroupFit
-from ..fieldwork.fitting.score_report import ScoreFit
-from ..fieldwork.fitting.signal_report import DESCRIPTIONS, SignalFit
+from ..fieldwork.fitting.group_models import LEVEL, GroupFit
+from ..fieldwork.fitting.report import Fit
+from ..fieldwork.fitting.warning_models import DESCRIPTIONS
 from .canvas import BLUE, GREY, ORANGE, draw, panels
 
 _MOST_GROUPS = 8
@@ -17,7 +17,11 @@ _MOST_COLUMNS = 12
 
 
 @draw.register
-def _score_fit(fit: ScoreFit, figure: Figure) -> None:
+def _fit(fit: Fit, figure: Figure) -> None:
+    (_draw_warnings if fit.groups else _draw_score)(fit, figure)
+
+
+def _draw_score(fit: Fit, figure: Figure) -> None:
     calibration, influence = panels(figure, 1, 2)
     tenths = fit.calibration()
     top = 1.08 * max(*tenths["predicted"], *tenths["observed"])
@@ -35,8 +39,7 @@ def _score_fit(fit: ScoreFit, figure: Figure) -> None:
     influence.invert_yaxis()
 
 
-@draw.register
-def _signal_fit(fit: SignalFit, figure: Figure) -> None:
+def _draw_warnings(fit: Fit, figure: Figure) -> None:
     shown = sorted(fit.groups, key=lambda group: -group.tally.people)[:_MOST_GROUPS]
     shown.sort(key=fit.groups.index)
     if len(shown) > 1:

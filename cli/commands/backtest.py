@@ -7,7 +7,6 @@ from typing import Any
 from ...base.errors import InputError
 from ...base.report import Report
 from ...fieldwork.backtesting.backtest import BUDGETS, backtest
-from ...fieldwork.fitting.fit import fit
 from ...fieldwork.replanning.checks import over_time
 from .. import options
 from ..panel_options import add_learning, add_panel_columns, learning, read_cohorts, read_panel
@@ -49,8 +48,7 @@ def run(args: Namespace) -> Report:
         test = read_panel(args.test, args, train)
     else:
         options.check_outputs(args, [*args.train, *args.ledger, args.test])
-        past, test = read_cohorts(args.train, args), read_panel(args.test, args)
-        train = fit(past, **learning(args), bootstrap=0, seed=args.seed)
+        train, test = read_cohorts(args.train, args), read_panel(args.test, args)
     result = backtest(
         train,
         test,
@@ -59,6 +57,7 @@ def run(args: Namespace) -> Report:
         by=args.by,
         caution=args.caution,
         seed=args.seed,
+        **learning(args),
     )
     options.write_outputs(result, args)
     write_report(result, args)

@@ -14,8 +14,8 @@ from ...base.errors import InputError, require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.trial.problem import OverTimeTrial
 from ..fitting.fit import fit
+from ..fitting.outcomes import with_outcomes
 from ..fitting.report import Fit, group_horizons
-from ..fitting.signal_report import SignalFit
 from ..locating import group_numbers, panel_for
 from ..panel import NEVER, Panel
 from ..replanning.checks import in_shares, over_time
@@ -25,6 +25,7 @@ from .term import PastTerm
 BUDGETS = (0.05, 0.1, 0.25)
 MOST_BUDGETS = 100
 MOST_LABELS = 200  # in a column to report on
+_SHARED_COLUMNS = ("id", "step", "signal", "failed", "exited", "group")  # by both cohorts
 _MOST_PAPER_STATES = 100_000  # past this, a score's backtest leaves out the paper's policies
 
 
@@ -33,13 +34,13 @@ def backtest(
     test: Any,
     budget: float | Sequence[float] | None = None,
     *,
-    covariates: Sequence[str] = (),
-    score: str | None = None,
     constraints: Sequence[Any] = (),
     horizon: int | None = None,
     by: str | Sequence[str] = (),
     caution: float | None = None,
+    early_stops: str | None = None,
     seed: int = 0,
+    **learning: Any,
 ) -> Backtest:
     """Count the failures that each policy would have reached in time, in a past cohort.
 
@@ -53,21 +54,24 @@ def backtest(
         test: The cohort to replay on: a `Panel`, or a table with the same columns.
         budget: One or more shares of the test cohort that can be treated. By default an
             instance's own budget, or else 0.05, 0.1 and 0.25.
-        covariates: The columns to learn a risk score from, as in `fit`.
-        score: The column of an office's own score, as in `fit`.
         constraints: Constraints for every policy to keep, with amounts as shares of the cohort,
             or in an instance's own units.
         horizon: The last step plus one. By default, each group's as in the test cohort.
         by: Columns of labels to show the reach by, besides any groups. No model reads them.
         caution: The share by which re-planning marks later benefits down, as in `roster`.
+        early_stops: "exited" or "censored", as in `fit`, for both cohorts. By default, the answer
+            that a `Fit` was given.
         seed: Fixes the fit's folds, and any lottery that is drawn.
+        **learning: The other arguments of `fit`: `covariates`, `score`, `model`, `ledger`, and the
+            names of the tables' columns, such as `exited`.
 
     Returns:
         What each policy prevented and promised, with intervals and the reach by group.
 
     Raises:
-        InputError: If anyone in the test cohort was treated or has no outcome, or the records
-            lack a column that the model reads.
+        InputError: If anyone in the test cohort was treated or has no outcome, nobody there
+            failed, many histories stop early with no cause, or the records lack a column that
+            the model reads.
 
     Example:
         >>> from forestall.instances import synthetic_marks
@@ -79,8 +83,11 @@ def backtest(
     shares, seed = _shares(budget), fields.whole("seed", seed)
     caution = None if caution is None else fields.share("caution", caution)
     constraints = fields.items("constraints", constraints)
-    if isinstance(train, Fit | OverTimeAllocation) and (len(covariates) or score):
-        raise InputError("train is fitted already, so leave out covariates and score.")
+    columns = {role: name for role, name in learning.items() if role in _SHARED_COLUMNS}
+    if isinstance(train, Fit | OverTimeAllocation):
+        for name, given in learning.items():
+            if name not in columns and given is not None and np.size(given):
+                raise InputError(f"train is fitted already, so leave out {name}.")
     if isinstance(train, OverTimeTrial):
         require(train, OverTimeAllocation, "a backtest", "Give it the trial's `allocation`.")
     paper = None
@@ -88,15 +95,16 @@ def backtest(
         if horizon not in (None, train.horizon):
             raise InputError(f"the instance has its own horizon, {train.horizon}. Leave it out.")
         instance = replace(over_time("train", train), constraints=[*train.rules, *constraints])
-        test = _untreated(panel_for(instance, test))
+        test = _judgeable(panel_for(instance, test, **columns), early_stops)
         problems, model = _at_shares(instance, test, shares), "the instance"
     else:
         fitted = train
         if not isinstance(fitted, Fit):
-            fitted = fit(train, covariates=covariates, score=score, bootstrap=0, seed=seed)
+            fitted = fit(train, **learning, bootstrap=0, early_stops=early_stops, seed=seed)
         if not isinstance(test, Panel):
-            test = panel_for(fitted.problem(budget=0, timing="replan"), test)
-        given = {"constraints": constraints, **_as_in_test(fitted, _untreated(test), horizon)}
+            test = panel_for(fitted.problem(budget=0, timing="replan"), test, **columns)
+        test = _judgeable(test, early_stops or fitted.early_stops)
+        given = {"constraints": constraints, **_as_in_test(fitted, test, horizon)}
         problems = {share: fitted.problem(budget=share, **given) for share in shares or BUDGETS}
         model = fitted.model
         if of_signals := _signal_fit(fitted, test):
@@ -129,7 +137,7 @@ def _shares(budget: float | Sequence[float] | None) -> list[float]:
     return shares
 
 
-def _untreated(test: Panel) -> Panel:
+def _judgeable(test: Panel, early_stops: str | None) -> Panel:
     """The test cohort, once it is known to show what became of everyone with no help."""
     if test.cohort.any():
         raise InputError("the test records hold several cohorts. Replay one at a time.")
@@ -140,7 +148,12 @@ def _untreated(test: Panel) -> Panel:
             " records do not show who would have failed. Replay on a cohort in which nobody was"
             " treated, or remove the column to accept that."
         )
-    test.require_outcomes()
+    test = with_outcomes(test, early_stops)
+    if not test.failed.any():
+        raise InputError(
+            "nobody in the test cohort failed, so no policy can reach anyone. Check the column"
+            f" {test.names['failed']!r}, and that the cohort has finished."
+        )
     return test
 
 
@@ -172,13 +185,15 @@ def _as_in_test(fitted: Fit, test: Panel, horizon: int | None) -> dict[str, Any]
 
 
 def _signal_fit(fitted: Fit, test: Panel) -> Fit | None:
-    """The models of warnings alone, if both cohorts have warnings."""
-    if isinstance(fitted, SignalFit):
+    """The models of warnings alone, if both cohorts have warnings. A prior has no exits."""
+    if fitted.outcomes.exits:
+        return None
+    if fitted.groups:
         return fitted
     steps = fitted.last_step
     fits = len(fitted.panel.groups) * steps * steps <= _MOST_PAPER_STATES
     if fits and fitted.panel.signal_seen.any() and test.signal_seen.any():
-        return fit(fitted.panel, bootstrap=0, seed=fitted.seed)
+        return fit(fitted.panel, bootstrap=0, early_stops="censored", seed=fitted.seed)
     return None
 
 

@@ -11,7 +11,7 @@ from ...base.arrays import Floats, Ints
 from ...base.errors import InputError
 from ...base.report import Columns, Report, records
 from ..fitting.outcomes import Outcomes
-from ..playing.recorded import Replay, lead_and_error
+from ..playing.recorded import lead_and_error
 
 ASSUMPTION = "treatment prevents failure, and nobody in the records was treated"
 POLICIES = {
@@ -26,18 +26,24 @@ _Z = 1.959964  # standard errors either side, for an interval of 95%
 
 
 @dataclass(frozen=True, eq=False)
-class PolicyReplay(Replay):
+class PolicyReplay:
     """One policy at one budget.
 
     Attributes:
         policy: A key of `POLICIES`.
         budget: As a share of the test cohort.
         promised: The failures that its model expected it to reach, if the model says.
+        treated: By step, the people treated.
+        prevented: By step, those of them who went on to fail.
+        chance: By person, their chance of being treated at all.
     """
 
     policy: str
     budget: float
     promised: float | None
+    treated: Floats
+    prevented: Floats
+    chance: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -65,11 +71,6 @@ class Backtest(Report):
     warnings: tuple[str, ...]
 
     @property
-    def failed(self) -> Floats:
-        """By person, 1 if they failed before their horizon."""
-        return self.outcomes.failures_reached[self.outcomes.panel.first_row]
-
-    @property
     def censored(self) -> int:
         """How many histories stop before it is known what became of the person."""
         return int(self.outcomes.censored.sum())
@@ -77,12 +78,12 @@ class Backtest(Report):
     @property
     def people(self) -> int:
         """How many people the test cohort holds. Someone in several groups counts in each."""
-        return len(self.failed)
+        return len(self.outcomes.failed)
 
     @property
     def failures(self) -> int:
-        """How many of them failed."""
-        return round(self.failed.sum())
+        """How many of them were seen to fail before their horizon."""
+        return int(self.outcomes.failed.sum())
 
     @property
     def policies(self) -> list[str]:
@@ -111,7 +112,7 @@ class Backtest(Report):
             policy: A key of `prevented`.
             budget: One of the budgets. By default, their total.
         """
-        return sum(float(run.reached.sum()) for run in self._runs(policy, budget))
+        return float(self._chance(policy, budget) @ self.outcomes.failed)
 
     def interval(self, policy: str, budget: float | None = None) -> tuple[float, float]:
         """A 95% interval for what a policy would prevent, on average, in cohorts like this one.
@@ -120,10 +121,9 @@ class Backtest(Report):
             policy: A key of `prevented`.
             budget: One of the budgets. By default, their total.
         """
-        runs, prevented = self._runs(policy, budget), self.reached(policy, budget)
+        failed, prevented = self.outcomes.failed, self.reached(policy, budget)
         # The places are fixed in number, so each counts by how far its person differs from anyone.
-        rate = self.failed.mean()
-        error = float(np.linalg.norm(sum(run.reached - rate * run.chance for run in runs)))
+        error = float(np.linalg.norm(self._chance(policy, budget) * (failed - failed.mean())))
         return max(prevented - _Z * error, 0), prevented + _Z * error
 
     def lead(self, rival: str, budget: float | None = None) -> tuple[float, float, float]:
@@ -135,21 +135,20 @@ class Backtest(Report):
             rival: A key of `prevented`.
             budget: One of the budgets. By default, their total.
         """
-        lead, error = lead_and_error(self._runs("default", budget), self._runs(rival, budget))
+        difference = self._chance("default", budget) - self._chance(rival, budget)
+        lead, error = lead_and_error(difference, self.outcomes.failed)
         return lead, lead - _Z * error, lead + _Z * error
 
     def by_group(self) -> Columns:
         """For each label, policy and budget: its people and failures, those treated and reached."""
         names = ("column", "group", "budget", "policy", "people", "failures", "treated", "reached")
         table: dict[str, list[Any]] = {name: [] for name in names}
+        failed = self.outcomes.failed
         for column, (codes, labels) in self.labels.items():
-            people, failures = (
-                np.bincount(codes),
-                np.bincount(codes, self.failed).round().astype(int),
-            )
+            people, failures = np.bincount(codes), np.bincount(codes, failed).astype(int)
             for run in self.replays:
                 treated = np.bincount(codes, run.chance)
-                reached = np.bincount(codes, run.reached)
+                reached = np.bincount(codes, run.chance * failed)
                 for at in np.flatnonzero(people).tolist():
                     counts = [by[at].item() for by in (people, failures, treated, reached)]
                     row = column, labels[at] or "(blank)", run.budget, run.policy, *counts
@@ -171,7 +170,8 @@ class Backtest(Report):
             "timing": ", ".join(timings),
             "constraints": ", ".join(self.constraints) or None,
             "horizon": self.horizon,
-            "left early, counted as not failing": self.censored or None,
+            "safe exits": self.outcomes.exits or None,
+            "censored, whose failures are not counted": self.censored or None,
             "note": " ".join(self.warnings) or None,
         }
 
@@ -185,9 +185,7 @@ class Backtest(Report):
             figures["total"] = list(self.prevented.values())
         figures["95% interval"] = [_span(*self.interval(policy)) for policy in policies]
         figures["promised"] = list(self.promised.values())
-        figures["treated"] = [
-            sum(run.treated.sum() for run in self._runs(policy)) for policy in policies
-        ]
+        figures["treated"] = [self._chance(policy).sum() for policy in policies]
         leads = [self.lead(rival) for rival in rivals]
         tables: dict[str, Columns] = {
             "Failures prevented": {
@@ -224,6 +222,7 @@ class Backtest(Report):
         by_step = {"treated_by_step": [run.treated for run in self.replays]}
         return {
             **{name: getattr(self, name) for name in (*names, "constraints", "warnings")},
+            "exits": self.outcomes.exits,
             "intervals": {policy: self.interval(policy) for policy in self.policies},
             "leads": {
                 rival: dict(zip(("lead", "low", "high"), self.lead(rival), strict=True))
@@ -235,14 +234,13 @@ class Backtest(Report):
             "by_group": records(self.by_group()),
         }
 
-    def _runs(self, policy: str, budget: float | None = None) -> list[PolicyReplay]:
-        """A policy's replays at one budget, or at all of them."""
+    def _chance(self, policy: str, budget: float | None = None) -> Floats:
+        """By person, their chance of being treated, summed over the budgets that are meant."""
         policy = fields.choice("policy", policy, self.policies)
         if budget is not None and budget not in self.timings:
             raise InputError(f"budget must be one of {list(self.timings)}, not {budget}.")
-        return [
-            run for run in self.replays if run.policy == policy and budget in (None, run.budget)
-        ]
+        runs = [run for run in self.replays if run.policy == policy]
+        return np.asarray(sum(run.chance for run in runs if budget in (None, run.budget)))
 
     def _reach(self) -> Columns:
         rows = [row for row in records(self.by_group()) if row["policy"] == "default"]

@@ -82,9 +82,7 @@ class PastTerm:
         scored = any(isinstance(group.population, ScoreModel) for group in problem.all_groups)
         self._whole = scored or not self._budget_only
         placed_in = [_one_scenario(own) for own, _ in self._steps]
-        self._cohort = RecordedCohort.of(
-            panel, placed_in, self.outcomes.failures_reached, seed=seed if self._whole else None
-        )
+        self._cohort = RecordedCohort(panel, placed_in, seed=seed if self._whole else None)
         self._lattices = [own.lattice for own in placed_in]
 
     @property
@@ -106,8 +104,16 @@ class PastTerm:
             promised |= dict.fromkeys(policies, self._reach(paper, plan.policy))
 
         runs |= play({"random": self._lottery(runs["act_at_once"])}, self._blind)
+        failed, everyone = self.outcomes.failed, np.ones_like(self.outcomes.failed)
         return [
-            PolicyReplay(**vars(run), policy=name, budget=share, promised=promised.get(name))
+            PolicyReplay(
+                name,
+                share,
+                promised.get(name),
+                run.by_step(everyone),
+                run.by_step(failed),
+                run.chance,
+            )
             for name, run in runs.items()
         ]
 
@@ -116,7 +122,7 @@ class PastTerm:
         """The paper's model stays as it was fitted, with no adjustment to the cohort."""
         assert self._paper is not None
         problems = [self._paper] * len(self._steps)
-        return RecordedCohort.of(self._panel, problems, self.outcomes.failures_reached)
+        return RecordedCohort(self._panel, problems)
 
     @cached_property
     def _blind(self) -> RecordedCohort:

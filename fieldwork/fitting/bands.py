@@ -33,13 +33,15 @@ class Bands:
         cuts: The scores that part the bands.
         people: How many were seen in each band, before any treatment.
         failure: The chance of failing before the next step.
-        transition: The chance of each band at the next step, given survival.
+        exit: For those who do not fail, that of leaving out of danger. None if nobody did.
+        transition: For those who stay, the chance of each band at the next step.
         warning_rates: By group and steps left only, the share of signals that were warnings.
     """
 
     cuts: Floats
     people: Floats
     failure: Floats
+    exit: Floats | None
     transition: Floats
     warning_rates: Floats
 
@@ -70,13 +72,19 @@ class Bands:
         people, untreated = total(), panel.untreated[rows]
         nearest_cut = np.column_stack([cuts, cuts[:, -1]])  # stands for a band with nobody in it
         typical = np.where(people > 0, total(excess) / np.maximum(people, 1), nearest_cut)
-        failure = _failure(typical, total(untreated), total(untreated & panel.failed[rows]))
+        at_risk, failed = total(untreated), total(untreated & panel.failed[rows])
+        failure, exit = _hazard(typical, at_risk, failed), None
+        if outcomes.exits:
+            survivors = at_risk - failed
+            survivors[:, 0] = 0  # after a course's last step, exits are seldom recorded
+            exited = total(untreated & panel.exited[rows] & (left > 0))
+            exit = _hazard(typical, survivors, exited)
         moves = np.flatnonzero((outcomes.continues & (np.diff(panel.step, append=0) == 1))[rows])
         counts = np.bincount(state[moves] * BANDS + band[moves + 1], minlength=people.size * BANDS)
         transition = _transition(counts.reshape(*shape, BANDS))
         warned, seen = (total(by[rows]).sum(axis=2) for by in (panel.signal, panel.signal_seen))
         cuts = means.reshape(*shape[:2], 1) + cuts
-        return cls(cuts, people, failure, transition, warned / np.maximum(seen, 1))
+        return cls(cuts, people, failure, exit, transition, warned / np.maximum(seen, 1))
 
     def model(self, regression: Regression, group: int, steps: int) -> ScoreModel:
         """One group's model for a course of so many steps, rounded as its file will hold it."""
@@ -92,6 +100,7 @@ class Bands:
             band_failure=self.failure[group, left].round(7).tolist(),
             band_moves=_rounded_shares(self.transition[group, left[:-1]]).tolist(),
             warning_rates=rates if any(rates) else (),
+            band_exit=() if self.exit is None else self.exit[group, left].round(7).tolist(),
         )
 
     def _nearest_seen(self, group: int, left: Ints) -> Ints:
@@ -102,17 +111,17 @@ class Bands:
         return np.asarray(seen[np.abs(left[:, None] - seen).argmin(axis=1)])
 
 
-def _failure(excess: Floats, at_risk: Floats, failed: Floats) -> Floats:
+def _hazard(excess: Floats, at_risk: Floats, events: Floats) -> Floats:
     """A smooth function of score and time, corrected for each group, step and band in turn."""
     left = np.broadcast_to(np.arange(1, excess.shape[1] + 1)[:, None], excess.shape)
     time = np.log(left) - np.average(np.log(left), weights=at_risk + 1e-9)
     features = np.stack([10 * excess, excess * time, time / 2, left / left.max() / 2], axis=-1)
     features, model = features.reshape(-1, 4), logistic_model(penalty=1)
-    shares = np.divide(failed, at_risk, out=np.full(failed.shape, np.nan), where=at_risk > 0)
+    shares = np.divide(events, at_risk, out=np.full(events.shape, np.nan), where=at_risk > 0)
     fit_shares(model, features, shares.ravel(), at_risk.ravel())
     chance = expit(model.decision_function(features)).reshape(excess.shape)
     for axes, prior in (((1, 2), _GROUP_FAILURES), ((2,), _STEP_FAILURES), ((), _BAND_FAILURES)):
-        seen, expected = (x.sum(axis=axes, keepdims=True) for x in (failed, at_risk * chance))
+        seen, expected = (x.sum(axis=axes, keepdims=True) for x in (events, at_risk * chance))
         chance = 1 - (1 - chance) ** ((seen + prior) / (expected + prior))
     return np.asarray(chance)
 

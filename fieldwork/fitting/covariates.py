@@ -68,10 +68,10 @@ def checked_columns(panel: Panel, given: object, field: str) -> list[str]:
     """The columns that a user named, each once, unless one would give the outcome away."""
     names = [given] if isinstance(given, str) else fields.items(field, given)
     table = panel.tables[0]
-    roles = {"treated": "treated", **panel.names}
+    roles = {"treated": "treated", "exited": "exited", **panel.names}
     barred = {
         table.name_of(roles[role]): role
-        for role in ("id", "failed", "treated")
+        for role in ("id", "failed", "exited", "treated")
         if roles[role] in table
     }
     columns = list(dict.fromkeys(table.name_of(name) for name in names))

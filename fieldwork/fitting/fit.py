@@ -1,6 +1,6 @@
 """From past records to a model of the next cohort."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,17 @@ from threadpoolctl import threadpool_limits
 from ...base import fields
 from ...base.errors import InputError
 from ...models.over_time.problem import MOST_GROUPS
+from ...models.over_time.rates import CountStates
 from ...models.over_time.states import MOST_STATES
 from ..ledger import Ledger
 from ..panel import NEVER, Panel
-from .bands import BANDS, Bands
-from .candidates import RATES, Candidates, choose, compare
-from .count_states import CountStates
-from .covariates import checked_columns, covariate_bases, score_bases
-from .estimates import GroupFit
-from .families import FAMILIES
-from .histories import Histories, Tally
-from .outcomes import Outcomes
-from .regression import Regression
+from .accuracy import Accuracy
+from .bands import BANDS
+from .covariates import checked_columns
+from .outcomes import Outcomes, with_outcomes
 from .report import Fit
-from .score_report import SCORE, ScoreFit
-from .signal_report import DESCRIPTIONS, SignalFit
+from .score import RiskScore
+from .warning_models import DESCRIPTIONS, WarningModels
 
 MODELS = ("auto", "prior", *DESCRIPTIONS)
 MOST_FITTED_STEPS = 730  # the most whose rates fit in an instance file
@@ -39,7 +35,9 @@ def fit(
     ledger: Any = None,
     model: str = "auto",
     bootstrap: int = 200,
+    early_stops: str | None = None,
     seed: int = 0,
+    **columns: str,
 ) -> Fit:
     """Learn from past records who fails, and how risk changes from step to step.
 
@@ -58,14 +56,19 @@ def fit(
             simplest whose held-out likelihood is within one standard error of the best, and
             "prior" does so among the first three, which are the paper's.
         bootstrap: For warnings alone, the resamples of people behind the intervals, or 0 for none.
+        early_stops: What became of those whose rows stop early with no failure, exit or
+            treatment: "exited" if they left out of danger, or "censored" if they could still have
+            failed. It is needed if there are more than a few, and no column of exits.
         seed: Fixes the folds and the resamples.
+        **columns: The names of a table's columns, as for `Panel.of`, such as `exited="graduated"`.
 
     Returns:
         The fitted model. Its `problem` method gives an instance to solve, save or run.
 
     Raises:
         InputError: If the records cannot be read, a group has no failure or only one person, a
-            covariate is the outcome, or the panel is past the limits on steps and groups.
+            column holds the outcome, many histories stop early with no cause, or the panel is past
+            the limits on steps and groups.
 
     Example:
         >>> from forestall.instances import synthetic_marks
@@ -74,80 +77,38 @@ def fit(
         ('score', 7)
     """
     model, seed = fields.choice("model", model, MODELS), fields.whole("seed", seed)
-    bootstrap, panel = _resamples(bootstrap), Panel.of(panel)
+    bootstrap = _resamples(bootstrap)
+    if isinstance(panel, Panel) and columns:
+        raise InputError(f"a Panel is read already. Give {', '.join(columns)} to Panel.of.")
+    panel = Panel.of(panel, **columns)
     if ledger is not None:
         panel = _with_ledgers(panel, ledger if isinstance(ledger, list | tuple) else [ledger])
-    columns = checked_columns(panel, covariates, "covariates")
-    if score is not None and columns:
-        raise InputError(
-            "give covariates or a score, not both. To improve on a score, name it as a covariate."
-        )
-    scored = bool(columns) or score is not None
-    if scored and model != "auto":
-        raise InputError(f"the model {model!r} reads only warnings. Leave it out to fit a score.")
-    _check_fittable(panel, scored)
-    if scored:
-        return _fit_score(Outcomes(panel), columns, score, seed)
-    with threadpool_limits(1):  # on thousands of small products, threads only wait for each other
-        return _fit_signals(Outcomes(panel), model, bootstrap, seed)
-
-
-def _fit_score(outcomes: Outcomes, columns: list[str], score: str | None, seed: int) -> ScoreFit:
-    import sklearn.linear_model  # noqa: F401 (its threads can be limited only once it is loaded)
-
-    panel = outcomes.panel
+    read = checked_columns(panel, covariates, "covariates")
     if score is not None:
-        columns = checked_columns(panel, score, "score")
-        bases = score_bases(panel, columns[0], outcomes.known)
+        if read:
+            raise InputError(
+                "give covariates or a score, not both. To improve on a score, name it as a"
+                " covariate."
+            )
+        read = checked_columns(panel, score, "score")
+    if read and model != "auto":
+        raise InputError(f"the model {model!r} reads only warnings. Leave it out to fit a score.")
+    outcomes = Outcomes(with_outcomes(panel, early_stops))
+    _check_fittable(outcomes, scored=bool(read))
+
+    learned: RiskScore | WarningModels
+    if read:
+        learned = RiskScore.of(outcomes, read, score is not None, seed)
+        strongest_first = list(learned.influence())
     else:
-        if panel.signal_seen.any():
-            columns = checked_columns(panel, [*columns, panel.names["signal"]], "covariates")
-        bases = covariate_bases(panel, columns)
-    with threadpool_limits(1):  # sums in one order, so that a seed gives one model
-        regression = Regression.of(bases, outcomes, seed)
-        bands = Bands.of(outcomes, regression.held_out, np.ones(len(panel.ids), bool))
-    return ScoreFit(
-        outcomes=outcomes,
-        model=SCORE,
-        seed=seed,
-        covariates=tuple(columns),
-        own_score=score is not None,
-        regression=regression,
-        bands=bands,
+        with threadpool_limits(1):  # on thousands of small products, threads only wait
+            learned = WarningModels.of(outcomes, model, bootstrap, seed)
+        strongest_first = list(learned.columns)
+    accuracy = Accuracy(outcomes, learned.held_out)
+    accuracy.check_not_given_away(strongest_first)
+    return Fit(
+        outcomes=outcomes, learned=learned, accuracy=accuracy, seed=seed, early_stops=early_stops
     )
-
-
-def _fit_signals(outcomes: Outcomes, model: str, bootstrap: int, seed: int) -> SignalFit:
-    panel, random = outcomes.panel, np.random.default_rng(seed)
-    panel.require_signals()
-    parts = [Candidates.of(Histories.of(outcomes, at), random) for at in range(len(panel.groups))]
-
-    held_out = {name: np.concatenate([p.held_out(name) for p in parts]) for name in FAMILIES}
-    paper_model = choose(held_out)
-    held_out[RATES] = np.concatenate([part.held_out(RATES, paper_model) for part in parts])
-    model = {"auto": choose(held_out), "prior": paper_model}.get(model, model)
-
-    groups = []
-    for name, part in zip(panel.groups, parts, strict=True):
-        tally = part.histories.tally(part.histories.people)
-        group = GroupFit(name, tally, part.priors, model, paper_model)
-        groups.append(group.bootstrapped(_resampled(part.histories, bootstrap, random)))
-    return SignalFit(
-        outcomes=outcomes,
-        model=model,
-        seed=seed,
-        groups=tuple(groups),
-        scores=compare(held_out),
-        bootstrap=bootstrap,
-        candidates=parts,
-    )
-
-
-def _resampled(histories: Histories, count: int, random: np.random.Generator) -> Iterator[Tally]:
-    from tqdm import trange
-
-    for _ in trange(count, desc="bootstrap", delay=1, leave=False, disable=None):
-        yield histories.tally(histories.resample(random))
 
 
 def _resamples(bootstrap: object) -> int:
@@ -179,9 +140,8 @@ def _with_ledgers(panel: Panel, ledgers: Sequence[Any]) -> Panel:
     return panel.with_treatments(np.array([treated[at].get(id, NEVER) for at, id in people]))
 
 
-def _check_fittable(panel: Panel, scored: bool) -> None:
-    panel.require_outcomes()
-    steps = panel.last_step
+def _check_fittable(outcomes: Outcomes, scored: bool) -> None:
+    panel, steps = outcomes.panel, outcomes.panel.last_step
     if steps > MOST_FITTED_STEPS:
         raise InputError(
             f"the panel has {steps:,} steps, and the most that can be fitted is"
@@ -197,7 +157,7 @@ def _check_fittable(panel: Panel, scored: bool) -> None:
         )
     groups = len(panel.groups)
     people = np.bincount(panel.group, panel.untreated[panel.first_row], groups)
-    failures = np.bincount(panel.group, (panel.failed & panel.untreated)[panel.last_row], groups)
+    failures = np.bincount(panel.group, outcomes.failed, groups)
     for name, size, failed in zip(panel.groups, people, failures, strict=True):
         if size < 2 or not failed:
             whose, remedy = "the panel", "Check the column that marks failures, or add records."

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...base.arrays import Floats, Ints
-from .count_states import CountStates
+from ...models.over_time.rates import CountStates
 from .outcomes import Outcomes
 
-_FAILED, _LOST, _QUIET = 0, 1, 2  # the fates of a row, in the order of a Tally's fields
+_FAILED, _EXITED, _LOST, _QUIET, _WARNED = _FATES = range(
+    5
+)  # the fates of a row, in the order of a Tally's fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +21,10 @@ class Tally:
     """What became of some people, counted once for the rates and once for the priors.
 
     Attributes:
-        states: The numbering of the next four arrays.
+        states: The numbering of the next five arrays.
         failed: By state, those who failed there.
-        lost: By state, those who survived and whose next signal was not seen.
+        exited: By state, those who left there, out of danger.
+        lost: By state, others who survived and whose next signal was not seen.
         quiet: By state, those who survived and gave no warning at the next step.
         warned: By state, those who survived and gave one.
         first: How many signals at step 1 were quiet, and how many were warnings.
@@ -32,6 +35,7 @@ class Tally:
 
     states: CountStates
     failed: Floats
+    exited: Floats
     lost: Floats
     quiet: Floats
     warned: Floats
@@ -47,7 +51,7 @@ class Tally:
     @property
     def present(self) -> Floats:
         """By state, everyone who was there untreated."""
-        return self.failed + self.lost + self.followed
+        return self.failed + self.exited + self.lost + self.followed
 
     @property
     def people(self) -> float:
@@ -70,7 +74,7 @@ class Histories:
 
     Attributes:
         states: The numbering of the states.
-        events: A sparse table of histories by a `Tally`'s counts: its four by state, then `first`.
+        events: A sparse table of histories by a `Tally`'s counts: its five by state, then `first`.
         totals: As in `Tally`.
         own_totals: By history, its place in `totals`.
         people: By history, how many people had it.
@@ -118,10 +122,10 @@ class Histories:
     def tally(self, people: Ints) -> Tally:
         """The counts if each history occurred this often."""
         counts = people @ self.events
-        failed, lost, quiet, warned = counts[:-2].reshape(4, -1)
+        failed, exited, lost, quiet, warned = counts[:-2].reshape(len(_FATES), -1)
         with_totals = np.bincount(self.own_totals, people, len(self.totals)).astype(float)
         return Tally(
-            self.states, failed, lost, quiet, warned, counts[-2:], self.totals, with_totals
+            self.states, failed, exited, lost, quiet, warned, counts[-2:], self.totals, with_totals
         )
 
     def count(self, among_members: Any) -> Ints:
@@ -144,9 +148,9 @@ def _events(outcomes: Outcomes, states: CountStates, rows: Ints) -> Any:
     rows = rows[panel.untreated[rows]]
     step, after = panel.step[rows], np.minimum(rows + 1, len(panel.row) - 1)
     followed = outcomes.continues[rows] & (panel.step[after] == step + 1) & panel.signal_seen[after]
-    ended = np.where(panel.failed[rows], _FAILED, _LOST)
-    fate = np.where(followed, _QUIET + panel.signal[after], ended)
-    state = states.index(step, panel.likely_count(rows, step), panel.latest[rows])
-    event = np.r_[fate * states.size + state, 4 * states.size + panel.signal[first]]
+    ended = np.select([panel.failed[rows], panel.exited[rows]], [_FAILED, _EXITED], _LOST)
+    fate = np.where(followed, np.where(panel.signal[after], _WARNED, _QUIET), ended)
+    by_state = len(_FATES) * states.size
+    event = np.r_[fate * states.size + outcomes.count_state[rows], by_state + panel.signal[first]]
     entries = np.ones(len(event)), (panel.person[np.r_[rows, first]], event)
-    return csr_array(entries, shape=(len(panel.ids), 4 * states.size + 2))
+    return csr_array(entries, shape=(len(panel.ids), by_state + 2))

@@ -10,10 +10,10 @@ import numpy as np
 from ...base.arrays import Floats
 from ...models.over_time.priors import BetaPrior, Prior
 from ...models.over_time.quadrature import Nodes, safe_log
+from ...models.over_time.rates import CountStates
 from ...models.over_time.signal import Signal
 from .ascent import LogLikelihood, ascend
 from .chances import Chances
-from .count_states import CountStates
 from .families import Betas, PriorFamily
 from .histories import Tally
 

@@ -2,18 +2,57 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, Ints
+from ...base import fields
+from ...base.arrays import Flags, Floats, Ints, frozen
+from ...base.errors import InputError
+from ...models.over_time.rates import CountStates
 from ..panel import Panel
+
+EARLY_STOPS = ("exited", "censored")
+# Histories that stop with no cause are taken as censored, unless they pass both of these.
+_FEW_PEOPLE, _FEW_SHARE = 5, 0.02
+
+
+def with_outcomes(panel: Panel, early_stops: str | None) -> Panel:
+    """The panel, once it is known what became of everyone. Fits and backtests both start here.
+
+    Args:
+        panel: The records of finished cohorts.
+        early_stops: What it means if a history stops early with no failure, exit or treatment.
+    """
+    panel.require_outcomes()
+    stopped = panel.last_row[panel.stops_early]
+    if early_stops is not None:
+        if fields.choice("early_stops", early_stops, EARLY_STOPS) == "censored":
+            return panel
+        exited = panel.exited.copy()
+        exited[stopped] = True
+        return replace(panel, exited=frozen(exited))
+
+    exits = panel.names.get("exited", "exited")
+    marks_exits = all(exits in table for table in panel.tables)
+    are_many = len(stopped) > max(_FEW_PEOPLE, _FEW_SHARE * len(panel.ids))
+    if are_many and not marks_exits and panel.failed.any():  # with none, that is the first fault
+        raise InputError(
+            f"{len(stopped):,} of {len(panel.ids):,} histories stop early with no failure, such as"
+            f" that of id {panel.ids[panel.person[stopped[0]]]!r} at {panel.where(stopped[0])}. Did"
+            " they leave out of danger, as by graduating or dying of another cause, or could they"
+            " still have failed unseen? Name a column that is 1 for a safe exit with --exited, or"
+            " answer for all of them with --early-stops exited or --early-stops censored."
+        )
+    return panel
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """A panel's outcomes. People are censored when they are treated, or when their rows stop.
+    """At each step a person fails, exits or goes on. Someone who exits never fails.
+
+    People are censored when they are treated, or when their rows stop with neither.
 
     Attributes:
         panel: The records.
@@ -32,6 +71,13 @@ class Outcomes:
         return np.asarray(lengths[panel.person] - panel.step + 1)
 
     @cached_property
+    def lengths(self) -> Ints:
+        """By group, the steps of its longest course on record."""
+        lengths = np.zeros(len(self.panel.groups), np.intp)
+        np.maximum.at(lengths, self.panel.group, self.panel.course_length)
+        return lengths
+
+    @cached_property
     def before_treatment(self) -> Flags:
         """By row, whether its covariates were seen before any treatment, as at that very step."""
         return np.asarray(self.panel.step <= self.panel.treated_at[self.panel.person])
@@ -46,7 +92,7 @@ class Outcomes:
     def censored(self) -> Flags:
         """By person, whether it is unknown if they would have failed by the horizon."""
         ends = self.panel.last_row
-        ended = self.panel.failed[ends] | (self.steps_left[ends] <= 1)
+        ended = self.panel.ended[ends] | (self.steps_left[ends] <= 1)
         return np.asarray(~(ended & self.panel.untreated[ends]))
 
     @cached_property
@@ -56,9 +102,16 @@ class Outcomes:
         return np.asarray((self.panel.failed & self.panel.untreated & (self.steps_left > 0))[ends])
 
     @cached_property
-    def failures_reached(self) -> Floats:
-        """By row, the failures that treating its person at that step would reach."""
-        return self.failed[self.panel.person].astype(float)
+    def exits(self) -> int:
+        """How many people left out of danger while they could still have failed."""
+        return int((self.panel.exited & self.panel.untreated & (self.steps_left > 1)).sum())
+
+    @cached_property
+    def count_state(self) -> Ints:
+        """By row, its state among `CountStates`."""
+        panel = self.panel
+        count = panel.likely_count(slice(None), panel.step)
+        return CountStates(panel.last_step).index(panel.step, count, panel.latest)
 
     @cached_property
     def known(self) -> Floats:
@@ -79,7 +132,9 @@ class Outcomes:
         """
         panel, left = self.panel, self.steps_left
         after_surviving = 1 - (1 - chance) ** ((left - 1) / left)  # at an even hazard
-        targets = np.where(panel.untreated, np.where(panel.failed, 1, after_surviving), chance)
+        targets = np.where(
+            panel.untreated, np.where(panel.ended, panel.failed, after_surviving), chance
+        )
         for rows in self._backward:
             targets[rows] = blend * chance[rows + 1] + (1 - blend) * targets[rows + 1]
         return targets

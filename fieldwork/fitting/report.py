@@ -1,9 +1,8 @@
-"""What every result of `fit` has: the records' outline, and the problems that the model poses."""
+"""The result of `fit`: the model, how well it predicts, and the problems that it poses."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,14 +10,18 @@ from typing import Any
 import numpy as np
 
 from ...base import fields
-from ...base.arrays import Flags, Floats, Ints
+from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, unknown
 from ...base.report import Columns, Report, records
 from ...models.over_time.group import Group
-from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
+from ...models.over_time.problem import COLUMN_ROLES, MOST_STEPS, OverTimeAllocation
 from ..panel import NEVER, Panel
+from .accuracy import Accuracy
+from .group_models import FOLDS, LEVEL, RATES, GroupFit
 from .outcomes import Outcomes
+from .score import RiskScore
 from .timing import HeldOut, TimingChoice, choose_timing
+from .warning_models import DESCRIPTIONS, WarningModels
 
 Horizon = int | Mapping[str, int] | None
 
@@ -27,19 +30,49 @@ Horizon = int | Mapping[str, int] | None
 class Fit(Report):
     """A model fitted to past records. `problem` turns it into an allocation to solve or to run.
 
-    It is a `ScoreFit` if covariates or a score were named, and otherwise a `SignalFit`.
-
     Attributes:
         outcomes: The records that it was fitted to.
-        model: The kind of model: beta, mixture, nonparametric, rates or score.
+        learned: What was learned from them: a risk score, or the models of warnings alone.
+        accuracy: How well that predicts people whom it was not fitted to.
         seed: The seed of the folds and resamples.
+        early_stops: The answer that `fit` was given about histories that stop early, if any.
         timing: The choice of timing to show, once `with_timing` has made one.
     """
 
     outcomes: Outcomes = field(repr=False)
-    model: str
+    learned: RiskScore | WarningModels
+    accuracy: Accuracy
     seed: int
+    early_stops: str | None = None
     timing: TimingChoice | None = None
+
+    @property
+    def model(self) -> str:
+        """The kind of model: beta, mixture, nonparametric, rates or score."""
+        return self.learned.name
+
+    @property
+    def auc(self) -> tuple[float | None, float | None]:
+        """The held-out AUC for failure by the horizon: at step 1, and within all steps.
+
+        None if the records cannot measure it. `accuracy.withheld` then says why.
+        """
+        return self.accuracy.auc
+
+    @property
+    def groups(self) -> tuple[GroupFit, ...]:
+        """Each group's models of warnings, with their parameters. A risk score has none."""
+        return self.learned.groups if isinstance(self.learned, WarningModels) else ()
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """The columns that the model reads."""
+        return self.learned.columns
+
+    @property
+    def own_score(self) -> bool:
+        """Whether the model is an office's own score, which was only calibrated."""
+        return isinstance(self.learned, RiskScore) and self.learned.is_own
 
     @property
     def panel(self) -> Panel:
@@ -55,6 +88,11 @@ class Fit(Report):
     def people(self) -> int:
         """How many people the records hold. Someone in several groups counts in each."""
         return len(self.panel.ids)
+
+    @property
+    def failures(self) -> int:
+        """How many of them failed while untreated."""
+        return int(self.outcomes.failed.sum())
 
     @property
     def last_step(self) -> int:
@@ -90,11 +128,13 @@ class Fit(Report):
         Raises:
             InputError: If a group or a model is unknown, or a field is out of range.
         """
-        model = self._model_named(model)
-        horizons = group_horizons(self.panel.groups, self.lengths, horizon)
-        populations = [self._population(at, model, int(end)) for at, end in enumerate(horizons)]
-        problem = self._problem(populations, self._sizes(size), horizons, budget, model, others)
-        if "timing" in others or model != self.model or problem.objective != "total":
+        horizons = group_horizons(self.panel.groups, self.outcomes.lengths, horizon)
+        populations = [
+            self.learned.population(at, model, int(end)) for at, end in enumerate(horizons)
+        ]
+        problem = self._problem(populations, self._sizes(size), horizons, budget, others)
+        is_chosen = model in (None, self.model)
+        if "timing" in others or not is_chosen or problem.objective != "total":
             return problem
         everyone = problem.sizes @ problem.treatment_costs[0].min(axis=1)
         return replace(problem, timing=self.choose_timing(min(problem.budget / everyone, 1)).rule)
@@ -116,60 +156,99 @@ class Fit(Report):
         copy._timings.update(self._timings)
         return copy
 
-    @cached_property
-    def lengths(self) -> Ints:
-        """By group, the steps of its longest course on record."""
-        lengths = np.zeros(len(self.panel.groups), np.intp)
-        np.maximum.at(lengths, self.panel.group, self.panel.course_length)
-        return lengths
+    def calibration(self) -> Columns:
+        """By tenth of the held-out risk, the predicted and the observed failures by the horizon."""
+        return self.accuracy.calibration()
+
+    def influence(self) -> Columns:
+        """By column of a score, largest first, the spread of its part of the log-odds."""
+        spread = self.learned.influence() if isinstance(self.learned, RiskScore) else {}
+        return {"column": list(spread), "influence": list(spread.values())}
+
+    @property
+    def title(self) -> str:
+        return f"Fitted model: {self.learned.description}"
 
     def facts(self) -> Mapping[str, object]:
-        panel, ends = self.panel, self.panel.last_row
+        panel, learned = self.panel, self.learned
         treated = panel.treated_at < NEVER
         shortest, distinct = panel.course_length.min(), panel.individuals
-        return {
+        aucs = zip(self.auc, ("at step 1", "within all steps"), strict=True)
+        measured = ", ".join(f"{auc:.3f} {where}" for auc, where in aucs if auc is not None)
+        facts = {
             "people": self.people,
             "people, once each across groups": distinct if distinct < self.people else None,
             "cohorts": int(panel.cohort.max() + 1) if panel.cohort.any() else None,
             "steps": f"{shortest} to {self.last_step}" if shortest < self.last_step else shortest,
-            "failures": int((panel.failed & panel.untreated)[ends].sum()),
+            "failures": self.failures,
+            "safe exits": self.outcomes.exits or None,
             "censored early": int((self.outcomes.censored & ~treated).sum()),
             "censored by treatment": int(treated.sum()) or None,
             "entered late": int((panel.entry > 1).sum()) or None,
             "timing": self.timing.verdict if self.timing else None,
+            "AUC on held-out people": measured or f"withheld: {self.accuracy.withheld}",
         }
+        if isinstance(learned, WarningModels):
+            facts["best of the paper's models"] = DESCRIPTIONS[learned.paper_model]
+            facts["the prior describes"] = "the people at step 1"
+            resamples = f"{learned.bootstrap:,} resamples of people (seed {self.seed})"
+            facts["intervals"] = f"{LEVEL:.0%}, from {resamples}" if learned.bootstrap else None
+        return facts
 
     def tables(self) -> Mapping[str, Columns]:
-        if not (self.timing and self.timing.reached):
-            return {}
-        caption = f"Failures reached among held-out people, at a budget of {self.timing.budget:.1%}"
-        return {caption: rounded(self.timing.columns(), ".1f")}
+        learned, timing = self.learned, self.timing
+        tables = {"How far each column moves the log-odds": _rounded(self.influence(), ".3f")}
+        if isinstance(learned, WarningModels):
+            note = " (the first ones are those of the paper's best model)" * (self.model == RATES)
+            tables = {
+                f"Log-likelihood, held out in {FOLDS} folds": _rounded(learned.comparison, ".1f"),
+                f"Parameters{note}": _rounded(self._stacked(learned.parameters), ".4g"),
+            }
+        rates = {
+            name: c for name, c in self.columns().items() if not name.endswith(("_low", "_high"))
+        }
+        tables["Failure by the horizon, by held-out risk"] = _rounded(self.calibration(), ".3f")
+        tables["Rates by step"] = _rounded(rates, ".4f")
+        if timing and timing.reached:
+            caption = f"Failures reached among held-out people, at a budget of {timing.budget:.1%}"
+            tables[caption] = _rounded(timing.columns(), ".1f")
+        return tables
+
+    def columns(self) -> Columns:
+        return self._stacked(self.learned.by_step)
 
     def fields(self) -> Mapping[str, object]:
-        return {
-            "model": self.model,
-            "people": self.people,
-            "last_step": self.last_step,
-            "seed": self.seed,
+        learned = self.learned
+        shared = {
+            **{name: getattr(self, name) for name in ("model", "people", "last_step", "seed")},
+            "failures": self.failures,
+            "exits": self.outcomes.exits,
             "timing": self.timing.rule if self.timing else None,
             "timings": records(self.timing.columns()) if self.timing else [],
             "steps": records(self.columns()),
+            "auc_at_step_1": self.auc[0],
+            "auc": self.auc[1],
+            "calibration": records(self.calibration()),
+        }
+        if isinstance(learned, RiskScore):
+            penalty = learned.regression.penalty
+            return shared | {"penalty": penalty, "covariates": records(self.influence())}
+        return shared | {
+            "paper_model": learned.paper_model,
+            "prior_step": 1,
+            "bootstrap": learned.bootstrap,
+            "models": records(learned.comparison),
+            "parameters": records(self._stacked(learned.parameters)),
         }
 
-    @abstractmethod
-    def _model_named(self, name: str | None) -> str:
-        """The fitted model that a user means."""
-
-    @abstractmethod
-    def _population(self, group: int, model: str, horizon: int) -> dict[str, Any]:
-        """The fields of a `Group` that describe its people."""
-
-    @abstractmethod
-    def _folds(self) -> Iterator[tuple[Flags, Sequence[dict[str, Any]], Floats | None]]:
-        """Each fold's people, each group's population fitted without them, and any rows' scores.
-
-        None at all, if the timing needs no check.
-        """
+    def _stacked(self, table_of: Callable[[int], Columns]) -> Columns:
+        """One table from each group's, with a first column for the group if there are any."""
+        rows = [
+            ({"group": name} if self.grouped else {}) | row
+            for number, name in enumerate(self.panel.groups)
+            for row in records(table_of(number))
+        ]
+        return {key: [row[key] for row in rows] for key in rows[0]}
 
     @cached_property
     def _timings(self) -> dict[float, TimingChoice]:
@@ -178,10 +257,10 @@ class Fit(Report):
     @cached_property
     def _held_out(self) -> list[HeldOut]:
         folds = []
-        for people, populations, scores in self._folds():
+        for people, populations, scores in self.learned.folds():
             if people.any():
                 sizes = self._sizes(int(people.sum()))
-                problem = self._problem(populations, sizes, self.lengths + 1, 0, self.model, {})
+                problem = self._problem(populations, sizes, self.outcomes.lengths + 1, 0, {})
                 folds.append(HeldOut(problem, people, scores))
         return folds
 
@@ -202,7 +281,6 @@ class Fit(Report):
         sizes: Floats,
         horizons: Ints,
         budget: float,
-        model: str,
         others: Mapping[str, Any],
     ) -> OverTimeAllocation:
         longest = int(horizons[sizes > 0].max())
@@ -215,8 +293,7 @@ class Fit(Report):
             own = [None if end == longest else int(end) for end in horizons[sizes > 0]]
             pairs = zip(groups.items(), own, strict=True)
             people = {"groups": [Group(name, horizon=end, **rest) for (name, rest), end in pairs]}
-        roles = ("id", "step", "signal", "failed", "group")
-        names = {role: self.panel.names.get(role, role) for role in roles}
+        names = {role: self.panel.names.get(role, role) for role in COLUMN_ROLES}
         usual: dict[str, Any] = {
             "prior_step": 1,
             "ranked": "prior" in populations[0],
@@ -253,19 +330,9 @@ def _check_names(given: Mapping[str, object], groups: Sequence[str]) -> None:
             raise unknown("group", name, groups)
 
 
-def rounded(columns: Columns, form: str) -> Columns:
+def _rounded(columns: Columns, form: str) -> Columns:
     """For reading: estimates have far fewer digits that mean anything than a solver's answers."""
     return {
         name.replace("_", " "): [float(f"{x:{form}}") if isinstance(x, float) else x for x in cells]
         for name, cells in columns.items()
     }
-
-
-def stacked_by_group(panel: Panel, tables: Sequence[Mapping[str, Any]]) -> Columns:
-    """One table from each group's, with a first column that names the group if there are any."""
-    if panel.grouped:
-        tables = [
-            {"group": [name] * len(next(iter(table.values()))), **table}
-            for name, table in zip(panel.groups, tables, strict=True)
-        ]
-    return {key: [cell for table in tables for cell in table[key]] for key in tables[0]}

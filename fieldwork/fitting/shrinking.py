@@ -36,6 +36,7 @@ class RatesFit:
             float(shrunk(*first)[0]),
             shrunk(tally.failed, tally.present, failure),
             shrunk(tally.warned, tally.followed, warning),
+            _exits(tally),
         )
         return cls(
             chances, {"latest_failure_odds": failure_odds, "latest_warning_odds": warning_odds}
@@ -55,6 +56,15 @@ def shrunk(events: Floats, trials: Floats, target: Floats) -> Floats:
         log_likelihood += np.log(count[some] - 1 + s * chance[some]) @ count[some]
     strength = _STRENGTHS[np.argmax(log_likelihood)]
     return clipped((events + strength * target) / (trials + strength))
+
+
+def _exits(tally: Tally) -> Floats | None:
+    """The paper's model has none, so they are shrunk toward their overall rate."""
+    if not tally.exited.any():
+        return None
+    survivors = tally.present - tally.failed
+    overall = clipped(np.full(tally.states.size, tally.exited.sum() / survivors.sum()))
+    return shrunk(tally.exited, survivors, _corrected(tally, tally.exited, survivors, overall)[0])
 
 
 def _corrected(tally: Tally, events: Floats, trials: Floats, paper: Floats) -> tuple[Floats, float]:
@@ -88,9 +98,7 @@ def _regression(
         curvature = (terms * total * chance * (1 - chance)) @ terms.T + np.eye(len(terms))
         step = np.linalg.solve(curvature, terms @ (hits - total * chance) - effects)
         largest_change = np.abs(step @ terms).max()
-        effects = effects + step / max(
-            1, largest_change / 2
-        )  # far from the top, a full step overshoots
+        effects = effects + step / max(1, largest_change / 2)  # a long step would overshoot
         if largest_change < 1e-4:
             break
     return effects

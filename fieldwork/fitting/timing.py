@@ -7,10 +7,12 @@ the lucky ones. So each way of spending is replayed on every fold, with a model 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...base.arrays import Flags, Floats
 from ...base.report import Columns
 from ...models.over_time.problem import OverTimeAllocation
-from ..panel import NEVER
+from ..panel import NEVER, Panel
 from ..playing.play import play
 from ..playing.policies import with_timing
 from ..playing.recorded import RecordedCohort, Replay, lead_and_error
@@ -72,27 +74,22 @@ def choose_timing(outcomes: Outcomes, folds: Sequence[HeldOut], share: float) ->
     """Keep re-planning unless a simpler timing leads it by more than one standard error."""
     if not folds:
         return TimingChoice("replan", share, {}, {})
-    by_fold = [_replays(outcomes, fold, share) for fold in folds]
-    replays = {rule: [own[rule] for own in by_fold] for rule in MEANINGS}
-    leads = {rule: lead_and_error(own, replays["replan"]) for rule, own in replays.items()}
+    by_fold, failed = [_replays(outcomes.panel, fold, share) for fold in folds], outcomes.failed
+    treated = {rule: np.sum([own[rule].chance for own in by_fold], axis=0) for rule in MEANINGS}
+    leads = {rule: lead_and_error(own - treated["replan"], failed) for rule, own in treated.items()}
     clear = [rule for rule, (lead, error) in leads.items() if lead > max(error, 1)]
     return TimingChoice(
         rule=max(clear, key=lambda rule: leads[rule][0], default="replan"),
         budget=share,
-        reached={
-            rule: sum(float(run.reached.sum()) for run in own) for rule, own in replays.items()
-        },
+        reached={rule: float(own @ failed) for rule, own in treated.items()},
         standard_error={rule: error for rule, (_, error) in leads.items()},
     )
 
 
-def _replays(outcomes: Outcomes, fold: HeldOut, share: float) -> dict[str, Replay]:
+def _replays(panel: Panel, fold: HeldOut, share: float) -> dict[str, Replay]:
     """Only people who were never treated show what waiting would have led to."""
-    panel = outcomes.panel
     people = fold.people & (panel.treated_at == NEVER)
     planner = Planner(fold.problem.with_changes(budget=share * people.sum()), whole=False)
     problems = [planner.problem] * (planner.problem.horizon - 1)
-    cohort = RecordedCohort.of(
-        panel, problems, outcomes.failures_reached, included=people, scores=fold.scores
-    )
+    cohort = RecordedCohort(panel, problems, included=people, scores=fold.scores)
     return play({rule: with_timing(planner, rule).replan for rule in MEANINGS}, cohort)

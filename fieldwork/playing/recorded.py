@@ -6,6 +6,7 @@ A policy sees only states, which rest on the rows so far. Outcomes only judge it
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,18 +25,24 @@ class Replay:
     """Whom one policy treated in a past cohort. Where people tie, these are expected numbers.
 
     Attributes:
-        treated: By step, the people treated.
-        prevented: By step, those of them who would have failed.
+        panel: The records.
+        by_row: By row, the chance that its person was treated at that step.
         spent: By step and group, the money spent.
-        chance: By person, their chance of being treated at all.
-        reached: By person, their part of `prevented`.
     """
 
-    treated: Floats
-    prevented: Floats
+    panel: Panel
+    by_row: Floats
     spent: Floats
-    chance: Floats
-    reached: Floats
+
+    @property
+    def chance(self) -> Floats:
+        """By person, their chance of being treated at all."""
+        return np.bincount(self.panel.person, self.by_row).astype(float)
+
+    def by_step(self, among: Flags) -> Floats:
+        """By step, how many were treated of some people."""
+        treated = self.by_row * among[self.panel.person]
+        return np.bincount(self.panel.step - 1, treated)[: len(self.spent)].astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +53,37 @@ class Line:
         problem: The problem whose states are meant.
         rows: Their rows in the panel.
         state: Their states, counted from the first of the step.
+        individual: Their numbers as individuals.
         tie: A rising number, which people share if nothing puts one of them first.
     """
 
     problem: OverTimeAllocation
     rows: Ints
     state: Ints
+    individual: Ints
     tie: Ints
+
+    @classmethod
+    def of(
+        cls,
+        problem: OverTimeAllocation,
+        panel: Panel,
+        step: int,
+        rows: Ints,
+        scores: Floats | None,
+        seed: int | None,
+    ) -> Line:
+        """Line up the people of some rows of one step, as `RecordedCohort` describes."""
+        state, score = place_rows(problem, panel, rows, panel.step[rows], scores)
+        people, turn = panel.person[rows], -score
+        if seed is not None:
+            turn = np.argsort(locate(problem, panel, step).order(seed))[people].astype(float)
+        kept = _once_each(problem.lattice, panel.individual[people], state)
+        kept = kept[np.lexsort((turn[kept], state[kept]))]
+        state = state[kept] - problem.lattice.layer(step).start
+        return cls(
+            problem, rows[kept], state, panel.individual[people[kept]], _runs(state, turn[kept])
+        )
 
     def served(self, untreated: Floats, places: Floats) -> Floats:
         """Each person's chance of one of their state's places, given their chance of needing it."""
@@ -72,68 +103,42 @@ class RecordedCohort:
 
     Args:
         panel: The records.
-        lines: Who is present at each step. `of` finds them.
-        failures: By row, the failures that treating its person then would reach.
-        whole: Whether nobody ties, so that people are treated whole, and policies are shown whom
-            they have treated, as constraints need.
+        problems: For each step to be played, the problem that is planned at it.
+        included: By person, whether they take part. By default everyone does.
+        scores: By row, scores to use in place of those that the problems' model gives.
+        seed: Settles ties by the lottery of a roster with this seed. People are then treated
+            whole, and policies are shown whom they have treated, as constraints need. By default,
+            people who tie share their places.
     """
 
-    def __init__(self, panel: Panel, lines: Sequence[Line], failures: Floats, whole: bool) -> None:
-        self._panel, self._lines, self._failures, self._whole = panel, lines, failures, whole
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         panel: Panel,
         problems: Sequence[OverTimeAllocation],
-        failures: Floats,
         *,
         included: Flags | None = None,
         scores: Floats | None = None,
         seed: int | None = None,
-    ) -> RecordedCohort:
-        """Place everyone at each step.
-
-        Args:
-            panel: The records.
-            problems: For each step to be played, the problem that is planned at it.
-            failures: By row, the failures that treating its person then would reach.
-            included: By person, whether they take part. By default everyone does.
-            scores: By row, scores to use in place of those that the problems' model gives.
-            seed: Settles ties by the lottery of a roster with this seed. By default, people who
-                tie share their places.
-        """
-        rows = (
-            np.arange(len(panel.row))
-            if included is None
-            else np.flatnonzero(included[panel.person])
-        )
-        steps, lines = panel.step[rows], []
-        for step, problem in enumerate(problems, 1):
-            here = rows[steps == step]
-            state, score = place_rows(problem, panel, here, panel.step[here], scores)
-            turn = -score
-            if seed is not None:
-                turn = (
-                    np.argsort(locate(problem, panel, step).order(seed))[panel.person[here]] * 1.0
-                )
-            kept = _once_each(problem.lattice, panel.individual[panel.person[here]], state)
-            kept = kept[np.lexsort((turn[kept], state[kept]))]
-            state, turn = state[kept] - problem.lattice.layer(step).start, turn[kept]
-            starts_tie = (np.diff(state, prepend=-1) != 0) | (turn != np.roll(turn, 1))
-            lines.append(Line(problem, here[kept], state, starts_tie.cumsum() - 1))
-        return cls(panel, lines, failures, whole=seed is not None)
+    ) -> None:
+        self._panel, self._whole = panel, seed is not None
+        rows = np.arange(len(panel.row))
+        rows = rows if included is None else rows[included[panel.person]]
+        steps = panel.step[rows]
+        self._lines = [
+            Line.of(problem, panel, step, rows[steps == step], scores, seed)
+            for step, problem in enumerate(problems, 1)
+        ]
 
     def blind(self) -> RecordedCohort:
         """The same people, with each state's places shared out whatever their scores."""
-        lines = [
-            replace(line, tie=np.unique(line.state, return_inverse=True)[1]) for line in self._lines
-        ]
-        return RecordedCohort(self._panel, lines, self._failures, whole=False)
+        blind = copy(self)
+        blind._whole = False
+        blind._lines = [replace(line, tie=_runs(line.state)) for line in self._lines]
+        return blind
 
     def start(self, policies: int) -> range:
         panel, steps = self._panel, len(self._lines)
-        groups = self._lines[0].problem.lattice.groups if steps else 1
+        groups = self._lines[0].problem.lattice.groups
         self._untreated = np.ones((policies, panel.individuals))
         self._chance = np.zeros((policies, len(panel.row)))
         self._treatment = np.zeros((policies, len(panel.row)), np.int16)
@@ -142,7 +147,7 @@ class RecordedCohort:
 
     def snapshots(self, step: int) -> list[Snapshot]:
         line = self._lines[step - 1]
-        layer, individuals = line.problem.lattice.layer(step), self._individuals(line)
+        layer, individuals = line.problem.lattice.layer(step), line.individual
         snapshots = []
         for policy, untreated in enumerate(self._untreated):
             waiting = np.bincount(line.state, untreated[individuals], layer.stop - layer.start)
@@ -153,7 +158,7 @@ class RecordedCohort:
 
     def treat(self, step: int, chosen: Floats) -> None:
         line = self._lines[step - 1]
-        lattice, individuals = line.problem.lattice, self._individuals(line)
+        lattice, individuals = line.problem.lattice, line.individual
         layer = lattice.layer(step)
         strongest_first = np.argsort(-lattice.gains[:, layer], axis=0, kind="stable")
         for policy, (places,) in enumerate(chosen):
@@ -167,19 +172,7 @@ class RecordedCohort:
             self._spent[policy, step - 1] = np.bincount(lattice.group[layer], bills, lattice.groups)
 
     def result(self, policy: int) -> Replay:
-        panel, steps = self._panel, len(self._lines)
-        chance = self._chance[policy]
-        reached = chance * self._failures
-        return Replay(
-            treated=np.bincount(panel.step - 1, chance)[:steps].astype(float),
-            prevented=np.bincount(panel.step - 1, reached)[:steps].astype(float),
-            spent=self._spent[policy],
-            chance=np.bincount(panel.person, chance).astype(float),
-            reached=np.bincount(panel.person, reached).astype(float),
-        )
-
-    def _individuals(self, line: Line) -> Ints:
-        return self._panel.individual[self._panel.person[line.rows]]
+        return Replay(self._panel, self._chance[policy], self._spent[policy])
 
     def _earlier(self, policy: int, step: int) -> tuple[Floats, ...]:
         """Those treated at each earlier step, in today's states, which late entrants can change."""
@@ -189,6 +182,12 @@ class RecordedCohort:
             states, _ = place_rows(problem, self._panel, rows, self._panel.step[rows])
             np.add.at(treated, (self._treatment[policy, rows], states), 1)
         return tuple(treated[None, :, problem.lattice.layer(past)] for past in range(1, step))
+
+
+def _runs(*columns: Ints | Floats) -> Ints:
+    """For each position, the number of the run of equal values that it lies in."""
+    changes = np.any([np.diff(column, prepend=column[:1]) != 0 for column in columns], axis=0)
+    return np.asarray(changes.cumsum())
 
 
 def _once_each(lattice: Lattice, individual: Ints, state: Ints) -> Ints:
@@ -201,13 +200,16 @@ def _once_each(lattice: Lattice, individual: Ints, state: Ints) -> Ints:
     return best_first[np.unique(individual[best_first], return_index=True)[1]]
 
 
-def lead_and_error(one: Sequence[Replay], other: Sequence[Replay]) -> tuple[float, float]:
-    """How many more failures some replays reached than others, and the standard error of that.
+def lead_and_error(difference: Floats, failed: Flags) -> tuple[float, float]:
+    """How many more failures one policy reached than another, and the standard error of that.
 
     Both give about as many places, so chance enters only through who fails among the people
     whom one treats and the other does not.
+
+    Args:
+        difference: By person, the one policy's chance of treating them less the other's.
+        failed: By person, whether they failed before the horizon.
     """
-    chance = np.sum([run.chance for run in one], 0) - np.sum([run.chance for run in other], 0)
-    reached = np.sum([run.reached for run in one], 0) - np.sum([run.reached for run in other], 0)
-    rate = np.abs(reached).sum() / max(np.abs(chance).sum(), 1e-300)
-    return float(reached.sum()), float(np.linalg.norm(reached - rate * chance))
+    disputed = np.abs(difference)
+    rate = disputed @ failed / max(disputed.sum(), 1e-300)
+    return float(difference @ failed), float(np.linalg.norm(difference * (failed - rate)))

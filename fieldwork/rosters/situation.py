@@ -80,7 +80,7 @@ class Situation:
 
         location = locate(planner.problem, panel, step)
         rows = location.row
-        failed = panel.failed[rows] & ((panel.step[rows] < step) | (not wound_back))
+        failed = panel.ended[rows] & ((panel.step[rows] < step) | (not wound_back))
         settled = _in_any_group(panel, (history.treated_at <= step) | history.ruled_out)
         eligible = entered & ~failed & ~settled
         candidates = _one_each(planner, panel, location, eligible & location.active)

@@ -36,7 +36,7 @@ MOST_GROUPS = 200
 MOST_ITEMS = {"groups": MOST_GROUPS, "treatments": 20, "scenarios": 100}
 OBJECTIVES = ("total", "max-min", "worst-share")
 TIMINGS = ("replan", "at-once", "evenly")
-COLUMN_ROLES = ("id", "step", "signal", "failed", "group", "state")
+COLUMN_ROLES = ("id", "step", "signal", "failed", "exited", "group", "state")
 
 # The fields that a group may give for itself, and those that leave the states as they are.
 _GROUP_FIELDS = (*RISK_MODELS, "size", "arrivals", "signal", "cost", "efficacy", "utility")
@@ -86,8 +86,8 @@ class OverTimeAllocation:
         progress: Where the cohort stands, to plan only the steps that remain.
         timing: How rosters and backtests spread the budget: "replan" (the default), "at-once" or
             "evenly". `fit` chooses it on held-out people. Solvers ignore it.
-        columns: For rosters, the panel's column for any of id, step, signal, failed, group and
-            state, if it has another name. Solvers ignore it.
+        columns: For rosters, the panel's column for any of id, step, signal, failed, exited,
+            group and state, if it has another name. Solvers ignore it.
 
     Raises:
         InputError: A field is malformed or past a size limit. The message names it.

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from ...base import fields
+from ...base.arrays import Floats, Ints, frozen
 from ...base.errors import InputError
 from .population import Population
 from .states import States, chance_of_failing
@@ -19,18 +22,21 @@ ByState = Sequence[Sequence[Sequence[float]]]
 class Rates:
     """A chain whose state is the count of warnings so far and the latest signal.
 
-    Both tables cover the steps before the horizon. The entries of states that cannot occur, such
+    The tables cover the steps before the horizon. The entries of states that cannot occur, such
     as k = 0 after a warning, are not used.
 
     Args:
         first_warning: The chance of a warning at a person's first step.
         failure: `failure[t − 1][k][latest]` is the chance of failing after step t, from that state.
-        warning: Indexed alike, the chance of a warning at the next step for those who survive.
+        warning: Indexed alike, the chance of a warning at the next step for those who stay.
+        exit: Indexed alike, the chance that someone who does not fail leaves out of danger before
+            the next step. By default nobody does.
     """
 
     first_warning: float
     failure: ByState
     warning: ByState
+    exit: ByState = ()
 
     def __post_init__(self) -> None:
         fields.store(
@@ -38,9 +44,10 @@ class Rates:
             first_warning=fields.share("first_warning", self.first_warning),
             failure=_checked("failure", self.failure),
             warning=_checked("warning", self.warning),
+            exit=_checked("exit", self.exit),
         )
-        if len(self.failure) != len(self.warning):
-            raise InputError("failure and warning must cover the same steps.")
+        if len(self.failure) != len(self.warning) or len(self.exit) not in (0, len(self.failure)):
+            raise InputError("failure, warning and any exit must cover the same steps.")
 
 
 @dataclass(frozen=True)
@@ -57,35 +64,85 @@ class RatesPopulation(Population):
         return horizon * (horizon + 2), 2 * (horizon**2 - 1)
 
     def states(self, horizon: int, entry_steps: Sequence[int], utility: Utility) -> States:
-        """Step t has 2t + 1 states, at the place 2k − latest."""
-        widths = 2 * np.arange(1, horizon + 1) + 1
-        step = np.arange(1, horizon + 1).repeat(widths)
-        firsts = np.r_[0, widths.cumsum()]
-        place = np.arange(len(step)) - firsts[step - 1]
-        count, latest = (place + 1) // 2, place % 2
+        rates, states = self.rates, CountStates(horizon)
+        step, count, latest = states.step, states.count, states.latest
 
-        risk, warning = np.zeros((2, len(step)))
-        for at, tables in enumerate(
-            zip(self.rates.failure[:horizon], self.rates.warning, strict=False)
-        ):
-            layer = slice(firsts[at], firsts[at + 1])
-            risk[layer], warning[layer] = np.array(tables)[:, count[layer], latest[layer]]
+        def by_state(table: ByState) -> Floats:
+            chances = np.zeros(states.size)
+            for at, pairs in enumerate(table[:horizon], 1):
+                layer = states.layer(at)
+                chances[layer] = np.array(pairs)[count[layer], latest[layer]]
+            return chances
+
+        risk, warning, exiting = map(by_state, (rates.failure, rates.warning, rates.exit))
         moving = np.flatnonzero(step < horizon)
-        quiet = firsts[step[moving]] + 2 * count[moving]
-        chances = (1 - risk[moving]) * np.array([1 - warning[moving], warning[moving]])
+        quiet, staying = states.after_quiet[moving], ((1 - risk) * (1 - exiting))[moving]
+        chances = staying * np.array([1 - warning[moving], warning[moving]])
         ends = np.tile(moving, 2), np.r_[quiet, quiet + 1]
-        transition = csr_array((chances.ravel(), ends), (len(step),) * 2)
+        transition = csr_array((chances.ravel(), ends), (states.size,) * 2)
+        first_signal = np.where(latest, rates.first_warning, 1 - rates.first_warning)
         return States(
             step=step,
             transition=transition,
             risk=risk,
-            start=np.select(
-                [place == 0, place == 1], [1 - self.rates.first_warning, self.rates.first_warning]
-            ),
+            start=first_signal * (count == latest),
             utility=chance_of_failing(step, transition, risk),
             rank=np.maximum(2 * count + latest - 1, 0),
             labels={"count": count, "latest": latest},
         )
+
+
+@dataclass(frozen=True)
+class CountStates:
+    """A state is a step t, a count k of warnings so far, and the latest signal.
+
+    Step t has 2t + 1 states, at the positions 2k less the latest signal, from t² − 1 on. The last
+    of them, with t warnings and a quiet latest step, cannot occur.
+    """
+
+    steps: int
+
+    @property
+    def size(self) -> int:
+        """The number of states."""
+        return (self.steps + 1) ** 2 - 1
+
+    def index(self, step: ArrayLike, count: ArrayLike, latest: ArrayLike) -> Ints:
+        """The state with this step, count and latest signal."""
+        return np.asarray(np.square(step) - 1 + 2 * np.asarray(count) - latest)
+
+    @cached_property
+    def step(self) -> Ints:
+        """Each state's step, from 1."""
+        steps = np.arange(1, self.steps + 1)
+        return frozen(steps.repeat(2 * steps + 1))
+
+    @cached_property
+    def count(self) -> Ints:
+        """Each state's number of warnings."""
+        return frozen((self._position + 1) // 2)
+
+    @cached_property
+    def latest(self) -> Ints:
+        """Each state's latest signal."""
+        return frozen(self._position % 2)
+
+    def layer(self, step: int) -> slice:
+        """The states of one step."""
+        return slice(step**2 - 1, (step + 1) ** 2 - 1)
+
+    @cached_property
+    def after_quiet(self) -> Ints:
+        """Each state's successor after a quiet signal. That after a warning is the next one."""
+        return frozen(self.index(self.step + 1, self.count, 0))
+
+    def by_step(self, amounts: Floats) -> Floats:
+        """Amounts by state, totalled for each step."""
+        return np.add.reduceat(amounts, np.arange(1, self.steps + 1) ** 2 - 1)
+
+    @cached_property
+    def _position(self) -> Ints:
+        return np.asarray(np.arange(self.size) - (self.step**2 - 1))
 
 
 def _checked(field: str, table: object) -> ByState:

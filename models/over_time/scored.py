@@ -15,7 +15,7 @@ from ...base.errors import InputError
 from .chain import Chain
 from .chain_population import ChainPopulation
 from .population import Population
-from .states import States
+from .states import States, with_exits
 from .utilities import Utility
 
 SUMMARIES = ("now", "latest", "mean", "recent", "always")
@@ -87,10 +87,12 @@ class ScoreModel(Population):
         cuts: By step, the scores that part the bands, in rising order.
         band_shares: The share of entrants in each band.
         band_failure: By step and band, the chance of failing before the next step if untreated.
-        band_moves: By step and band, the chances of each band at the next step, given survival.
-            The last step has none.
+        band_moves: By step and band, the chances of each band at the next step, for those who
+            stay. The last step has none.
         warning_rates: By step, the share of signals that were warnings, if there were any.
             It serves only to tell when a cohort is unlike the model's.
+        band_exit: By step and band, the chance that someone who does not fail leaves out of danger
+            before the next step. By default nobody does.
 
     Raises:
         InputError: If the tables disagree on the steps or the bands, or a chance is not one.
@@ -107,6 +109,7 @@ class ScoreModel(Population):
     band_failure: Sequence[Sequence[float]] = field(repr=False)
     band_moves: Sequence[Sequence[Sequence[float]]] = field(repr=False)
     warning_rates: Sequence[float] = field(default=(), repr=False)
+    band_exit: Sequence[Sequence[float]] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         steps = len(fields.items("baseline", self.baseline))
@@ -122,6 +125,7 @@ class ScoreModel(Population):
             "band_shares": (bands,),
             "band_failure": (steps, bands),
             "band_moves": (steps - 1, bands, bands),
+            "band_exit": (steps if len(fields.items("band_exit", self.band_exit)) else 0, bands),
         }
         tables = {name: _table(name, getattr(self, name), shape) for name, shape in shapes.items()}
         terms = tuple(map(_as_term, fields.items("terms", self.terms)))
@@ -131,6 +135,8 @@ class ScoreModel(Population):
             raise InputError(f"warning_rates must have a number for each of {steps} steps.")
         if (np.diff(self.cuts, axis=1) < 0).any():
             raise InputError("cuts must be in rising order at each step.")
+        for by_band in self.band_exit:
+            fields.numbers("band_exit", by_band, least=0, most=1)
         _ = self.chain  # which checks the chances
 
     @property
@@ -150,7 +156,7 @@ class ScoreModel(Population):
 
     @cached_property
     def chain(self) -> Chain:
-        """The bands as a Markov chain."""
+        """The bands as a Markov chain, in which nobody exits."""
         # A failure at the horizon does not count, so nothing depends on the last step's moves.
         moves = [*map(np.array, self.band_moves), np.eye(len(self.bands))]
         return Chain(self.bands, self.band_shares, self.band_failure, moves)
@@ -169,7 +175,11 @@ class ScoreModel(Population):
         return horizon * len(self.bands), (horizon - 1) * len(self.bands) ** 2
 
     def states(self, horizon: int, entry_steps: Sequence[int], utility: Utility) -> States:
-        return ChainPopulation(self.chain).states(horizon, entry_steps, utility)
+        states = ChainPopulation(self.chain).states(horizon, entry_steps, utility)
+        if not self.band_exit:
+            return states
+        exiting = np.ravel([*self.band_exit[: horizon - 1], np.zeros(len(self.bands))])
+        return with_exits(states, exiting)
 
 
 def _as_term(given: object) -> Term:

@@ -1,7 +1,7 @@
 """The states of one population, and how those of several are put together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,14 @@ def chance_of_failing(step: Ints, transition: csr_array, risk: Floats) -> Floats
     horizon = int(step[-1])
     edges = Edges.of(transition, step_starts(step, horizon))
     return backward(edges, risk, np.ones(len(step)), range(1, horizon))[0]
+
+
+def with_exits(states: States, exiting: Floats) -> States:
+    """The states, where by state this share of those who survive leave, and can no longer fail."""
+    transition = states.transition.copy()
+    transition.data *= (1 - exiting).repeat(np.diff(transition.indptr))
+    utility = chance_of_failing(states.step, transition, states.risk)
+    return replace(states, transition=transition, utility=utility)
 
 
 def merge(parts: Sequence[States]) -> tuple[States, Ints]:

@@ -104,7 +104,7 @@ def _by_group(result: Backtest, budget: float) -> list[Block]:
 
 def _limits(result: Backtest) -> list[str | None]:
     rules = f"Every way kept the programme's rules: {listed(result.constraints)}."
-    left_early = f"The {people(result.censored)} whose records stop early count as not failing."
+    left_early = f"Any failures of {people(result.censored)} whose records stop are not counted."
     return [
         "Reaching someone is not the same as helping them. Only a trial can show how many of these"
         " failures the help would prevent.",

@@ -1,13 +1,10 @@
 """The page for `fit`: what the model learned from past records, and how well it matches them."""
 
-import math
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from ...base.words import count, listed, people, percent
 from ...fieldwork.fitting.report import Fit
-from ...fieldwork.fitting.score_report import ScoreFit
 from ...fieldwork.panel import NEVER
 from ..canvas import BLUE
 from . import charts, privacy
@@ -26,7 +23,7 @@ def _fit(result: Fit) -> Page:
         f" {result.last_step} steps, of whom {count(failures)} failed. It is used to decide whom to"
         " help, and when."
     )
-    if isinstance(result, ScoreFit) and not math.isnan(result.auc[1]):
+    if result.auc[1] is not None:
         summary += (
             " Shown two people whom it had not seen, of whom one went on to fail, it gives that one"
             f" the higher risk {percent(result.auc[1])} of the time. Guessing would give 50%."
@@ -50,7 +47,7 @@ def _fit(result: Fit) -> Page:
 
 def _inputs(result: Fit) -> list[Block]:
     also = f", and their {result.panel.names['group']}" if result.grouped else ""
-    if not isinstance(result, ScoreFit):
+    if result.model != "score":
         return [f"It uses each person's warnings so far{also}. It uses nothing else about them."]
     if result.own_score:
         return [
@@ -73,7 +70,7 @@ def _inputs(result: Fit) -> list[Block]:
 
 def _by_risk(result: Fit) -> list[Block]:
     """The share who failed in each tenth of the score."""
-    if not isinstance(result, ScoreFit) or result.people < 10 * privacy.SMALLEST:
+    if result.people < 10 * privacy.SMALLEST:
         return []
     table = result.calibration()
     figure = _comparison(table["tenth"], table["predicted"], table["observed"], "fail by the end")

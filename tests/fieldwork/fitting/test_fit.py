@@ -62,7 +62,11 @@ def by_site():
 )
 def test_a_beta_model_is_recovered(alpha, beta, exponent, noise, censoring):
     model = {"prior": BetaPrior(alpha, beta), "signal": Signal(noise, exponent)}
-    fitted = fit(synthetic_panel(100_000, 8, **model, censoring=censoring), bootstrap=0)
+    fitted = fit(
+        synthetic_panel(100_000, 8, **model, censoring=censoring),
+        bootstrap=0,
+        early_stops="censored",
+    )
     problem = fitted.problem(budget=1)
     assert fitted.model == "beta"
     found = problem.prior.alpha, problem.prior.beta, problem.signal.exponent
@@ -113,7 +117,7 @@ def test_the_beta_fit_is_the_maximum_of_a_likelihood_written_out():
         scale = special.beta(alpha, beta)
         return sum(n * np.log(integral(ending) / scale) for ending, n in counts.items())
 
-    found = fit(records, model="beta", bootstrap=0).groups[0].priors["beta"]
+    found = fit(records, model="beta", bootstrap=0, early_stops="censored").groups[0].priors["beta"]
     at = found.prior.alpha, found.prior.beta, found.signal.exponent, found.signal.noise
     assert found.log_likelihood == pytest.approx(log_likelihood(*at), abs=1e-6)
     limits = [(0.1, 20), (1, 50), (1, 20), (0, 0.4)]
@@ -144,8 +148,9 @@ def test_the_chances_that_are_scored_are_those_that_are_solved(drifting):
 
 
 def test_held_out_scores_penalise_what_the_fit_has_seen(drifting):
+    held_out = {row["model"]: row["held_out"] for row in drifting.to_dict()["models"]}
     for name, whole in drifting.groups[0].priors.items():
-        assert 0 < whole.log_likelihood - drifting.scores[name].held_out < 20
+        assert 0 < whole.log_likelihood - held_out[name] < 20
 
 
 def test_rates_are_chosen_and_recovered_where_the_latest_signal_matters():
@@ -201,7 +206,7 @@ def test_the_bootstrap_interval_is_as_wide_as_the_spread_of_estimates():
 
 def test_observed_rates_and_censoring_match_pandas():
     records = frame(800, censoring=0.1)
-    fitted = fit(records, bootstrap=40)
+    fitted = fit(records, bootstrap=40, early_stops="censored")
     found, by_step = fitted.to_frame(), records.groupby("step")
     assert found["people"].tolist() == by_step.size().tolist()
     assert found["failure_observed"].tolist() == pytest.approx(by_step["failed"].mean().tolist())
@@ -252,7 +257,7 @@ def test_other_fields_reach_the_problem(drifting):
 
 
 @pytest.mark.parametrize("signal", ["0", "1", "failed", "1 - failed"])
-@pytest.mark.parametrize(("size", "steps"), [(4, 1), (30, 4)])
+@pytest.mark.parametrize(("size", "steps"), [(4, 1), (9, 4)])
 def test_tiny_and_degenerate_panels_give_a_model_that_solves(signal, size, steps):
     records = frame(size, steps, prior=BetaPrior(3, 3)).eval(f"signal = {signal}")
     plan = solve(fit(records, bootstrap=40 if size == 4 else 0).problem(budget=1, ranked=False))
@@ -283,9 +288,10 @@ def test_real_cohorts_are_far_better_described_by_rates(shared_data):
     fitted = fit(
         Panel.of(pd.read_csv(shared_data / "oulad_panel.csv"), group="cohort"), bootstrap=0
     )
-    paper = fitted.scores[fitted.paper_model]
+    report = fitted.to_dict()
+    paper = next(row for row in report["models"] if row["model"] == report["paper_model"])
     assert fitted.model == "rates"
-    assert paper.behind > 10 * paper.standard_error
+    assert paper["behind"] > 10 * paper["standard_error"]
 
 
 def test_a_panel_that_pushes_beta_to_its_limit_is_still_fitted():

@@ -134,7 +134,8 @@ def test_the_treated_are_censored_and_a_trials_controls_stay_in(options):
     trial = untouched.assign(treated=treated, failed=untouched["failed"] * (1 - treated))
 
     def failing(records):
-        return solve(fit(records, **options).problem(budget=1, timing="replan")).objective
+        fitted = fit(records, **options, early_stops="censored")
+        return solve(fitted.problem(budget=1, timing="replan")).objective
 
     truth = untouched["failed"].sum() / 8000
     assert failing(trial) == pytest.approx(truth, rel=0.1)
@@ -177,7 +178,7 @@ def test_the_report_says_how_well_it_predicts(fitted):
     from sklearn.metrics import roc_auc_score
 
     first = fitted.panel.step == 1
-    by_library = roc_auc_score(fitted.outcomes.known[first], fitted.regression.held_out[first])
+    by_library = roc_auc_score(fitted.outcomes.known[first], fitted.learned.held_out[first])
     report = fitted.to_dict()
     assert report["auc_at_step_1"] == pytest.approx(by_library)
     assert report["covariates"][0]["column"] == "mark"

@@ -53,7 +53,7 @@ def problems():
         **shared,
     )
     past = Panel.of(cohort(np.random.default_rng(0), 600), group="group")
-    fitted = fit(past, covariates=["mark"])
+    fitted = fit(past, covariates=["mark"], early_stops="censored")
     score = fitted.problem(budget=BUDGET, size=120, timing="replan")
     score = replace(score, groups=[replace(g, cost=GROUP_COST[g.name]) for g in score.groups])
     return [

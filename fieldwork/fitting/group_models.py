@@ -1,4 +1,4 @@
-"""One group's fitted models, and the bootstrap's intervals for the chosen one."""
+"""The models of warnings, fitted to one group: to all of it, without each fold, and resampled."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats
-from .candidates import RATES
+from ...base.arrays import Floats, Ints
+from ...models.over_time.rates import CountStates
 from .chances import Chances
-from .count_states import CountStates
-from .histories import Tally
+from .families import FAMILIES
+from .histories import Histories, Tally
 from .likelihood import PriorFit
 from .shrinking import RatesFit
 
+RATES = "rates"
+FOLDS = 5
 LEVEL = 0.95
 
 
@@ -38,10 +40,23 @@ class GroupFit:
     name: str
     tally: Tally
     priors: Mapping[str, PriorFit]
-    model: str
-    paper_model: str
+    model: str = "beta"
+    paper_model: str = "beta"
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     rate_intervals: Floats | None = None
+
+    @classmethod
+    def of(cls, name: str, tally: Tally) -> GroupFit:
+        """Fit the paper's model with each family of priors."""
+        priors: dict[str, PriorFit] = {}
+        for kind, family in FAMILIES.items():
+            priors[kind] = PriorFit.search(family, tally, priors.get("beta"))
+        return cls(name, tally, priors)
+
+    def refitted(self, tally: Tally, families: Iterable[str]) -> GroupFit:
+        """Some of the families, fitted again to similar counts."""
+        priors = {kind: self.priors[kind].refit(tally) for kind in families}
+        return replace(self, tally=tally, priors=priors)
 
     @cached_property
     def rates(self) -> RatesFit:
@@ -79,15 +94,18 @@ class GroupFit:
             chances = chances.followed_by(longer)
         return {"rates": chances.as_rates()}
 
-    def bootstrapped(self, resamples: Iterable[Tally]) -> GroupFit:
-        """With percentile intervals, from refitting the chosen model to each resample."""
+    def bootstrapped(
+        self, histories: Histories, count: int, random: np.random.Generator
+    ) -> GroupFit:
+        """With percentile intervals, from refitting the chosen model to resamples of people."""
+        from tqdm import trange
+
         figures, curves = [], []
-        for tally in resamples:
-            refitted = {self._family: self.priors[self._family].refit(tally)}
-            again = replace(self, tally=tally, priors=refitted)
+        for _ in trange(count, desc="bootstrap", delay=1, leave=False, disable=None):
+            again = self.refitted(histories.tally(histories.resample(random)), [self._family])
             figures.append(list(again.parameters.values()))
             curves.append(again.chances(self.model).by_step(self.tally))
-        if not figures:
+        if not count:
             return self
         pairs = map(tuple, _interval(figures).T.tolist())
         intervals = dict(zip(self.parameters, pairs, strict=True))
@@ -96,6 +114,34 @@ class GroupFit:
     @property
     def _family(self) -> str:
         return self.paper_model if self.model == RATES else self.model
+
+
+class Folds:
+    """A group's people dealt into folds, with each model as fitted without each fold.
+
+    Attributes:
+        histories: The group's histories.
+        fold: By member of `histories`, their fold.
+        chances: By model and fold, what it predicts. `add_rates` adds the last model.
+    """
+
+    def __init__(self, histories: Histories, whole: GroupFit, random: np.random.Generator) -> None:
+        self.histories = histories
+        self.fold: Ints = random.permutation(len(histories.members)) % FOLDS
+        self._left_out = [histories.count(self.fold == fold) for fold in range(FOLDS)]
+        self._training = [histories.tally(histories.people - own) for own in self._left_out]
+        fits = [whole.refitted(tally, FAMILIES) for tally in self._training]
+        self.chances = {model: [own.chances(model) for own in fits] for model in FAMILIES}
+
+    def add_rates(self, paper_model: str) -> None:
+        """Fit the rates too, shrunk toward this prior."""
+        pairs = zip(self._training, self.chances[paper_model], strict=True)
+        self.chances[RATES] = [RatesFit.of(tally, paper).chances for tally, paper in pairs]
+
+    def log_likelihoods(self, model: str) -> Floats:
+        """Each person's log-likelihood, under the model as fitted without their fold."""
+        pairs = zip(self.chances[model], self._left_out, strict=True)
+        return np.concatenate([own.log_likelihoods(self.histories).repeat(n) for own, n in pairs])
 
 
 def _interval(draws: ArrayLike) -> Floats:
