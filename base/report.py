@@ -21,6 +21,10 @@ Columns = Mapping[str, Sequence[Any] | NDArray[Any]]
 
 FORMAT_VERSION = 1
 _SHOWN_ROWS = 60
+_DIGITS = 4
+# Solvers agree to 1e-6, so the figures by which they are compared show one digit more than that.
+_COMPARED, _COMPARED_DIGITS = ("objective", "bound", "best_known", "best_bound"), 7
+_MOST_IN_FULL = 1e12  # a larger number is easier to read with an exponent
 _LINE_WIDTH = 88
 
 
@@ -102,7 +106,8 @@ class Report(ABC):
         return "\n".join(parts)
 
     def _fact_cells(self) -> list[list[str]]:
-        return [[show(name), show(fact)] for name, fact in self.facts().items() if fact is not None]
+        facts = self.facts().items()
+        return [[show(name), _show_as(name, fact)] for name, fact in facts if fact is not None]
 
     def _filled_tables(self) -> list[tuple[str, Columns]]:
         return [(name, c) for name, c in self.tables().items() if any(map(len, c.values()))]
@@ -134,8 +139,11 @@ def records(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def show(value: object) -> str:
-    """A value as people read it: seven significant digits, yes or no, a dash for nothing."""
+def show(value: object, digits: int = _DIGITS) -> str:
+    """A value as people read it: a few significant digits, yes or no, a dash for nothing.
+
+    A whole part is never rounded away, and a number short enough to have been typed stays as it is.
+    """
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, bool | np.bool_):
@@ -143,7 +151,9 @@ def show(value: object) -> str:
     if isinstance(value, int | np.integer):
         return f"{value:,}"
     if isinstance(value, float):
-        return f"{value + 0.0:,.7g}"
+        was_typed = float(f"{value:.{_COMPARED_DIGITS}g}") == value
+        whole_digits = len(f"{abs(value):.0f}") if abs(value) < _MOST_IN_FULL else 0
+        return f"{value + 0.0:,.{max(_COMPARED_DIGITS if was_typed else digits, whole_digits)}g}"
     return printable(str(value))
 
 
@@ -152,9 +162,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def _show_as(name: str, value: object) -> str:
+    return show(value, _COMPARED_DIGITS if name in _COMPARED else _DIGITS)
+
+
 def _cells(columns: Columns) -> list[list[str]]:
     def row(place: int) -> list[str]:
-        return [show(column[place]) for column in columns.values()]
+        return [_show_as(name, column[place]) for name, column in columns.items()]
 
     count, half = len(next(iter(columns.values()))), _SHOWN_ROWS // 3
     header = [show(name) for name in columns]

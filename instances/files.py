@@ -1,6 +1,7 @@
 """Reading and writing instance files."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,6 +19,10 @@ from .schema import keyed
 
 BUNDLED = Path(__file__).parent / "bundled"
 MOST_BYTES = 50_000_000
+
+_WIDTH = 100
+# A list of numbers or words, as tomli_w writes it: the opening, a line for each item, the close.
+_PLAIN_LIST = re.compile(r"^( *)(.*)\[\n((?: +[^\s\[\]{].*,\n)+) *\]", re.MULTILINE)
 
 
 def load(source: PathLike) -> Problem:
@@ -77,7 +82,7 @@ def save(problem: Problem, path: PathLike, comment: str = "") -> None:
         to_document(problem)  # so that a problem that cannot be saved leaves no data file behind
         data = Path(os.path.relpath(_data_file(problem.table, target), target.parent)).as_posix()
     header = "".join(f"# {line}\n" for line in comment.splitlines() if line.isprintable())
-    content = (header + tomli_w.dumps(to_document(problem, data))).encode()
+    content = (header + _in_rows(tomli_w.dumps(to_document(problem, data)))).encode()
     _check_size(len(content))
     with replacing(target) as draft:
         draft.write_bytes(content)
@@ -123,6 +128,24 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not valid TOML: {error}.{hint}") from error
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}.") from error
+
+
+def _in_rows(toml: str) -> str:
+    """Put each row of a matrix on one line, and fill the lines of any other list."""
+
+    def joined(found: re.Match[str]) -> str:
+        indent, key, items = found[1], found[2], [item.strip() for item in found[3].split("\n")]
+        one_line = f"{indent}{key}[{' '.join(items).rstrip(', ')}]"
+        if not key or len(one_line) <= _WIDTH:
+            return one_line
+        lines = [f"{indent}   "]
+        for item in items[:-1]:
+            if lines[-1].strip() and len(lines[-1]) + len(item) >= _WIDTH:
+                lines.append(f"{indent}   ")
+            lines[-1] += f" {item}"
+        return "\n".join([f"{indent}{key}[", *lines, f"{indent}]"])
+
+    return _PLAIN_LIST.sub(joined, toml)
 
 
 def _check_size(size: int) -> None:

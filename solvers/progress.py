@@ -48,7 +48,7 @@ def someone_is_watching() -> bool:
 def _summary(best: float | None, bound: float | None) -> str:
     if best is None:
         return "still solving, with nothing feasible yet."
-    words = f"best {show(best)}, bound {show(bound)}"
+    words = f"best {show(best, 7)}, bound {show(bound, 7)}"
     if bound is not None and (size := max(abs(best), abs(bound))):
         words += f", gap {abs(bound - best) / size:.2g}"
     return f"{words}. Ctrl-C stops and keeps it."

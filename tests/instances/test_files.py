@@ -11,9 +11,11 @@ from forestall.instances import load, save
 from forestall.instances.files import BUNDLED
 from forestall.instances.generators import random_over_time
 from forestall.models import (
+    Chain,
     Constraint,
     InputError,
     LearningTargeting,
+    OverTimeAllocation,
     RateParity,
     ScipyPrior,
     Signal,
@@ -213,3 +215,16 @@ def test_a_malformed_file_never_gives_a_traceback(cli, written, name):
         assert outcome.status in (0, 1) or len(outcome.err.splitlines()) == 1
         refused += outcome.status == 2
     assert refused > 40
+
+
+def test_rows_are_saved_as_rows(tmp_path):
+    states = ["well, [so far", 'at "risk"],', "{ill"]
+    moves = [[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.0, 0.5, 0.5]]
+    chain = Chain(states=states, start=[0.5, 0.3, 0.2], failure=[0, 0.1, 0.4], transition=moves)
+    caps = StepCap([1 / step for step in range(3, 43)])
+    problem = OverTimeAllocation(population=chain, horizon=40, budget=0.1, constraints=[caps])
+    save(problem, path := tmp_path / "chain.toml")
+    lines = path.read_text("utf-8").splitlines()
+    assert load(path) == problem
+    assert "    [0.1, 0.6, 0.3]," in lines
+    assert len(lines) < 35 and max(map(len, lines)) <= 100

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from forestall.base.report import Note
+from forestall.base.report import Note, show
 from forestall.models import BetaPrior, Group, OverTimeAllocation
 from forestall.solvers import solve
 
@@ -28,3 +28,14 @@ def test_a_long_table_is_cut_only_on_screen():
     assert len(str(plan).splitlines()) < 70
     assert plan.to_frame()["spend"].sum() == pytest.approx(0.1)
     assert sum(state["treated"] for state in plan.to_dict()["states"]) == pytest.approx(0.1)
+
+
+def test_figures_have_four_digits_unless_they_are_compared_or_were_typed():
+    facts = {"objective": 1 / 3, "share": 1 / 3, "typed": 0.10001, "people": 123456.789}
+    shown = [line.split()[-1] for line in str(Note("", facts)).splitlines()[1:]]
+    assert shown == ["0.3333333", "0.3333", "0.10001", "123,457"]
+    assert [show(9999.96 + 1e-9), show(-2 / 3e9), show(2e15 / 3)] == [
+        "10,000",
+        "-6.667e-10",
+        "6.667e+14",
+    ]
