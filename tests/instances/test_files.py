@@ -222,7 +222,7 @@ def test_rows_are_saved_as_rows(tmp_path):
     moves = [[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.0, 0.5, 0.5]]
     chain = Chain(states=states, start=[0.5, 0.3, 0.2], failure=[0, 0.1, 0.4], transition=moves)
     caps = StepCap([1 / step for step in range(3, 43)])
-    problem = OverTimeAllocation(population=chain, horizon=40, budget=0.1, constraints=[caps])
+    problem = OverTimeAllocation(chain=chain, horizon=40, budget=0.1, constraints=[caps])
     save(problem, path := tmp_path / "chain.toml")
     lines = path.read_text("utf-8").splitlines()
     assert load(path) == problem
