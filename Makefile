@@ -17,12 +17,12 @@ lint: .venv/installed build/types
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(addprefix -p forestall.,$(PACKAGES))
 
-docs: .venv/installed build/types
+docs: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[docs]"
-	$(BIN)/mkdocs build
+	$(BIN)/python docs/site/build.py
 	@echo "To read and search it: $(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site"
 
-# mypy and the manual find the package `forestall` through a link to this folder.
+# mypy finds the package `forestall` through a link to this folder.
 build/types:
 	mkdir -p $@ && ln -sfn ../.. $@/forestall
 
