@@ -101,8 +101,12 @@ def plain_regression(past: pd.DataFrame, later: pd.DataFrame, covariates: list[s
     features = pd.get_dummies(rows[covariates]).dropna(axis=1, how="all")
     is_past = rows.id.isin(past.id)
     model = make_pipeline(
-        SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression(C=0.1)
-    ).fit(features[is_past], rows.failed[is_past])
+        SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression()
+    ).fit(
+        features[is_past],
+        rows.failed[is_past],
+        logisticregression__sample_weight=np.full(is_past.sum(), 0.1),
+    )
     ranked = rows.failed[~is_past].iloc[np.argsort(-model.decision_function(features[~is_past]))]
     return sum(ranked.iloc[: int(budget * len(ranked))].sum() for budget in BUDGETS)
 

@@ -104,7 +104,8 @@ class PastTerm:
             promised |= dict.fromkeys(policies, self._reach(paper, plan.policy))
 
         runs |= play({"random": self._lottery(runs["act_at_once"])}, self._blind)
-        failed, everyone = self.outcomes.failed, np.ones_like(self.outcomes.failed)
+        failed = self.outcomes.failed[self._panel.person]
+        everyone = np.ones_like(failed)
         return [
             PolicyReplay(
                 name,

@@ -12,39 +12,39 @@ from ...base.report import Columns
 from .outcomes import Outcomes
 
 _TOO_GOOD = 0.99  # an AUC that records of people reach only when they give the outcome away
-_FEWEST_TO_TELL = 10  # people on either side, for luck not to explain such an AUC
+_FEWEST_TO_TELL = 20  # people on either side, for luck not to explain such an AUC
 _MOST_ROWS_CHECKED = 50_000  # of each column, for whether it holds the length of a history
 
 
 class Ranking:
-    """Rows in order of a score within each step, from which AUCs are counted.
+    """Rows in order of a score within each set, from which AUCs are counted.
 
     Args:
-        step: Each row's step.
+        sets: By row, a small number that rows share if they are to be compared.
         score: Each row's score.
 
     Attributes:
-        by_score: The rows from the lowest score to the highest, whatever their step.
+        by_score: The rows from the lowest score to the highest, whatever their set.
     """
 
-    def __init__(self, step: Ints, score: Floats) -> None:
+    def __init__(self, sets: Ints, score: Floats) -> None:
         self.by_score = np.argsort(score)
-        self._order = self.by_score[np.argsort(step.astype(np.int16)[self.by_score], kind="stable")]
-        step, score = step[self._order], score[self._order]
-        is_new = (np.diff(step, prepend=0) != 0) | (score != np.roll(score, 1))
+        self._order = self.by_score[np.argsort(sets.astype(np.int16)[self.by_score], kind="stable")]
+        sets, score = sets[self._order], score[self._order]
+        is_new = (np.diff(sets, prepend=-1) != 0) | (score != np.roll(score, 1))
         self._tie_starts = np.flatnonzero(is_new)
-        self._step = step[self._tie_starts]
+        self._set = sets[self._tie_starts]
 
     def auc(self, yes: Flags, no: Flags) -> float | None:
-        """Of pairs at one step, one from each side, the share in which `yes` scores higher."""
+        """Of pairs in one set, one from each side, the share in which `yes` scores higher."""
         if not (yes.any() and no.any()):
             return None
         yeses, noes = (
             np.add.reduceat(side[self._order], self._tie_starts, dtype=float) for side in (yes, no)
         )
         before = noes.cumsum() - noes
-        lower = before - before[np.searchsorted(self._step, self._step)]
-        pairs = np.bincount(self._step, yeses) @ np.bincount(self._step, noes)
+        lower = before - before[np.searchsorted(self._set, self._set)]
+        pairs = np.bincount(self._set, yeses) @ np.bincount(self._set, noes)
         return float(yeses @ (lower + noes / 2) / pairs) if pairs else None
 
 
@@ -54,11 +54,15 @@ class Accuracy:
     Args:
         outcomes: The records.
         held_out: By row, the log-odds of failing by the horizon, from a fit without that person.
+        fold: By person, the fold in which they were held out.
     """
 
-    def __init__(self, outcomes: Outcomes, held_out: Floats) -> None:
+    def __init__(self, outcomes: Outcomes, held_out: Floats, fold: Ints) -> None:
         self._outcomes, self._held_out = outcomes, held_out
-        self._ranking = Ranking(outcomes.panel.step, held_out)
+        # Pairs come from one step and one fold. Across folds, people with the same records would be
+        # ranked by which failures their models had not seen, and so the wrong way round.
+        panel = outcomes.panel
+        self._ranking = Ranking(panel.step * (fold.max() + 1) + fold[panel.person], held_out)
         self._failing, self._safe = outcomes.known == 1, outcomes.known == 0
 
     @property
@@ -73,10 +77,10 @@ class Accuracy:
     @property
     def withheld(self) -> str | None:
         """Why there is no AUC, if there is none."""
-        if self._overall is None:
+        if not self._safe.any():
             return "everyone who was followed to the end failed. Are those who did not missing?"
-        if not 1 - _TOO_GOOD < self._overall < _TOO_GOOD:
-            return "too few people failed, or too few did not, to measure it"
+        if self._overall is None or not 1 - _TOO_GOOD < self._overall < _TOO_GOOD:
+            return "too few people failed to measure it, or a column holds the outcome"
         return None
 
     def calibration(self) -> Columns:

@@ -116,7 +116,7 @@ def _hazard(excess: Floats, at_risk: Floats, events: Floats) -> Floats:
     left = np.broadcast_to(np.arange(1, excess.shape[1] + 1)[:, None], excess.shape)
     time = np.log(left) - np.average(np.log(left), weights=at_risk + 1e-9)
     features = np.stack([10 * excess, excess * time, time / 2, left / left.max() / 2], axis=-1)
-    features, model = features.reshape(-1, 4), logistic_model(penalty=1)
+    features, model = features.reshape(-1, 4), logistic_model()
     shares = np.divide(events, at_risk, out=np.full(events.shape, np.nan), where=at_risk > 0)
     fit_shares(model, features, shares.ravel(), at_risk.ravel())
     chance = expit(model.decision_function(features)).reshape(excess.shape)

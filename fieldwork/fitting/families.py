@@ -1,6 +1,7 @@
 """The families of priors that can be fitted, each as a function of a vector of parameters."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -40,17 +41,25 @@ class Betas(PriorFamily):
         return BetaPrior(*np.exp(at))
 
     def quadrature(self, at: Floats, spacing: float) -> tuple[Nodes, Floats, Floats]:
-        nodes = self.prior(at).nodes(spacing)
-        relative = nodes.log_weight - nodes.log_weight.max()
-        kept = np.flatnonzero(relative > _NEGLIGIBLE)
-        span = slice(kept[0], kept[-1] + 1)
-        nodes, weights = nodes[span], np.exp(relative[span])
-        weights /= weights.sum()
-        scores = np.array([nodes.log_p, nodes.log_q]) * np.exp(at)[:, None]
-        return nodes, weights, weights * (scores - (scores @ weights)[:, None])
+        return _beta_quadrature(at[0], at[1], spacing)
 
     def starts(self, near: BetaPrior) -> list[Floats]:
         return [np.log([near.alpha * scale, near.beta * scale]) for scale in (0.3, 3)]
+
+
+@lru_cache(64)  # every refit starts at one point, and is read again where it ends
+def _beta_quadrature(
+    log_alpha: float, log_beta: float, spacing: float
+) -> tuple[Nodes, Floats, Floats]:
+    shape = np.exp([log_alpha, log_beta])
+    nodes = BetaPrior(*shape).nodes(spacing)
+    relative = nodes.log_weight - nodes.log_weight.max()
+    kept = np.flatnonzero(relative > _NEGLIGIBLE)
+    span = slice(kept[0], kept[-1] + 1)
+    nodes, weights = nodes[span], np.exp(relative[span])
+    weights /= weights.sum()
+    scores = np.array([nodes.log_p, nodes.log_q]) * shape[:, None]
+    return nodes, weights, weights * (scores - (scores @ weights)[:, None])
 
 
 class BetaPairs(PriorFamily):

@@ -104,7 +104,7 @@ def fit(
         with threadpool_limits(1):  # on thousands of small products, threads only wait
             learned = WarningModels.of(outcomes, model, bootstrap, seed)
         strongest_first = list(learned.columns)
-    accuracy = Accuracy(outcomes, learned.held_out)
+    accuracy = Accuracy(outcomes, learned.held_out, learned.fold)
     accuracy.check_not_given_away(strongest_first)
     return Fit(
         outcomes=outcomes, learned=learned, accuracy=accuracy, seed=seed, early_stops=early_stops

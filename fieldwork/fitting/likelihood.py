@@ -19,6 +19,7 @@ from .histories import Tally
 
 # The last two parameters: log exponent and noise. A trace of noise keeps every history possible.
 _LOW, _HIGH = np.array([np.log(1e-4), 1e-6]), np.array([np.log(1e5), 0.499])
+_WIDEST_SPACING = 1 / 24  # of the quadrature
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class PriorFit:
 
     def parameters(self) -> dict[str, float]:
         """The figures to report. A mixture's parts are left out, since resamples may swap them."""
-        nodes, weights, _ = self.family.quadrature(self.estimate[:-2], 1 / 64)
+        nodes, weights, _ = self.family.quadrature(self.estimate[:-2], _WIDEST_SPACING)
         mean, prior = float(weights @ nodes.p), self.prior
         return {
             **({"alpha": prior.alpha, "beta": prior.beta} if isinstance(prior, BetaPrior) else {}),
@@ -120,7 +121,7 @@ def _maximise(family: PriorFamily, tally: Tally, start: Floats) -> PriorFit:
 
 def _spacing(states: CountStates) -> float:
     """Fine enough for a posterior that rests on a signal at every step."""
-    return float(min(1 / 24, 0.4 / np.sqrt(states.steps)))
+    return float(min(_WIDEST_SPACING, 0.4 / np.sqrt(states.steps)))
 
 
 def _signal(at: Floats) -> Signal:

@@ -60,13 +60,13 @@ class Regression:
         training = [row_fold[design.rows] != left_out for left_out in range(folds + 1)]
         known = outcomes.known[design.rows]
         penalty, models = _best_penalty(design, known, training[: 1 if design.sampled else folds])
-        models += design.fits(models[0], training[len(models) :], known)
+        models += design.fits(models[0], training[len(models) :], known, penalty)
 
         log_odds = design.predict(models)
         blend = 0.0 if design.sampled else _BLEND  # with many rows, the outcomes' noise is harmless
         for _ in range(_REFITS if blend or outcomes.censored.any() else 0):
             for model, rows, own in zip(models, training, log_odds, strict=True):
-                design.fit(model, rows, outcomes.targets(expit(own), blend)[design.rows])
+                design.fit(model, rows, outcomes.targets(expit(own), blend)[design.rows], penalty)
             log_odds = design.predict(models)
         terms, baseline = design.as_terms(models[-1])
         held_out = log_odds[row_fold, np.arange(len(row_fold))]
@@ -74,17 +74,20 @@ class Regression:
         return cls(terms, baseline, design.trend_weight, penalty, spread, fold, held_out)
 
 
-def logistic_model(penalty: float) -> Any:
+def logistic_model() -> Any:
     """An unfitted ridge logistic regression, which starts each fit from its last."""
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=1 / penalty, solver="newton-cholesky", tol=1e-6, warm_start=True)
+    return LogisticRegression(solver="newton-cholesky", tol=1e-6, warm_start=True)
 
 
-def fit_shares(model: Any, features: Floats, shares: Floats, weights: Floats) -> None:
+def fit_shares(
+    model: Any, features: Floats, shares: Floats, weights: Floats, penalty: float = 1
+) -> None:
     """Fit to targets from 0 to 1, each of which counts partly as a failure and partly not.
 
     Half a failure and half a survivor of average features keep the fit finite on any records.
+    The penalty divides the weights, since scikit-learn's own parameter for it differs by release.
     """
     failing, surviving = np.flatnonzero(shares > 0), np.flatnonzero(shares < 1)
     stacked = np.zeros((len(failing) + len(surviving) + 2, features.shape[1]))
@@ -93,17 +96,16 @@ def fit_shares(model: Any, features: Floats, shares: Floats, weights: Floats) ->
     parts = (weights * shares)[failing], (weights * (1 - shares))[surviving]
     with warnings.catch_warnings():  # a line search that starts at the optimum cannot improve on it
         warnings.filterwarnings("ignore", "Line search of Newton solver")
-        model.fit(stacked, failed, sample_weight=np.r_[0.5, 0.5, *parts])
+        model.fit(stacked, failed, sample_weight=np.r_[0.5, 0.5, *parts] / penalty)
 
 
 def _best_penalty(
     design: _Design, known: Floats, training: Sequence[Flags]
 ) -> tuple[float, list[Any]]:
     """Weaken the penalty until the held-out likelihood stops rising. Return it and its fits."""
-    best_likelihood, best = -np.inf, (0.0, [logistic_model(1)])
+    best_likelihood, best = -np.inf, (0.0, [logistic_model()])
     for penalty in _PENALTIES:
-        start = deepcopy(best[1][0]).set_params(C=1 / penalty)
-        models, log_likelihood = design.fits(start, training, known), 0.0
+        models, log_likelihood = design.fits(best[1][0], training, known, penalty), 0.0
         for model, rows in zip(models, training, strict=True):
             log_odds = design.matrix @ model.coef_[0] + model.intercept_[0]
             by_row = design.weights * (known * log_odds - np.logaddexp(0, log_odds))
@@ -159,16 +161,18 @@ class _Design:
             ]
         )
 
-    def fit(self, model: Any, rows: Flags, targets: Floats) -> None:
+    def fit(self, model: Any, rows: Flags, targets: Floats, penalty: float) -> None:
         """Fit a model to some of the rows. Those with a target of NaN are left out."""
-        fit_shares(model, self.matrix, np.where(rows, targets, np.nan), self.weights)
+        fit_shares(model, self.matrix, np.where(rows, targets, np.nan), self.weights, penalty)
 
-    def fits(self, start: Any, training: Sequence[Flags], targets: Floats) -> list[Any]:
+    def fits(
+        self, start: Any, training: Sequence[Flags], targets: Floats, penalty: float
+    ) -> list[Any]:
         """A fit to each set of rows. Each starts from the one before, which halves its work."""
         models = [start]
         for rows in training:
             models.append(deepcopy(models[-1]))
-            self.fit(models[-1], rows, targets)
+            self.fit(models[-1], rows, targets, penalty)
         return models[1:]
 
     def predict(self, models: Sequence[Any]) -> Floats:

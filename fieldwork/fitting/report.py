@@ -147,7 +147,7 @@ class Fit(Report):
         """
         share = round(fields.share("budget", budget), 9)
         if share not in self._timings:
-            self._timings[share] = choose_timing(self.outcomes, self._held_out, share)
+            self._timings[share] = choose_timing(self._held_out, self.outcomes.failed, share)
         return self._timings[share]
 
     def with_timing(self, budget: float) -> Fit:
@@ -261,7 +261,7 @@ class Fit(Report):
             if people.any():
                 sizes = self._sizes(int(people.sum()))
                 problem = self._problem(populations, sizes, self.outcomes.lengths + 1, 0, {})
-                folds.append(HeldOut(problem, people, scores))
+                folds.append(HeldOut(self.panel, people, problem, scores))
         return folds
 
     def _sizes(self, size: float | Mapping[str, float] | None) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
 from ...base.report import Columns
 from .bands import Bands
@@ -64,6 +64,11 @@ class RiskScore:
     def held_out(self) -> Floats:
         """By row, the log-odds of failing by the horizon, from a fit that left its person out."""
         return self.regression.held_out
+
+    @property
+    def fold(self) -> Ints:
+        """By person, the fold in which they were held out."""
+        return self.regression.fold
 
     def influence(self) -> dict[str, float]:
         """By column, strongest first, the standard deviation of its part of the log-odds."""

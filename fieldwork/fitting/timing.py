@@ -17,7 +17,6 @@ from ..playing.play import play
 from ..playing.policies import with_timing
 from ..playing.recorded import RecordedCohort, Replay, lead_and_error
 from ..replanning.replanner import Planner
-from .outcomes import Outcomes
 
 MEANINGS = {
     "replan": "re-planned at each step",
@@ -26,13 +25,30 @@ MEANINGS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
 class HeldOut:
-    """One fold: its people, a problem fitted without them, and by row any scores fitted so."""
+    """One fold of people, on whom timings are tried.
 
-    problem: OverTimeAllocation
-    people: Flags
-    scores: Floats | None
+    Args:
+        panel: The records.
+        people: By person, whether they are in the fold.
+        problem: A problem that was fitted without them.
+        scores: By row, any scores that were fitted so.
+    """
+
+    def __init__(
+        self, panel: Panel, people: Flags, problem: OverTimeAllocation, scores: Floats | None
+    ) -> None:
+        # Only people who were never treated show what waiting would have led to.
+        self._people, self._problem = people & (panel.treated_at == NEVER), problem
+        problems = [problem] * (problem.horizon - 1)
+        self._cohort = RecordedCohort(panel, problems, included=self._people, scores=scores)
+
+    def replays(self, share: float) -> dict[str, Replay]:
+        """Each timing, with places for this share of the people."""
+        planner = Planner(
+            self._problem.with_changes(budget=share * self._people.sum()), whole=False
+        )
+        return play({rule: with_timing(planner, rule).replan for rule in MEANINGS}, self._cohort)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +86,11 @@ class TimingChoice:
         }
 
 
-def choose_timing(outcomes: Outcomes, folds: Sequence[HeldOut], share: float) -> TimingChoice:
+def choose_timing(folds: Sequence[HeldOut], failed: Flags, share: float) -> TimingChoice:
     """Keep re-planning unless a simpler timing leads it by more than one standard error."""
     if not folds:
         return TimingChoice("replan", share, {}, {})
-    by_fold, failed = [_replays(outcomes.panel, fold, share) for fold in folds], outcomes.failed
+    by_fold = [fold.replays(share) for fold in folds]
     treated = {rule: np.sum([own[rule].chance for own in by_fold], axis=0) for rule in MEANINGS}
     leads = {rule: lead_and_error(own - treated["replan"], failed) for rule, own in treated.items()}
     clear = [rule for rule, (lead, error) in leads.items() if lead > max(error, 1)]
@@ -84,12 +100,3 @@ def choose_timing(outcomes: Outcomes, folds: Sequence[HeldOut], share: float) ->
         reached={rule: float(own @ failed) for rule, own in treated.items()},
         standard_error={rule: error for rule, (_, error) in leads.items()},
     )
-
-
-def _replays(panel: Panel, fold: HeldOut, share: float) -> dict[str, Replay]:
-    """Only people who were never treated show what waiting would have led to."""
-    people = fold.people & (panel.treated_at == NEVER)
-    planner = Planner(fold.problem.with_changes(budget=share * people.sum()), whole=False)
-    problems = [planner.problem] * (planner.problem.horizon - 1)
-    cohort = RecordedCohort(panel, problems, included=people, scores=fold.scores)
-    return play({rule: with_timing(planner, rule).replan for rule in MEANINGS}, cohort)

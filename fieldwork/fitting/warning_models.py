@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from ...base import fields
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
 from ...base.report import Columns
 from .chances import clipped
@@ -94,24 +94,27 @@ class WarningModels:
         return DESCRIPTIONS[self.name]
 
     @cached_property
+    def fold(self) -> Ints:
+        """By person, the fold in which they were held out."""
+        fold = np.zeros(len(self.outcomes.panel.ids), np.intp)
+        for own in self.group_folds:
+            fold[own.histories.members] = own.fold
+        return fold
+
+    @cached_property
     def held_out(self) -> Floats:
         """By row, the log-odds of failing by the horizon, from a fit that left its person out."""
         panel = self.outcomes.panel
-        # One table of log-odds by state for each group, length of course and fold, end to end.
-        tables: list[Floats] = []
-        start, filled = np.zeros(len(panel.ids), np.intp), 0
-        for own in self.group_folds:
-            members = own.histories.members
-            for length in np.unique(panel.course_length[members]).tolist():
-                for fold, chances in enumerate(own.chances[self.name]):
-                    start[
-                        members[(own.fold == fold) & (panel.course_length[members] == length)]
-                    ] = filled
-                    tables.append(logit(clipped(chances.failing_by(length))))
-                    filled += chances.states.size
-        return np.concatenate(tables).take(
-            start[panel.person] + self.outcomes.count_state, mode="clip"
-        )
+        # A table of log-odds by state for each group, fold and length of course, end to end.
+        kinds = np.array([panel.group, self.fold, panel.course_length])
+        as_one = np.ravel_multi_index(tuple(kinds), kinds.max(axis=1) + 1)
+        _, examples, kind = np.unique(as_one, return_index=True, return_inverse=True)
+        tables = [
+            logit(clipped(self.group_folds[group].chances[self.name][fold].failing_by(length)))
+            for group, fold, length in kinds.T[examples].tolist()
+        ]
+        starts = np.cumsum([0, *map(len, tables)])
+        return np.concatenate(tables).take(starts[kind][panel.person] + self.outcomes.count_state)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -136,14 +139,8 @@ class WarningModels:
         if self.name != RATES or states > MOST_STATES_TIMED:
             return
         for fold in range(FOLDS):
-            people = np.zeros(len(self.outcomes.panel.ids), bool)
-            for own in self.group_folds:
-                people[own.histories.members] = own.fold == fold
-            yield (
-                people,
-                [{"rates": f.chances[RATES][fold].as_rates()} for f in self.group_folds],
-                None,
-            )
+            rates = [own.chances[RATES][fold].as_rates() for own in self.group_folds]
+            yield self.fold == fold, [{"rates": own} for own in rates], None
 
     def by_step(self, group: int) -> Columns:
         """One group's rates of failures and warnings at each step, as observed and as fitted."""

@@ -25,24 +25,22 @@ class Replay:
     """Whom one policy treated in a past cohort. Where people tie, these are expected numbers.
 
     Attributes:
-        panel: The records.
-        by_row: By row, the chance that its person was treated at that step.
+        chance: By person, their chance of being treated at all.
         spent: By step and group, the money spent.
+        given: Batches of places. Each has a step and, for everyone who may have had one, the
+            treatment's number, their row and their chance.
     """
 
-    panel: Panel
-    by_row: Floats
+    chance: Floats
     spent: Floats
-
-    @property
-    def chance(self) -> Floats:
-        """By person, their chance of being treated at all."""
-        return np.bincount(self.panel.person, self.by_row).astype(float)
+    given: list[tuple[int, Ints, Ints, Floats]]
 
     def by_step(self, among: Flags) -> Floats:
-        """By step, how many were treated of some people."""
-        treated = self.by_row * among[self.panel.person]
-        return np.bincount(self.panel.step - 1, treated)[: len(self.spent)].astype(float)
+        """By step, how many were treated of the people in some rows."""
+        treated = np.zeros(len(self.spent))
+        for step, _, rows, chance in self.given:
+            treated[step - 1] += chance @ among[rows]
+        return treated
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,49 +136,55 @@ class RecordedCohort:
 
     def start(self, policies: int) -> range:
         panel, steps = self._panel, len(self._lines)
-        groups = self._lines[0].problem.lattice.groups
+        by_cell = steps, self._lines[0].problem.lattice.groups
         self._untreated = np.ones((policies, panel.individuals))
-        self._chance = np.zeros((policies, len(panel.row)))
-        self._treatment = np.zeros((policies, len(panel.row)), np.int16)
-        self._spent = np.zeros((policies, steps, groups))
+        self._replays = [
+            Replay(np.zeros(len(panel.ids)), np.zeros(by_cell), []) for _ in range(policies)
+        ]
         return range(1, steps + 1)
 
     def snapshots(self, step: int) -> list[Snapshot]:
         line = self._lines[step - 1]
-        layer, individuals = line.problem.lattice.layer(step), line.individual
-        snapshots = []
-        for policy, untreated in enumerate(self._untreated):
-            waiting = np.bincount(line.state, untreated[individuals], layer.stop - layer.start)
-            spent = np.array([self._spent[policy].sum()])
-            earlier = self._earlier(policy, step) if self._whole else None
+        layer, snapshots = line.problem.lattice.layer(step), []
+        for untreated, replay in zip(self._untreated, self._replays, strict=True):
+            waiting = np.bincount(line.state, untreated[line.individual], layer.stop - layer.start)
+            spent = np.array([replay.spent.sum()])
+            earlier = self._earlier(replay, step) if self._whole else None
             snapshots.append(Snapshot(step, waiting[None].astype(float), spent, earlier))
         return snapshots
 
     def treat(self, step: int, chosen: Floats) -> None:
         line = self._lines[step - 1]
-        lattice, individuals = line.problem.lattice, line.individual
-        layer = lattice.layer(step)
+        lattice, layer = line.problem.lattice, line.problem.lattice.layer(step)
         strongest_first = np.argsort(-lattice.gains[:, layer], axis=0, kind="stable")
-        for policy, (places,) in enumerate(chosen):
+        for policy in np.flatnonzero(chosen.any(axis=(1, 2, 3))):
+            (places,), untreated, replay = (
+                chosen[policy],
+                self._untreated[policy],
+                self._replays[policy],
+            )
             for treatment in strongest_first:  # by state
                 own_places = places[treatment, np.arange(len(treatment))]
-                chance = line.served(self._untreated[policy, individuals], own_places)
-                self._untreated[policy, individuals] -= chance
-                self._chance[policy, line.rows] += chance
-                self._treatment[policy, line.rows[chance > 0]] = treatment[line.state[chance > 0]]
+                chance = line.served(untreated[line.individual], own_places)
+                some = np.flatnonzero(chance)
+                rows, chance = line.rows[some], chance[some]
+                untreated[line.individual[some]] -= chance
+                replay.chance[self._panel.person[rows]] += chance
+                replay.given.append((step, treatment[line.state[some]], rows, chance))
             bills = (places * lattice.costs[:, layer]).sum(axis=0)
-            self._spent[policy, step - 1] = np.bincount(lattice.group[layer], bills, lattice.groups)
+            replay.spent[step - 1] = np.bincount(lattice.group[layer], bills, lattice.groups)
 
     def result(self, policy: int) -> Replay:
-        return Replay(self._panel, self._chance[policy], self._spent[policy])
+        return self._replays[policy]
 
-    def _earlier(self, policy: int, step: int) -> tuple[Floats, ...]:
+    def _earlier(self, replay: Replay, step: int) -> tuple[Floats, ...]:
         """Those treated at each earlier step, in today's states, which late entrants can change."""
-        problem, rows = self._lines[step - 1].problem, np.flatnonzero(self._chance[policy])
+        problem = self._lines[step - 1].problem
         treated = np.zeros(problem.lattice.gains.shape)
-        if len(rows):
+        if replay.given:
+            treatments, rows = np.hstack([batch[1:3] for batch in replay.given])
             states, _ = place_rows(problem, self._panel, rows, self._panel.step[rows])
-            np.add.at(treated, (self._treatment[policy, rows], states), 1)
+            np.add.at(treated, (treatments, states), 1)
         return tuple(treated[None, :, problem.lattice.layer(past)] for past in range(1, step))
 
 

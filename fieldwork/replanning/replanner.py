@@ -93,7 +93,7 @@ class Planner:
 
     def replan(self, snapshot: Snapshot) -> Floats:
         """How many to treat now, by cohort, treatment and state. Nobody, if there is no plan."""
-        if not snapshot.waiting.any():
+        if not snapshot.waiting.any() or not self.money_left(snapshot).any():
             return self.waiting_list(snapshot.step).nobody(len(snapshot.waiting))
         return self._by_price(snapshot) if self.budget_only else self._under_constraints(snapshot)
 

@@ -12,7 +12,9 @@ from forestall.studies import verify
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["fitted-rates", "fitted-prior", "rates-in-groups", "rounds"])
+@pytest.mark.parametrize(
+    "name", ["fitted-score", "fitted-rates", "fitted-prior", "rates-in-groups", "rounds"]
+)
 def test_an_instance_gives_its_stored_result(name):
     then = json.loads((STORED / f"{name}.json").read_text("utf-8"))
     now = solve(load(STORED / f"{name}.toml")).to_dict()
@@ -23,7 +25,8 @@ def test_an_instance_gives_its_stored_result(name):
         assert now[key] == pytest.approx(then[key], rel=1e-9, abs=1e-9)
     assert now["prices"]["budget"] == pytest.approx(then["prices"]["budget"], rel=1e-6)
     for state, stored in zip(now["states"], then["states"], strict=True):
-        assert state.pop("group", None) == stored.pop("group", None)
+        for name in "group", "state":
+            assert state.pop(name, None) == stored.pop(name, None)
         assert state == pytest.approx(stored, rel=1e-7)
 
 

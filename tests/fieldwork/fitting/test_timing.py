@@ -37,7 +37,9 @@ EARLY, LATE = [[0, 0.5], [0, 0.01], [0, 0.01]], [[0, 0.01], [0, 0.01], [0, 0.5]]
 def test_a_model_that_misjudges_when_people_fail_loses_to_simpler_timing(model, truth, rule):
     panel = records(truth)
     problem = OverTimeAllocation(chain=chain(model), horizon=STEPS + 1, size=4000, budget=0)
-    timing = choose_timing(Outcomes(panel), [HeldOut(problem, np.ones(4000, bool), None)], 0.1)
+    timing = choose_timing(
+        [HeldOut(panel, np.ones(4000, bool), problem, None)], Outcomes(panel).failed, 0.1
+    )
     assert timing.rule == rule
     assert timing.reached[rule] == max(timing.reached.values())
 
