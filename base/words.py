@@ -49,4 +49,4 @@ def listed(items: Sequence[str]) -> str:
 
 def sentence(text: str) -> str:
     """A message from elsewhere, with a capital and a full stop."""
-    return text[:1].upper() + text[1:].removesuffix(".") + "." if text else ""
+    return text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?")

@@ -6,6 +6,8 @@ from pathlib import Path
 from ..base.atomic import check_target, replacing
 from ..base.errors import InputError
 
+_INPUTS = ("tables", "outcomes", "panel", "train", "test", "instance", "ledger")
+
 
 def add_report(parser: ArgumentParser) -> None:
     """Add --report."""
@@ -17,14 +19,21 @@ def add_report(parser: ArgumentParser) -> None:
     )
 
 
-def write_report(result: object, args: Namespace) -> None:
-    """Write the result's page, if it was asked for."""
+def write_report(result: object, args: Namespace, table: Path | None = None) -> None:
+    """Write the result's page, if it was asked for. `table` is one that its instance names."""
     if args.report:
         from ..plots.pages import report_page  # Matplotlib is slow to import
 
-        page = report_page(result)
+        page = report_page(result, _data_names(args, table))
         with replacing(args.report) as draft:
             draft.write_text(page, "utf-8")
+
+
+def _data_names(args: Namespace, table: Path | None) -> list[str]:
+    """The command's inputs, without their folders, which may say more than a reader should know."""
+    given = [*(getattr(args, option, None) or [] for option in _INPUTS), table or []]
+    paths = (path for each in given for path in (each if isinstance(each, list) else [each]))
+    return list(dict.fromkeys(Path(path).name for path in paths))
 
 
 def _html_file(name: str) -> Path:

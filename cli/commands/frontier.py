@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ...base.report import Report
+from ...models.targeting.problem import LearningTargeting
 from ...studies.tradeoff.analysis import ESTIMATORS
 from ...studies.tradeoff.frontier import frontier
 from .. import options
@@ -55,5 +56,7 @@ def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
     chosen = {name: getattr(args, name) for name in _PASSED_ON.split()}
     study = frontier(problem, args.points, **chosen)
-    write_report(study, args)
+    write_report(
+        study, args, problem.table.source if isinstance(problem, LearningTargeting) else None
+    )
     return options.write_outputs(study, args)

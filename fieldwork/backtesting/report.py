@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base import fields
+from ...base import fields, words
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError
 from ...base.report import Columns, Report, records
@@ -139,6 +139,11 @@ class Backtest(Report):
         lead, error = lead_and_error(difference, self.outcomes.failed)
         return lead, lead - _Z * error, lead + _Z * error
 
+    def standing(self, rival: str, budget: float | None = None) -> str:
+        """Whether the default is "better" than a `rival` at a `budget`, "worse", or neither."""
+        _, low, high = map(round, self.lead(rival, budget))
+        return "better" if low > 0 else "worse" if high < 0 else "not clearly different"
+
     def by_group(self) -> Columns:
         """For each label, policy and budget: its people and failures, those treated and reached."""
         names = ("column", "group", "budget", "policy", "people", "failures", "treated", "reached")
@@ -155,6 +160,27 @@ class Backtest(Report):
                     for name, cell in zip(names, row, strict=True):
                         table[name].append(cell)
         return table
+
+    @property
+    def middle_budget(self) -> float:
+        """The budget that the verdict is for."""
+        return sorted(self.timings)[len(self.timings) // 2]
+
+    @property
+    def verdict(self) -> str:
+        budget = self.middle_budget
+        rivals = "random", "act_at_once"
+        said = {"better": "better", "worse": "worse", "not clearly different": "no better"}
+        first, second = (said[self.standing(rival, budget)] for rival in rivals)
+        link = "but" if (first == "better") != (second == "better") else "and"
+        own, lottery, at_once = (words.count(self.reached(p, budget)) for p in ("default", *rivals))
+        return (
+            f"The plan did {first} than a lottery, {link} {second} than acting at once on the"
+            " highest risks, once chance is allowed for. With places for"
+            f" {words.percent(budget)} of the people, it would have reached {own} of the"
+            f" {self.failures:,} who failed. A lottery would have reached {lottery}, and acting at"
+            f" once {at_once}."
+        )
 
     @property
     def title(self) -> str:

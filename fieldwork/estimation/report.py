@@ -159,10 +159,10 @@ class Estimate(Report, Effect):
         helped = (self.effect < 0) == (self.better == "lower")
         return f"The programme {'helped' if helped else 'did harm'}. It {evidence}"
 
-    def in_units(self, value: float, standard_error: float | None = None) -> str:
-        """A figure to the precision of a standard error, in points if the outcome is yes or no."""
+    def in_units(self, value: float, part: Effect | None = None) -> str:
+        """A figure as precisely as this or a `part` is known, in points for a yes or a no."""
         scale = 100 if self.yes_or_no else 1
-        return words.to_precision(scale * value, scale * (standard_error or self.standard_error))
+        return words.to_precision(scale * value, scale * (part or self).standard_error)
 
     def facts(self) -> Mapping[str, object]:
         causes = (group.withheld for group in self.subgroups.values())

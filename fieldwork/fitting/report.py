@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base import fields
+from ...base import fields, words
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, unknown
 from ...base.report import Columns, Report, records
@@ -24,6 +24,8 @@ from .timing import HeldOut, TimingChoice, choose_timing
 from .warning_models import DESCRIPTIONS, WarningModels
 
 Horizon = int | Mapping[str, int] | None
+
+_USELESS, _WEAK = 0.55, 0.65  # AUCs below which a model is called so
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -164,6 +166,25 @@ class Fit(Report):
         """By column of a score, largest first, the spread of its part of the log-odds."""
         spread = self.learned.influence() if isinstance(self.learned, RiskScore) else {}
         return {"column": list(spread), "influence": list(spread.values())}
+
+    @property
+    def verdict(self) -> str:
+        if (auc := self.auc[1]) is None:
+            why = words.sentence(self.accuracy.withheld or "")
+            return f"It is not known whether this model can tell who will fail. {why}"
+        # Two standard errors of the AUC of a model that guesses, by Mann and Whitney.
+        others = max(self.people - self.failures, 1)
+        by_luck = 2 * ((1 / max(self.failures, 1) + 1 / others) / 12) ** 0.5
+        opening = "This model can tell who is more likely to fail."
+        if auc < max(_USELESS, 0.5 + by_luck):
+            opening = "Do not choose people by this model: it is not clearly better than guessing."
+        elif auc < _WEAK:
+            opening = "This model is weak: it does only a little better than guessing."
+        return (
+            f"{opening} Shown two people whom it had not seen, of whom one went on to fail, it"
+            f" gives that one the higher risk {words.percent(auc)} of the time. Guessing would"
+            " give 50%."
+        )
 
     @property
     def title(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...base import words
 from ...base.arrays import Ints
 from ...base.fields import plain
 from ...base.report import Columns, Report, records
@@ -169,6 +170,23 @@ class Roster(Report):
         return f"{kind} for step {self.step}: treat {len(self.listed):,}"
 
     @property
+    def verdict(self) -> str:
+        if self.obstacle:
+            return f"Nobody is listed at step {self.step}, since the rules cannot all be kept."
+        listed, waiting = len(self.listed), int(self.situation.candidates.sum()) + self.repeated
+        verb = "would be" if self.previewed else "is" if listed < 2 else "are"
+        controls = f", and {len(self.controls):,} drawn as controls go without" * bool(
+            self.controls
+        )
+        return (
+            f"{words.people(listed) if listed else 'Nobody'} {verb} offered a place at step"
+            f" {self.step}, of the {waiting:,} who could be{controls}. With"
+            f" {self.treated_before:,} before, that uses"
+            f" {words.amount(self.spent_before + self.spent_now)} of a budget of"
+            f" {words.amount(self.budget)}."
+        )
+
+    @property
     def succeeded(self) -> bool:
         return self.obstacle is None
 
@@ -289,8 +307,8 @@ class TrialRoster(Roster):
             "benefit to keep": f"{self.design.problem.utility_share:.0%} of a plan's with no trial",
             "seed": facts.pop("seed for ties"),
         }
-        words = {name: facts.pop(name) for name in ("warning", "note")}
-        return facts | trial | words
+        last = {name: facts.pop(name) for name in ("warning", "note")}
+        return facts | trial | last
 
     def fields(self) -> Mapping[str, object]:
         return {**super().fields(), "controls": len(self.controls)}

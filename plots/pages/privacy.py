@@ -1,52 +1,94 @@
-"""Keeping individuals from being recognised in a table by group.
+"""Tables by group from which nobody can be recognised.
 
-A small group is not named, a small count is not shown, and other counts are rounded, so that a
-hidden one cannot be worked out exactly from a total.
+Every figure that is shown is exact. One that would single out a few people is withheld, and so is
+any other from which, with the totals and the other tables, it could be worked out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats
-from ...base.words import percent
+from ...base.arrays import Flags, Floats, Ints
+from ...base.words import count, percent
 
-SMALLEST = 10
-ROUNDING = 5
-HIDDEN = "withheld"
-NOTE = (
-    f"So that nobody can be recognised, counts by group are rounded to the nearest {ROUNDING}."
-    f" Groups of fewer than {SMALLEST} people are put together or left out, and a figure that would"
-    f" single out fewer than {SMALLEST} people is withheld."
-)
+SMALLEST = 10  # people
+MOST_ROWS = 20
+WITHHELD = "withheld"
+
+Grouping = tuple[Ints, Sequence[str]]  # each person's place among some labels, and the labels
 
 
-def merge_small_groups(
-    names: Sequence[str], sizes: ArrayLike, *counts: ArrayLike
-) -> tuple[list[str], Floats]:
-    """The groups that may be shown, and a table whose rows are their sizes and then each count."""
-    table = np.array([sizes, *counts], float)
-    large = table[0] >= SMALLEST
-    shown = [name for name, keep in zip(names, large, strict=True) if keep]
-    rest = table[:, ~large].sum(axis=1, keepdims=True)
-    if rest[0, 0] < SMALLEST:
-        return shown, table[:, large]
-    return [*shown, "Smaller groups together"], np.hstack([table[:, large], rest])
-
-
-def can_show(part: float, whole: float) -> bool:
+def can_show(part: Floats | float, whole: Floats | float) -> Flags:
     """Whether neither the part nor the rest of the whole is a handful of people."""
-    return min(part, whole - part) >= SMALLEST
+    return np.asarray(np.minimum(part, np.subtract(whole, part)) >= SMALLEST)
 
 
-def rounded(size: float) -> str:
-    """The size of a group, rounded."""
-    return f"{ROUNDING * round(size / ROUNDING):,}" if size >= SMALLEST else HIDDEN
+def tables_by_group(
+    groupings: Mapping[str, Grouping], counts: Mapping[str, tuple[Floats, str]]
+) -> list[list[list[str]]]:
+    """A table for each grouping that has several rows to show, as a header and then its rows.
+
+    Args:
+        groupings: By the heading of their first column.
+        counts: By heading, what each person adds to a count, and the heading of the count that it
+            is a part of. That is "People" or an earlier count.
+    """
+    merged = {heading: _merged(*grouping) for heading, grouping in groupings.items()}
+    merged = {heading: grouping for heading, grouping in merged.items() if len(grouping[1]) > 1}
+    if not merged:
+        return []
+    # A cell holds the people who share their row in every table. A row is a set of cells.
+    rows_of_person = np.array([codes for codes, _ in merged.values()])
+    rows_of_cell, cell = np.unique(rows_of_person, axis=1, return_inverse=True)
+    tables = [np.arange(own.max() + 1)[:, None] == own for own in rows_of_cell]
+    rows = np.vstack(tables).astype(float)
+    table_of_row = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+
+    totals: dict[str, Floats] = {"People": np.bincount(cell).astype(float)}
+    shown = {"People": np.ones(len(rows), bool)}
+    texts = {"People": list(map(count, rows @ totals["People"]))}
+    for heading, (each, of) in counts.items():
+        totals[heading] = np.asarray(np.bincount(cell, each), float)
+        shown[heading] = _safe_rows(rows, table_of_row, totals[heading], totals[of], shown[of])
+        figures = zip(rows @ totals[heading], rows @ totals[of], shown[heading], strict=True)
+        texts[heading] = [
+            f"{count(part)} ({percent(part / whole)})" if is_shown else WITHHELD
+            for part, whole, is_shown in figures
+        ]
+    lines = iter(zip(*texts.values(), strict=True))
+    return [
+        [[heading, *texts], *([label, *next(lines)] for label in labels)]
+        for heading, (_, labels) in merged.items()
+    ]
 
 
-def part_of(part: float, whole: float) -> str:
-    """A count within a group with its share, from the rounded counts."""
-    if not can_show(part, whole):
-        return HIDDEN
-    return f"{rounded(part)} ({percent(round(part / ROUNDING) / round(whole / ROUNDING))})"
+def _merged(codes: Ints, labels: Sequence[str]) -> Grouping:
+    """The grouping with its small groups put together, and with more if they are still too few."""
+    sizes = np.bincount(codes, minlength=len(labels))
+    largest = np.argsort(-sizes, kind="stable")[:MOST_ROWS]
+    named, rest = [at for at in largest if sizes[at] >= SMALLEST], "Smaller groups together"
+    if named and 0 < len(codes) - sizes[named].sum() < SMALLEST:
+        rest = f"{labels[named.pop()] or '(blank)'}, with smaller groups"
+    row = np.full(len(labels), len(named))
+    row[sorted(named)] = np.arange(len(named))
+    names = [labels[at] or "(blank)" for at in sorted(named)]
+    return row[codes], [*names, rest] if sizes[named].sum() < len(codes) else names
+
+
+def _safe_rows(rows: Floats, table: Ints, part: Floats, whole: Floats, allowed: Flags) -> Flags:
+    """Which rows may show a count, taking the largest first. `part` and `whole` go by cell."""
+    is_safe = can_show(rows @ part, rows @ whole) & allowed
+    is_small_cell = ~can_show(part, whole) & (whole > 0)
+    shown = np.zeros(len(rows), bool)
+    for row in sorted(np.flatnonzero(is_safe), key=lambda row: -rows[row] @ whole):
+        shown[row] = True
+        left = ~shown & (table == table[row])
+        rest = rows[left].sum(axis=0)
+        # Sums and differences of the figures give those sets of cells that lie in their span.
+        known = np.vstack([np.ones(len(part)), rows[shown]])
+        inverse = np.linalg.pinv(known, rcond=1e-10)
+        gives_a_cell = np.isclose(np.einsum("ij,ji->i", inverse, known), 1) & is_small_cell
+        gives_a_row = np.isclose(rows @ inverse @ known, rows).all(axis=1) & ~is_safe
+        leaves_few = left.any() and not can_show(rest @ part, rest @ whole)
+        shown[row] = not (gives_a_cell.any() or gives_a_row.any() or leaves_few)
+    return shown

@@ -1,4 +1,4 @@
-"""An over-time problem's constraints and timing, as sentences."""
+"""An over-time problem's constraints, as sentences."""
 
 from collections.abc import Collection, Sequence
 
@@ -8,16 +8,6 @@ from ...base.words import amount, listed, percent
 from ...models.language.constraint import Constraint
 from ...models.over_time.constraints import BUILT_IN
 
-TIMINGS = {
-    "replan": "Planning afresh at each step",
-    "at-once": "All places at the start",
-    "evenly": "The same number at each step",
-}
-# The model's own warning can name a small group, so a page has these words in its place.
-UNLIKE = (
-    "This cohort's records are clearly unlike those that the model was learned from, so its risks"
-    " may be off. The people who run the programme should check how the records were made."
-)
 _SENTENCES = {
     "step-cap": "At most {limit} is spent at a step{scope}",
     "step-floor": "At least {minimum} is spent at a step{scope}",

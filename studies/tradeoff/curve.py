@@ -82,9 +82,13 @@ class Curve:
             self._tried[target] = self._design(target)
         return self._tried[target]
 
-    def spaced(self, least: float, count: int) -> list[Candidate]:
-        """The designs that exist at `count` evenly spaced targets, from `least` to the most."""
-        targets = np.linspace(least, self.most, count).tolist()
+    def spaced(self, least: float, count: int, crowding: float = 1) -> list[Candidate]:
+        """The designs that exist at `count` targets, from `least` to the most.
+
+        With `crowding` above 1 they lie closer together toward the end, where the curve is steep.
+        """
+        way = 1 - np.linspace(1, 0, count) ** crowding
+        targets = (least + (self.most - least) * way).tolist()
         # One worker, since each would need its own copy of a table that may be very large.
         return list(filter(None, run_jobs(self.at, targets, workers=1, label="designs")))
 

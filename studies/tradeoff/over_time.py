@@ -24,6 +24,7 @@ from .report import FrontierPoint, TrialFrontier
 
 _PRECISION = 1e-4  # of the most benefit
 _RIVAL_POINTS = 8
+_CROWDING = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class TrialDesigns:
         if not (least and (fewest := main.at(least))):
             clash = "no design keeps the constraints. `solve` names those that clash."
             return replace(study, message=clash)
-        points = main.spaced(least, count)
+        points = main.spaced(least, count, _CROWDING)
         share = self.trial.utility_share
         marks = {names.OWN: main.at(share)}
         marks |= {name: rival.at(min(share, rival.most)) for name, rival in rivals.items()}
@@ -64,7 +65,7 @@ class TrialDesigns:
         if self.people and (target := main.best_target_for(self.people)):
             marks[names.BEST_FOR_COHORT] = main.at(target)
         curves = {
-            name: rival.spaced(min(least, 0.8 * rival.most), min(count, _RIVAL_POINTS))
+            name: rival.spaced(min(least, 0.8 * rival.most), min(count, _RIVAL_POINTS), _CROWDING)
             for name, rival in rivals.items()
         }
         marked = {name: design.point(self.people) for name, design in marks.items() if design}

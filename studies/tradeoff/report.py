@@ -194,7 +194,7 @@ class Frontier(Report):
             most = max(enough, key=lambda point: point.utility)
             return (
                 f"{words.count(people)} people are enough to detect {self.effect_in_words}, while"
-                f" keeping {most.benefit}."
+                f" keeping up to {most.benefit}."
             )
         too_few = f"{words.count(people)} people are too few to detect {self.effect_in_words}."
         if not sized:

@@ -1,20 +1,25 @@
 import re
-from base64 import b64decode
+import shutil
+from datetime import date
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import null_space
 
 from forestall.fieldwork import backtest, estimate, fit, roster
-from forestall.instances import load, synthetic_panel
+from forestall.instances import load, synthetic_marks, synthetic_panel
 from forestall.models import BetaPrior, Group, GroupCap, OverTimeAllocation, Refusal, StepCap
 from forestall.plots.pages import report_page
+from forestall.plots.pages.privacy import tables_by_group
 from forestall.studies import frontier
 
 HOSTILE = '<script>alert("$5 to $\\9")</script>'
-TAGS = "html head meta title style body h1 h2 p dl div dt dd ul li table tr th td figure figcaption"
+TAGS = (
+    "html head meta title style body h1 h2 p dl div dt dd ul li table tr th td figure figcaption"
+    " footer span b svg g line rect circle text"
+)
 
 
 class Read(HTMLParser):
@@ -22,20 +27,34 @@ class Read(HTMLParser):
 
     def __init__(self, result):
         super().__init__()
-        self.text, self.drawings = "", []
+        self.text, self.drawings, self.paragraphs = "", 0, []
         self.feed(result if isinstance(result, str) else report_page(result))
-        self.everything = self.text + "".join(self.drawings)
+        self.everything = self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attributes):
-        assert tag in [*TAGS.split(), "img", "footer"]
+        assert tag in TAGS.split() and not {"src", "href"} & dict(attributes).keys()
         self.text += "|" * (tag in ("td", "th", "dd"))
-        if tag == "img":
-            drawing = b64decode(dict(attributes)["src"].removeprefix("data:image/svg+xml;base64,"))
-            assert ElementTree.fromstring(drawing).tag.endswith("svg")
-            self.drawings.append(drawing.decode())
+        self.drawings += tag == "svg"
 
     def handle_data(self, data):
         self.text += data * (self.lasttag != "style")
+        if self.lasttag == "p" and data.strip():
+            self.paragraphs.append(data)
+
+
+def check_opens_with(result, opening):
+    """The page and the terminal's text both start with the verdict."""
+    assert Read(result).paragraphs[0] == result.verdict
+    assert " ".join(repr(result).split()).startswith(result.verdict)
+    assert result.verdict.startswith(opening)
+
+
+def marks(seed, useless=False):
+    frame = pd.DataFrame(dict(synthetic_marks(1200, seed=seed).columns))
+    if useless:
+        rng = np.random.default_rng(seed)
+        frame = frame.assign(mark=rng.normal(size=len(frame)), signal=rng.random(len(frame)) < 0.2)
+    return frame
 
 
 def records(seed):
@@ -56,15 +75,16 @@ def test_a_roster_page_names_nobody_and_no_tiny_group():
     page = Read(result)
     assert "pupil" not in page.everything and "Quenby" not in page.everything
     assert f"Listed now|{len(result.ids)}" in page.text and page.drawings
-    theirs = 5 * round(result.groups.count(HOSTILE) / 5)
-    assert f"|{HOSTILE}|200|{theirs} (" in page.text and "|law|200|withheld" in page.text
+    assert result.groups.count("law") < 10  # so the other group's count would give it away
+    assert re.search(re.escape(HOSTILE) + r"[^|]*\|20[03]\|withheld", page.text)
+    assert re.search(r"\|law[^|]*\|20[03]\|withheld", page.text)
     assert "At most 4 is spent on group law." in page.text
 
 
 def test_the_fit_and_backtest_pages_give_their_results_figures():
     train, test = records(1), records(2)
     page = Read(fit(train, bootstrap=0))
-    assert f"403 people over 4 steps, of whom {train['failed'].sum()} failed" in page.text
+    assert f"People|403Failed|{train['failed'].sum()}Steps|4" in page.text
     result = backtest(train, test, 0.25)
     replayed = Read(result)
     assert f"reached {round(result.prevented['default'])} " in replayed.text
@@ -72,14 +92,14 @@ def test_the_fit_and_backtest_pages_give_their_results_figures():
         assert "pupil" not in read.everything and read.drawings and "Assumptions" in read.text
 
 
-@pytest.mark.parametrize(("effect", "verdict"), [(0, "does not settle"), (-2, "excludes zero")])
+@pytest.mark.parametrize(("effect", "verdict"), [(0, "does not show"), (-2, "excludes zero")])
 def test_an_estimate_page_says_what_the_trial_settles(effect, verdict):
     treated = np.arange(200) % 2
     outcome = np.arange(200) // 2 % 7 + effect * treated
     result = estimate({"treated": treated, HOSTILE: outcome}, HOSTILE, probability=0.5)
     page = Read(result)
     assert verdict in page.text and ("lowered" in page.text or not effect)
-    shown = re.search(re.escape(f"Effect on {HOSTILE}|") + r"(−?[\d.]+?)95%", page.text)
+    shown = re.search(re.escape(f"Change in {HOSTILE}|") + r"(−?[\d.]+?)95%", page.text)
     assert float(shown[1].replace("−", "-")) == round(result.effect, 2)
 
 
@@ -91,13 +111,115 @@ def test_an_estimate_page_has_take_up_and_only_the_large_subgroups():
     frame["mark"] = random.normal(size=412) + 3 * frame["came"] * (frame["site"] == "north")
     result = estimate(frame, "mark", probability=0.5, take_up="came", subgroups="site")
     page = Read(result)
-    assert "Quenby" not in page.everything and "|north|200|" in page.text
+    assert "Quenby" not in page.everything and "|north|" in page.text
+    assert "|200|" not in page.text  # with the sizes, the total would give its effect away
     assert "differs between these groups" in page.text and "reached 75% of those" in page.text
 
 
 def test_a_frontier_page_gives_the_people_needed():
     study = frontier(load("outreach"), points=4)
     assert f"takes {study.marks['90% utility'].sample_size:,} people" in Read(study).text
+
+
+@pytest.mark.parametrize("name", ["outreach", "dropout-trial"])
+def test_a_frontier_page_says_what_it_assumes_and_who_goes_without(name):
+    study = frontier(load(name), points=3, sample_size=2000)
+    check_opens_with(study, "2,000 people are too few")
+    effect = "an effect of 0.05" if name == "outreach" else "help that prevents 30% of failures"
+    assert f"sized to detect {effect}" in Read(study).text
+    assert f"about {study.featured.go_without:.0f} of the 2,000 go without" in study.verdict
+
+
+@pytest.mark.parametrize(
+    ("useless", "of_model", "of_plan"),
+    [
+        (
+            True,
+            "Do not choose people by this model",
+            "The plan did no better than a lottery, and no",
+        ),
+        (False, "This model can tell", "The plan did better than a lottery"),
+    ],
+)
+def test_a_useless_model_is_called_so(useless, of_model, of_plan):
+    train, test = marks(1, useless), marks(2, useless)
+    check_opens_with(fit(train, covariates=["mark"]), of_model)
+    check_opens_with(backtest(train, test, 0.1, covariates=["mark"]), of_plan)
+
+
+def test_a_lead_of_nothing_is_not_better(monkeypatch):
+    result = backtest(records(1), records(2), 0.25)
+    monkeypatch.setattr(type(result), "lead", lambda *_: (0.3, 0.1, 0.5))
+    assert "|better" not in Read(result).text and "no better than acting at once" in result.verdict
+
+
+def test_a_programme_that_harms_is_called_so():
+    treated = np.arange(400) % 2
+    failed = np.arange(400) // 2 % 10 < 2 + 3 * treated
+    found = estimate({"treated": treated, "failed": failed}, "failed", probability=0.5)
+    check_opens_with(found, "The programme did harm")
+
+
+def test_a_backtests_percentages_are_right():
+    test = marks(2)
+    result = backtest(marks(1), test, 0.4, covariates=["mark"], by=["entry_route"])
+    page, rows = Read(result).text, pd.DataFrame(result.by_group()).query("policy == 'default'")
+    for row in rows.itertuples():
+        pairs = (row.treated, row.people), (row.failures, row.people), (row.reached, row.failures)
+        cells = "|".join(f"{part:.0f} ({part / whole:.0%})" for part, whole in pairs)
+        assert f"|{row.group}|{row.people}|{cells}" in page
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nothing_withheld_can_be_worked_out(seed):
+    """Two cohorts that agree on every figure shown can differ on each one that is withheld."""
+    rng = np.random.default_rng(seed)
+    course = rng.choice(6, 500, p=rng.dirichlet(np.full(6, 0.8)))
+    groupings = {"course": course, "faculty": course // 2, "sex": rng.integers(2, size=500)}
+    failed = rng.random(500) < rng.uniform(0, 0.5, 6)[course]
+    named = {by: (codes, [f"{by}{n}" for n in range(6)]) for by, codes in groupings.items()}
+    shown, withheld = [np.ones(500)], []
+    for (by, *_), *rows in tables_by_group(named, {"Failed": (failed * 1.0, "People")}):
+        labels = np.array(named[by][1])[groupings[by]]
+        is_pooled = ~np.isin(labels, [row[0] for row in rows])
+        for label, size, cell in rows:
+            members = labels == label if label in labels else is_pooled
+            assert int(size) == members.sum() >= 10
+            (withheld if cell == "withheld" else shown).append(members)
+            if cell != "withheld":
+                assert 10 <= int(cell.split()[0]) == failed[members].sum() <= members.sum() - 10
+    unseen_changes = null_space(np.array(shown, float))
+    assert all(np.abs(members @ unseen_changes).max() > 1e-6 for members in withheld)
+
+
+def test_a_page_has_its_date_and_names_its_data(cli, tmp_path):
+    records(1).to_csv(tmp_path / "autumn.csv", index=False)
+    assert not cli("fit", tmp_path / "autumn.csv", "--report", tmp_path / "fit.html").status
+    page = Read((tmp_path / "fit.html").read_text("utf-8"))
+    assert page.paragraphs[1] == f"Made on {date.today()}, from autumn.csv."
+
+
+def test_a_reprinted_rosters_page_agrees_with_its_list():
+    first = roster(load("dropout"), records(1), at=4, skipped=[1, 2, 3])
+    again = roster(load("dropout"), records(1), at=4, ledger=first.ledger).reprinted()
+    check_opens_with(again, f"{len(first.ids)} people are offered a place at step 4")
+    assert again.verdict == first.verdict
+
+
+def test_pages_fit_a_phone():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    test = backtest(marks(1), marks(2), covariates=["mark"], by=["entry_route"])
+    with api.sync_playwright() as driver:
+        tab = driver.chromium.launch(executable_path=chromium).new_page()
+        tab.set_viewport_size({"width": 390, "height": 800})
+        for result in (test, frontier(load("outreach"), 3)):
+            tab.set_content(report_page(result))
+            boxes = "[...document.querySelectorAll('td, text')].map(e => e.getBoundingClientRect())"
+            assert tab.evaluate(
+                f"{boxes}.every(b => b.left >= 0 && b.right <= 390 && b.height >= 13)"
+            )
 
 
 def test_other_results_have_no_page():
