@@ -78,7 +78,9 @@ def own_table(args: argparse.Namespace) -> None:
     )
     if not (design := solve(problem)).succeeded:
         raise SystemExit(design.message)
-    promised = Analysis(effect=args.effect).people_needed(problem, design.objective)
+    test = Analysis(effect=args.effect)
+    freedom = test.freedom(problem, design.probabilities)
+    promised = test.people_needed(problem, design.objective, freedom)
     size = args.people or math.ceil(promised)
     columns = {"risk": table.numbers(args.risk), "probability": design.probabilities}
     prevented = args.effect / columns["risk"].mean()

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forestall.fieldwork import Draw, assign, estimate
+from forestall.models import InputError
 
 
 def checked(found, truth):
@@ -129,6 +130,33 @@ def twenty_clusters(
     }
 
 
+def small_subgroup(rng, size=24, rate=0.1, chance=0.5):
+    """600 people, whose risk treatment halves. A withheld interval counts as a refusal."""
+    treated = rng.random(600) < chance
+    trial = {"treated": treated, "y": rng.random(600) < np.where(treated, rate / 2, rate)}
+    trial["small"] = (np.arange(600) < size) * 1
+    found = estimate(trial, "y", probability=chance, subgroups="small")
+    if (small := found.subgroups["1"]).withheld:
+        raise InputError(small.withheld)
+    return {"subgroup": checked(small, -rate / 2), "test": (found.subgroup_p_value >= 0.05, np.nan)}
+
+
+def twenty_places(rng, rate=0.2):
+    """20 of 200 people are treated, which halves their risk."""
+    treated = np.arange(200) < 20
+    trial = {"treated": treated, "y": rng.random(200) < np.where(treated, rate / 2, rate)}
+    return {"effect": checked(estimate(trial, "y", probability="equal"), -rate / 2)}
+
+
+def rare_in_clusters(rng, icc=0.2, chance=0.5):
+    """20 clusters of 5 to 60, whose risks average 0.1 and are skewed. Treatment halves them."""
+    cluster = np.repeat(np.arange(20), rng.integers(5, 61, 20))
+    treated, risk = cluster < 20 * chance, rng.beta(*np.multiply([0.1, 0.9], 1 / icc - 1), 20)
+    y = rng.random(len(cluster)) < risk[cluster] * np.where(treated, 0.5, 1)
+    trial = {"treated": treated, "y": y, "class": cluster}
+    return {"effect": checked(estimate(trial, "y", probability=chance, cluster="class"), -0.05)}
+
+
 _INDEPENDENT = Draw(method="independent")
 
 DESIGNS = {
@@ -151,6 +179,14 @@ DESIGNS = {
     "weekly": weekly,
     "weekly, carried over": partial(weekly, carry=True, budget=0.3),
     "24 wards on a budget": wards_on_a_budget,
+    "few: 24 of 600, risk 0.1": small_subgroup,
+    "few: 24 of 600, risk 0.2": partial(small_subgroup, rate=0.2),
+    "few: 24 of 600, risk 0.5": partial(small_subgroup, rate=0.5),
+    "few: 20 places, risk 0.2": twenty_places,
+    "few: 20 places, risk 0.5": partial(twenty_places, rate=0.5),
+    "few: rare in 20 clusters": rare_in_clusters,
+    "few: rare in 20 clusters, 6 treated": partial(rare_in_clusters, icc=0.1, chance=0.3),
+    "few: rare in 20 clusters, 6 controls": partial(rare_in_clusters, icc=0.1, chance=0.7),
     "20 clusters": twenty_clusters,
     "20 clusters, ICC 0.02": partial(twenty_clusters, icc=0.02),
     "20 clusters, ICC 0.5": partial(twenty_clusters, icc=0.5),

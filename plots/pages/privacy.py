@@ -81,14 +81,13 @@ def _safe_rows(rows: Floats, table: Ints, part: Floats, whole: Floats, allowed: 
     is_small_cell = ~can_show(part, whole) & (whole > 0)
     shown = np.zeros(len(rows), bool)
     for row in sorted(np.flatnonzero(is_safe), key=lambda row: -rows[row] @ whole):
-        shown[row] = True
-        left = ~shown & (table == table[row])
-        rest = rows[left].sum(axis=0)
         # Sums and differences of the figures give those sets of cells that lie in their span.
-        known = np.vstack([np.ones(len(part)), rows[shown]])
+        known = np.vstack([np.ones(len(part)), rows[shown], rows[row]])
         inverse = np.linalg.pinv(known, rcond=1e-10)
-        gives_a_cell = np.isclose(np.einsum("ij,ji->i", inverse, known), 1) & is_small_cell
-        gives_a_row = np.isclose(rows @ inverse @ known, rows).all(axis=1) & ~is_safe
-        leaves_few = left.any() and not can_show(rest @ part, rest @ whole)
-        shown[row] = not (gives_a_cell.any() or gives_a_row.any() or leaves_few)
+        cells_given = np.isclose(np.einsum("ij,ji->i", inverse, known), 1)
+        rows_given = np.isclose(rows @ inverse @ known, rows).all(axis=1)
+        rests = [rows[~rows_given & (table == own)].sum(axis=0) for own in set(table[~rows_given])]
+        leaves_enough = all(can_show(rest @ part, rest @ whole) for rest in rests)
+        if leaves_enough and is_safe[rows_given].all() and not is_small_cell[cells_given].any():
+            shown = rows_given
     return shown

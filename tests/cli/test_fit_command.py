@@ -64,7 +64,7 @@ def test_several_cohorts_with_a_ledger_for_one(cli, tmp_path, monkeypatch):
     term = BUNDLED / "next-term-records.csv"
     listed = cli("roster", "model.toml", term, "--at", 1, "--ledger", "ledger.csv", "--json").json
     done = cli("fit", RECORDS, term, *QUICK, "--ledger", "none", "ledger.csv")
-    facts = dict(line.strip().rsplit(None, 1) for line in done.out.split("\n\n")[0].splitlines())
+    facts = dict(line.strip().rsplit(None, 1) for line in done.out.split("\n\n")[1].splitlines())
     assert (facts["people"], facts["cohorts"]) == ("2,400", "2")
     assert facts["censored by treatment"] == str(len(listed["roster"]))
     assert "one ledger for each" in cli("fit", RECORDS, term, "--ledger", "ledger.csv").err
