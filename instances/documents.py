@@ -52,8 +52,14 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
 
 
 def _from_version_1(problem: Problem) -> Problem:
-    """In version 1, a chain is ranked unless the file says otherwise."""
+    """In version 1, a chain is ranked unless the file says otherwise.
+
+    A file with rewards or with treatments that keep people is newer, whatever its version says.
+    """
     if isinstance(problem, LearningTargeting) or problem.ranked != "auto":
+        return problem
+    people = problem.allocation if isinstance(problem, OverTimeTrial) else problem
+    if any(group.counts_outcomes for group in people.all_groups):
         return problem
     scenarios_groups = (group for scenario in problem.scenarios for group in scenario.groups)
     holders: list[Any] = [problem, *problem.groups, *problem.scenarios, *scenarios_groups]

@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
+import numpy as np
+from scipy.sparse import csr_array
+
 from ..base.errors import InputError, unknown
 from ..base.fields import choice, is_list, items, plain, whole
 from ..models.language.constraint import Constraint
@@ -16,6 +19,7 @@ from ..models.over_time.chain import Chain
 from ..models.over_time.priors import ScipyPrior
 
 _PYTHON_ONLY = {"function", "progress"}
+_MOST_STATES_IN_FULL = 1_000  # a treatment has no names for the states, so its matrix goes in full
 
 Reader = Callable[[Any], Any]
 
@@ -106,10 +110,15 @@ def _default(field: "Field[Any]") -> object:
     return field.default if field.default_factory is MISSING else field.default_factory()
 
 
+def _is_default(field: "Field[Any]", value: Any) -> bool:
+    default = _default(field)
+    return value is None or (default is not None and default is not MISSING and value == default)
+
+
 def fields_of(value: Any, skip: str = "") -> dict[str, Any]:
     """A dataclass's fields, without those that are at their defaults."""
     given = ((f, getattr(value, f.name)) for f in fields(value) if f.init and f.name != skip)
-    changed = [(f.name, item) for f, item in given if item is not None and item != _default(f)]
+    changed = [(f.name, item) for f, item in given if not _is_default(f, item)]
     for name, _ in changed:
         if name in _PYTHON_ONLY:
             raise InputError(f"an instance file is data, and cannot hold a Python {name}.")
@@ -121,6 +130,10 @@ def _written(value: Any) -> Any:
         raise InputError("give it by name to save it: ScipyPrior('triang', {'c': 0.2}).")
     if isinstance(value, Chain):
         return value.as_table()
+    if isinstance(value, csr_array) and value.shape[0] > _MOST_STATES_IN_FULL:
+        raise InputError("to save so large a matrix, give it as a table that names its moves.")
+    if isinstance(value, csr_array | np.ndarray):
+        return (value.toarray() if isinstance(value, csr_array) else value).tolist()
     if is_dataclass(value):
         table = fields_of(value)
         if getattr(value, "kind", None) == "":

@@ -1,15 +1,19 @@
 """From each group's population to the one lattice of a problem."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 
-from ...base.arrays import Floats, Ints
+from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
+from .chain_population import ChainPopulation, states_of_chains
 from .group import Group
 from .lattice import Lattice
-from .states import States, check_size, merge
-from .treatment import Efficacy, efficacy_by_state
+from .states import Onward, States, check_size, merge, total_to_come
+from .treatment import efficacy_by_state
 from .utilities import Utility
 
 Scenarios = Sequence[Sequence[Group]]  # every group with its defaults filled in, for each scenario
@@ -36,9 +40,7 @@ def build_lattice(
     """The lattice, where `costs` is a table of steps by groups by treatments."""
     horizon, group_count, treatment_count = costs.shape
     parts = [group for groups in scenarios for group in groups]
-    own_states = [_states_of(group, prior_step) for group in parts]
-    check_size(sum(len(s.step) for s in own_states), sum(s.transition.nnz for s in own_states))
-    states, part = merge(own_states)
+    states, part = _states_of(parts, prior_step)
     step = states.step
 
     def by_state(table: Floats) -> Floats:
@@ -51,14 +53,14 @@ def build_lattice(
     arrivals, starting = np.zeros(len(step)), np.flatnonzero(states.start > 0)
     arrivals[starting] = states.start[starting] * entrants[step[starting] - 1, part[starting]]
 
-    efficacies = np.empty((treatment_count, len(step)))
-    for group, own, members in zip(parts, own_states, _members(part, len(parts)), strict=True):
-        general = _efficacy(group, group.efficacy, own)
-        for row, treatment in zip(efficacies, group.treatments, strict=True):
-            row[members] = general * _efficacy(group, treatment.efficacy, own)
-    gains = efficacies * states.utility
-    if discount != 1:
-        gains *= (discount ** np.arange(horizon))[step - 1]
+    efficacies, baseline = _efficacies(parts, states, part), None
+    weight: Any = (discount ** np.arange(horizon))[step - 1] if discount != 1 else 1.0
+    gains = efficacies * (states.utility * weight)
+    if states.onward or states.reward is not None:
+        value, changes = _value_and_changes(states, weight, treatment_count)
+        is_valued = np.array([group.counts_outcomes for group in parts])[part]
+        gains = np.where(is_valued, efficacies * changes, gains)
+        baseline = np.where(is_valued, value, -states.utility * weight)
     part_costs = np.tile(costs, (1, len(scenarios), 1))
     return Lattice(
         horizon=horizon,
@@ -76,7 +78,89 @@ def build_lattice(
         costs=np.array([by_state(part_costs[..., at]) for at in range(treatment_count)]),
         last_steps=np.array([group.horizon for group in scenarios[0]]),
         error=states.error,
+        onward={at: _in_practice(own, efficacies[at], states) for at, own in states.onward.items()},
+        baseline=baseline,
     )
+
+
+def _states_of(parts: Sequence[Group], prior_step: int) -> tuple[States, Ints]:
+    """Every part's states, and the part of each. Chains of one horizon are built together."""
+    pieces, members = [], []
+    chains = defaultdict[int, dict[int, ChainPopulation]](dict)
+    for number, group in enumerate(parts):
+        population = group.as_population(prior_step)
+        assert isinstance(group.utility, Utility) and group.horizon is not None
+        if isinstance(population, ChainPopulation):
+            chains[group.horizon][number] = population
+            continue
+        steps = _horizon_and_entry_steps(group)
+        if any(treatment.keeps_people for treatment in group.treatments):
+            pieces.append(population.explore(*steps, group.treatments))
+        else:
+            pieces.append(population.states(*steps, group.utility))
+        members.append([number])
+    for horizon, alike in chains.items():
+        pieces.append(states_of_chains(list(alike.values()), horizon))
+        members.append(list(alike))
+    check_size(sum(len(s.step) for s in pieces), sum(s.transition.nnz for s in pieces))
+    states, piece = merge(pieces)
+    if len(parts) == 1:
+        return states, piece
+    firsts = np.cumsum([0, *map(len, members)])
+    within = 0 if states.member is None else states.member
+    return states, np.concatenate(members)[firsts[piece] + within]
+
+
+def _value_and_changes(
+    states: States, weight: Floats | float, treatments: int
+) -> tuple[Floats, Floats]:
+    """Each state's rewards less failures to come if untreated, and what each treatment changes.
+
+    With V that value, P₀ the transition and Pₐ a treatment's, the change is (Pₐ − P₀)·V and the
+    failures saved at this step. Pₐ is 0 for those who leave. The changes of all who are treated add
+    up to the gain over treating nobody, however often each is treated. `weight` is the discount.
+    """
+    earned = 0.0 if states.reward is None else states.reward
+    value = total_to_come(states.step, states.transition, weight * (earned - states.risk))
+    untreated = states.transition @ value - weight * states.risk
+    changes = np.tile(-untreated, (treatments, 1))
+    for number, onward in states.onward.items():
+        changes[number] += onward.stays * (onward.transition @ value - weight * onward.risk)
+    return value, changes
+
+
+def _in_practice(onward: Onward, efficacy: Floats, states: States) -> Onward:
+    """What becomes of those who stay, given that some of their treatments do not work."""
+    stays: Flags = onward.stays
+    if stays.all() and efficacy.min() == 1:
+        return onward
+    works, fails = efficacy * stays, (1 - efficacy) * stays
+    moves = diags_array(works) @ onward.transition + diags_array(fails) @ states.transition
+    return Onward(csr_array(moves), works * onward.risk + fails * states.risk, stays)
+
+
+def _efficacies(parts: Sequence[Group], states: States, part: Ints) -> Floats:
+    """By treatment and state, the chance of working: the group's times the treatment's."""
+    factors = [[(g.efficacy, own.efficacy) for own in g.treatments] for g in parts]
+    numbers = [[[e if isinstance(e, float) else 1 for e in two] for two in row] for row in factors]
+    table = np.prod(numbers, axis=2, dtype=float).T
+    efficacies: Floats = table.repeat(len(part), 1) if len(parts) == 1 else table[:, part]
+    by_state = [
+        (number, treatment, efficacy)
+        for number, row in enumerate(factors)
+        for treatment, two in enumerate(row)
+        for efficacy in two
+        if not isinstance(efficacy, float | None)
+    ]
+    members = _members(part, len(parts)) if by_state else []
+    for number, treatment, efficacy in by_state:
+        labels = {name: label[members[number]] for name, label in states.labels.items()}
+        try:
+            efficacies[treatment, members[number]] *= efficacy_by_state(efficacy, labels)
+        except InputError as error:
+            name = parts[number].name
+            raise InputError(f"group {name!r}: {error}" if name != "all" else error) from None
+    return efficacies
 
 
 def _members(part: Ints, parts: int) -> list[Ints | slice]:
@@ -86,20 +170,7 @@ def _members(part: Ints, parts: int) -> list[Ints | slice]:
     return list(np.split(np.argsort(part, kind="stable"), np.bincount(part).cumsum()[:-1]))
 
 
-def _states_of(group: Group, prior_step: int) -> States:
-    assert isinstance(group.utility, Utility)
-    return group.as_population(prior_step).states(*_horizon_and_entry_steps(group), group.utility)
-
-
 def _horizon_and_entry_steps(group: Group) -> tuple[int, list[int]]:
     assert group.horizon is not None
-    return group.horizon, (1 + np.flatnonzero(group.entrants(group.horizon))).tolist()
-
-
-def _efficacy(group: Group, efficacy: Efficacy | None, states: States) -> float | Floats:
-    try:
-        return 1.0 if efficacy is None else efficacy_by_state(efficacy, states)
-    except InputError as error:
-        raise InputError(
-            f"group {group.name!r}: {error}" if group.name != "all" else error
-        ) from None
+    arrivals = enumerate(group.arrivals[: group.horizon] if group.arrivals else [1], 1)
+    return group.horizon, [step for step, people in arrivals if people]

@@ -1,34 +1,42 @@
 """A population given as a Markov chain on named states."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...base import fields
-from ...base.arrays import Floats, frozen, frozen_matrix
-from ...base.errors import InputError, unknown
-from .population import SUM_TOLERANCE
+from ...base.errors import InputError
+from .by_state import (
+    MOST_REWARD,
+    SUM_TOLERANCE,
+    checked_transition,
+    identity,
+    numbers_by_state,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """People who move between named states by a Markov chain, and may fail in each.
+    """People who move between named states by a Markov chain, and may fail or earn in each.
 
-    `start`, `failure` and `transition` may each be given once, or as a list with one for each
-    step. The last step needs no failure and no transition, since a failure then does not count.
+    Every field but `states` may be given once, or as a list with one for each step. The last step
+    needs no failure and no transition, since a failure then does not count. A dict, a pandas Series
+    or a DataFrame is matched to the states by name.
 
     Args:
         states: The states' names. Their order matters only to a problem with `ranked=True`, which
             treats the last one first.
         start: The share of entrants in each state.
-        failure: In each state, the chance that an untreated person fails at this step.
+        failure: In each state, the chance that an untreated person fails at this step and leaves.
+            By default nobody fails.
         transition: Row i holds the chance of each next state, for one who survives in state i. It
             may be a SciPy sparse matrix, or name only the moves that can happen:
             `{"fine": {"fine": 0.9, "shaky": 0.1}, ...}`.
+        reward: What a person earns by being in each state at the start of a step, in units in
+            which a failure costs 1. By default nothing.
 
     Raises:
         InputError: A shape is wrong, or chances do not sum to 1. The message names the entry.
@@ -41,30 +49,30 @@ class Chain:
 
     states: Sequence[str]
     start: Any
-    failure: Any
-    transition: Any
+    failure: Any = None
+    transition: Any = None
+    reward: Any = None
 
     def __post_init__(self) -> None:
-        names = tuple(map(_state_name, fields.items("states", self.states)))
-        if not names or len(set(names)) < len(names):
-            repeated = f", but {max(names, key=names.count)!r} comes twice" if names else ""
-            raise InputError(f"states must hold one or more different names{repeated}.")
-        fields.store(self, states=names)
-        start, failure = (
-            self._by_state("start", self.start),
-            self._by_state("failure", self.failure),
-        )
-        for step, total in enumerate(np.atleast_2d(start).sum(axis=1), 1):
+        names = _state_names(self.states)
+        start = numbers_by_state("start", self.start, names, partial=True)
+        for step, total in enumerate(start.reshape(-1, len(names)).sum(axis=1).tolist(), 1):
             if abs(total - 1) > SUM_TOLERANCE:
                 where = f"start at step {step}" if start.ndim == 2 else "start"
                 raise InputError(f"{where} sums to {total:.7g}. Its shares must sum to 1.")
-        transition: Any
-        if _is_by_step(self.transition):
-            by_step = enumerate(self.transition, 1)
-            transition = tuple(self._matrix(f"transition at step {t}", m) for t, m in by_step)
-        else:
-            transition = self._matrix("transition", self.transition)
-        fields.store(self, start=start, failure=failure, transition=transition)
+        if self.transition is None:
+            raise InputError("transition is missing. With no failure, give it by name.")
+        fields.store(
+            self,
+            states=names,
+            start=start,
+            failure=numbers_by_state("failure", 0 if self.failure is None else self.failure, names),
+            transition=checked_transition("transition", self.transition, names),
+        )
+        if self.reward is not None:
+            limits = -MOST_REWARD, MOST_REWARD
+            reward = numbers_by_state("reward", self.reward, names, *limits, partial=True)
+            fields.store(self, reward=reward)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Chain) and self._identity() == other._identity()
@@ -74,12 +82,6 @@ class Chain:
 
     def __repr__(self) -> str:
         return f"Chain(states={reprlib.repr(self.states)}, ...)"
-
-    @property
-    def matrices(self) -> list[sparse.csr_array]:
-        """The transitions as sparse matrices: one, or one for each step."""
-        by_step = isinstance(self.transition, tuple)
-        return [sparse.csr_array(m) for m in (self.transition if by_step else [self.transition])]
 
     def as_table(self) -> dict[str, Any]:
         """The fields as plain lists and tables, for an instance file."""
@@ -97,104 +99,24 @@ class Chain:
         return {
             "states": list(self.states),
             "start": self.start.tolist(),
-            "failure": self.failure.tolist(),
+            **({"failure": self.failure.tolist()} if self.failure.any() else {}),
             "transition": list(map(written, given)) if isinstance(given, tuple) else written(given),
+            **({} if self.reward is None else {"reward": self.reward.tolist()}),
         }
 
-    def _identity(self) -> tuple[Any, ...]:
-        moves = [(m.indptr.astype(int), m.indices.astype(int), m.data) for m in self.matrices]
-        arrays = self.start, self.failure, *(array for matrix in moves for array in matrix)
-        return self.states, *((array.shape, array.tobytes()) for array in arrays)
-
-    def _by_state(self, field: str, given: Any) -> Floats:
-        """A chance for each state, or a row of them for each step."""
-        if isinstance(given, Mapping):
-            row = np.zeros(len(self.states))
-            for name, chance in given.items():
-                row[self._number(name)] = fields.number(f"{field} of {name!r}", chance)
-            if field == "failure" and len(given) < len(self.states):
-                raise InputError("failure must give a chance for every state.")
-            given = row
-        rows = fields.items(field, given)
-        if rows and (fields.is_list(rows[0]) or isinstance(rows[0], Mapping)):
-            by_step = [self._by_state(f"{field} at step {t}", row) for t, row in enumerate(rows, 1)]
-            if any(row.ndim > 1 for row in by_step):
-                raise InputError(f"{field} must hold a number for each state, or a list by step.")
-            return frozen(np.array(by_step))
-        return frozen(self._chances(field, rows))
-
-    def _chances(self, where: str, row: Any) -> Floats:
-        """One chance for each state."""
-        row = row if isinstance(row, np.ndarray) else fields.items(where, row)
-        if len(row) != len(self.states):
-            raise InputError(
-                f"{where} has {len(row)} entries. Give {len(self.states)}: one for each state."
-            )
-        if isinstance(row, np.ndarray) or set(map(type, row)) <= {float, int}:
-            chances = np.array(row)
-            if chances.ndim == 1 and chances.dtype.kind in "fi" and _are_chances(chances).all():
-                return chances.astype(float)
-        named = zip(self.states, row, strict=True)
-        return np.array([fields.number(f"{where}, {n!r},", p, least=0, most=1) for n, p in named])
-
-    def _matrix(self, field: str, given: Any) -> Any:
-        """One transition matrix: sparse if it was given sparsely, and else an array."""
-        size = len(self.states)
-        if isinstance(given, Mapping):
-            given = self._named_moves(field, given)
-        matrix: Any
-        if sparse.issparse(given):
-            matrix = frozen_matrix(sparse.csr_array(cast(Any, given), dtype=float, copy=True))
-            if matrix.shape != (size, size):
-                raise InputError(f"{field} has the shape {matrix.shape}. Give ({size}, {size}).")
-            for entry in np.flatnonzero(~_are_chances(matrix.data))[:1]:
-                row = matrix.indptr.searchsorted(entry, "right") - 1
-                self._chances(f"{field} from {self.states[row]!r}", matrix[[row]].toarray()[0])
-        else:
-            rows = fields.items(field, given)
-            if len(rows) != size:
-                raise InputError(f"{field} has {len(rows)} rows. Give {size}: one for each state.")
-            places = (f"{field} from {name!r}" for name in self.states)
-            matrix = frozen(np.array(list(map(self._chances, places, rows))))
-        totals = matrix.sum(axis=1)
-        for row in np.flatnonzero(np.abs(totals - 1) > SUM_TOLERANCE)[:1]:
-            raise InputError(
-                f"{field} from {self.states[row]!r} sums to {totals[row]:.7g}. Each row holds the"
-                " chances for those who survive, so it must sum to 1."
-            )
-        return matrix
-
-    def _named_moves(self, field: str, given: Mapping[str, Any]) -> sparse.coo_array:
-        numbers = {name: number for number, name in enumerate(self.states)}
-        sources, targets, chances = [], [], []
-        for source, moves in given.items():
-            if not isinstance(moves, Mapping):
-                raise InputError(f"{field} from {source!r} must map next states to their chances.")
-            for target, chance in moves.items():
-                sources.append(numbers[source] if source in numbers else self._number(source))
-                targets.append(numbers[target] if target in numbers else self._number(target))
-                chances.append(fields.number(f"{field} from {source!r} to {target!r}", chance))
-        return sparse.coo_array((chances, (sources, targets)), (len(numbers),) * 2)
-
-    def _number(self, name: object) -> int:
-        if str(name) not in self.states:
-            raise unknown("state", name, self.states)
-        return self.states.index(str(name))
+    def _identity(self) -> Hashable:
+        failure = self.failure if self.failure.any() else None
+        return identity((self.states, self.start, failure, self.transition, self.reward))
 
 
-def _state_name(name: object) -> str:
-    return str(name) if isinstance(name, int | np.integer) else str(fields.text("states", name))
-
-
-def _are_chances(values: Floats) -> Any:
-    return (values >= 0) & (values <= 1)
-
-
-def _is_by_step(transition: Any) -> bool:
-    """Whether a transition is a list of matrices, as opposed to a list of rows."""
-    if sparse.issparse(transition) or not fields.is_list(transition):
-        return False
-    first: Any = next(iter(transition), [[]])
-    if sparse.issparse(first) or isinstance(first, Mapping):
-        return True
-    return fields.is_list(first) and fields.is_list(next(iter(first), None))
+def _state_names(given: object) -> tuple[str, ...]:
+    if isinstance(given, set | frozenset):
+        raise InputError("states must be a list. A set has no order to match the numbers to.")
+    names = tuple(
+        str(name) if isinstance(name, int | np.integer) else str(fields.text("states", name))
+        for name in fields.items("states", given)
+    )
+    if not names or len(set(names)) < len(names):
+        repeated = f", but {max(names, key=names.count)!r} comes twice" if names else ""
+        raise InputError(f"states must hold one or more different names{repeated}.")
+    return names

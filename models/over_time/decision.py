@@ -119,19 +119,22 @@ class Decision:
 
     @cached_property
     def left(self) -> Block:
-        """The share of each state's mass that has not been treated, at that step or before."""
+        """The share of each state's mass that is there, and is not treated at that step."""
         return Block("left", self.lattice.size, 0, 1, scale=1.0)
 
     @cached_property
     def unprotected(self) -> Block:
-        """`left`, and also those for whom a treatment did not work: all who can still fail."""
+        """`left`, and also those who left after a treatment that did not work, and can fail."""
         return Block("unprotected", self.lattice.size, 0, 1, scale=1.0)
 
     @cached_property
     def remainders(self) -> Mapping[Block, Floats]:
         """`left` and `unprotected`, each with the part of a treated person that it loses."""
-        efficacies = self.lattice.efficacies
-        return {self.left: np.broadcast_to(1.0, efficacies.shape), self.unprotected: efficacies}
+        lattice = self.lattice
+        protected = lattice.efficacies.copy() if lattice.onward else lattice.efficacies
+        for number, onward in lattice.onward.items():
+            protected[number, onward.stays] = 1  # they go on by the treatment's own transition
+        return {self.left: np.broadcast_to(1.0, protected.shape), self.unprotected: protected}
 
     # Auxiliary variables that every constraint shares. Their names begin with an underscore.
 
@@ -190,7 +193,8 @@ class Decision:
             elif block in self.remainders:
                 people = present * untreated_fraction(policy)
                 if block is self.unprotected:
-                    people = people + lattice.flow(((1 - lattice.efficacies) * treated).sum(axis=0))
+                    in_vain = (1 - self.remainders[block]) * treated
+                    people = people + lattice.flow(in_vain.sum(axis=0))
                 values[block] = self._share_of_mass(people)
         return values
 
@@ -206,9 +210,11 @@ class Decision:
                 reward -= charge.take(self.tally_index) * self.tallies[block]
             elif block in self.remainders:
                 # Everyone pays in each state that they pass, until a treatment takes them out.
-                constant -= charge[lattice.mass > 0].sum()
+                constant -= float(charge @ self._share_of_mass(lattice.untreated))
                 to_come = lattice.expected_total(self._share_of_mass(charge))
                 reward += self.remainders[block] * to_come
+                for number, onward in lattice.onward.items():
+                    reward[number] -= onward.transition @ to_come
             else:
                 reward -= self._share_of_mass(charge.reshape(reward.shape))
         return constant, reward

@@ -1,31 +1,93 @@
 """Filling in what each group leaves to the problem, and checking that the result makes sense."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import cache, partial
+from numbers import Real
 from typing import Any
 
-from ...base.errors import InputError, unknown
+from ...base import fields
+from ...base.errors import InputError
 from .group import RISK_MODELS, Group
+from .population import defines
 from .signal import Signal
-from .treatment import Treatment
+from .treatment import Treatment, overlaid
 from .utilities import Prevention
 
 _ONLY_TREATMENT = Treatment("treatment")
+_PLAIN_TREATMENT = Treatment("any", cost=1, efficacy=1)
+_PLAIN_SIGNAL, _PREVENTION = Signal(), Prevention()
 
 
 def with_defaults(groups: Sequence[Group], everyone: Group, horizon: int) -> tuple[Group, ...]:
     """The groups with every field given, where `everyone` holds the problem's own fields."""
-    if not groups:
-        alone = Group("all", everyone.size or (None if everyone.arrivals else 1))
-        return (_completed(replace(alone, arrivals=everyone.arrivals), everyone, horizon, True),)
-    for name in ("size", "arrivals"):
+    for name in ("size", "arrivals") if groups else ():
         if getattr(everyone, name) is not None:
             raise InputError(f"with groups, give each its own {name} and leave out the problem's.")
-    return tuple(_completed(group, everyone, horizon, False) for group in groups)
+    size = everyone.size or (None if everyone.arrivals else 1)
+    usual = [
+        own.with_defaults(_PLAIN_TREATMENT) for own in treatments_or_the_one(everyone.treatments)
+    ]
+
+    @cache
+    def usual_for(number: int, states: tuple[str, ...]) -> Treatment:
+        return usual[number].for_states(states)
+
+    completed = []
+    for group in groups or [Group("all", size, arrivals=everyone.arrivals)]:
+        whose = f"group {group.name!r}" if groups else "the problem"
+        own = _completed(group, everyone, horizon, whose)
+        treatments = overlaid(usual, group.treatments, whose)
+        for number, treatment in enumerate(treatments):
+            if treatment.keeps_people and own.chain is None:
+                _require_that_people_can_stay(own, treatment, whose)
+            elif treatment.keeps_people:
+                check = (
+                    partial(usual_for, number)
+                    if treatment is usual[number]
+                    else treatment.for_states
+                )
+                treatments[number] = _for_the_chain(check, own, whose if groups else "")
+        fields.store(own, treatments=tuple(treatments))
+        completed.append(own)
+    return tuple(completed)
 
 
-def _completed(group: Group, everyone: Group, horizon: int, alone: bool) -> Group:
-    whose = "the problem" if alone else f"group {group.name!r}"
+def treatments_or_the_one(treatments: Sequence[Treatment]) -> Sequence[Treatment]:
+    """A problem's treatments or, if it lists none, the one that it has by default."""
+    return treatments or [_ONLY_TREATMENT]
+
+
+def treatments_of_the_groups(groups: Sequence[Group]) -> tuple[Treatment, ...]:
+    """For a problem that lists no treatments: those that every one of its groups gives."""
+    names = [treatment.name for treatment in groups[0].treatments] if groups else []
+    are_alike = all({own.name for own in group.treatments} == set(names) for group in groups)
+    return tuple(map(Treatment, names)) if are_alike and names != [_ONLY_TREATMENT.name] else ()
+
+
+def _for_the_chain(check: Callable[[Any], Treatment], group: Group, whose: str) -> Treatment:
+    assert group.chain is not None
+    try:
+        return check(group.chain.states)
+    except InputError as error:
+        raise InputError(f"{whose}: {error}" if whose else error) from None
+
+
+def _require_that_people_can_stay(group: Group, treatment: Treatment, whose: str) -> None:
+    if group.population is None or not defines(group.population, "moves"):
+        raise InputError(
+            f"people stay after {treatment.name!r}, which needs a chain or a Population that"
+            f" defines moves, and {whose} has neither."
+        )
+    has_table = treatment.transition is not None and not callable(treatment.transition)
+    if has_table or not (callable(treatment.failure) or isinstance(treatment.failure, Real | None)):
+        raise InputError(
+            f"{whose} has a Population, so the transition and failure of {treatment.name!r} must"
+            " be functions of (step, state)."
+        )
+
+
+def _completed(group: Group, everyone: Group, horizon: int, whose: str) -> Group:
     model = group if group.risk_models else everyone
     if not model.risk_models:
         raise InputError(f"{whose} needs a prior, or else a chain, rates or a population.")
@@ -37,13 +99,13 @@ def _completed(group: Group, everyone: Group, horizon: int, alone: bool) -> Grou
         filled[name] = getattr(everyone if getattr(group, name) is None else group, name)
     if model.prior is None:
         # The problem's signal is for the groups that have priors.
-        signal = filled["signal"] if model is everyone else group.signal or Signal()
-        if filled["utility"] != Prevention() or signal != Signal():
+        signal = filled["signal"] if model is everyone else group.signal or _PLAIN_SIGNAL
+        if filled["utility"] != _PREVENTION or signal != _PLAIN_SIGNAL:
             raise InputError(
                 f"{whose} has {model.risk_models[0]} in place of a prior, so it takes no signal and"
                 " no other utility."
             )
-        filled["signal"] = Signal()
+        filled["signal"] = _PLAIN_SIGNAL
     last_step = group.horizon or horizon
     if last_step > horizon:
         raise InputError(f"{whose} has a horizon of {last_step}, past the problem's {horizon}.")
@@ -56,14 +118,6 @@ def _completed(group: Group, everyone: Group, horizon: int, alone: bool) -> Grou
             )
         if any(group.arrivals[last_step:]):
             raise InputError(f"{whose} has arrivals after its last step, {last_step}.")
-    return replace(group, **filled, horizon=last_step, treatments=_treatments(group, everyone))
-
-
-def _treatments(group: Group, everyone: Group) -> tuple[Treatment, ...]:
-    shared = everyone.treatments or [_ONLY_TREATMENT]
-    by_name = {treatment.name: treatment.with_defaults(1.0, 1.0) for treatment in shared}
-    for own in group.treatments:
-        if own.name not in by_name:
-            raise unknown(f"treatment in group {group.name!r}:", own.name, by_name)
-        by_name[own.name] = own.with_defaults(by_name[own.name].cost, by_name[own.name].efficacy)
-    return tuple(by_name.values())
+    completed = copy(group)  # every value has been checked already
+    fields.store(completed, **filled, horizon=last_step)
+    return completed

@@ -9,9 +9,10 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping
 from ...base.errors import InputError
+from ...base.labels import aligned, is_pandas
 from .chain import Chain
 from .chain_population import ChainPopulation
-from .population import Population
+from .population import Population, defines
 from .posterior import HiddenRisk
 from .priors import Prior, as_prior
 from .rates import Rates, RatesPopulation
@@ -47,7 +48,8 @@ class Group:
         horizon: The group's last step, if it comes before the problem's.
         efficacy: The chance that a treatment works: a number, or one for each state.
         utility: What it is worth to treat a person, for a group with a prior.
-        treatments: The group's own cost and efficacy for any of the problem's treatments, by name.
+        treatments: The group's own cost, efficacy, transition or failure for any of the problem's
+            treatments, by name.
         labels: Other ways to group people, such as `{"course": "A", "disability": "yes"}`. Groups
             with the same value of a label count together in `view.by(label)`.
     """
@@ -85,6 +87,18 @@ class Group:
         """Which of `prior`, `chain`, `rates` and `population` it gives."""
         return [name for name in RISK_MODELS if getattr(self, name) is not None]
 
+    @property
+    def counts_outcomes(self) -> bool:
+        """Whether it has rewards, or a treatment that keeps people.
+
+        Then a discount goes by the step of each reward and failure, not by that of the treatment.
+        """
+        return (
+            (self.chain is not None and self.chain.reward is not None)
+            or (self.population is not None and defines(self.population, "reward"))
+            or any(treatment.keeps_people for treatment in self.treatments)
+        )
+
     def entrants(self, horizon: int) -> Floats:
         """The people who enter at each step up to this `horizon`."""
         people = np.zeros(horizon)
@@ -97,15 +111,24 @@ class Group:
         if self.prior is not None:
             return HiddenRisk(self.prior, self.signal or Signal(), prior_step)
         if self.chain is not None:
-            return ChainPopulation(self.chain)
+            return ChainPopulation(self.chain, self.treatments)
         if self.rates is not None:
             return RatesPopulation(self.rates)
         assert self.population is not None  # the problem has checked
         return self.population
 
 
+def by_step(field: str, given: Any) -> Any:
+    """A field that has an entry for each step, in their order. Labels must be steps, from 1."""
+    if isinstance(given, set | frozenset):
+        raise InputError(f"{field} must be a list. A set has no order to match the steps to.")
+    if is_pandas(given) or isinstance(given, Mapping):
+        return aligned(field, given, range(1, len(given) + 1))
+    return given
+
+
 def _arrivals(given: object) -> tuple[float, ...]:
-    people = fields.numbers("arrivals", given, least=0, most=1e12)
+    people = fields.numbers("arrivals", by_step("arrivals", given), least=0, most=1e12)
     if sum(people) < 1e-12:
         raise InputError("arrivals must bring in someone, but they are all 0.")
     return people
@@ -125,7 +148,9 @@ def _labels(given: object) -> Mapping[str, str]:
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "size": lambda given: fields.number("size", given, least=1e-12, most=1e12),
     "prior": as_prior,
-    "cost": lambda given: fields.one_or_more("cost", given, least=1e-12, most=1e12),
+    "cost": lambda given: fields.one_or_more(
+        "cost", by_step("cost", given), least=1e-12, most=1e12
+    ),
     "arrivals": _arrivals,
     "horizon": lambda given: fields.whole("horizon", given, least=1),
     "efficacy": checked_efficacy,

@@ -1,8 +1,8 @@
 """The layered graph of states that solvers, views, re-planning and simulation all read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...base.arrays import Flags, Floats, FrozenMapping, Ints, frozen, frozen_ma
 from ...base.errors import InputError, Refusal
 from .passes import Edges, backward, forward
 from .queues import Queues
-from .states import StateLabels, step_starts
+from .states import Onward, StateLabels, step_starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,10 @@ class Lattice:
         last_steps: Each group's own horizon.
         first_step: The first step that is still to be decided.
         error: How far off the integrals behind these numbers may be.
+        onward: By number, the treatments after which people stay, with their efficacy allowed for.
+            Every other treatment removes whoever is given it.
+        baseline: In each state, a person's rewards less failures to come if nobody is treated.
+            None where failures are all that count, and everyone who is treated leaves.
     """
 
     horizon: int
@@ -59,11 +63,16 @@ class Lattice:
     last_steps: Ints
     first_step: int = 1
     error: float = 0.0
+    onward: Mapping[int, Onward] = field(default_factory=FrozenMapping)
+    baseline: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", FrozenMapping(self.labels))
-        frozen_matrix(self.transition)
-        for value in (*vars(self).values(), *self.labels.values()):
+        object.__setattr__(self, "onward", FrozenMapping(self.onward))
+        for matrix in self._ways:
+            frozen_matrix(matrix)
+        of_the_treated = (array for own in self.onward.values() for array in (own.risk, own.stays))
+        for value in (*vars(self).values(), *self.labels.values(), *of_the_treated):
             if isinstance(value, np.ndarray):
                 frozen(value)
 
@@ -163,7 +172,8 @@ class Lattice:
             listed = label.tolist()
             values = dict.fromkeys(listed if label.dtype == object else sorted(set(listed)))
             places = {value: place for place, value in enumerate(values)}
-            coded[name] = frozen(np.array([places[v] for v in listed])), tuple(map(str, values))
+            codes = np.fromiter(map(places.__getitem__, listed), np.intp, len(listed))
+            coded[name] = frozen(codes), tuple(map(str, values))
         return FrozenMapping(coded)
 
     def by_cell(self, amounts: Floats) -> Floats:
@@ -195,9 +205,32 @@ class Lattice:
         return frozen(self.risk * (self.step < self.last_steps[self.group]))
 
     @cached_property
-    def mass(self) -> Floats:
+    def treated_failure(self) -> Floats:
+        """By treatment and state, the chance of failing at this step for one who stays after it."""
+        table = np.zeros(self.gains.shape)
+        for number, onward in self.onward.items():
+            table[number] = onward.risk
+        return frozen(table)
+
+    @cached_property
+    def untreated(self) -> Floats:
         """Who would be in each state if nobody were treated."""
         return frozen(self.flow(self.arrivals))
+
+    @cached_property
+    def mass(self) -> Floats:
+        """A bound on who can be in each state. If treatments remove people, it is `untreated`."""
+        if not self.onward:
+            return self.untreated
+        likeliest = reduce(lambda one, other: one.maximum(other), self._ways)
+        edges, everyone = Edges.of([likeliest], self.starts), np.ones(self.size)
+        entered = self.by_cell(self.arrivals).cumsum(axis=0).ravel()[self.cell]
+        mass = self.arrivals.copy()
+        for step in self.open_steps:
+            here = mass[self.layer(step)]
+            np.minimum(here, entered[self.layer(step)], out=here)
+            forward(edges, mass, everyone, range(step, step + 1))
+        return frozen(mass)
 
     def moves(self, step: int) -> csr_array:
         """The part of `transition` that leads from one step's states to the next step's."""
@@ -212,6 +245,8 @@ class Lattice:
             **{name: getattr(self, name).take(states, axis=-1) for name in by_state},
             labels={name: label[states] for name, label in self.labels.items()},
             transition=self.transition[states][:, states],
+            onward={number: own.restricted_to(states) for number, own in self.onward.items()},
+            baseline=None if self.baseline is None else self.baseline[states],
         )
 
     # The two passes. Each takes one array by state, or a row of them for each of several cases.
@@ -219,7 +254,21 @@ class Lattice:
     @cached_property
     def edges(self) -> Edges:
         """`transition`, as the passes read it."""
-        return Edges.of(self.transition, self.starts)
+        return Edges.of([self.transition], self.starts)
+
+    @cached_property
+    def _all_edges(self) -> Edges:
+        """The same, and then the transition of each treatment in `onward`."""
+        return Edges.of(self._ways, self.starts) if self.onward else self.edges
+
+    @property
+    def _ways(self) -> list[csr_array]:
+        return [self.transition, *(own.transition for own in self.onward.values())]
+
+    def _going_on(self, policy: Floats) -> Floats:
+        """The fraction of each state that a policy sends on in each of `_ways`, as a row each."""
+        left = untreated_fraction(policy)[None]
+        return np.r_[left, np.atleast_2d(policy)[list(self.onward)]] if self.onward else left
 
     def flow(self, entering: Floats, staying: Floats | None = None) -> Floats:
         """Who is in each state, if these enter and this fraction of each state goes on."""
@@ -229,7 +278,7 @@ class Lattice:
         return forward(self.edges, present, staying, self.open_steps)
 
     def best_values(self, reward: Floats) -> tuple[Floats, Floats]:
-        """V = max(reward, E[next V]) in each state, and E[next V], the value of waiting."""
+        """Optimal stopping: V = max(reward, E[next V]) in each state, and E[next V]."""
         return backward(self.edges, reward, None, self.open_steps)
 
     def expected_total(self, reward: Floats, staying: Floats | None = None) -> Floats:
@@ -239,23 +288,52 @@ class Lattice:
 
     def present(self, policy: Floats) -> Floats:
         """Who is in each state under a policy."""
-        return self.flow(self.arrivals, untreated_fraction(policy))
+        going_on = self._going_on(policy).ravel()
+        return forward(self._all_edges, self.arrivals.copy(), going_on, self.open_steps)
+
+    def present_after(self, treated: Floats) -> Floats:
+        """Who is in each state, if these people are treated, by treatment and state."""
+        total = treated.sum(axis=0)
+        returning = sum(treated[number] @ own.transition for number, own in self.onward.items())
+        return np.asarray(self.flow(self.arrivals + returning - total) + total)
+
+    def collected(self, policy: Floats, rewards: Floats) -> Floats:
+        """What one person collects from each state on by a policy, if treating pays `rewards`."""
+        now = (np.atleast_2d(policy) * rewards).sum(axis=0)
+        return backward(self._all_edges, now, self._going_on(policy).ravel(), self.open_steps)[0]
+
+    def advantages(self, rewards: Floats) -> tuple[Floats, Floats]:
+        """The best that one person can do, where `rewards` pays by treatment and state.
+
+        Returns each state's value, and by treatment and state how much better it is to give that
+        treatment now than to wait, if the best is done from the next step on.
+        """
+        rewards, keeping = np.atleast_2d(rewards), list(self.onward)
+        by_way = rewards[0] if len(rewards) == 1 else rewards.max(axis=0)
+        if keeping:
+            leaving = np.delete(rewards, keeping, axis=0).max(axis=0, initial=-np.inf)
+            by_way = np.concatenate([leaving, *rewards[keeping]])
+        value, later = backward(self._all_edges, by_way, None, self.open_steps)
+        waiting, *after = later.reshape(-1, self.size)
+        advantages = rewards - waiting
+        for number, own in zip(keeping, after, strict=True):
+            advantages[number] += own
+        return value, advantages
 
     def best_total(self, reward: Floats) -> float:
         """The most that any policy collects, if treating one person pays `reward`."""
-        best = reward if reward.ndim == 1 else reward.max(axis=0)
-        return float(self.arrivals @ self.best_values(best)[0])
+        return float(self.arrivals @ self.advantages(reward)[0])
 
     def roll_out(self, decide: Callable[[slice, Floats], ArrayLike]) -> Floats:
         """The policy that `decide(states, present)` gives, one step after another."""
-        policy, staying = np.zeros(self.gains.shape), np.ones(self.size)
+        policy, going_on = np.zeros(self.gains.shape), np.zeros((len(self._ways), self.size))
         present = self.arrivals.copy()
         for step in self.open_steps:
             states = self.layer(step)
             if states.stop > states.start:
                 policy[:, states] = decide(states, present[states])
-                staying[states] = untreated_fraction(policy[:, states])
-                forward(self.edges, present, staying, range(step, step + 1))
+                going_on[:, states] = self._going_on(policy[:, states])
+                forward(self._all_edges, present, going_on.ravel(), range(step, step + 1))
         return self.as_policy(policy)
 
     # Rank order

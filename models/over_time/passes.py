@@ -1,5 +1,9 @@
 """The two passes over a layered graph: people flow forward, and value flows back.
 
+A person goes on from a state in one of several *ways*: untreated, or after one of the treatments
+that keep people. A treatment that removes them is no way at all, so the paper's model has one. An
+array *by way* has an entry for each state, for each way in turn.
+
 Each is a plain function that takes one step at a time. NumPy runs it at first. Once a process has
 spent a while in these passes, Numba compiles the same functions, which takes about a third of a
 second and makes them ten times faster. Both ways add the same numbers in the same order.
@@ -8,7 +12,7 @@ The passes write into their outputs with ufuncs, since Numba takes seconds longe
 assignments to slices.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from time import thread_time
@@ -16,7 +20,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from ...base.arrays import Floats, Ints, frozen
 from ...base.deadline import check_time
@@ -31,29 +35,41 @@ _compiled: dict[Callable[..., None], Any] = {}
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Every move from one state to another, in order of the state that it leaves."""
+    """Every move from one state to another, in order of its way and of the state that it leaves.
 
-    state_starts: Ints  # step t's states run from entry t − 1 to entry t
-    edge_starts: Ints  # and the moves that leave them
+    A *block* is the states of one step in one way, and blocks are numbered way by way.
+    """
+
+    state_starts: Ints  # each block's first entry in an array by way, and then that array's length
+    edge_starts: Ints  # and the same among the moves
     source: NDArray[np.uint32]  # the state's place within its step
     target: NDArray[np.uint32]
     chance: Floats
+    steps: int
     widest: int  # the most states at any step
 
     @classmethod
-    def of(cls, transition: csr_array, state_starts: Ints) -> "Edges":
-        """The entries of a transition matrix whose states are numbered step by step."""
-        widths = np.diff(state_starts)
-        places = np.arange(transition.shape[0], dtype=np.uint32)
-        places -= state_starts[:-1].astype(np.uint32).repeat(widths)
+    def of(cls, transitions: Sequence[csr_array], state_starts: Ints) -> "Edges":
+        """The entries of each way's transition matrix, whose states are numbered step by step."""
+        size, ways, widths = transitions[0].shape[0], len(transitions), np.diff(state_starts)
+        moves: Any = transitions[0] if ways == 1 else vstack(transitions, format="csr")
+        starts = np.append(state_starts[:-1] + size * np.arange(ways)[:, None], size * ways)
+        places = np.arange(size * ways, dtype=np.uint32)
+        places -= starts[:-1].astype(np.uint32).repeat(np.diff(starts))
         return cls(
-            frozen(state_starts.astype(np.intp)),
-            frozen(transition.indptr[state_starts].astype(np.intp)),
-            frozen(places.repeat(np.diff(transition.indptr))),
-            frozen(transition.indices.astype(np.int32, copy=False).view(np.uint32)),
-            frozen(transition.data),
+            frozen(starts.astype(np.intp)),
+            frozen(moves.indptr[starts].astype(np.intp)),
+            frozen(places.repeat(np.diff(moves.indptr))),
+            frozen(moves.indices.astype(np.int32, copy=False).view(np.uint32)),
+            frozen(moves.data),
+            len(widths),
             int(widths.max()),
         )
+
+    @property
+    def blocks(self) -> int:
+        """The number of steps times the number of ways."""
+        return len(self.state_starts) - 1
 
     @property
     def for_numba(self) -> tuple[Any, ...]:
@@ -66,7 +82,7 @@ class Edges:
         kind = np.intp if len(self.chance) <= _MOST_MOVES_TO_COPY else np.uint32
         ends = (end.astype(kind, copy=False) for end in (self.source, self.target))
         arrays = self.state_starts.tolist(), self.edge_starts.tolist(), *ends, self.chance
-        return [_cut(arrays, layer) for layer in range(len(self.state_starts) - 1)]
+        return [_cut(arrays, layer) for layer in range(self.blocks)]
 
 
 def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Floats:
@@ -76,7 +92,7 @@ def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Flo
         edges: The graph.
         present: Those who arrive in each state from outside. It becomes everyone who is there.
             With several rows, each is a cohort of its own.
-        staying: The fraction of each state that goes on, in the same shape or as one row.
+        staying: By way, the fraction of each state that goes on: one row, or one for each cohort.
         steps: The steps from which people move, counted from 1.
     """
     moving, layers = np.empty(edges.widest), (steps.start - 1, steps.stop - 1)
@@ -88,54 +104,85 @@ def forward(edges: Edges, present: Floats, staying: Floats, steps: range) -> Flo
 def backward(
     edges: Edges, reward: Floats, staying: Floats | None, steps: range
 ) -> tuple[Floats, Floats]:
-    """Each state's value to one person, and the expected value of going on from it.
+    """Each state's value to one person, and by way the expected value of going on from it.
 
     Args:
         edges: The graph.
         reward: What each state pays. With several rows, each is swept separately.
-        staying: The fraction that goes on from each state, so that value = reward + staying ·
-            E[next value]. If None, each person stops or goes on as is best: value = max(reward,
-            E[next value]).
+        staying: By way, the fraction that goes on from each state, so that value = reward +
+            Σ staying · E[next value]. If None, each person does what is best, and `reward` is by
+            way: first for leaving, and then for each treatment that keeps people. So value =
+            max(reward for leaving, E[next value], maxₐ(rewardₐ + Eₐ[next value])).
         steps: The steps to sweep, counted from 1. Elsewhere the value is 0.
     """
-    value, waiting = np.zeros((2, *reward.shape))
+    rows, (size, entries) = reward.shape[:-1], edges.state_starts[[edges.steps, -1]]
+    value, waiting = np.zeros((*rows, size)), np.zeros((*rows, entries))
     given = _read_only(reward), _read_only(reward if staying is None else staying)
+    layers, scratch = (steps.start - 1, steps.stop - 1), np.empty(edges.widest)
     for row in _row_by_row(reward.shape, *given, value, waiting):
-        _run(_backward, edges, steps.start - 1, steps.stop - 1, staying is None, *row)
+        _run(_backward, edges, *layers, staying is None, *row, scratch)
     return value, waiting
 
 
-def _forward(edges: Any, first: int, end: int, staying: Any, present: Any, scratch: Any) -> None:
+def _forward(
+    edges: Any,
+    steps: int,
+    blocks: int,
+    first: int,
+    end: int,
+    staying: Any,
+    present: Any,
+    scratch: Any,
+) -> None:
     for layer in range(first, end):
         states, source, target, chance = _step(edges, layer)
-        moving = scratch[: states.stop - states.start]
-        np.multiply(present[states], staying[states], moving)
+        here, moving = present[states], scratch[: states.stop - states.start]
+        np.multiply(here, staying[states], moving)
         _add_products(present, target, chance, moving, source)
+        if blocks > steps:
+            for block in range(layer + steps, blocks, steps):
+                way, source, target, chance = _step(edges, block)
+                np.multiply(here, staying[way], moving)
+                _add_products(present, target, chance, moving, source)
 
 
 def _backward(
     edges: Any,
+    steps: int,
+    blocks: int,
     first: int,
     end: int,
-    stopping: bool,
+    choosing: bool,
     reward: Any,
     staying: Any,
     value: Any,
     waiting: Any,
+    scratch: Any,
 ) -> None:
     for layer in range(end - 1, first - 1, -1):
         states, source, target, chance = _step(edges, layer)
         now, later = value[states], waiting[states]
         _add_products(later, source, chance, value, target)
-        if stopping:
+        if choosing:
             np.fmax(reward[states], later, now)
         else:
             np.multiply(staying[states], later, now)
             np.add(reward[states], now, now)
+        if blocks > steps:
+            for block in range(layer + steps, blocks, steps):
+                way, source, target, chance = _step(edges, block)
+                later, worth = waiting[way], scratch[: len(now)]
+                _add_products(later, source, chance, value, target)
+                if choosing:
+                    np.add(reward[way], later, worth)
+                    np.fmax(now, worth, now)
+                else:
+                    np.multiply(staying[way], later, worth)
+                    np.add(now, worth, now)
 
 
 def _cut(edges: Any, layer: Any) -> Any:
-    """One step's states, and the source, target and chance of each move that leaves them."""
+    """A block's entries in an array by way, and the source, target and chance of its moves."""
     state_starts, edge_starts, source, target, chance = edges
     states = slice(state_starts[layer], state_starts[layer + 1])
     moves = slice(edge_starts[layer], edge_starts[layer + 1])
@@ -170,10 +217,10 @@ def _run(function: Callable[..., None], edges: Edges, *arguments: Any) -> None:
     if len(edges.chance) > _MOST_MOVES_FOR_NUMPY:
         compile_passes()
     if _seconds_spent >= _SECONDS_BEFORE_COMPILING:
-        _run_compiled(function, edges.for_numba, *arguments)
+        _run_compiled(function, edges.for_numba, edges.steps, edges.blocks, *arguments)
     else:
         began = thread_time()
-        function(edges.for_numpy, *arguments)
+        function(edges.for_numpy, edges.steps, edges.blocks, *arguments)
         _seconds_spent += thread_time() - began
 
 

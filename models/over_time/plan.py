@@ -83,6 +83,19 @@ class Plan(Result):
         """All that is taken from the budget: treatments, fees and any earlier steps."""
         return float(self.spend.sum()) + self.fees + self.problem.spent_before
 
+    @property
+    def baseline(self) -> float | None:
+        """Rewards less failures if nobody is treated, to which the plan's benefit is added.
+
+        With scenarios it is their weighted mean. It is None where nobody earns a reward or stays
+        after a treatment.
+        """
+        lattice = self.problem.lattice
+        if lattice.baseline is None:
+            return None
+        weights = self.problem.decision.weights[lattice.scenario]
+        return float(lattice.arrivals * weights @ lattice.baseline)
+
     def by_step_and_group(self, amount: str) -> Floats:
         """One amount as a table of steps by groups. With scenarios, their weighted mean.
 
@@ -148,10 +161,8 @@ class Plan(Result):
     @property
     def title(self) -> str:
         problem = self.problem
-        return (
-            f"Over-time allocation: horizon {problem.horizon}, budget {problem.budget:,.7g},"
-            f" {problem.description}"
-        )
+        budget = f"budget {problem.budget:,.7g}" if problem.has_budget else "no budget"
+        return f"Over-time allocation: horizon {problem.horizon}, {budget}, {problem.description}"
 
     def facts(self) -> Mapping[str, object]:
         if self.policy is None:
@@ -159,12 +170,14 @@ class Plan(Result):
         split = (
             self.split_step and f"step {self.split_step}, with ρ = {self.rho:.7g} left untreated"
         )
+        is_ample = self.problem.has_budget and self.problem.covers_everyone
         return {
             **super().facts(),
+            "value if nobody is treated": self.baseline,
             "spent": self.outlay,
             "fees in it": self.fees or None,
             "order": _ORDER if self.problem.imposes_order else None,
-            "note": "the budget covers everyone" if self.problem.covers_everyone else None,
+            "note": "the budget covers everyone" if is_ample else None,
             "split state": split,
         }
 
@@ -207,7 +220,8 @@ class Plan(Result):
         return {
             "problem": "over-time",
             **super().fields(),
-            "budget": problem.budget,
+            "budget": problem.budget if problem.has_budget else None,
+            "baseline": self.baseline if decided else None,
             "prior_step": problem.prior_step,
             "ranked": problem.imposes_order if decided else None,
             "fees": self.fees,

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping
 from ...base.errors import InputError, unknown
+from ...base.labels import aligned, is_pandas
 from .quadrature import Nodes, safe_log, tanh_sinh
 
 MOST_RISKS = 1_000_000
@@ -75,7 +76,9 @@ class DiscretePrior(Prior):
         if len(fields.items("risks", self.risks)) > MOST_RISKS:
             raise InputError(f"risks has over {MOST_RISKS:,} values. Bin them, and give weights.")
         risks = fields.numbers("risks", self.risks, least=0, most=1)
-        fields.store(self, risks=risks, weights=_weights(self.weights, len(risks), "risks"))
+        fields.store(
+            self, risks=risks, weights=_weights(self.weights, self.risks, len(risks), "risks")
+        )
 
     def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
         return self._atoms
@@ -103,7 +106,7 @@ class MixturePrior(Prior):
 
     def __post_init__(self) -> None:
         parts = tuple(map(as_prior, fields.items("components", self.components)))
-        weights = _weights(self.weights, len(parts), "components")
+        weights = _weights(self.weights, self.components, len(parts), "components")
         fields.store(self, components=parts, weights=weights)
 
     def nodes(self, spacing: float, breakpoints: Iterable[float] = ()) -> Nodes:
@@ -187,11 +190,13 @@ def _named_distribution(name: str, parameters: object) -> Any:
     return families[name](**{key: fields.number(key, value) for key, value in parameters.items()})
 
 
-def _weights(given: object, count: int, of: str) -> tuple[float, ...] | None:
+def _weights(given: object, weighed: object, count: int, of: str) -> tuple[float, ...] | None:
     if not count:
         raise InputError(f"{of} is empty.")
     if given is None:
         return None
+    if is_pandas(given) and is_pandas(weighed):
+        given = aligned("weights", given, cast(Any, weighed).index)
     weights = fields.numbers("weights", given, least=0)
     if len(weights) != count or not any(weights):
         raise InputError(f"weights must hold {count} numbers, one for each of the {of}, not all 0.")

@@ -17,7 +17,7 @@ from ..language.program import Program
 from .building import build_lattice, within_the_limits
 from .chain import Chain
 from .decision import Decision
-from .defaults import with_defaults
+from .defaults import treatments_of_the_groups, with_defaults
 from .group import RISK_MODELS, Group
 from .lattice import Lattice
 from .population import Population
@@ -32,7 +32,8 @@ from .utilities import Prevention, Utility
 from .view import OverTimeView
 
 MOST_STEPS = 3_000
-MOST_GROUPS = 200
+MOST_GROUPS = 10_000
+NO_BUDGET = fields.LARGEST
 MOST_ITEMS = {"groups": MOST_GROUPS, "treatments": 20, "scenarios": 100}
 OBJECTIVES = ("total", "max-min", "worst-share")
 TIMINGS = ("replan", "at-once", "evenly")
@@ -48,12 +49,14 @@ class OverTimeAllocation:
     """Spend a budget over several steps, on people whose risk shows only as time passes.
 
     At each step every active person gives a signal, the planner treats some, and each of the rest
-    may fail and leave. Nobody is treated twice. The paper's case needs only `prior`, `horizon` and
-    `budget`. A variant is a copy with a change: `dataclasses.replace(problem, budget=0.1)`.
+    may fail and leave. The treated leave too, unless their `Treatment` says how they move on. The
+    paper's case needs only `prior`, `horizon` and `budget`. A variant is a copy with a change:
+    `dataclasses.replace(problem, budget=0.1)`.
 
     Args:
         horizon: The number of steps, T, up to 3,000. A failure at the last step does not count.
-        budget: What may be spent in all, in units of `cost`, so in people by default.
+        budget: What may be spent in all, in units of `cost`, so in people by default. If it
+            is left out, only the constraints limit spending.
         prior: The distribution of each person's risk p of failing at a step.
         size: The people active at step 1. By default 1, which makes every amount a share.
         prior_step: 0, the default, if the prior describes the step before the first signal as in
@@ -64,6 +67,8 @@ class OverTimeAllocation:
             their chance of failing by the horizon; or `Eligibility`, or a function of `(t, p)`.
         cost: What one treatment takes from the budget: a number, 1 by default, or one by step.
         discount: A treatment at step t counts `discount`^(t − 1) of its utility. By default 1.
+            Where people earn rewards or stay after a treatment, it is each reward and failure at
+            step t that counts so much.
         efficacy: The chance that a treatment works, 1 by default. It may be a table by state name,
             or a list: by state for a chain, or by count of warnings, where the last entry holds
             for all higher counts.
@@ -71,9 +76,9 @@ class OverTimeAllocation:
         rates: In their place, rates by count of warnings and latest signal.
         population: In their place, any other `Population`, such as one that `fit` makes.
         arrivals: In place of `size`, the people who enter at each step.
-        treatments: Up to 20 kinds of help, each with its own cost and efficacy. By default one.
-        groups: Up to 200 parts of the population. What a group leaves out is the problem's.
-        scenarios: Up to 100 accounts of the people's risks, which share one schedule of spending.
+        treatments: Up to 20 kinds of help, each with its own cost and effect. By default one.
+        groups: Up to 10,000 parts of the population. What a group leaves out is the problem's.
+        scenarios: Up to 100 accounts of the people's risks, for one plan that serves them all.
         objective: What to maximise. "total", the default, is the utility gained, or its weighted
             mean over scenarios. "max-min" is the least benefit per person among the groups.
             "worst-share" is the least share, among the scenarios, of the most that a scenario
@@ -101,7 +106,7 @@ class OverTimeAllocation:
     noun: ClassVar[str] = "an over-time instance"
 
     horizon: int
-    budget: float
+    budget: float = NO_BUDGET
     prior: Prior | None = None
     size: float | None = None
     prior_step: int = 0
@@ -128,15 +133,19 @@ class OverTimeAllocation:
         for name in ("signal", "utility", "cost", "efficacy"):
             if getattr(self, name) is None:
                 raise InputError(f"{name} cannot be None. Leave it out for its default.")
+        fields.store(self, groups=_named_items("groups", self.groups, Group))
+        if not fields.items("treatments", self.treatments):
+            fields.store(self, treatments=treatments_of_the_groups(self.groups))
         everyone = self._everyone
         fields.store(
             self,
             **{name: getattr(everyone, name) for name in (*_GROUP_FIELDS, "treatments")},
             horizon=fields.whole("horizon", self.horizon, least=1, most=MOST_STEPS),
-            budget=fields.number("budget", self.budget, least=0),
+            budget=NO_BUDGET
+            if self.budget is None
+            else fields.number("budget", self.budget, least=0),
             prior_step=fields.whole("prior_step", self.prior_step, most=1),
             discount=fields.number("discount", self.discount, above=0, most=1),
-            groups=_named_items("groups", self.groups, Group),
             scenarios=_named_items("scenarios", self.scenarios, Scenario),
             ranked="auto" if self.ranked == "auto" else fields.flag("ranked", self.ranked),
             constraints=as_constraints(self.constraints, BUILT_IN_NAMES),
@@ -181,13 +190,30 @@ class OverTimeAllocation:
         costs: Floats = self.costs[..., None] * np.array(own)
         return frozen(costs)
 
+    @property
+    def repeatable_treatments(self) -> list[str]:
+        """The names of the treatments after which anyone stays, and may be treated again."""
+        groups = (group for groups in self._groups_by_scenario for group in groups)
+        return list({own.name: None for g in groups for own in g.treatments if own.keeps_people})
+
+    def require_that_the_treated_leave(self, purpose: str) -> None:
+        """Raise `Refusal`, naming the `purpose`, if people stay after any treatment."""
+        if names := self.repeatable_treatments:
+            raise Refusal(
+                f"{purpose} cannot honour the 'transition' or 'failure' of the treatment"
+                f" {names[0]!r}, after which people stay: it treats each person at most once."
+            )
+
     def in_scenario(self, name: str) -> Self:
         """The problem of gaining the most, if the scenario with this `name` were known to hold."""
         by_name = {scenario.name: scenario for scenario in self.scenarios}
         if name not in by_name:
             raise unknown("scenario", name, by_name)
         return replace(
-            self, scenarios=(), objective="total", **by_name[name].applied_to(self.groups)
+            self,
+            scenarios=(),
+            objective="total",
+            **by_name[name].applied_to(self.groups, self.treatments),
         )
 
     # What solvers read
@@ -244,6 +270,11 @@ class OverTimeAllocation:
     # Budget and constraints
 
     @property
+    def has_budget(self) -> bool:
+        """Whether a budget was given."""
+        return self.budget < NO_BUDGET
+
+    @property
     def spent_before(self) -> float:
         """What the treatments in `progress` have taken from the budget."""
         past = self.decision.past if self.progress else None
@@ -251,8 +282,10 @@ class OverTimeAllocation:
 
     @property
     def covers_everyone(self) -> bool:
-        """Whether the budget would give everyone the dearest treatment as they enter."""
+        """Whether the budget would give everyone the dearest treatment at every chance."""
         entrants = np.array([group.entrants(self.horizon) for group in self.all_groups]).T
+        if self.repeatable_treatments:
+            entrants = entrants.cumsum(axis=0)
         return bool(self.budget >= (entrants * self.treatment_costs.max(axis=2)).sum())
 
     @property
@@ -268,7 +301,7 @@ class OverTimeAllocation:
     @property
     def constraint_names(self) -> tuple[str, ...]:
         """The names of the budget and the constraints."""
-        return ("budget", *(rule.title for rule in self.rules))
+        return (*["budget"] * self.has_budget, *(rule.title for rule in self.rules))
 
     def without(self, *names: str) -> Self:
         """A copy that is free of the constraints with these `names`, or of "ranked".

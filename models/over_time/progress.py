@@ -16,7 +16,7 @@ class Progress:
 
     Args:
         step: The step to be decided, from 1. Arrivals after it are still expected.
-        waiting: The active and untreated people in each state of that step, entrants included.
+        waiting: The people who can be treated in each state of that step, entrants included.
         treated: The people treated in each state of the steps before it. With several treatments,
             a row for each.
     """

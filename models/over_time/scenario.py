@@ -7,12 +7,13 @@ from typing import Any
 from ...base import fields
 from ...base.errors import InputError, unknown
 from .chain import Chain
+from .defaults import treatments_or_the_one
 from .group import RISK_MODELS, Group
 from .population import Population
 from .priors import Prior
 from .rates import Rates
 from .signal import Signal
-from .treatment import Efficacy
+from .treatment import EFFECTS, Efficacy, Treatment, checked_treatments, overlaid
 
 _MAY_DIFFER = (*RISK_MODELS, "signal", "efficacy")
 
@@ -34,6 +35,8 @@ class Scenario:
         efficacy: In place of the problem's efficacy.
         groups: The same changes for single groups: `Group(name, prior=...)`, with no size.
         weight: Its weight in the mean over scenarios. Weights are relative, and 1 by default.
+        treatments: For any of the problem's treatments, by name, another efficacy, transition or
+            failure. Costs are the same in every scenario.
     """
 
     name: str
@@ -45,6 +48,7 @@ class Scenario:
     efficacy: Efficacy | None = None
     groups: Sequence[Group] = ()
     weight: float = 1.0
+    treatments: Sequence[Treatment] = ()
 
     def __post_init__(self) -> None:
         checked = Group(self.name, **{name: getattr(self, name) for name in _MAY_DIFFER})
@@ -53,30 +57,58 @@ class Scenario:
             **{name: getattr(checked, name) for name in _MAY_DIFFER},
             groups=fields.items("groups", self.groups),
             weight=fields.number("weight", self.weight, least=1e-9, most=1e12),
+            treatments=checked_treatments(self.treatments),
         )
         for group in self.groups:
-            if not isinstance(group, Group) or group != Group(group.name, **_changes(group)):
+            if not isinstance(group, Group) or group != Group(
+                group.name, treatments=group.treatments, **_changes(group)
+            ):
                 raise InputError(
                     f"the groups of scenario {self.name!r} must be Group objects that give only a"
-                    f" name and any of {', '.join(_MAY_DIFFER)}."
+                    f" name and any of {', '.join(_MAY_DIFFER)} and treatments."
                 )
+        holders: list[Scenario | Group] = [self, *self.groups]
+        if any(own.cost is not None for holder in holders for own in holder.treatments):
+            raise InputError(f"scenario {self.name!r} cannot change the cost of a treatment.")
 
-    def applied_to(self, groups: Sequence[Group]) -> dict[str, Any]:
-        """The fields of the problem that this scenario replaces, given the problem's `groups`."""
-        changed = {group.name: _changes(group) for group in self.groups}
+    def applied_to(
+        self, groups: Sequence[Group], treatments: Sequence[Treatment]
+    ) -> dict[str, Any]:
+        """The fields that it replaces in a problem with these `groups` and `treatments`."""
+        changed = {group.name: group for group in self.groups}
         names = [group.name for group in groups]
         for name in changed.keys() - set(names):
             raise unknown(f"group in scenario {self.name!r}:", name, names)
         own = _changes(self)
-        groups = [replace(group, **changed.get(group.name, {})) for group in groups]
+        groups = [_changed(g, changed[g.name]) if g.name in changed else g for g in groups]
         for name in (name for name, value in own.items() if value is not None):
-            overruled = [g.risk_models if name in RISK_MODELS else getattr(g, name) for g in groups]
-            if groups and all(given not in (None, []) for given in overruled):
-                raise InputError(
-                    f"the {name} of scenario {self.name!r} would change nothing, since every group"
-                    " has its own. Give the scenario `groups`."
-                )
+            overruled = [
+                (g.risk_models or None) if name in RISK_MODELS else getattr(g, name) for g in groups
+            ]
+            self._require_an_effect(name, overruled)
+        for treatment in self.treatments:
+            theirs = [{t.name: t for t in group.treatments}.get(treatment.name) for group in groups]
+            for name in (name for name in EFFECTS if getattr(treatment, name) is not None):
+                self._require_an_effect(name, [getattr(given, name, None) for given in theirs])
+        if self.treatments:
+            usual = treatments_or_the_one(treatments)
+            own["treatments"] = overlaid(usual, self.treatments, f"scenario {self.name!r}")
         return {**own, "groups": groups}
+
+    def _require_an_effect(self, name: str, groups_own: Sequence[object]) -> None:
+        if groups_own and all(given is not None for given in groups_own):
+            raise InputError(
+                f"the {name} of scenario {self.name!r} would change nothing, since every group"
+                " has its own. Give the scenario `groups`."
+            )
+
+
+def _changed(group: Group, changes: Group) -> Group:
+    """A group with the fields, and the fields of its treatments, that a scenario gives it."""
+    treatments = {own.name: own for own in group.treatments}
+    for own in changes.treatments:
+        treatments[own.name] = own.with_defaults(treatments.get(own.name, own))
+    return replace(group, **_changes(changes), treatments=list(treatments.values()))
 
 
 def _changes(source: Scenario | Group) -> dict[str, Any]:

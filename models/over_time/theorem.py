@@ -24,6 +24,7 @@ def beyond_the_paper(problem: OverTimeAllocation) -> list[str]:
         "arrivals": any(group.entrants(problem.horizon)[1:].any() for group in groups),
         "a group's own horizon": any(group.horizon != problem.horizon for group in groups),
         "treatments": any(group.treatments[1:] or _scales_anything(group) for group in groups),
+        **dict.fromkeys(problem.repeatable_treatments, True),
         "efficacy by state": not all(map(_has_one_efficacy, groups)),
         "progress": problem.progress is not None,
     }

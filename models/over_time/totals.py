@@ -81,7 +81,13 @@ class Totals:
     @property
     def failures(self) -> Affine:
         """People who fail at the step, among them those for whom a treatment did not work."""
-        return self._remaining(self._decision.unprotected, self._decision.lattice.failure)
+        decision, lattice = self._decision, self._decision.lattice
+        failures = self._remaining(decision.unprotected, lattice.failure)
+        if not lattice.onward:
+            return failures
+        entry, weight = self._layout(by_state=True)
+        of_the_treated = weight * lattice.mass * lattice.treated_failure
+        return failures + self._total(decision.share, entry, of_the_treated)
 
     @property
     def size(self) -> Floats:
@@ -97,7 +103,7 @@ class Totals:
     def baseline_failures(self) -> Floats:
         """The people who would fail if nobody were treated, as plain numbers."""
         lattice = self._decision.lattice
-        return self._plain(lattice.mass * lattice.failure)
+        return self._plain(lattice.untreated * lattice.failure)
 
     @property
     def labels(self) -> Labels:

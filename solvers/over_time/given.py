@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from ...base import fields
 from ...base.arrays import Floats
 from ...base.errors import InputError, Refusal
+from ...base.labels import aligned, is_pandas
+from ...models.over_time.group import by_step
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.shared_rule import SharedRule
@@ -131,6 +133,8 @@ def planned_schedule(plan: Plan) -> Floats:
 def _schedule(spend: Any, problem: OverTimeAllocation) -> Floats:
     """Spending as a table of steps by groups by treatments."""
     names, shape = problem.decision.treatments, problem.treatment_costs.shape
+    if is_pandas(spend) and spend.ndim == 2 and len(names) > 1:
+        spend = dict(spend.items())
     if isinstance(spend, np.ndarray) and spend.shape == shape:
         spend = dict(zip(names, np.moveaxis(spend, 2, 0), strict=True))
     elif len(names) == 1:
@@ -141,12 +145,15 @@ def _schedule(spend: Any, problem: OverTimeAllocation) -> Floats:
 
 
 def _by_step_and_group(field: str, given: Any, problem: OverTimeAllocation) -> Floats:
-    steps, groups = problem.costs.shape
+    (steps, groups), names = problem.costs.shape, list(problem.decision.groups)
+    if is_pandas(given):
+        given = aligned(field, given, range(1, steps + 1), names if problem.groups else None)
     if isinstance(given, Mapping):  # by group name, as a plan gives its thresholds
-        names = list(problem.decision.groups)
         if set(given) != set(names):
             raise InputError(f"{field} must have a list for each of the groups {names}.")
-        given = list(zip_longest(*(fields.items(field, given[name]) for name in names)))
+        given = list(
+            zip_longest(*(fields.items(field, by_step(field, given[name])) for name in names))
+        )
     rows = [fields.one_or_more(field, row, least=0) for row in fields.items(field, given)]
     if len(rows) != steps or any(np.size(row) != groups for row in rows):
         each = "a number" if groups == 1 else f"a list of {groups} numbers, one for each group,"

@@ -104,7 +104,7 @@ def test_ordinary_spellings(written, content):
     [
         (PLAIN.replace("horizon", "horizen"), "unknown key 'horizen'. Did you mean 'horizon'"),
         (PLAIN.replace("alpha = 0.028", "alpha = -1"), "prior: alpha must be"),
-        (PLAIN.replace("budget = 0.05\n", ""), "budget is missing"),
+        (PLAIN.replace("horizon = 12\n", ""), "horizon is missing"),
         (PLAIN.replace("0.05", "0,05"), "not valid TOML.*line 3"),
         (PLAIN + "Budget = 1", "budget is given twice"),
         (PLAIN + "version = 3", "Upgrade forestall"),

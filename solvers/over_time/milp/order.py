@@ -48,7 +48,7 @@ def in_order(lattice: Lattice, treated: Floats) -> Floats:
 def treating(lattice: Lattice, treated: Floats) -> Floats:
     """The policy that treats these people, by treatment and state, whatever their order."""
     total = treated.sum(axis=0)
-    present = lattice.flow(lattice.arrivals - total) + total  # those left, and those treated
+    present = lattice.present_after(treated)
     present = np.where(present < total * (1 + 1e-12), total, present)
     return lattice.as_policy(
         np.divide(treated, present, np.zeros(treated.shape), where=treated > 0)

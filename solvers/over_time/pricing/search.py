@@ -75,26 +75,23 @@ class Bracket:
 
 
 def best_policy(lattice: Lattice, rewards: Floats) -> tuple[Flags, Floats, Floats]:
-    """Optimal stopping, where `rewards` pays for a person by treatment and state.
+    """What is best for one person, where `rewards` pays for a person by treatment and state.
 
     Returns whether each treatment is given in each state, each state's value, and by how much its
     best treatment beats waiting. A tie goes to waiting.
     """
-    reward = rewards[0] if len(rewards) == 1 else rewards.max(axis=0)
-    value, waiting = lattice.best_values(reward)
-    advantage = reward - waiting
+    value, advantages = lattice.advantages(rewards)
+    advantage = advantages[0] if len(rewards) == 1 else advantages.max(axis=0)
     treat = (advantage > 0)[None]
     if len(rewards) > 1:
-        treat = treat & (np.arange(len(rewards))[:, None] == rewards.argmax(axis=0))
+        treat = treat & (np.arange(len(rewards))[:, None] == advantages.argmax(axis=0))
     return treat, value, advantage
 
 
 def best_at(lattice: Lattice, price: float) -> PricedPolicy:
     """The best policy if a unit of budget costs this `price`."""
     treat, value, advantage = best_policy(lattice, lattice.gains - price * lattice.costs)
-    spend = lattice.expected_total(
-        (lattice.costs * treat).sum(axis=0), (advantage <= 0).astype(float)
-    )
+    spend = lattice.collected(treat.astype(float), lattice.costs)
     return PricedPolicy(price, treat, advantage, value + price * spend, spend)
 
 

@@ -1,0 +1,206 @@
+"""Treatments after which people stay, against independent values and plain accounting."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from forestall.instances import load, save
+from forestall.models import (
+    BetaPrior,
+    Chain,
+    Group,
+    InputError,
+    OverTimeAllocation,
+    Population,
+    Scenario,
+    StepCap,
+    Treatment,
+)
+from forestall.solvers import evaluate, solve
+
+
+def engagement(name, size, start, untreated, called):
+    chain = Chain(["lapsed", "engaged"], start, transition=untreated, reward=[0, 1])
+    return Group(name, size, chain=chain, treatments=[Treatment("call", transition=called)])
+
+
+CALLS = OverTimeAllocation(
+    horizon=12,
+    constraints=[StepCap(100)],
+    groups=[
+        engagement("a", 600, [0.5, 0.5], [[0.9, 0.1], [0.3, 0.7]], [[0.5, 0.5], [0.1, 0.9]]),
+        engagement("b", 400, [0.2, 0.8], [[0.98, 0.02], [0.1, 0.9]], [[0.8, 0.2], [0.02, 0.98]]),
+    ],
+)
+MOVES = np.array([[0.9, 0.09, 0.01], [0.3, 0.55, 0.15], [0.05, 0.35, 0.6]])
+CALLED = np.array([[0.95, 0.05, 0], [0.5, 0.45, 0.05], [0.1, 0.45, 0.45]])
+VISITED = np.array([[0.98, 0.02, 0], [0.8, 0.2, 0], [0.5, 0.4, 0.1]])
+CHAIN = Chain(["fine", "shaky", "crisis"], [0.8, 0.17, 0.03], [0.005, 0.04, 0.25], MOVES)
+CARE = OverTimeAllocation(
+    chain=CHAIN,
+    size=1000,
+    horizon=8,
+    treatments=[Treatment("call", 1, transition=CALLED), Treatment("visit", 4, transition=VISITED)],
+    constraints=[StepCap(60)],
+)
+REFERENCE = [(CALLS, 973.4370772321), (CARE, 17.5685838124)]
+MIXED = replace(
+    CARE,
+    chain=replace(CHAIN, reward=[0.05, 0.02, -0.1]),
+    size=None,
+    arrivals=[500, 0, 300, 0, 200, 0, 0, 0],
+    discount=0.9,
+    budget=300,
+    treatments=[
+        Treatment("call", 1, [1, 0.8, 0.5], transition=CALLED),
+        Treatment("cure", 3, 0.7),
+        Treatment("watch", 1.5, failure=[0, 0.01, 0.1]),
+    ],
+)
+
+
+@pytest.mark.parametrize("solver", ["columns"])
+@pytest.mark.parametrize(("problem", "optimum"), REFERENCE)
+def test_reference_values(problem, optimum, solver):
+    plan = solve(problem, solver)
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(optimum, rel=1e-8))
+    assert "no budget" in str(plan) and plan.to_dict()["budget"] is None
+    assert "budget" not in plan.prices
+
+
+@pytest.mark.parametrize("problem", [CALLS, CARE, MIXED])
+def test_it_is_saved_and_pickled_whole(problem, tmp_path):
+    save(problem, tmp_path / "problem.toml")
+    assert load(tmp_path / "problem.toml") == problem == pickle.loads(pickle.dumps(problem))
+
+
+def accounts(policy):
+    """By step in MIXED: those present, failures, and discounted rewards less failures."""
+    reward, risk, watched = MIXED.chain.reward, CHAIN.failure, np.array([0, 0.01, 0.1])
+    here, gone, rows = np.zeros(3), np.zeros(3), []  # `gone` were not cured, and have left
+    for step, (call, cure, watch) in enumerate(policy.reshape(3, 8, 3).swapaxes(0, 1)):
+        here = here + MIXED.arrivals[step] * CHAIN.start
+        earned = (here + gone) @ reward
+        helped, gone = here * call * [1, 0.8, 0.5], gone + here * cure * 0.3
+        as_usual = here * (1 - cure - watch) - helped
+        failing = ((as_usual + helped + gone) @ risk + here * watch @ watched) * (step < 7)
+        rows.append((here.sum(), failing, 0.9**step * (earned - failing)))
+        surviving = as_usual * (1 - risk) + here * watch * (1 - watched)
+        here, gone = surviving @ MOVES + helped * (1 - risk) @ CALLED, gone * (1 - risk) @ MOVES
+    return np.transpose(rows)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_objective_is_the_gain_in_rewards_less_failures(seed):
+    policy = np.random.default_rng(seed).dirichlet(np.ones(4), 24).T[:3]
+    plan = evaluate(MIXED.without("budget", "step-cap"), policy=policy)
+    (present, failures, value), untreated = accounts(policy), accounts(0 * policy)[2]
+    assert plan.by_step_and_group("present")[:, 0] == pytest.approx(present)
+    assert plan.totals("step")["failures"] == pytest.approx(failures)
+    assert plan.baseline == pytest.approx(untreated.sum())
+    assert plan.objective == pytest.approx(value.sum() - untreated.sum())
+
+
+def test_dp_takes_a_budget_alone():
+    problem = MIXED.without("step-cap")
+    plan = solve(problem, "dp")
+    assert plan.status == "optimal"
+    assert plan.objective == pytest.approx(solve(problem, "columns").objective, rel=1e-9)
+
+
+def test_every_form_of_a_transition_is_the_same_treatment(tmp_path):
+    named = {
+        a: dict(zip(CHAIN.states, row, strict=True))
+        for a, row in zip(CHAIN.states, CALLED, strict=True)
+    }
+    for form in named, sparse.coo_array(CALLED), [CALLED.tolist()] * 7, [named] * 8:
+        call = Treatment("call", 1, transition=form)
+        save(replace(CARE, treatments=[call, CARE.treatments[1]]), tmp_path / "care.toml")
+        assert solve(load(tmp_path / "care.toml")).objective == pytest.approx(REFERENCE[1][1])
+
+
+class Care(Population):
+    def start(self):
+        return dict(enumerate(CHAIN.start))
+
+    def failure(self, step, state):
+        return CHAIN.failure[state]
+
+    def moves(self, step, state):
+        return dict(enumerate(MOVES[state]))
+
+    def reward(self, step, state):
+        return MIXED.chain.reward[state]
+
+
+def test_a_population_is_the_chain_that_it_describes():
+    treatments = [
+        Treatment("call", 1, [1, 0.8, 0.5], transition=lambda _, s: dict(enumerate(CALLED[s]))),
+        MIXED.treatments[1],
+        Treatment("watch", 1.5, failure=lambda _, state: [0, 0.01, 0.1][state]),
+    ]
+    problem = replace(MIXED, chain=None, population=Care(), treatments=treatments)
+    assert solve(problem).objective == pytest.approx(solve(MIXED).objective)
+
+
+def test_a_state_that_only_a_treatment_reaches():
+    class Idle(Population):
+        def start(self):
+            return {0: 1}
+
+        def moves(self, step, level):
+            return {max(level - 1, 0): 1}
+
+        def reward(self, step, level):
+            return level
+
+    boost = Treatment("boost", transition=lambda step, level: {2: 1})
+    plan = solve(OverTimeAllocation(population=Idle(), horizon=5, budget=2, treatments=[boost]))
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(2 + 1 + 2 + 1))
+
+
+def test_groups_that_share_no_limit_gain_what_each_gains_alone():
+    groups = [
+        replace(CALLS.groups[0], horizon=4),
+        Group("prior", 100, BetaPrior(1, 5)),
+        Group("care", 10, chain=CHAIN, treatments=[Treatment("call", transition=[CALLED] * 5)]),
+        Group("cured", 10, chain=CHAIN),
+        CALLS.groups[1],
+    ]
+    together = OverTimeAllocation(groups=groups, horizon=6, treatments=[Treatment("call")])
+    alone = [solve(replace(together, groups=[group])).objective for group in groups]
+    assert solve(together).totals("group")["benefit"] == pytest.approx(alone)
+
+
+def test_a_scenario_may_doubt_the_treatment():
+    useless = Scenario("useless", treatments=[Treatment("call", transition=MOVES)])
+    problem = replace(CARE, scenarios=[Scenario("as hoped"), useless])
+    assert solve(problem.in_scenario("as hoped")).objective == pytest.approx(REFERENCE[1][1])
+    assert problem.in_scenario("useless").lattice.gains[0] == pytest.approx(0, abs=1e-15)
+
+
+def with_call(**fields):
+    return {"treatments": [Treatment("call", **fields)]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (with_call(transition=np.eye(2)), "transition of 'call' has 2 rows. Give 3"),
+        (with_call(transition=0.9 * CALLED), "'call' from 'fine' sums to 0.9"),
+        (with_call(transition={"fin": {"fine": 1}}), "Did you mean 'fine'"),
+        (with_call(transition=[CALLED] * 2), "given for 2 steps, and this horizon needs 7"),
+        (with_call(failure=[0, 0, 2]), "'crisis', must be at least 0 and at most 1"),
+        (with_call(failure={"fine": 0}), "a chance for every state"),
+        (with_call(transition=lambda step, state: {}), "For a chain, give numbers"),
+        ({"chain": None, "prior": BetaPrior(1, 1)}, "needs a chain or a Population"),
+        ({"chain": None, "population": Care()}, r"functions of \(step, state\)"),
+        ({"chain": replace(CHAIN, reward=[[1, 2, 3]] * 7)}, "reward is given for 7 steps"),
+    ],
+)
+def test_a_malformed_treatment_names_the_entry(change, message):
+    with pytest.raises(InputError, match=message):
+        replace(CARE, **change)
