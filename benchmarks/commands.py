@@ -31,7 +31,7 @@ COMMANDS = [
     "curve plain.toml",
     "simulate plain.toml",
     "sweep plain.toml --vary budget=1:100:1",
-    "validate --count {n}",
+    "validate --count {n} --long 0",
     "solve trial.toml --out chances.csv --policy-out policy.json",
     "frontier trial.toml",
     "apply policy.json trial-data.csv --out applied.csv",
