@@ -45,6 +45,11 @@ class Plan(Result):
     shared_rule: SharedRule | None = None
     fees: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not self.problem.has_budget:  # its row is still written, with a limit that cannot bind
+            stated = tuple(row for row in self.constraints if row.constraint != "budget")
+            fields.store(self, constraints=stated)
+
     @cached_property
     def treated(self) -> Floats:
         """People treated in each state, in the shape of `policy`."""

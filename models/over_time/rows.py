@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base import fields
 from ...base.arrays import Floats
 from ..language.affine import Affine, Relation, concatenate
 from ..language.constraint import Constraint, Rule
@@ -34,12 +33,10 @@ def write_rows(
         _add_in_every_scenario(writer, Rule(_define_rounds, name="rounds"))
     if view.scenarios:
         writer.add(Rule(_keep_to_the_schedule, name="schedule"))
-    others = list(writer.rows)
-    if decision.budget < fields.LARGEST:
-        writer.add(Rule(lambda own: own.spend.sum() + fees <= decision.budget, name="budget"))
+    writer.add(Rule(lambda own: own.spend.sum() + fees <= decision.budget, name="budget"))
 
     writer.variables += [block for block in writer.blocks_read if block.name.startswith("_")]
-    rows = [*writer.rows[len(others) :], *others]
+    rows = [writer.rows[-1], *writer.rows[:-1]]
     if decision.past is not None and view.numbers is None:
         rows = [row.where_decided() for row in rows]  # what is done cannot be held against a plan
     writer.rows = [row for row in rows if len(row.excess)]
