@@ -38,17 +38,19 @@ def read_earlier(args: Namespace) -> list[Table]:
 
 
 @contextmanager
-def ledger_for_list(args: Namespace) -> Iterator[LedgerFile | None]:
-    """Lock the ledger, if one is named, once --out is known to lose nothing."""
+def ledger_for_list(args: Namespace, *, only_read: bool = False) -> Iterator[LedgerFile | None]:
+    """The ledger, if one is named and --out would lose nothing. It is locked unless `only_read`."""
     if args.out and args.ledger and args.out.resolve() == args.ledger.resolve():
         raise InputError("--out and --ledger each need a file of their own.")
     _check_list_is_new(args)
     if not args.ledger:
         yield None
-        return
-    with open_ledger(args.ledger, WAIT, **reading(args, args.ledger)) as file:
-        _check_list_is_new(args)  # again, since another run may have held the lock
-        yield file
+    elif only_read:
+        yield LedgerFile(args.ledger, **reading(args, args.ledger))
+    else:
+        with open_ledger(args.ledger, WAIT, **reading(args, args.ledger)) as file:
+            _check_list_is_new(args)  # again, since another run may have held the lock
+            yield file
 
 
 def _check_list_is_new(args: Namespace) -> None:

@@ -57,7 +57,7 @@ def run(args: Namespace) -> Roster:
     problem = over_time(args.instance, trial.allocation if trial else instance)
     _check_options(args, in_trial=bool(trial))
     panel = read_panel(args.panel, args, problem)
-    with ledger_for_list(args) as file:
+    with ledger_for_list(args, only_read=args.preview) as file:
         result = roster(
             trial or problem,
             panel,

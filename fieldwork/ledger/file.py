@@ -37,7 +37,7 @@ def read_ledger(path: PathLike, *, encoding: str | None = None, sheet: str | Non
 
 
 class LedgerFile:
-    """A ledger's file, while `open_ledger` holds its lock.
+    """A ledger's file. Reading it changes nothing; to save, get it from `open_ledger`.
 
     Attributes:
         path: The file.
@@ -128,10 +128,7 @@ class LedgerFile:
         appeared = _stamp_of(Path(pending["out"])) not in (None, pending["before"])
         overtaken = self.ledger.runs > max(pending["runs"], default=0)
         saved = [run for run in pending["runs"] if run <= self.ledger.runs]
-        if appeared or overtaken or not saved:
-            self._pending.unlink()
-            return []
-        return saved
+        return [] if appeared or overtaken else saved
 
 
 @contextmanager
@@ -173,7 +170,10 @@ def open_ledger(
     except OSError as error:
         raise InputError(f"cannot lock {path}: {error.strerror or error}.") from error
     try:
-        yield LedgerFile(target, encoding=encoding, sheet=sheet)
+        file = LedgerFile(target, encoding=encoding, sheet=sheet)
+        if not file.unlisted_runs:
+            _beside(target, "pending").unlink(missing_ok=True)
+        yield file
     finally:
         lock.release()
 

@@ -125,6 +125,11 @@ class Roster(Report):
         return count_individuals(self.situation.panel, self.situation.entered)
 
     @property
+    def waiting(self) -> int:
+        """How many could have been listed, counting those who are."""
+        return int(self.situation.candidates.sum()) + self.repeated
+
+    @property
     def treated_before(self) -> int:
         """How many were treated before, apart from any who are listed here."""
         return int(self.situation.treated.sum()) - self.repeated
@@ -199,7 +204,7 @@ class Roster(Report):
             "in several groups, counted once": int((histories > 1).sum()) or None,
             "treated before": self.treated_before,
             "ruled out": count_individuals(panel, situation.history.ruled_out) or None,
-            "waiting": int(situation.candidates.sum()),
+            "waiting": self.waiting,
             "left out, with no row at this step": self.unseen or None,
             "budget": self.budget,
             "set for a cohort of": (

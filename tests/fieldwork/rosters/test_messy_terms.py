@@ -1,8 +1,14 @@
-"""Terms with late entrants, decliners, and repeated, forgotten and killed runs.
+"""Terms as an untidy office runs them, with and without a trial.
 
-The office keeps its own books, from the lists that reach it. At the end the ledger must agree.
+People enter late and decline. Runs are repeated, forgotten and killed. Ids are respelt, statuses
+edited and budgets cut. The ledger changes folders, is saved in Windows-1252, and has an old copy
+saved over it. The office keeps its own books from the lists that reach it, and does what each
+refusal advises. MESSY_TERMS=1000 plays that many terms.
 """
 
+import csv
+import os
+import shutil
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -19,6 +25,7 @@ from forestall.models import (
     Group,
     GroupCap,
     OverTimeAllocation,
+    OverTimeTrial,
     StepCap,
     Treatment,
     TreatmentCap,
@@ -27,6 +34,13 @@ from forestall.models import (
 STEPS, BUDGET, STEP_CAP, CAP_ON_A, CAP_ON_TUTORS = 5, 41.5, 11, 16, 12
 GROUP_COST, TREATMENT_COST = {"a": 1, "b": 1.5}, {"": 1, "call": 1, "tutor": 2}
 CAPS = [StepCap(STEP_CAP), GroupCap("a", CAP_ON_A)]
+ID_STYLES = ["{:04d}", "Zoë.B{}", "Łucja-{}", "{}"]  # Windows-1252 has ë, and lacks Ł
+RESPELLINGS = [
+    lambda id: id.lstrip("0") or "0",
+    str.upper,
+    lambda id: id + ".0" * id.isdigit(),
+]
+GAVE_UP = ("declined", "unreachable")
 
 
 def cohort(random, size=120):
@@ -39,7 +53,7 @@ def cohort(random, size=120):
     frame = frame[(random.random(len(frame)) > 0.03) | (frame["step"] == 1)]
     frame = pd.concat([frame, frame[frame["id"] % 14 == 1].assign(group="b")])
     frame = frame[(frame["group"] == "a") | (frame["step"] < STEPS)]
-    return frame.assign(id=frame["id"].map("{:04d}".format))
+    return frame.assign(id=[ID_STYLES[id % 4].format(id) for id in frame["id"]])
 
 
 @cache
@@ -63,6 +77,8 @@ def problems():
         replace(score, timing="evenly"),
         replace(prior, constraints=CAPS),
         chain,
+        OverTimeTrial.of(prior, efficacy=0.4, utility_share=0.7),
+        OverTimeTrial.of(replace(prior, constraints=CAPS), efficacy=0.4, utility_share=0.7),
     ]
 
 
@@ -78,63 +94,163 @@ def killed_at(monkeypatch, count):
     monkeypatch.setattr(Path, "replace", publish_or_stop)
 
 
-def play_term(cli, monkeypatch, problem, seed):
-    random = np.random.default_rng(seed)
-    records = cohort(random)
-    save(problem, "plan.toml")
-    treated, declined, marks, events = {}, set(), [], Counter()
-    forgotten = []
-    for step in range(1, STEPS + 1):
-        so_far = records[records["step"] <= step]
-        so_far = so_far.assign(failed=so_far["failed"].where(so_far["step"] < step))
-        so_far.sample(frac=1, random_state=step).to_csv("now.csv", index=False)
-        present = set(so_far.loc[so_far["step"] == step, "id"])
-        runs = random.choice([0, 1, 2, 3], p=[0.15, 0.3, 0.35, 0.2])
-        events["forgotten" if not runs else "repeated" if runs > 1 else "once"] += 1
-        forgotten += [] if runs else [step]
-        for run in range(runs):
-            out = Path(f"{step}-{run}.csv")
-            words = ["plan.toml", "now.csv", "--ledger", "term.csv", "--seed", run, *marks]
-            words += ["--skipped", *forgotten] if forgotten else []
-            with monkeypatch.context() as patch:
-                killed_at(patch, random.choice(5, p=[0.72, 0.07, 0.07, 0.07, 0.07]))
-                outcome = cli("roster", *words, "--out", out, "--force")
-            if outcome.status == 130:
-                events["killed"] += 1
-                assert not out.exists()
-                outcome = cli("roster", *words, "--out", out)
-            assert not outcome.status, outcome
-            marks = []
-            for row in pd.read_csv(out, dtype={"id": str}).to_dict("records"):
-                assert row["id"] in present and row["id"] not in {*treated, *declined}
-                answer = random.choice(["treated", "declined", "unreachable"], p=[0.75, 0.15, 0.1])
-                events[answer] += 1
-                if answer == "treated":
-                    treated[row["id"]] = row
-                else:
-                    marks += [f"--{answer}", row["id"]]
-                    declined |= {row["id"]} if answer == "declined" else set()
-    check_limits(problem, treated.values())
-    assert read_ledger("term.csv").treated_at().keys() == {*treated, *marks[1::2]}
-    return events
+def read_rows(path):
+    try:
+        text = Path(path).read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        text = Path(path).read_text("cp1252")
+    return list(csv.DictReader(text.splitlines()))
 
 
-def check_limits(problem, rows):
-    spent = Counter()
-    for row in rows:
-        cost = GROUP_COST[row["group"]] * TREATMENT_COST[row.get("treatment", "")]
-        spent.update(dict.fromkeys(["all", row["step"], row["group"], row.get("treatment")], cost))
-    assert spent["all"] <= BUDGET
-    if problem.constraints:
-        assert max(spent[step] for step in range(1, STEPS + 1)) <= STEP_CAP
-        assert spent["a"] <= CAP_ON_A and spent["tutor"] <= CAP_ON_TUTORS
+def cost_of(row):
+    return GROUP_COST[row["group"]] * TREATMENT_COST[row.get("treatment", "")]
 
 
-def test_nobody_is_treated_twice_and_no_limit_is_passed(cli, tmp_path, monkeypatch):
+class Office:
+    def __init__(self, cli, monkeypatch, problem, seed):
+        self.cli, self.monkeypatch, self.problem = cli, monkeypatch, problem
+        self.random = np.random.default_rng(seed)
+        self.records, self.ledger, self.left_behind = cohort(self.random), Path("term.csv"), None
+        self.treated, self.declined, self.controls, self.crossovers = {}, set(), {}, {}
+        self.answers, self.forgotten, self.budget, self.events = {}, [], BUDGET, Counter()
+        save(problem, "plan.toml")
+
+    def happens(self, event, chance):
+        happened = self.random.random() < chance
+        self.events[event] += happened
+        return happened
+
+    def play(self):
+        for step in range(1, STEPS + 1):
+            so_far = self.records[self.records["step"] <= step]
+            so_far = so_far.assign(failed=so_far["failed"].where(so_far["step"] < step))
+            so_far.sample(frac=1, random_state=step).to_csv("now.csv", index=False)
+            if self.happens("forgotten", 0.15):
+                self.forgotten.append(step)
+                continue
+            if self.ledger.exists():
+                self.slip(step, so_far)
+            for run in range(self.random.choice([1, 2, 3], p=[0.5, 0.35, 0.15])):
+                self.events["repeated"] += run > 0
+                self.run(step, run, set(so_far.loc[so_far["step"] == step, "id"]))
+        self.check_books()
+        return self.events
+
+    def words(self, records="now.csv", ledger=None):
+        skipped = ["--skipped", *self.forgotten] if self.forgotten else []
+        return ["roster", "plan.toml", records, "--ledger", ledger or self.ledger, *skipped]
+
+    def refused(self, message, *words):
+        outcome = self.cli(*words, "--out", "slip.csv")
+        assert outcome.status == 2 and message in outcome.err, outcome
+        assert not Path("slip.csv").exists()
+
+    def slip(self, step, so_far):
+        if self.happens("respelt", 0.25):
+            respell = RESPELLINGS[self.random.integers(len(RESPELLINGS))]
+            ids = so_far["id"].where(so_far["step"] < step, so_far["id"].map(respell))
+            so_far.assign(id=ids).to_csv("respelt.csv", index=False)
+            self.refused("spell each id the same", *self.words("respelt.csv"))
+        if self.left_behind and self.happens("back in the old folder", 0.5):
+            self.refused("nothing says who", *self.words(ledger=self.left_behind))
+        if self.happens("new folder", 0.25):
+            Path(f"week-{step}").mkdir()
+            self.left_behind, self.ledger = self.ledger, Path(f"week-{step}/term.csv")
+            self.refused("nothing says who", *self.words())
+            shutil.copy(self.left_behind, self.ledger)
+
+    def edit_in_a_spreadsheet(self):
+        """Type in the answers so far and treat a control. Then save, perhaps in Windows-1252."""
+        rows, people = read_rows(self.ledger), read_ledger(self.ledger).entries
+        latest = {entry.id: at for at, entry in enumerate(people) if entry.run}
+        for id, answer in self.answers.items():
+            rows[latest[id]]["status"] = answer.title()
+        self.answers = {}
+        if untouched := sorted(self.controls.keys() - self.crossovers.keys()):
+            self.events["crossover"] += 1
+            self.crossovers[untouched[0]] = rows[latest[untouched[0]]]
+            self.crossovers[untouched[0]]["status"] = "treated"
+        encoding = "cp1252" if self.happens("Windows-1252", 0.6) else "utf-8"
+        with self.ledger.open("w", encoding=encoding, errors="replace", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+
+    def spent(self):
+        return sum(map(cost_of, [*self.treated.values(), *self.crossovers.values()]))
+
+    def run(self, step, run, present):
+        if self.ledger.exists() and self.happens("edited", 0.4):
+            self.edit_in_a_spreadsheet()
+        out, words = Path(f"{step}-{run}.csv"), [*self.words(), "--seed", run]
+        for id, answer in self.answers.items():
+            words += [f"--{answer}", id] if answer in GAVE_UP else []
+        if run == 0 and self.happens("budget cut", 0.15):
+            left = max(self.budget - self.spent(), 0) // 2
+            self.budget = self.spent() + left
+            words += ["--budget-left", left]
+        open_meanwhile = self.ledger.read_bytes() if run == 0 and self.ledger.exists() else None
+        with self.monkeypatch.context() as patch:
+            killed_at(patch, self.random.choice(6, p=[0.75, *[0.05] * 5]))
+            outcome = self.cli(*words, "--out", out, "--force")
+        if outcome.status == 130:
+            self.events["killed"] += 1
+            assert not out.exists()
+            outcome = self.cli(*words, "--out", out)
+        assert not outcome.status, outcome
+        self.answers = {}
+        self.act_on(out, present)
+        if open_meanwhile and self.happens("old copy saved over it", 0.15):
+            self.ledger.write_bytes(open_meanwhile)
+            self.recover(step, present)
+
+    def recover(self, step, present):
+        advice = self.cli(*self.words()).err
+        edited, later = advice.split("--earlier ")[1].split()
+        self.ledger.replace(edited)
+        outcome = self.cli(*self.words(), "--earlier", edited, later, "--out", f"{step}-again.csv")
+        assert not outcome.status, outcome
+        self.act_on(f"{step}-again.csv", present)
+
+    def act_on(self, listed, present):
+        rows = read_rows(listed)
+        assert not rows or self.spent() + sum(map(cost_of, rows)) <= self.budget
+        for row in rows:
+            assert row["id"] in present
+            assert row["id"] not in {*self.treated, *self.declined, *self.controls}
+            answer = self.random.choice(["treated", *GAVE_UP], p=[0.75, 0.15, 0.1])
+            self.events[answer] += 1
+            self.answers[row["id"]] = answer
+            if answer == "treated":
+                self.treated[row["id"]] = row
+            elif answer == "declined":
+                self.declined.add(row["id"])
+        for entry in read_ledger(self.ledger).entries:
+            if "lost the trial" in entry.reason and entry.id not in self.controls:
+                self.controls[entry.id] = entry
+                self.events["controls"] += 1
+
+    def check_books(self):
+        if self.ledger.exists():
+            ledger = read_ledger(self.ledger)
+            assert ledger.treated_at().keys() == {*self.treated, *self.answers, *self.crossovers}
+            assert {e.id for e in ledger.entries if e.in_control_arm} == self.controls.keys()
+        spent = Counter()
+        for row in self.treated.values():
+            keys = [int(row["step"]), row["group"], row.get("treatment")]
+            spent.update(dict.fromkeys(keys, cost_of(row)))
+        if self.problem.constraints:
+            assert max(spent[step] for step in range(1, STEPS + 1)) <= STEP_CAP
+            assert spent["a"] <= CAP_ON_A and spent["tutor"] <= CAP_ON_TUTORS
+
+
+def test_nobody_is_treated_twice_no_control_is_listed_and_no_limit_is_passed(
+    cli, tmp_path, monkeypatch
+):
     events = Counter()
-    for seed in range(6):
+    for seed in range(int(os.environ.get("MESSY_TERMS", 8))):
         (folder := tmp_path / str(seed)).mkdir()
         monkeypatch.chdir(folder)
-        events += play_term(cli, monkeypatch, problems()[seed % len(problems())], seed)
-    assert events["treated"] >= 80
-    assert min(events[kind] for kind in ("killed", "forgotten", "repeated", "declined")) >= 2
+        events += Office(cli, monkeypatch, problems()[seed % len(problems())], seed).play()
+    print(dict(events))
+    assert events["treated"] >= 80 and len(events) == 15

@@ -1,0 +1,283 @@
+"""The ledger is a programme's only memory: of its steps, its people, their arms and its budget."""
+
+import shutil
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forestall.fieldwork import Ledger, assign, estimate, fit, roster
+from forestall.instances import open_ledger, read_ledger, save, synthetic_marks, synthetic_panel
+from forestall.models import (
+    BetaPrior,
+    Group,
+    InputError,
+    OverTimeAllocation,
+    OverTimeTrial,
+    Ramp,
+    StepCap,
+    StepFloor,
+)
+
+PLAN = OverTimeAllocation(
+    prior=BetaPrior(0.5, 8), horizon=6, size=300, budget=60, prior_step=1, constraints=[StepCap(14)]
+)
+TRIAL = OverTimeTrial.of(PLAN, efficacy=0.4, utility_share=0.7)
+
+
+def cohort(style="{:04d}"):
+    frame = pd.DataFrame(dict(synthetic_panel(300, 5, seed=3).columns))
+    return frame.assign(id=frame["id"].map(style.format))
+
+
+def term(problem, records, steps=5, **options):
+    weeks = [roster(problem, records, at=1, ledger=Ledger(), **options)]
+    for step in range(2, steps + 1):
+        weeks.append(roster(problem, records, at=step, ledger=weeks[-1].ledger, **options))
+    return weeks
+
+
+def arrivals(week):
+    return {"id": [f"{12 * week + at:03d}" for at in range(12)], "probability": [0.3] * 12}
+
+
+@pytest.fixture
+def office(cli, tmp_path, monkeypatch):
+    """Run one step in a folder that holds the instances and the records."""
+    monkeypatch.chdir(tmp_path)
+    save(PLAN, "plan.toml")
+    save(TRIAL, "trial.toml")
+    cohort().to_csv("now.csv", index=False)
+    return lambda step, *words, of="plan.toml": cli("roster", of, "now.csv", "--at", step, *words)
+
+
+@pytest.mark.parametrize("ledger", [None, Ledger()], ids=["none", "new"])
+@pytest.mark.parametrize("problem", [PLAN, TRIAL], ids=["plan", "trial"])
+def test_a_later_step_with_no_history_is_refused(problem, ledger):
+    with pytest.raises(InputError, match=r"at steps 1 2, .* skipped=\[1, 2\]"):
+        roster(problem, cohort(), at=3, ledger=ledger)
+    assert len(roster(problem, cohort(), at=3, ledger=ledger, skipped=[1, 2], seed=1).ids)
+
+
+def test_a_column_that_marks_nobody_is_no_history():
+    with pytest.raises(InputError, match="at steps 1 2,"):
+        roster(PLAN, cohort().assign(treated=0), at=3, treated="treated")
+
+
+def test_a_ledger_that_was_left_in_an_earlier_folder_is_refused(office):
+    office(1, "--ledger", "term.csv")
+    Path("week-2").mkdir()
+    assert "at step 1," in office(2, "--ledger", "week-2/term.csv").err
+    shutil.copy("term.csv", "week-2")
+    assert not office(2, "--ledger", "week-2/term.csv").status
+    assert "at step 2," in office(3, "--ledger", "term.csv").err
+    assert not office(3, "--ledger", "term.csv", "--earlier", "week-2/term.csv").status
+    assert len(read_ledger("term.csv").treated_at()) == 3 * 14
+
+
+def test_weekly_draws_share_a_ledger_that_protects_their_controls(office, cli):
+    counts = []
+    for week in range(5):
+        pd.DataFrame(arrivals(week)).to_csv("new.csv", index=False)
+        words = "new.csv", "--budget", 0.3, "--ledger", "draws.csv", "--json"
+        counts.append(cli("assign", *words, "--out", f"{week}.csv").json["treated"])
+    ledger = read_ledger("draws.csv")
+    assert counts == [3, 4, 3, 4, 4] and ledger.steps == {1, 2, 3, 4, 5}
+    assert len(ledger.enrolled) == 60 and len(ledger.treated_at()) == 18
+    assert "was in an earlier draw" in cli("assign", *words, "--out", "again.csv").err
+    assert read_ledger("draws.csv") == ledger
+
+
+def test_a_later_draw_with_no_history_is_refused():
+    week_3 = arrivals(3) | {"step": [3] * 12}
+    with pytest.raises(InputError, match="at steps 1 2,"):
+        assign(week_3)
+    with pytest.raises(InputError, match="at step 2,"):
+        assign(arrivals(3), at=3, ledger=assign(arrivals(1)).ledger)
+    assert assign(week_3, skipped=[1, 2]).ledger.steps == {1, 2, 3}
+
+
+def test_a_later_draw_knows_people_by_a_column_that_is_named_like_an_id():
+    people = {"pupil_id": range(12), "probability": [0.5] * 12}
+    with pytest.raises(InputError, match="was in an earlier draw"):
+        assign(people, earlier=[assign(people)])
+    with pytest.raises(InputError, match="Name that column as id"):
+        assign({"pupil": range(12), "probability": [0.5] * 12}, ledger=Ledger())
+
+
+def test_a_roster_never_lists_the_controls_of_a_draw():
+    records = cohort()
+    drawn = assign({"id": records["id"].unique()[:200], "probability": [0.1] * 200}, seed=1)
+    listed = roster(PLAN, records, at=2, earlier=drawn.table).ids
+    assert len(listed) == 14 and not set(listed) & set(drawn.table.texts("id"))
+
+
+@pytest.mark.parametrize(
+    ("style", "respell", "both"),
+    [
+        ("{:04d}", lambda id: str(int(id)), "'0001' at step 1 and '1' at step 2"),
+        ("s{}", str.upper, "'S1' at step 2 and 's1' at step 1"),
+        ("{}", "{}.0".format, "'1' at step 1 and '1.0' at step 2"),
+    ],
+)
+def test_respelt_ids_stop_a_roster_with_both_spellings(style, respell, both):
+    records = cohort(style).query("step <= 2 and id != @style.format(0)")
+    first = roster(PLAN, records, at=1)
+    records["id"] = records["id"].where(records["step"] < 2, records["id"].map(respell))
+    with pytest.raises(InputError, match=both):
+        roster(PLAN, records, at=2, ledger=first.ledger)
+
+
+def test_ids_that_look_alike_at_one_step_are_two_people():
+    records = {"id": ["07", "7", "07", "7", "8"], "step": [1, 1, 2, 2, 2], "signal": [1] * 5}
+    assert roster(PLAN, records, skipped=[1]).people == 3
+
+
+def test_a_respelt_id_or_cluster_is_not_drawn_again():
+    with pytest.raises(InputError, match=r"'12', which was in an earlier draw .* as '012'"):
+        assign({"id": [12, 99], "probability": [0.5] * 2}, earlier=[assign(arrivals(1))])
+    first = assign(arrivals(1) | {"home": list("aabbccddeeff")}, cluster="home")
+    with pytest.raises(InputError, match="'A', which was in an earlier draw"):
+        assign(arrivals(2) | {"home": list("AAgghhiijjkk")}, cluster="home", earlier=[first])
+
+
+def test_an_edited_status_is_a_crossover_and_never_changes_the_arm():
+    ledger = term(TRIAL, cohort(), seed=1)[-1].ledger
+    before, sheet = estimate(ledger, "failed", outcomes=cohort()), ledger.to_frame()
+    sheet.loc[sheet.index[sheet["status"] == "offered"][:3], "status"] = "Control"
+    sheet.loc[sheet.index[sheet["status"] == "control"][:5], "status"] = "treated"
+    after = estimate(sheet, "failed", outcomes=cohort())
+    assert after.effect == before.effect and after.take_up is not None
+    assert [entry.status for entry in Ledger.of(sheet).entries].count("crossover") == 5
+    sheet.loc[sheet.index[sheet["arm"] == "control"][0], "arm"] = "treatment"
+    with pytest.raises(InputError, match="Restore each arm as it was drawn"):
+        Ledger.of(sheet)
+
+
+def test_the_budget_left_is_remembered(office):
+    def listed(step, *words):
+        return len(office(step, "--ledger", "term.csv", "--json", *words).json["roster"])
+
+    assert listed(1) == 14
+    assert listed(2, "--budget-left", 10) + listed(2) + listed(3) + listed(4) + listed(5) == 10
+    assert listed(5, "--budget-left", 100) > 0
+
+
+def test_a_budget_that_lists_nobody_is_remembered_and_so_is_a_later_cut_in_the_instance():
+    first = roster(PLAN, cohort(), at=1, ledger=Ledger())
+    again = roster(PLAN, cohort(), at=1, ledger=first.ledger, budget_left=80)
+    assert not len(again.ids)
+    for in_instance, budget in (60, 80), (100, 80), (20, 20):
+        later = roster(replace(PLAN, budget=in_instance), cohort(), at=2, ledger=again.ledger)
+        assert later.budget == budget
+
+
+def test_the_advice_for_a_stale_ledger_loses_neither_controls_nor_edits(office):
+    def step(number, *words):
+        return office(number, "--ledger", "term.csv", "--seed", 1, *words, of="trial.toml")
+
+    step(1)
+    sheet = pd.read_csv("term.csv", dtype=str)
+    step(2, "--out", "2.csv", "--ineligible", "late")
+    written = read_ledger("term.csv")
+    decliner = sheet.index[sheet["status"] == "offered"][0]
+    sheet.loc[decliner, ["status", "notes"]] = "declined", "has a tutor"
+    sheet.to_csv("term.csv", index=False)
+
+    advice = step(3).err
+    Path("term.csv").rename("term-edited.csv")
+    assert "not its controls" in step(3, "--earlier", "term-edited.csv", "2.csv").err
+    assert not step(3, "--earlier", *advice.split("--earlier ")[1].split()).status
+    rows = {entry.id: entry for entry in read_ledger("term.csv").entries}
+    assert all(rows[entry.id].arm == entry.arm for entry in written.enrolled)
+    edited = rows[sheet.loc[decliner, "id"]]
+    assert (edited.status, edited.others["notes"]) == ("declined", "has a tutor")
+    assert rows["late"].status == "ineligible"
+
+
+def test_a_preview_shows_the_roster_and_records_nothing(office):
+    def files():
+        return {path: path.read_bytes() for path in Path().iterdir()}
+
+    for step in 1, 2:
+        before = files()
+        shown = office(step, "--ledger", "term.csv", "--preview", "--json").json
+        assert files() == before
+        assert shown["roster"] == office(step, "--ledger", "term.csv", "--json").json["roster"]
+    assert office(3, "--ledger", "term.csv", "--preview").out.startswith("Preview, not recorded")
+    assert "Drop --out" in office(3, "--ledger", "term.csv", "--preview", "--out", "3.csv").err
+
+
+@pytest.mark.parametrize("rule", [StepFloor(5), Ramp(down=3)], ids=lambda rule: rule.kind)
+def test_no_budget_is_kept_for_a_step_after_the_last(rule):
+    weeks = term(replace(PLAN, constraints=[rule]), cohort())
+    listed = np.array([len(week.ids) for week in weeks])
+    assert listed.sum() == 60
+    assert listed.min() >= 5 if rule.kind == "step-floor" else np.diff(listed).min() >= -3
+
+
+def test_a_floor_ends_with_its_groups_course_and_with_a_trial():
+    records = cohort().assign(group=lambda rows: np.where(rows["id"].astype(int) % 2, "a", "b"))
+    groups, floor = [Group("a", 150), Group("b", 150, horizon=3)], StepFloor(4, group="b")
+    problem = replace(PLAN, size=None, groups=groups, constraints=[floor])
+    weeks = term(problem, records.query("group == 'a' or step < 3"))
+    assert sum(len(week.ids) for week in weeks) == 60
+    assert min(week.groups.count("b") for week in weeks[:2]) >= 4
+    assert term(replace(TRIAL, constraints=[StepFloor(8)]), cohort(), seed=1)[-1].budget_left < 8
+
+
+def test_assign_keeps_the_same_columns_as_the_command():
+    people = arrivals(1) | {"dropped_out": [0, 1] * 6}
+    assert assign(people).table.names == ("id", "probability", "treated", "lottery")
+    for keep in True, "dropped_out":
+        assert "dropped_out" in assign(people, keep=keep).table
+
+
+def test_a_colleague_can_take_the_lock_and_a_private_ledger_stays_private(tmp_path):
+    with open_ledger(path := tmp_path / "term.csv") as file:
+        assert stat.S_IMODE((tmp_path / ".term.csv.lock").stat().st_mode) == 0o666
+        file.save(Ledger().mark("ineligible", ["a"]))
+    path.chmod(0o600)
+    with open_ledger(path) as file:
+        file.save(file.ledger.mark("ineligible", ["b"]))
+    assert stat.S_IMODE((tmp_path / ".term.csv.last.csv").stat().st_mode) == 0o600
+
+
+def test_the_encoding_holds_for_the_ledger_and_for_earlier_draws(office, cli):
+    office(1, "--ledger", "term.csv")
+    sheet = pd.read_csv("term.csv", dtype=str).assign(notes="Šťastný, Dvořák")
+    sheet.to_csv("term.csv", index=False, encoding="mac_latin2")
+    assert not office(2, "--ledger", "term.csv", "--encoding", "mac_latin2").status
+    assert read_ledger("term.csv").entries[1].others["notes"] == "Šťastný, Dvořák"
+
+    people = pd.DataFrame({"id": ["Šťastný", "Dvořák"], "probability": 0.5})
+    people.to_csv("new.csv", index=False, encoding="mac_latin2")
+    assign(people).to_frame().to_csv("old.csv", index=False, encoding="mac_latin2")
+    words = "new.csv", "--earlier", "old.csv", "--encoding", "mac_latin2", "--out", "draw.csv"
+    assert "was in an earlier draw" in cli("assign", *words).err
+
+
+def test_ids_survive_a_save_in_windows_1252(tmp_path):
+    ids = ["Zoë.B", "Łukasz", "Łukasż", "李明", "王芳", "a\\é"]
+    with open_ledger(path := tmp_path / "term.csv") as file:
+        file.save(Ledger().mark("declined", ids))
+    path.write_text(path.read_text("utf-8-sig"), "cp1252", errors="replace")
+    assert read_ledger(path).ruled_out(step=1) == set(ids)
+
+
+def test_the_page_of_a_reprint_agrees_with_its_list(office):
+    office(1, "--ledger", "term.csv", "--report", "first.html")
+    office(1, "--ledger", "term.csv", "--reprint", "--out", "1.csv", "--report", "again.html")
+    assert len(pd.read_csv("1.csv")) == 14
+    assert Path("again.html").read_text("utf-8") == Path("first.html").read_text("utf-8")
+
+
+def test_risk_has_one_meaning_in_a_roster():
+    past, now = (synthetic_marks(600, seed=seed) for seed in (1, 2))
+    problem = fit(past, covariates=["mark"]).problem(budget=0.2, timing="evenly")
+    listed = roster(problem, now, at=1).to_frame()
+    assert len(listed) and not listed["reason"].str.contains("risk").any()
+    assert all(row.reason.startswith(f"score {row.score:.2f}") for row in listed.itertuples())
