@@ -34,7 +34,7 @@ from .odds import (
     within_series,
 )
 from .packing import MOST_CLUSTERS, packed_lottery
-from .recording import check_newcomers, draws_in, next_step, with_stored
+from .recording import DrawnList, Draws
 from .report import Assignment
 
 _ROW, _STEP = "row", "step"  # a row's number stands in for an id
@@ -138,13 +138,13 @@ def assign(
     id = _id_in_series(people, id, cluster, needed=ledger is not None) if in_series else id
     draw = _checked(people, replace(draw, id=id, cluster=cluster))
     past = _imported(Ledger() if ledger is None else Ledger.of(ledger), earlier, draw)
-    step = next_step(past, _step_of(people) if at is None else fields.whole("at", at, least=1))
+    step = past.next_step(_step_of(people) if at is None else fields.whole("at", at, least=1))
     skipped = [fields.whole("a skipped step", own, least=1, most=step - 1) for own in skipped]
-    past.check_history(step, skipped)
-    check_newcomers(past, step, people, draw)
+    past.start.check_history(step, [*past.by_step, *skipped])
+    past.check_newcomers(step, people, draw)
     draw, carried = replace(draw, earlier=step - 1), None
     if in_series and draw.method == "hard-budget":
-        carried = sum(before.remainder for _, before in draws_in(past).values())
+        carried = sum(before.remainder for before in past.by_step.values())
 
     if isinstance(source, Table):
         funds = _Funds(budget_of(people, budget, budget_people, cost), cost, carried)
@@ -161,10 +161,11 @@ def assign(
     )
     person = odds.entrants.of_person
     listed, left_out = _kept_columns(people, draw, keep, probability or PROBABILITY)
+    table = _with_result(listed, odds.p[person], treated[person], draw)
     return Assignment(
-        table=_with_result(listed, odds.p[person], treated[person], draw),
+        table=table,
         draw=draw,
-        past=past.with_skipped(skipped),
+        series=past.with_list(DrawnList(table, draw, step, draw.id), skipped),
         limit=odds.limit,
         trimmed=float(asked.sum() - odds.p[person].sum()),
         carried=carried,
@@ -173,17 +174,17 @@ def assign(
     )
 
 
-def _imported(ledger: Ledger, earlier: Any, draw: Draw) -> Ledger:
+def _imported(ledger: Ledger, earlier: Any, draw: Draw) -> Draws:
     """The ledger with the `earlier` draws in it."""
     if earlier is None:
-        return ledger
+        return Draws(ledger)
     given = earlier if isinstance(earlier, list | tuple) else [earlier]
     tables = [each.table if isinstance(each, Assignment) else Table.of(each) for each in given]
-    ledger, others = with_stored(ledger, tables, draw.id)
+    draws, others = Draws.imported(ledger, tables, draw.id)
     if others:
         name = others[0].source or "an earlier table"
         raise InputError(f"{name} holds no draw. Give the tables that `assign` wrote.")
-    return ledger
+    return draws
 
 
 def _id_in_series(people: Table, id: str | None, cluster: str | None, needed: bool) -> str | None:

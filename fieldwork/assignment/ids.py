@@ -23,7 +23,7 @@ def check_distinct(people: Table, name: str, advice: str = "") -> None:
     """Refuse a blank id or a repeated one. The message for a repeated one ends in `advice`."""
     import pyarrow.compute as pc
 
-    ids = _ids(people, name)
+    ids = id_array(people, name)
     lengths = np.from_dlpack(pc.binary_length(ids))
     if not lengths.all():
         raise people.fault(name, int(lengths.argmin()), "is blank")
@@ -38,17 +38,22 @@ def check_distinct(people: Table, name: str, advice: str = "") -> None:
 
 def rows_in(other: Table, people: Table, name: str) -> Ints:
     """For each of `people`, the first row of `other` that has their id, or -1 if none has."""
+    return places_in(id_array(other, name), id_array(people, name))
+
+
+def places_in(known: Any, ids: Any) -> Ints:
+    """For each of an Arrow array of `ids`, its first place among those `known`, or -1."""
     import pyarrow as pa
 
-    both = pa.concat_arrays([_ids(other, name), _ids(people, name)]).dictionary_encode()
+    both = pa.concat_arrays([known, ids]).dictionary_encode()
     codes = np.from_dlpack(both.indices).astype(np.intp)
-    first_row = np.full(len(both.dictionary), -1)
-    known, rows = np.unique(codes[: len(other)], return_index=True)
-    first_row[known] = rows
-    return first_row[codes[len(other) :]]
+    first_place = np.full(len(both.dictionary), -1)
+    own_codes, places = np.unique(codes[: len(known)], return_index=True)
+    first_place[own_codes] = places
+    return first_place[codes[len(known) :]]
 
 
-def _ids(people: Table, name: str) -> Any:
+def id_array(people: Table, name: str) -> Any:
     """The column as an Arrow array of text, which is many times quicker than Python's strings."""
     import pyarrow as pa
     import pyarrow.compute as pc

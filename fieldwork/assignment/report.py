@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ...models.targeting.columns import PROBABILITY, TREATED
 from ...tables.table import Table
 from ..ledger import Ledger
 from .draw import Draw
-from .recording import with_draw
+from .recording import Draws
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -22,7 +21,7 @@ class Assignment(Report):
     Attributes:
         table: The input's rows, with the columns `probability`, `treated` and `lottery`.
         draw: How the lottery was run. The column `lottery` records it.
-        past: The programme's ledger before this draw. `ledger` is the one after it.
+        series: The programme's draws, this one included.
         limit: The hard budget, in people or in units of cost, or None if there was none.
         trimmed: What was taken off the sum of the probabilities to keep the budget. It is
             negative where they were raised to use what earlier draws left.
@@ -33,17 +32,17 @@ class Assignment(Report):
 
     table: Table
     draw: Draw
-    past: Ledger = field(default_factory=Ledger)
+    series: Draws = field(default_factory=Draws)
     limit: float | None = None
     trimmed: float = 0.0
     carried: float | None = None
     pooled: int = 0
     left_out: tuple[str, ...] = ()
 
-    @cached_property
+    @property
     def ledger(self) -> Ledger:
         """The programme's ledger with this draw in it. Give it to the next draw."""
-        return with_draw(self.past, self.draw.earlier + 1, self.table, self.draw, self.draw.id)
+        return self.series.ledger
 
     @property
     def probabilities(self) -> Floats:

@@ -7,8 +7,11 @@ copy in ASCII, behind a "#" that makes it text.
 
 import math
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from ...tables import spelling
+from ...tables.column import text_array
 
 _MARK = "#"
 _SHORT_INTEGER = re.compile(r"[1-9]\d{0,10}")  # shown and saved as it is
@@ -16,9 +19,22 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CONVERTED = re.compile(rf"({_MONTH}|[\d\s.,/:()+\-e%$€£]|[ap]m)+|true|false", re.IGNORECASE)
 
 
-def loose_id(id: str) -> str:
-    """An id without what exports change: its case, spaces, leading zeros and a final ".0"."""
-    return (id if id.isascii() and id.isdigit() else spelling.label_key(id)).lstrip("0")
+def loose_array(ids: Any) -> Any:
+    """An Arrow array of ids without what exports change: case, spaces, leading zeros and ".0"."""
+    import pyarrow.compute as pc
+
+    if pc.all(pc.string_is_ascii(ids)).as_py():
+        ids = pc.ascii_lower(pc.ascii_trim_whitespace(ids))
+    else:
+        ids = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(ids, "NFKD")))
+    if pc.any(pc.ends_with(ids, ".0")).as_py():
+        ids = pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1")
+    return pc.ascii_ltrim(ids, "0")
+
+
+def loose_ids(ids: Iterable[str]) -> list[str]:
+    """As `loose_array`, for Python's strings."""
+    return list(loose_array(text_array(list(ids))).to_pylist())
 
 
 def exact_copy(text: str) -> str:

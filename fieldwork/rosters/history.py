@@ -16,7 +16,7 @@ from ...tables.column import as_text
 from ...tables.spelling import label_key
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
-from ..ledger.ids import loose_id
+from ..ledger.ids import loose_ids
 from ..panel import NEVER, Panel
 
 
@@ -47,7 +47,7 @@ class Directory:
 
     def lookalike(self, id: str) -> str | None:
         """An id in the records that could be this one, respelt."""
-        return self._by_loose_spelling.get(loose_id(id))
+        return self._by_loose_spelling.get(loose_ids([id])[0])
 
     def advice(self, id: str) -> str:
         """What to do about someone with a past, whose id the records lack."""
@@ -64,9 +64,9 @@ class Directory:
         if (panel.entry == 1).all() or len(self._by_loose_spelling) == len(self._last):
             return
         steps_of: dict[str, dict[str, set[int]]] = {}
-        for person, id in enumerate(panel.ids):
+        for person, (id, key) in enumerate(zip(panel.ids, loose_ids(panel.ids), strict=True)):
             steps = panel.step[panel.first_row[person] : panel.last_row[person] + 1]
-            steps_of.setdefault(loose_id(id), {}).setdefault(id, set()).update(steps.tolist())
+            steps_of.setdefault(key, {}).setdefault(id, set()).update(steps.tolist())
         for spellings in steps_of.values():
             for one, other in combinations(spellings, 2):
                 if spellings[one].isdisjoint(spellings[other]):
@@ -80,7 +80,7 @@ class Directory:
 
     @cached_property
     def _by_loose_spelling(self) -> dict[str, str]:
-        return {loose_id(id): id for id in self._last}
+        return dict(zip(loose_ids(self._last), self._last, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

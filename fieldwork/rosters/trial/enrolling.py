@@ -8,7 +8,7 @@ from ....models.trial.design import TrialDesign
 from ....models.trial.problem import OverTimeTrial
 from ...ledger import Ledger, LedgerEntry
 from ...ledger.entry import BY_TRIAL, CONTROL, OFFERED, TREATMENT
-from ...ledger.ids import loose_id
+from ...ledger.ids import loose_ids
 from ...locating import locate
 from ...panel import Panel
 from ...replanning.adapting import rules_up_to_last_step
@@ -36,9 +36,9 @@ def in_control_clusters(panel: Panel, step: int, past: Ledger, cluster: str | No
         return []
     if not drawn:
         raise InputError("cluster is for a trial's lottery, and this instance is no trial.")
-    controls = {loose_id(entry.cluster) for entry in drawn if entry.in_control_arm}
+    controls = set(loose_ids(entry.cluster for entry in drawn if entry.in_control_arm))
     codes, labels = panel.labels(cluster)
-    is_control = np.array([loose_id(label) in controls for label in labels])
+    is_control = np.array([key in controls for key in loose_ids(labels)])
     people = np.unique(panel.person[is_control[codes] & (panel.step <= step)])
     return [panel.ids[person] for person in people.tolist()]
 
@@ -110,8 +110,12 @@ def _clusters_of(situation: Situation, line: Ints, cluster: str | None, past: Le
         return [""] * len(line)
     panel, rows = situation.panel, situation.location.row[line]
     codes, labels = panel.labels(cluster)
-    spellings = {loose_id(entry.cluster): entry.cluster for entry in past.enrolled}
-    names = [label and spellings.setdefault(loose_id(label), label.casefold()) for label in labels]
+    drawn = [entry.cluster for entry in past.enrolled]
+    spellings = dict(zip(loose_ids(drawn), drawn, strict=True))
+    names = [
+        label and spellings.setdefault(key, label.casefold())
+        for label, key in zip(labels, loose_ids(labels), strict=True)
+    ]
     clusters = [names[code] for code in codes[rows]]
     if "" in clusters:
         raise panel.fault(cluster, int(rows[clusters.index("")]), "is blank")

@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from forestall.fieldwork import Ledger, assign, estimate
+from forestall.fieldwork import Ledger, estimate
+from forestall.fieldwork.assignment.recording import Draws
 from forestall.instances import read_ledger, read_table
 
 STORED = Path(__file__).with_name("stored")
@@ -69,7 +70,6 @@ def test_draws_come_into_a_ledger_and_give_their_estimate(release):
     lists = sorted(Path(release).glob("draw*.csv"))
     stacked = pd.concat(map(sheet, lists))
     assert effect(stacked, "y", "outcomes.csv") == pytest.approx(DRAW_ESTIMATES[release])
-    newcomers = {"id": ["x", "y"], "probability": [0.5, 0.5]}
-    past = assign(newcomers, earlier=list(map(read_table, lists))).past
+    past = Draws.imported(Ledger(), list(map(read_table, lists)), "id")[0].ledger
     assert [entry.id for entry in past.enrolled] == stacked["id"].tolist()
     assert effect(past.to_frame(), "y", "outcomes.csv") == pytest.approx(DRAW_ESTIMATES[release])
