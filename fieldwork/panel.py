@@ -13,6 +13,7 @@ from ..base.errors import InputError
 from ..models.over_time.problem import MOST_STEPS
 from ..tables.table import Table
 from . import panel_checks as checks
+from .ledger.ids import loose_numbers
 from .panel_rows import NEVER, PanelRows, united
 
 __all__ = ["NEVER", "Panel"]
@@ -87,8 +88,11 @@ def _read(tables: tuple[Table, ...], names: Mapping[str, str]) -> Panel:
     if "group" in names:
         group, groups = united([table.groups(names["group"]) for table in tables], exact=False)
     cohort = _cohorts(tables, names.get("cohort"))
-    history = (cohort * len(groups) + group) * len(ids) + id_number
-    checks.check_not_one_row_each(tables[0], names["step"], history)
+    course, lookalike = cohort * len(groups) + group, loose_numbers(ids)
+    history = course * len(ids) + id_number
+    checks.check_not_one_row_each(
+        tables[0], names["step"], course * len(ids) + lookalike[id_number]
+    )
     steps = np.concatenate([_steps(table, names["step"]) for table in tables])
 
     row = np.argsort(history * (MOST_STEPS + 1) + steps, kind="stable")
@@ -115,6 +119,7 @@ def _read(tables: tuple[Table, ...], names: Mapping[str, str]) -> Panel:
         treated_at=np.full(len(first), NEVER),
         names=names,
     )
+    checks.check_spellings(panel, lookalike[id_number[first]])
     checks.check_histories(panel)
     panel = panel.with_treatments(_first_treatments(panel))
     if all(names["failed"] in table for table in tables):

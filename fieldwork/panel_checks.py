@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 
@@ -49,6 +50,37 @@ def check_not_one_row_each(table: Table, step: str, history: Ints) -> None:
         " person and step. Repeat each person's row for the steps 1, 2 and so on up to their"
         " last, and mark a failure only in that last row."
     )
+
+
+def check_spellings(panel: PanelRows, lookalike: Ints) -> None:
+    """Refuse one id under two spellings, which would make a newcomer of someone with a past.
+
+    Ids that look alike are two people only if they have rows at the same step.
+
+    Args:
+        panel: The records.
+        lookalike: By person, a number that all spellings of an id share.
+    """
+    in_cohort = panel.cohort * (lookalike.max() + 1) + lookalike
+    of_individual = np.empty(panel.individual.max() + 1, np.intp)
+    of_individual[panel.individual] = in_cohort
+    shared = np.flatnonzero(np.bincount(of_individual) > 1)
+    rows_by_spelling: dict[int, dict[str, list[int]]] = {}
+    for person in np.flatnonzero(np.isin(in_cohort, shared)).tolist():
+        rows = rows_by_spelling.setdefault(in_cohort[person], {}).setdefault(panel.ids[person], [])
+        rows += range(panel.first_row[person], panel.last_row[person] + 1)
+    for spellings in rows_by_spelling.values():
+        for one, other in combinations(spellings.values(), 2):
+            if not np.isin(panel.step[one], panel.step[other]).any():
+                first, second = (
+                    f"{_who(panel, row)} at step {panel.step[row]} ({panel.where(row)})"
+                    for row in sorted((one[0], other[0]), key=lambda row: panel.step[row])
+                )
+                raise InputError(
+                    f"the records have {first} and {second}. If that is one person, spell each id"
+                    " the same at every step, or they could be treated twice. If they are two, make"
+                    " their ids differ by more than case or zeros."
+                )
 
 
 def check_histories(panel: PanelRows) -> None:

@@ -7,9 +7,12 @@ copy in ASCII, behind a "#" that makes it text.
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from ...base.arrays import Ints
 from ...tables import spelling
 from ...tables.column import text_array
 
@@ -35,6 +38,12 @@ def loose_array(ids: Any) -> Any:
 def loose_ids(ids: Iterable[str]) -> list[str]:
     """As `loose_array`, for Python's strings."""
     return list(loose_array(text_array(list(ids))).to_pylist())
+
+
+def loose_numbers(ids: Sequence[str]) -> Ints:
+    """For each id, a number from 0 that it shares with its other spellings."""
+    encoded = loose_array(text_array(ids)).dictionary_encode()
+    return np.from_dlpack(encoded.indices).astype(np.intp)
 
 
 def exact_copy(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...base.errors import InputError
+from ...base.report import Columns
 from ...tables import spelling
 from ...tables.records import LEDGER_MARK
 from ...tables.table import Table
@@ -37,7 +38,7 @@ _LONGEST_PLAIN_SEED = 11  # digits that a spreadsheet shows in full
 _LOTTERY = {True: "yes", False: "no", None: ""}
 
 
-def to_columns(entries: Sequence[LedgerEntry]) -> dict[str, list[Any]]:
+def to_columns(entries: Sequence[LedgerEntry]) -> Columns:
     """The table to save. A column that no row uses is left out."""
     by_field = list(zip(*entries, strict=True)) or [()] * len(LedgerEntry._fields)
     cells: dict[str, Any] = dict(zip(LedgerEntry._fields, by_field, strict=True))
@@ -46,11 +47,12 @@ def to_columns(entries: Sequence[LedgerEntry]) -> dict[str, list[Any]]:
     for name in _LABELS:
         copies = {label: exact_copy(label) for label in set(cells[name])}
         cells[f"exact_{name}"] = [copies[label] for label in cells[name]]
-    columns = {
+    columns: dict[str, Any] = {
         name: list(cells[name])
         for name in _OWN[:-1]
         if name in _ALWAYS or cells[name].count(None) + cells[name].count("") < len(entries)
     }
+    columns |= {name: np.array(columns[name], float) for name in _NUMBERS if name in columns}
     for name in dict.fromkeys(name for others in cells["others"] for name in others):
         columns[name] = [others.get(name, "") for others in cells["others"]]
     return columns | {LEDGER_MARK: [VERSION] * len(entries)}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...base import fields
 from ...base.errors import InputError
+from ...base.report import Columns
 from ...tables.column import as_text
 from ...tables.records import LEDGER_MARK
 from ...tables.table import Table
@@ -245,7 +246,7 @@ class Ledger:
                 parts[entry.run].append((entry.step, entry.id, entry.seed, entry.budget is None))
         return {run: frozenset(own) for run, own in parts.items()}
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> Columns:
         """The table that a ledger's file holds."""
         return layout.to_columns(self.entries)
 
@@ -253,7 +254,7 @@ class Ledger:
         """The same table, for pandas."""
         import pandas as pd
 
-        return pd.DataFrame(self.columns())
+        return pd.DataFrame(dict(self.columns()))
 
     def __repr__(self) -> str:
         return f"Ledger({len(self.steps)} steps, {len(self.treated_at()):,} people treated)"

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -54,29 +53,6 @@ class Directory:
         if lookalike := self.lookalike(id):
             return f"Is it {lookalike!r}? Spell it the same in both"
         return "Keep everyone who was listed or drawn in the records, with the same id"
-
-    def check_spellings(self) -> None:
-        """Refuse one id under two spellings, which would make a newcomer of someone with a past.
-
-        Ids that look alike are two people only if they have rows at the same step.
-        """
-        panel = self.panel
-        if (panel.entry == 1).all() or len(self._by_loose_spelling) == len(self._last):
-            return
-        steps_of: dict[str, dict[str, set[int]]] = {}
-        for person, (id, key) in enumerate(zip(panel.ids, loose_ids(panel.ids), strict=True)):
-            steps = panel.step[panel.first_row[person] : panel.last_row[person] + 1]
-            steps_of.setdefault(key, {}).setdefault(id, set()).update(steps.tolist())
-        for spellings in steps_of.values():
-            for one, other in combinations(spellings, 2):
-                if spellings[one].isdisjoint(spellings[other]):
-                    row = panel.first_row[self._last[other]]
-                    raise InputError(
-                        f"the records have id {one!r} at step {min(spellings[one])} and {other!r}"
-                        f" at step {panel.step[row]} ({panel.where(row)}). If that is one person,"
-                        " they could be treated twice: spell each id the same at every step. If"
-                        " they are two, make their ids differ by more than case or zeros."
-                    )
 
     @cached_property
     def _by_loose_spelling(self) -> dict[str, str]:

@@ -73,7 +73,8 @@ def roster(
         cluster: In a trial, the records' column of classes or households to draw whole. Any
             later roster on its ledger needs it too, and lists nobody from a control cluster.
         **columns: The names of the panel's columns, as for `Panel.of`: `id`, `step`, `signal`,
-            `failed`, `group` and `treated`. By default, those that `fit` stored in the instance.
+            `failed`, `exited`, `group` and `treated`. By default, those that `fit` stored in the
+            instance.
 
     Returns:
         The people to treat, the waiting list and the new ledger. If the constraints cannot be
@@ -106,7 +107,6 @@ def roster(
         raise Refusal("a trial over time cannot honour 'caution'.")
 
     directory = Directory(panel)
-    directory.check_spellings()
     given = Ledger() if ledger is None else Ledger.of(ledger)
     skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
     past = Past(given, earlier, skipped).as_ledger(problem, directory, now, in_trial=bool(trial))

@@ -118,9 +118,9 @@ def test_a_roster_never_lists_the_controls_of_a_draw():
 @pytest.mark.parametrize(
     ("style", "respell", "both"),
     [
-        ("{:04d}", lambda id: str(int(id)), "'0001' at step 1 and '1' at step 2"),
-        ("s{}", str.upper, "'S1' at step 2 and 's1' at step 1"),
-        ("{}", "{}.0".format, "'1' at step 1 and '1.0' at step 2"),
+        ("{:04d}", lambda id: str(int(id)), "'0001' at step 1 .* '1' at step 2"),
+        ("s{}", str.upper, "'s1' at step 1 .* 'S1' at step 2"),
+        ("{}", "{}.0".format, "'1' at step 1 .* '1.0' at step 2"),
     ],
 )
 def test_respelt_ids_stop_a_roster_with_both_spellings(style, respell, both):
