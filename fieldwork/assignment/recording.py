@@ -128,8 +128,8 @@ class Draws:
         """The ledger with a run for each draw."""
         ledger = self.start
         for own in self.lists:
-            facts = {"seed": str(own.draw.seed), "draw": own.draw.record()}
-            ledger = ledger.with_run(own.step, own.entries(), **facts)
+            seed, record = str(own.draw.seed), own.draw.record()
+            ledger = ledger.with_run(own.step, own.entries(), seed=seed, draw=record)
         return ledger
 
     def with_list(self, drawn: DrawnList, skipped: Iterable[int] = ()) -> Draws:

@@ -61,7 +61,7 @@ def test_a_trials_ledger_gives_its_estimate_even_if_statuses_were_edited():
     for ledger in read_ledger("0.2.0/trial.csv"), Ledger.of(edited):
         for version in ledger, ledger.to_frame():
             found = effect(version, "failed", "records.csv")
-            assert found[0] == pytest.approx(TRIAL_ESTIMATE[0])
+            assert found == pytest.approx(TRIAL_ESTIMATE)
     assert Ledger.of(edited).entries[1].others == {"arm_input": "left", "budget_input": "ours"}
 
 
