@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from forestall.fieldwork import Panel, fit
 from forestall.instances import read_ledger, save, synthetic_marks
@@ -40,6 +41,7 @@ RESPELLINGS = [
     str.upper,
     lambda id: id + ".0" * id.isdigit(),
 ]
+TERMS, AT_A_TIME = int(os.environ.get("MESSY_TERMS", 8)), 8  # one term of each problem
 GAVE_UP = ("declined", "unreachable")
 
 
@@ -150,7 +152,9 @@ class Office:
             respell = RESPELLINGS[self.random.integers(len(RESPELLINGS))]
             ids = so_far["id"].where(so_far["step"] < step, so_far["id"].map(respell))
             so_far.assign(id=ids).to_csv("respelt.csv", index=False)
-            self.refused("spell each id the same", *self.words("respelt.csv"))
+            seen_before = so_far["id"].isin(so_far.loc[so_far["step"] < step, "id"])
+            if (seen_before & (ids != so_far["id"])).any():
+                self.refused("spell each id the same", *self.words("respelt.csv"))
         if self.left_behind and self.happens("back in the old folder", 0.5):
             self.refused("nothing says who", *self.words(ledger=self.left_behind))
         if self.happens("new folder", 0.25):
@@ -218,7 +222,7 @@ class Office:
         for row in rows:
             assert row["id"] in present
             assert row["id"] not in {*self.treated, *self.declined, *self.controls}
-            answer = self.random.choice(["treated", *GAVE_UP], p=[0.75, 0.15, 0.1])
+            answer = str(self.random.choice(["treated", *GAVE_UP], p=[0.75, 0.15, 0.1]))
             self.events[answer] += 1
             self.answers[row["id"]] = answer
             if answer == "treated":
@@ -244,13 +248,15 @@ class Office:
             assert spent["a"] <= CAP_ON_A and spent["tutor"] <= CAP_ON_TUTORS
 
 
+@pytest.mark.parametrize("first", range(0, TERMS, AT_A_TIME))
 def test_nobody_is_treated_twice_no_control_is_listed_and_no_limit_is_passed(
-    cli, tmp_path, monkeypatch
+    cli, tmp_path, monkeypatch, first
 ):
     events = Counter()
-    for seed in range(int(os.environ.get("MESSY_TERMS", 8))):
+    for seed, problem in enumerate(problems(), first):
         (folder := tmp_path / str(seed)).mkdir()
         monkeypatch.chdir(folder)
-        events += Office(cli, monkeypatch, problems()[seed % len(problems())], seed).play()
+        events += Office(cli, monkeypatch, problem, seed).play()
     print(dict(events))
-    assert events["treated"] >= 80 and len(events) == 15
+    assert events["treated"] >= 80 and events["controls"] >= 20
+    assert first or len(events) == 15  # the suite's own terms meet every kind of event
