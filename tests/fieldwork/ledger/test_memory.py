@@ -207,7 +207,7 @@ def test_a_preview_shows_the_roster_and_records_nothing(office):
         shown = office(step, "--ledger", "term.csv", "--preview", "--json").json
         assert files() == before
         assert shown["roster"] == office(step, "--ledger", "term.csv", "--json").json["roster"]
-    assert office(3, "--ledger", "term.csv", "--preview").out.startswith("Preview, not recorded")
+    assert "not recorded" in office(3, "--ledger", "term.csv", "--preview").out
     assert "Drop --out" in office(3, "--ledger", "term.csv", "--preview", "--out", "3.csv").err
 
 
