@@ -16,7 +16,7 @@ from .inference import (
 )
 from .outcome_model import Predictions
 from .overlap import check_overlap, unseen_bands, unseen_variance
-from .small_samples import ArmSample
+from .small_samples import FEW_CLUSTERS, has_usual_value, unseen_event_variance
 from .trial import Trial
 
 # A standard error this small, beside what the outcome's spread implies, comes of a slip.
@@ -144,6 +144,8 @@ class Arms:
 
     @cached_property
     def _fixed(self) -> Floats:
+        if not self.balance.fixed.any():
+            return self.balance.fixed
         outsiders = by_cluster((~self.inside).astype(float), self.trial.cluster)
         return self.balance.fixed_within(outsiders == 0)
 
@@ -178,10 +180,12 @@ class Arms:
     def _why_no_interval(self, effect: Statistic) -> str | None:
         """The likely cause of an interval that would have no width."""
         trial, name = self.trial, repr(self.trial.outcome_column)
-        outcomes, treated = trial.outcome[self.seen], trial.treated[self.seen]
+        rows = np.flatnonzero(self.seen)
+        outcomes, treated = trial.outcome[rows], trial.treated[rows]
         if not np.ptp(outcomes):
             return f"{name} is the same for everyone{self.among}, who are too few to show an effect"
-        if not (np.ptp(outcomes[treated]) or np.ptp(outcomes[~treated])):
+        first_in_arm = np.where(treated, outcomes[treated.argmax()], outcomes[treated.argmin()])
+        if np.array_equal(outcomes, first_in_arm):
             return (
                 f"{name} has one value for the treated{self.among} and another for the rest. They"
                 " are very few, or it is a copy of the arm"
@@ -232,19 +236,21 @@ class Arms:
         correlation = intracluster_correlation(residuals, self.seen, cluster)
         hidden = spread = 0.0
         for arm in (self.seen & ~trial.treated, self.seen & trial.treated):
-            weights = self.weights * arm
-            parts = unit_variances(weights, cluster, correlation)
+            rows = np.flatnonzero(arm)
+            weights, outcomes = self.weights[rows], trial.outcome[rows]
+            if not has_usual_value(outcomes):
+                continue
+            parts = unit_variances(weights, None if cluster is None else cluster[rows], correlation)
+            size = 1 / float(parts.sum())  # in independent people of equal weight
+            hidden += unseen_event_variance(outcomes, weights, size, trial.outcome, self.seen)
+            if cluster is None:
+                continue
             # Over time the treated count with the controls' spread if that is larger, as above.
-            spread = max(float(weights @ residuals**2), spread if trial.terms else 0.0)
-            sample = ArmSample(
-                outcomes=trial.outcome[arm],
-                weights=weights[arm],
-                size=1 / float(parts.sum()),
-                clusters=int(np.count_nonzero(parts)) if trial.clustered else None,
-                variance=float(np.sum(self._scores(residuals * arm) ** 2)),
-                spread=spread,
-            )
-            hidden += sample.hidden_variance(trial.outcome[self.seen])
+            spread = max(float(weights @ residuals[rows] ** 2), spread if trial.terms else 0.0)
+            if np.count_nonzero(parts) < FEW_CLUSTERS:
+                # `size` rests on the correlation within both arms' clusters, which is steadier.
+                own = self._scores(residuals * arm)
+                hidden += max(spread / size - float(own @ own), 0.0)
         return hidden
 
 

@@ -114,8 +114,9 @@ class Trial:
         )
         trial._check_outcomes()
         trial.check_arms(np.ones(len(trial.p), bool))
-        trial.check_count(np.zeros(len(trial.p), np.intp))
-        trial.check_count(stratum[rows])
+        trial.check_count()
+        if stratum.any():
+            trial.check_count(stratum[rows])
         return trial
 
     @cached_property
@@ -190,8 +191,10 @@ class Trial:
     def check_arms(self, inside: Flags, among: str = "") -> None:
         """Refuse a comparison of those `inside` in which an arm's variance cannot be estimated."""
         seen, unit = inside & ~np.isnan(self.outcome), self.units.of_person
-        treated = np.count_nonzero(np.bincount(unit[seen & self.treated]))
-        untreated = np.count_nonzero(np.bincount(unit[seen & ~self.treated]))
+        treated, untreated = (
+            np.count_nonzero(np.bincount(unit, arm) if self.clustered else arm)
+            for arm in (seen & self.treated, seen & ~self.treated)
+        )
         if min(treated, untreated) < 2:
             raise InputError(
                 "an estimate needs two treated and two untreated "
@@ -199,21 +202,25 @@ class Trial:
                 f"between 0 and 1, but{among} there are {treated:,} and {untreated:,}."
             )
 
-    def check_count(self, part: Ints) -> None:
-        """Refuse a number treated that is too far from Σp, in any `part` that predates the draw.
+    def check_count(self, part: Ints | None = None) -> None:
+        """Refuse a number treated far from Σp, in all or in a `part` that predates the draw.
 
         By Bernstein's inequality, a part of a true lottery fails this less than once in 10⁸.
         """
         size = self.units.sizes[self.units.of_person]
-        treated, expected = np.bincount(part, self.treated), np.bincount(part, self.p)
-        variance, off = np.bincount(part, size * self.p * (1 - self.p)), abs(treated - expected)
+        treated, expected, variance = (
+            each.sum(keepdims=True) if part is None else np.bincount(part, each)
+            for each in (self.treated, self.p, size * self.p * (1 - self.p))
+        )
+        off = abs(treated - expected)
         if not (far := off**2 > 40 * (variance + size.max() * off / 3)).any():
             return
-        advice = "" if self.clustered else f" {checks.CLUSTER_ADVICE}"
-        if part.any():
+        where, advice = "", "" if self.clustered else f" {checks.CLUSTER_ADVICE}"
+        if part is not None:
+            where = " in one stratum or subgroup"
             advice = " If chances differed by stratum, give --probability equal with --strata."
         raise InputError(
-            f"{treated[far][0]:,.0f} people{' in one stratum or subgroup' * bool(part.any())} are"
+            f"{treated[far][0]:,.0f} people{where} are"
             f" treated, but their probabilities add up to {expected[far][0]:,.1f}, which is too far"
             " off for chance. The arm must say who was assigned, not who took part, and nobody may"
             f" be left out because of what happened later.{advice}"

@@ -85,7 +85,7 @@ def _safe_rows(rows: Floats, table: Ints, part: Floats, whole: Floats, allowed: 
         known = np.vstack([np.ones(len(part)), rows[shown], rows[row]])
         inverse = np.linalg.pinv(known, rcond=1e-10)
         cells_given = np.isclose(np.einsum("ij,ji->i", inverse, known), 1)
-        rows_given = np.isclose(rows @ inverse @ known, rows).all(axis=1)
+        rows_given = np.asarray(np.isclose(rows @ inverse @ known, rows).all(axis=1))
         rests = [rows[~rows_given & (table == own)].sum(axis=0) for own in set(table[~rows_given])]
         leaves_enough = all(can_show(rest @ part, rest @ whole) for rest in rests)
         if leaves_enough and is_safe[rows_given].all() and not is_small_cell[cells_given].any():
