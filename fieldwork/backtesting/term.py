@@ -17,7 +17,7 @@ from ..panel import Panel
 from ..playing.play import play
 from ..playing.policies import fixed_plan
 from ..playing.recorded import RecordedCohort, Replay
-from ..replanning.adapting import for_cohort, weightiest_scenario
+from ..replanning.adapting import for_records, weightiest_scenario
 from ..replanning.checks import in_shares
 from ..replanning.deciding import decide
 from ..replanning.replanner import Planner
@@ -72,7 +72,7 @@ class PastTerm:
             if adjusted.problem is not before or entrants[step - 1].any() or expects_entrants:
                 entered = len(np.unique(panel.individual[panel.entry <= step]))
                 scale = entered if in_shares(problem) else 1
-                today = for_cohort(adjusted.problem, entrants[:step], scale), scale
+                today = for_records(adjusted.problem, entrants[:step], scale), scale
             self._steps.append(today)
             before = adjusted.problem
 

@@ -42,6 +42,14 @@ def for_cohort(problem: OverTimeAllocation, entered: Ints, scale: float) -> Over
     return replace(problem, constraints=rules, groups=groups)
 
 
+def for_records(problem: OverTimeAllocation, entered: Ints, scale: float) -> OverTimeAllocation:
+    """As `for_cohort`, for a real cohort, whose floors and ramps end with its last step."""
+    problem = for_cohort(problem, entered, scale)
+    if not problem.rules:
+        return problem
+    return problem.with_changes(constraints=rules_up_to_last_step(problem.rules, problem))
+
+
 @dataclass(frozen=True, kw_only=True)
 class RampUntil(Ramp):
     """A ramp over the steps up to the `last`, after which spending may stop at once."""

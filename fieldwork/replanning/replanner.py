@@ -19,7 +19,7 @@ from ...models.over_time.progress import Progress
 from ...models.over_time.theorem import beyond_the_budget, outside_theorem
 from ...solvers.interface import Settings
 from ...solvers.over_time.pricing.dp import solve_dp
-from .adapting import for_cohort, rules_up_to_last_step, shared_schedule, weightiest_scenario
+from .adapting import for_records, shared_schedule, weightiest_scenario
 from .checks import check_single_steps
 from .constrained import best_plan
 from .prices import PriceSearch
@@ -85,11 +85,7 @@ class Planner:
         are in people, and are dropped if they are shares. The states depend on who enters when, so
         read them from the planner's own `problem`. Floors and ramps end at the cohort's last step.
         """
-        problem = for_cohort(problem, np.atleast_2d(entered), scale)
-        if problem.rules:
-            rules = rules_up_to_last_step(problem.rules, problem)
-            problem = problem.with_changes(constraints=rules)
-        return cls(problem, scale, caution=caution)
+        return cls(for_records(problem, np.atleast_2d(entered), scale), scale, caution=caution)
 
     def replan(self, snapshot: Snapshot) -> Floats:
         """How many to treat now, by cohort, treatment and state. Nobody, if there is no plan."""

@@ -36,32 +36,7 @@ class Listing:
     design: TrialDesign | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """Whom to treat at one step. People are places in the panel.
-
-    Attributes:
-        decision: How many were to be treated in each state, and at what cost.
-        line: Every candidate, in the order in which places are given.
-        given: For each in the line, the number of their treatment, or -1 for none.
-    """
-
-    decision: NewOffers
-    line: Ints
-    given: Ints
-
-    @property
-    def people(self) -> Ints:
-        """Those to treat, best first."""
-        return self.line[self.given >= 0]
-
-    @property
-    def treatments(self) -> Ints:
-        """The number of each one's treatment."""
-        return self.given[self.given >= 0]
-
-
-def choose(situation: Situation, seed: int = 0) -> Choice:
+def list_by_benefit(situation: Situation, seed: int) -> Listing:
     """Re-plan, and give each state's places to its highest scores, with ties drawn by lottery."""
     history, layer = situation.history, situation.layer
     freed = np.zeros_like(situation.treated[:, layer])
@@ -72,36 +47,30 @@ def choose(situation: Situation, seed: int = 0) -> Choice:
     decision = decide(situation.planner, situation.step, waiting, situation.treated, freed)
 
     line = line_up(situation, seed)
-    return Choice(decision, line, _hand_out(situation, line, decision.counts))
+    given = _hand_out(situation, line, decision.counts)
+    offers = _entries(situation, line, given, np.flatnonzero(given >= 0), OFFERED)
+    waiting_list = _entries(situation, line, given, _next_in_line(situation, line, given), WAITING)
+    return Listing(decision, line[given >= 0], offers, waiting_list)
 
 
-def list_by_benefit(situation: Situation, seed: int) -> Listing:
-    """The ordinary chooser: those whom `choose` gives a place, and a waiting list."""
-    choice = choose(situation, seed)
-    offers = _entries(situation, choice, np.flatnonzero(choice.given >= 0), OFFERED)
-    waiting_list = _entries(situation, choice, _next_in_line(situation, choice), WAITING)
-    return Listing(choice.decision, choice.people, offers, waiting_list)
-
-
-def _next_in_line(situation: Situation, choice: Choice) -> Ints:
+def _next_in_line(situation: Situation, line: Ints, given: Ints) -> Ints:
     """The positions in the line of the waiting list. A step with no places has none."""
-    places = len(choice.people) + situation.treated[:, situation.layer].sum()
+    places = np.count_nonzero(given >= 0) + situation.treated[:, situation.layer].sum()
     length = max(math.ceil(_WAITING_SHARE * places), _LEAST_WAITING) if places else 0
-    gains = situation.problem.lattice.gains.max(axis=0)[situation.location.state[choice.line]]
-    return np.flatnonzero((choice.given < 0) & (gains > 0))[:length]
+    gains = situation.problem.lattice.gains.max(axis=0)[situation.location.state[line]]
+    return np.flatnonzero((given < 0) & (gains > 0))[:length]
 
 
 def _entries(
-    situation: Situation, choice: Choice, positions: Ints, status: str
+    situation: Situation, line: Ints, given: Ints, positions: Ints, status: str
 ) -> tuple[LedgerEntry, ...]:
-    """The ledger's rows for some positions in the line."""
+    """The ledger's rows for some positions in the line, whose treatments are `given`."""
     # Someone on the waiting list is shown with the treatment of the last place that was given.
-    usual = choice.treatments[-1] if len(choice.treatments) else 0
-    treatments = np.where(choice.given[positions] < 0, usual, choice.given[positions])
-    reasons, lotteries = _explain(situation, choice, positions)
+    usual = given[given >= 0][-1] if (given >= 0).any() else 0
+    reasons, lotteries = _explain(situation, line, given, positions)
     rows = situation.entries(
-        choice.line[positions],
-        treatments,
+        line[positions],
+        np.where(given[positions] < 0, usual, given[positions]),
         status=[status] * len(positions),
         place=range(1, len(positions) + 1),
         reason=reasons,
@@ -110,9 +79,11 @@ def _entries(
     return tuple(rows)
 
 
-def _explain(situation: Situation, choice: Choice, positions: Ints) -> tuple[list[str], list[bool]]:
+def _explain(
+    situation: Situation, line: Ints, given: Ints, positions: Ints
+) -> tuple[list[str], list[bool]]:
     """For some positions in the line: why each person is there, and whether a lottery decided."""
-    location, line, given = situation.location, choice.line, choice.given
+    location = situation.location
     # People with the same state and score stand together in the line, and are tied.
     first_tied = _start_of_run(location.state[line], location.score[line])
     tied = np.bincount(first_tied, minlength=len(line))[first_tied]

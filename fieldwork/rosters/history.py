@@ -79,23 +79,18 @@ class History:
     place_in_line: Floats
 
     @classmethod
-    def empty(cls, panel: Panel) -> History:
-        """The history before the first step."""
-        size = len(panel.ids)
-        return cls(
+    def of(
+        cls, ledger: Ledger, directory: Directory, step: int, treatments: Sequence[str]
+    ) -> History:
+        """The history in a ledger, for planning `step`. `treatments` are the problem's, by name."""
+        size, ruled_out = len(directory.panel.ids), ledger.ruled_out(step)
+        history = cls(
             treated_at=np.full(size, NEVER),
             treatment=np.zeros(size, np.intp),
             ruled_out=np.zeros(size, bool),
             gave_up=np.zeros(size, bool),
             place_in_line=np.full(size, np.inf),
         )
-
-    @classmethod
-    def of(
-        cls, ledger: Ledger, directory: Directory, step: int, treatments: Sequence[str]
-    ) -> History:
-        """The history in a ledger, for planning `step`. `treatments` are the problem's, by name."""
-        history, ruled_out = cls.empty(directory.panel), ledger.ruled_out(step)
         unfilled = {entry.id for entry in _places_unfilled(ledger, step)}
         for entry in ledger.entries:
             if entry.status not in OF_A_PERSON or not _in_records(entry, directory):
@@ -117,12 +112,6 @@ class History:
         ruled_out, texts = self.ruled_out.copy(), (as_text(id).strip() for id in ids)
         ruled_out[[directory.find(id, "") for id in texts if id in directory]] = True
         return replace(self, ruled_out=ruled_out)
-
-    def after(self, step: int, people: Ints, treatments: Ints) -> History:
-        """The history once these people have had these treatments at a step."""
-        treated_at, treatment = self.treated_at.copy(), self.treatment.copy()
-        treated_at[people], treatment[people] = step, treatments
-        return replace(self, treated_at=treated_at, treatment=treatment)
 
 
 def _in_records(entry: LedgerEntry, directory: Directory) -> bool:

@@ -178,7 +178,7 @@ class Roster(Report):
     def verdict(self) -> str:
         if self.obstacle:
             return f"Nobody is listed at step {self.step}, since the rules cannot all be kept."
-        listed, waiting = len(self.listed), int(self.situation.candidates.sum()) + self.repeated
+        listed, waiting = len(self.listed), self.waiting
         verb = "would be" if self.previewed else "is" if listed < 2 else "are"
         controls = f", and {len(self.controls):,} drawn as controls go without" * bool(
             self.controls
@@ -231,7 +231,8 @@ class Roster(Report):
     def by_state(self) -> Columns:
         """Each state in which anyone is waiting, best first, and how many of them are listed."""
         situation, lattice = self.situation, self.problem.lattice
-        first, waiting = situation.layer.start, situation.by_state(situation.candidates)
+        first, reprinted = situation.layer.start, self.listed[: self.repeated]
+        waiting = situation.by_state(situation.candidates) + situation.by_state(reprinted)
         states = situation.planner.queue(self.step) + first
         states = states[waiting[states - first] > 0]
         states = states[np.argsort(lattice.group[states], kind="stable")]
@@ -243,7 +244,7 @@ class Roster(Report):
             columns["warnings" if label == "count" else label] = known
         return columns | {
             "waiting": waiting[states - first].astype(int),
-            "listed": situation.by_state(self.listed[self.repeated :])[states - first].astype(int),
+            "listed": situation.by_state(self.listed)[states - first].astype(int),
             "risk": lattice.risk[states],
             "benefit": lattice.gains[:, states].max(axis=0),
         }

@@ -58,8 +58,8 @@ class Situation:
         step: int,
         history: History,
         *,
-        caution: float | None = None,
-        wound_back: bool = True,
+        caution: float | None,
+        wound_back: bool,
     ) -> Situation:
         """Work out how things stand, from the records up to a step.
 

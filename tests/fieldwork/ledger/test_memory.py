@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork import Ledger, assign, estimate, fit, roster
+from forestall.fieldwork import Ledger, assign, backtest, estimate, fit, roster
 from forestall.instances import open_ledger, read_ledger, save, synthetic_marks, synthetic_panel
 from forestall.models import (
     BetaPrior,
@@ -157,6 +157,11 @@ def test_an_edited_status_is_a_crossover_and_never_changes_the_arm():
         Ledger.of(sheet)
 
 
+def test_someone_who_has_exited_is_not_listed():
+    records = {"id": list("abc"), "step": [1] * 3, "signal": [1] * 3, "exited": [1, 0, 0]}
+    assert sorted(roster(replace(PLAN, horizon=2), records).ids) == ["b", "c"]
+
+
 def test_the_budget_left_is_remembered(office):
     def listed(step, *words):
         return len(office(step, "--ledger", "term.csv", "--json", *words).json["roster"])
@@ -219,6 +224,11 @@ def test_no_budget_is_kept_for_a_step_after_the_last(rule):
     assert listed.min() >= 5 if rule.kind == "step-floor" else np.diff(listed).min() >= -3
 
 
+def test_nor_does_a_backtest_keep_any():
+    result = backtest(replace(PLAN, constraints=[StepFloor(5)]), cohort())
+    assert result.replays[0].treated.sum() == 60
+
+
 def test_a_floor_ends_with_its_groups_course_and_with_a_trial():
     records = cohort().assign(group=lambda rows: np.where(rows["id"].astype(int) % 2, "a", "b"))
     groups, floor = [Group("a", 150), Group("b", 150, horizon=3)], StepFloor(4, group="b")
@@ -269,9 +279,10 @@ def test_ids_survive_a_save_in_windows_1252(tmp_path):
 
 
 def test_the_page_of_a_reprint_agrees_with_its_list(office):
-    office(1, "--ledger", "term.csv", "--report", "first.html")
-    office(1, "--ledger", "term.csv", "--reprint", "--out", "1.csv", "--report", "again.html")
-    assert len(pd.read_csv("1.csv")) == 14
+    words = "--ledger", "term.csv", "--json"
+    first = office(1, *words, "--report", "first.html").json
+    again = office(1, *words, "--reprint", "--out", "1.csv", "--report", "again.html").json
+    assert len(pd.read_csv("1.csv")) == 14 and again["states"] == first["states"]
     assert Path("again.html").read_text("utf-8") == Path("first.html").read_text("utf-8")
 
 
@@ -281,3 +292,28 @@ def test_risk_has_one_meaning_in_a_roster():
     listed = roster(problem, now, at=1).to_frame()
     assert len(listed) and not listed["reason"].str.contains("risk").any()
     assert all(row.reason.startswith(f"score {row.score:.2f}") for row in listed.itertuples())
+
+
+@pytest.mark.parametrize(
+    ("ending", "lottery"),
+    [
+        ("csv", {"strata": ["site", "band"], "order": "risk"}),
+        ("xlsx", {"cluster": "home", "strata": "site"}),
+        ("parquet", {"cost": "cost"}),
+        ("tsv", {"method": "independent"}),
+    ],
+)
+def test_a_ledger_of_draws_gives_the_estimate_of_its_lists(tmp_path, ending, lottery):
+    random, ids = np.random.default_rng(0), np.arange(240)
+    people = pd.DataFrame({"id": [f"{id:04d}" for id in ids], "probability": 0.4})
+    people = people.assign(home=ids // 3, site=ids // 6 % 2, band=np.where(ids % 2, "1-2", "Ł"))
+    people = people.assign(risk=random.random(240), cost=random.integers(1, 4, 240))
+    lists, path = [], tmp_path / f"draws.{ending}"
+    for week in people[:120], people[120:]:
+        with open_ledger(path) as file:
+            lists.append(assign(week, seed=1, ledger=file.ledger, **lottery))
+            file.save(lists[-1].ledger)
+    outcomes = people[["id"]].assign(y=people["risk"] + random.normal(size=240))
+    stacked = estimate(pd.concat(week.to_frame() for week in lists), "y", outcomes=outcomes)
+    found = estimate(read_ledger(path), "y", outcomes=outcomes)
+    assert (found.effect, *found.interval) == pytest.approx((stacked.effect, *stacked.interval))
