@@ -25,7 +25,7 @@ KINDS: dict[str, tuple[int, float, float, Any]] = {
     "risk at both ends of a measure": (8, 1.0, 0.7, lambda z, a: 0.7 * z * z + 0.4 * a - 4.8),
     "risk set mostly by a trait": (6, 1.0, 0.7, lambda z, a: 0.3 * z + 0.9 * a - 4),
 }
-POLICIES = ["default", "act_at_once", "top_each_step"]
+POLICIES = ["default", "act_at_once", "top_each_step", "random"]
 
 
 def population(kind: str, size: int, seed: int) -> pd.DataFrame:
