@@ -11,12 +11,14 @@ import numpy as np
 from ..base.arrays import Flags, Floats, Ints
 from ..base.errors import InputError, unknown
 from ..models.over_time.group import Group
+from ..models.over_time.lattice import Lattice
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.over_time.scored import ScoreModel
 from ..tables.spelling import label_key
 from ..tables.table import Table
 from . import scoring
 from .panel import Panel
+from .replanning.checks import in_shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +112,28 @@ def group_numbers(problem: OverTimeAllocation, panel: Panel) -> Ints:
         if label_key(label) not in places:
             raise unknown("group", label, names)
     return np.array([places[label_key(label)] for label in panel.groups])[panel.group]
+
+
+def entrants_by(problem: OverTimeAllocation, panel: Panel, step: int) -> tuple[Ints, int]:
+    """Those who have entered by a step, by step and group; and the people in the problem's unit.
+
+    If its amounts are shares, they are of everyone so far, with each individual counted once.
+    """
+    entered, groups = panel.entry <= step, len(problem.all_groups)
+    cells = (panel.entry - 1) * groups + group_numbers(problem, panel)
+    entrants = np.bincount(cells[entered], minlength=step * groups).reshape(step, groups)
+    individuals = np.count_nonzero(np.bincount(panel.individual[entered]))
+    return entrants, int(individuals) if in_shares(problem) else 1
+
+
+def once_each(lattice: Lattice, individual: Ints, state: Ints) -> Ints:
+    """The places of those with a state. Someone in several groups stands where most is gained."""
+    placed = np.flatnonzero(state >= 0)
+    if np.bincount(individual[placed]).max(initial=0) <= 1:
+        return placed
+    gain_for_cost = (lattice.gains / lattice.costs).max(axis=0)[state[placed]]
+    best_first = placed[np.argsort(-gain_for_cost, kind="stable")]
+    return best_first[np.unique(individual[best_first], return_index=True)[1]]
 
 
 def locate(problem: OverTimeAllocation, panel: Panel, step: int | Ints) -> Location:

@@ -15,7 +15,8 @@ from ...models.over_time.problem import OverTimeAllocation
 from ...models.trial.problem import OverTimeTrial
 from ..fitting.fit import fit
 from ..fitting.outcomes import with_outcomes
-from ..fitting.report import Fit, group_horizons
+from ..fitting.posing import group_horizons
+from ..fitting.report import Fit
 from ..locating import group_numbers, panel_for
 from ..panel import NEVER, Panel
 from ..replanning.checks import in_shares, over_time
@@ -111,8 +112,6 @@ def backtest(
             paper = of_signals.problem(budget=0, model="prior", timing="replan", **given)
 
     first = next(iter(problems.values()))
-    if first.horizon < 2:
-        raise InputError("the horizon is 1, so no failure counts. It is the last step plus one.")
     labels, term = _labels(test, by), PastTerm(first, paper, test, caution, seed)
     replays = [run for share, problem in problems.items() for run in term.replays(share, problem)]
     return Backtest(
@@ -148,13 +147,7 @@ def _judgeable(test: Panel, early_stops: str | None) -> Panel:
             " records do not show who would have failed. Replay on a cohort in which nobody was"
             " treated, or remove the column to accept that."
         )
-    test = with_outcomes(test, early_stops)
-    if not test.failed.any():
-        raise InputError(
-            "nobody in the test cohort failed, so no policy can reach anyone. Check the column"
-            f" {test.names['failed']!r}, and that the cohort has finished."
-        )
-    return test
+    return with_outcomes(test, early_stops)
 
 
 def _at_shares(

@@ -5,27 +5,22 @@ from functools import cached_property
 import numpy as np
 
 from ...base.arrays import Floats
-from ...models.over_time.plan import Plan
+from ...base.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.scored import ScoreModel
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
 from ..adjusting import adjust
 from ..fitting.outcomes import Outcomes
-from ..locating import group_numbers, place_rows
+from ..locating import entrants_by, group_numbers, place_rows
 from ..panel import Panel
 from ..playing.play import play
 from ..playing.policies import fixed_plan
 from ..playing.recorded import RecordedCohort, Replay
-from ..replanning.adapting import for_records, weightiest_scenario
-from ..replanning.checks import in_shares
+from ..replanning.adapting import expected_entrants, for_records, weightiest_scenario
 from ..replanning.deciding import decide
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Policy, Snapshot
+from .promises import RIVAL_TIMINGS, expected_reach, plan_for, promises
 from .report import PolicyReplay
-
-_RIVAL_TIMINGS = {"act_at_once": "at-once", "top_each_step": "evenly"}
-_SECONDS_TO_PROMISE = 20  # a promise under constraints needs a solve, but not a proof
 
 
 class PastTerm:
@@ -51,30 +46,29 @@ class PastTerm:
         seed: int,
     ) -> None:
         self._paper, self._panel, self._caution = paper, panel, caution
-        groups = group_numbers(problem, panel)
-        self.outcomes = Outcomes(panel, problem.lattice.last_steps[groups])
-        self._unlike: list[str] = []
+        self.outcomes = Outcomes(panel, problem.lattice.last_steps[group_numbers(problem, panel)])
+        if not self.outcomes.failed.any():
+            raise InputError(
+                f"nobody in the test cohort failed before the horizon, {problem.horizon}, so no"
+                f" policy can reach anyone. Check the column {panel.names['failed']!r}, and that"
+                " the cohort has finished."
+            )
+        place_rows(problem, panel, np.arange(len(panel.row)), panel.step)  # scores them in one pass
+        steps = range(1, min(problem.horizon, panel.last_step + 1))
+        adjusted = {step: adjust(problem, panel, step) for step in steps}
+        self._unlike = [f"At step {t}: {own.warning}" for t, own in adjusted.items() if own.warning]
         self._obstacles: list[str] = []
 
         # By step, the problem as adjusted to those who have entered, and the people in its unit.
         self._steps: list[tuple[OverTimeAllocation, int]] = []
-        place_rows(problem, panel, np.arange(len(panel.row)), panel.step)  # scores them in one pass
-        entrants = np.zeros((panel.last_step, len(problem.all_groups)), np.intp)
-        np.add.at(entrants, (panel.entry - 1, groups), 1)
-        before = None
-        for step in range(1, min(problem.horizon, panel.last_step + 1)):
-            adjusted = adjust(problem, panel, step)
-            if adjusted.warning:
-                self._unlike.append(f"At step {step}: {adjusted.warning}")
-            expects_entrants = not in_shares(problem) and any(
-                g.arrivals for g in problem.all_groups
-            )
-            if adjusted.problem is not before or entrants[step - 1].any() or expects_entrants:
-                entered = len(np.unique(panel.individual[panel.entry <= step]))
-                scale = entered if in_shares(problem) else 1
-                today = for_records(adjusted.problem, entrants[:step], scale), scale
-            self._steps.append(today)
-            before = adjusted.problem
+        expected = expected_entrants(problem)
+        for step, own in adjusted.items():
+            entrants, scale = entrants_by(problem, panel, step)
+            is_as_before = step > 1 and own.problem is adjusted[step - 1].problem
+            if is_as_before and not (entrants[-1].any() or expected[step - 1].any()):
+                self._steps.append(self._steps[-1])
+            else:
+                self._steps.append((for_records(own.problem, entrants, scale), scale))
 
         self._scale = self._steps[-1][1]
         self._budget_only = not problem.scenarios and Planner(self._steps[0][0]).budget_only
@@ -93,27 +87,27 @@ class PastTerm:
     def replays(self, share: float, problem: OverTimeAllocation) -> list[PolicyReplay]:
         """Every policy at one budget. The paper's are played only under the budget alone."""
         policies = {"default": self._rosters(problem, rival_timing=None)}
-        policies |= {name: self._rosters(problem, own) for name, own in _RIVAL_TIMINGS.items()}
-        runs, promised = play(policies, self._cohort), self._promises(problem)
+        policies |= {name: self._rosters(problem, own) for name, own in RIVAL_TIMINGS.items()}
+        runs = play(policies, self._cohort)
+        promised = promises(problem, self._budget_only)
 
         if self._paper is not None and self._budget_only:
             paper = self._paper.with_changes(budget=problem.budget)
-            planner, plan = Planner(paper, self._scale, whole=False), _plan(paper)
+            planner, plan = Planner(paper, self._scale, whole=False), plan_for(paper)
             policies = {"replanned": planner.replan, "fixed_plan": fixed_plan(planner, plan)}
             runs |= play(policies, self._as_the_paper_sees_it)
-            promised |= dict.fromkeys(policies, self._reach(paper, plan.policy))
+            promised |= dict.fromkeys(policies, expected_reach(paper, plan.policy))
 
         runs |= play({"random": self._lottery(runs["act_at_once"])}, self._blind)
         failed = self.outcomes.failed[self._panel.person]
-        everyone = np.ones_like(failed)
         return [
             PolicyReplay(
-                name,
-                share,
-                promised.get(name),
-                run.by_step(everyone),
-                run.by_step(failed),
-                run.chance,
+                policy=name,
+                budget=share,
+                promised=None if (own := promised.get(name)) is None else own * self._scale,
+                treated=run.by_step(np.ones_like(failed)),
+                prevented=run.by_step(failed),
+                chance=run.chance,
             )
             for name, run in runs.items()
         ]
@@ -171,47 +165,6 @@ class PastTerm:
 
         return treat
 
-    def _promises(self, problem: OverTimeAllocation) -> dict[str, float | None]:
-        """By policy, what the model expects of it. Under constraints, only a plan says."""
-        by_timing: dict[str, float | None] = {}
-        promised: dict[str, float | None] = {}
-        if problem.timing == "replan" and not problem.scenarios:
-            by_timing["replan"] = self._reach(problem, _plan(problem).policy)
-        if self._budget_only:
-            for name, timing in _RIVAL_TIMINGS.items():
-                policy = _in_a_large_cohort(problem.with_changes(timing=timing))
-                promised[name] = by_timing[timing] = self._reach(problem, policy)
-            lattice = problem.lattice
-            share = min(problem.budget / (lattice.arrivals @ lattice.costs.min(axis=0)), 1)
-            failures = lattice.mass @ lattice.failure
-            promised["random"] = float(share * failures * self._scale)
-        return promised | {"default": by_timing.get(problem.timing)}
-
-    def _reach(self, problem: OverTimeAllocation, policy: Floats | None) -> float | None:
-        """The failures that the model expects among those whom a policy treats."""
-        if policy is None:
-            return None
-        lattice = problem.lattice
-        treated = lattice.present(policy) * np.atleast_2d(policy).sum(axis=0)
-        return float(treated @ lattice.expected_total(lattice.failure)) * self._scale
-
 
 def _one_scenario(problem: OverTimeAllocation) -> OverTimeAllocation:
     return weightiest_scenario(problem) if problem.scenarios else problem
-
-
-def _plan(problem: OverTimeAllocation) -> Plan:
-    plan: Plan = solve_with(problem, "auto", Settings(time_limit=_SECONDS_TO_PROMISE))
-    return plan
-
-
-def _in_a_large_cohort(problem: OverTimeAllocation) -> Floats:
-    """The fraction of each state that the problem's timing treats, if its model is right."""
-    planner, lattice, spent = Planner(problem, whole=False), problem.lattice, np.zeros(1)
-
-    def fractions(states: slice, present: Floats) -> Floats:
-        (treated,) = planner.replan(Snapshot(int(lattice.step[states.start]), present[None], spent))
-        spent[0] += (treated * lattice.costs[:, states]).sum()
-        return np.asarray(treated / np.maximum(present, 1e-300))
-
-    return lattice.roll_out(fractions)

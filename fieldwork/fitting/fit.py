@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 
 from ...base import fields
 from ...base.errors import InputError
-from ...models.over_time.problem import MOST_GROUPS
 from ...models.over_time.rates import CountStates
 from ...models.over_time.states import MOST_STATES
 from ..ledger import Ledger
@@ -23,6 +22,7 @@ from .warning_models import DESCRIPTIONS, WarningModels
 
 MODELS = ("auto", "prior", *DESCRIPTIONS)
 MOST_FITTED_STEPS = 730  # the most whose rates fit in an instance file
+MOST_FITTED_GROUPS = 200  # each has its own models, or its own feature in a score
 MOST_MOVES = 2_000_000  # between the bands of a score: the most that fit in an instance file
 FEWEST_RESAMPLES, MOST_RESAMPLES = 40, 100_000
 
@@ -150,7 +150,7 @@ def _check_fittable(outcomes: Outcomes, scored: bool) -> None:
     by_size = (
         MOST_MOVES // (steps * BANDS**2) if scored else MOST_STATES // CountStates(steps + 1).size
     )
-    if len(panel.groups) > (most := min(MOST_GROUPS, by_size)):
+    if len(panel.groups) > (most := min(MOST_FITTED_GROUPS, by_size)):
         raise InputError(
             f"the panel has {len(panel.groups):,} groups, and the most for {steps:,} steps is"
             f" {most}. Merge those that are alike."

@@ -11,6 +11,7 @@ from ...base import fields
 from ...base.arrays import Flags, Floats, Ints, frozen
 from ...base.errors import InputError
 from ...models.over_time.rates import CountStates
+from ...tables.table import Table
 from ..panel import Panel
 
 EARLY_STOPS = ("exited", "censored")
@@ -35,7 +36,7 @@ def with_outcomes(panel: Panel, early_stops: str | None) -> Panel:
         return replace(panel, exited=frozen(exited))
 
     exits = panel.names.get("exited", "exited")
-    marks_exits = all(exits in table for table in panel.tables)
+    marks_exits = all(_is_filled(table, exits) for table in panel.tables)
     are_many = len(stopped) > max(_FEW_PEOPLE, _FEW_SHARE * len(panel.ids))
     if are_many and not marks_exits and panel.failed.any():  # with none, that is the first fault
         raise InputError(
@@ -46,6 +47,10 @@ def with_outcomes(panel: Panel, early_stops: str | None) -> Panel:
             " answer for all of them with --early-stops exited or --early-stops censored."
         )
     return panel
+
+
+def _is_filled(table: Table, column: str) -> bool:
+    return column in table and not np.isnan(table.numbers(column, gaps=True)).all()
 
 
 @dataclass(frozen=True, eq=False)

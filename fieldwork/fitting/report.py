@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from ...base import fields, words
-from ...base.arrays import Floats, Ints
-from ...base.errors import InputError, unknown
 from ...base.report import Columns, Report, records
-from ...models.over_time.group import Group
-from ...models.over_time.problem import COLUMN_ROLES, MOST_STEPS, OverTimeAllocation
+from ...models.over_time.problem import OverTimeAllocation
 from ..panel import NEVER, Panel
 from .accuracy import Accuracy
 from .group_models import FOLDS, LEVEL, RATES, GroupFit
 from .outcomes import Outcomes
+from .posing import Horizon, Size, group_horizons, pose
 from .score import RiskScore
 from .timing import HeldOut, TimingChoice, choose_timing
 from .warning_models import DESCRIPTIONS, WarningModels
-
-Horizon = int | Mapping[str, int] | None
 
 _USELESS, _WEAK = 0.55, 0.65  # AUCs below which a model is called so
 
@@ -105,7 +99,7 @@ class Fit(Report):
         self,
         *,
         budget: float,
-        size: float | Mapping[str, float] | None = None,
+        size: Size = None,
         horizon: Horizon = None,
         model: str | None = None,
         **others: Any,
@@ -130,11 +124,9 @@ class Fit(Report):
         Raises:
             InputError: If a group or a model is unknown, or a field is out of range.
         """
-        horizons = group_horizons(self.panel.groups, self.outcomes.lengths, horizon)
-        populations = [
-            self.learned.population(at, model, int(end)) for at, end in enumerate(horizons)
-        ]
-        problem = self._problem(populations, self._sizes(size), horizons, budget, others)
+        horizons = group_horizons(self.panel.groups, self.outcomes.lengths, horizon).tolist()
+        populations = [self.learned.population(at, model, end) for at, end in enumerate(horizons)]
+        problem = pose(self.panel, populations, horizons, size, budget=budget, **others)
         is_chosen = model in (None, self.model)
         if "timing" in others or not is_chosen or problem.objective != "total":
             return problem
@@ -277,78 +269,12 @@ class Fit(Report):
 
     @cached_property
     def _held_out(self) -> list[HeldOut]:
-        folds = []
+        folds, horizons = [], (self.outcomes.lengths + 1).tolist()
         for people, populations, scores in self.learned.folds():
             if people.any():
-                sizes = self._sizes(int(people.sum()))
-                problem = self._problem(populations, sizes, self.outcomes.lengths + 1, 0, {})
+                problem = pose(self.panel, populations, horizons, int(people.sum()), budget=0)
                 folds.append(HeldOut(self.panel, people, problem, scores))
         return folds
-
-    def _sizes(self, size: float | Mapping[str, float] | None) -> Floats:
-        """By group, its people; 0 for a group that is left out."""
-        if not isinstance(size, Mapping):
-            total = 1 if size is None else fields.number("size", size, above=0)
-            return np.asarray(total * np.bincount(self.panel.group) / self.people)
-        _check_names(size, self.panel.groups)
-        if not size:
-            raise InputError("size names no group. Give a number, or each group's people.")
-        given = {name: fields.number("size", people, above=0) for name, people in size.items()}
-        return np.array([given.get(name, 0) for name in self.panel.groups], float)
-
-    def _problem(
-        self,
-        populations: Sequence[dict[str, Any]],
-        sizes: Floats,
-        horizons: Ints,
-        budget: float,
-        others: Mapping[str, Any],
-    ) -> OverTimeAllocation:
-        longest = int(horizons[sizes > 0].max())
-        groups = {
-            self.panel.groups[at]: populations[at] | self._entrants(at, sizes[at], horizons[at])
-            for at in np.flatnonzero(sizes).tolist()
-        }
-        people: dict[str, Any] = next(iter(groups.values()))
-        if self.grouped:
-            own = [None if end == longest else int(end) for end in horizons[sizes > 0]]
-            pairs = zip(groups.items(), own, strict=True)
-            people = {"groups": [Group(name, horizon=end, **rest) for (name, rest), end in pairs]}
-        names = {role: self.panel.names.get(role, role) for role in COLUMN_ROLES}
-        usual: dict[str, Any] = {
-            "prior_step": 1,
-            "ranked": "prior" in populations[0],
-            "columns": {role: name for role, name in names.items() if name != role},
-        }
-        return OverTimeAllocation(horizon=longest, budget=budget, **people | usual | dict(others))
-
-    def _entrants(self, group: int, size: float, horizon: int) -> dict[str, Any]:
-        """A group's size or, if some entered late in the records, its arrivals at each step."""
-        entry = self.panel.entry[self.panel.group == group]
-        entry = entry[entry < horizon]
-        if not (entry > 1).any():
-            return {"size": float(size)}
-        return {
-            "arrivals": (size * np.bincount(entry - 1, minlength=horizon) / len(entry)).tolist()
-        }
-
-
-def group_horizons(groups: Sequence[str], lengths: Ints, horizon: Horizon) -> Ints:
-    """By group, its horizon: one past its length, unless `horizon` says otherwise."""
-    if horizon is None:
-        return lengths + 1
-    if not isinstance(horizon, Mapping):
-        end = fields.whole("horizon", horizon, least=1, most=MOST_STEPS)
-        return np.where(lengths == lengths.max(), end, np.minimum(lengths + 1, end))
-    _check_names(horizon, groups)
-    ends = (horizon.get(name, length + 1) for name, length in zip(groups, lengths, strict=True))
-    return np.array([fields.whole("horizon", end, least=1, most=MOST_STEPS) for end in ends])
-
-
-def _check_names(given: Mapping[str, object], groups: Sequence[str]) -> None:
-    for name in given:
-        if name not in groups:
-            raise unknown("group", name, groups)
 
 
 def _rounded(columns: Columns, form: str) -> Columns:

@@ -114,7 +114,8 @@ class WarningModels:
             for group, fold, length in kinds.T[examples].tolist()
         ]
         starts = np.cumsum([0, *map(len, tables)])
-        return np.concatenate(tables).take(starts[kind][panel.person] + self.outcomes.count_state)
+        places = starts[kind][panel.person] + self.outcomes.count_state
+        return np.asarray(np.concatenate(tables)[places])
 
     @property
     def columns(self) -> tuple[str, ...]:

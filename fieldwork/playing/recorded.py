@@ -13,9 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
-from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
-from ..locating import locate, place_rows
+from ..locating import locate, once_each, place_rows
 from ..panel import Panel
 from ..replanning.snapshot import Snapshot
 
@@ -76,7 +75,7 @@ class Line:
         people, turn = panel.person[rows], -score
         if seed is not None:
             turn = np.argsort(locate(problem, panel, step).order(seed))[people].astype(float)
-        kept = _once_each(problem.lattice, panel.individual[people], state)
+        kept = once_each(problem.lattice, panel.individual[people], state)
         kept = kept[np.lexsort((turn[kept], state[kept]))]
         state = state[kept] - problem.lattice.layer(step).start
         return cls(
@@ -192,16 +191,6 @@ def _runs(*columns: Ints | Floats) -> Ints:
     """For each position, the number of the run of equal values that it lies in."""
     changes = np.any([np.diff(column, prepend=column[:1]) != 0 for column in columns], axis=0)
     return np.asarray(changes.cumsum())
-
-
-def _once_each(lattice: Lattice, individual: Ints, state: Ints) -> Ints:
-    """The places of those with a state. Someone in several groups stands where most is gained."""
-    placed = np.flatnonzero(state >= 0)
-    if np.bincount(individual[placed]).max(initial=0) <= 1:
-        return placed
-    gain_for_cost = (lattice.gains / lattice.costs).max(axis=0)[state[placed]]
-    best_first = placed[np.argsort(-gain_for_cost, kind="stable")]
-    return best_first[np.unique(individual[best_first], return_index=True)[1]]
 
 
 def lead_and_error(difference: Floats, failed: Flags) -> tuple[float, float]:

@@ -13,9 +13,8 @@ from ...base.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
 from ..adjusting import adjust
 from ..ledger.entry import LedgerEntry, entries_of
-from ..locating import Location, group_numbers, locate
+from ..locating import Location, entrants_by, locate, once_each
 from ..panel import Panel
-from ..replanning.checks import in_shares
 from ..replanning.deciding import spent
 from ..replanning.replanner import Planner
 from .history import History
@@ -72,10 +71,7 @@ class Situation:
             wound_back: Whether to ignore failures that the records show after this step's signals.
         """
         adjusted = adjust(problem, panel, step)
-        entered, groups = panel.entry <= step, group_numbers(problem, panel)
-        scale = count_individuals(panel, entered) if in_shares(problem) else 1
-        entrants = np.zeros((step, len(problem.all_groups)), np.intp)
-        np.add.at(entrants, (panel.entry[entered] - 1, groups[entered]), 1)
+        entered, (entrants, scale) = panel.entry <= step, entrants_by(problem, panel, step)
         planner = Planner.of(adjusted.problem, entrants, scale, caution)
 
         location = locate(planner.problem, panel, step)
@@ -83,7 +79,9 @@ class Situation:
         failed = panel.ended[rows] & ((panel.step[rows] < step) | (not wound_back))
         settled = _in_any_group(panel, (history.treated_at <= step) | history.ruled_out)
         eligible = entered & ~failed & ~settled
-        candidates = _one_each(planner, panel, location, eligible & location.active)
+        states = np.where(eligible & location.active, location.state, -1)
+        candidates = np.zeros_like(eligible)
+        candidates[once_each(planner.problem.lattice, panel.individual, states)] = True
         unseen = eligible & ~location.completed & ~_in_any_group(panel, location.active)
         return cls(
             planner=planner,
@@ -153,17 +151,6 @@ def count_individuals(panel: Panel, people: Flags) -> int:
 
 def _in_any_group(panel: Panel, flags: Flags) -> Flags:
     return np.asarray(np.bincount(panel.individual, flags)[panel.individual] > 0)
-
-
-def _one_each(planner: Planner, panel: Panel, location: Location, present: Flags) -> Flags:
-    people = np.flatnonzero(present)
-    if count_individuals(panel, present) == len(people):
-        return present
-    lattice, states = planner.problem.lattice, location.state[people]
-    gain_for_cost = (lattice.gains / lattice.costs).max(axis=0)[states]
-    best_first = people[np.argsort(-gain_for_cost, kind="stable")]
-    _, firsts = np.unique(panel.individual[best_first], return_index=True)
-    return np.isin(np.arange(len(present)), best_first[firsts])
 
 
 def _treated_by_state(

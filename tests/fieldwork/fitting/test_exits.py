@@ -88,8 +88,9 @@ def test_someone_who_has_exited_is_never_listed(fitted, later):
 def test_fit_and_backtest_ask_why_histories_stop_and_read_the_answer_alike(past, later):
     unmarked, test = past.drop(columns="died"), later.drop(columns="died")
     question = "histories stop early.* --exited.* --early-stops"
-    with pytest.raises(InputError, match=question):
-        fit(unmarked, bootstrap=0)
+    for table in (unmarked, unmarked.assign(exited=np.nan)):
+        with pytest.raises(InputError, match=question):
+            fit(table, bootstrap=0)
     with pytest.raises(InputError, match=question):
         backtest(fit(past, exited="died", bootstrap=0), test)
 
