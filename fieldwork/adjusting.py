@@ -3,7 +3,7 @@
 When far more people are warned than the model expects, the warnings have usually changed their
 meaning, as after a harder assignment. Taken at face value, they promise too much and spend the
 budget too soon. So the model is moved most of the way toward the signs that are seen, and keeps
-about the failures that it expected. docs/backtests.md has the evidence.
+about the failures that it expected.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """From a panel's columns to the terms of a risk score, and the features that a regression weighs.
 
 Ridge regression shrinks a feature less the larger its scale, so the scales here say how much each
-kind of feature is trusted in advance. docs/backtests.md says how they were chosen.
+kind of feature is trusted in advance. docs/performance.md says how they were chosen.
 """
 
 from __future__ import annotations

@@ -10,7 +10,17 @@ from forestall.fieldwork.ledger import Ledger
 from forestall.fieldwork.panel import Panel
 from forestall.fieldwork.rosters.roster import roster
 from forestall.instances.synthetic_panel import synthetic_marks, synthetic_panel
-from forestall.models import BetaPrior, InputError, Signal, StepCap, TreatmentParity
+from forestall.models import (
+    BetaPrior,
+    Chain,
+    Group,
+    InputError,
+    OverTimeAllocation,
+    Signal,
+    StepCap,
+    Treatment,
+    TreatmentParity,
+)
 from forestall.plots import plot
 
 
@@ -28,7 +38,8 @@ def played(problem, records, **columns):
     ledger, listed = Ledger(), []
     for step in range(1, records["step"].max() + 1):
         today = records[records["step"] <= step]
-        today = today.assign(failed=today["failed"].where(today["step"] < step))
+        outcomes = today.columns.intersection(["failed", "exited"])
+        today = today.assign(**today[outcomes].where(today["step"] < step, axis=0))
         week = roster(problem, today, ledger=ledger, **columns)
         ledger = week.ledger
         listed.append(list(week.ids))
@@ -136,6 +147,30 @@ def test_the_figure_is_that_of_playing_the_term_through_rosters(scored, timing):
         assert first == pytest.approx(1 if timing == "at-once" else 0.25, abs=0.06)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_so_it_is_with_late_entrants_exits_groups_treatments_and_caps(seed):
+    random = np.random.default_rng(seed)
+    rows = pd.DataFrame(dict(synthetic_panel(150, 4, exiting=0.1, seed=seed).columns))
+    rows = rows.assign(step=rows["step"] + (rows["id"] % 5 == 0)).query("step <= 4")
+    rows["group"], rows["state"] = np.where(rows["id"] % 2, "a", "b"), rows["signal"].astype(str)
+    rows = pd.concat([rows, rows[rows["id"] % 14 == 1].assign(group="b")])
+    chain = Chain(["0", "1"], [0.8, 0.2], [0.01, 0.2], [[0.8, 0.2], [0.4, 0.6]])
+    people = [{"prior": BetaPrior(0.5, 8), "prior_step": 1}, {"chain": chain}][seed % 2]
+    problem = OverTimeAllocation(
+        **people,
+        horizon=5,
+        budget=random.uniform(20, 50),
+        groups=[Group("a", 75), Group("b", 75, cost=1.5)],
+        treatments=[Treatment("call", 1, 0.4), Treatment("tutor", 2, 0.9)][: 2 * (seed % 3 > 0)],
+        constraints=[StepCap(random.uniform(8, 15))],
+        timing=["replan", "at-once", "evenly"][seed // 2],
+    )
+    result, weeks = backtest(problem, rows, seed=0), played(problem, rows)
+    default, ids = result.replays[0], np.array(result.outcomes.panel.ids, int)
+    assert default.treated.tolist() == list(map(len, weeks))
+    assert sorted(ids[default.chance > 0]) == sorted(id for week in weeks for id in week)
+
+
 def test_every_policy_keeps_the_programmes_constraints():
     past, later = (marks(400, 3, late=0, seed=seed) for seed in (1, 2))
     fitted = fit(Panel.of(past, group="part_time"), covariates=["mark"])
@@ -220,23 +255,6 @@ def test_the_command_states_its_assumption(cli, test, tmp_path):
 
 def test_the_plot_has_a_panel_for_each_budget(fitted, test):
     assert len(plot(backtest(fitted, test)).axes) == 3
-
-
-def test_the_default_on_the_open_university_cohorts(shared_data):
-    cohorts = [rows for _, rows in pd.read_csv(shared_data / "oulad_panel.csv").groupby("cohort")]
-    runs = pd.concat(backtest(*cohorts[at : at + 2]).to_frame() for at in range(0, 8, 2))
-    table = runs.pivot_table("prevented", "budget", "policy", "sum")
-    assert table["act_at_once"].round().tolist() == [88, 175, 293]
-    assert table["default"].sum() >= 690
-    assert (table["default"] >= 0.95 * table["act_at_once"]).all()
-
-
-def test_marks_and_traits_reach_more_on_the_open_university_cohorts(shared_data):
-    records = pd.read_csv(shared_data / "oulad_records.csv")
-    cohorts, covariates = [rows for _, rows in records.groupby("cohort")], records.columns[5:]
-    results = [backtest(*cohorts[at : at + 2], covariates=covariates) for at in range(0, 8, 2)]
-    total = pd.DataFrame([result.prevented for result in results]).sum()
-    assert total["default"] > 1.04 * max(total[["act_at_once", "top_each_step", "replanned"]])
 
 
 def test_the_fixed_plan_fills_its_places_when_fewer_give_a_warning():

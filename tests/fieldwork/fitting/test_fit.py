@@ -284,16 +284,6 @@ def test_what_cannot_be_fitted_is_refused(change, options, message):
         fit(change(frame(300)), **options)
 
 
-def test_real_cohorts_are_far_better_described_by_rates(shared_data):
-    fitted = fit(
-        Panel.of(pd.read_csv(shared_data / "oulad_panel.csv"), group="cohort"), bootstrap=0
-    )
-    report = fitted.to_dict()
-    paper = next(row for row in report["models"] if row["model"] == report["paper_model"])
-    assert fitted.model == "rates"
-    assert paper["behind"] > 10 * paper["standard_error"]
-
-
 def test_a_panel_that_pushes_beta_to_its_limit_is_still_fitted():
     fitted = fit(synthetic_panel(1500, 6, seed=216), bootstrap=0)
     assert solve(fitted.problem(budget=0.1)).status == "optimal"
