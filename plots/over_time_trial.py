@@ -1,7 +1,5 @@
 """A trial over time: who is enrolled at each step, and the people that it needs."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
@@ -34,13 +32,9 @@ def _(design: TrialDesign, figure: Figure) -> None:
 
 @draw.register
 def _(study: TrialFrontier, figure: Figure) -> None:
-    (ax,) = panels(figure)
-    draw_people_needed(study, ax)
-    figure.suptitle(study.title, fontsize="medium")
-
-
-def draw_people_needed(study: TrialFrontier, ax: Any) -> None:
     """Each family of designs as a curve, with the instance's own design and the cohort's size."""
+    (ax,) = panels(figure)
+    figure.suptitle(study.title, fontsize="medium")
     for name, curve in {"best design": study.points, **study.rivals}.items():
         if known := [point for point in curve if point.sample_size]:
             ax.plot([p.utility_share for p in known], [p.sample_size for p in known], label=name)
