@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.errors import unknown
+from ...base.errors import InputError, unknown
 from .balance import Balance
 from .effect import Arms
 from .findings import Findings
@@ -63,6 +63,8 @@ def estimate(
 def _with_options(
     layout: TrialLayout, plan: AnalysisPlan, options: dict[str, Any]
 ) -> tuple[TrialLayout, AnalysisPlan]:
+    if not (isinstance(layout, TrialLayout) and isinstance(plan, AnalysisPlan)):
+        raise InputError("layout must be a TrialLayout, and plan an AnalysisPlan.")
     known = {**vars(layout), **vars(plan)}
     for name in options.keys() - known.keys():
         raise unknown("option", name, known)

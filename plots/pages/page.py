@@ -55,14 +55,7 @@ def _template() -> "Template":
         # A user's text shows its control characters. The template's own markup is kept.
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    for wording in (
-        words.amount,
-        words.count,
-        words.listed,
-        words.people,
-        words.percent,
-        words.sentence,
-    ):
+    for wording in (words.amount, words.count, words.listed, words.people, words.percent):
         environment.filters[wording.__name__] = wording
     environment.filters["in_units"] = lambda value, whole, part: whole.in_units(value, part)
     environment.tests["finite"] = math.isfinite

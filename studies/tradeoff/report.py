@@ -132,12 +132,14 @@ class Frontier(Report):
         needs = f"Keeping {featured.benefit} takes {words.people(featured.sample_size)}"
         if self.people is None:
             controls = words.percent(featured.control_share or 0)
-            return f"{needs}, to detect {self.effect_in_words}. {controls} of them go without."
-        return (
-            f"{self._whether_enough(self.people)} {needs}. With that lottery, about"
-            f" {words.count(featured.go_without or 0)} of the {self.people:,} go without help"
-            f" {self._who_goes_without}."
-        )
+            finding = f"{needs}, to detect {self.effect_in_words}. {controls} of them go without."
+        else:
+            finding = (
+                f"{self._whether_enough(self.people)} {needs}. With that lottery, about"
+                f" {words.count(featured.go_without or 0)} of the {self.people:,} go without help"
+                f" {self._who_goes_without}."
+            )
+        return f"{words.sentence(self._caveat)} {finding}".lstrip()
 
     def facts(self) -> Mapping[str, object]:
         if not self.points:
@@ -180,6 +182,11 @@ class Frontier(Report):
             "marks": {name: asdict(point) for name, point in self.marks.items()},
             "best": asdict(self.best) if isinstance(self.best, FrontierPoint) else self.best,
         }
+
+    @property
+    def _caveat(self) -> str:
+        """Why the curve is incomplete. A sample that is too small is a finding, and no caveat."""
+        return "" if isinstance(self.best, Design) and not self.best.succeeded else self.message
 
     @property
     def _who_goes_without(self) -> str:
@@ -228,6 +235,11 @@ class TrialFrontier(Frontier):
 
     def fields(self) -> Mapping[str, object]:
         return {"problem": "over-time-trial", "terms": self.terms, **super().fields()}
+
+    @property
+    def _caveat(self) -> str:
+        out_of_reach = "no lottery keeps the share of the benefit that the instance asks for"
+        return self.message or out_of_reach * (OWN not in self.marks)
 
     @property
     def _who_goes_without(self) -> str:

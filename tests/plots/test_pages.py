@@ -52,7 +52,7 @@ def check_opens_with(result, opening):
 def marks(seed, useless=False):
     frame = pd.DataFrame(dict(synthetic_marks(1200, seed=seed).columns))
     if useless:
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed + 100)  # another stream than the one that made the risks
         frame = frame.assign(mark=rng.normal(size=len(frame)), signal=rng.random(len(frame)) < 0.2)
     return frame
 

@@ -108,6 +108,10 @@ def test_a_budget_in_people(study):
     assert found.sample_size == study.marks[OWN].sample_size
 
 
+def test_the_verdict_says_if_the_instances_own_share_is_out_of_reach():
+    assert frontier(replace(TRIAL, utility_share=1), 2).verdict.startswith("No lottery keeps")
+
+
 def test_no_design():
     found = frontier(replace(TRIAL, constraints=[StepFloor(50)]), 2)
     assert not found.succeeded and "step-floor" in found.message
