@@ -55,7 +55,8 @@ def with_highs(method, seconds, sizes, start, reward, untreated, called):
     width = start.size
     later, same = sparse.eye_array(HORIZON, k=-1), sparse.eye_array(HORIZON * width)
     flows = [
-        same - sparse.kron(later, sparse.block_diag(moves).T, "csr") for moves in (untreated, called)
+        same - sparse.kron(later, sparse.block_diag(moves).T, "csr")
+        for moves in (untreated, called)
     ]
     calls = sparse.kron(sparse.eye_array(HORIZON), np.ones((1, width)), "csr")
     matrix = sparse.block_array([flows, [None, calls]], format="csc")

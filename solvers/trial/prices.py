@@ -18,11 +18,12 @@ from ...models.trial.program import TrialProgram
 from ..interface import Answer, Outcome, Settings
 from ..lp.matrices import Matrices
 from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration
+from ..over_time.columns.smoothing import Smoothing
 from ..over_time.columns.subproblem import Policies, Subproblem
 from .certify import NOISE
 
 _POORLY_SCALED = 0.02  # of the typical variance: below it, HiGHS's tolerances would show
-_SMOOTHING = 0.2  # a curved objective steadies the prices, so they need less than a plan's do
+_STRIDE = 0.8  # a curved objective steadies the prices, so they need less smoothing than a plan's
 
 
 def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
@@ -75,7 +76,6 @@ class EnrolmentColumns(ColumnGeneration):
     def __init__(self, rows: TrialProgram, settings: Settings, gap: float | None = None) -> None:
         super().__init__(rows, _reporting_variance(settings))  # type: ignore[arg-type]
         self._gap = gap or max(self._gap, 1e-9)
-        self._smoothing = _SMOOTHING
 
     @property
     def arms(self) -> Arms:
@@ -89,6 +89,9 @@ class EnrolmentColumns(ColumnGeneration):
             return Answer(None, outcome=outcome)
         decision = self.problem.decision.as_design(self.arms)
         return Answer(decision, self.prices, self._auxiliaries(self.mix), outcome=outcome)
+
+    def _new_smoothing(self) -> Smoothing:
+        return replace(super()._new_smoothing(), stride=_STRIDE, may_tilt=False)
 
     def _subproblem_on(self, kept: Flags | None) -> Subproblem:
         return _Enrolling(self.problem.decision, self.matrices, self._decided, kept)

@@ -19,18 +19,20 @@ from ..certify import feasible_objective
 from ..milp.order import in_order, treating
 from .choosing import count_rows
 from .master import Master, Mix
-from .subproblem import Policies, Subproblem
+from .smoothing import Smoothing
+from .subproblem import Policies, Subproblem, bundle_parts
 
 MOST_ROWS = 20_000
 
 _LARGE = 20_000  # states, from which rare ones are left out at first and a small gap is accepted
 _LEAST_MASS = 1e-7  # of one step's treatments, for a state not to count as rare
+_FEW_RARE = 0.8  # the share of common states from which leaving out the rest does not pay
 _GAP_IF_SMALL, _GAP_IF_LARGE = 1e-11, 2e-7
 _FEASIBLE, _INFEASIBLE = 1e-11, 1e-7  # how far the scaled rows are broken in all
 _LEAST_GAIN = 2e-9  # HiGHS would not bring in a column that gains less
 _MOST_ROUNDS_WITHOUT_GAIN = 200  # and one for each row; then rounding has stalled it
 _LEAST_SHARE = 1e-7  # below it, a policy that treats everyone is too large a column for HiGHS
-_SMOOTHING = 0.7  # the weight on the best prices so far, against the master's latest
+_STRIDE, _SHORT_STRIDE = 0.3, 0.1  # towards the master's prices, which bundles make less steady
 
 
 def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
@@ -68,19 +70,21 @@ class ColumnGeneration:
         self.matrices = Matrices(program)
         self._decided = [block for block in program.blocks if block not in program.variables]
         self._free = [block for block in self.matrices.columns if block not in self._decided]
-        self.master = Master(self.matrices, self._free, problem.lattice.parts, {})
+        self._bundles = int(bundle_parts(problem.lattice.parts, len(self.matrices.limits))[-1]) + 1
+        self.master = Master(self.matrices, self._free, self._bundles, {})
         self._dates: Flags | None = None
-        self._cutoff, self._smoothing = -np.inf, _SMOOTHING
+        self._cutoff = -np.inf
         is_large = problem.lattice.size > _LARGE
         self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
         kept = None
         if is_large and all(map(self._is_a_total, self._decided)):
             kept = problem.lattice.mass > _LEAST_MASS * decision.state_scale.min(axis=0)
+        if kept is not None and kept.mean() > _FEW_RARE:
+            kept = None
         self.subproblem = self._subproblem_on(kept)
         self._leaves_out_rare_states = kept is not None
         self.mix: Mix | None = None  # the latest that keeps every hard row
-        self._best_prices: Floats | None = None  # those of the lowest bound so far
-        self._bound = np.inf
+        self._smoothing = self._new_smoothing()
         self.rounds = 0
 
     def on_dates(self, dates: Flags, rounds: Flags, cutoff: float = -np.inf) -> Self:
@@ -89,7 +93,7 @@ class ColumnGeneration:
         It finishes early if it shows that no plan's objective beats the `cutoff`.
         """
         run, fixed = copy(self), {self.problem.decision.rounds: rounds.astype(float)}
-        run.master = Master(self.matrices, self._free, self.problem.lattice.parts, fixed)
+        run.master = Master(self.matrices, self._free, self._bundles, fixed)
         run.mix, run._dates, run._cutoff = None, dates, cutoff / self.matrices.unit
         return run
 
@@ -106,7 +110,7 @@ class ColumnGeneration:
         try:
             idle = self.subproblem.following(None)
             master.seek_feasibility(idle)
-            master.add(idle, np.arange(self.problem.lattice.parts))
+            master.add(idle, np.arange(self._bundles))
             outcome = self._converge()
             if outcome == "finished":
                 master.seek_the_optimum()
@@ -114,6 +118,20 @@ class ColumnGeneration:
         except KeyboardInterrupt:
             outcome = "interrupted"
         return outcome
+
+    @property
+    def _best_prices(self) -> Floats | None:
+        return self._smoothing.best
+
+    @property
+    def _bound(self) -> float:
+        return self._smoothing.bound
+
+    def _new_smoothing(self) -> Smoothing:
+        master, are_bundled = self.master, self._bundles < self.problem.lattice.parts
+        may_tilt = not (master.seeks_feasibility or len(master.free_columns))
+        stride = _SHORT_STRIDE if are_bundled and not may_tilt else _STRIDE
+        return Smoothing(stride, master.is_equality, may_tilt, has_many_parts=are_bundled)
 
     def _subproblem_on(self, kept: Flags | None) -> Subproblem:
         return Subproblem(self.problem.decision, self.matrices, self._decided, kept)
@@ -125,7 +143,7 @@ class ColumnGeneration:
     def _converge(self) -> Outcome:
         """Alternate between the master and the subproblem until no policy is of use."""
         master, unit = self.master, self.matrices.unit
-        self._best_prices, self._bound, previous = None, np.inf, -np.inf
+        self._smoothing, previous = self._new_smoothing(), -np.inf
         rounds_without_gain, least_gap = 0, np.inf
         while rounds_without_gain < _MOST_ROUNDS_WITHOUT_GAIN + self.matrices.limits.size:
             mix = master.solve(self.settings.seconds_left)
@@ -162,18 +180,13 @@ class ColumnGeneration:
         return self._bound <= self._cutoff and not self._leaves_out_rare_states
 
     def _useful_policies(self, mix: Mix) -> tuple[Policies, Ints] | None:
-        """New policies, and the parts in which they would improve the mix. None if it is best.
-
-        The master's own prices swing widely, so they are tried only if steadier ones find nothing.
-        """
-        allowed, tries = self._allowed_gap(mix), [mix.prices]
-        if self._best_prices is not None:
-            tries.insert(0, mix.prices + self._smoothing * (self._best_prices - mix.prices))
-        for prices in tries:
+        """New policies, and the bundles in which they improve the mix. None if it is best."""
+        allowed = self._allowed_gap(mix)
+        for prices in self._smoothing.towards(mix.prices):
             if self._bound - mix.objective <= allowed:
                 break
             policies = self._best_at(prices)
-            gains = self.master.worth(policies, mix.prices) - mix.part_values
+            gains = self.master.worth(policies, mix.prices) - mix.bundle_values
             useful = np.flatnonzero(gains > max(allowed / len(gains), _LEAST_GAIN))
             if len(useful) and self._bound - mix.objective > allowed:
                 return policies, useful
@@ -183,13 +196,13 @@ class ColumnGeneration:
         """The best policies at these prices, which are kept if their bound is the lowest yet."""
         policies = self.subproblem.best(self.master.charges(prices), self._dates)
         self.rounds += 1
-        if (bound := self.master.bound(policies, prices)) <= self._bound:
-            self._best_prices, self._bound = prices, bound
+        bound, excess = self.master.bound(policies, prices), self.master.excess(policies)
+        self._smoothing.record(prices, bound, excess)
         return policies
 
     def _take_in_rare_states(self) -> None:
         self.subproblem = self._subproblem_on(None)
-        self._leaves_out_rare_states, self._bound = False, np.inf
+        self._leaves_out_rare_states, self._smoothing.bound = False, np.inf
         if self._best_prices is not None:
             self._best_at(self._best_prices)
 

@@ -29,15 +29,15 @@ class Mix:
     Attributes:
         objective: Its value.
         prices: The dual of each of the problem's rows.
-        part_values: The dual of each part's row: what a new policy must be worth to be of use.
+        bundle_values: The dual of each bundle's row: what a new policy must be worth to be of use.
         free_values: The auxiliary variables, and the amounts by which soft rows are broken.
-        sources: For each policy in the mix, its `Policies` and its part.
-        weights: The share of that part's people who follow it.
+        sources: For each policy in the mix, its `Policies` and its bundle.
+        weights: The share of that bundle's people who follow it.
     """
 
     objective: float
     prices: Floats
-    part_values: Floats
+    bundle_values: Floats
     free_values: Floats
     sources: list[tuple[Policies, int]]
     weights: Floats
@@ -45,17 +45,17 @@ class Mix:
     def treated(self, lattice: Lattice, rows: int | None = None) -> Floats:
         """The people in a table of `rows` by states: by default, a row for each treatment."""
         shares: dict[Policies, Floats] = {}
-        for (policies, part), weight in zip(self.sources, self.weights, strict=True):
-            shares.setdefault(policies, np.zeros(lattice.parts))[part] = weight
+        for (policies, bundle), weight in zip(self.sources, self.weights, strict=True):
+            shares.setdefault(policies, np.zeros(len(policies.columns)))[bundle] = weight
         treated = np.zeros((rows or lattice.treatments) * lattice.size)
         for policies, share in shares.items():
-            parts = lattice.part[policies.entries % lattice.size]
-            treated[policies.entries] += share[parts] * policies.people
+            bundles = policies.bundle[lattice.part[policies.entries % lattice.size]]
+            treated[policies.entries] += share[bundles] * policies.people
         return treated.reshape(-1, lattice.size)
 
 
 class Master:
-    """Maximises over mixes of policies, with one row for each part that sums its mix to 1.
+    """Maximises over mixes of policies, with one row for each bundle that sums its mix to 1.
 
     The columns are the free variables, then one for breaking each row while a feasible mix is
     sought, and then the policies.
@@ -63,17 +63,17 @@ class Master:
     Args:
         matrices: The problem's rows, scaled.
         free: The blocks that the policy does not determine.
-        parts: The number of parts.
+        bundles: The number of bundles.
         fixed: The values of those of the free blocks that are not to be chosen.
     """
 
     def __init__(
-        self, matrices: Matrices, free: list[Block], parts: int, fixed: Mapping[Block, Floats]
+        self, matrices: Matrices, free: list[Block], bundles: int, fixed: Mapping[Block, Floats]
     ) -> None:
         from ...lp.highs import Highs
 
         self.free_columns = np.r_[*(matrices.columns[block] for block in free), 0:0]
-        self._parts, self._limits, self._constant = parts, matrices.limits, matrices.constant
+        self._bundles, self._limits, self._constant = bundles, matrices.limits, matrices.constant
         self._free_matrix = matrices.matrix[:, self.free_columns]
         self._free_by_column = self._free_matrix.T
         self._free_cost = matrices.objective[:, self.free_columns].toarray()[0]
@@ -81,11 +81,13 @@ class Master:
         bounds |= {b: np.tile(value / matrices.units[b], (2, 1)) for b, value in fixed.items()}
         self._free_bounds = np.hstack([np.zeros((2, 0)), *bounds.values()])
         lengths = [len(row.excess) for row in matrices.rows]
-        self._is_equality: Flags = np.repeat([row.equality for row in matrices.rows], lengths)
+        self.is_equality: Flags = np.repeat([row.equality for row in matrices.rows], lengths)
 
-        lower = np.r_[np.where(self._is_equality, self._limits, -np.inf), np.ones(parts)]
+        lower = np.r_[np.where(self.is_equality, self._limits, -np.inf), np.ones(bundles)]
         self._highs = Highs([], maximize=True, options=_OPTIONS)
-        self._highs.add_rows(np.zeros((len(lower), 0)), lower, np.r_[self._limits, np.ones(parts)])
+        self._highs.add_rows(
+            np.zeros((len(lower), 0)), lower, np.r_[self._limits, np.ones(bundles)]
+        )
         least, most = self._free_bounds
         self._highs.add_columns(self._free_cost, least, most, self._padded(self._free_matrix))
         self._fixed = len(self.free_columns)  # the columns that are not policies
@@ -95,10 +97,10 @@ class Master:
 
     def seek_feasibility(self, idle: Policies) -> None:
         """Minimise by how much the rows are broken. Call this before adding any policy."""
-        excess = idle.columns.sum(axis=0)[:-1] - self._limits
+        excess = self.excess(idle)
         has_free = np.diff(self._free_matrix.indptr) > 0
         over = np.flatnonzero((excess > 0) | has_free)
-        under = np.flatnonzero(self._is_equality & ((excess < 0) | has_free))
+        under = np.flatnonzero(self.is_equality & ((excess < 0) | has_free))
         signs, count = np.repeat([-1.0, 1.0], [len(over), len(under)]), len(over) + len(under)
         shape = len(self._limits), count
         matrix = sparse.csr_array((signs, (np.r_[over, under], np.arange(count))), shape)
@@ -111,7 +113,7 @@ class Master:
         """Forbid breaking any row, and maximise the problem's own objective."""
         breaking = np.arange(len(self.free_columns), self._fixed)
         self._highs.set_bounds(0.0, 0.0, breaking)
-        policy_costs = [policies.columns[part, -1] for policies, part in self._sources]
+        policy_costs = [policies.columns[bundle, -1] for policies, bundle in self._sources]
         self._highs.set_costs(np.r_[self._free_cost, np.zeros(len(breaking)), policy_costs])
         self.seeks_feasibility = False
 
@@ -119,8 +121,12 @@ class Master:
         """What the subproblem pays for each row at these prices, and last for the objective."""
         return np.append(prices, 0.0 if self.seeks_feasibility else -1.0)
 
+    def excess(self, policies: Policies) -> Floats:
+        """By how much each row is exceeded if everyone follows these, with free variables at 0."""
+        return np.asarray(policies.columns.sum(axis=0)[:-1] - self._limits)
+
     def worth(self, policies: Policies, prices: Floats) -> Floats:
-        """Each part's policy's objective, less what it pays at these prices."""
+        """Each bundle's policy's objective, less what it pays at these prices."""
         return -(policies.columns @ self.charges(prices))
 
     def bound(self, best: Policies, prices: Floats) -> float:
@@ -133,15 +139,15 @@ class Master:
         )
         return float(total) + (0.0 if self.seeks_feasibility else self._constant)
 
-    def add(self, policies: Policies, parts: Ints) -> None:
-        """Offer the policies of these parts."""
-        columns = policies.columns[parts]
-        matrix = np.zeros((len(parts), len(self._limits) + self._parts))
+    def add(self, policies: Policies, bundles: Ints) -> None:
+        """Offer the policies of these bundles."""
+        columns = policies.columns[bundles]
+        matrix = np.zeros((len(bundles), len(self._limits) + self._bundles))
         matrix[:, : len(self._limits)] = columns[:, :-1]
-        matrix[np.arange(len(parts)), len(self._limits) + parts] = 1
+        matrix[np.arange(len(bundles)), len(self._limits) + bundles] = 1
         self._highs.add_columns(columns[:, -1] * (not self.seeks_feasibility), matrix=matrix.T)
-        self._sources += [(policies, part) for part in parts.tolist()]
-        self._idle = np.r_[self._idle, np.zeros(len(parts), np.intp)]
+        self._sources += [(policies, bundle) for bundle in bundles.tolist()]
+        self._idle = np.r_[self._idle, np.zeros(len(bundles), np.intp)]
 
     def solve(self, seconds: float) -> Mix | Outcome:
         """The best mix, or else why there is none. The master is never truly infeasible."""
@@ -154,14 +160,14 @@ class Master:
             raise KeyboardInterrupt
         if solution.values is None or solution.duals is None or solution.objective is None:
             return "failed" if solution.outcome in ("finished", "infeasible") else solution.outcome
-        prices, part_values = np.split(solution.duals, [len(self._limits)])
+        prices, bundle_values = np.split(solution.duals, [len(self._limits)])
         weights = solution.values[self._fixed :]
         used = np.flatnonzero(weights > 0)
         self._idle = np.where(weights > 0, 0, self._idle + 1)
         return Mix(
             objective=solution.objective + (0.0 if self.seeks_feasibility else self._constant),
-            prices=np.where(self._is_equality, prices, np.maximum(prices, 0)),
-            part_values=part_values,
+            prices=np.where(self.is_equality, prices, np.maximum(prices, 0)),
+            bundle_values=bundle_values,
             free_values=solution.values[: len(self.free_columns)],
             sources=[self._sources[at] for at in used.tolist()],
             weights=weights[used],
@@ -176,7 +182,7 @@ class Master:
             self._idle = self._idle[~stale]
 
     def _padded(self, matrix: sparse.csr_array) -> sparse.csr_array:
-        """Columns on the problem's rows, with zeros for the parts' rows."""
+        """Columns on the problem's rows, with zeros for the bundles' rows."""
         return sparse.csr_array(
-            sparse.vstack([matrix, sparse.csr_array((self._parts, matrix.shape[1]))])
+            sparse.vstack([matrix, sparse.csr_array((self._bundles, matrix.shape[1]))])
         )

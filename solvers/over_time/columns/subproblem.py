@@ -1,4 +1,8 @@
-"""The pricing problem: each part's best policy, and its column in the master program."""
+"""The pricing problem: each part's best policy, and the columns that they give the master program.
+
+A *bundle* is some parts whose policies make one column together. With few parts each is its own
+bundle. With many, a column for each would swell the master far more than it would save in rounds.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,20 +17,35 @@ from ....models.over_time.decision import Decision
 from ...lp.matrices import Matrices
 from ..pricing.search import best_policy
 
+_MANY_PARTS = 60  # from which they are bundled
+_LEAST_BUNDLES = 20
+_MOST_ENTRIES = 2_000_000  # in the columns of one round
+
+
+def bundle_parts(parts: int, rows: int) -> Ints:
+    """Each part's bundle, where the problem has so many `rows`.
+
+    Where the rows outnumber the parts, they are mostly the parts' own, and bundles would not help.
+    """
+    bundles = parts if parts < _MANY_PARTS or parts <= rows else max(_LEAST_BUNDLES, rows // 3)
+    return np.arange(parts) * min(bundles, max(_MOST_ENTRIES // (rows + 1), 1)) // parts
+
 
 @dataclass(frozen=True, eq=False)
 class Policies:
-    """One policy for each part.
+    """One policy for each bundle.
 
     Attributes:
-        columns: For each part, a column of its effects on the rows, and last on the objective.
+        columns: For each bundle, a column of its effects on the rows, and last on the objective.
         entries: Where anyone is treated, as places in a flattened table of treatments by states.
         people: How many are treated there.
+        bundle: Each part's bundle.
     """
 
     columns: Floats
     entries: Ints
     people: Floats
+    bundle: Ints
 
 
 class Subproblem:
@@ -50,6 +69,7 @@ class Subproblem:
             decision = replace(decision, lattice=whole.restricted_to(kept))
             self._own_blocks = [getattr(decision, block.name) for block in blocks]
         self._decision = decision
+        self._bundle = bundle_parts(whole.parts, len(matrices.limits))
 
         # A "feature" is one variable of one of the blocks. Each belongs to a single part.
         columns = _joined(np.r_[matrices.columns[block]] for block in blocks)
@@ -60,7 +80,8 @@ class Subproblem:
         self._ends = np.cumsum([block.size for block in blocks])[:-1]
         parts = _joined(decision.part_of(block) for block in self._own_blocks)
         self._feature = np.arange(len(parts)).repeat(np.diff(self._effects.indptr))
-        self._place = parts.astype(np.intp)[self._feature] * rows.shape[0] + self._effects.indices
+        bundles = self._bundle[parts.astype(np.intp)]
+        self._place = bundles[self._feature] * rows.shape[0] + self._effects.indices
 
     def best(self, charges: Floats, dates: Flags | None = None) -> Policies:
         """The policies that pay least, given a charge on each row and last on the objective.
@@ -89,12 +110,17 @@ class Subproblem:
     def _policies(self, values: Mapping[Block, Floats], people: Floats) -> Policies:
         """The policies that give the blocks these values, by treating these people."""
         features = _joined(values[block] for block in self._own_blocks)
-        shape = self._decision.lattice.parts, self._effects.shape[1]
+        shape = self._bundle[-1] + 1, self._effects.shape[1]
         amounts = self._effects.data * features[self._feature]
         columns = np.bincount(self._place, amounts, shape[0] * shape[1]).reshape(shape)
         treated = people.ravel()
         entries = np.flatnonzero(treated > 0)
-        return Policies(columns.astype(float, copy=False), self._entries[entries], treated[entries])
+        return Policies(
+            columns.astype(float, copy=False),
+            self._entries[entries],
+            treated[entries],
+            self._bundle,
+        )
 
 
 def _joined(arrays: Iterable[ArrayLike]) -> Floats:

@@ -204,3 +204,19 @@ def with_call(**fields):
 def test_a_malformed_treatment_names_the_entry(change, message):
     with pytest.raises(InputError, match=message):
         replace(CARE, **change)
+
+
+@pytest.mark.parametrize("objective", ["total", "max-min"])
+def test_many_groups_are_bundled_at_no_loss(objective):
+    random, groups = np.random.default_rng(0), []
+    for number in range(70):
+        rises, falls, lift = random.uniform(0.05, 0.45, 3)
+        untreated = np.array([[1 - rises, rises], [falls, 1 - falls]])
+        called = untreated + lift * np.array([[-1, 1], [0, 0]])
+        groups.append(engagement(str(number), 1 + number % 3, [0.5, 0.5], untreated, called))
+    problem = replace(
+        CALLS, groups=groups, horizon=6, constraints=[StepCap(12)], objective=objective
+    )
+    plan = solve(problem, "columns")
+    assert (plan.status, plan.proof) == ("optimal", "prices")
+    assert plan.spend.max() <= 12 + 1e-7

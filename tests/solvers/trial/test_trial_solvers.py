@@ -191,7 +191,7 @@ def test_it_declares_the_fields_of_an_allocation_alike():
     trial, allocation = declared(OverTimeTrial), declared(OverTimeAllocation)
     assert trial.keys() ^ allocation.keys() == {"utility_share", "gamma", "progress"}
     differing = {name for name in trial.keys() & allocation if trial[name] != allocation[name]}
-    assert differing == {"efficacy", "objective", "constraints"}
+    assert differing == {"budget", "efficacy", "objective", "constraints"}
 
 
 def test_a_trial_of_an_allocation_needs_an_efficacy():

@@ -1,0 +1,61 @@
+"""The prices to try next. The master's own swing widely, so steadier ones are tried first.
+
+They lie part of the way from the best prices so far towards the master's (Wentges's smoothing), and
+are then tilted towards the direction in which the bound falls fastest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....base.arrays import Flags, Floats
+
+_TILT_WITH_MANY_PARTS = 0.7
+_STRIDE_FACTOR, _LEAST_STRIDE = 1.7, 0.005
+
+
+@dataclass
+class Smoothing:
+    """The best prices of one search, and the way on from them.
+
+    Attributes:
+        stride: How far to go from the best prices, as a share of the distance to the master's.
+        is_equality: The rows whose prices may be below 0.
+        may_tilt: Whether any such prices give a finite bound, as when there are no free variables.
+        has_many_parts: Whether parts are so many that the bound is nearly smooth. Its slope is
+            then a better guide than the master, and also shows whether a stride was too long.
+        best: The prices of the lowest bound so far.
+        bound: That bound.
+    """
+
+    stride: float
+    is_equality: Flags
+    may_tilt: bool
+    has_many_parts: bool
+    best: Floats | None = None
+    bound: float = np.inf
+    _excess: Floats | None = None
+
+    def towards(self, masters: Floats) -> list[Floats]:
+        """The prices to try in turn, given the master's."""
+        if self.best is None or self._excess is None:
+            return [masters]
+        step = masters - self.best
+        downhill = np.where(self.is_equality | (self.best > 0), self._excess, self._excess.clip(0))
+        length, steepness = np.linalg.norm(step), np.linalg.norm(downhill)
+        if self.may_tilt and length and steepness:
+            cosine = downhill @ step / (length * steepness)
+            tilt = _TILT_WITH_MANY_PARTS if self.has_many_parts else max(float(cosine), 0.0)
+            step = tilt * downhill / steepness + (1 - tilt) * step / length
+            step *= length / np.linalg.norm(step)
+        prices = self.best + self.stride * step
+        return [np.where(self.is_equality, prices, prices.clip(0)), masters]
+
+    def record(self, prices: Floats, bound: float, excess: Floats) -> None:
+        """Take in the bound at some prices, and by how much their policies exceed each row."""
+        if self.may_tilt and self.has_many_parts and self.best is not None:
+            could_go_further = excess @ (prices - self.best) > 0
+            self.stride *= _STRIDE_FACTOR if could_go_further else 1 / _STRIDE_FACTOR
+            self.stride = min(max(self.stride, _LEAST_STRIDE), 1.0)
+        if bound <= self.bound:
+            self.best, self.bound, self._excess = prices, bound, excess
