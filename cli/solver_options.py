@@ -4,13 +4,13 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ..instances.typed import typed_option
-from ..solvers.solving import SOLVER_NAMES
+from ..solvers.registry import solver_names
 from .options import add_time_limit
 
 
 def add_solver(parser: ArgumentParser) -> None:
     """The choice of solver, and its settings."""
-    parser.add_argument("--solver", default="auto", help=f"one of {', '.join(SOLVER_NAMES)}")
+    parser.add_argument("--solver", default="auto", help=f"one of {', '.join(solver_names())}")
     parser.add_argument("--backend", help="the Pyomo solver behind milp, or CVXPY's behind cvxpy")
     parser.add_argument(
         "--option", action="append", default=[], metavar="NAME=VALUE", help="for the backend"

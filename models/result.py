@@ -1,4 +1,4 @@
-"""What the results of both problems have in common."""
+"""What the results of all three problems have in common."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,9 @@ import numpy as np
 from ..base.arrays import Floats, FrozenMapping
 from ..base.report import Columns, Report
 from .language.affine import Labels
+from .problem import Problem
 
+FEASIBILITY = 1e-7  # a row may be off by this much of the terms in it
 OPTIMALITY = 1e-6  # the largest relative gap that counts as optimal
 
 
@@ -46,13 +48,16 @@ class Result(Report):
     """An answer and the evidence for it.
 
     Attributes:
-        solver: The name of the method that ran.
+        problem: The problem that was solved.
+        solver: The name of the method that found the decision, or that gave the verdict.
+        tried: Every method that ran, in order. Only `auto` runs more than one.
         status: How the solve ended.
         objective: The decision's value, with any penalties. None if there is no decision.
         bound: No feasible decision does better than this.
         proof: What the bound rests on. "prices": it was recomputed by Lagrangian duality.
             "tree": every leaf of a search over dates was recomputed in that way. "search": it is
-            a built-in solver's own, as from branching on integers.
+            a built-in solver's own, as from branching on integers. A verdict of infeasible rests
+            on one of the same three.
         penalty: What the soft constraints that are broken cost.
         violation: The worst breach of a hard constraint, relative to its size.
         constraints: The slack and the price of each named relation.
@@ -67,8 +72,10 @@ class Result(Report):
 
     maximises: ClassVar[bool] = False
 
+    problem: Problem
     solver: str
     status: Status
+    tried: tuple[str, ...] = ()
     objective: float | None = None
     bound: float | None = None
     proof: str | None = None
@@ -123,6 +130,7 @@ class Result(Report):
             "gap": None if gap is None else f"{gap:.1e}, by {self.proof}",
             "solver": f"{self.solver}, built in {self.build_seconds:.3f} s"
             f" and solved in {self.solve_seconds:.3f} s",
+            "solvers tried": ", ".join(self.tried) if self.tried[1:] else None,
         }
 
     def tables(self) -> Mapping[str, Columns]:
@@ -143,7 +151,7 @@ class Result(Report):
 
     def fields(self) -> Mapping[str, object]:
         names = (
-            "status solver objective bound gap proof penalty violation prices slacks "
+            "status solver tried objective bound gap proof penalty violation prices slacks "
             "variables integers_fixed conflict message nodes build_seconds solve_seconds"
         )
         labels = {row.name: row.labels for row in self.constraints if row.labels}

@@ -5,7 +5,7 @@ from .evaluating import evaluate
 from .explaining import ConstraintCosts, constraint_costs
 from .interface import Answer, Settings, Solver
 from .inverse import least_budget
-from .over_time.native import to_pyomo
+from .over_time.export import to_pyomo
 from .solving import solve
 from .targeting.conic.solver import to_cvxpy
 

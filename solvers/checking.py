@@ -10,14 +10,14 @@ from ..base.arrays import FrozenMapping
 from ..base.deadline import OutOfTime
 from ..base.errors import Refusal
 from ..base.report import Columns, Report
-from ..models.over_time.plan import Plan
+from ..models.problem import Problem, require_problem
 from ..models.result import OPTIMALITY, Result, Status
-from ..models.trial.design import TrialDesign
+from .certify.recheck import evaluator_of
+from .choosing import Unprepared, prepared
+from .features import features_of
 from .interface import Settings
-from .over_time.certify import ROUNDING
-from .registry import Problem, family_of
-from .solving import Unprepared, prepared, solve_with
-from .trial.certify import NOISE
+from .registry import methods_for
+from .solving import solve_with
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,13 +34,18 @@ class Comparison(Report):
 
     @property
     def agree(self) -> bool | None:
-        """Whether all have the same status and objective. None where only one solver applies."""
+        """Whether the methods reach one answer. None unless two do, or two are at odds.
+
+        One that ends with a gap is at odds with another only if either beats the other's bound.
+        """
         pairs = list(combinations(self.results, 2))
-        return all(same_answer(*pair) for pair in pairs) if pairs else None
+        if not all(_are_compatible(*pair) for pair in pairs):
+            return False
+        return any(same_answer(*pair) for pair in pairs) or None
 
     @property
     def succeeded(self) -> bool:
-        return self.agree is not False and all(r.status == Status.OPTIMAL for r in self.results)
+        return self.agree is not False and all(result.succeeded for result in self.results)
 
     @property
     def title(self) -> str:
@@ -48,7 +53,8 @@ class Comparison(Report):
 
     def facts(self) -> Mapping[str, object]:
         notes = {result.solver: result.message for result in self.results if result.message}
-        return {"agree": "only one solver applies" if self.agree is None else self.agree, **notes}
+        alone = "no two solvers reach a proof" if self.results[1:] else "only one solver applies"
+        return {"agree": alone if self.agree is None else self.agree, **notes}
 
     def tables(self) -> Mapping[str, Columns]:
         names = ("solver", "status", "objective", "bound")
@@ -69,11 +75,25 @@ def same_answer(one: Result, other: Result) -> bool:
     """Whether two results have the same status and, to the solvers' tolerance, objective."""
     if one.objective is None or other.objective is None:
         return one.status == other.status
-    rounding = ROUNDING * one.problem.program.unit if isinstance(one, Plan) else 0.0
-    if isinstance(one, TrialDesign):
-        rounding = NOISE * one.problem.program.unit
-    close = isclose(one.objective, other.objective, rel_tol=OPTIMALITY, abs_tol=rounding)
-    return one.status == other.status and close
+    return one.status == other.status and _is_close(one, one.objective, other.objective)
+
+
+def _are_compatible(one: Result, other: Result) -> bool:
+    if Status.FEASIBLE not in (one.status, other.status):
+        return same_answer(one, other)
+    return not (_beats_the_bound(one, other) or _beats_the_bound(other, one))
+
+
+def _beats_the_bound(one: Result, other: Result) -> bool:
+    if one.objective is None or other.bound is None:
+        return one.objective is not None and other.status == Status.INFEASIBLE
+    is_beyond = one.objective > other.bound if one.maximises else one.objective < other.bound
+    return is_beyond and not _is_close(one, one.objective, other.bound)
+
+
+def _is_close(result: Result, first: float, second: float) -> bool:
+    rounding = evaluator_of(result.problem).rounding(None, {})
+    return isclose(first, second, rel_tol=OPTIMALITY, abs_tol=rounding)
 
 
 def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:
@@ -94,25 +114,24 @@ def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:
         >>> check(load("dropout")).agree
         True
     """
-    settings, family = Settings(time_limit), family_of(problem)
-    # The method that takes everything is the slowest, so it runs last, with all the time left.
-    names = sorted(family.witnesses, key=lambda name: name == family.automatic[-1])
-    results: dict[str, Result] = {}
-    refusals = {}
+    settings, methods = Settings(time_limit), methods_for(type(require_problem(problem)))
+    results, refusals = [], {}
     with suppress(Unprepared, OutOfTime), settings.giving_up_late():
         # Each solver then reports either of those as its status.
         problem = prepared(problem, settings)
-        for name, is_quick in family.worth_checking.items():
-            if not is_quick(problem):
+        features = features_of(problem)
+        for name, method in methods.items():
+            if obstacle := method.obstacle(features, settings):
+                refusals[name] = obstacle
+            elif not method.worth_checking(problem):
                 refusals[name] = f"{name} would be far slower here. To run it, name it in solve."
-    for name in [name for name in names if name not in refusals]:
+    names = [name for name in methods if name not in refusals]
+    for name in names:
         try:
             own = settings if name == names[-1] else settings.with_share_of_time(0.5)
-            results[name] = solve_with(problem, name, own)
+            results.append(solve_with(problem, name, own))
         except Refusal as refusal:
             refusals[name] = str(refusal)
     if not results:
         raise Refusal(" ".join(refusals.values()))
-    return Comparison(
-        tuple(results[n] for n in family.witnesses if n in results), FrozenMapping(refusals)
-    )
+    return Comparison(tuple(results), FrozenMapping(refusals))

@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
-from ..models.result import Result, Status
+from ..models.problem import Problem, require_problem
+from ..models.result import FEASIBILITY, Result, Status
 from ..models.targeting.design import Design
 from ..models.targeting.problem import LearningTargeting
 from ..models.trial.design import TrialDesign
 from ..models.trial.problem import OverTimeTrial
-from .certify.audit import FEASIBILITY
+from .certify.recheck import certify
+from .certify.trial import given_design
+from .choosing import prepared
 from .interface import Answer, Settings
 from .over_time.given import from_plan, from_spend, from_thresholds, shared_rule, unspent
-from .registry import Problem, family_of
-from .solving import prepared
-from .trial.certify import given_design
 
 
 @overload
@@ -28,6 +28,8 @@ def evaluate(problem: OverTimeAllocation, **decision: Any) -> Plan: ...
 def evaluate(problem: LearningTargeting, **decision: Any) -> Design: ...
 @overload
 def evaluate(problem: OverTimeTrial, **decision: Any) -> TrialDesign: ...
+@overload
+def evaluate(problem: Problem, **decision: Any) -> Result: ...
 def evaluate(  # type: ignore[misc]
     problem: Problem,
     *,
@@ -67,7 +69,7 @@ def evaluate(  # type: ignore[misc]
         >>> print(evaluate(load("uniform"), spend=[0, 0.1, 0, 0, 0]).status)
         feasible
     """
-    family, problem = family_of(problem), prepared(problem, Settings())
+    problem = prepared(require_problem(problem), Settings())
     if isinstance(problem, OverTimeAllocation) and problem.program.natives:
         raise InputError(
             f"evaluate cannot check the native constraint {problem.program.natives[0].title!r}."
@@ -94,7 +96,7 @@ def evaluate(  # type: ignore[misc]
         decision = from_plan(problem, plan)
     else:
         decision = np.array(probabilities if policy is None else policy, dtype=float)
-    result = family.certify(problem, Answer(decision), "given")
+    result = certify(problem, Answer(decision), "given")
     if isinstance(result, Plan) and spend is not None:
         message = f"{result.message} {unspent(result, spend)}".strip()
         result = replace(result, message=message, shared_rule=shared_rule(result.problem, spend))

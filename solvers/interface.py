@@ -7,20 +7,16 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from ..base import fields
 from ..base.arrays import Floats, FrozenMapping
-from ..base.deadline import giving_up_at
-from ..base.errors import InputError, Refusal
-
-if TYPE_CHECKING:
-    from .over_time.dates.proof import Tree
+from ..base.deadline import GRACE, giving_up_at, seconds_left
+from ..base.errors import InputError
+from ..models.result import Result
 
 Outcome = Literal["finished", "infeasible", "unbounded", "time_limit", "interrupted", "failed"]
 ProgressCallback = Callable[[float | None, float | None], None]
-
-GRACE = 0.5  # seconds past the deadline, for the work without which there is no decision at all
 
 
 def _ignore_progress(objective: float | None, bound: float | None) -> None:
@@ -38,6 +34,7 @@ class Settings:
         progress: A solver calls `progress(objective, bound)` when either improves, with None for
             one that it does not have yet.
         any_feasible: Whether the first feasible decision will do, as when looking for a conflict.
+        start: An earlier result to start from, if there is one. Its problem may be another.
         deadline: When time runs out, by `time.perf_counter`. It follows from `time_limit`.
     """
 
@@ -47,6 +44,7 @@ class Settings:
     progress: ProgressCallback = field(default=_ignore_progress, repr=False)
     any_feasible: bool = False
     deadline: float = field(default=math.inf, repr=False, compare=False)
+    start: Result | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.options or {}, Mapping):
@@ -58,8 +56,8 @@ class Settings:
 
     @property
     def seconds_left(self) -> float:
-        """The time until the deadline: 0 once it has passed, and infinite if there is none."""
-        return max(self.deadline - perf_counter(), 0.0)
+        """The time until the deadline: infinite if there is none, 0 after it or after Ctrl-C."""
+        return seconds_left(self.deadline)
 
     @property
     def out_of_time(self) -> bool:
@@ -70,14 +68,13 @@ class Settings:
         """The settings for one part of the work, which may take this share of the time left."""
         return replace(self, deadline=perf_counter() + share * self.seconds_left)
 
+    def ending_sooner(self, seconds: float) -> Settings:
+        """The settings for work that must leave so many seconds for what follows it."""
+        return replace(self, deadline=self.deadline - seconds)
+
     def giving_up_late(self) -> AbstractContextManager[None]:
         """A block in which building and sweeping raise `OutOfTime`, `GRACE` after the deadline."""
         return giving_up_at(self.deadline + GRACE)
-
-    def require_no_backend(self, solver: str) -> None:
-        """Refuse settings that the named solver, which has no backend, would have to ignore."""
-        if self.backend or self.options:
-            raise Refusal(f"{solver} takes no backend and no options.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +108,7 @@ class Answer:
     message: str = ""
     build_seconds: float = 0.0
     nodes: int | None = None
-    tree: Tree | None = None
+    tree: object | None = None
 
     @property
     def stopped_early(self) -> bool:

@@ -19,11 +19,11 @@ from ..instances.variants import Route, changed_along, routes_of
 from ..models.over_time.passes import expect_passes
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
+from ..models.problem import Problem, require_problem
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.trial.design import TrialDesign
 from ..solvers.interface import Settings, Solver
-from ..solvers.registry import Problem, family_of
 from ..solvers.solving import solve_with
 from ..tables.table import Table
 from .jobs import run_jobs
@@ -120,7 +120,7 @@ def sweep(
         >>> sweep(load("dropout"), {"horizon": [5, 12], "budget": [0.05, 0.1]}).objectives.shape
         (2, 2)
     """
-    family_of(problem)
+    require_problem(problem)
     axes = _axes(grid)
     routes = routes_of(problem, list(axes))
     places = list(itertools.product(*(range(len(values)) for values in axes.values())))

@@ -1,10 +1,13 @@
 import json
-from dataclasses import dataclass
+import signal
+import threading
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from forestall.cli.main import main
+from forestall.solvers import registry
 
 
 @dataclass
@@ -39,3 +42,28 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def ctrl_c():
+    """A function that presses Ctrl-C, from any thread. Only its first call counts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI runner may ignore it
+    once = threading.Lock()
+
+    def press(*_):
+        if once.acquire(blocking=False):
+            signal.raise_signal(signal.SIGINT)
+
+    yield press
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Puts a function in the place of the built-in solver of a given name."""
+
+    def put(name, function):
+        methods = [replace(m, solve=function) if m.name == name else m for m in registry.METHODS]
+        monkeypatch.setattr(registry, "METHODS", methods)
+
+    return put

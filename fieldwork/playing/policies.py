@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...base.arrays import Floats, Ints
+from ...base.errors import Refusal
 from ...models.over_time.constraints import MaxRounds, WholeTreatments
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
+from ...solvers.choosing import solve_once
 from ...solvers.interface import Settings
-from ...solvers.over_time.certify import certify
 from ...solvers.over_time.given import planned_schedule
 from ..replanning.constrained import feasible_plan
 from ..replanning.replanner import Planner
@@ -111,15 +112,12 @@ def best_places(planner: Planner, one_round: bool = False) -> Floats | None:
 
 def _without_a_milp(problem: OverTimeAllocation) -> Plan | None:
     """A plan for a problem in people, if the quicker search for whole treatments finds one."""
-    from ...solvers.over_time.whole.planning import find_plan, why_not  # which imports HiGHS
-
     problem = problem.with_changes(constraints=[*problem.rules, WholeTreatments()])
-    if not problem.ranked or why_not(problem):
+    try:
+        plan = solve_once(problem, "whole", Settings()) if problem.ranked else None
+    except Refusal:
         return None
-    answer, _ = find_plan(problem, Settings())
-    if answer.outcome == "interrupted":
-        raise KeyboardInterrupt
-    return None if answer.decision is None else certify(problem, answer, "whole")
+    return None if plan is None or plan.policy is None else plan
 
 
 def scheduled_places(planner: Planner, plan: Plan) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints, frozen
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.over_time.certify import objective_of
 from ..replanning.recheck import Recheck
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Snapshot
@@ -110,10 +109,10 @@ class SimulatedCohorts:
         if not problem.rules:
             return Outcome(utility, spent, np.zeros(len(utility), bool))
         recheck = Recheck(problem)
-        audits = list(map(recheck.audit, *self._over_all_steps(self._as_seen, policy)))
-        penalties = np.array([audit.penalty for audit in audits])
-        fees = np.array([recheck.fees(audit) for audit in audits])
-        broken = np.array([bool(audit.broken) for audit in audits])
+        evaluations = list(map(recheck.evaluate, *self._over_all_steps(self._as_seen, policy)))
+        penalties = np.array([evaluation.penalty for evaluation in evaluations])
+        fees = np.array([recheck.fees(evaluation) for evaluation in evaluations])
+        broken = np.array([bool(evaluation.broken) for evaluation in evaluations])
         return Outcome(
             utility - penalties * objective_unit(problem, scale),
             spent + fees * scale,
@@ -139,8 +138,8 @@ class SimulatedCohorts:
             totals_by(self._world.origin, people, truth.lattice.size)
             for people in self._over_all_steps(self._as_true, policy)
         )
-        audits = map(Recheck(truth).audit, treated, present)
-        return np.array([objective_of(truth, audit) for audit in audits])
+        evaluations = map(Recheck(truth).evaluate, treated, present)
+        return np.array([-evaluation.cost for evaluation in evaluations])
 
     def _over_all_steps(self, steps: Sequence[tuple[Any, Any]], policy: int) -> list[Floats]:
         """One policy's treated and present, by cohort and every state, in the problem's units."""

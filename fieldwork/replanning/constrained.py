@@ -18,11 +18,9 @@ from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.result import Status
-from ...solvers.certify.audit import FEASIBILITY
+from ...solvers.choosing import solve_once
 from ...solvers.interface import Settings
-from ...solvers.over_time.certify import certify
-from ...solvers.over_time.milp.solver import solve_milp
-from ...solvers.solving import Interrupted, solve_with
+from ...solvers.solving import solve_with
 
 # Only the first step is acted on, and proving the last digits of the rest can take hours. A limit
 # on nodes, unlike one on time, gives the same answer on every machine.
@@ -91,12 +89,8 @@ def feasible_plan(problem: OverTimeAllocation, scale: float) -> Plan | None:
     """
     problem = _in_whole_people(problem, scale)
     for options in (BRIEF_SEARCH, _LONG_SEARCH):
-        # `solve_with` would go on to look for the conflict, which takes many more solves.
-        answer = solve_milp(problem, Settings(options=options))
-        plan = certify(problem, answer, "milp")
-        if answer.outcome == "interrupted":
-            raise Interrupted(plan)
-        if plan.policy is not None and plan.violation <= FEASIBILITY:
+        plan = solve_once(problem, "milp", Settings(options=options))
+        if plan.policy is not None:
             return plan
         if plan.status == Status.INFEASIBLE:
             break

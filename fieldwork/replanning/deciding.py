@@ -70,7 +70,7 @@ def spent(planner: Planner, treated: Floats) -> float:
     total = float((treated * problem.lattice.costs).sum())
     if problem.rules and (problem.program.fees.terms or problem.program.fees.constant.any()):
         recheck = Recheck(problem.without("budget"))
-        total += recheck.fees(recheck.audit(treated / planner.scale)) * planner.scale
+        total += recheck.fees(recheck.evaluate(treated / planner.scale)) * planner.scale
     return float(f"{total:.12g}")  # without the solver's last digits
 
 

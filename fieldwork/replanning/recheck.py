@@ -6,8 +6,7 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.certify.audit import Audit
-from ...solvers.interface import Answer
+from ...solvers.certify.evaluation import Evaluation
 
 
 class Recheck:
@@ -18,7 +17,7 @@ class Recheck:
         # Solving has shown that the rows agree with plain numbers, so no cohort repeats that.
         self._program = replace(problem.program, on_numbers=None)
 
-    def audit(self, treated: Floats, present: Floats | None = None) -> Audit:
+    def evaluate(self, treated: Floats, present: Floats | None = None) -> Evaluation:
         """Every row of one cohort.
 
         Args:
@@ -31,8 +30,8 @@ class Recheck:
         values = decision.values(policy, present, program.blocks_read)
         if decision.rounds in program.variables:
             values[decision.rounds] = decision.lattice.by_cell(treated).any(axis=1).astype(float)
-        return Audit.of(program, values, Answer(None))
+        return Evaluation.of(program, values)
 
-    def fees(self, audit: Audit) -> float:
-        """What set-up costs and the like took from the budget of an audited cohort."""
-        return float(self._program.fees.value(audit.values)[0])
+    def fees(self, evaluation: Evaluation) -> float:
+        """What set-up costs and the like took from the budget of one cohort."""
+        return float(self._program.fees.value(evaluation.values)[0])

@@ -13,7 +13,7 @@ from scipy import sparse
 from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.lp.highs import Highs, Solution
-from ...solvers.lp.matrices import Matrices
+from ...solvers.lp.program import LinearProgram
 from .constrained import ALLOWANCE, markdown, wishes_for
 from .snapshot import Snapshot
 
@@ -69,7 +69,7 @@ class StepProgram:
         wishes = wishes_for(problem, step, None if allowance is None else 0.0)
         rules = [*problem.rules, *markdown(problem, step, caution), *wishes]
         problem = problem.with_changes(constraints=rules)
-        self._decision, self._own = problem.decision, Matrices(problem.program)
+        self._decision, self._own = problem.decision, LinearProgram(problem.program)
         self._scale, self._snapshot, self._allowance = scale, snapshot, allowance
         self._history = snapshot.history(lattice.treatments)
         self.lot = max(float(self._decision.scale.max()) * scale / _MOST_COUNTED_SINGLY, 1.0)
@@ -113,10 +113,7 @@ class StepProgram:
     def solve(self, columns: Ints, least: Floats, most: Floats) -> Solution:
         """Solve for the selected cohort, with the people in these columns held between limits."""
         self._highs.set_bounds(least / self.lot, most / self.lot, columns)
-        solution = self._highs.run()
-        if solution.outcome == "interrupted":
-            raise KeyboardInterrupt
-        return solution
+        return self._highs.run()
 
     def holds(self, values: Floats) -> bool:
         """Whether these values of the columns keep every row, whatever the solver said."""

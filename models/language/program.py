@@ -12,9 +12,14 @@ import numpy as np
 from ...base.arrays import Flags, Floats
 from .affine import Affine, Block
 from .constraint import NativeConstraint
+from .scales import largest_term, typical_sizes
 from .view import View
 
 AnyView = TypeVar("AnyView", bound=View)
+
+# The objective's unit is at most this many of its smallest term, so that no term is lost in a
+# tolerance; but its largest term is at most this many units.
+_TO_THE_LEAST, _IN_THE_MOST = 1e3, 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +92,14 @@ class Program(Generic[AnyView]):
 
     @cached_property
     def unit(self) -> float:
-        """The size of the objective's largest term, against which rounding is measured."""
-        if self.objective is None:
-            return 1.0
-        return float(self.magnitude(Row("", "", self.objective))[0])
+        """The size in which solvers measure the objective: as a rule, that of its largest term."""
+        terms = self._objective_terms
+        return float(np.clip(_TO_THE_LEAST * min(terms), max(terms) / _IN_THE_MOST, max(terms)))
+
+    @cached_property
+    def least_term(self) -> float:
+        """The typical size of the objective's terms in the block where they are smallest."""
+        return min(self._objective_terms)
 
     @property
     def has_integers(self) -> bool:
@@ -105,48 +114,28 @@ class Program(Generic[AnyView]):
     @cached_property
     def scales(self) -> dict[Block, Floats]:
         """The typical size of every variable. An auxiliary's comes from the rows that hold it."""
-        blocks = self.blocks
-        scales = {
-            block: np.broadcast_to(1.0 if block.scale is None else block.scale, block.size)
-            for block in blocks
-            if block.scale is not None or block.integer
-        }
-        while missing := [block for block in blocks if block not in scales]:
-            # An integer's coefficient may be a big-M, so it is the last thing to go by.
-            continuous = {block: scale for block, scale in scales.items() if not block.integer}
-            found = self._implied(missing, continuous) or self._implied(missing, scales)
-            scales |= found or {missing[0]: np.ones(missing[0].size)}
-        return scales
+        expressions = [row.excess for row in self.rows]
+        sign = 1 if self.view.maximises else -1
+        gain = None if self.objective is None else sign * self.objective
+        return typical_sizes(self.blocks, expressions, gain)
 
     def magnitude(self, row: Row) -> Floats:
         """The size of each entry's largest term. Dividing by it frees the row of its units."""
-        own = {b: np.broadcast_to(b.scale, b.size) for b in row.excess.terms if b.scale is not None}
-        largest = _largest_term(
-            row.excess, own if len(own) == len(row.excess.terms) else self.scales
-        )
+        largest = largest_term(row.excess, self._scales_of(row.excess))
         fallback = np.where(row.excess.constant == 0, 1.0, np.abs(row.excess.constant))
         return np.where(largest > 0, largest, fallback)
 
-    def _implied(self, blocks: list[Block], known: Mapping[Block, Floats]) -> dict[Block, Floats]:
-        """For each block that shares a row with a known one, the size that would balance it."""
-        ratios: dict[Block, list[float]] = {block: [] for block in blocks}
-        for row in self.rows:
-            for block in ratios.keys() & row.excess.terms.keys():
-                own = _largest_term(row.excess, {block: np.ones(block.size)})
-                others = _largest_term(row.excess, known)
-                if not others.any() and known.keys() & row.excess.terms.keys():
-                    others = np.abs(row.excess.constant)  # such as amounts that are now in the past
-                both = (own > 0) & (others > 0)
-                ratios[block] += list(others[both] / own[both])
-        return {block: np.full(block.size, np.median(r)) for block, r in ratios.items() if r}
+    @property
+    def _objective_terms(self) -> list[float]:
+        """The objective's largest term in each block that it holds."""
+        if self.objective is None:
+            return [1.0]
+        objective = self.objective
+        scales = self._scales_of(objective)
+        terms = [float(largest_term(objective, {b: scales[b]})[0]) for b in objective.terms]
+        return [term for term in terms if term] or [abs(float(objective.constant[0])) or 1.0]
 
-
-def _largest_term(expression: Affine, scales: Mapping[Block, Floats]) -> Floats:
-    largest = np.zeros(len(expression))
-    for block, matrix in expression.terms.items():
-        if block in scales and matrix.nnz:
-            sizes = np.abs(matrix.data) * scales[block][matrix.indices]
-            filled = np.flatnonzero(np.diff(matrix.indptr))
-            in_block = np.maximum.reduceat(sizes, matrix.indptr[filled])
-            largest[filled] = np.maximum(largest[filled], in_block)
-    return largest
+    def _scales_of(self, expression: Affine) -> Mapping[Block, Floats]:
+        """`scales`, which need not be worked out if every block here has its own."""
+        own = {b: np.broadcast_to(b.scale, b.size) for b in expression.terms if b.scale is not None}
+        return own if len(own) == len(expression.terms) else self.scales

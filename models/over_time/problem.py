@@ -14,6 +14,7 @@ from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.errors import InputError, Refusal, unknown
 from ..language.constraint import Constraint, as_constraints
 from ..language.program import Program
+from ..problem import Problem
 from .building import build_lattice, within_the_limits
 from .chain import Chain
 from .decision import Decision
@@ -45,7 +46,7 @@ _APART_FROM_THE_STATES = {"budget", "constraints", "objective", "progress", "tim
 
 
 @dataclass(frozen=True, kw_only=True)
-class OverTimeAllocation:
+class OverTimeAllocation(Problem):
     """Spend a budget over several steps, on people whose risk shows only as time passes.
 
     At each step every active person gives a signal, the planner treats some, and each of the rest
@@ -224,11 +225,6 @@ class OverTimeAllocation:
         whole = self._whole_lattice()
         return self.progress.applied_to(whole) if self.progress else whole
 
-    @property
-    def grid(self) -> Lattice:
-        """`lattice`, whose numbering of the states a policy follows."""
-        return self.lattice
-
     @cached_property
     def decision(self) -> Decision:
         """The variables."""
@@ -308,9 +304,7 @@ class OverTimeAllocation:
 
         Without "budget", a constraint that reads `view.budget` still sees the amount that it saw.
         """
-        for name in names:
-            if name not in (*self.constraint_names, "ranked"):
-                raise unknown("constraint", name, self.constraint_names)
+        self._require_constraints(names, "ranked")
         free = self.with_changes(
             constraints=[rule for rule in self.rules if rule.title not in names],
             **({"ranked": False} if "ranked" in names else {}),

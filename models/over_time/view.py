@@ -32,7 +32,7 @@ class OverTimeView(View):
         sizes: Everyone who enters each group.
         treatments: The treatments' names.
         scenarios: The scenarios' names, if there are any.
-        lattice: The states, also known as `grid`.
+        lattice: The states.
     """
 
     maximises = True
@@ -40,7 +40,7 @@ class OverTimeView(View):
     def __init__(self, decision: Decision, budget: float | None = None) -> None:
         super().__init__()
         self.decision = decision
-        self.lattice = self.grid = decision.lattice
+        self.lattice = decision.lattice
         self.horizon = decision.lattice.horizon
         self.budget = decision.budget if budget is None else budget
         self.steps = frozen(np.arange(1, self.horizon + 1))

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Flags
-from ...base.errors import InputError, unknown
+from ...base.errors import InputError
 from ...tables.table import Table
 from ..language.affine import Relation
 from ..language.constraint import Constraint, Rule, as_constraints
 from ..language.program import Program
 from ..language.writing import write_program
+from ..problem import Problem
 from . import columns
 from .clusters import Clusters
 from .limits import hard_limits, interval
@@ -30,7 +31,7 @@ MOST_PEOPLE = 50_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class LearningTargeting:
+class LearningTargeting(Problem):
     """Choose each person's probability of treatment p, so as to learn while helping the neediest.
 
     With E the weighted mean over the table, this is Wilder and Welle's program (1):
@@ -224,9 +225,7 @@ class LearningTargeting:
         Raises:
             InputError: A name is not in `constraint_names`.
         """
-        for name in names:
-            if name not in self.constraint_names:
-                raise unknown("constraint", name, self.constraint_names)
+        self._require_constraints(names)
         kept: list[Constraint] = [c for c in self.constraints if c.title not in names]
         changes: dict[str, Any] = {"constraints": kept}
         if "budget" in names:

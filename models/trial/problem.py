@@ -12,7 +12,7 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping
-from ...base.errors import InputError, Refusal, require, unknown
+from ...base.errors import InputError, Refusal, require
 from ..language.affine import Relation
 from ..language.constraint import Constraint, Rule, as_constraints
 from ..language.program import Program
@@ -30,6 +30,7 @@ from ..over_time.signal import Signal
 from ..over_time.treatment import Efficacy, Treatment
 from ..over_time.utilities import Prevention, Utility
 from ..over_time.view import OverTimeView
+from ..problem import Problem
 from .decision import TrialDecision
 from .program import TrialProgram
 from .variance import ArmOutcomes
@@ -42,7 +43,7 @@ _OWN_FIELDS = ("utility_share", "gamma")
 
 
 @dataclass(frozen=True, kw_only=True)
-class OverTimeTrial:
+class OverTimeTrial(Problem):
     """Whom to enrol in a trial, when, and at what chance of treatment, while help is given out.
 
     Each person is randomized once, when they are first chosen. A control is never treated. The
@@ -249,9 +250,7 @@ class OverTimeTrial:
 
         Once `best_benefit` is known, the benefit to keep stays as it is.
         """
-        for name in names:
-            if name not in self.constraint_names:
-                raise unknown("constraint", name, self.constraint_names)
+        self._require_constraints(names)
         free = self.with_changes(
             constraints=[rule for rule in self.rules if rule.title not in names],
             budget=fields.LARGEST if "budget" in names else self.budget,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ...base.arrays import Floats
-from ...base.deadline import check_time, seconds_left
+from ...base.deadline import check_time
 from ...models.language.affine import Affine, Block, concatenate
 from ...models.language.program import Program, Row
 
@@ -59,14 +59,12 @@ def best_auxiliaries(program: Program[Any], values: Mapping[Block, Floats]) -> d
         upper=np.repeat([block.upper for block in blocks], sizes) / scale,
         matrix=_STRETCH * sparse.hstack(parts) @ sparse.diags_array(scale),
         row_upper=-_STRETCH * excess.value({**values, **zeros}),
-        integer=np.repeat([block.integer for block in blocks], sizes),
+        integer=np.repeat([block.integer for block in blocks], sizes) & (scale == 1),
         options=_OPTIONS,
     )
     search.add_columns(weights, matrix=-_STRETCH * sparse.eye_array(count))
-    found = search.run(seconds_left())
+    found = search.run()
     check_time()
-    if found.outcome == "interrupted":
-        raise KeyboardInterrupt
     if found.values is None:
         return nearest_zero
     chosen = np.split(found.values[: len(scale)] * scale, np.cumsum(sizes)[:-1])

@@ -4,8 +4,9 @@ Importing this module imports highspy.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import highspy
@@ -13,13 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats
+from ...base.deadline import GRACE, seconds_left
 from ...base.errors import InputError, Refusal, unknown
 from ..interface import Outcome
-from ..interrupting import run_interruptibly
+from .stopping import run_until
 
 # HiGHS's own defaults would call a gap of 1e-4 optimal.
-_DEFAULTS = {
-    "output_flag": False,
+DEFAULTS = {
     "mip_rel_gap": 1e-7,
     "mip_abs_gap": 1e-10,
     "primal_feasibility_tolerance": 1e-9,
@@ -29,6 +30,9 @@ _DEFAULTS = {
 # HiGHS drops coefficients under 1e-9 as it loads them, so a rare state could be treated for
 # nothing. A linear program keeps them. Branching is safer without them.
 _LINEAR_DEFAULTS = {"small_matrix_value": 1e-12}
+# At the tolerances above, a search calls about one feasible ranked chain in 500 infeasible. These
+# settings take another path, and are looser, so they cannot lose a point that those would accept.
+SECOND_OPINION = {"presolve": "off", "mip_feasibility_tolerance": 1e-7}
 _FEW_COEFFICIENTS = 30_000  # a linear program this small ends before anyone could interrupt it
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -36,6 +40,7 @@ _OUTCOMES: dict[str, Outcome] = {
     "kInfeasible": "infeasible",
     "kUnbounded": "unbounded",
     "kTimeLimit": "time_limit",
+    "kInterrupt": "time_limit",
 }
 _Event: Any = highspy.cb.HighsCallbackType
 _OK, _ERROR = highspy.HighsStatus.kOk, highspy.HighsStatus.kError
@@ -117,7 +122,7 @@ class Highs:
         options = options or {}
         is_logged = "log_file" in options or "log_to_console" in options
         logging = {"log_to_console": False, "output_flag": True} if is_logged else {}
-        self.set_options({**_DEFAULTS, **linear, **logging, **options})
+        self.set_options({"output_flag": False, **DEFAULTS, **linear, **logging, **options})
         if maximize:
             self._highs.setMaximize()
         self._highs.changeObjectiveOffset(offset)
@@ -205,44 +210,43 @@ class Highs:
         values = np.clip(_vector(values, count), lower[chosen], upper[chosen])
         _check(self._highs.setSolution(count, chosen, values))
 
-    def run(self, seconds: float | None = None, on_solution: OnSolution | None = None) -> Solution:
-        """Solve the program as it now stands.
+    def run(self, seconds: float = np.inf, on_solution: OnSolution | None = None) -> Solution:
+        """Solve the program as it now stands. With integers, "infeasible" is found twice.
 
         Args:
             seconds: The time allowed for this run. Default: no limit.
             on_solution: Called with the values, the objective and the bound (or None) each time
                 that branching finds a better solution. It runs in another thread.
-
-        Returns:
-            The solution. After Ctrl-C it is the best so far, and its outcome is "interrupted":
-            the caller must then stop too.
         """
-        highs = self._highs
-        allowed = min(np.inf if seconds is None else seconds, self._own_time_limit)
-        if allowed <= 0:
-            return Solution("time_limit")
-        began = highs.getRunTime()
-        # For a linear program, HiGHS counts the time of all earlier runs against the limit.
-        highs.setOptionValue("time_limit", allowed + (0.0 if self._has_integers else began))
-        try:
-            if self._is_quick:
-                highs.run()
-            else:
-                self._run_in_thread(on_solution)
-        except KeyboardInterrupt:
-            return replace(self._solution(), outcome="interrupted", message="")
-        if highs.getModelStatus().name == "kUnboundedOrInfeasible":
-            return self._infeasible_or_unbounded(allowed - (highs.getRunTime() - began))
-        return self._solution()
+        deadline = perf_counter() + min(seconds, float(self._options.get("time_limit", np.inf)))
+        solution = self._run_once(deadline, on_solution)
+        if solution.outcome == "infeasible" and self._has_integers:
+            usual = {name: self._highs.getOptionValue(name)[1] for name in SECOND_OPINION}
+            self.set_options(SECOND_OPINION)
+            solution = self._run_once(deadline, on_solution)
+            self.set_options(usual)
+        return solution
 
     def write(self, path: Path) -> None:
         """Write the program as MPS or LP, by the file's ending, with columns c0… and rows r0…"""
         if self._highs.writeModel(str(path)) == _ERROR:
             raise InputError(f"cannot write the model to {path}.")
 
-    @property
-    def _own_time_limit(self) -> float:
-        return float(self._options.get("time_limit", np.inf))
+    def _run_once(self, deadline: float, on_solution: OnSolution | None) -> Solution:
+        highs = self._highs
+        if not (allowed := seconds_left(deadline)):
+            return Solution("time_limit")
+        # For a linear program, HiGHS counts the time of all earlier runs against the limit.
+        highs.setOptionValue(
+            "time_limit", allowed + (0 if self._has_integers else highs.getRunTime())
+        )
+        if self._is_quick:
+            highs.run()
+        elif (unfinished := self._run_in_thread(deadline, on_solution)) is not None:
+            return unfinished
+        if highs.getModelStatus().name == "kUnboundedOrInfeasible":
+            return self._infeasible_or_unbounded(deadline)
+        return self._solution()
 
     @property
     def _is_quick(self) -> bool:
@@ -250,20 +254,27 @@ class Highs:
         small = self._highs.getNumNz() < _FEW_COEFFICIENTS
         return small and not self._has_integers and "threads" not in self._options
 
-    def _run_in_thread(self, on_solution: OnSolution | None) -> None:
+    def _run_in_thread(self, deadline: float, on_solution: OnSolution | None) -> Solution | None:
         """Run HiGHS in a new thread, so that this one can notice Ctrl-C.
 
         HiGHS keeps one pool of workers for each thread that calls it, and fails if `threads` does
         not match that pool. A new thread has no pool yet, so any value works.
+
+        Returns:
+            None, unless HiGHS would not stop, as in the first relaxation of a search. It is then
+            left to end by itself, and this is the best that it had found.
         """
-        highs = self._highs
+        highs, best = self._highs, Solution("time_limit")
 
         def notify(event: Any, _message: str, found: Any, reply: Any, _data: object) -> None:
+            nonlocal best
             if event != _Event.kCallbackMipImprovingSolution:
                 reply.user_interrupt = True
-            elif on_solution is not None:
-                values, objective = np.array(found.mip_solution), found.objective_function_value
-                on_solution(values, objective, _finite(found.mip_dual_bound))
+                return
+            values, objective = np.array(found.mip_solution), found.objective_function_value
+            best = Solution("time_limit", values, None, objective, _finite(found.mip_dual_bound))
+            if on_solution is not None and highs is self._highs:
+                on_solution(values, objective, best.bound)
 
         def work() -> None:
             try:
@@ -278,20 +289,22 @@ class Highs:
             highs.startCallback(_Event.kCallbackMipInterrupt)
 
         highs.setCallback(notify, None)
-        if on_solution is not None:
-            highs.startCallback(_Event.kCallbackMipImprovingSolution)
-        try:
-            run_interruptibly(work, stop)
-        finally:
+        highs.startCallback(_Event.kCallbackMipImprovingSolution)
+        if run_until(deadline, work, stop, patience=GRACE if self._has_integers else np.inf):
             highs.setCallback(None, None)
+            return None
+        self._highs = highspy.Highs()  # the other thread only reads the program
+        self.set_options(dict(self._options))
+        self._highs.passModel(highs.getLp())
+        return best
 
-    def _infeasible_or_unbounded(self, seconds: float) -> Solution:
+    def _infeasible_or_unbounded(self, deadline: float) -> Solution:
         """Tell the two apart, by looking for any feasible point."""
         cost = np.array(self._highs.getLp().col_cost_)
         if not cost.any():
             return Solution("infeasible")
         self.set_costs(0.0)
-        found = self.run(seconds)
+        found = self._run_once(deadline, None)
         self.set_costs(cost)
         if found.outcome == "finished":
             return Solution("unbounded")

@@ -1,11 +1,46 @@
-"""The MILP as a file for any other solver."""
+"""The MILP for use elsewhere: as a Pyomo model, or as a file for any other solver."""
 
 from pathlib import Path
+from typing import Any
 
 from ...base import fields
-from ...base.errors import Refusal
+from ...base.errors import Refusal, require
 from ...models.over_time.problem import OverTimeAllocation
-from .native import to_pyomo
+from ...models.result import Status
+from ..checking import same_answer
+from ..choosing import prepared, solve_once
+from ..interface import Settings
+
+_SECONDS_TO_TRY_THE_ORDER = 20
+
+
+def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
+    """The MILP as a Pyomo `ConcreteModel`, in the problem's own names and units.
+
+    Args:
+        problem: The problem to write.
+        full: Whether a ranked problem always gets its rank binaries, which is the default.
+            Otherwise it is solved first, for up to 20 s, and they are left out if the optimum is
+            the same without them. That model may lose the order if it is changed.
+
+    Raises:
+        Refusal: The problem is not an over-time allocation, or is past `milp`'s size limit.
+    """
+    from .paper.pyomo_rows import PyomoProblem  # which imports Pyomo
+
+    require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
+    problem = prepared(problem, Settings())
+    return PyomoProblem(problem, problem.imposes_order and (full or _order_may_bind(problem))).model
+
+
+def _order_may_bind(problem: OverTimeAllocation) -> bool:
+    settings = Settings(time_limit=_SECONDS_TO_TRY_THE_ORDER)
+    plan = solve_once(problem, "auto", settings)
+    if plan.status != Status.OPTIMAL:
+        return True
+    if plan.proof != "search":  # a bound that ignores the order
+        return False
+    return not same_answer(plan, solve_once(problem.without("ranked"), "auto", settings))
 
 
 def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> tuple[int, int]:
@@ -17,7 +52,7 @@ def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> t
     Args:
         problem: The problem to write.
         path: The file. Its ending, `.lp` or `.mps`, chooses the format.
-        full: Whether to write every rank binary, as in `to_pyomo`.
+        full: Whether always to write the rank binaries, as in `to_pyomo`.
 
     Returns:
         The number of variables and the number of rows.

@@ -17,10 +17,9 @@ from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.shared_rule import SharedRule
 from ...models.over_time.view import OverTimeView
-from ...models.result import OPTIMALITY, Status
-from ..certify.audit import FEASIBILITY
+from ...models.result import FEASIBILITY, OPTIMALITY, Status
+from ..certify.recheck import certify, evaluator_of
 from ..interface import Answer
-from .certify import ROUNDING, certify
 
 _SAME_PEOPLE = 1e-10  # the share of those treated by which two policies differ through rounding
 
@@ -85,7 +84,7 @@ def _does_as_well(followed: Plan, plan: Plan) -> bool:
     """Whether following a rule keeps the constraints and meets the plan's bound."""
     target = plan.objective if plan.status != Status.OPTIMAL else plan.bound
     assert followed.objective is not None and target is not None
-    allowed = OPTIMALITY * abs(target) + ROUNDING * plan.problem.program.unit
+    allowed = OPTIMALITY * abs(target) + evaluator_of(plan.problem).rounding(None, {})
     return followed.violation <= FEASIBILITY and followed.objective >= target - allowed
 
 
@@ -114,7 +113,7 @@ def _with_the_bound_of(plan: Plan, followed: Plan) -> Plan:
 
 _OF_THE_SOLVE = (
     *("status", "message", "bound", "proof", "integers_fixed"),
-    *("nodes", "build_seconds", "solve_seconds"),
+    *("tried", "nodes", "build_seconds", "solve_seconds"),
 )
 _SHORT_OF_THE_BOUND = (
     "the objective is that of one rule, followed in every scenario. The bound lets each scenario"

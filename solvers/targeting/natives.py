@@ -13,8 +13,7 @@ from ...models.language.view import unique
 from ...models.result import RowReport
 from ...models.targeting.problem import LearningTargeting
 from ...tables.table import Table
-from ..certify.audit import Audit
-from ..interface import Answer
+from ..certify.evaluation import Evaluation
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,22 +60,25 @@ def native_rows(problem: LearningTargeting, p: Any) -> list[NativeRow]:
     return rows
 
 
-def audit_natives(problem: LearningTargeting, p: Floats, answer: Answer, audit: Audit) -> Audit:
+def with_natives(problem: LearningTargeting, p: Floats, evaluation: Evaluation) -> Evaluation:
     """Add the native constraints, evaluated afresh at these probabilities."""
     rows = native_rows(problem, cp.Constant(p))
     _choose_own_variables([row for row in rows if row.excess.variables()])
-    reports, violations, penalty = list(audit.reports), dict(audit.violations), audit.penalty
+    reports, violations, penalty = list(evaluation.reports), dict[str, float](), 0.0
     for row in rows:
         over, title = np.ravel(row.overshoot.value), row.rule.title
         slack = -over if row.equality else -np.ravel(row.excess.value)
-        price = answer.prices.get(row.name)
-        price = None if price is None else frozen(np.array(price))
-        reports.append(RowReport(row.name, title, frozen(slack), price))
+        reports.append(RowReport(row.name, title, frozen(slack), None))
         if row.rule.penalty is None:
             violations[title] = float(np.max(over / row.unit, initial=violations.get(title, 0.0)))
         else:
             penalty += row.rule.penalty * float(over.sum())
-    return replace(audit, reports=tuple(reports), violations=violations, penalty=penalty)
+    return replace(
+        evaluation.with_violations(violations),
+        reports=tuple(reports),
+        cost=evaluation.cost + penalty,
+        penalty=evaluation.penalty + penalty,
+    )
 
 
 def _check(rule: NativeConstraint, constraint: Any) -> None:

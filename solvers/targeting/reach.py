@@ -5,17 +5,13 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from ...base.errors import Refusal
 from ...models.language.affine import Affine
 from ...models.result import Status
 from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting
 from ...models.targeting.view import TargetingView
+from ..choosing import solve_once
 from ..interface import Settings
-from .conic.solver import solve_cvxpy
-from .dual.solver import solve_dual
-from .interior.solver import solve_interior
-from .recheck import recheck
 
 
 def most_utility(problem: LearningTargeting, settings: Settings) -> float | None:
@@ -30,20 +26,10 @@ def most_utility(problem: LearningTargeting, settings: Settings) -> float | None
         constraints=[rule for rule in problem.constraints if rule.penalty is None],
         objective=_less_utility,
     )
-    settings = Settings(deadline=settings.deadline)
-    for solver in (solve_dual, solve_interior, solve_cvxpy):
-        if settings.out_of_time:
-            break
-        try:
-            answer = solver(greedy, settings)
-        except Refusal:
-            continue
-        if answer.outcome == "interrupted":
-            raise KeyboardInterrupt
-        design = recheck(greedy, answer, "")
-        if design.status in (Status.OPTIMAL, Status.INFEASIBLE):
-            return design.utility
-    return None
+    if settings.out_of_time:
+        return None
+    design = solve_once(greedy, "auto", Settings(deadline=settings.deadline))
+    return design.utility if design.status == Status.OPTIMAL else None
 
 
 def why_infeasible(problem: LearningTargeting, settings: Settings) -> str:

@@ -17,12 +17,12 @@ from ...models.language.affine import Block
 from ...models.result import Status
 from ...models.trial.decision import Arms
 from ...models.trial.problem import OverTimeTrial
+from ..certify.recheck import certify
+from ..features import Feature
 from ..interface import Answer, Settings
-from ..lp.matrices import Matrices
-from ..over_time.milp.formulation import MOST_STATES
-from .certify import certify
-
-_LEAST_MASS = 1e-11  # of one step's treatments, for a state to get variables
+from ..lp.program import LinearProgram
+from ..method import Method, always
+from ..over_time.rare_states import MOST_STATES, NEGLIGIBLE, common_states
 
 
 def solve_cone(problem: OverTimeTrial, settings: Settings) -> Answer:
@@ -38,15 +38,25 @@ def solve_cone(problem: OverTimeTrial, settings: Settings) -> Answer:
     return replace(answer, build_seconds=building + answer.build_seconds)
 
 
+CONE = Method(
+    "cvxpy",
+    OverTimeTrial,
+    solve_cone,
+    takes={Feature.OWN_VARIABLES},
+    worth_trying=always,
+    takes_backend=always,
+)
+
+
 class ConeModel:
     """The CVXPY variables and constraints of a trial, on the states that anyone reaches."""
 
     def __init__(self, problem: OverTimeTrial) -> None:
         import cvxpy as cp
 
-        self._problem, self._matrices = problem, Matrices(problem.program)
+        self._problem, self._matrices = problem, LinearProgram(problem.program)
         decision, lattice = problem.decision, problem.lattice
-        self._states = np.flatnonzero(lattice.mass > _LEAST_MASS * decision.state_scale[0])
+        self._states = np.flatnonzero(common_states(decision, NEGLIGIBLE))
         if (count := len(self._states)) > MOST_STATES:
             raise Refusal(f"cvxpy takes up to {MOST_STATES:,} states and this has {count:,}.")
         self._mass = lattice.mass[self._states]

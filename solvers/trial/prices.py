@@ -15,12 +15,14 @@ from ...models.language.affine import Block
 from ...models.trial.decision import Arms, TrialDecision
 from ...models.trial.problem import OverTimeTrial
 from ...models.trial.program import TrialProgram
+from ..certify.trial import TrialEvaluator
+from ..features import Feature
 from ..interface import Answer, Outcome, Settings
-from ..lp.matrices import Matrices
+from ..lp.program import LinearProgram
+from ..method import Method, always
 from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration
 from ..over_time.columns.smoothing import Smoothing
 from ..over_time.columns.subproblem import Policies, Subproblem
-from .certify import NOISE
 
 _POORLY_SCALED = 0.02  # of the typical variance: below it, HiGHS's tolerances would show
 _STRIDE = 0.8  # a curved objective steadies the prices, so they need less smoothing than a plan's
@@ -28,17 +30,22 @@ _STRIDE = 0.8  # a curved objective steadies the prices, so they need less smoot
 
 def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
     """Any population and any affine constraints, in up to 20,000 rows."""
-    settings.require_no_backend("prices")
     if (count := sum(len(row.excess) for row in problem.program.rows)) > MOST_ROWS:
         raise Refusal(f"prices takes up to {MOST_ROWS:,} rows and this has {count:,}. Use cvxpy.")
     search = EnrolmentColumns(problem.as_rows, settings)
     outcome = search.run()
-    if outcome == "finished" and search.mix and NOISE < -search.mix.objective < _POORLY_SCALED:
-        found = -search.mix.objective * search.matrices.unit
+    variance = -search.mix.objective if search.mix else 0.0
+    if outcome == "finished" and TrialEvaluator.precision < variance < _POORLY_SCALED:
+        found = variance * search.matrices.unit
         rows = replace(problem.as_rows, decision=replace(problem.decision, typical_variance=found))
         if (again := EnrolmentColumns(rows, settings)).run() == "finished":
             search = again
     return search.answer(outcome)
+
+
+PRICES = Method(
+    "prices", OverTimeTrial, solve_prices, takes={Feature.OWN_VARIABLES}, worth_trying=always
+)
 
 
 def most_benefit(problem: OverTimeTrial, settings: Settings) -> float | None:
@@ -86,7 +93,7 @@ class EnrolmentColumns(ColumnGeneration):
     def answer(self, outcome: Outcome) -> Answer:
         """The latest mix as a design."""
         if self.mix is None or outcome == "unbounded":
-            return Answer(None, outcome=outcome)
+            return Answer(None, self.prices if outcome == "infeasible" else {}, outcome=outcome)
         decision = self.problem.decision.as_design(self.arms)
         return Answer(decision, self.prices, self._auxiliaries(self.mix), outcome=outcome)
 
@@ -116,7 +123,11 @@ class _Enrolling(Subproblem):
     _decision: TrialDecision
 
     def __init__(
-        self, decision: TrialDecision, matrices: Matrices, blocks: list[Block], kept: Flags | None
+        self,
+        decision: TrialDecision,
+        matrices: LinearProgram,
+        blocks: list[Block],
+        kept: Flags | None,
     ) -> None:
         super().__init__(decision, matrices, blocks, kept)
         self._outcomes = decision.outcomes.at(self._entries)

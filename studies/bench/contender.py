@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from ...base import fields
-from ...base.errors import InputError
+from ...base.errors import InputError, Refusal
 from ...instances import library
 from ...instances.typed import typed_option
-from ...solvers import registry
+from ...models import LearningTargeting, OverTimeAllocation, OverTimeTrial
+from ...models.problem import Problem
 from ...solvers.interface import Settings, Solver
-from ...solvers.solving import SOLVER_NAMES
+from ...solvers.registry import METHODS, methods_for, solver_names
 
 USUAL = ("dp", "enumeration", "columns", "milp", "milp-full", "dual", "prices", "cvxpy")
-_FAMILY_OF = {
-    library.OVER_TIME: registry.OVER_TIME,
-    library.TARGETING: registry.TARGETING,
-    library.TRIAL: registry.OVER_TIME_TRIAL,
+_PROBLEM_TYPES: dict[str, type[Problem]] = {
+    library.OVER_TIME: OverTimeAllocation,
+    library.TARGETING: LearningTargeting,
+    library.TRIAL: OverTimeTrial,
 }
-_WITH_BACKEND = ("auto", "milp", "milp-full", "cvxpy")
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,11 @@ class Contender:
 
     def __post_init__(self) -> None:
         if not callable(self.solver):
-            fields.store(self, solver=fields.choice("solver", self.solver, SOLVER_NAMES))
-            if self.solver not in _WITH_BACKEND:
-                Settings(None, self.backend, self.options).require_no_backend(self.solver)
+            fields.store(self, solver=fields.choice("solver", self.solver, solver_names()))
+            settings = Settings(None, self.backend, self.options)
+            for own in (m for m in METHODS if m.name == self.solver and not m.substitute):
+                if objection := own.objection_to(settings):
+                    raise Refusal(objection)
         method = self.solver
         if callable(method):
             method = getattr(method, "__name__", type(method).__name__)
@@ -73,7 +75,7 @@ class Contender:
 
     def takes(self, problem: str) -> bool:
         """Whether it is meant for this kind of problem."""
-        return self.is_own or self.solver == "auto" or self.solver in _FAMILY_OF[problem].solvers
+        return self.is_own or self.solver in ("auto", *methods_for(_PROBLEM_TYPES[problem]))
 
 
 def contenders(given: str | Solver | Contender | Iterable[Any]) -> tuple[Contender, ...]:
@@ -110,7 +112,7 @@ def _parsed(text: str) -> list[Contender]:
 def _named(head: str, options: Mapping[str, Any]) -> Contender:
     first, colon, second = head.rpartition(":") if ":" in head else (head, "", "")
     try:
-        name = fields.choice("solver", first, SOLVER_NAMES)
+        name = fields.choice("solver", first, solver_names())
     except InputError as error:
         if colon and (function := _imported(first, second)):
             return Contender(function, options=options)

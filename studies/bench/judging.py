@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...instances.library import OVER_TIME, Entry
-from ...models.result import OPTIMALITY, Status
-from ...solvers.certify.audit import FEASIBILITY
+from ...models.result import FEASIBILITY, OPTIMALITY, Status
 from .contender import Contender
 from .run import RunRecord
 

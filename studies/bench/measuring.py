@@ -20,7 +20,8 @@ from ...models import LearningTargeting, OverTimeTrial
 from ...models.over_time.passes import compile_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Answer, Settings, Solver
-from ...solvers.registry import family_of
+from ...solvers.method import never
+from ...solvers.registry import methods_for
 from ...solvers.solving import solve
 from .contender import Contender
 from .isolation import STARTED, kill_with_children
@@ -125,7 +126,8 @@ def _warm_up(contender: Contender, problem: Any, seconds: float) -> float | None
     if callable(contender.solver):
         solve(tiny)
         return seconds
-    names = family_of(problem).automatic if contender.solver == "auto" else [contender.solver]
+    automatic = [n for n, m in methods_for(type(problem)).items() if m.worth_trying is not never]
+    names = automatic if contender.solver == "auto" else [contender.solver]
     for limit in (seconds, None):
         accepted = False
         for name in names:

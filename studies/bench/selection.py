@@ -11,12 +11,13 @@ from ...base.atomic import PathLike, check_target, replacing
 from ...base.errors import InputError, Refusal, unknown
 from ...base.report import Columns, Report, records
 from ...instances.catalogue import bundled
+from ...instances.documents import Problem
 from ...instances.files import inputs_of, load, save
 from ...instances.library import OVER_TIME, TARGETING, TRIAL, Entry, library_names, matching
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.problem import require_problem
 from ...models.targeting.problem import LearningTargeting
 from ...solvers.over_time.export import write_model
-from ...solvers.registry import Problem, family_of
 from ..jobs import run_jobs
 
 Instances = PathLike | Problem | Mapping[str, Problem] | Iterable[Any]
@@ -164,7 +165,7 @@ def _entries(item: Any, place: int, inputs: list[Path]) -> list[Entry]:
 
 
 def _users_entry(name: str, problem: Problem) -> Entry:
-    family_of(problem)
+    require_problem(problem)
     if isinstance(problem, LearningTargeting):
         return Entry(name, TARGETING, "yours", len(problem.table), "people", _Given(problem))
     kind = OVER_TIME if isinstance(problem, OverTimeAllocation) else TRIAL

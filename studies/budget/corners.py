@@ -15,16 +15,15 @@ from ...models.over_time.passes import expect_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import outside_theorem
 from ...solvers.interface import Settings
-from ...solvers.over_time.milp.order import in_order_at_no_loss
-from ...solvers.over_time.pricing.scope import negligible_mass
+from ...solvers.over_time.order import in_order_at_no_loss
 from ...solvers.over_time.pricing.search import (
     Cohort,
     PricedPolicy,
     best_at,
     narrow,
     treating_nobody,
-    without_rare_states,
 )
+from ...solvers.over_time.rare_states import LOST_IN_ROUNDING, without_rare_states
 
 _MOST_WORK = 1e11  # states times breakpoints, as far as they can be told beforehand
 
@@ -55,8 +54,8 @@ def find_corners(
     if past is not None:
         done = np.array([(past * lattice.costs).sum(), (past * lattice.gains).sum()])
     least_of_interest = min(up_to, problem.budget or fields.LARGEST)
-    negligible = negligible_mass(problem.with_changes(budget=least_of_interest))
-    lattice = without_rare_states(lattice, tolerance * negligible)[0]
+    smallest = problem.with_changes(budget=least_of_interest)
+    lattice = without_rare_states(smallest, tolerance * LOST_IN_ROUNDING)[0]
     expect_passes(min(lattice.size / 2, 12 / tolerance**0.5), problem.horizon)
     cohort, may_break_order = Cohort.entering(lattice), problem.ranked and outside_theorem(problem)
 

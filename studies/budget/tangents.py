@@ -23,7 +23,7 @@ from ...models.over_time.view import OverTimeView
 from ...models.result import Status
 from ...solvers.checking import same_answer
 from ...solvers.interface import Settings
-from ...solvers.lp.warm import WarmStarts
+from ...solvers.over_time.warm import WarmStarts
 from ...solvers.solving import solve_with
 from .corners import NotConcave, only_corners
 

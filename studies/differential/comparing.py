@@ -8,7 +8,7 @@ from enum import StrEnum
 from ...base.errors import Refusal
 from ...models.result import OPTIMALITY, Result, Status
 from ...solvers.interface import Settings
-from ...solvers.registry import family_of
+from ...solvers.registry import methods_for
 from ...solvers.solving import solve_with
 from .case import Case, Undecided
 
@@ -49,7 +49,7 @@ def compare(case: Case, solvers: Sequence[str] | None = None) -> Mapping[str, Fi
         Undecided: If the second model cannot solve the instance.
     """
     problem, optimum, findings = case.problem, case.optimum(), {}
-    for name in solvers or ("auto", *family_of(problem).solvers):
+    for name in solvers or ("auto", *methods_for(type(problem))):
         try:
             result = solve_with(problem, name, Settings(TIME_LIMIT))
         except Refusal as refusal:

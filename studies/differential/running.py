@@ -8,7 +8,7 @@ from importlib import import_module
 import numpy as np
 
 from ...base import fields
-from ...solvers.solving import SOLVER_NAMES
+from ...solvers.registry import solver_names
 from ..jobs import run_campaign
 from ..validation.instances import instance_numbers
 from .case import Case, Draw, Undecided
@@ -59,7 +59,7 @@ def differential_test(
     problem, seed = fields.choice("problem", problem, PARTS), fields.whole("seed", seed)
     if solvers is not None:
         solvers = [
-            fields.choice("solver", s, SOLVER_NAMES) for s in fields.items("solvers", solvers)
+            fields.choice("solver", s, solver_names()) for s in fields.items("solvers", solvers)
         ]
     job = partial(_outcome, problem, seed, solvers)
     numbers = instance_numbers(count)

@@ -18,7 +18,7 @@ from ...models.language.view import unique
 from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Solver
 from ...solvers.over_time.paper.enumeration import MOST_STEPS
-from ...solvers.registry import OVER_TIME
+from ...solvers.registry import methods_for
 from ..exact import checker
 from .instances import (
     EXACT,
@@ -254,7 +254,9 @@ def _named(solvers: Sequence[str | Solver]) -> dict[str, str | Solver]:
         if callable(solver):
             name = getattr(solver, "__name__", type(solver).__name__)
         else:
-            name = solver = fields.choice("solver", solver, ("auto", *OVER_TIME.solvers))
+            name = solver = fields.choice(
+                "solver", solver, ("auto", *methods_for(OverTimeAllocation))
+            )
         named[unique(name, named)] = solver
     return named
 

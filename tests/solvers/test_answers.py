@@ -68,17 +68,17 @@ class TestOwnSolver:
         assert solve(BASE, lambda problem, _: Answer(solve(problem).policy)).status == "optimal"
 
     def test_its_bound_is_not_believed(self):
-        idle = np.zeros(BASE.grid.size)
+        idle = np.zeros(BASE.lattice.size)
         plan = solve(BASE, lambda *_: Answer(idle, bound=0.0))
         assert (plan.status, plan.objective) == ("feasible", 0)
 
     def test_an_overspent_plan_is_not_accepted(self):
-        plan = solve(BASE, lambda *_: Answer(np.ones(BASE.grid.size)))
+        plan = solve(BASE, lambda *_: Answer(np.ones(BASE.lattice.size)))
         assert plan.status == "inaccurate"
         assert "budget" in plan.message
 
     def test_a_broken_order_is_not_accepted(self):
-        policy = np.r_[0.1, np.zeros(BASE.grid.size - 1)]
+        policy = np.r_[0.1, np.zeros(BASE.lattice.size - 1)]
         assert "ranked" in solve(BASE, lambda *_: Answer(policy)).message
 
     def test_it_cannot_skip_a_native_constraint(self):

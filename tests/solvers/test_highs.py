@@ -1,8 +1,5 @@
 """The class over highspy, against hand-solved programs and SciPy's `linprog`."""
 
-import os
-import signal
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import linprog
 
+from forestall.base.deadline import catching_ctrl_c
 from forestall.base.errors import InputError, Refusal
 from forestall.solvers.lp.highs import Highs
 
@@ -114,19 +112,10 @@ def test_the_number_of_threads_may_change_while_others_solve():
         assert list(pool.map(best, [2, 1, 3] * 4)) == [17] * 12
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_ctrl_c_returns_the_best_so_far_and_the_program_runs_again():
-    program, once = market_split(), threading.Lock()
-
-    def press(*_):
-        if once.acquire(blocking=False):
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        found = program.run(60, press)
-    finally:
-        signal.signal(signal.SIGINT, before)
-    assert found.outcome == "interrupted"
+def test_ctrl_c_returns_the_best_so_far_and_the_program_runs_again(ctrl_c):
+    program = market_split()
+    with catching_ctrl_c() as keys:
+        found = program.run(60, ctrl_c)
+    assert (found.outcome, keys.pressed) == ("time_limit", True)
     assert found.objective == pytest.approx(found.values[50:].sum())
     assert program.run(0.1).outcome == "time_limit"

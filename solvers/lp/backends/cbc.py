@@ -38,13 +38,13 @@ def solve(job: Job) -> Solution:
     options = as_arguments({**DEFAULTS, **limit, **job.options}, "-")
     # The text file gives the status, but only eight digits. The binary file has them all.
     outputs = ["-solution", summary.name, "-saveSolution", numbers.name]
-    log, cause = run_program(["cbc", job.path.name, *options, "-solve", *outputs], job)
+    log = run_program(["cbc", job.path.name, *options, "-solve", *outputs], job)
     if rejection := _REJECTION.search(log):
         raise InputError(f"CBC does not accept its options: {rejection[0].strip()}")
     # Two counts of four bytes; then the objective, rows, duals, columns and reduced costs.
     ends = np.cumsum([1, job.rows, job.rows, job.columns, job.columns])
     if not numbers.exists() or numbers.stat().st_size != 8 + 8 * ends[-1]:
-        outcome = cause or "failed"
+        outcome = job.outcome_without_a_status
         return Solution(outcome, message=stopped("CBC", outcome, log.strip().rpartition("\n")[2]))
     _, _, duals, values, _ = np.split(np.fromfile(numbers, offset=8), ends[:-1])
 
@@ -52,8 +52,8 @@ def solve(job: Job) -> Solution:
         status, _, reached = lines.readline().rpartition(" - objective value ")
     outcome = next((o for start, o in _OUTCOMES.items() if status.startswith(start)), "failed")
     # When time runs out in preprocessing, CBC says that the model is infeasible.
-    if cause == "interrupted" or (outcome != "finished" and not job.seconds_left):
-        outcome = cause or "time_limit"
+    if outcome != "finished" and not job.seconds_left:
+        outcome = "time_limit"
     message = stopped("CBC", outcome, status.lower())
     if not job.integer:
         if outcome != "finished":

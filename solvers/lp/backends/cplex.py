@@ -1,14 +1,15 @@
 """CPLEX, through its Python package. The statuses are those of `Cplex.solution.status`."""
 
 import re
+import signal
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ...interface import Outcome
-from ...interrupting import run_interruptibly
 from ..highs import Solution
+from ..stopping import run_until
 from .job import Job, rejected_option, stopped
 
 DEFAULTS = {
@@ -34,9 +35,9 @@ _OUTCOMES: dict[str, Outcome] = {
     "abort_time_limit": "time_limit",
     "MIP_time_limit_feasible": "time_limit",
     "MIP_time_limit_infeasible": "time_limit",  # which means that it has no solution yet
-    "abort_user": "interrupted",
-    "MIP_abort_feasible": "interrupted",
-    "MIP_abort_infeasible": "interrupted",
+    "abort_user": "time_limit",
+    "MIP_abort_feasible": "time_limit",
+    "MIP_abort_infeasible": "time_limit",
 }
 
 
@@ -49,25 +50,29 @@ def solve(job: Job) -> Solution:
         for stream in ("log", "results", "warning", "error"):
             getattr(model, f"set_{stream}_stream")(None)
         for name, value in (*DEFAULTS.items(), *job.options.items()):
-            path = "mip_tolerances_mipgap" if name == "mipgap" else name  # as in Pyomo
+            path = parameter_path(name)
             try:
-                reduce(getattr, re.split("[_. ]", path), model.parameters).set(value)
+                reduce(getattr, path.split("_"), model.parameters).set(value)
             except (errors.CplexError, AttributeError, TypeError, ValueError) as error:
                 raise rejected_option("CPLEX", name, value) from error
         try:
             model.read(str(job.path))
             model.parameters.timelimit.set(min(model.parameters.timelimit.get(), job.seconds_left))
             model.use_aborter(aborter)
-            try:
-                run_interruptibly(model.solve, aborter.abort)
-            except KeyboardInterrupt:
-                return _solution(model.solution, "interrupted", job.integer)
+            run_until(job.deadline, model.solve, aborter.abort)
             status = model.solution.status[model.solution.get_status()]
+            if "abort" in status and "limit" not in status and job.seconds_left:
+                signal.raise_signal(signal.SIGINT)  # CPLEX took the Ctrl-C, so it is passed on
             return _solution(model.solution, _OUTCOMES.get(status, "failed"), job.integer)
         except errors.CplexSolverError as error:
             if errors.error_codes.CPXERR_RESTRICTED_VERSION in error.args:
                 raise job.too_large("CPLEX") from error
             return Solution("failed", message=f"CPLEX stopped with an error: {error}")
+
+
+def parameter_path(option: str) -> str:
+    """An option's full name. Pyomo's users know the gap as `mipgap`."""
+    return "mip_tolerances_mipgap" if option == "mipgap" else re.sub("[. ]", "_", option)
 
 
 def _solution(found: Any, outcome: Outcome, integer: bool) -> Solution:

@@ -1,25 +1,24 @@
-"""From a backend's name to its adapter, and from its solution back into the Pyomo model."""
+"""From a backend's name to its adapter. Importing this module imports highspy."""
 
-import math
 import shutil
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ....base.arrays import Floats
-from ....base.errors import Refusal
-from ...interface import ProgressCallback, Settings
+from ....base.arrays import Flags, Floats
+from ...interface import Settings
+from ..arrays import Arrays
 from ..highs import Solution
 from . import cbc, cplex, glpk, gurobi, scip
-from .compiling import LinearProgram, NotLinear, compile_model
-from .job import Job, Run
+from .job import Job
+
+_NO_LIMIT = 1e18  # solvers take a limit beyond this for none at all
+_TOLERANCE = 1e-9  # by which a row with no free column may be off
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class _Adapter:
 
 # CBC prints its bound to three decimals, and GLPK and SCIP have absolute tolerances that cannot be
 # set as tightly as the others'. That matters less once the objective, about 1, is scaled up.
-_ADAPTERS = {
+ADAPTERS = {
     "cbc": _Adapter(cbc.solve, program="cbc", objective_scale=1e3),
     "glpk": _Adapter(glpk.solve, program="glpsol", objective_scale=1e3),
     "scip": _Adapter(scip.solve, package="pyscipopt", objective_scale=1e2),
@@ -55,118 +54,96 @@ _PYOMO_NAMES = {
     ),
     "cplex": ("cplex_direct", "cplex_persistent", "appsi_cplex"),
 }
-_SOLVER_OF = {name: solver for solver, names in _PYOMO_NAMES.items() for name in names}
-_LINEAR_ONLY = {"highs": "HiGHS", "cbc": "CBC", "glpk": "GLPK"}
 
 
-def run(
-    model: Any,
-    settings: Settings,
-    seconds: float | None,
-    integer: bool,
-    *,
-    start: bool = False,
-    progress: ProgressCallback | None = None,
-) -> Run:
-    """Solve a Pyomo model that is maximised, and leave any solution in its variables.
+def solver_behind(backend: str | None) -> str:
+    """The solver that a backend's name stands for, such as "gurobi" for "gurobi_persistent"."""
+    name = (backend or "highs").casefold()
+    return next((solver for solver, names in _PYOMO_NAMES.items() if name in names), name)
 
-    Args:
-        model: The `ConcreteModel`.
-        settings: The backend and its options, and whether any feasible solution will do.
-        seconds: The time allowed, with compiling. None or infinity means no limit.
-        integer: Whether the model has integers that are not fixed.
-        start: Whether to offer the variables' present values as a first solution. Only HiGHS
-            takes one.
-        progress: Called with the objective and the bound whenever HiGHS finds a better solution.
+
+def takes_matrices(backend: str) -> bool:
+    """Whether this backend is installed, and can be used without Pyomo."""
+    solver = solver_behind(backend)
+    return solver == "highs" or (solver in ADAPTERS and ADAPTERS[solver].is_installed)
+
+
+def check_options(settings: Settings) -> None:
+    """Raise `InputError` for an option that one of the six solvers does not accept."""
+    solver = solver_behind(settings.backend)
+    if settings.options and takes_matrices(solver):
+        one = np.ones(1)
+        tiny = Arrays(one, 0.0, 0 * one, one, one > 0, csr_array(one[None]), -np.inf * one, one)
+        if solver == "highs":
+            tiny.in_highs(settings.options)
+        else:
+            _solve_from_file(tiny, settings)
+
+
+def solve_elsewhere(arrays: Arrays, settings: Settings) -> Solution:
+    """Solve on the backend that the settings name. HiGHS confirms a search that finds no point.
 
     Raises:
-        InputError: The backend is unknown or not installed, or does not accept an option.
-        Refusal: The model is nonlinear and the solver is not, or is too large for its licence.
+        InputError: The backend does not accept an option.
+        Refusal: The program is too large for its licence.
     """
-    deadline = perf_counter() + (math.inf if seconds is None else seconds)
-    name = (settings.backend or "highs").casefold()
-    solver = _SOLVER_OF.get(name, name)
-    try:
-        program = compile_model(model, deadline)
-    except TimeoutError:
-        return Run("time_limit")
-    except NotLinear as error:
-        if solver in _LINEAR_ONLY:
-            raise Refusal(
-                f"{_LINEAR_ONLY[solver]} takes only linear constraints, and {error}."
-                " Choose a backend such as scip or gurobi."
-            ) from error
-        is_linear = False
-    else:
-        if solver == "highs" or (solver in _ADAPTERS and _ADAPTERS[solver].is_installed):
-            return _run_linear(program, solver, settings, deadline, start, progress)
-        is_linear = True
-    from .through_pyomo import Request, run_through_pyomo  # imports all of Pyomo's plug-ins
-
-    request = Request(name, solver, settings.options, deadline, is_linear, integer)
-    return run_through_pyomo(model, request)
-
-
-def _run_linear(
-    program: LinearProgram,
-    solver: str,
-    settings: Settings,
-    deadline: float,
-    start: bool,
-    progress: ProgressCallback | None,
-) -> Run:
-    """Every solver minimises `-scale * objective`, and the answer is turned back."""
-    scale = _ADAPTERS[solver].objective_scale if solver in _ADAPTERS else 1.0
-
-    def maximised(value: float | None) -> float | None:
-        return None if value is None else program.constant - value / scale
-
-    def report(_values: Floats, objective: float, bound: float | None) -> None:
-        if progress is not None and not any_feasible:
-            progress(maximised(objective), maximised(bound))
-
-    def minimise(cost: Floats) -> Solution:
-        if solver != "highs":
-            return _solve_from_file(program, cost, _ADAPTERS[solver], settings, deadline)
-        highs = program.in_highs(cost, settings.options)
-        if start and program.integer.any():
-            given = np.array([variable.value for variable in program.variables], dtype=float)
-            known = np.flatnonzero(~np.isnan(given))
-            highs.start_from(given[known], known)
-        return highs.run(deadline - perf_counter(), report)
-
-    if program.contradictory:
-        return Run("infeasible")
-    if not program.variables:
-        return Run("finished", True, program.constant)
-    any_feasible = settings.any_feasible and program.integer.any()
-    no_cost = np.zeros_like(program.objective)
-    solution = minimise(no_cost if any_feasible else -scale * program.objective)
+    solution = _solve_from_file(arrays, settings)
     if solution.outcome == "unbounded":  # or infeasible, if there is no feasible point
-        check = minimise(no_cost)
+        check = _solve_from_file(arrays.without_objective(), settings)
         meaning = {"finished": solution, "unbounded": Solution("infeasible")}
         solution = meaning.get(check.outcome, check)
-        return Run(solution.outcome, message=solution.message)
-
-    bound = None if any_feasible else maximised(solution.bound)
-    ending = Run(solution.outcome, bound=bound, message=solution.message, nodes=solution.nodes)
-    if solution.values is None:
-        return ending
-    for variable, value in zip(program.variables, solution.values.tolist(), strict=True):
-        variable.set_value(value, skip_validation=True)
-    duals: dict[Any, float] = defaultdict(float)
-    if solution.duals is not None:
-        for constraint, dual in zip(program.constraints, solution.duals.tolist(), strict=True):
-            duals[constraint] -= dual / scale
-    return replace(ending, found=True, duals=dict(duals))
+        solution = Solution(solution.outcome, message=solution.message)
+    if solution.outcome == "infeasible" and arrays.integer.any():
+        return arrays.in_highs().run(settings.seconds_left)
+    return solution
 
 
-def _solve_from_file(
-    program: LinearProgram, cost: Floats, adapter: _Adapter, settings: Settings, deadline: float
-) -> Solution:
+def _solve_from_file(arrays: Arrays, settings: Settings) -> Solution:
+    """Write only the rows and columns that matter, since solvers drop others in different ways."""
+    adapter = ADAPTERS[solver_behind(settings.backend)]
+    is_used = (abs(arrays.matrix).sum(axis=0) > 0) | (arrays.cost != 0)
+    is_free = is_used & (arrays.lower < arrays.upper)
+    point = np.where(is_free, 0.0, np.clip(0.0, arrays.lower, arrays.upper))
+    taken = arrays.matrix @ point
+    row_lower, row_upper = arrays.row_lower - taken, arrays.row_upper - taken
+    is_empty = abs(arrays.matrix) @ is_free == 0
+    if ((row_lower > _TOLERANCE) | (row_upper < -_TOLERANCE))[is_empty].any():
+        return Solution("infeasible")
+    is_written = ~is_empty & (row_upper < _NO_LIMIT)
+    offset = arrays.offset + float(arrays.cost @ point)
+    if not is_free.any():
+        return Solution("finished", point, np.zeros(len(taken)), offset, offset)
+
+    factor = -adapter.objective_scale  # every adapter minimises
+    written = Arrays(
+        cost=factor * arrays.cost[is_free],
+        offset=0.0,
+        lower=arrays.lower[is_free],
+        upper=arrays.upper[is_free],
+        integer=arrays.integer[is_free],
+        matrix=arrays.matrix[is_written][:, is_free],
+        row_lower=row_lower[is_written],
+        row_upper=row_upper[is_written],
+    )
     with TemporaryDirectory(prefix="forestall-") as folder:
         path = Path(folder, "model.mps")
-        program.in_highs(cost).write(path)
-        rows, columns = program.matrix.shape
-        job = Job(path, rows, columns, bool(program.integer.any()), settings.options, deadline)
-        return adapter.solve(job) if job.seconds_left else Solution("time_limit")
+        written.in_highs(maximize=False).write(path)
+        rows, columns = written.matrix.shape
+        job = Job(
+            path, rows, columns, bool(written.integer.any()), settings.options, settings.deadline
+        )
+        found = adapter.solve(job) if job.seconds_left else Solution("time_limit")
+    return replace(
+        found,
+        values=None if found.values is None else _spread(found.values, is_free) + point,
+        duals=None if found.duals is None else _spread(found.duals, is_written) / factor,
+        objective=None if found.objective is None else offset + found.objective / factor,
+        bound=None if found.bound is None else offset + found.bound / factor,
+    )
+
+
+def _spread(entries: Floats, places: Flags) -> Floats:
+    """The entries at these places, and 0 elsewhere."""
+    whole = np.zeros(len(places))
+    whole[places] = entries
+    return whole

@@ -35,11 +35,12 @@ def solve(job: Job) -> Solution:
     seconds = max(int(min(job.seconds_left, 1e6) + 0.3), 1)  # it takes only whole seconds
     options = as_arguments({"tmlim": seconds, **job.options}, "--")
     command = ["glpsol", "--freemps", job.path.name, *options, "--write", written.name]
-    log, cause = run_program(command, job)
+    log = run_program(command, job)
     if rejection := _REJECTION.search(log):
         raise InputError(f"GLPK does not accept its options: {rejection[0]}")
-    outcome = next((o for words, o in _OUTCOMES.items() if words in log), cause or "failed")
-    outcome = "interrupted" if cause == "interrupted" else outcome
+    outcome = next(
+        (o for words, o in _OUTCOMES.items() if words in log), job.outcome_without_a_status
+    )
 
     # The file has a line "s KIND ROWS COLUMNS STATUS… OBJECTIVE", then "i …" for each row and
     # "j …" for each column. A linear program's lines end in the value and the dual.

@@ -7,8 +7,8 @@ import numpy as np
 
 from ....base.errors import InputError
 from ...interface import Outcome
-from ...interrupting import run_interruptibly
 from ..highs import Solution
+from ..stopping import run_until
 from .job import Job, rejected_option, stopped
 
 DEFAULTS = {
@@ -24,7 +24,7 @@ _OUTCOMES: dict[str, Outcome] = {
     "INF_OR_UNBD": "unbounded",
     "UNBOUNDED": "unbounded",
     "TIME_LIMIT": "time_limit",
-    "INTERRUPTED": "interrupted",
+    "INTERRUPTED": "time_limit",
 }
 
 
@@ -45,10 +45,7 @@ def solve(job: Job) -> Solution:
                 except (gurobipy.GurobiError, TypeError, ValueError) as error:
                     raise rejected_option("Gurobi", name, value) from error
             model.Params.TimeLimit = min(model.Params.TimeLimit, job.seconds_left)
-            try:
-                run_interruptibly(model.optimize, model.terminate)
-            except KeyboardInterrupt:
-                return _solution(model, "INTERRUPTED")
+            run_until(job.deadline, model.optimize, model.terminate)
             statuses = gurobipy.GRB.Status
             names = {getattr(statuses, name): name for name in dir(statuses) if name.isupper()}
             return _solution(model, names[model.Status])

@@ -1,34 +1,13 @@
-"""What a backend is asked to do, and what it answers."""
+"""What a backend is asked to do."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
+from ....base.deadline import seconds_left
 from ....base.errors import InputError, Refusal
 from ...interface import Outcome
-
-
-@dataclass(frozen=True)
-class Run:
-    """How one solve of a Pyomo model ended, in the units of that model.
-
-    Attributes:
-        outcome: Why the solver stopped.
-        found: Whether the model's variables now hold a solution.
-        bound: The solver's own bound on the optimum, or None.
-        duals: By Pyomo constraint, the slope of the optimum in its limit. Empty with integers.
-        message: The cause, if the solver stopped short for any reason but time.
-        nodes: The branch-and-bound nodes that it visited.
-    """
-
-    outcome: Outcome
-    found: bool = False
-    bound: float | None = None
-    duals: Mapping[Any, float] = field(default_factory=dict)
-    message: str = ""
-    nodes: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,7 +35,12 @@ class Job:
     @property
     def seconds_left(self) -> float:
         """The time until the deadline, or 0 once it has passed."""
-        return max(self.deadline - perf_counter(), 0.0)
+        return seconds_left(self.deadline)
+
+    @property
+    def outcome_without_a_status(self) -> Outcome:
+        """How a program ended that did not say so itself."""
+        return "failed" if self.seconds_left else "time_limit"
 
     def too_large(self, solver: str) -> Refusal:
         """The error for a model that is beyond the size limit of the solver's licence."""

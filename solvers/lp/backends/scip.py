@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...interface import Outcome
-from ...interrupting import run_interruptibly
 from ..highs import Solution
+from ..stopping import run_until
 from .job import Job, rejected_option, stopped
 
 DEFAULTS = {
@@ -24,7 +24,7 @@ _OUTCOMES: dict[str, Outcome] = {
     "inforunbd": "unbounded",
     "unbounded": "unbounded",
     "timelimit": "time_limit",
-    "userinterrupt": "interrupted",
+    "userinterrupt": "time_limit",
 }
 
 
@@ -46,9 +46,7 @@ def solve(job: Job) -> Solution:
             raise rejected_option("SCIP", name, value) from error
     model.setParam("limits/time", min(model.getParam("limits/time"), job.seconds_left))
     try:
-        run_interruptibly(model.optimizeNogil, model.interruptSolve)
-    except KeyboardInterrupt:
-        return _solution(model, "userinterrupt", job)
+        run_until(job.deadline, model.optimizeNogil, model.interruptSolve)
     except Exception as error:  # PySCIPOpt has no class of its own for SCIP's errors
         return Solution("failed", message=f"SCIP stopped with an error: {error}")
     return _solution(model, model.getStatus(), job)

@@ -4,8 +4,3 @@ At any prices on the rows, each group's best policy is one backward pass, and wh
 is one forward pass. A small master program mixes the policies found so far, and its duals are the
 next prices. Every round gives a feasible plan and a bound.
 """
-
-from .choosing import is_faster_than_milp, is_quick_enough_to_check
-from .generation import solve_columns
-
-__all__ = ["is_faster_than_milp", "is_quick_enough_to_check", "solve_columns"]

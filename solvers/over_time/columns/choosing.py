@@ -8,7 +8,7 @@ brings rows of its own, so many scenarios do not help it.
 import numpy as np
 
 from ....models.over_time.problem import OverTimeAllocation
-from ..milp.formulation import MOST_STATES
+from ..rare_states import COARSE, MOST_STATES, common_states
 
 
 def is_faster_than_milp(problem: OverTimeAllocation) -> bool:
@@ -30,5 +30,5 @@ def _has_few_rows(problem: OverTimeAllocation, for_each_group: int) -> bool:
     lattice, rows = problem.lattice, count_rows(problem)
     if rows <= for_each_group * lattice.groups:
         return True
-    common = np.count_nonzero(lattice.mass > 1e-4 * problem.decision.state_scale.min(axis=0))
+    common = np.count_nonzero(common_states(problem.decision, COARSE))
     return bool(common * lattice.treatments > rows**2 or common > MOST_STATES)

@@ -13,11 +13,14 @@ from ....models.language.affine import Block
 from ....models.language.program import Program
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.queues import ORDER_TOLERANCE
+from ...certify.over_time import feasible_objective
+from ...features import Feature
 from ...interface import Answer, Outcome, Settings
-from ...lp.matrices import Matrices
-from ..certify import feasible_objective
-from ..milp.order import in_order, treating
-from .choosing import count_rows
+from ...lp.program import LinearProgram
+from ...method import Method
+from ..order import in_order, treating
+from ..rare_states import FINE, common_states
+from .choosing import count_rows, is_faster_than_milp, is_quick_enough_to_check
 from .master import Master, Mix
 from .smoothing import Smoothing
 from .subproblem import Policies, Subproblem, bundle_parts
@@ -25,7 +28,6 @@ from .subproblem import Policies, Subproblem, bundle_parts
 MOST_ROWS = 20_000
 
 _LARGE = 20_000  # states, from which rare ones are left out at first and a small gap is accepted
-_LEAST_MASS = 1e-7  # of one step's treatments, for a state not to count as rare
 _FEW_RARE = 0.8  # the share of common states from which leaving out the rest does not pay
 _GAP_IF_SMALL, _GAP_IF_LARGE = 1e-11, 2e-7
 _FEASIBLE, _INFEASIBLE = 1e-11, 1e-7  # how far the scaled rows are broken in all
@@ -37,20 +39,25 @@ _STRIDE, _SHORT_STRIDE = 0.3, 0.1  # towards the master's prices, which bundles 
 
 def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any affine constraints and objective, with no integers."""
-    settings.require_no_backend("columns")
-    program = problem.program
-    if program.natives:
-        raise Refusal(f"columns cannot honour {program.natives[0].title!r}, which is native.")
-    if program.has_integers:
-        owners = (row.owner for row in program.rows if any(b.integer for b in row.excess.terms))
-        name = next(owners, "objective")
-        raise Refusal(f"columns cannot honour {name!r}, which needs integers. Use milp.")
     if 0 < problem.decision.most.max() < _LEAST_SHARE * problem.sizes.max():
         raise Refusal(f"columns needs a budget for at least {_LEAST_SHARE:g} of a group. Use milp.")
     if (rows := count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
     generation = ColumnGeneration(problem, settings)
     return generation.answer(generation.run())
+
+
+COLUMNS = Method(
+    "columns",
+    OverTimeAllocation,
+    solve_columns,
+    takes={
+        *(Feature.CONSTRAINTS, Feature.SINGLE_STATES, Feature.OWN_VARIABLES),
+        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS),
+    },
+    worth_trying=is_faster_than_milp,
+    worth_checking=is_quick_enough_to_check,
+)
 
 
 class ColumnGeneration:
@@ -67,7 +74,7 @@ class ColumnGeneration:
     ) -> None:
         self.problem, self.settings = problem, settings
         program, decision = program or problem.program, problem.decision
-        self.matrices = Matrices(program)
+        self.matrices = LinearProgram(program)
         self._decided = [block for block in program.blocks if block not in program.variables]
         self._free = [block for block in self.matrices.columns if block not in self._decided]
         self._bundles = int(bundle_parts(problem.lattice.parts, len(self.matrices.limits))[-1]) + 1
@@ -78,7 +85,7 @@ class ColumnGeneration:
         self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
         kept = None
         if is_large and all(map(self._is_a_total, self._decided)):
-            kept = problem.lattice.mass > _LEAST_MASS * decision.state_scale.min(axis=0)
+            kept = common_states(decision, FINE)
         if kept is not None and kept.mean() > _FEW_RARE:
             kept = None
         self.subproblem = self._subproblem_on(kept)
@@ -105,19 +112,16 @@ class ColumnGeneration:
         return self.matrices.prices(self._best_prices, self.problem.program.rows)
 
     def run(self) -> Outcome:
-        """Find a feasible mix, then the best one. Ctrl-C or the deadline keeps the latest."""
+        """Find a feasible mix, then the best one. The deadline keeps the latest."""
         master = self.master
-        try:
-            idle = self.subproblem.following(None)
-            master.seek_feasibility(idle)
-            master.add(idle, np.arange(self._bundles))
-            outcome = self._converge()
-            if outcome == "finished":
-                master.seek_the_optimum()
-                outcome = self._converge()
-        except KeyboardInterrupt:
-            outcome = "interrupted"
-        return outcome
+        idle = self.subproblem.following(None)
+        master.seek_feasibility(idle)
+        master.add(idle, np.arange(self._bundles))
+        outcome = self._converge()
+        if outcome != "finished":
+            return outcome
+        master.seek_the_optimum()
+        return self._converge()
 
     @property
     def _best_prices(self) -> Floats | None:
@@ -213,7 +217,7 @@ class ColumnGeneration:
         """The latest mix as a plan. Raises `Refusal` if it cannot be put in rank order."""
         problem, mix = self.problem, self.mix
         if mix is None or outcome == "unbounded":
-            return Answer(None, outcome=outcome)
+            return Answer(None, self.prices if outcome == "infeasible" else {}, outcome=outcome)
         treated = mix.treated(problem.lattice)
         answer = Answer(
             treating(problem.lattice, treated),

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ....base.arrays import Flags, Floats, Ints
+from ....base.arrays import Floats, Ints
 from ....models.language.affine import Block
 from ....models.over_time.lattice import Lattice
 from ...interface import Outcome
-from ...lp.matrices import Matrices
+from ...lp.program import LinearProgram
 from .subproblem import Policies
 
 _OPTIONS = {
@@ -68,7 +68,11 @@ class Master:
     """
 
     def __init__(
-        self, matrices: Matrices, free: list[Block], bundles: int, fixed: Mapping[Block, Floats]
+        self,
+        matrices: LinearProgram,
+        free: list[Block],
+        bundles: int,
+        fixed: Mapping[Block, Floats],
     ) -> None:
         from ...lp.highs import Highs
 
@@ -80,8 +84,7 @@ class Master:
         bounds = {block: matrices.bounds(block) for block in free}
         bounds |= {b: np.tile(value / matrices.units[b], (2, 1)) for b, value in fixed.items()}
         self._free_bounds = np.hstack([np.zeros((2, 0)), *bounds.values()])
-        lengths = [len(row.excess) for row in matrices.rows]
-        self.is_equality: Flags = np.repeat([row.equality for row in matrices.rows], lengths)
+        self.is_equality = matrices.is_equality
 
         lower = np.r_[np.where(self.is_equality, self._limits, -np.inf), np.ones(bundles)]
         self._highs = Highs([], maximize=True, options=_OPTIONS)
@@ -156,8 +159,6 @@ class Master:
             self._highs.set_options(_CAREFUL_OPTIONS)
             solution = self._highs.run(seconds)
             self._highs.set_options(_OPTIONS)
-        if solution.outcome == "interrupted":
-            raise KeyboardInterrupt
         if solution.values is None or solution.duals is None or solution.objective is None:
             return "failed" if solution.outcome in ("finished", "infeasible") else solution.outcome
         prices, bundle_values = np.split(solution.duals, [len(self._limits)])

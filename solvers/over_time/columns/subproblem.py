@@ -14,7 +14,7 @@ from scipy import sparse
 from ....base.arrays import Flags, Floats, Ints
 from ....models.language.affine import Block
 from ....models.over_time.decision import Decision
-from ...lp.matrices import Matrices
+from ...lp.program import LinearProgram
 from ..pricing.search import best_policy
 
 _MANY_PARTS = 60  # from which they are bundled
@@ -59,7 +59,7 @@ class Subproblem:
     """
 
     def __init__(
-        self, decision: Decision, matrices: Matrices, blocks: list[Block], kept: Flags | None
+        self, decision: Decision, matrices: LinearProgram, blocks: list[Block], kept: Flags | None
     ) -> None:
         whole = decision.lattice
         self._entries = np.arange(whole.gains.size)

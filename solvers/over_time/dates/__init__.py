@@ -1,4 +1,1 @@
-"""`dates`: branch and bound on the steps at which anyone is treated.
-
-The recheck imports `proof`, and `solver` imports the recheck, so this file imports neither.
-"""
+"""`dates`: branch and bound on the steps at which anyone is treated."""

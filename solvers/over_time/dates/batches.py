@@ -4,13 +4,10 @@ With no fee and no limit on their number, dates are too plentiful for `bounds` t
 But then only the steps with too small a batch need deciding, and a linear program shows which.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import islice
 from math import ceil
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,21 +16,19 @@ from ....base.errors import Refusal
 from ....models.over_time.constraints import MinBatch
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.view import OverTimeView
+from ...certify.over_time import feasible_objective
 from ...interface import Answer, Settings
-from ...lp.matrices import Matrices
-from ..certify import feasible_objective
-from ..milp.formulation import Submodel, formulate
-from ..milp.reading import read_policy
+from ...lp.program import LinearProgram
+from ...lp.program import Solved as Relaxed
+from ..milp.formulation import formulate
 from .fixed import OUT_OF_ORDER, ByColumns, Solved, Stop
 from .proof import Choices, OpenOrClosedTree, as_flags
 from .rows import DateRows, Multipliers
 from .search import Search
 
-if TYPE_CHECKING:
-    from ...lp.highs import Solution
-
 _OPTIONS = {"simplex_dual_edge_weight_strategy": 1}  # Devex starts sooner from a given basis
 _SLIVER = 1e-9  # of a batch
+_LOSS = 1e-7  # of the objective: more than this, and putting a plan in rank order has a cost
 _RECHECK_SHARE = 0.25  # of the time that solving a node takes, at most
 
 
@@ -60,13 +55,13 @@ class BatchSearch(Search[Choices]):
     Args:
         rows: The rows of a problem that `has_only_batches`.
         settings: The deadline, and where to report progress.
-        submodel: The states to plan on.
+        level: The states that are rare at this level are left out.
     """
 
-    def __init__(self, rows: DateRows, settings: Settings, submodel: Submodel) -> None:
+    def __init__(self, rows: DateRows, settings: Settings, level: float) -> None:
         super().__init__(rows.problem, settings)
         self._rows, self._problem = rows, rows.problem
-        self._relaxation = Relaxation(rows, submodel)
+        self._relaxation = Relaxation(rows, settings, level)
         self._least = least_batches(rows.problem)
         self._splits: dict[Choices, int] = {}
         self._multipliers: dict[Choices, Multipliers] = {}
@@ -98,7 +93,7 @@ class BatchSearch(Search[Choices]):
         """The node's bound and the solution behind it, unless it cannot beat the best plan."""
         began = perf_counter()
         is_open, is_closed = as_flags(node, self._problem.horizon)
-        solution = self._relaxation.solve(is_open, is_closed, self._settings.seconds_left)
+        solution = self._relaxation.solve(is_open, is_closed).scaled
         self.nodes += 1
         self.seconds_to_recheck += _RECHECK_SHARE * (perf_counter() - began)
         if solution.outcome in ("infeasible", "failed"):  # HiGHS can fail on an infeasible one
@@ -107,7 +102,7 @@ class BatchSearch(Search[Choices]):
             return None
         if solution.values is None or solution.duals is None or solution.objective is None:
             raise Stop("failed" if solution.outcome == "finished" else solution.outcome)
-        matrices = self._relaxation.matrices
+        matrices = self._relaxation.program
         self._multipliers[node] = Multipliers(matrices.prices(solution.duals, self._rows.rows))
         bound = solution.objective * matrices.unit
         return (bound, solution.values) if bound > self._cutoff else None
@@ -118,13 +113,15 @@ class BatchSearch(Search[Choices]):
         is_open |= ~is_closed & (relaxation.people @ solution > _SLIVER * self._least)
 
         def answer() -> Answer:
-            values = relaxation.matrices.values(solution)
+            values = relaxation.program.values(solution)
             values[problem.decision.rounds] = is_open.astype(float)
             values[relaxation.formulation.share] *= is_open[relaxation.step_of_share]
-            policy, disordered = read_policy(problem, relaxation.formulation, values)
+            policy, disordered = relaxation.formulation.policy(values)
             auxiliaries = {block.name: values[block] for block in problem.program.variables}
             plan = Answer(policy, self._multipliers[node].prices, auxiliaries)
-            if disordered and feasible_objective(problem, plan) < objective - 1e-7 * abs(objective):
+            if disordered and feasible_objective(problem, plan) < objective - _LOSS * abs(
+                objective
+            ):
                 raise Refusal(OUT_OF_ORDER)
             return plan
 
@@ -139,44 +136,21 @@ class Relaxation:
         step_of_share: The step, from 0, of each of the formulation's shares.
     """
 
-    def __init__(self, rows: DateRows, submodel: Submodel) -> None:
-        from ...lp.highs import Highs
-
+    def __init__(self, rows: DateRows, settings: Settings, level: float) -> None:
         problem, decision = rows.problem, rows.problem.decision
-        self.formulation = formulation = formulate(problem, submodel)
+        self.formulation = formulation = formulate(problem, level)
         links = ("rounds.definition", "_round_open")  # a closed step gets bounds in their place
         kept = tuple(row for row in formulation.program.rows if row.name not in links)
-        self.matrices = matrices = Matrices(replace(formulation.program, rows=kept))
-        self.people = matrices.of(OverTimeView(decision).treated)
+        self.program = LinearProgram(replace(formulation.program, rows=kept))
+        self.people = self.program.coefficients(OverTimeView(decision).treated)
         self.step_of_share = np.resize(
             problem.lattice.step[formulation.states] - 1, formulation.share.size
         )
-        self._columns = np.r_[
-            matrices.columns[decision.rounds], matrices.columns[formulation.share]
-        ]
-        self._most_shares = matrices.bounds(formulation.share)[1]
-        self._bounds = np.full((2, len(self._columns)), np.nan)
+        self._settings = Settings(options=_OPTIONS, deadline=settings.deadline)
 
-        lengths = [len(row.excess) for row in matrices.rows]
-        is_equality = np.repeat([row.equality for row in matrices.rows], lengths)
-        lower, upper = np.hstack([matrices.bounds(block) for block in matrices.columns])
-        self._highs = Highs(
-            matrices.objective.toarray()[0],
-            lower,
-            upper,
-            matrix=matrices.matrix,
-            row_lower=np.where(is_equality, matrices.limits, -np.inf),
-            row_upper=matrices.limits,
-            maximize=True,
-            offset=matrices.constant,
-            options=_OPTIONS,
-        )
-
-    def solve(self, is_open: Flags, is_closed: Flags, seconds: float) -> Solution:
+    def solve(self, is_open: Flags, is_closed: Flags) -> Relaxed:
         """Solve from the last basis, with a whole batch at each open step and none if closed."""
-        lower = np.concatenate([is_open, np.zeros(len(self._most_shares))])
-        upper = np.concatenate([is_open, self._most_shares * ~is_closed[self.step_of_share]])
-        changed = np.flatnonzero((self._bounds != (lower, upper)).any(axis=0))
-        self._highs.set_bounds(lower[changed], upper[changed], self._columns[changed])
-        self._bounds = np.array([lower, upper])
-        return self._highs.run(seconds)
+        formulation, program = self.formulation, self.program
+        program.set_bounds(formulation.problem.decision.rounds, is_open, is_open)
+        program.set_bounds(formulation.share, 0.0, ~is_closed[self.step_of_share])
+        return program.solve_relaxation(self._settings)

@@ -12,7 +12,7 @@ from ....models.over_time.constraints import MaxRounds, SetupCost
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
 from ..columns.generation import ColumnGeneration
-from ..milp.order import in_order_at_no_loss
+from ..order import in_order_at_no_loss
 from ..pricing.dp import spend_exactly
 from ..pricing.search import Bracket, Cohort, find_price
 from .jumps import Dates, Jumps
@@ -148,7 +148,7 @@ class ByColumns:
         """The prices with every step open, and the rounds free to be fractions."""
         every_step = self._rows.problem.lattice.open_steps
         solved = self._solved(self._relaxed, tuple(every_step))
-        if solved.outcome in ("time_limit", "interrupted"):
+        if solved.outcome == "time_limit":
             raise Stop(solved.outcome)
         return solved.multipliers
 

@@ -38,8 +38,6 @@ class NextDateSearch(Search[Node]):
         if any(self._bounds.rows.counts):  # acting at once is a plan to fall back on
             at_once = self._fixed.solve((self._bounds.jumps.origin + 1,), self._cutoff)
             self._offer(at_once)
-            if at_once.outcome == "interrupted":
-                raise Stop(at_once.outcome)
 
     def _explore(self, node: Node, bound: float) -> None:
         """Now and then it dives: it follows the best children to a plan and to fresh prices."""

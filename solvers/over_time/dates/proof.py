@@ -55,11 +55,11 @@ Tree = NextDateTree | OpenOrClosedTree
 
 
 def bound_of_tree(
-    problem: OverTimeAllocation, tree: Tree, values: Mapping[Block, Floats] | None = None
+    problem: OverTimeAllocation, tree: object, values: Mapping[Block, Floats] | None = None
 ) -> float:
     """The highest bound among a tree's leaves, each recomputed from the problem's own rows.
 
-    It is −inf if every leaf is infeasible. `values` tells how large the auxiliaries may be.
+    It is −inf if every leaf is infeasible. `values` are the auxiliaries at some good plan.
     """
     bounds = NodeBounds(DateRows(problem, values), Jumps(problem.lattice))
     if isinstance(tree, NextDateTree):

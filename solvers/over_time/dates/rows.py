@@ -10,7 +10,7 @@ from ....base.arrays import Flags, Floats, Ints
 from ....models.language.affine import Affine, Block
 from ....models.language.program import Row
 from ....models.over_time.problem import OverTimeAllocation
-from ...certify.audit import price_rows
+from ...certify.charges import charge_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class DateRows:
 
     Args:
         problem: The problem.
-        values: The auxiliary variables at some plan, which tell how large unbounded ones may be.
+        values: The auxiliary variables at some plan, if one is known.
 
     Attributes:
         rows: The rows that take prices. The tree itself keeps the others: the definition of a
@@ -64,8 +64,8 @@ class DateRows:
     ) -> None:
         self.problem, program = problem, problem.program
         assert program.objective is not None
-        self._values = values or {block: np.zeros(block.size) for block in program.variables}
-        # `price_rows` would choose the rounds. It leaves the charge on this stand-in to the caller.
+        self._values = values or {}
+        # `charge_for` would choose the rounds. It leaves the charge on this stand-in to the caller.
         self.dates = Block("dates", problem.horizon)
         self._objective = self._on_dates(Row("", "", -program.objective))
 
@@ -92,11 +92,12 @@ class DateRows:
     def payoffs(self, multipliers: Multipliers) -> Payoffs:
         """Charge for the rows, and choose every auxiliary variable but the rounds as is best."""
         problem = self.problem
-        rows = [*self.rows, self._objective]
+        rows, in_full = self.rows, [self._objective]
         if multipliers.of_infeasibility:
-            rows = [row for row in self.rows if row.penalty is None]
-        prices = {**multipliers.prices, "": np.ones(1)}
-        charged, charges = price_rows(problem.program, prices, self._values, rows)
+            rows, in_full = [row for row in self.rows if row.penalty is None], []
+        charged, charges = charge_for(
+            problem.program, multipliers.prices, self._values, rows=rows, in_full=in_full
+        )
         opening = -charges.pop(self.dates, np.zeros(problem.horizon))
         constant, rewards = problem.decision.rewards(charges)
         return Payoffs(constant - charged, rewards.max(axis=0), opening)

@@ -49,7 +49,7 @@ class Search(ABC, Generic[AnyNode]):
         return bound if np.isfinite(bound) else None
 
     def run(self) -> Outcome:
-        """Search until the gap closes, time runs out or Ctrl-C is pressed."""
+        """Search until the gap closes or time runs out."""
         try:
             self._start()
             while self._open and -self._open[0][0] > self._cutoff:
@@ -61,8 +61,6 @@ class Search(ABC, Generic[AnyNode]):
                 self._explore(heapq.heappop(self._open)[1], self._bound_in_hand)
                 self._bound_in_hand = -np.inf
                 self._settings.progress(self.objective if self.plans else None, self.bound)
-        except KeyboardInterrupt:
-            return "interrupted"
         except Stop as stop:
             return stop.outcome
         return "finished" if self.plans else "infeasible"

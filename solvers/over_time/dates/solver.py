@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from ....base.deadline import GRACE
 from ....base.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
+from ...features import Feature
 from ...interface import Answer, Outcome, Settings
-from ..milp.formulation import Submodel
+from ...method import Method
 from ..pricing.scope import budget_left
 from ..pricing.search import find_price
+from ..rare_states import COARSE, NEGLIGIBLE
 from .batches import BatchSearch, has_only_batches, least_batches
 from .bounds import NodeBounds
 from .fixed import OUT_OF_ORDER, ByColumns, ByPriceSearch, has_only_a_budget
@@ -26,9 +29,7 @@ MOST_STATES_TIMES_STEPS = 100_000_000  # one table of bounds then takes seconds
 _FEW_STEPS = 20  # up to here, no least batch makes the search long
 _MANY_STATES = 3_000  # past this, `milp` is slow too, and its early plans are far worse
 _MANY_ROWS = 400  # for each group; column generation is slow with more
-_LEAST_MASS = 1e-5  # of one step's treatments, for a state not to count as rare
 _CLOSE = 5e-7  # the gap that is not worth a second search
-_SECONDS_AFTER_CTRL_C = 1.0  # a tree that would take longer to recheck is cut down
 
 
 def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
@@ -42,12 +43,13 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
         The best plan, its prices with the dates fixed, and the tree that bounds all other dates.
 
     Raises:
-        Refusal: The problem has other integers or native rules, is too large, or has an optimum
-            that breaks `ranked`.
+        Refusal: The problem is too large, or has an optimum that breaks `ranked`.
     """
-    settings.require_no_backend("dates")
-    if reason := _why_not(problem):
-        raise Refusal(f"dates {reason}")
+    if (size := _size(problem)) > MOST_STATES_TIMES_STEPS:
+        raise Refusal(
+            f"dates takes up to {MOST_STATES_TIMES_STEPS:,} states times steps and this has"
+            f" {size:,}. Use longer steps or fewer groups."
+        )
     search, outcome = _search(DateRows(problem), settings)
     answer = replace(
         _best_plan(search, must_be_best=outcome == "finished"),
@@ -57,10 +59,9 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
     )
     if settings.any_feasible and search.plans:
         return answer
-    share = 1.0
-    if outcome == "interrupted" and search.seconds_to_recheck > _SECONDS_AFTER_CTRL_C:
-        share = _SECONDS_AFTER_CTRL_C / search.seconds_to_recheck
-    return replace(answer, tree=search.tree(share))
+    # After Ctrl-C there is no time to recheck a large tree, so it is cut down.
+    allowed, needed = settings.seconds_left + 2 * GRACE, search.seconds_to_recheck
+    return replace(answer, tree=search.tree(1.0 if needed <= allowed else allowed / needed))
 
 
 def is_worth_branching(problem: OverTimeAllocation) -> bool:
@@ -69,7 +70,7 @@ def is_worth_branching(problem: OverTimeAllocation) -> bool:
     It is not where the prices of one set of dates say little about the next: with scenarios, with
     running totals such as `funding-release`, or where most batches must be made up to size.
     """
-    if _why_not(problem) or problem.scenarios:
+    if _size(problem) > MOST_STATES_TIMES_STEPS or problem.scenarios:
         return False
     if has_only_a_budget(problem):
         return True
@@ -77,6 +78,20 @@ def is_worth_branching(problem: OverTimeAllocation) -> bool:
     if sum(len(row.excess) for row in rows.rows) > _MANY_ROWS * problem.lattice.parts:
         return False
     return not (rows.has_rows_across_steps or _many_batches_bind(rows))
+
+
+DATES = Method(
+    "dates",
+    OverTimeAllocation,
+    solve_dates,
+    takes={
+        *(Feature.CONSTRAINTS, Feature.SINGLE_STATES, Feature.OWN_VARIABLES),
+        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS, Feature.ROUNDS),
+    },
+    needs=(Feature.ROUNDS, "max-rounds, setup-cost, min-batch or another rule on view.rounds"),
+    worth_trying=is_worth_branching,
+    worth_checking=is_worth_branching,
+)
 
 
 def _many_batches_bind(rows: DateRows) -> bool:
@@ -91,22 +106,8 @@ def _many_batches_bind(rows: DateRows) -> bool:
     return bool(has_dates_to_spare and people[people < least].sum() > people.sum() / 2)
 
 
-def _why_not(problem: OverTimeAllocation) -> str:
-    """The end of a sentence that names what the method cannot do here. Empty if it can do all."""
-    program, rounds = problem.program, problem.decision.rounds
-    if program.natives:
-        return f"cannot honour {program.natives[0].title!r}, which is native. Use milp."
-    if others := [block for block in program.variables if block.integer and block is not rounds]:
-        owners = (row.owner for row in program.rows if row.excess.terms.keys() & others)
-        return f"cannot honour {next(owners, 'objective')!r}, which has other integers. Use milp."
-    if rounds not in program.variables:
-        return "needs max-rounds, setup-cost, min-batch or another rule on view.rounds."
-    if (size := problem.lattice.size * problem.horizon) > MOST_STATES_TIMES_STEPS:
-        return (
-            f"takes up to {MOST_STATES_TIMES_STEPS:,} states times steps and this has {size:,}."
-            " Use longer steps or fewer groups."
-        )
-    return ""
+def _size(problem: OverTimeAllocation) -> int:
+    return problem.lattice.size * problem.horizon
 
 
 def _search(rows: DateRows, settings: Settings) -> tuple[Search[Any], Outcome]:
@@ -121,14 +122,14 @@ def _search(rows: DateRows, settings: Settings) -> tuple[Search[Any], Outcome]:
 
 def _search_batches(rows: DateRows, settings: Settings) -> tuple[Search[Any], Outcome]:
     """Search without the rare states, and again with them if the tree shows that they matter."""
-    search = BatchSearch(rows, settings, Submodel(least_mass=_LEAST_MASS))
+    search = BatchSearch(rows, settings, COARSE)
     outcome = search.run()
-    if outcome in ("time_limit", "interrupted") or (search.plans and settings.any_feasible):
+    if outcome == "time_limit" or (search.plans and settings.any_feasible):
         return search, outcome
     allowed = search.objective + _CLOSE * abs(search.objective) if search.plans else -np.inf
     if outcome != "failed" and bound_of_tree(rows.problem, search.tree()) <= allowed:
         return search, outcome
-    finer = BatchSearch(rows, settings, Submodel())
+    finer = BatchSearch(rows, settings, NEGLIGIBLE)
     finer.plans, finer.nodes = search.plans, search.nodes
     return finer, finer.run()
 

@@ -1,176 +1,160 @@
-"""`milp`: choose each step's spending in Pyomo, and let it go to the highest ranks first.
+"""`milp`: the MILP as matrices, straight to HiGHS or another backend.
 
-Most of the model rarely matters, so it is solved in part and grown only where a check demands:
-rank binaries where the order breaks, rare states while the prices leave a gap, and steps that
-`max-rounds` does not rule out. `milp-full` builds it all at once.
+Most of the model rarely matters, so it is solved in part and grown only where a check demands: rank
+binaries where the order breaks, and rare states while the prices leave a gap. For the same model
+in full and in Pyomo, see `paper/pyomo_model.py`.
 """
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
-from ....base.deadline import OutOfTime, giving_up_at
+from ....base.arrays import Floats
+from ....base.deadline import OutOfTime, check_time, giving_up_at
+from ....models.language.affine import Block
 from ....models.over_time.plan import Plan
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import Status
+from ...certify.over_time import PlanEvaluator, feasible_objective
+from ...certify.recheck import certify
+from ...features import Feature
 from ...interface import Answer, Settings
-from ..certify import certify, feasible_objective
-from ..whole.planning import find_plan, is_worth_searching
-from .formulation import Submodel
-from .rounds import step_ceilings
-from .runs import Runner
+from ...lp.program import LinearProgram
+from ...method import Method, always
+from ..rare_states import COARSE, FINE, NEGLIGIBLE
+from ..simple_plans import leaving_time_for_a_plan
+from .formulation import formulate
 
-_LEAST_MASSES = (1e-4, 1e-7)  # tried first, where prices can tell whether they will do
-_SHARE_FOR_A_START = 0.3  # of the time limit, unless a first plan takes longer
-_EXACT = 1e-10  # the gap at which leaving states out has cost nothing
-_CLOSE = 1e-7  # on a large lattice, the gap that is not worth a further solve
+# The gap that is not worth a further solve with rarer states, by the size of the lattice.
+_GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 20_000
+_ROOM = 10  # a finer scale is set by a budget this many times what a first plan spends
+_LEAST_BUDGET = 1e-9  # of the old scale, where that plan spends nothing
 
 
 def solve_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Solve under any constraints, building no more of the model than the proof needs."""
-    if settings.seconds_left < np.inf and _rank_order_may_break_a_row(problem):
-        # The time may run out while HiGHS has only plans that are out of order.
-        found = find_plan(problem, Settings(deadline=settings.deadline), _SHARE_FOR_A_START)[0]
-        start = replace(found, bound=None, nodes=None)  # the proof is left to the backend
-        if start.outcome == "interrupted":
-            return start
-        return solve_milp_from(start, problem, settings)
-    runner = Runner(problem, settings)
-    if not problem.program.is_linear:
-        return _solve_on_promising_steps(runner)
-    answer, plan = _solve_linear(runner)
-    unproved = Status.INACCURATE, Status.FEASIBLE
-    if plan is not None and plan.status in unproved and plan.policy is not None:
-        # Where constraints hold spending far below the budget, it is lost in the tolerances. A
-        # smaller budget sets a finer scale, and the answer is rechecked against the true one.
-        smaller = 10 * float(plan.spend.sum()) + 1e-9 * float(problem.decision.scale.max())
-        if smaller < problem.budget:
-            rescaled = problem.with_changes(budget=smaller)
-            if problem.scenario_optima is not None:
-                rescaled = rescaled.with_scenario_optima(problem.scenario_optima.tolist())
-            finer = replace(_solve_linear(Runner(rescaled, settings))[0], bound=None)
-            if certify(problem, finer, "milp").status == Status.OPTIMAL:
-                return finer
-            if feasible_objective(problem, finer) > feasible_objective(problem, answer):
-                return replace(answer, decision=finer.decision, auxiliaries=finer.auxiliaries)
-    return answer
+    search = _Search(problem, leaving_time_for_a_plan(problem, settings))
+    if problem.program.has_integers:
+        return search.in_order()
+    answer, plan = search.on_more_and_more_states()
+    if plan is None or plan.policy is None or plan.status == Status.OPTIMAL:
+        return answer
+    return _on_a_finer_scale(plan, search.settings) or answer
 
 
-def solve_milp_from(start: Answer, problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Solve a problem with integers, given a feasible plan, a bound, both or neither.
+def _takes_matrices(backend: str) -> bool:
+    from ...lp.backends.dispatch import takes_matrices  # which imports highspy
 
-    The answer has the better plan and the lower bound, of those given and those found.
+    return takes_matrices(backend)
+
+
+MILP = Method(
+    "milp",
+    OverTimeAllocation,
+    solve_milp,
+    takes=set(Feature) - {Feature.NATIVE},
+    worth_trying=always,
+    takes_backend=_takes_matrices,
+    substitute="milp-full",
+)
+
+
+class _Search:
+    """Solves growing parts of one problem's MILP."""
+
+    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+        self.problem, self.settings = problem, settings
+        self._build_seconds, self._nodes = 0.0, 0
+        self._start = _integers_of(settings.start, problem)
+
+    def on_more_and_more_states(self) -> tuple[Answer, Plan | None]:
+        """Take in rarer states until the prices show that the rest do not matter.
+
+        Returns the answer, and its recheck unless the solve stopped early.
+        """
+        enough = _GAP_IF_SMALL if self.problem.lattice.size < _LARGE else _GAP_IF_LARGE
+        earlier = None
+        for level in (COARSE, FINE, NEGLIGIBLE):
+            answer = self.in_order() if level == NEGLIGIBLE else self._solve(level)[0]
+            if answer.stopped_early:
+                return self._best_so_far(earlier, answer) if earlier else answer, None
+            plan, earlier = certify(self.problem, answer), answer
+            if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
+                break
+        return answer, plan
+
+    def in_order(self) -> Answer:
+        """Add rank binaries in the queues where the solution breaks the order, until it holds."""
+        ranked: frozenset[int] = frozenset()
+        answer, disordered = self._solve(NEGLIGIBLE)
+        while answer.outcome == "finished" and disordered - ranked:
+            plan = certify(self.problem, answer)
+            if plan.status == Status.OPTIMAL:  # the disorder was a tie
+                break
+            ranked |= disordered
+            later, disordered = self._solve(NEGLIGIBLE, ranked)
+            answer = self._best_so_far(replace(answer, bound=plan.bound), later)
+        return answer
+
+    def _solve(
+        self, level: float, ranked: frozenset[int] = frozenset()
+    ) -> tuple[Answer, frozenset[int]]:
+        """Solve without the states that are rare at this level, with binaries in these queues.
+
+        Returns the answer, put in rank order, and the queues in which it was not.
+        """
+        began = perf_counter()
+        try:
+            with giving_up_at(self.settings.deadline):
+                formulation = formulate(self.problem, level, ranked)
+                check_time()
+                program = LinearProgram(formulation.program)
+        except OutOfTime:
+            return Answer(None, outcome="time_limit"), frozenset()
+        finally:
+            self._build_seconds += perf_counter() - began
+        solved = program.solve(self.settings, self._start)
+        policy, disordered = None, frozenset[int]()
+        if solved.values is not None:
+            policy, disordered = formulation.policy(solved.values, program.has_integers)
+        answer = solved.answer(policy, self.problem.program)
+        self._nodes += answer.nodes or 0
+        nodes = None if answer.nodes is None else self._nodes
+        return replace(answer, build_seconds=self._build_seconds, nodes=nodes), disordered
+
+    def _best_so_far(self, earlier: Answer, later: Answer) -> Answer:
+        """The later answer, unless time ran out before it caught up with the earlier."""
+        if not later.stopped_early:
+            return later
+        bounds = [answer.bound for answer in (earlier, later) if answer.bound is not None]
+        best = max(later, earlier, key=lambda answer: feasible_objective(self.problem, answer))
+        return replace(best, outcome=later.outcome, bound=min(bounds, default=None))
+
+
+def _integers_of(start: object, problem: OverTimeAllocation) -> Mapping[Block, Floats]:
+    """The integer variables at an earlier plan for this problem, as a first solution."""
+    if not isinstance(start, Plan) or start.problem is not problem or start.policy is None:
+        return {}
+    values = PlanEvaluator(problem).evaluate(Answer(start.policy, {}, start.variables)).values
+    return {block: values[block] for block in problem.program.variables if block.integer}
+
+
+def _on_a_finer_scale(plan: Plan, settings: Settings) -> Answer | None:
+    """An optimal answer, if the only trouble with this plan was the scale.
+
+    Where constraints hold spending far below the budget, it is lost in the tolerances. A smaller
+    budget sets a finer scale, and the answer is rechecked against the true one.
     """
-    reached, lowest = feasible_objective(problem, start), start.bound
-    ceiling = np.inf if lowest is None else lowest
-
-    def progress(objective: float | None, bound: float | None) -> None:
-        # Until it is put in rank order, the solver's own plan may be better than any true one.
-        best = reached if problem.ranked or objective is None else max(objective, reached)
-        bound = lowest if bound is None else min(bound, ceiling)
-        settings.progress(best if best > -np.inf else None, bound)
-
-    try:
-        answer = _solve_on_promising_steps(
-            Runner(problem, replace(settings, progress=progress), start)
-        )
-    except KeyboardInterrupt:
-        return replace(start, outcome="interrupted")
-    answer = replace(answer, nodes=(answer.nodes or 0) + (start.nodes or 0))
-    if reached > feasible_objective(problem, answer) + _EXACT * problem.program.unit:
-        answer = replace(answer, decision=start.decision, auxiliaries=start.auxiliaries, prices={})
-        if answer.outcome == "infeasible":  # which the plan refutes
-            answer = replace(answer, outcome="failed", bound=None)
-    bounds = [bound for bound in (answer.bound, lowest) if bound is not None]
-    return replace(answer, bound=min(bounds, default=None))
-
-
-def _rank_order_may_break_a_row(problem: OverTimeAllocation) -> bool:
-    """Whether a constraint reads benefit, in a problem for which `find_plan` can give a plan."""
-    titles = problem.constraint_names
-    rows = (row for row in problem.program.rows if row.owner in titles)
-    reads_benefit = any(problem.decision.benefit in row.excess.terms for row in rows)
-    return problem.ranked and reads_benefit and is_worth_searching(problem)
-
-
-def solve_full_milp(problem: OverTimeAllocation, settings: Settings) -> Answer:
-    """Solve under any constraints, with a rank binary on every state from the start."""
-    return Runner(problem, settings).solve(whole_model(problem))
-
-
-def whole_model(problem: OverTimeAllocation) -> Submodel:
-    """The submodel that leaves out no rank binary."""
-    queues = problem.lattice.queues.queue.max() + 1 if problem.ranked else 0
-    return Submodel(ranked_queues=frozenset(range(queues)))
-
-
-def _solve_linear(runner: Runner) -> tuple[Answer, Plan | None]:
-    """Take in rarer states until the prices show that the rest do not matter.
-
-    Returns the answer, and its recheck unless the solve stopped early.
-    """
-    problem = runner.problem
-    enough = _EXACT if problem.lattice.size < 20_000 else _CLOSE
-    earlier = None
-    for least_mass in (*_LEAST_MASSES, None):
-        if least_mass is None:
-            answer = solve_in_order(runner, Submodel())
-        else:
-            answer = runner.solve(Submodel(least_mass=least_mass))
-        if answer.stopped_early:
-            return _best_so_far(problem, earlier, answer) if earlier else answer, None
-        plan, earlier = certify(problem, answer, "milp"), answer
-        if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
-            break
-    return answer, plan
-
-
-def solve_in_order(runner: Runner, submodel: Submodel) -> Answer:
-    """Add rank binaries at the steps where the solution breaks the order, until it holds."""
-    problem, answer = runner.problem, runner.solve(submodel)
-    while answer.outcome == "finished" and runner.disordered - submodel.ranked_queues:
-        plan = certify(problem, answer, "milp")
-        if plan.status == Status.OPTIMAL:  # the disorder was a tie
-            break
-        submodel = replace(submodel, ranked_queues=submodel.ranked_queues | runner.disordered)
-        answer = _best_so_far(problem, replace(answer, bound=plan.bound), runner.solve(submodel))
-    if (
-        answer.stopped_early
-        and runner.disordered
-        and feasible_objective(problem, answer) == -np.inf
-    ):
-        # Putting the solver's plan in order has broken another constraint.
-        return runner.with_a_simple_plan(replace(answer, decision=None, auxiliaries={}))
-    return answer
-
-
-def _solve_on_promising_steps(runner: Runner) -> Answer:
-    """Solve on the most promising steps, and then on all that might beat that solution.
-
-    A step's *ceiling* is a bound on every plan that treats anyone at it.
-    """
-    problem, ceilings = runner.problem, None
-    with suppress(OutOfTime), giving_up_at(runner.settings.deadline):
-        ceilings = step_ceilings(problem)
-    if ceilings is None:
-        return solve_in_order(runner, Submodel())
-    steps = ceilings >= ceilings.max() * (1 - _EXACT)
-    answer = solve_in_order(runner, Submodel(steps=steps))
-    promising = ceilings * (1 - 1e-8) > feasible_objective(problem, answer)
-    if (promising & ~steps).any() and not answer.stopped_early:
-        steps = steps | promising
-        earlier = replace(answer, bound=None)  # which held only for fewer steps
-        answer = _best_so_far(problem, earlier, solve_in_order(runner, Submodel(steps=steps)))
-    searched = np.inf if answer.bound is None else answer.bound
-    bound = min(ceilings.max(), np.max(ceilings[~steps], initial=searched))
-    return replace(answer, bound=float(bound))
-
-
-def _best_so_far(problem: OverTimeAllocation, earlier: Answer, later: Answer) -> Answer:
-    """The later answer, unless time ran out before it caught up with the earlier."""
-    if not later.stopped_early:
-        return later
-    bounds = [answer.bound for answer in (earlier, later) if answer.bound is not None]
-    best = max(later, earlier, key=lambda answer: feasible_objective(problem, answer))
-    return replace(best, outcome=later.outcome, bound=min(bounds, default=None))
+    problem = plan.problem
+    smaller = _ROOM * float(plan.spend.sum()) + _LEAST_BUDGET * float(
+        np.max(problem.decision.scale)
+    )
+    if smaller >= problem.budget:
+        return None
+    rescaled = problem.with_changes(budget=smaller)
+    if problem.scenario_optima is not None:
+        rescaled = rescaled.with_scenario_optima(problem.scenario_optima.tolist())
+    finer = replace(_Search(rescaled, settings).on_more_and_more_states()[0], bound=None)
+    return finer if certify(problem, finer).status == Status.OPTIMAL else None

@@ -21,6 +21,7 @@ from ....models.over_time.lattice import Lattice
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.theorem import outside_theorem, require_paper_model
 from ...interface import Answer, Settings
+from ...method import Method
 
 MOST_STEPS = 24
 _BATCH = 2**12  # prefixes simulated together, few enough to stay in cache
@@ -36,9 +37,11 @@ class _Candidate:
 
 def solve_enumeration(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """The paper's own problem, under the assumptions of Theorem 5.1."""
-    settings.require_no_backend("enumeration")
     require_theorem(problem)
     return Answer(best_threshold_policy(problem))
+
+
+ENUMERATION = Method("enumeration", OverTimeAllocation, solve_enumeration)
 
 
 def require_theorem(problem: OverTimeAllocation) -> None:

@@ -2,36 +2,37 @@
 
 from bisect import bisect_left
 from functools import cache
-from time import perf_counter
 
 import numpy as np
 
 from ....base.arrays import Floats
-from ....base.deadline import check_time
+from ....base.deadline import GRACE, check_time, seconds_left
 from ....base.errors import Refusal
 from ....models.over_time.lattice import Lattice
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.theorem import outside_theorem
-from ...interface import GRACE, Answer, Settings
-from ..milp.order import in_order, in_order_at_no_loss
-from .scope import budget_left, negligible_mass, require_budget_only
-from .search import Bracket, Cohort, best_policy, find_price, without_rare_states
+from ...features import Feature
+from ...interface import Answer, Settings
+from ...method import Method, always
+from ..order import in_order, in_order_at_no_loss
+from ..rare_states import NEGLIGIBLE, common_states, without_rare_states
+from .scope import budget_left
+from .search import Bracket, Cohort, best_policy, find_price
 
 _TIE = 1e-12  # an advantage this small, as a share of the state's gain, is rounding
+_WIDEST_TIE = 1e-7  # past this, an advantage is real even if the price is a little off
+_EXACTLY = 1e-13  # of the budget: spending this close to it needs no state to be split
 
 
 def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any population, groups, arrivals and treatments, under the budget alone."""
-    settings.require_no_backend("dp")
-    require_budget_only("dp", problem)
     lattice, budget = problem.lattice, budget_left(problem)
-    negligible = negligible_mass(problem)
     with settings.giving_up_late():
-        kept, is_kept = without_rare_states(lattice, negligible)
+        kept, is_kept = without_rare_states(problem)
         check_time()
     deadline = settings.deadline + GRACE / 2  # most searches take far less, and end optimal
     bracket = find_price(kept, budget, deadline)
-    is_cut_short = perf_counter() > deadline
+    is_cut_short = not seconds_left(deadline)
     policy = spend_exactly(kept, bracket, budget)
     if problem.ranked:
         policy = _in_rank_order(kept, policy, is_cut_short)
@@ -40,13 +41,18 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
         # worse than it is because it led out of the graph.
         rewards = lattice.gains - bracket.price * lattice.costs
         everywhere = best_policy(lattice, rewards)[0].astype(float)
-        is_common = lattice.mass > 1e3 * negligible
+        is_common = common_states(problem.decision, NEGLIGIBLE)
         everywhere[:, np.flatnonzero(is_common)] = policy[..., is_common[is_kept]]
         policy = lattice.as_policy(everywhere)
         if problem.ranked and outside_theorem(problem):
             policy = _in_rank_order(lattice, policy, is_cut_short)
     prices = {"budget": np.array([bracket.price])}
     return Answer(policy, prices, outcome="time_limit" if is_cut_short else "finished")
+
+
+DP = Method(
+    "dp", OverTimeAllocation, solve_dp, takes={Feature.SEVERAL_TREATMENTS}, worth_trying=always
+)
 
 
 def _in_rank_order(lattice: Lattice, policy: Floats, at_any_loss: bool) -> Floats:
@@ -94,7 +100,9 @@ def _split_one_state(lattice: Lattice, bracket: Bracket, budget: float) -> Float
     # the price is a little off, that state's small advantage shows how wide a tie must be.
     margin = np.abs(bracket.best.advantage)
     closest = margin[bracket.under.treat[0] != bracket.over.treat[0]].min(initial=np.inf)
-    is_tied = margin <= np.maximum(_TIE * np.abs(lattice.gain), closest if closest < 1e-7 else 0)
+    is_tied = margin <= np.maximum(
+        _TIE * np.abs(lattice.gain), closest if closest < _WIDEST_TIE else 0
+    )
     sure = bracket.best.treat[0] & ~is_tied
     tied = np.flatnonzero(is_tied & (lattice.gain > 0))
     tied = tied[np.lexsort((lattice.step[tied], -lattice.rank[tied]))]
@@ -109,7 +117,7 @@ def _split_one_state(lattice: Lattice, bracket: Bracket, budget: float) -> Float
         policy = with_ties(count)
         return float((lattice.present(policy) * policy) @ lattice.cost)
 
-    least, most = budget * (1 - 1e-13), budget * (1 + 1e-13)
+    least, most = budget * (1 - _EXACTLY), budget * (1 + _EXACTLY)
     if spend(0) > most or spend(len(tied)) < least:
         return None
     count = bisect_left(range(len(tied) + 1), least, key=spend)

@@ -6,14 +6,12 @@ lowest point of their upper envelope is the optimum under the budget alone.
 """
 
 from dataclasses import dataclass
-from time import perf_counter
 
 import numpy as np
 
 from ....base.arrays import Flags, Floats, Ints
+from ....base.deadline import seconds_left
 from ....models.over_time.lattice import Lattice
-
-_LARGE = 10_000  # states, from which it pays to leave out the rare ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,19 +114,7 @@ def narrow(
     return best, over.price < tie < under.price and least < cohort.spend(best) < most
 
 
-def without_rare_states(lattice: Lattice, least_mass: float) -> tuple[Lattice, Flags | None]:
-    """The graph to search for a price on, and which states it keeps if not all.
-
-    At long horizons most states hold next to nobody, and a pass is quicker without them.
-    """
-    if lattice.size > _LARGE:
-        is_kept = lattice.mass > least_mass
-        if 0 < np.count_nonzero(is_kept) < lattice.size / 2:
-            return lattice.restricted_to(is_kept), is_kept
-    return lattice, None
-
-
-def find_price(lattice: Lattice, budget: float, deadline: float = np.inf) -> Bracket:
+def find_price(lattice: Lattice, budget: float, deadline: float | None = None) -> Bracket:
     """Narrow an overspending and an underspending policy until no third lies between them.
 
     At the `deadline` it returns the two that it has, and a price that lies between theirs.
@@ -139,7 +125,7 @@ def find_price(lattice: Lattice, budget: float, deadline: float = np.inf) -> Bra
     under = treating_nobody(lattice)
     while True:
         best, is_between = narrow(lattice, cohort, under, over)
-        if not is_between or perf_counter() > deadline:
+        if not is_between or (deadline is not None and not seconds_left(deadline)):
             return Bracket(best, under, over)
         if cohort.spend(best) > budget:
             over = best

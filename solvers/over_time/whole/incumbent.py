@@ -7,8 +7,8 @@ import numpy as np
 from ....base.arrays import Ints
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import OPTIMALITY
+from ...certify.over_time import PlanEvaluator
 from ...interface import Answer, Outcome, Settings
-from ..certify import ROUNDING, audit_answer, objective_of
 
 _GAP = 0.9 * OPTIMALITY  # which leaves room for rounding in the recheck
 
@@ -19,7 +19,6 @@ class Incumbent:
     Args:
         problem: The problem.
         settings: Where to report, and whether any feasible plan will do.
-        patience: The share of the time left after which any feasible plan will do.
 
     Attributes:
         objective: The best plan's value, or −inf.
@@ -28,8 +27,8 @@ class Incumbent:
         nodes: How many nodes the searches have visited.
     """
 
-    def __init__(self, problem: OverTimeAllocation, settings: Settings, patience: float) -> None:
-        self._patient = settings.with_share_of_time(patience)
+    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+        self._evaluator = PlanEvaluator(problem)
         self._problem, self._settings = problem, settings
         self._answer = Answer(None)
         self.objective, self.bound, self.nodes = -np.inf, np.inf, 0
@@ -38,9 +37,7 @@ class Incumbent:
     @property
     def is_enough(self) -> bool:
         """Whether there is no need to search further."""
-        if self.schedules is not None and (
-            self._settings.any_feasible or self._patient.out_of_time
-        ):
+        if self.schedules is not None and self._settings.any_feasible:
             return True
         return not self.may_be_beaten_by(self.bound)
 
@@ -54,7 +51,7 @@ class Incumbent:
         """Whether a plan of this value would be better by more than the gap that is allowed."""
         if self.schedules is None or not np.isfinite(value):
             return value > -np.inf
-        return value - self.objective > _GAP * abs(value) + ROUNDING * self._problem.program.unit
+        return value - self.objective > _GAP * abs(value) + self._evaluator.rounding(None, {})
 
     def offer(self, schedules: Ints) -> None:
         """Take these schedules if they keep every hard row and beat the best so far."""
@@ -62,9 +59,9 @@ class Incumbent:
         people = np.zeros((lattice.horizon, lattice.groups))
         people[lattice.first_step - 1 :] = schedules
         answer = Answer(lattice.by_rank(people))
-        audit = audit_answer(problem, answer)[2]
-        if not audit.broken and (objective := objective_of(problem, audit)) > self.objective:
-            auxiliaries = {block.name: audit.values[block] for block in problem.program.variables}
+        evaluation = self._evaluator.evaluate(answer)
+        if not evaluation.broken and (objective := -evaluation.cost) > self.objective:
+            auxiliaries = {b.name: evaluation.values[b] for b in problem.program.variables}
             self._answer = replace(answer, auxiliaries=auxiliaries)
             self.objective, self.schedules = objective, schedules
             self._report()

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ....base.arrays import Flags, Floats
+from ....base.deadline import OutOfTime
 from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Settings
-from ...lp.matrices import Matrices
+from ...lp.program import LinearProgram
 
 if TYPE_CHECKING:
     from ...lp.highs import Highs, Solution
@@ -38,7 +39,7 @@ class ScaledRows:
 
     def __init__(self, relaxed: OverTimeAllocation) -> None:
         decision, lattice = relaxed.decision, relaxed.lattice
-        matrices = self._matrices = Matrices(relaxed.program)
+        matrices = self._matrices = LinearProgram(relaxed.program)
         matrix = sparse.vstack([matrices.matrix, matrices.objective], format="csc")
         is_open = slice((lattice.first_step - 1) * lattice.groups, None)
 
@@ -51,8 +52,7 @@ class ScaledRows:
         self.people = effects(decision.treated) + effects(decision.spend, decision.costs.ravel())
         self.benefit = effects(decision.benefit)
         self.unit, self._groups = matrices.unit, lattice.groups
-        sizes = [len(row.excess) for row in matrices.rows]
-        self.is_equality = np.repeat([row.equality for row in matrices.rows], sizes)
+        self.is_equality = matrices.is_equality
 
         # The auxiliary variables, and the amounts by which soft rows are broken.
         free = [block for block in matrices.columns if block not in decision.tallies]
@@ -119,10 +119,8 @@ class ScaledRows:
 
 
 def run(program: "Highs", settings: Settings) -> "Solution":
-    """Solve a program. Raises `TimeoutError` at the deadline and `KeyboardInterrupt` on Ctrl-C."""
+    """Solve a program. Raises `OutOfTime` at the deadline."""
     solution = program.run(settings.seconds_left)
-    if solution.outcome == "interrupted":
-        raise KeyboardInterrupt
     if solution.outcome == "time_limit":
-        raise TimeoutError
+        raise OutOfTime
     return solution

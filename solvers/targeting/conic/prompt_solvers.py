@@ -10,11 +10,12 @@ from typing import Any
 from cvxpy.reductions.solvers.conic_solvers.cplex_conif import CPLEX
 from cvxpy.reductions.solvers.conic_solvers.scip_conif import SCIP
 
+from ....base.deadline import OutOfTime
 from ...interface import Settings
 
 
 def prompt_solver(name: str, settings: Settings) -> Any:
-    """What to hand CVXPY for the solver of this name. Its solve may raise `TimeoutError`."""
+    """What to hand CVXPY for the solver of this name. Its solve may raise `OutOfTime`."""
     solver = {"SCIP": _PromptScip, "CPLEX": _PromptCplex}.get(name)
     return name if solver is None else solver(settings)
 
@@ -40,7 +41,7 @@ class _Prompt:
 
     def _check_the_clock(self) -> None:
         if self._settings.out_of_time:
-            raise TimeoutError
+            raise OutOfTime
         if self.time_key in self._options:
             seconds = min(self._options[self.time_key], self._settings.seconds_left)
             self._options[self.time_key] = seconds

@@ -9,14 +9,21 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ....base.arrays import Floats
+from ....base.deadline import grace
 from ....base.errors import require
+from ....models.language.affine import Affine
+from ....models.language.program import Row
 from ....models.result import Status
 from ....models.targeting.problem import LearningTargeting
+from ...certify.recheck import certify
+from ...certify.targeting import DesignEvaluator
+from ...features import Feature
 from ...interface import Answer, Settings
-from ..cuts import AnswerWithCut
-from ..recheck import bound_with_cut, recheck
+from ...method import Method, always
+from ..cuts import AnswerWithCut, NativeCut
 
 if TYPE_CHECKING:
     from .backend import BackendResult
@@ -40,12 +47,25 @@ def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
     if not has_integers:
         return _solve_accurately(problem, settings)
     if takes_integers(settings):
-        return _solve_with_integers(problem, settings)
+        answer = _solve_with_integers(problem, settings)
+        if answer.outcome != "infeasible":
+            return answer
+        settings = replace(settings, backend=None, options={})  # for HiGHS to confirm it
     from ..integers.outer_approximation import choose_integers
 
     solve_continuous = partial(_solve_continuous, problem)
     by_group = backend_name(settings) == "CLARABEL"
     return choose_integers(problem, solve_continuous, settings, by_group=by_group, options=options)
+
+
+CVXPY = Method(
+    "cvxpy",
+    LearningTargeting,
+    solve_cvxpy,
+    takes={Feature.OWN_VARIABLES, Feature.INTEGERS, Feature.NATIVE},
+    worth_trying=always,
+    takes_backend=always,
+)
 
 
 def to_cvxpy(problem: LearningTargeting) -> Any:
@@ -83,15 +103,24 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
         ended = model.solve(settings, tight=near is not None)
         answer = _answer(model, ended)
         if problem.program.natives and ended.solved and (cut := model.native_cut()):
-            answer = replace(answer, bound=bound_with_cut(problem, answer, cut))
+            answer = replace(answer, bound=_bound_with_cut(problem, answer, cut))
         building += ended.compile_seconds
         at_users_limit = ended.at_own_limit and settings.options
         if not retries_left or at_users_limit or settings.out_of_time:
             break
-        if recheck(problem, answer, "cvxpy").status is not Status.INACCURATE:
+        if certify(problem, answer).status is not Status.INACCURATE:
             break
         near = model.solution() if ended.solved else np.full(model.people.size, 0.1**retries_left)
     return replace(answer, build_seconds=building)
+
+
+def _bound_with_cut(problem: LearningTargeting, answer: Answer, cut: NativeCut) -> float | None:
+    """The bound from an answer's prices, with a cut in place of the native constraints."""
+    program = problem.program
+    line = Affine({program.view.individual: csr_array(cut.slopes[None])}, np.array([cut.constant]))
+    values = {block: answer.auxiliaries[block.name] for block in program.variables}
+    bound = DesignEvaluator(problem).least_cost(answer.prices, values, Row("", "", line))
+    return bound if np.isfinite(bound) else None
 
 
 def _solve_continuous(
@@ -130,7 +159,6 @@ def _solve_twice(
 
 def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answer:
     """Let the backend search. Clarabel then solves at its integers, for accuracy and for prices."""
-    from ..integers.outer_approximation import with_grace
     from .model import ConvexModel
 
     model = ConvexModel(problem, integers=True)
@@ -139,8 +167,8 @@ def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answ
         return found
     integers = (block.name for block in problem.program.variables if block.integer)
     fixed = {name: found.auxiliaries[name].round() for name in integers}
-    clarabel = replace(with_grace(settings), backend=None, options={})
-    exact = _answer(*_solve_twice(problem, fixed, clarabel))
+    with grace():
+        exact = _answer(*_solve_twice(problem, fixed, replace(settings, backend=None, options={})))
     if exact.outcome == "finished":
         found = replace(
             found, decision=exact.decision, prices=exact.prices, auxiliaries=exact.auxiliaries
@@ -151,11 +179,12 @@ def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answ
 
 def _answer(model: ConvexModel, ended: BackendResult) -> Answer:
     has_prices = ended.solved or ended.outcome == "infeasible"
+    needs_its_bound = not (model.program.is_linear and has_prices and model.prices())
     return Answer(
         model.decision() if ended.solved else None,
         model.prices() if has_prices else {},
         model.variables() if ended.solved else {},
-        bound=None if ended.bound is None else ended.bound * model.unit,
+        bound=ended.bound * model.unit if needs_its_bound and ended.bound is not None else None,
         outcome=ended.outcome,
         message=ended.message,
         build_seconds=ended.compile_seconds,

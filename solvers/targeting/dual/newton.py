@@ -36,12 +36,7 @@ def ascend(
             best, least_error = point, error
         if idle == _PATIENCE:
             break
-        try:
-            point = _line_search(
-                dual, point, _direction(dual, point, settings), tolerance, settings
-            )
-        except KeyboardInterrupt:
-            return point, "interrupted"
+        point = _line_search(dual, point, _direction(dual, point, settings), tolerance, settings)
     proven = least_error > _CLOSE and dual.proves_infeasible(point)
     return best, "infeasible" if proven else "finished"
 

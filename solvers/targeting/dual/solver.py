@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ....base.arrays import Floats, Ints
+from ....base.deadline import grace
 from ....base.errors import Refusal
 from ....models.language.affine import Affine, Block
 from ....models.language.program import Program, Row
@@ -15,6 +16,7 @@ from ....models.targeting.problem import LearningTargeting
 from ....models.targeting.shape import Monotone, SameInCluster
 from ....models.targeting.view import TargetingView
 from ...interface import Answer, Settings
+from ...method import Method
 from ..blocks import blocks_in_use, decision_from, is_variance
 from .lagrangian import Lagrangian, Point
 from .newton import ascend
@@ -24,7 +26,7 @@ MOST_MOMENTS = 500
 MOST_ROWS_ON_P = 50
 _COARSE = 1024, 16384  # the fewest and most cells in the problem whose prices start the search
 _FINEST = 256  # and the fewest for each group
-_GRACE = 0.1  # seconds past the time limit in which to finish that problem
+_COARSE_TOLERANCE = 1e-9  # that problem's prices are only a start
 _OBJECTIVE = ""  # the name of the row that carries a custom objective, at the fixed price 1
 
 
@@ -32,9 +34,8 @@ def solve_dual(problem: LearningTargeting, settings: Settings) -> Answer:
     """Solve a problem whose rows are on a few moments, with at most one hard `monotone`.
 
     Raises:
-        Refusal: A constraint or the objective is of another kind, or the settings name a backend.
+        Refusal: A constraint or the objective is of another kind.
     """
-    settings.require_no_backend("dual")
     began = perf_counter()
     whole, monotone = problem.program, _monotone(problem)
     order_rows = [row for row in whole.rows if monotone and row.owner == monotone.title]
@@ -78,6 +79,9 @@ def is_faster_than_interior(problem: LearningTargeting) -> bool:
     return entries <= max(500_000, 30 * program.view.trial.size)
 
 
+DUAL = Method("dual", LearningTargeting, solve_dual, worth_trying=is_faster_than_interior)
+
+
 def _monotone(problem: LearningTargeting) -> Monotone | None:
     """The constraint that pooling can keep, if there is one. Any other is rows like the rest."""
     people = problem.program.view.trial
@@ -107,15 +111,10 @@ def _split_objective(program: Program[TargetingView], objective: Affine) -> tupl
 
 def _refuse_what_it_cannot_price(program: Program[TargetingView]) -> None:
     def refuse(name: str, reason: str) -> Refusal:
-        others = "cvxpy" if program.natives else "interior or cvxpy"
-        return Refusal(f"dual cannot honour {name!r}: {reason}. Use the solver {others}.")
+        return Refusal(f"dual cannot honour {name!r}: {reason}. Use the solver interior or cvxpy.")
 
-    for native in program.natives:
-        raise refuse(native.title, "it is written in CVXPY's own terms")
     moments, on_p = set[Block](), 0
     for row in program.rows:
-        if any(block in row.excess.terms for block in program.variables):
-            raise refuse(row.owner, "it has variables of its own")
         moments |= row.excess.terms.keys() - {program.view.individual}
         on_p += len(row.excess) * (program.view.individual in row.excess.terms)
         if on_p > MOST_ROWS_ON_P:
@@ -167,10 +166,8 @@ def _start(dual: Lagrangian, settings: Settings) -> tuple[Point, Floats | None]:
     if (cells := _cells(dual.people)) is not None:
         people, places = dual.people.merged(cells)
         coarse = replace(dual, people=people)
-        with_grace = Settings(deadline=max(settings.deadline, perf_counter() + _GRACE))
-        point, outcome = ascend(coarse, coarse.at(free, None), with_grace, tolerance=1e-9)
-        if outcome == "interrupted":
-            raise KeyboardInterrupt
+        with grace():
+            point, outcome = ascend(coarse, coarse.at(free, None), settings, _COARSE_TOLERANCE)
         coarse_p = point.p[places][cells]
         start = dual.at(point.prices, coarse_p)
         if outcome == "finished" or dual.proves_infeasible(start):

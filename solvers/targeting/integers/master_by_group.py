@@ -16,7 +16,7 @@ from ....base.arrays import Floats
 from ....models.language.program import Program, Row
 from ....models.targeting.response import Values, best_probability, variance
 from ....models.targeting.view import TargetingView
-from ...certify.audit import price_rows
+from ...certify.charges import charge_for
 from ...interface import Answer
 from ..cuts import AnswerWithCut
 from ..standard_form import StandardForm
@@ -92,7 +92,7 @@ class MasterByGroup(CutRelaxation):
         people, unit, feasible = self.form.people, self.form.unit, answer.outcome != "infeasible"
         counted = {row.name for row in self._outside.rows if feasible or row.penalty is None}
         prices = {name: price for name, price in answer.prices.items() if name in counted}
-        constant, by_block = price_rows(self._outside, prices, {})
+        constant, by_block = charge_for(self._outside, prices, {})
         priced = self._outside.view.people(list(by_block))
         on_variance, on_p = priced.charges_on_people(list(by_block.values()), 0.0)
         on_variance, on_p = on_variance * people.weight / unit, on_p * people.weight / unit

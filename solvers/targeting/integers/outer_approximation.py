@@ -6,18 +6,17 @@ new tangents at it. The two take turns until they meet.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from time import perf_counter
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ....base.arrays import Floats
+from ....base.deadline import grace
 from ....models.targeting.problem import LearningTargeting
-from ...certify.audit import FEASIBILITY
+from ...certify.targeting import DesignEvaluator
 from ...interface import Answer, Outcome, Settings
 from ...lp.highs import Solution
-from ..recheck import recheck
 from .master import CutRelaxation
 from .master_by_group import MasterByGroup
 from .master_by_person import MasterByPerson
@@ -25,16 +24,9 @@ from .master_by_person import MasterByPerson
 _GAP = 2e-7  # relative; the search ends here, well inside what counts as optimal
 _FIRST_GAP = 1e-3  # the first cuts are rough, so a closer solve of them would be wasted
 _MOST_REPEATS = 8
-_GRACE = 0.5  # seconds past the deadline in which to turn the last integers into a design
 
 ContinuousSolver = Callable[[Mapping[str, Floats], Settings], Answer]
 """Solves with the named variables fixed, and with any other integers free to be fractions."""
-
-
-def with_grace(settings: Settings) -> Settings:
-    """The settings for a last, short solve, which is worth having even after the deadline."""
-    deadline = max(settings.deadline, perf_counter() + _GRACE)
-    return replace(settings, time_limit=None, deadline=deadline)
 
 
 def choose_integers(
@@ -63,11 +55,8 @@ def choose_integers(
     master = master or MasterByPerson(problem.program, options)
     master.learn(relaxed, None)
     search = _Search(problem, master, solve_continuous, settings, "mip_rel_gap" in options)
-    search.raise_bound(recheck(problem, replace(relaxed, bound=None), "").bound)
-    try:
-        outcome = search.run()
-    except KeyboardInterrupt:
-        outcome = "interrupted"
+    search.raise_bound(DesignEvaluator(problem).least_cost(relaxed.prices, {}))
+    outcome = search.run()
     return Answer(
         search.best.decision,
         search.best.prices,
@@ -106,7 +95,8 @@ class _Search:
             integers = self._integers(solution.values)
             key = np.concatenate(list(integers.values())).tobytes()
             if key not in tried:
-                answer = self.solve_continuous(integers, with_grace(self.settings))
+                with grace():  # integers are no design until this is done
+                    answer = self.solve_continuous(integers, self.settings)
                 objective = self._consider(answer)
                 if answer.stopped_early:
                     return answer.outcome
@@ -176,13 +166,13 @@ class _Search:
         """Keep this design if it is feasible and the best yet, and return its objective."""
         if answer.decision is None:
             return np.inf
-        design = recheck(self.problem, replace(answer, prices={}, bound=None), "")
-        if design.objective is None or not design.violation <= FEASIBILITY:
+        evaluation = DesignEvaluator(self.problem).evaluate(answer)
+        if evaluation.broken:
             return np.inf
-        if design.objective < self.objective:
-            self.best, self.objective = answer, design.objective
+        if evaluation.cost < self.objective:
+            self.best, self.objective = answer, evaluation.cost
         self._report(self.objective)
-        return design.objective
+        return evaluation.cost
 
     def _report(self, objective: float) -> None:
         self.settings.progress(objective if np.isfinite(objective) else None, self.bound)

@@ -69,8 +69,6 @@ def find_saddle(
                 path.step()
         except FloatingPointError:
             break
-        except KeyboardInterrupt:
-            return Saddle("interrupted", best.x, best.prices)
         idle += 1
     return best
 

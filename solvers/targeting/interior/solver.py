@@ -6,27 +6,18 @@ from functools import partial
 from time import perf_counter
 
 from ....base.arrays import Floats
-from ....base.errors import Refusal
 from ....models.targeting.problem import LearningTargeting
+from ...features import Feature
 from ...interface import Answer, Settings
+from ...method import Method, always
 from ..blocks import decision_from
 from ..standard_form import StandardForm
 from .interior_point import find_saddle
 
 
 def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
-    """Solve by an interior-point method. Any integers are chosen by HiGHS, through tangent cuts.
-
-    Raises:
-        Refusal: A constraint is native, or the settings name a backend or options.
-    """
-    settings.require_no_backend("interior")
+    """Solve by an interior-point method. Any integers are chosen by HiGHS, through tangent cuts."""
     program = problem.program
-    for native in program.natives:
-        raise Refusal(
-            f"interior cannot honour {native.title!r}: it is written in CVXPY's own terms. "
-            "Use the solver cvxpy."
-        )
     began = perf_counter()
     form = StandardForm.of(program)
     building = perf_counter() - began
@@ -38,6 +29,15 @@ def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
     else:
         answer = solve_continuous({}, settings)
     return replace(answer, build_seconds=building)
+
+
+INTERIOR = Method(
+    "interior",
+    LearningTargeting,
+    solve_interior,
+    takes={Feature.OWN_VARIABLES, Feature.INTEGERS},
+    worth_trying=always,
+)
 
 
 def _solve_continuous(

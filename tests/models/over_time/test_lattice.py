@@ -45,7 +45,7 @@ def test_simulated_individuals_follow_the_plan(name, prior_step, noise, exponent
     size, count, prevented = len(p), np.zeros(len(p), int), 0
     for step in range(1, 7):
         count += (rng.random(len(p)) < 1 - (1 - p) ** exponent) ^ (rng.random(len(p)) < noise)
-        layer = problem.grid.layer(step)
+        layer = problem.lattice.layer(step)
         assert np.bincount(count, minlength=step + 1) / size == pytest.approx(
             plan.present[layer], abs=4e-3
         )
@@ -69,7 +69,7 @@ def test_eligibility_against_the_incomplete_beta():
     problem = OverTimeAllocation(
         prior=BetaPrior(0.028, 0.35), horizon=20, budget=1, utility=Eligibility(0.3)
     )
-    t, k = (axis[:-21] for axis in (problem.grid.step, problem.grid.count))
+    t, k = (axis[:-21] for axis in (problem.lattice.step, problem.lattice.count))
     expected = 0.3 * special.betaincc(0.028 + k, 0.35 + 2 * t - k, 1 - 0.7 ** (1 / (20 - t)))
     assert problem.lattice.gain == pytest.approx(np.r_[expected, np.zeros(21)], abs=1e-12)
 

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -14,7 +13,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 
-from forestall.base.deadline import giving_up_at
+from forestall.base.deadline import catching_ctrl_c, giving_up_at
 from forestall.instances import load
 from forestall.models import (
     BetaPrior,
@@ -28,12 +27,16 @@ from forestall.models import (
     StepFloor,
     WholeTreatments,
 )
+from forestall.models.language.affine import Affine, Block
+from forestall.models.language.program import Program, Row
+from forestall.models.language.view import View
 from forestall.solvers import solve
 from forestall.solvers.interface import Settings
-from forestall.solvers.lp import backends
-from forestall.solvers.lp.backends.through_pyomo import Request, run_through_pyomo
-from forestall.solvers.over_time.milp.formulation import Submodel, formulate
-from forestall.solvers.over_time.milp.pyomo_model import PyomoModel
+from forestall.solvers.lp import program as linear_programs
+from forestall.solvers.lp.highs import Solution
+from forestall.solvers.lp.program import LinearProgram
+from forestall.solvers.lp.through_pyomo import run_through_pyomo
+from forestall.solvers.over_time.paper.pyomo_rows import PyomoProblem
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=10, budget=0.1)
 CAPPED = replace(BASE, constraints=[StepCap(0.02)])
@@ -77,23 +80,44 @@ def each(names=INSTALLED):
     return pytest.mark.parametrize("backend", [case(name) for name in names])
 
 
-def run(model, backend, seconds=None, integer=True, **options):
-    return backends.run(model, Settings(backend=backend, options=options), seconds, integer)
+class Maximising(View):
+    maximises = True
+
+
+def program_of(objective, *relations):
+    rows = [Row(str(at), "", own.excess, own.equality) for at, own in enumerate(relations)]
+    return Program(Maximising(), tuple(rows), (), tuple(relations[0].excess.terms), (), objective)
+
+
+def run(program, backend, seconds=None, **options):
+    solved = LinearProgram(program).solve(Settings(seconds, backend, options))
+    objective = None if solved.values is None else program.objective.value(solved.values)[0]
+    return solved.answer(None, program), objective
 
 
 def knapsacks(items, rows):
-    """A Pyomo model that any solver nearly solves at once. With 200 items, none finishes."""
+    """A program that any solver nearly solves at once. With 200 items, none finishes."""
     random = np.random.default_rng(0)
     weights = random.uniform(0, 1, (rows, items))
     values = weights.mean(axis=0) + random.uniform(0, 0.1, items)
+    x = Affine.of(Block("x", items, 0, 1, integer=True))
+    return program_of(values @ x + 3, weights @ x <= weights.sum(axis=1) / 2)
+
+
+def in_pyomo(program):
+    (row,), (block,) = program.rows, program.variables
     model = pyo.ConcreteModel()
-    x = model.x = pyo.Var(range(items), domain=pyo.Binary)
+    x = model.x = pyo.Var(range(block.size), domain=pyo.Binary)
     model.rows = pyo.ConstraintList()
-    for row in weights.tolist():
-        model.rows.add(sum(w * x[i] for i, w in enumerate(row)) <= sum(row) / 2)
-    total = sum(v * x[i] for i, v in enumerate(values.tolist()))
+    for weights, limit in zip(row.excess.terms[block].toarray(), -row.excess.constant, strict=True):
+        model.rows.add(sum(w * x[i] for i, w in enumerate(weights.tolist())) <= float(limit))
+    values = program.objective.terms[block].toarray()[0].tolist()
+    total = sum(v * x[i] for i, v in enumerate(values))
     model.total = pyo.Objective(expr=total + 3, sense=pyo.maximize)
     return model
+
+
+BOTH_MILPS = pytest.mark.parametrize("solver", ["milp", "milp-full"])
 
 
 @each([*INSTALLED, *OTHER_NAMES])
@@ -103,86 +127,105 @@ def test_the_optimum_is_not_lost_in_a_default_gap(backend):
 
 
 @each()
-def test_prices_prove_a_linear_optimum(backend):
-    plan = solve(CAPPED, "milp", backend=backend)
-    assert (plan.status, plan.proof) == ("optimal", "prices")
+@BOTH_MILPS
+def test_prices_prove_a_linear_optimum(solver, backend):
+    plan = solve(CAPPED, solver, backend=backend)
+    has_duals = (solver, backend) != ("milp-full", "scip")  # Pyomo's interface to it reads none
+    assert (plan.status, plan.proof) == ("optimal", "prices" if has_duals else "search")
     assert plan.objective == pytest.approx(0.0304630801, rel=1e-8)
 
 
 @each()
-def test_three_rounds(backend):
-    plan = solve(load("three-rounds"), "milp", backend=backend)
+@BOTH_MILPS
+def test_three_rounds(solver, backend):
+    plan = solve(load("three-rounds"), solver, backend=backend)
     assert (plan.status, plan.objective) == ("optimal", pytest.approx(2.30205, abs=1e-5))
 
 
 @each()
 def test_duals_are_slopes_for_every_kind_of_row(backend):
-    model = pyo.ConcreteModel()
-    x = model.x = pyo.Var(range(5))
-    model.most = pyo.Constraint(expr=2 * x[0] <= 4)
-    model.least = pyo.Constraint(expr=x[1] >= -1)
-    model.equal = pyo.Constraint(expr=x[2] == 3)
-    model.between = pyo.Constraint(expr=(1, x[3] + x[0], 7))
-    model.total = pyo.Objective(expr=x[0] - 2 * x[1] - 3 * x[2] - 4 * x[3], sense=pyo.maximize)
-    ended = run(model, backend, integer=False)
-    assert (ended.outcome, ended.bound) == ("finished", pytest.approx(-1))
-    rows = model.most, model.least, model.equal, model.between
-    assert [ended.duals[row] for row in rows] == pytest.approx([2.5, -2, -3, -4])
+    x = Affine.of(Block("x", 5, scale=1.0))
+    rows = 2 * x[0] <= 4, x[1] >= -1, x[2] == 3, x[3] + x[0] >= 1
+    answer, objective = run(program_of(x[0] - 2 * x[1] - 3 * x[2] - 4 * x[3], *rows), backend)
+    assert (answer.outcome, objective) == ("finished", pytest.approx(-1))
+    assert np.concatenate([*answer.prices.values()]) == pytest.approx([2.5, 2, -3, 4])
 
 
 @each()
-@pytest.mark.parametrize("domain", [pyo.Reals, pyo.Integers])
+@pytest.mark.parametrize("integer", [False, True])
 @pytest.mark.parametrize(("least", "outcome"), [(1, "unbounded"), (4, "infeasible")])
-def test_infeasible_and_unbounded_are_told_apart(backend, domain, least, outcome):
-    model = pyo.ConcreteModel()
-    x = model.x = pyo.Var(range(3), domain=domain, bounds=(0, None))
-    model.least = pyo.Constraint(expr=x[0] + x[1] >= least)
-    model.most = pyo.Constraint(expr=x[0] + 2 * x[1] <= 3)
-    model.total = pyo.Objective(expr=x[0] + x[2], sense=pyo.maximize)
-    assert run(model, backend, integer=domain is pyo.Integers).outcome == outcome
+def test_infeasible_and_unbounded_are_told_apart(backend, integer, least, outcome):
+    x = Affine.of(Block("x", 3, 0, integer=integer))
+    program = program_of(x[0] + x[2], x[0] + x[1] >= least, x[0] + 2 * x[1] <= 3)
+    assert run(program, backend)[0].outcome == outcome
 
 
 @each()
-def test_an_infeasible_problem(backend):
-    problem = replace(BASE, horizon=3, constraints=[StepFloor(0.5)])
-    assert solve(problem, "milp", backend=backend).status == "infeasible"
+@BOTH_MILPS
+@pytest.mark.parametrize("rules", [[], [SetupCost(0.001)]])
+def test_an_infeasible_problem(rules, solver, backend):
+    problem = replace(BASE, horizon=3, constraints=[StepFloor(0.5), *rules])
+    assert solve(problem, solver, backend=backend).status == "infeasible"
 
 
 @each()
 def test_a_loose_gap_gives_the_solvers_own_bound(backend):
-    exact, loose = knapsacks(18, 4), knapsacks(18, 4)
-    optimum = run(exact, "highs").bound
-    ended = run(loose, backend, **{GAP[backend]: 0.3})
+    optimum = run(knapsacks(18, 4), "highs")[1]
+    answer, objective = run(knapsacks(18, 4), backend, **{GAP[backend]: 0.3})
+    assert answer.outcome == "finished"
+    assert objective < answer.bound < 1.3 * optimum
+    assert answer.bound > optimum - 1e-9
+
+
+@each()
+def test_pyomos_interfaces_are_not_believed_on_a_gap_of_zero(backend):
+    model, optimum = in_pyomo(knapsacks(18, 4)), run(knapsacks(18, 4), "highs")[1]
+    ended = run_through_pyomo(model, Settings(backend=backend, options={GAP[backend]: 0.3}))
     assert (ended.outcome, ended.found) == ("finished", True)
-    assert pyo.value(loose.total) < ended.bound < 1.3 * optimum
-    assert ended.bound > optimum - 1e-9
+    assert ended.bound is None or ended.bound > max(optimum - 1e-9, pyo.value(model.total) + 1e-3)
 
 
 @each()
 def test_the_time_limit_ends_a_search_with_its_bound(backend):
-    model = knapsacks(200, 20)
-    ended = run(model, backend, seconds=1)
-    assert (ended.outcome, ended.found) == ("time_limit", True)
-    assert pyo.value(model.total) < ended.bound < 1.1 * pyo.value(model.total)
-    assert min(row.slack() for row in model.rows.values()) > -1e-6
+    answer, objective = run(knapsacks(200, 20), backend, seconds=1)
+    assert answer.outcome == "time_limit"
+    assert objective < answer.bound < 1.1 * objective
 
 
 @each()
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_ctrl_c_ends_a_search(backend):
-    model = knapsacks(200, 20)
-    timer = threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI runner may ignore it
-    clock = Settings(time_limit=60)
-    timer.start()
-    try:
-        outcome = run(model, backend, seconds=60).outcome
-    except KeyboardInterrupt:  # on a slow machine, it came before the search began
-        outcome = "interrupted"
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, before)
-    assert (outcome, clock.out_of_time) == ("interrupted", False)
+def test_ctrl_c_ends_a_search(backend, ctrl_c):
+    program, clock = knapsacks(200, 20), Settings(time_limit=60)
+    with catching_ctrl_c() as keys:
+        threading.Timer(0.7, ctrl_c).start()
+        outcome = run(program, backend, seconds=60)[0].outcome
+    assert (outcome, keys.pressed, clock.out_of_time) == ("time_limit", True, False)
+
+
+def test_ctrl_c_ends_a_search_through_pyomo(ctrl_c):
+    model, clock = in_pyomo(knapsacks(200, 20)), Settings(time_limit=60)
+    with catching_ctrl_c():
+        threading.Timer(0.7, ctrl_c).start()
+        outcome = run_through_pyomo(model, Settings(time_limit=60)).outcome
+    assert (outcome, clock.out_of_time) == ("time_limit", False)
+
+
+FIRST_SOLUTION = {
+    "highs": {"mip_max_improving_sols": 1},
+    "cbc": {"maxSolutions": 1},
+    "scip": {"limits/solutions": 1},
+    "gurobi": {"SolutionLimit": 1},
+    "cplex": {"mip_limits_solutions": 1},
+}
+
+
+@each(FIRST_SOLUTION)
+@BOTH_MILPS
+def test_a_search_stopped_by_its_own_option_is_feasible(solver, backend):
+    problem = replace(BASE, horizon=16, ranked=False, constraints=[SetupCost(0.002)])
+    plan = solve(problem, solver, backend=backend, options=FIRST_SOLUTION[backend])
+    assert plan.status == "feasible"
+    assert plan.objective <= solve(problem).objective * (1 + 1e-9) < plan.bound
 
 
 @each(["gurobi", "cplex"])
@@ -196,11 +239,12 @@ def test_a_licences_size_limit_says_so(backend):
 
 
 @each()
+@BOTH_MILPS
 @pytest.mark.parametrize("wrong", ["name", "value"])
-def test_a_wrong_option_is_an_error(backend, wrong):
+def test_a_wrong_option_is_an_error(solver, backend, wrong):
     options = {"nosuch": 1} if wrong == "name" else {GAP[backend]: "wide"}
     with pytest.raises(InputError, match=r"unknown HiGHS option|does not accept"):
-        solve(WHOLE, "milp", backend=backend, options=options)
+        solve(WHOLE, solver, backend=backend, options=options)
 
 
 @pytest.mark.parametrize(
@@ -234,22 +278,19 @@ def test_a_quadratic_rule_in_two_threads(backend):
         assert plan.objective == pytest.approx(expected.objective, rel=1e-6)
 
 
-@each(["cbc", "glpk"])
-def test_pyomos_own_interface_is_not_believed_on_a_gap_of_zero(backend):
-    """These two stand in for the solvers that have no adapter."""
-    model, optimum = knapsacks(18, 4), run(knapsacks(18, 4), "highs").bound
-    ended = run_through_pyomo(
-        model, Request(backend, backend, {GAP[backend]: 0.3}, np.inf, True, True)
-    )
-    assert (ended.outcome, ended.found) == ("finished", True)
-    assert pyo.value(model.total) < optimum - 1e-3
-    assert ended.bound is None or ended.bound >= optimum
+CIRCLE = NativeRule(lambda m: m.spend[1] ** 2 + m.spend[2] ** 2 <= 0.01**2)
 
-    model.x.domain = pyo.UnitInterval
-    expected = run(model, "highs", integer=False)
-    ended = run_through_pyomo(model, Request(backend, backend, {}, np.inf, True, False))
-    assert ended.bound == pytest.approx(expected.bound)
-    assert ended.duals == pytest.approx(expected.duals, abs=1e-6)
+
+@each(["gurobi"])
+def test_a_backends_own_time_limit_on_a_nonlinear_rule(backend):
+    plan = solve(replace(BASE, constraints=[CIRCLE]), backend=backend, options={"TimeLimit": 0})
+    assert (plan.status, plan.objective) == ("time_limit", None)
+
+
+@each(["scip", "gurobi", "cplex"])
+def test_a_wrong_option_on_a_nonlinear_rule(backend):
+    with pytest.raises(InputError, match="does not accept"):
+        solve(replace(BASE, constraints=[CIRCLE]), backend=backend, options={"nosuch": 1})
 
 
 @pytest.mark.parametrize(("backend", "option"), [("highs", "log_file"), ("gurobi", "LogFile")])
@@ -298,23 +339,34 @@ def test_a_looser_gap_gives_a_feasible_plan():
 
 
 def test_a_start_and_progress_reach_highs():
-    model, seen = knapsacks(18, 4), []
-    optimum = run(model, "highs").bound
-    settings = Settings(options={"mip_rel_gap": 0.5})
-    backends.run(model, settings, None, True, start=True, progress=lambda *now: seen.append(now))
-    assert pyo.value(model.total) == pytest.approx(optimum)
+    program, seen = knapsacks(18, 4), []
+    best = LinearProgram(program).solve(Settings())
+    optimum = program.objective.value(best.values)[0]
+    settings = Settings(options={"mip_rel_gap": 0.5}, progress=lambda *now: seen.append(now))
+    again = LinearProgram(program).solve(settings, best.values)
+    assert program.objective.value(again.values)[0] == pytest.approx(optimum)
     assert seen[-1][0] == pytest.approx(optimum)
 
 
 def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
-    monkeypatch.setattr(backends, "run", lambda *_, **__: backends.Run("infeasible"))
+    def gives_up(program, *_):
+        return linear_programs.Solved(program, Solution("infeasible"))
+
+    monkeypatch.setattr(LinearProgram, "solve", gives_up)
     assert solve(CAPPED, "milp").status == "inaccurate"
     assert solve(replace(CAPPED, budget=0), "milp").status == "optimal"
 
 
-def test_building_and_compiling_stop_at_the_deadline():
-    formulation = formulate(CAPPED, Submodel())
+def test_building_stops_at_the_deadline():
     with pytest.raises(TimeoutError), giving_up_at(0.0):
-        PyomoModel(formulation)
-    ended = run(PyomoModel(formulation).model, "highs", seconds=0, integer=False)
-    assert (ended.outcome, ended.found) == ("time_limit", False)
+        PyomoProblem(CAPPED, ranked=True)
+
+
+def test_milp_does_not_import_pyomo():
+    script = (
+        "import sys, forestall; forestall.solve(forestall.load('three-rounds'), 'milp');"
+        " print('pyomo' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stdout.split() == [
+        b"False"
+    ]

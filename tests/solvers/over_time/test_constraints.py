@@ -173,7 +173,7 @@ def test_exhaustive_search_agrees_under_constraints(seed):
         constraints=[WholeTreatments(), *chosen],
     )
     comparison = check(problem)
-    assert [result.solver for result in comparison.results][:2] == ["milp", "search"]
+    assert {"milp", "milp-full", "search"} <= {result.solver for result in comparison.results}
     assert comparison.agree
     assert comparison.results[0].status in ("optimal", "infeasible")
 

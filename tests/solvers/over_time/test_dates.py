@@ -34,7 +34,6 @@ from forestall.solvers.over_time.dates.jumps import Jumps
 from forestall.solvers.over_time.dates.proof import NextDateTree, OpenOrClosedTree
 from forestall.solvers.over_time.dates.rows import DateRows, Multipliers
 from forestall.solvers.over_time.dates.solver import solve_dates
-from forestall.solvers.over_time.milp.rounds import step_ceilings
 from forestall.solvers.solving import solve_with
 
 
@@ -197,7 +196,7 @@ def test_more_rounds_used_than_allowed_is_infeasible():
 def test_a_second_search_takes_in_rare_states_that_matter(monkeypatch):
     problem = cohort(MinBatch(0.02))
     best = solve(problem, "milp").objective
-    monkeypatch.setattr(solver, "_LEAST_MASS", 0.1)
+    monkeypatch.setattr(solver, "COARSE", 0.1)
     plan = solve(problem, "dates")
     assert (plan.status, plan.objective) == ("optimal", pytest.approx(best, rel=1e-7))
 
@@ -214,7 +213,6 @@ def test_check_has_it_as_a_witness():
         ([MinBatch(0.005)], True),
         ([MinBatch(0.03)], False),
         ([MaxRounds(5), FundingRelease(0.005)], False),
-        ([StepCap(0.02)], False),
     ],
 )
 def test_when_auto_chooses_it(rules, expected):
@@ -253,15 +251,15 @@ LONG = [cohort(rule, horizon=26) for rule in (MaxRounds(5), SetupCost(2e-4), Min
 
 
 @pytest.mark.parametrize("problem", LONG)
-@pytest.mark.parametrize("seconds_after_ctrl_c", [1e-9, 60])
-def test_ctrl_c_keeps_the_best_plan_and_a_true_bound(problem, seconds_after_ctrl_c, monkeypatch):
-    monkeypatch.setattr(solver, "_SECONDS_AFTER_CTRL_C", seconds_after_ctrl_c)
+@pytest.mark.parametrize("grace", [1e-9, 60])
+def test_ctrl_c_keeps_the_best_plan_and_a_true_bound(problem, grace, ctrl_c, monkeypatch):
+    monkeypatch.setattr(solver, "GRACE", grace)
     seen = []
 
     def progress(objective, bound):
         seen.append((objective, bound))
         if objective is not None:
-            raise KeyboardInterrupt
+            ctrl_c()
 
     plan, best = solve(problem, "dates", progress=progress), solve(problem, "dates").objective
     assert plan.status == "interrupted"
@@ -310,19 +308,15 @@ def test_a_node_bounds_each_of_its_sets_and_a_whole_set_exactly(problem, small_l
         assert (np.diff([pool.of_counts()[3], *along]) <= 1e-12).all()
 
 
-def test_step_ceilings_are_the_best_that_each_step_allows():
-    problem = cohort(MaxRounds(2), horizon=6)
-    best = np.zeros(6)
-    for dates in combinations(range(6), 2):
-        closed = Blackout([step + 1 for step in range(6) if step not in dates])
-        objective = solve(replace(problem, constraints=[closed])).objective
-        best[list(dates)] = np.maximum(best[list(dates)], objective)
-    ceilings = step_ceilings(problem)
-    assert (ceilings >= best * (1 - 1e-9)).all()
-    assert ceilings.max() == pytest.approx(best.max(), rel=1e-9)
-
-
 # Forged and incomplete proofs
+
+
+def test_prices_for_no_dates_do_not_bound_the_sets_that_are_still_to_be_chosen():
+    problem = cohort(MaxRounds(2))
+    tree = NextDateTree([Multipliers({})], [], {(): Multipliers({})})
+    plan = solve(problem, lambda *_: Answer(np.zeros(problem.lattice.size), tree=tree))
+    assert (plan.status, plan.objective) == ("feasible", 0)
+    assert plan.bound >= solve(problem).objective
 
 
 def second_best(problem):

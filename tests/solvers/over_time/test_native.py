@@ -34,7 +34,7 @@ def test_the_pyomo_model_is_in_the_users_units():
 
 def test_a_native_constraint():
     plan = solve(under(BASE, lambda model: [model.spend[t] <= 0.02 for t in model.spend]))
-    assert (plan.status, plan.solver) == ("optimal", "milp")
+    assert (plan.status, plan.solver) == ("optimal", "milp-full")
     assert plan.objective == pytest.approx(solve(CAPPED).objective, rel=1e-6)
     with pytest.raises(Refusal, match="'mine' is not linear"):
         solve(under(BASE, lambda model: model.spend[1] ** 2 <= 1))

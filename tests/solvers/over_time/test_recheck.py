@@ -26,7 +26,6 @@ from forestall.models import (
 )
 from forestall.models.over_time import passes
 from forestall.solvers import Answer, constraint_costs, least_budget, solve
-from forestall.solvers.registry import OVER_TIME
 
 BASE = OverTimeAllocation(prior=BetaPrior(1, 3), horizon=4, budget=0.3)
 
@@ -91,13 +90,13 @@ def test_dropping_a_constraint_that_is_not_there_is_an_error():
         BASE.without("budgt")
 
 
-def test_the_time_limit_covers_explaining(monkeypatch):
+def test_the_time_limit_covers_explaining(stand_in):
     def slow(problem, settings):
         while not settings.out_of_time:
             pass
         return Answer(None, outcome="infeasible")
 
-    monkeypatch.setitem(OVER_TIME.solvers, "milp", slow)
+    stand_in("milp", slow)
     plan = solve(replace(BASE, constraints=[StepCap(0.5), StepFloor(0.2)]), "milp", time_limit=0.01)
     assert plan.conflict == ("budget", "step-cap", "step-floor", "ranked")
     assert "Time ran out" in plan.message
@@ -119,13 +118,13 @@ def test_a_users_prices_may_be_those_of_a_result():
         solve(problem, lambda *_: Answer(plan.policy, {"step-cap": [1, 2]}))
 
 
-def test_ctrl_c_returns_the_best_plan_so_far():
+def test_ctrl_c_returns_the_best_plan_so_far(ctrl_c):
     seen = []
 
     def progress(objective, bound):
         seen.append(objective)
         if len(seen) == 5:
-            raise KeyboardInterrupt
+            ctrl_c()
 
     problem = replace(BASE, prior=BetaPrior(0.5, 20), horizon=20, constraints=[StepCap(0.02)])
     plan = solve(problem, "columns", progress=progress)
@@ -207,18 +206,18 @@ def test_a_rule_that_reads_the_budget_keeps_its_meaning_when_the_budget_is_dropp
         least_budget(problem, 0.1)
 
 
-def test_ctrl_c_in_an_earlier_solve_gives_no_plan(monkeypatch):
+def test_ctrl_c_in_an_earlier_solve_gives_no_plan(stand_in):
     def interrupted(problem, settings):
         return Answer(np.zeros(problem.lattice.size), outcome="interrupted")
 
-    monkeypatch.setitem(OVER_TIME.solvers, "dp", interrupted)
+    stand_in("dp", interrupted)
     scenarios = [Scenario("a"), Scenario("b", BetaPrior(1, 9))]
     problem = replace(BASE, scenarios=scenarios, objective="worst-share")
     plan = solve(problem)
     assert (plan.status, plan.policy, plan.problem) == ("interrupted", None, problem)
 
 
-def test_a_built_in_objective_is_never_called_unbounded(monkeypatch):
-    monkeypatch.setitem(OVER_TIME.solvers, "columns", lambda *_: Answer(None, outcome="unbounded"))
+def test_a_built_in_objective_is_never_called_unbounded(stand_in):
+    stand_in("columns", lambda *_: Answer(None, outcome="unbounded"))
     plan = solve(replace(BASE, objective="max-min"))
     assert (plan.status, plan.solver) == ("optimal", "milp")

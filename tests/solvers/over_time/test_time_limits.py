@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.base import deadline
 from forestall.models import (
     BenefitParity,
     BetaPrior,
@@ -18,10 +19,8 @@ from forestall.models import (
 )
 from forestall.solvers import Settings, check, interface, least_budget, solve
 from forestall.solvers.lp.highs import Highs
-from forestall.solvers.over_time.certify import certify
-from forestall.solvers.over_time.milp import runs
 from forestall.solvers.over_time.pricing import dp
-from forestall.solvers.over_time.whole.planning import find_plan
+from forestall.solvers.solving import solve_with
 from forestall.studies import budget_curve
 
 BASE = OverTimeAllocation(prior=BetaPrior(0.5, 20), horizon=40, size=1000, budget=100)
@@ -68,7 +67,7 @@ def test_dp_cut_short_has_a_feasible_plan_and_a_true_bound(horizon, monkeypatch)
 
 def test_whole_treatments_have_a_simple_plan_when_there_is_no_time_to_search(monkeypatch):
     monkeypatch.setattr(interface, "GRACE", 60.0)
-    monkeypatch.setattr(runs, "GRACE", 60.0)
+    monkeypatch.setattr(deadline, "GRACE", 60.0)
     plan = solve(replace(BASE, constraints=[WholeTreatments(), StepCap(3)]), time_limit=1e-9)
     assert plan.status == "time_limit"
     assert plan.spend == pytest.approx([2, 3] * 20)
@@ -83,7 +82,7 @@ def test_a_tight_parity_beside_rows_on_single_steps_has_a_useful_plan(rule):
     ]
     rules = [WholeTreatments(), rule, BenefitParity(1e-7)]
     problem = OverTimeAllocation(groups=groups, horizon=10, budget=403.7, constraints=rules)
-    plan = certify(problem, find_plan(problem, Settings(60), patience=0)[0], "whole")
+    plan = solve_with(problem, "whole", Settings(60))
     treated = plan.by_step_and_group("treated")
     assert treated == pytest.approx(treated.round())
     assert np.ptp(plan.by_step_and_group("benefit").sum(axis=0) / problem.sizes) <= 1.001e-7
@@ -100,7 +99,7 @@ def test_a_simple_plan_needs_no_search_for_its_rounds(monkeypatch):
         return run(highs, *arguments)
 
     monkeypatch.setattr(Highs, "run", recording)
-    monkeypatch.setattr(runs, "GRACE", 60.0)
+    monkeypatch.setattr(deadline, "GRACE", 60.0)
     plan = solve(replace(BASE, constraints=[MaxRounds(2)]), "milp", time_limit=1e-9)
     assert plan.spend == pytest.approx([100] + [0] * 39)
     assert not any(searched)

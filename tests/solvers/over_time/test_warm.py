@@ -4,7 +4,7 @@ import pytest
 
 from forestall.models import BetaPrior, OverTimeAllocation, Ramp, Rule, StepCap, StepFloor
 from forestall.solvers import Settings, solve
-from forestall.solvers.lp import warm
+from forestall.solvers.over_time import warm
 
 PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 4), horizon=5, budget=0.5)
 RULES = [

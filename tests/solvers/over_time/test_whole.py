@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from forestall.instances import load
 from forestall.models import (
     BenefitParity,
     BetaPrior,
@@ -25,12 +26,10 @@ from forestall.models import (
     WholeTreatments,
 )
 from forestall.models.over_time.progress import Progress
-from forestall.solvers import solve
+from forestall.solvers import Comparison, check, solve
 from forestall.solvers.interface import Settings
-from forestall.solvers.over_time.milp import runs
 from forestall.solvers.over_time.whole import beam, cover
 from forestall.solvers.over_time.whole.groups import GroupQueues
-from forestall.solvers.over_time.whole.planning import find_plan
 from forestall.solvers.solving import solve_with
 
 THREE = [(700, 0.5, 20), (450, 0.3, 6), (330, 1, 50)]
@@ -123,13 +122,9 @@ def small(seed):
 def test_rows_on_totals_are_proved_without_milp(seed, monkeypatch):
     monkeypatch.setattr(cover, "_FIRST_WIDTH", 2)  # so that the beams must widen
     problem = small(seed)
-    (answer, is_proved), best = find_plan(problem, Settings()), solve(problem, "search")
-    assert is_proved
-    if best.status == "infeasible":
-        assert answer.outcome == "infeasible"
-    else:
-        assert answer.bound == pytest.approx(best.objective, rel=1e-6, abs=1e-9)
-        assert solve(problem, lambda *_: answer).objective == pytest.approx(best.objective)
+    plan, best = solve(problem, "whole"), solve(problem, "search")
+    assert plan.status == best.status
+    assert (plan.objective or 0) == pytest.approx(best.objective or 0, rel=1e-6, abs=1e-9)
 
 
 def under_way(problem):
@@ -173,7 +168,9 @@ GENERAL = {
 
 @pytest.mark.parametrize("name", GENERAL)
 def test_it_agrees_with_the_full_milp_on_the_general_model(name):
-    plan, best = solve(GENERAL[name], "whole"), solve(GENERAL[name], "milp-full")
+    alone, plan = solve(GENERAL[name], "whole"), solve(GENERAL[name])
+    best = solve(GENERAL[name], "milp-full")
+    assert alone.objective - 1e-9 <= best.objective <= alone.bound * (1 + 1e-6)
     assert (plan.status, best.status) == ("optimal", "optimal")
     assert plan.objective == pytest.approx(best.objective, rel=1e-6)
     assert plan.integers_fixed and "budget" in plan.prices and plan.nodes
@@ -196,10 +193,22 @@ def test_auto_proves_what_the_milp_leaves_open(problem, reached, bound):
 
 def test_local_search_alone_keeps_a_cap_and_parity():
     problem = whole(StepCap(25), BenefitParity(0.001), horizon=8)
-    answer, is_proved = find_plan(problem, Settings())
-    plan = solve(problem, lambda *_: answer)
-    assert not is_proved
-    assert 0.98 * answer.bound <= plan.objective <= answer.bound
+    plan = solve(problem, "whole")
+    assert (plan.status, plan.tried[-1]) == ("feasible", "whole")
+    assert 0.98 * plan.bound <= plan.objective <= plan.bound
+
+
+def test_auto_goes_on_to_milp_where_a_gap_is_left_and_says_so():
+    problem = load("three-rounds")
+    plan, alone = solve(problem), solve(problem, "whole")
+    assert (alone.status, plan.status) == ("feasible", "optimal")
+    assert (plan.solver, plan.tried) == ("milp", ("dates", "whole", "milp"))
+
+
+def test_a_method_that_leaves_a_gap_does_not_count_as_agreeing():
+    problem = load("three-rounds")
+    assert Comparison((solve(problem, "whole"), solve(problem, "milp")), {}).agree is None
+    assert check(problem).agree
 
 
 def test_prices_are_those_of_the_milp_with_its_integers_fixed():
@@ -212,7 +221,7 @@ def test_prices_are_those_of_the_milp_with_its_integers_fixed():
 def test_a_conflict_is_named():
     between = Rule(lambda view: view.by().treated == 2.5, name="half")
     plan = solve(general(between))
-    assert (plan.solver, plan.status) == ("whole", "infeasible")
+    assert plan.status == "infeasible"
     assert set(plan.conflict) == {"whole-treatments", "half"}
 
 
@@ -242,13 +251,13 @@ LONG = whole(BenefitParity(1e-3), groups=FIVE, horizon=24, budget=200)
 LONG_OPTIMUM = 120.18568
 
 
-def test_ctrl_c_keeps_the_best_plan_and_a_true_bound():
+def test_ctrl_c_keeps_the_best_plan_and_a_true_bound(ctrl_c):
     seen = []
 
     def progress(objective, bound):
         seen.append(objective)
         if objective is not None:
-            raise KeyboardInterrupt
+            ctrl_c()
 
     plan = solve(LONG, progress=progress)
     assert (plan.status, plan.objective) == ("interrupted", seen[-1])
@@ -266,12 +275,3 @@ def test_a_deadline_keeps_the_best_plan_and_a_true_bound(monkeypatch):
 def test_any_feasible_plan_ends_the_search():
     plan = solve_with(LONG, "whole", Settings(any_feasible=True))
     assert plan.status == "feasible" and plan.objective < LONG_OPTIMUM < plan.bound
-
-
-def test_milp_has_a_good_plan_under_parity_even_if_its_backend_finds_none(monkeypatch):
-    def out_of_time(*_):
-        raise TimeoutError
-
-    monkeypatch.setattr(runs, "formulate", out_of_time)
-    plan = solve(LONG, "milp", time_limit=600)
-    assert plan.status == "time_limit" and plan.objective > 119.21

@@ -113,10 +113,10 @@ def test_progress_brackets_the_optimum():
     assert objectives == sorted(objectives, reverse=True)
 
 
-def test_ctrl_c_returns_the_best_design_so_far():
+def test_ctrl_c_returns_the_best_design_so_far(ctrl_c):
     def interrupt(objective, bound):
         if objective is not None:
-            raise KeyboardInterrupt
+            ctrl_c()
 
     def little_or_much(view):
         high = view.binary("high", len(view.p))

@@ -229,7 +229,7 @@ def test_dual_stopped_midway_returns_its_bound(monkeypatch):
 
 
 def test_a_large_solve_that_is_stopped_returns_a_feasible_design(monkeypatch):
-    monkeypatch.setattr("forestall.solvers.targeting.dual.solver._GRACE", 600)
+    monkeypatch.setattr("forestall.base.deadline.GRACE", 600)
     random = np.random.default_rng(0)
     columns = {name: random.random(50_000) for name in "ac"}
     large = problem(random.random(50_000), columns, a0="a", cost="c", utility_share=0.8)

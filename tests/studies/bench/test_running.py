@@ -75,7 +75,7 @@ def test_every_way_of_failing_is_a_row(tmp_path):
         return np.ones(50_000_000), time.sleep(99)
 
     def overspends(problem, settings):
-        return Answer(np.ones(problem.grid.size), bound=1.0)
+        return Answer(np.ones(problem.lattice.size), bound=1.0)
 
     solvers = [crashes, raises, hangs, overspends]
     result = benchmark("horizon-12", solvers, time_limit=1, workers=2)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from forestall.models import BetaPrior, LearningTargeting, OverTimeAllocation
 from forestall.models.language import affine
 from forestall.solvers import solve
-from forestall.solvers.certify import audit
+from forestall.solvers.certify import evaluation
 from forestall.studies import differential_case
 from forestall.studies.differential.comparing import compare
 
@@ -75,7 +75,7 @@ def test_the_recheck_refuses_what_the_fault_would_pass(make, monkeypatch):
     assert "'band'" in refused.message and "plain numbers" in refused.message
 
     # It is the run on plain numbers that catches it.
-    monkeypatch.setattr(audit, "_miswritten", lambda *_: ())
+    monkeypatch.setattr(evaluation, "_miswritten", lambda *_: ())
     passed = solve(make()[0])
     assert passed.status == "optimal" and share_of_the_cap(passed) > 1.05
 
@@ -83,7 +83,7 @@ def test_the_recheck_refuses_what_the_fault_would_pass(make, monkeypatch):
 @pytest.mark.parametrize("problem", ["over-time", "targeting"])
 def test_the_differential_test_catches_it_without_the_recheck(problem, monkeypatch):
     share_index_arrays(monkeypatch)
-    monkeypatch.setattr(audit, "_miswritten", lambda *_: ())
+    monkeypatch.setattr(evaluation, "_miswritten", lambda *_: ())
     cases = (differential_case(problem, number) for number in range(400))
     with_random_rules = (case for case in cases if RANDOM_RULES[problem] in case.features)
     assert any(compare(case, ["auto"])["auto"].grade == "wrong" for case in with_random_rules)

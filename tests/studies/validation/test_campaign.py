@@ -78,7 +78,7 @@ def test_a_solver_that_refuses_everything_is_not_validated():
 
 def test_the_form_is_told_as_the_theorem_states_it():
     problem = uniform(3, 1)
-    grid, valid = problem.grid, set()
+    grid, valid = problem.lattice, set()
 
     def outcome(policy):
         return tuple(np.where(problem.lattice.present(policy) > 0, policy, -1))

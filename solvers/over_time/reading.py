@@ -1,29 +1,27 @@
 """From a solver's shares to a policy, without the solver's noise."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from ....base.arrays import Floats
-from ....models.language.affine import Block
-from ....models.over_time.problem import OverTimeAllocation
-from ..pricing.scope import budget_left
-from .formulation import Formulation
+from ...base.arrays import Floats, Ints
+from ...models.over_time.problem import OverTimeAllocation
 from .order import in_order
+from .pricing.scope import budget_left
+
+_NOISE = 1e-12  # of a variable's typical size
+_SLIVER = 2e-9  # of the most people for a cell: what a search's tolerance lets through
+_PASSING = 1e-10  # of everyone treated: fewer than this out of order are rounding
 
 
 def read_policy(
-    problem: OverTimeAllocation,
-    formulation: Formulation,
-    values: Mapping[Block, Floats],
-    integer: bool = False,
+    problem: OverTimeAllocation, states: Ints, shares: Floats, left: Floats, integer: bool = False
 ) -> tuple[Floats, frozenset[int]]:
     """Turn a solution of the MILP into a policy.
 
     Args:
         problem: The problem.
-        formulation: The MILP that was solved.
-        values: The solution, by block.
+        states: The states that had variables.
+        shares: For each treatment in turn, the share of each of those states that is given it.
+        left: The share of each that is left untreated.
         integer: Whether the MILP has integers.
 
     Returns:
@@ -31,23 +29,23 @@ def read_policy(
         the solution itself broke that order.
     """
     lattice, decision = problem.lattice, problem.decision
-    share, left = np.zeros(lattice.gains.shape), np.zeros(lattice.size)
-    for shares, block in (share, formulation.share), (left, formulation.left):
-        value = np.where(values[block] > 1e-12 * np.asarray(block.scale), values[block], 0)
-        shares[..., formulation.states] = value.reshape(*shares.shape[:-1], len(formulation.states))
+    share, untreated = np.zeros(lattice.gains.shape), np.zeros(lattice.size)
+    share[:, states] = shares.reshape(lattice.treatments, len(states))
+    share[share <= _NOISE * np.reshape(np.asarray(decision.share.scale), share.shape)] = 0
+    untreated[states] = np.where(left > _NOISE, left, 0)
     if integer:  # where a whole number or a closed round means nobody, leave no sliver
         people = decision.tally(lattice.mass * share, decision.treated)
-        share[(people < 2e-9 * decision.scale.ravel())[decision.tally_index]] = 0
+        share[(people < _SLIVER * decision.scale.ravel())[decision.tally_index]] = 0
     # A solver may overspend by its tolerance, which is all there is when the budget is 0.
     by_part = lattice.by_cell(lattice.mass * share * lattice.costs).sum(axis=0)
     spend, budget = by_part.reshape(lattice.scenarios, -1).sum(axis=1).max(), budget_left(problem)
     share *= budget / spend if spend > budget else 1
 
     if not problem.ranked:
-        present = share.sum(axis=0) + left
+        present = share.sum(axis=0) + untreated
         policy = np.divide(share, present, np.zeros(share.shape), where=share > 0)
         return lattice.as_policy(policy), frozenset()
     treated = lattice.mass * share
-    passing = lattice.queues.out_of_order(treated.sum(axis=0), lattice.mass * left)
-    disordered = lattice.queues.queue[passing > 1e-10 * treated.sum()]
+    passing = lattice.queues.out_of_order(treated.sum(axis=0), lattice.mass * untreated)
+    disordered = lattice.queues.queue[passing > _PASSING * treated.sum()]
     return in_order(lattice, treated), frozenset(disordered.tolist())

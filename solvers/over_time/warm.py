@@ -1,7 +1,7 @@
 """Many problems that share one linear program, each solved from the last one's basis.
 
-Passing a model through Pyomo takes ten times as long as solving it, and a study may need hundreds.
-So the program is handed to HiGHS once. Each plan is rechecked against its own problem, and one that
+A study may need hundreds of solves, so the program is handed to HiGHS once.
+Each plan is rechecked against its own problem, and one that
 its prices do not prove optimal is replaced by `solve`'s.
 """
 
@@ -15,12 +15,13 @@ from ...models.over_time.constraints import Blackout
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
+from ..certify.recheck import certify
+from ..choosing import prepared
 from ..interface import Answer, Settings
-from ..over_time.certify import certify
-from ..over_time.milp.formulation import Formulation, Submodel, formulate
-from ..over_time.milp.reading import read_policy
-from ..solving import prepared, solve_with
-from .matrices import Matrices
+from ..lp.program import LinearProgram
+from ..solving import solve_with
+from .milp.formulation import Formulation, formulate
+from .reading import read_policy
 
 _CLOSED = "the other steps"
 _SMALL_GAP = 1e-9  # a gap that solving afresh would not improve on
@@ -44,7 +45,7 @@ class WarmStarts:
         if not self._settings.out_of_time and problem.program.is_linear:
             if self._linear and _is_proved(plan := self._rechecked(problem, self._linear)):
                 return plan
-            self._linear = _LinearProgram(formulate(problem, Submodel()))
+            self._linear = _LinearProgram(formulate(problem))
             plan = self._rechecked(problem, self._linear)
             if _is_proved(plan) or plan.status == Status.INFEASIBLE:
                 return plan
@@ -63,7 +64,7 @@ class SingleSteps:
     def __init__(self, problem: OverTimeAllocation) -> None:
         self._problem, self._linear = prepared(problem, Settings()), None
         if self._problem.program.is_linear:
-            whole = formulate(self._problem, Submodel())
+            whole = formulate(self._problem)
             rows = whole.program.rows
             if (
                 problem.lattice.treatments == 1
@@ -93,44 +94,31 @@ class _LinearProgram:
     """A formulation's matrices, held in HiGHS."""
 
     def __init__(self, formulation: Formulation) -> None:
-        from .highs import Highs
-
         self._formulation = formulation
-        matrices = self._matrices = Matrices(formulation.program)
-        lower, upper = np.hstack([matrices.bounds(block) for block in matrices.columns])
-        cost = matrices.objective.toarray()[0]
-        self._highs = Highs(cost, lower, upper, matrices.matrix, maximize=True, options=_OPTIONS)
+        self._program, self._options = LinearProgram(formulation.program), _OPTIONS
 
     def allow(self, states: Flags) -> None:
         """Let only these states of the lattice be treated."""
         share, allowed = self._formulation.share, states[self._formulation.states]
-        upper = self._matrices.bounds(share)[1] * np.resize(allowed, share.size)
-        self._highs.set_bounds(0.0, upper, np.r_[self._matrices.columns[share]])
+        self._program.set_bounds(share, 0.0, np.resize(allowed, share.size))
 
     def answer(self, problem: OverTimeAllocation, settings: Settings) -> Answer:
         """Solve with this problem's right sides."""
-        matrices, formulation = self._matrices, self._formulation
-        own = {row.name: row for row in problem.program.rows}
-        rows = [own.get(row.name, row) for row in matrices.rows]
-        limits = -np.concatenate([row.excess.constant for row in rows]) / matrices.sizes
-        equal = np.repeat([row.equality for row in rows], [len(row.excess) for row in rows])
-        self._highs.set_row_bounds(np.where(equal, limits, -np.inf), limits)
-        solution = self._highs.run(settings.seconds_left)
-        self._highs.set_options({"simplex_iteration_limit": _MOST_PIVOTS})  # from now on
-        if solution.outcome == "interrupted":
-            raise KeyboardInterrupt
-        if solution.values is None or solution.duals is None:
+        formulation = self._formulation
+        self._program.set_limits(problem.program.rows)
+        solved = self._program.solve_relaxation(
+            replace(settings, backend=None, options=self._options)
+        )
+        self._options = {"simplex_iteration_limit": _MOST_PIVOTS}  # from now on
+        if solved.values is None or solved.outcome != "finished":
             return Answer(
-                None, outcome="infeasible" if solution.outcome == "infeasible" else "failed"
+                None, outcome="infeasible" if solved.outcome == "infeasible" else "failed"
             )
-
-        values = matrices.values(solution.values)
-        if formulation.left not in values:
-            values[formulation.left] = 1 - values[formulation.share]
-        return Answer(
-            read_policy(problem, formulation, values)[0],
-            prices=matrices.prices(solution.duals, problem.program.rows),
-            auxiliaries={block.name: values[block] for block in formulation.program.variables},
+        shares = solved.values[formulation.share]
+        left = solved.values.get(formulation.left, 1 - shares)
+        policy, _ = read_policy(problem, formulation.states, shares, left)
+        return replace(
+            solved.answer(policy, formulation.program), prices=solved.prices(problem.program.rows)
         )
 
 

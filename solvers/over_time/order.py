@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ....base.arrays import Floats
-from ....models.over_time.lattice import Lattice
+from ...base.arrays import Floats
+from ...models.over_time.lattice import Lattice
 
 
 def in_order_at_no_loss(lattice: Lattice, policy: Floats) -> Floats | None:

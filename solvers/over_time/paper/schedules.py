@@ -12,23 +12,25 @@ from scipy.sparse import csr_array
 
 from ....base.arrays import Floats
 from ....base.errors import Refusal
+from ....base.fields import LARGEST
 from ....models.language.affine import Affine, Block
 from ....models.language.program import Program
-from ....models.over_time.constraints import WholeTreatments
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.queues import fill
 from ....models.over_time.view import OverTimeView
-from ...certify.audit import FEASIBILITY, Audit
+from ....models.result import FEASIBILITY
+from ...certify.evaluation import Evaluation
+from ...features import Feature
 from ...interface import Answer, Outcome, Settings
+from ...method import Method
 
 MOST_ENTRIES = 10_000_000  # schedules times states
+_SLIVER = 1e-9  # of a person, which rounding down must not lose
+_ROUNDING = 1e-12  # of a sum
 
 
 def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Solve a small ranked problem with whole treatments, by trying every schedule."""
-    settings.require_no_backend("search")
-    if not any(isinstance(r, WholeTreatments) and r.penalty is None for r in problem.rules):
-        raise Refusal("search needs the constraint 'whole-treatments'.")
     _require_one_plan_for_each_schedule(problem)
     lattice, decision = problem.lattice, problem.decision
     program = replace(problem.program, on_numbers=None)  # which `solve` runs on the winner
@@ -48,13 +50,25 @@ def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
         if settings.out_of_time:
             bound, outcome = bounds[place], "time_limit"
             break
-        audit = Audit.of(program, {block: v[:, place] for block, v in values.items()}, Answer(None))
-        if not audit.broken and score[place] - audit.penalty > best:
-            best, winner = score[place] - audit.penalty, place
+        evaluation = Evaluation.of(program, {block: v[:, place] for block, v in values.items()})
+        if not evaluation.broken and score[place] - evaluation.penalty > best:
+            best, winner = score[place] - evaluation.penalty, place
     if winner is None:
         return Answer(None, outcome="infeasible" if outcome == "finished" else "time_limit")
     policy = lattice.by_rank(lattice.by_cell(treated[:, winner]))
     return Answer(policy, bound=max(best, bound), outcome=cast(Outcome, outcome))
+
+
+SEARCH = Method(
+    "search",
+    OverTimeAllocation,
+    solve_search,
+    takes={
+        *(Feature.CONSTRAINTS, Feature.SINGLE_STATES, Feature.OWN_VARIABLES),
+        *(Feature.WHOLE_TREATMENTS, Feature.ROUNDS, Feature.INTEGERS),
+    },
+    needs=(Feature.WHOLE_TREATMENTS, "the constraint 'whole-treatments'"),
+)
 
 
 def _require_one_plan_for_each_schedule(problem: OverTimeAllocation) -> None:
@@ -64,13 +78,10 @@ def _require_one_plan_for_each_schedule(problem: OverTimeAllocation) -> None:
     obstacles = {
         "a problem that is not ranked": not problem.ranked,
         "progress": problem.progress is not None,
-        "scenarios": bool(problem.scenarios),
-        "several treatments": lattice.treatments > 1,
         "states of equal rank, such as later arrivals": len(np.unique(places)) < lattice.size,
         "an objective of your own": callable(problem.objective),
         "rules on who is left or fails": problem.decision.remainders.keys()
         & {*program.blocks_read},
-        **{repr(native.title): True for native in program.natives},
     }
     for obstacle in filter(obstacles.get, obstacles):
         raise Refusal(f"search cannot honour {obstacle}. Use milp.")
@@ -86,7 +97,7 @@ def _every_schedule(problem: OverTimeAllocation) -> Floats:
         for group, cost in enumerate(problem.treatment_costs[step - 1, :, 0]):
             queue = layer.start + np.flatnonzero(lattice.group[layer] == group)
             queue = queue[np.argsort(-lattice.rank[queue])]
-            choices = 1 + np.floor(np.minimum(present[queue].sum(axis=0), money / cost) + 1e-9)
+            choices = 1 + np.floor(np.minimum(present[queue].sum(axis=0), money / cost) + _SLIVER)
             if choices.sum() * lattice.size > MOST_ENTRIES:
                 most = MOST_ENTRIES // lattice.size
                 raise Refusal(f"search stops at {most:,} schedules, and this has more. Use milp.")
@@ -117,20 +128,20 @@ def _block_values(problem: OverTimeAllocation, treated: Floats) -> dict[Block, F
 def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats]) -> Floats:
     """For each schedule, a floor on its penalty: infinite if the hard rows cannot hold.
 
-    The auxiliaries' ranges are narrowed through the rows, which spares most schedules an audit.
+    The auxiliaries' ranges are narrowed through the rows, which spares evaluating most schedules.
     """
     count = next(iter(values.values())).shape[1]
     ranges = {}
     for block in (block for block in program.variables if block not in values):
-        far = 1e7 * program.scales[block][:, None] * np.ones(count)
-        ranges[block] = np.array([np.maximum(block.lower, -far), np.minimum(block.upper, far)])
+        limits = np.clip([block.lower, block.upper], -LARGEST, LARGEST)
+        ranges[block] = limits[:, None, None] * np.ones((block.size, count))
     sides = [
         (row, sign * row.excess, FEASIBILITY * program.magnitude(row)[:, None])
         for row in program.rows
         for sign in (1, -1)[: 1 + row.equality]
     ]
     penalty = np.zeros(count)
-    for counts_penalties in (False, False, True):  # two passes narrow the ranges first
+    for counts_penalties in (False, False, False, True):  # three passes narrow the ranges first
         for row, excess, tolerance in sides:
             least = _by_schedule(excess, values)  # the lowest excess that the auxiliaries allow
             auxiliary = [(block, m) for block, m in excess.terms.items() if block in ranges]
@@ -141,7 +152,7 @@ def _least_penalty(program: Program[OverTimeView], values: Mapping[Block, Floats
                 continue
             penalty[(least > tolerance).any(axis=0)] = np.inf
             # The far ends of a range swamp the digits of `least`, so the room allows for that.
-            room = np.maximum(tolerance - least, 0) + 1e-12 * np.abs(least)
+            room = np.maximum(tolerance - least, 0) + _ROUNDING * np.abs(least)
             for block, matrix in auxiliary:
                 _narrow(ranges[block], matrix.toarray(), room, block.integer)
     return penalty

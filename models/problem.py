@@ -1,0 +1,49 @@
+"""What the three problems have in common, which is all that `solve` asks of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from ..base.errors import InputError, unknown
+from .language.constraint import Constraint
+from .language.program import Program
+
+
+class Problem(ABC):
+    """An immutable statement of a problem. Subclasses are frozen dataclasses."""
+
+    noun: ClassVar[str]  # what messages call one
+
+    if TYPE_CHECKING:  # a subclass may work these out once, or on each use
+
+        @property
+        def program(self) -> Program[Any]:
+            """The objective and the constraints, as rows."""
+
+        @property
+        def rules(self) -> tuple[Constraint, ...]:
+            """The constraints, each as a `Constraint`."""
+
+    @property
+    @abstractmethod
+    def constraint_names(self) -> tuple[str, ...]:
+        """The names of the budget and the other constraints."""
+
+    @abstractmethod
+    def without(self, *names: str) -> Self:
+        """A copy that is free of the constraints with these `names`."""
+
+    def _require_constraints(self, names: Iterable[str], *also: str) -> None:
+        for name in names:
+            if name not in (*self.constraint_names, *also):
+                raise unknown("constraint", name, self.constraint_names)
+
+
+def require_problem(given: object) -> Problem:
+    """The argument, if it is a problem."""
+    if not isinstance(given, Problem):
+        raise InputError(
+            "expected an OverTimeAllocation, a LearningTargeting or an OverTimeTrial,"
+            f" not {type(given).__name__}. To read a file, use forestall.instances.load."
+        )
+    return given
