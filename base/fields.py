@@ -48,6 +48,14 @@ def number(
     return result
 
 
+def amount(field: str, value: object) -> float:
+    """A sum of money or a number of people, which is 0 or large enough to divide by."""
+    result = number(field, value, least=0)
+    if 0 < result < 1 / LARGEST:
+        raise InputError(f"{field} must be 0 or at least {1 / LARGEST:g}, not {result:g}.")
+    return result
+
+
 def share(field: str, value: object) -> float:
     """A number from 0 to 1. A percentage typed by mistake is pointed out."""
     result = number(field, value, least=0)

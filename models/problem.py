@@ -2,15 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..base.errors import InputError, unknown
+from ..base.fields import store
 from .language.constraint import Constraint
 from .language.program import Program
 
 
+def derived(default: Any = None) -> Any:
+    """Declare a field that no user gives, and that `dataclasses.replace` does not pass on."""
+    return field(default=default, init=False, repr=False, compare=False)
+
+
 class Problem(ABC):
-    """An immutable statement of a problem. Subclasses are frozen dataclasses."""
+    """An immutable statement of a problem. Subclasses are frozen dataclasses.
+
+    All that one holds is in its fields. Anything else is a cache, worked out from those.
+    """
 
     noun: ClassVar[str]  # what messages call one
 
@@ -32,6 +42,15 @@ class Problem(ABC):
     @abstractmethod
     def without(self, *names: str) -> Self:
         """A copy that is free of the constraints with these `names`."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields: a copy works out the rest again."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}  # type: ignore[arg-type]
+
+    def _given(self, **derived_fields: Any) -> Self:
+        """Fill in derived fields, on a copy that has only just been made."""
+        store(self, **derived_fields)
+        return self
 
     def _require_constraints(self, names: Iterable[str], *also: str) -> None:
         for name in names:

@@ -15,6 +15,7 @@ from ..models.result import Status
 from .interface import Settings
 from .solving import solve_with
 
+_AMPLE = fields.LARGEST / 2  # a budget that never binds, and that constraints can still read
 _PRECISION = 4e-7  # of the budget, where tangents do not find it exactly
 
 
@@ -55,7 +56,7 @@ def least_budget(
         if name := _harmed_by_more_budget(problem):
             harm = "which a larger budget may harm"
             raise Refusal(f"the least budget cannot honour {name!r}, {harm}.")
-    enough = at(fields.LARGEST)
+    enough = at(_AMPLE)
     if enough.status != Status.OPTIMAL:
         return replace(enough, problem=problem)
     if not reaches(enough):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -25,17 +26,43 @@ MAY_IMPORT = {
 }
 
 
+def imports_in(path):
+    """Everything that a file imports, at any depth and for types too, by its full name."""
+    folder = ["forestall", *path.relative_to(ROOT).parts[:-1]]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = folder[: len(folder) - node.level + 1] if node.level else []
+            module = node.module.split(".") if node.module else []
+            yield from ([*base, *module, alias.name] for alias in node.names)
+
+
 def imports(package):
-    """Everything that a package imports, at any depth, by its full name."""
     for path in (ROOT / package).rglob("*.py"):
-        folder = ["forestall", *path.relative_to(ROOT).parts[:-1]]
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.split(".") for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                base = folder[: len(folder) - node.level + 1] if node.level else []
-                module = node.module.split(".") if node.module else []
-                yield from ([*base, *module, alias.name] for alias in node.names)
+        yield from imports_in(path)
+
+
+def source_of(name):
+    """The file that an imported name comes from."""
+    path = ROOT.joinpath(*name[1:])
+    found = (file for file in (path.with_suffix(".py"), path / "__init__.py") if file.exists())
+    return next(found, None) or source_of(name[:-1])
+
+
+def test_no_import_cycle():
+    files = [path for package in MAY_IMPORT for path in (ROOT / package).rglob("*.py")]
+    needs = {
+        path: {source_of(name) for name in imports_in(path) if name[0] == "forestall"}
+        for path in files
+    }
+    assert len(list(TopologicalSorter(needs).static_order())) >= len(files)  # or a `CycleError`
+
+
+def test_the_two_milps_share_no_formulation_code():
+    for one, other in ("milp", "paper"), ("paper", "milp"):
+        used = {tuple(name[:4]) for name in imports(f"solvers/over_time/{one}")}
+        assert ("forestall", "solvers", "over_time", other) not in used
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)

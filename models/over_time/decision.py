@@ -23,6 +23,7 @@ class Decision:
     Attributes:
         lattice: The states.
         budget: The whole budget.
+        stated_budget: The same, or what it was before it was dropped.
         costs: The cost of one treatment, as a table of steps by groups by treatments.
         sizes: Everyone who enters each group.
         groups: The groups' names.
@@ -36,6 +37,7 @@ class Decision:
 
     lattice: Lattice
     budget: float
+    stated_budget: float
     costs: Floats
     sizes: Floats
     groups: tuple[str, ...]

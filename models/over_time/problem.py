@@ -2,39 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
-from typing import Any, ClassVar, Literal, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.errors import InputError, Refusal, unknown
-from ..language.constraint import Constraint, as_constraints
+from ..language.constraint import as_constraints
 from ..language.program import Program
-from ..problem import Problem
+from ..problem import derived
 from .building import build_lattice, within_the_limits
-from .chain import Chain
 from .decision import Decision
 from .defaults import treatments_of_the_groups, with_defaults
 from .group import RISK_MODELS, Group
 from .lattice import Lattice
-from .population import Population
-from .priors import Prior
 from .progress import Progress
-from .rates import Rates
 from .rows import BUILT_IN_NAMES, write_rows
 from .scenario import Scenario
-from .signal import Signal
+from .setting import NO_BUDGET, OverTimeSetting
 from .treatment import Efficacy, Treatment
-from .utilities import Prevention, Utility
 from .view import OverTimeView
 
 MOST_STEPS = 3_000
 MOST_GROUPS = 10_000
-NO_BUDGET = fields.LARGEST
 MOST_ITEMS = {"groups": MOST_GROUPS, "treatments": 20, "scenarios": 100}
 OBJECTIVES = ("total", "max-min", "worst-share")
 TIMINGS = ("replan", "at-once", "evenly")
@@ -42,11 +36,11 @@ COLUMN_ROLES = ("id", "step", "signal", "failed", "exited", "group", "state")
 
 # The fields that a group may give for itself, and those that leave the states as they are.
 _GROUP_FIELDS = (*RISK_MODELS, "size", "arrivals", "signal", "cost", "efficacy", "utility")
-_APART_FROM_THE_STATES = {"budget", "constraints", "objective", "progress", "timing"}
+_APART_FROM_THE_STATES = {"budget", "constraints", "objective", "ranked", "progress", "timing"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class OverTimeAllocation(Problem):
+class OverTimeAllocation(OverTimeSetting):
     """Spend a budget over several steps, on people whose risk shows only as time passes.
 
     At each step every active person gives a signal, the planner treats some, and each of the rest
@@ -106,29 +100,15 @@ class OverTimeAllocation(Problem):
 
     noun: ClassVar[str] = "an over-time instance"
 
-    horizon: int
-    budget: float = NO_BUDGET
-    prior: Prior | None = None
-    size: float | None = None
-    prior_step: int = 0
-    signal: Signal = field(default_factory=Signal)
-    utility: Utility | Callable[[int, Any], Any] = field(default_factory=Prevention)
-    cost: float | Sequence[float] = 1.0
-    discount: float = 1.0
     efficacy: Efficacy = 1.0
-    chain: Chain | None = None
-    rates: Rates | None = field(default=None, repr=False)
-    population: Population | None = None
-    arrivals: Sequence[float] | None = None
-    treatments: Sequence[Treatment] = ()
-    groups: Sequence[Group] = ()
-    scenarios: Sequence[Scenario] = ()
-    objective: str | Callable[[OverTimeView], Any] = "total"
-    ranked: bool | Literal["auto"] = "auto"
-    constraints: Sequence[Constraint | Callable[[OverTimeView], Any]] = ()
     progress: Progress | None = field(default=None, repr=False)
-    timing: str = field(default="replan", repr=False)
-    columns: Mapping[str, str] = field(default_factory=FrozenMapping, repr=False)
+
+    # The most that each scenario could gain alone, once `solve` has found it
+    scenario_optima: Floats | None = derived()
+    # What constraints read as `view.budget`, if the budget itself has been dropped
+    dropped_budget: float | None = derived()
+    # A problem with the same states, so that they are built only once
+    _same_states_as: OverTimeAllocation | None = derived()
 
     def __post_init__(self) -> None:
         for name in ("signal", "utility", "cost", "efficacy"):
@@ -142,9 +122,7 @@ class OverTimeAllocation(Problem):
             self,
             **{name: getattr(everyone, name) for name in (*_GROUP_FIELDS, "treatments")},
             horizon=fields.whole("horizon", self.horizon, least=1, most=MOST_STEPS),
-            budget=NO_BUDGET
-            if self.budget is None
-            else fields.number("budget", self.budget, least=0),
+            budget=NO_BUDGET if self.budget is None else fields.amount("budget", self.budget),
             prior_step=fields.whole("prior_step", self.prior_step, most=1),
             discount=fields.number("discount", self.discount, above=0, most=1),
             scenarios=_named_items("scenarios", self.scenarios, Scenario),
@@ -222,7 +200,7 @@ class OverTimeAllocation(Problem):
     @cached_property
     def lattice(self) -> Lattice:
         """The states, gains and moves."""
-        whole = self._whole_lattice()
+        whole = self._whole_lattice
         return self.progress.applied_to(whole) if self.progress else whole
 
     @cached_property
@@ -232,6 +210,7 @@ class OverTimeAllocation(Problem):
         return Decision(
             lattice=self.lattice,
             budget=self.budget,
+            stated_budget=self.budget if self.dropped_budget is None else self.dropped_budget,
             costs=self.treatment_costs,
             sizes=self.sizes,
             groups=tuple(group.name for group in self.all_groups),
@@ -248,20 +227,12 @@ class OverTimeAllocation(Problem):
         """The objective, the budget and the constraints, as rows."""
         if self.objective == "worst-share" and self.scenario_optima is None:
             raise InputError("'worst-share' needs each scenario's optimum, which `solve` finds.")
-        view = OverTimeView(self.decision, self._stated_budget)
+        view = OverTimeView(self.decision)
         return write_rows(view, self.rules, self.objective, self.scenario_optima)
-
-    @property
-    def scenario_optima(self) -> Floats | None:
-        """The most that each scenario could gain alone, once `solve` has found it."""
-        optima: Floats | None = vars(self).get("_optima")
-        return optima
 
     def with_scenario_optima(self, optima: Sequence[float]) -> Self:
         """A copy that knows these `optima`. No variant of it inherits them."""
-        informed = self.with_changes()
-        vars(informed)["_optima"] = frozen(np.array(optima, dtype=float))
-        return informed
+        return self.with_changes()._given(scenario_optima=frozen(np.array(optima, dtype=float)))
 
     # Budget and constraints
 
@@ -285,11 +256,6 @@ class OverTimeAllocation(Problem):
         return bool(self.budget >= (entrants * self.treatment_costs.max(axis=2)).sum())
 
     @property
-    def rules(self) -> tuple[Constraint, ...]:
-        """`constraints`, each as a `Constraint`."""
-        return tuple(rule for rule in self.constraints if isinstance(rule, Constraint))
-
-    @property
     def imposes_order(self) -> bool:
         """Whether anyone must wait for people of a higher rank."""
         return bool(self.ranked and self.lattice.rank.any())
@@ -308,23 +274,20 @@ class OverTimeAllocation(Problem):
         free = self.with_changes(
             constraints=[rule for rule in self.rules if rule.title not in names],
             **({"ranked": False} if "ranked" in names else {}),
-            **({"budget": fields.LARGEST} if "budget" in names else {}),
         )
-        vars(free)["_stated_budget"] = self._stated_budget
+        if "budget" in names:
+            return free.with_changes(budget=NO_BUDGET)._given(dropped_budget=self.budget)
         return free
 
     def with_changes(self, **changes: Any) -> Self:
         """`dataclasses.replace`, but the copy shares the states if the `changes` leave them be."""
         changed = replace(self, **changes)
-        if changes.keys() <= _APART_FROM_THE_STATES:
-            vars(changed)["_whole_lattice"] = self._whole_lattice
-        if "budget" not in changes:
-            vars(changed)["_stated_budget"] = self._stated_budget
-        return changed
-
-    @cached_property
-    def _stated_budget(self) -> float:
-        return self.budget
+        has_same_ranks = (changed.ranked is True) == (self.ranked is True)
+        has_same_states = has_same_ranks and changes.keys() <= _APART_FROM_THE_STATES
+        return changed._given(
+            _same_states_as=(self._same_states_as or self) if has_same_states else None,
+            dropped_budget=None if "budget" in changes else self.dropped_budget,
+        )
 
     @property
     def uses_a_prior(self) -> bool:
@@ -345,8 +308,7 @@ class OverTimeAllocation(Problem):
         return ", ".join(parts + [f"{len(self.scenarios)} scenarios"] * bool(self.scenarios))
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_whole_lattice", "lattice", "decision", "program", "sizes", "costs")
-        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+        return {**super().__getstate__(), "_same_states_as": None}
 
     @property
     def _risk_models(self) -> set[str]:
@@ -368,10 +330,12 @@ class OverTimeAllocation(Problem):
         return within_the_limits([groups], self.prior_step)
 
     @cached_property
-    def _whole_lattice(self) -> Callable[[], Lattice]:
-        """A function that builds the states once, for this problem and the copies that share it."""
+    def _whole_lattice(self) -> Lattice:
+        """The states from step 1, whatever the `progress`."""
+        if self._same_states_as is not None:
+            return self._same_states_as._whole_lattice
         given = self._groups_by_scenario, self.treatment_costs, self.prior_step, self.discount
-        return cache(partial(build_lattice, *given, ranks_chains=self.ranked is True))
+        return build_lattice(*given, ranks_chains=self.ranked is True)
 
 
 def _named_items(field: str, given: object, kind: type[Any]) -> tuple[Any, ...]:

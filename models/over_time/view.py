@@ -27,7 +27,6 @@ class OverTimeView(View):
     Attributes:
         horizon: The number of steps.
         steps: The steps' numbers, from 1.
-        budget: The whole budget.
         groups: The groups' names.
         sizes: Everyone who enters each group.
         treatments: The treatments' names.
@@ -37,16 +36,22 @@ class OverTimeView(View):
 
     maximises = True
 
-    def __init__(self, decision: Decision, budget: float | None = None) -> None:
+    def __init__(self, decision: Decision) -> None:
         super().__init__()
         self.decision = decision
         self.lattice = decision.lattice
         self.horizon = decision.lattice.horizon
-        self.budget = decision.budget if budget is None else budget
         self.steps = frozen(np.arange(1, self.horizon + 1))
         self.groups, self.sizes = decision.groups, decision.sizes
         self.treatments, self.scenarios = decision.treatments, decision.scenarios
         self._scenario: int | None = None
+
+    @property
+    def budget(self) -> float:
+        """The whole budget."""
+        if self.decision.stated_budget >= fields.LARGEST:
+            raise InputError("it reads view.budget, and the problem has none. Give a budget.")
+        return self.decision.stated_budget
 
     def in_scenario(self, number: int) -> OverTimeView:
         """A copy whose amounts are those of the scenario with this `number`."""

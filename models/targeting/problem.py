@@ -242,10 +242,6 @@ class LearningTargeting(Problem):
             return a0, a1
         return self.clusters.inflated(a0, in_trial), self.clusters.inflated(a1, in_trial)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Only the fields: a copy works out the rest again, and keeps it read-only."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "noun"}
-
     def _within_budget(self, view: TargetingView) -> Relation:
         if self.budget_people is not None:
             return view.mean() * self.headcount <= self.budget_people

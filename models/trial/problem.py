@@ -3,34 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ...base import fields
-from ...base.arrays import Floats, FrozenMapping
+from ...base.arrays import Floats
 from ...base.errors import InputError, Refusal, require
 from ..language.affine import Relation
 from ..language.constraint import Constraint, Rule, as_constraints
 from ..language.program import Program
 from ..language.writing import Writer
-from ..over_time.chain import Chain
-from ..over_time.group import Group
 from ..over_time.lattice import Lattice
-from ..over_time.population import Population
-from ..over_time.priors import Prior
 from ..over_time.problem import OverTimeAllocation
-from ..over_time.rates import Rates
 from ..over_time.rows import BUILT_IN_NAMES
-from ..over_time.scenario import Scenario
-from ..over_time.signal import Signal
-from ..over_time.treatment import Efficacy, Treatment
-from ..over_time.utilities import Prevention, Utility
+from ..over_time.setting import NO_BUDGET, OverTimeSetting
+from ..over_time.utilities import Prevention
 from ..over_time.view import OverTimeView
-from ..problem import Problem
+from ..problem import derived
 from .decision import TrialDecision
 from .program import TrialProgram
 from .variance import ArmOutcomes
@@ -40,10 +32,11 @@ BENEFIT = "utility"  # the name of the row that keeps `utility_share` of the bes
 LEAST_GAMMA = 1e-4
 
 _OWN_FIELDS = ("utility_share", "gamma")
+_SHARED_FIELDS = [own.name for own in dataclasses.fields(OverTimeSetting)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class OverTimeTrial(Problem):
+class OverTimeTrial(OverTimeSetting):
     """Whom to enrol in a trial, when, and at what chance of treatment, while help is given out.
 
     Each person is randomized once, when they are first chosen. A control is never treated. The
@@ -99,33 +92,19 @@ class OverTimeTrial(Problem):
 
     noun: ClassVar[str] = "a trial over time"
 
-    horizon: int
-    budget: float
-    efficacy: Efficacy | None = None
+    budget: float = field()  # which a trial cannot leave out
     utility_share: float = 0.9
     gamma: float = 0.01
-    prior: Prior | None = None
-    size: float | None = None
-    prior_step: int = 0
-    signal: Signal = field(default_factory=Signal)
-    utility: Utility | Callable[[int, Any], Any] = field(default_factory=Prevention)
-    cost: float | Sequence[float] = 1.0
-    discount: float = 1.0
-    chain: Chain | None = None
-    rates: Rates | None = field(default=None, repr=False)
-    population: Population | None = None
-    arrivals: Sequence[float] | None = None
-    treatments: Sequence[Treatment] = ()
-    groups: Sequence[Group] = ()
-    scenarios: Sequence[Scenario] = field(default=(), repr=False)
-    objective: str = field(default="total", repr=False)
-    ranked: bool | Literal["auto"] = "auto"
-    constraints: Sequence[Constraint | Callable[[TrialView], Any]] = ()
-    timing: str = field(default="replan", repr=False)
-    columns: Mapping[str, str] = field(default_factory=FrozenMapping, repr=False)
+
+    # The optimum of `allocation`, once `solve` has found it
+    best_benefit: float | None = derived()
+    # The same people and budget, with no trial and no constraints
+    _unconstrained: OverTimeAllocation = derived()
 
     def __post_init__(self) -> None:
-        people = self._unconstrained
+        given = {name: getattr(self, name) for name in _SHARED_FIELDS}
+        given.update(efficacy=1.0 if self.efficacy is None else self.efficacy, constraints=())
+        people = OverTimeAllocation(**given)
         if people.scenarios:
             raise Refusal("a trial over time cannot honour 'scenarios'. Design it for one of them.")
         if len(people.treatments) > 1:
@@ -136,12 +115,13 @@ class OverTimeTrial(Problem):
             raise Refusal("a trial over time cannot honour an 'objective': it minimises variance.")
         if self.efficacy is None and not _has_own_efficacies(people):
             raise InputError("efficacy is missing. Give the one to detect, such as 0.3.")
-        checked = {name: getattr(people, name) for name in _shared_fields(self)}
+        checked = {name: getattr(people, name) for name in _SHARED_FIELDS}
         checked["efficacy"] = None if self.efficacy is None else people.efficacy
         checked["constraints"] = as_constraints(self.constraints, (*BUILT_IN_NAMES, BENEFIT))
         fields.store(
             self,
             **checked,
+            _unconstrained=people,
             utility_share=fields.share("utility_share", self.utility_share),
             gamma=fields.number("gamma", self.gamma, least=LEAST_GAMMA, most=0.5),
         )
@@ -158,7 +138,7 @@ class OverTimeTrial(Problem):
         require(allocation, OverTimeAllocation, "OverTimeTrial.of")
         if allocation.progress is not None:
             raise Refusal("a trial over time cannot honour 'progress'. Its `roster` re-plans.")
-        given = {name: getattr(allocation, name) for name in _shared_fields(cls)}
+        given = {name: getattr(allocation, name) for name in _SHARED_FIELDS}
         if allocation.efficacy == 1:  # the default, which says nothing of what to detect
             del given["efficacy"]
         return cls(**given | changes)
@@ -176,17 +156,9 @@ class OverTimeTrial(Problem):
         ]
         return self._unconstrained.with_changes(constraints=kept)
 
-    @property
-    def best_benefit(self) -> float | None:
-        """The optimum of `allocation`, once `solve` has found it."""
-        found: float | None = vars(self).get("_best_benefit")
-        return found
-
     def with_best_benefit(self, benefit: float | None) -> Self:
         """A copy that knows this optimum of `allocation`."""
-        informed = self.with_changes()
-        vars(informed)["_best_benefit"] = benefit
-        return informed
+        return self.with_changes()._given(best_benefit=benefit)
 
     # What solvers read
 
@@ -236,11 +208,6 @@ class OverTimeTrial(Problem):
     # Constraints and variants
 
     @property
-    def rules(self) -> tuple[Constraint, ...]:
-        """`constraints`, each as a `Constraint`."""
-        return tuple(rule for rule in self.constraints if isinstance(rule, Constraint))
-
-    @property
     def constraint_names(self) -> tuple[str, ...]:
         """The names of the budget, of the benefit to keep and of the constraints."""
         return ("budget", BENEFIT, *(rule.title for rule in self.rules))
@@ -251,22 +218,21 @@ class OverTimeTrial(Problem):
         Once `best_benefit` is known, the benefit to keep stays as it is.
         """
         self._require_constraints(names)
-        free = self.with_changes(
-            constraints=[rule for rule in self.rules if rule.title not in names],
-            budget=fields.LARGEST if "budget" in names else self.budget,
-        )
-        return free.with_best_benefit(0.0 if BENEFIT in names else self.best_benefit)
+        free = self.with_changes(constraints=[r for r in self.rules if r.title not in names])
+        if "budget" in names:
+            people = self._unconstrained.without("budget")
+            free = free.with_changes(budget=NO_BUDGET)._given(_unconstrained=people)
+        return free._given(best_benefit=0.0 if BENEFIT in names else self.best_benefit)
 
     def with_changes(self, **changes: Any) -> Self:
         """`dataclasses.replace`, but the copy shares what the `changes` leave as it is."""
         changed = replace(self, **changes)
-        shared = changes.keys() - {*_OWN_FIELDS, "constraints"}
-        vars(changed)["_unconstrained"] = self._unconstrained.with_changes(
-            **{name: getattr(changed._unconstrained, name) for name in shared}
+        of_the_people = changes.keys() - {*_OWN_FIELDS, "constraints"}
+        checked = {name: getattr(changed._unconstrained, name) for name in of_the_people}
+        return changed._given(
+            _unconstrained=self._unconstrained.with_changes(**checked),
+            best_benefit=self.best_benefit if changes.keys() <= set(_OWN_FIELDS) else None,
         )
-        if changes.keys() <= set(_OWN_FIELDS):
-            vars(changed)["_best_benefit"] = self.best_benefit
-        return changed
 
     @property
     def uses_a_prior(self) -> bool:
@@ -278,16 +244,6 @@ class OverTimeTrial(Problem):
         """The size and the kind of the problem in a few words, for titles."""
         return self._unconstrained.description
 
-    def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_unconstrained", "allocation", "decision", "as_rows")
-        return {name: value for name, value in vars(self).items() if name not in rebuilt}
-
-    @cached_property
-    def _unconstrained(self) -> OverTimeAllocation:
-        given = {name: getattr(self, name) for name in _shared_fields(self)}
-        given.update(efficacy=1.0 if self.efficacy is None else self.efficacy, constraints=())
-        return OverTimeAllocation(**given)
-
     @property
     def _benefit_rules(self) -> tuple[Constraint, ...]:
         if self.best_benefit is None:
@@ -298,11 +254,6 @@ class OverTimeTrial(Problem):
             return view.by().benefit >= least
 
         return (Rule(keep_the_benefit, name=BENEFIT),)
-
-
-def _shared_fields(trial: Any) -> list[str]:
-    """The names of the fields that a trial has in common with an allocation."""
-    return [f.name for f in dataclasses.fields(trial) if f.name not in _OWN_FIELDS]
 
 
 def _has_own_efficacies(people: OverTimeAllocation) -> bool:

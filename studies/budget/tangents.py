@@ -106,7 +106,7 @@ def _rule_that_follows_the_budget(problem: OverTimeAllocation) -> str | None:
         }
 
     own = written(problem.budget)
-    changed = (own ^ written(0)) | (own ^ written(fields.LARGEST))
+    changed = (own ^ written(0)) | (own ^ written(fields.LARGEST / 2))
     return min((owner for owner, _ in changed), default=None)
 
 

@@ -10,7 +10,6 @@ through its earlier ones, bounds every set in the node.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -87,12 +86,13 @@ class NodeBounds:
         self._payoffs: list[Payoffs] = []
         self._tables: list[ValueTable] = []
         self._depth = 0
+        self._pool_priced: _Priced | None = None
 
     def add(self, multipliers: Multipliers) -> None:
         """Put more multipliers in the pool."""
         self._payoffs.append(self.rows.payoffs(multipliers))
         self.pool.append(multipliers)
-        vars(self).pop("_priced", None)
+        self._pool_priced = None
 
     def plan_for(self, count: int) -> None:
         """Expect nodes with up to this many dates, so that tables are seldom built again."""
@@ -140,9 +140,11 @@ class NodeBounds:
         opening = np.where(is_open, priced.opening, np.maximum(priced.opening, 0) * ~is_closed)
         return priced.bounds(self._sweep_back(tuple(lattice.open_steps), treating, opening))[:, 0]
 
-    @cached_property
+    @property
     def _priced(self) -> "_Priced":
-        return _Priced(self._payoffs, self.pool, self.rows.problem.program.unit)
+        if self._pool_priced is None:
+            self._pool_priced = _Priced(self._payoffs, self.pool, self.rows.problem.program.unit)
+        return self._pool_priced
 
     def _side_by_side(self, multipliers: Sequence[Multipliers]) -> "_Priced":
         payoffs = [self.rows.payoffs(own) for own in multipliers]

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +14,6 @@ from forestall.models import (
     Group,
     InputError,
     MaxRounds,
-    OverTimeAllocation,
     OverTimeTrial,
     Refusal,
     Rule,
@@ -182,16 +181,6 @@ def test_what_cannot_work_is_refused_by_name(attempt, words):
 def test_bad_fields_are_named(change):
     with pytest.raises(InputError, match=next(iter(change))):
         replace(SMALL, **change)
-
-
-def test_it_declares_the_fields_of_an_allocation_alike():
-    def declared(kind):
-        return {f.name: (f.type, f.default, f.default_factory) for f in fields(kind)}
-
-    trial, allocation = declared(OverTimeTrial), declared(OverTimeAllocation)
-    assert trial.keys() ^ allocation.keys() == {"utility_share", "gamma", "progress"}
-    differing = {name for name in trial.keys() & allocation if trial[name] != allocation[name]}
-    assert differing == {"budget", "efficacy", "objective", "constraints"}
 
 
 def test_a_trial_of_an_allocation_needs_an_efficacy():

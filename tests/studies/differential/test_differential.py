@@ -45,7 +45,9 @@ def test_every_built_in_constraint_and_field_is_drawn():
     } <= drawn
     given = set().union(*(case.instance for case in cases))
     ignored_by_solvers = {"timing", "columns"}
-    assert {field.name for field in fields(OverTimeAllocation)} - ignored_by_solvers == given
+    assert {
+        field.name for field in fields(OverTimeAllocation) if field.init
+    } - ignored_by_solvers == given
 
 
 @pytest.mark.parametrize(
