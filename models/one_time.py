@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from ..base import fields
 from ..base.arrays import Floats, frozen
@@ -45,7 +45,7 @@ class OneTimeAllocation:
     cost: float | Sequence[float] = 1.0
     discount: float = 1.0
     efficacy: float = 1.0
-    ranked: bool = True
+    ranked: bool | Literal["auto"] = "auto"
     threshold: float | None = None
 
     def __post_init__(self) -> None:
