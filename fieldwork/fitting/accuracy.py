@@ -106,32 +106,29 @@ class Accuracy:
         """Refuse a model that knew the outcome from its `columns`, which come strongest first."""
         panel = self._outcomes.panel
         now = panel.failed & panel.untreated, ~panel.failed & panel.untreated
-        questions = {"who fails": (self._failing, self._safe), "at which step people fail": now}
+        questions = {"who fails": (self._failing, self._safe), "when people fail": now}
         for question, (yes, no) in questions.items():
             if self._are_enough(yes, no) and (auc := self._ranking.auc(yes, no) or 0) >= _TOO_GOOD:
                 raise _given_away(
                     columns[0], f"the model tells {question} with an AUC of {auc:.3f}"
                 )
         for column in filter(self._holds_lengths, columns):
-            raise _given_away(column, "it tells at which step each history ends")
+            raise _given_away(column, "it tells when people fail")
 
     @cached_property
     def _overall(self) -> float | None:
         return self._ranking.auc(self._failing, self._safe)
 
     def _holds_lengths(self, column: str) -> bool:
-        """Whether its values pick out the histories that end at each step, as a duration's do."""
+        """Whether it parts those who fail at a step from those who go on, as a duration does."""
         panel, rows = self._outcomes.panel, slice(_MOST_ROWS_CHECKED)
         try:
             values = panel.numbers(column, rows)
         except InputError:  # labels, which have no order
             return False
-        can_go_on = (
-            (self._outcomes.steps_left[rows] > 1) & panel.untreated[rows] & ~np.isnan(values)
-        )
-        is_last = np.diff(panel.person, append=-1)[rows] != 0
-        yes, no = can_go_on & is_last, can_go_on & ~is_last
-        if not self._are_enough(yes & panel.failed[rows], no):
+        at_risk = (self._outcomes.steps_left[rows] > 1) & panel.untreated[rows] & ~np.isnan(values)
+        yes, no = at_risk & panel.failed[rows], at_risk & self._outcomes.continues[rows]
+        if not self._are_enough(yes, no):
             return False
         auc = Ranking(panel.step[rows], np.nan_to_num(values)).auc(yes, no)
         return auc is not None and max(auc, 1 - auc) >= _TOO_GOOD

@@ -62,7 +62,13 @@ def test_a_column_that_holds_the_outcome_is_named(marks, leak):
         fit(marks.assign(extra=LEAKS[leak](marks)), covariates=["mark", "extra", "part_time"])
 
 
-def test_so_is_a_score_or_a_signal_and_so_in_a_backtest(marks):
+def test_a_date_of_leaving_that_is_known_in_advance_is_no_leak(marks):
+    rows = marks.assign(due=2 + marks["id"] % 6).query("step <= due")
+    rows = rows.assign(exited=rows["step"] == rows["due"])
+    assert 0.6 < fit(rows, covariates=["mark", "due"]).auc[1] < 0.9
+
+
+def test_a_leaking_score_or_signal_is_named_too_in_a_backtest(marks):
     with pytest.raises(InputError, match="'office' seems to hold the outcome"):
         fit(marks.assign(office=-ever_failed(marks)), score="office")
     with pytest.raises(InputError, match="'signal' seems to hold the outcome"):
