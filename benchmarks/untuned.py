@@ -1,0 +1,110 @@
+"""Models as researchers write them (untuned_models.py), against a careful rival (untuned_rival.py).
+
+A time is the CPU time of a whole call of `solve`, with building the states and the recheck.
+"""
+
+import argparse
+from statistics import geometric_mean
+from time import process_time
+
+from page import figure, publish, table
+from untuned_models import CASES
+from untuned_rival import Outcome, rival
+
+from forestall.solvers import solve
+
+AGREEMENT = 1e-5  # relative: each side has its own tolerances, and the rival drops rare states
+MOST_REPEATS, ENOUGH_SECONDS = 3, 1.5
+WARM_UPS = "beds", "gini", "all-or-none", "worst-site"  # which load the libraries
+
+
+def ours(problem, seconds):
+    began = process_time()
+    result = solve(problem, time_limit=seconds)
+    spent = process_time() - began
+    objective = None if result.status == "inaccurate" else result.objective
+    return Outcome(objective, result.status == "optimal", spent, result.solver, result.bound)
+
+
+def fastest(side, name, seed, seconds):
+    """The quickest of a few runs, each on a problem that is newly drawn."""
+    runs = []
+    while len(runs) < MOST_REPEATS and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
+        runs.append(side(CASES[name](seed), seconds))
+    return min(runs, key=lambda run: run.seconds)
+
+
+def disagree(one, other, maximises):
+    """Whether either side found a decision that is better than the other side's bound."""
+    for finder, prover in (one, other), (other, one):
+        bound = prover.objective if prover.is_proved else prover.bound
+        if finder.objective is not None and bound is not None:
+            excess = (finder.objective - bound) * (1 if maximises else -1)
+            if excess > AGREEMENT * abs(bound):
+                return True
+    return False
+
+
+def described(outcome):
+    if outcome.is_proved:
+        return figure(outcome.seconds)
+    if outcome.objective is None or outcome.bound is None:
+        return "no answer"
+    return f"gap {figure(100 * abs(outcome.bound / outcome.objective - 1))}%"
+
+
+def compare(name, seed, seconds, is_alone):
+    """A row of the table, and how many times as fast forestall is, if either side has a proof."""
+    own = fastest(ours, name, seed, seconds)
+    row = [f"`{name}`", f"`{own.method}`", described(own)]
+    if is_alone:
+        return [*row, "", ""], None
+    theirs = fastest(rival, name, seed, seconds)
+    if disagree(own, theirs, CASES[name](seed).program.view.maximises):
+        raise AssertionError(f"{name}: forestall has {own}, but the rival has {theirs}.")
+    if not (own.is_proved or theirs.is_proved):
+        return [*row, described(theirs), ""], None
+    # A side with no proof counts as having needed all of its time.
+    own_time, their_time = (
+        side.seconds if side.is_proved else max(side.seconds, seconds) for side in (own, theirs)
+    )
+    hedge = "under " if not own.is_proved else "" if theirs.is_proved else "over "
+    ratio = their_time / own_time
+    return [*row, described(theirs), hedge + figure(ratio)], ratio
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"by default all of {', '.join(CASES)}")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=20, help="the time limit of each run")
+    parser.add_argument("--alone", action="store_true", help="time only forestall")
+    parser.add_argument("--write", action="store_true", help="put the table in the manual")
+    args = parser.parse_args()
+    if unknown := set(args.cases) - set(CASES):
+        parser.error(f"there is no case {min(unknown)!r}")
+    for name in WARM_UPS:
+        solve(CASES[name](args.seed), time_limit=1)
+
+    heading = ["Model", "Solver", "forestall, s", "Rival, s", "Times as fast"]
+    print(table(heading, []))
+    rows, ratios = [], []
+    for name in args.cases or CASES:
+        row, ratio = compare(name, args.seed, args.seconds, args.alone)
+        print(table(heading, [row]).splitlines()[-1], flush=True)
+        rows.append(row)
+        ratios += [ratio] if ratio else []
+    if not ratios:
+        return
+    summary = (
+        f"On the {len(ratios)} of {len(rows)} models that either side proves in {args.seconds:g} s,"
+        f" forestall is **{figure(geometric_mean(ratios))} times as fast** in geometric mean,\n"
+        f"with a range of {figure(min(ratios))} to {figure(max(ratios))}. The seed is {args.seed}."
+    )
+    print(f"\n{summary}")
+    if args.write:
+        publish("untuned", f"{summary}\n\n{table(heading, rows)}")
+
+
+if __name__ == "__main__":
+    main()
