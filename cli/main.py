@@ -13,6 +13,7 @@ from .. import __version__
 _BY_JOB = {
     "solve a problem": {
         "solve": "solve an instance, and recheck the answer",
+        "show": "print an instance as algebra",
         "sweep": "solve an instance over a grid of its fields",
         "instances": "list the bundled instances, or copy one out to edit",
     },

@@ -12,7 +12,7 @@ from ..models.targeting.variance import VARIANCE_BOUNDS
 from .schema import build, check_version, each, fields_of, of_constraint, of_kind
 
 FORMAT = "forestall-policy"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added a0 and a1 to a price
 MOST_BYTES = 10_000_000
 
 

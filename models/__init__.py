@@ -2,8 +2,10 @@
 
 from ..base.errors import InputError, Refusal
 from ..tables.table import Table
-from .language.affine import Affine, Relation, concatenate
+from .language.affine import Affine
 from .language.constraint import Constraint, NativeConstraint, NativeRule, Rule
+from .language.expression import Expression, concatenate
+from .language.relation import Relation, either, implies
 from .one_time import OneTimeAllocation
 from .over_time.chain import Chain
 from .over_time.constraints import (
@@ -79,6 +81,7 @@ __all__ = [
     "DiscretePrior",
     "Eligibility",
     "Eligible",
+    "Expression",
     "FundingRelease",
     "GivenVariances",
     "Group",
@@ -138,4 +141,6 @@ __all__ = [
     "VarianceCap",
     "WholeTreatments",
     "concatenate",
+    "either",
+    "implies",
 ]

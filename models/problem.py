@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..base.errors import InputError, unknown
 from ..base.fields import store
+from .language.algebra import Algebra
 from .language.constraint import Constraint
 from .language.program import Program
 
@@ -51,6 +52,27 @@ class Problem(ABC):
         """Fill in derived fields, on a copy that has only just been made."""
         store(self, **derived_fields)
         return self
+
+    def algebra(self, only: str | Iterable[str] = ()) -> Algebra:
+        """The model as it was written, in its own names and units. A notebook shows mathematics.
+
+        Entries go by their labels, or else count from 1: `spend[1]` is step 1. Of a long sum or a
+        long list of entries, the middle is left out.
+
+        Args:
+            only: The names of the constraints to show, such as a result's `conflict`. By default
+                the objective and every constraint are shown.
+        """
+        names = (only,) if isinstance(only, str) else tuple(only)
+        program, in_words = self._as_written()
+        self._require_constraints(names, *in_words, *(row.owner for row in program.statements))
+        return Algebra.of(
+            program, in_words, {rule.title: rule.penalty for rule in self.rules}, names
+        )
+
+    @abstractmethod
+    def _as_written(self) -> tuple[Program[Any], dict[str, str]]:
+        """A program that needs no solve first, and in words what its relations do not say."""
 
     def _require_constraints(self, names: Iterable[str], *also: str) -> None:
         for name in names:

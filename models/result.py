@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..base.arrays import Floats, FrozenMapping
+from ..base.arrays import Floats, FrozenMapping, Ints, frozen
+from ..base.errors import unknown
 from ..base.report import Columns, Report
-from .language.affine import Labels
+from .language.layout import Labels, Layout
+from .language.row import Row
 from .problem import Problem
 
 FEASIBILITY = 1e-7  # a row may be off by this much of the terms in it
@@ -33,7 +35,8 @@ class RowReport:
 
     `slack` is the room left, negative where it is broken. `price` is how much the objective
     improves for each unit by which the relation is loosened or, for an equality, its right side
-    is raised.
+    is raised. Both are flat. `layout` is the relation's shape, and `places` says where in it each
+    entry stands, if some were left out for being unlimited or in the past.
     """
 
     name: str
@@ -41,6 +44,22 @@ class RowReport:
     slack: Floats
     price: Floats | None
     labels: Labels = None
+    layout: Layout | None = None
+    places: Ints | None = None
+
+    @classmethod
+    def of(cls, row: Row, slack: Floats) -> Self:
+        """The report on a `row` with this `slack`, as yet with no price."""
+        layout = None if row.relation is None else row.relation.layout
+        return cls(row.name, row.owner, frozen(slack), None, row.excess.labels, layout, row.places)
+
+    def in_full(self, entries: Floats) -> Floats:
+        """Its prices or slacks, `entries`, in the relation's shape, with NaN for any left out."""
+        if self.layout is None:
+            return entries
+        full = np.full(self.layout.size, np.nan)
+        full[slice(None) if self.places is None else self.places] = entries
+        return full.reshape(self.layout.shape)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,7 +80,10 @@ class Result(Report):
         penalty: What the soft constraints that are broken cost.
         violation: The worst breach of a hard constraint, relative to its size.
         constraints: The slack and the price of each named relation.
-        variables: The values of the variables that constraints and the objective made, by name.
+        row_prices: The prices of all the rows of `problem.program`, its definitions among them.
+        variables: The values of the variables that constraints and the objective made, by name
+            and in their own shapes.
+        layouts: Those variables' shapes and labels.
         integers_fixed: Whether the prices hold only with the integers fixed at their values.
         conflict: If infeasible, a minimal set of constraints that cannot hold together.
         message: The reason for the status in words, where it needs one.
@@ -82,7 +104,9 @@ class Result(Report):
     penalty: float = 0.0
     violation: float = 0.0
     constraints: tuple[RowReport, ...] = ()
+    row_prices: Mapping[str, Floats] = field(default_factory=FrozenMapping)
     variables: Mapping[str, Floats] = field(default_factory=FrozenMapping)
+    layouts: Mapping[str, Any] = field(default_factory=FrozenMapping)
     integers_fixed: bool = False
     conflict: tuple[str, ...] = ()
     message: str = ""
@@ -96,6 +120,8 @@ class Result(Report):
         if self.objective is None or self.bound is None:
             return None
         size = max(abs(self.objective), abs(self.bound))
+        if np.isinf(size):  # as the logarithm of 0 is
+            return np.inf
         return abs(self.bound - self.objective) / size if size else 0.0
 
     @property
@@ -107,13 +133,33 @@ class Result(Report):
 
     @property
     def prices(self) -> dict[str, Any]:
-        """Each relation's price by name: a number, or an array if it has several entries."""
-        return {r.name: _compact(r.price) for r in self.constraints if r.price is not None}
+        """Each relation's price by name: a number, or an array in the relation's shape."""
+        return {r.name: _compact(r, r.price) for r in self.constraints if r.price is not None}
 
     @property
     def slacks(self) -> dict[str, Any]:
         """Each relation's slack, in the same form as `prices`."""
-        return {row.name: _compact(row.slack) for row in self.constraints}
+        return {row.name: _compact(row, row.slack) for row in self.constraints}
+
+    def variable_frame(self, name: str) -> Any:
+        """The variable with this `name` under its labels: a DataFrame if a table, else a Series."""
+        if name not in self.variables:
+            raise unknown("variable", name, self.variables)
+        return self.layouts[name].to_pandas(self.variables[name], name)
+
+    def price_frame(self, name: str) -> Any:
+        """The shadow prices of the relation with this `name`, as in `variable_frame`."""
+        return self._frame(name, {row.name: row.price for row in self.constraints})
+
+    def slack_frame(self, name: str) -> Any:
+        """The slacks of the relation with this `name`, as in `variable_frame`."""
+        return self._frame(name, {row.name: row.slack for row in self.constraints})
+
+    def _frame(self, name: str, by_name: Mapping[str, Floats | None]) -> Any:
+        if (entries := by_name.get(name)) is None:
+            raise unknown("relation", name, (n for n, own in by_name.items() if own is not None))
+        row = next(row for row in self.constraints if row.name == name)
+        return (row.layout or Layout.plain(len(entries))).to_pandas(row.in_full(entries), name)
 
     @property
     def succeeded(self) -> bool:
@@ -158,7 +204,9 @@ class Result(Report):
         return {**{name: getattr(self, name) for name in names.split()}, "labels": labels}
 
 
-def _compact(entries: Floats) -> float | Floats:
+def _compact(row: RowReport, entries: Floats) -> float | Floats:
+    if row.layout is not None and len(row.layout.shape) > 1:
+        return row.in_full(entries)
     return float(entries[0]) if len(entries) == 1 else entries
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..models.language.lowering import NoLimit
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.problem import Problem
 from ..models.result import Result, Status
@@ -53,7 +54,10 @@ def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...
     for name in reversed(names):
         status = Status.TIME_LIMIT
         if not settings.out_of_time:
-            trial = solve_once(problem.without(*dropped, name), "auto", settings)
+            try:
+                trial = solve_once(problem.without(*dropped, name), "auto", settings)
+            except NoLimit:  # it gives a big-M its range, so the others cannot be stated without it
+                continue
             status = trial.status if trial.objective is None else Status.FEASIBLE
         if status == Status.INFEASIBLE:
             dropped.append(name)

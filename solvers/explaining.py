@@ -7,10 +7,12 @@ from typing import Any
 from ..base.arrays import FrozenMapping
 from ..base.errors import InputError
 from ..base.report import Columns, Report, records
+from ..models.language.lowering import NoLimit
 from ..models.over_time.plan import Plan
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.trial.design import TrialDesign
+from .certify.recheck import evaluator_of
 from .interface import Settings, Solver
 from .solving import solve_with
 
@@ -80,7 +82,12 @@ def constraint_costs(
     names, without = (*problem.constraint_names, *["ranked"] * is_ranked), {}
     for done, name in enumerate(names):
         own = shared.with_share_of_time(1 / (len(names) - done))
-        without[name] = solve_with(problem.without(name), solver, own)
+        free = problem.without(name)
+        try:
+            without[name] = solve_with(free, solver, own)
+        except NoLimit as error:  # it gives a big-M its range
+            unsolved = evaluator_of(free).result
+            without[name] = unsolved(solver="none", status=Status.INACCURATE, message=str(error))
     return ConstraintCosts(result, FrozenMapping(without))
 
 

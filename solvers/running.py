@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -16,6 +17,7 @@ from .certify.recheck import certify, evaluator_of
 from .interface import Answer, Settings
 from .method import Method
 from .over_time.simple_plans import simple_plan
+from .tangents import solve_by_tangents
 
 OUT_OF_TIME = "time ran out while the model was being built."
 
@@ -32,7 +34,9 @@ def run_method(method: Method, problem: Problem, settings: Settings) -> Answer:
     """A built-in solver's answer. Ctrl-C ends its search, and is noted in the outcome."""
     with catching_ctrl_c() as ctrl_c:
         try:
-            answer = method.solve(problem, settings)
+            has_curves = bool(problem.program.envelopes)
+            solve = partial(solve_by_tangents, method.solve) if has_curves else method.solve
+            answer = solve(problem, settings)
         except OutOfTime:
             answer = Answer(None, outcome="time_limit", message=OUT_OF_TIME)
     return replace(answer, outcome="interrupted", message="") if ctrl_c.pressed else answer

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, Refusal
-from ...models.language.affine import Relation
 from ...models.language.constraint import Constraint
+from ...models.language.relation import Relation
 from ...models.over_time.constraints import Ramp, StepFloor, WholeTreatments
 from ...models.over_time.group import Group
 from ...models.over_time.problem import OverTimeAllocation

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...base.arrays import Floats
-from ...models.language.affine import Affine, Relation
 from ...models.language.constraint import Constraint, Rule, several
+from ...models.language.expression import Expression
 from ...models.language.program import Row
+from ...models.language.relation import Relation
 from ...models.over_time.constraints import BenefitParity, Ramp
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
@@ -119,7 +120,9 @@ class _WholePeople(Constraint):
     def relations(self, view: OverTimeView) -> Iterator[Relation]:
         lattice = view.lattice
         in_the_past = (lattice.first_step - 1) * lattice.groups * lattice.treatments
-        amounts: list[Affine] = [view.by("step", "group", "treatment").treated[in_the_past:]]
+        amounts: list[Expression] = [
+            view.by("step", "group", "treatment").treated.ravel()[in_the_past:]
+        ]
         if self.by_state:
             amounts.append(treated_today(view))
         most = np.ceil(max(view.sizes.max(), lattice.arrivals.sum()) * self.scale)
@@ -128,7 +131,7 @@ class _WholePeople(Constraint):
             yield amount * self.scale == people
 
 
-def treated_today(view: OverTimeView) -> Affine:
+def treated_today(view: OverTimeView) -> Expression:
     """Those treated in each state of the first step to be decided, for each treatment in turn."""
     lattice = view.lattice
     states = np.r_[lattice.layer(lattice.first_step)]

@@ -1,15 +1,13 @@
-"""Vectors of affine expressions: the one language in which constraints are written.
+"""Flat vectors of affine expressions over blocks of variables: what solvers and rows are made of.
 
-An `Affine` behaves like a one-dimensional NumPy array whose entries are not yet known. Comparing
-two gives a `Relation`, which any solver can turn into its own rows and the checker into numbers.
+Constraints are written in `Expression`s, which add shapes and functions on top of these.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import permutations
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,16 +15,20 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
 from ...base.arrays import Flags, Floats, FrozenMapping, frozen, frozen_matrix
-from ...base.errors import InputError, unknown
-
-Labels = tuple[str, ...] | None
+from ...base.errors import InputError
+from .layout import Labels as Labels
+from .layout import Layout
 
 _ROUNDING = 2e-15
+_SMALL = 128  # identity matrices up to this size are made once and shared, since none can change
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A named vector of decision variables. `scale` is their typical size, where known."""
+    """A named vector of decision variables. `scale` is their typical size, where known.
+
+    `layout` is the shape in which a user made them, if they did.
+    """
 
     name: str
     size: int
@@ -35,6 +37,7 @@ class Block:
     integer: bool = False
     scale: float | Floats | None = None
     labels: Labels = None
+    layout: Layout | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.scale, np.ndarray):
@@ -45,9 +48,8 @@ class Block:
 class Affine:
     """A vector of affine expressions in the decision: Σ matrix · block + constant.
 
-    It has `+` and `-`, `*` and `/` by numbers, `weights @ x`, slices and masks, and `<=`, `>=` and
-    `==`, which give a `Relation`. A single expression is a vector of length 1, and broadcasts.
-    Expressions come from a view, and never change once they are made.
+    It is what each of `problem.program.rows` holds, for solvers to read. It has `+` and `-`, `*`
+    and `/` by numbers, slices and masks. A vector of length 1 broadcasts. It never changes.
 
     Args:
         terms: For each block of variables, its coefficients in each entry.
@@ -72,10 +74,9 @@ class Affine:
         if isinstance(value, Affine):
             return value
         if isinstance(value, Block):
-            places = np.arange(value.size + 1)
-            identity = csr_array((np.ones(value.size), places[:-1], places), (value.size,) * 2)
+            identity = (_identity if value.size > _SMALL else _small_identity)(value.size)
             return Affine({value: identity}, np.zeros(value.size), value.labels)
-        return Affine({}, as_vector(value))
+        return Affine({}, _vector(value))
 
     def value(self, values: Mapping[Block, Floats]) -> Floats:
         """The entries, given the value of each block."""
@@ -84,34 +85,34 @@ class Affine:
 
     def holds_variables(self) -> Flags:
         """Which entries any variable can change."""
-        reach = sum((abs(m).sum(axis=1) for m in self.terms.values()), np.zeros(len(self)))
-        return np.asarray(reach > 0)
+        holds = np.zeros(len(self), bool)
+        for matrix in self.terms.values():
+            holds |= np.diff(np.r_[0, np.cumsum(matrix.data != 0)][matrix.indptr]) > 0
+        return holds
 
     def transform(self, matrix: Any, labels: Labels = None) -> Affine:
         """`matrix @ self`, for a dense or sparse matrix."""
-        left = csr_array(matrix)
+        left = matrix if isinstance(matrix, csr_array) else csr_array(matrix)
         if left.shape[1] != len(self):
             raise InputError(f"cannot combine {left.shape[1]} weights with {len(self)} entries.")
-        weights = abs(left)
-        terms = {
-            block: _net_terms(left @ right, weights @ abs(right))
-            if min(left.data.min(initial=0), right.data.min(initial=0)) < 0
-            else csr_array(left @ right)
-            for block, right in self.terms.items()
-        }
-        return Affine(terms, net(left @ self.constant, weights @ np.abs(self.constant)), labels)
+        terms = {block: _times(left, right) for block, right in self.terms.items()}
+        if not self.constant.any():
+            return Affine(terms, np.zeros(left.shape[0]), labels)
+        return Affine(terms, net(left @ self.constant, abs(left) @ np.abs(self.constant)), labels)
 
     def labelled(self, labels: Iterable[object]) -> Affine:
         """The same entries, under the names that reports and exports will show."""
         return replace(self, labels=tuple(map(str, labels)))
 
-    def at(self, *labels: object) -> Affine:
-        """The entries with these labels: step numbers from 1, or group names."""
-        places = {label: place for place, label in enumerate(self.labels or ())}
-        for label in labels:
-            if str(label) not in places:
-                raise unknown("step or group", label, places)
-        return self[[places[str(label)] for label in labels]]
+    def spread(self, chosen: Flags) -> Affine:
+        """A longer vector with these entries where `chosen`, and 0 elsewhere."""
+        if chosen.all():
+            return self
+        ends = np.r_[0, chosen.cumsum()]
+        placing = csr_array(
+            (np.ones(len(self)), np.arange(len(self)), ends), (len(chosen), len(self))
+        )
+        return self.transform(placing)
 
     def sum(self) -> Affine:
         """The total of the entries."""
@@ -122,44 +123,8 @@ class Affine:
             terms[block] = csr_array((totals, columns, [0, len(columns)]), (1, block.size))
         return Affine(terms, net(self.constant.sum(keepdims=True), np.abs(self.constant).sum()))
 
-    def mean(self) -> Affine:
-        """The average of the entries."""
-        return self.sum() / len(self)
-
-    def diff(self) -> Affine:
-        """Each entry less the one before."""
-        return self[1:] - self[:-1]
-
-    def cumsum(self) -> Affine:
-        """The running totals."""
-        lower_triangle = csr_array(np.tri(len(self), dtype=bool), dtype=float)
-        return self.transform(lower_triangle, self.labels)
-
-    def differences(self) -> Affine:
-        """Every entry less every other, labelled "a - b": what a parity rule bounds."""
-        first, second = np.nonzero(~np.eye(len(self), dtype=bool))
-        unlabelled = replace(self, labels=None)
-        pairs = pair_labels(self.labels, len(self))
-        return replace(unlabelled[first] - unlabelled[second], labels=pairs)
-
-    def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        name = function.__name__
-        if name in ("sum", "mean", "diff", "cumsum") and len(args) == 1 and not kwargs:
-            return getattr(self, name)()
-        if name == "dot":
-            return args[0] @ args[1]
-        if name in ("concatenate", "hstack"):
-            return concatenate(args[0])
-        raise InputError(f"numpy.{name} is not an affine function of the decision.")
-
-    def __abs__(self) -> Affine:
-        raise InputError("abs(x) is not affine. For abs(x) <= a, yield x <= a and x >= -a.")
-
     def __len__(self) -> int:
         return len(self.constant)
-
-    def __iter__(self) -> Iterator[Affine]:
-        return (self[place] for place in range(len(self)))
 
     def __getitem__(self, index: Any) -> Affine:
         places = np.atleast_1d(np.arange(len(self))[index])
@@ -182,13 +147,12 @@ class Affine:
         return Affine(terms, constant, left.labels or right.labels)
 
     def __mul__(self, other: ArrayLike) -> Affine:
-        given = as_vector(other)
+        given = _vector(other)
         base = self._stretched(len(given))
-        factor = np.broadcast_to(given, len(base))
         terms = {block: matrix.copy() for block, matrix in base.terms.items()}
         for matrix in terms.values():
-            matrix.data *= factor.repeat(np.diff(matrix.indptr))
-        return Affine(terms, base.constant * factor, base.labels)
+            matrix.data *= given if len(given) == 1 else given.repeat(np.diff(matrix.indptr))
+        return Affine(terms, base.constant * given, base.labels)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -197,36 +161,13 @@ class Affine:
         return self * -1.0
 
     def __sub__(self, other: Affine | ArrayLike) -> Affine:
-        return self + -Affine.of(other)
+        return self + (-other if isinstance(other, Affine) else -_vector(other))
 
     def __rsub__(self, other: ArrayLike) -> Affine:
         return -self + other
 
     def __truediv__(self, other: ArrayLike) -> Affine:
-        divisor = as_vector(other)
-        if not divisor.all():
-            raise InputError("an expression is divided by zero.")
-        return self * (1 / divisor)
-
-    def __matmul__(self, weights: ArrayLike) -> Affine:
-        return self.__rmatmul__(np.transpose(weights))
-
-    def __rmatmul__(self, weights: ArrayLike) -> Affine:
-        return self.transform(np.atleast_2d(np.asarray(weights, dtype=float)))
-
-    def __le__(self, other: Affine | ArrayLike) -> Relation:
-        return Relation(self - other)
-
-    def __ge__(self, other: Affine | ArrayLike) -> Relation:
-        return Relation(-self + other)
-
-    def __eq__(self, other: Affine | ArrayLike) -> Relation:  # type: ignore[override]
-        return Relation(self - other, equality=True)
-
-    def __lt__(self, other: object) -> Relation:
-        raise InputError("a solver cannot honour < or >. Write <= or >=.")
-
-    __gt__ = __lt__
+        return self * (1 / _vector(other))
 
     def _stretched(self, length: int) -> Affine:
         if len(self) == length or (length == 1 and len(self) != 1):
@@ -234,34 +175,6 @@ class Affine:
         if len(self) != 1:
             raise InputError(f"cannot combine {len(self)} entries with {length}.")
         return replace(self, labels=None)[np.zeros(length, dtype=np.intp)]
-
-
-@dataclass(frozen=True, eq=False)
-class Relation:
-    """What comparing two expressions gives: `excess <= 0`, or `excess == 0`, entry by entry.
-
-    Args:
-        excess: By how much the smaller side exceeds the larger.
-        equality: Whether the two sides must be equal.
-        name: See `named`.
-        defining: See `as_definition`.
-    """
-
-    excess: Affine
-    equality: bool = False
-    name: str = ""
-    defining: bool = False
-
-    def named(self, name: str) -> Relation:
-        """Tell this relation from the others that its constraint yields."""
-        return replace(self, name=name)
-
-    def as_definition(self) -> Relation:
-        """Mark it as giving an auxiliary variable its meaning: never softened, never reported."""
-        return replace(self, defining=True)
-
-    def __bool__(self) -> bool:
-        raise InputError("a relation is neither true nor false. Yield a <= x and x <= b apart.")
 
 
 def concatenate(parts: Iterable[Affine]) -> Affine:
@@ -277,18 +190,36 @@ def concatenate(parts: Iterable[Affine]) -> Affine:
     return Affine(terms, constant, labels if len(labels) == len(constant) else None)
 
 
-@lru_cache(maxsize=4)
-def pair_labels(labels: Labels, size: int) -> tuple[str, ...]:
-    """ "a - b" for every two different entries, in the order of `Affine.differences`."""
-    return tuple(f"{a} - {b}" for a, b in permutations(labels or range(1, size + 1), 2))
-
-
 def net(total: Any, gross: Any) -> Floats:
     """A sum, with 0 where its parts cancel but for rounding. `gross` is the sum of their sizes.
 
     Rows are scaled by their largest term, which would make such a residue count in full.
     """
     return np.where((np.abs(total) <= _ROUNDING * gross) & np.isfinite(total), 0.0, total)
+
+
+def _identity(size: int) -> csr_array:
+    places = np.arange(size + 1)
+    return csr_array((np.ones(size), places[:-1], places), (size, size))
+
+
+_small_identity = cache(_identity)
+
+
+def _times(left: csr_array, right: csr_array) -> csr_array:
+    """`left @ right`, net of rounding."""
+    has_one_in_each_row = right.nnz == right.shape[0] and np.diff(right.indptr).all()
+    if has_one_in_each_row and (np.diff(right.indices) > 0).all():  # so no two terms meet
+        parts = (
+            left.data * right.data[left.indices],
+            right.indices[left.indices],
+            left.indptr.copy(),
+        )
+        return csr_array(parts, (left.shape[0], right.shape[1]))
+    if min(left.data.min(initial=0), right.data.min(initial=0)) < 0:
+        return _net_terms(left @ right, abs(left) @ abs(right))
+    product: csr_array = left @ right
+    return product
 
 
 def _net_terms(total: Any, gross: Any) -> csr_array:
@@ -299,14 +230,8 @@ def _net_terms(total: Any, gross: Any) -> csr_array:
     return csr_array(total)
 
 
-def as_vector(value: object) -> Floats:
-    """A copy of plain numbers as a one-dimensional array."""
-    if isinstance(value, Affine):
-        raise InputError("a product of two decisions is not affine. Use a native constraint.")
-    vector = np.array(value, dtype=float, ndmin=1)
-    if vector.ndim > 1:
-        raise InputError("expressions are one-dimensional. Apply a matrix with `matrix @ x`.")
-    return vector
+def _vector(numbers: ArrayLike) -> Floats:
+    return np.array(numbers, dtype=float).ravel()
 
 
 def _coefficients(expression: Affine, block: Block) -> csr_array:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from ...base import fields
 from ...base.errors import InputError
-from .affine import Relation
+from .relation import Relation
 from .view import View, unique
 
 
@@ -125,7 +125,20 @@ def _name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def several(returned: Any) -> Iterable[Any]:
-    """What a user's function returned or yielded, as a list."""
-    many = isinstance(returned, list | tuple) or hasattr(returned, "__next__")
-    return returned if many else [returned]
+def several(returned: Any) -> Iterator[Any]:
+    """Everything that a user's function returned or yielded, with any lists in it opened up."""
+    if isinstance(returned, Generator):
+        finish: list[Any] = []
+
+        def noting_its_return() -> Iterator[Any]:
+            finish.append((yield from returned))
+
+        for item in noting_its_return():
+            yield from several(item)
+        if finish[0] is not None:
+            yield from several(finish[0])
+    elif isinstance(returned, list | tuple) or hasattr(returned, "__next__"):
+        for item in returned:
+            yield from several(item)
+    else:
+        yield returned

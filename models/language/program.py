@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Floats
+from ...base.errors import Refusal
 from .affine import Affine, Block
 from .constraint import NativeConstraint
+from .envelope import Envelope, Tangents
+from .expression import Expression
+from .functions import Function, complete_functions
+from .row import Derived, Switch, speaking_of
+from .row import Row as Row
 from .scales import largest_term, typical_sizes
 from .view import View
 
@@ -23,41 +29,12 @@ _TO_THE_LEAST, _IN_THE_MOST = 1e3, 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
-    """`excess <= 0` or `excess == 0`, from the constraint titled `owner`."""
-
-    name: str
-    owner: str
-    excess: Affine
-    equality: bool = False
-    penalty: float | None = None
-    defining: bool = False
-    entries: Flags | None = None  # which of the relation's entries it holds, if not all
-
-    @property
-    def price_range(self) -> tuple[float, float]:
-        """Where a valid price lies: nobody pays more for a unit than breaking the rule costs."""
-        most = np.inf if self.penalty is None else self.penalty
-        return (-most if self.equality else 0.0), most
-
-    def where_decided(self) -> Row:
-        """The row without its entries that no variable can change."""
-        decided = self.excess.holds_variables()
-        return replace(self, excess=self.excess[decided], entries=decided)
-
-    def violation(self, values: Mapping[Block, Floats]) -> Floats:
-        """By how much each entry is broken, in the row's own units."""
-        excess = self.excess.value(values)
-        return np.abs(excess) if self.equality else np.maximum(excess, 0)
-
-
-@dataclass(frozen=True, eq=False)
 class Program(Generic[AnyView]):
     """One problem as rows over variables.
 
     Attributes:
         view: The view that the rows are written on.
-        rows: Every relation, under its own name.
+        rows: The linear rows, each under its own name.
         natives: The constraints that only a modelling library can write.
         variables: The auxiliary variables: those that the decision itself does not determine.
         blocks_read: The view's own variables that any constraint looked at.
@@ -65,6 +42,11 @@ class Program(Generic[AnyView]):
         fees: What the constraints take out of the budget.
         settled: The names of rows that were left out, since only past steps bear on them.
         on_numbers: Writes the program again on the plain numbers of a decision, for the recheck.
+        statements: Every relation as it was written, functions and all. One that is linear is
+            among the `rows` as it is.
+        goal: The objective as it was written.
+        switches: The rows that `either`, `implies` and the like switch by binaries.
+        envelopes: The curves, which are all that the `rows` leave out.
     """
 
     view: AnyView
@@ -76,6 +58,10 @@ class Program(Generic[AnyView]):
     fees: Affine = field(default_factory=lambda: Affine.of(0.0))
     settled: frozenset[str] = frozenset()
     on_numbers: Callable[[Mapping[Block, Floats]], Program[AnyView]] | None = None
+    statements: tuple[Row, ...] = ()
+    goal: Expression | None = None
+    switches: tuple[Switch, ...] = ()
+    envelopes: tuple[Envelope, ...] = ()
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
@@ -89,6 +75,71 @@ class Program(Generic[AnyView]):
     def own_variables(self) -> tuple[Block, ...]:
         """The auxiliaries that constraints and the objective made for themselves."""
         return tuple(block for block in self.variables if block not in self.blocks_read)
+
+    @cached_property
+    def named_variables(self) -> tuple[Block, ...]:
+        """Those of them that came from `view.variable`."""
+        return tuple(block for block in self.own_variables if block.layout is not None)
+
+    def require_no_curves(self, purpose: str) -> None:
+        """Refuse a logarithm or a power, for a purpose that reads only the rows."""
+        for curve in self.envelopes:
+            who = speaking_of(curve.owner)
+            raise Refusal(f"{purpose} takes linear rows, and the {who} holds {curve.text(0)}.")
+
+    def completed(self, values: Mapping[Block, Floats]) -> dict[Block, Floats]:
+        """These values, with the true value of each function and of whatever stands in for one."""
+        complete = {b: v for b, v in values.items() if not isinstance(b, Derived | Function)}
+        for block in self.variables:
+            if isinstance(block, Derived):
+                complete[block] = block.at(complete)
+        for statement in self.statements:
+            complete_functions(statement.excess, complete)
+        return complete
+
+    def prices_of_split_relations(self, prices: Mapping[str, Floats]) -> dict[str, Floats]:
+        """For each relation that became several rows, the sum of their prices, entry by entry."""
+        lengths, totals = (
+            {row.name: len(row.excess) for row in self.statements},
+            dict[str, Floats](),
+        )
+        for row in self.rows:
+            if row.statement is not None and row.places is not None and row.name in prices:
+                valid = np.clip(prices[row.name], *row.price_range)
+                total = totals.setdefault(row.statement, np.zeros(lengths[row.statement]))
+                np.add.at(total, row.places, valid)
+        return totals
+
+    def with_tangents(self, tangents: Iterable[Tangents]) -> Program[AnyView]:
+        """A program of plain rows and variables, in which these tangents stand for the curves."""
+        plain: dict[Block, Block] = {
+            b: Block(b.name, b.size, b.lower, b.upper, b.integer)
+            for b in self.variables
+            if isinstance(b, Derived)
+        }
+        rows = [replace(row, statement=None) for row in self.rows]
+        for own in tangents:
+            plain |= own.variables()
+            name = f"{own.envelope.height.name}.tangents"
+            rows.append(Row(name, own.envelope.owner, own.excess(), defining=True))
+
+        def restated(expression: Affine) -> Affine:
+            return replace(
+                expression, terms={plain.get(b, b): m for b, m in expression.terms.items()}
+            )
+
+        return replace(
+            self,
+            rows=tuple(replace(row, excess=restated(row.excess)) for row in rows),
+            variables=tuple(plain.get(block, block) for block in self.variables),
+            objective=self.objective and restated(self.objective),
+            switches=tuple(
+                replace(s, excess=restated(s.excess), off=restated(s.off)) for s in self.switches
+            ),
+            statements=(),
+            envelopes=(),
+            on_numbers=None,
+        )
 
     @cached_property
     def unit(self) -> float:
@@ -108,8 +159,8 @@ class Program(Generic[AnyView]):
 
     @property
     def is_linear(self) -> bool:
-        """Whether it has no integers and no native constraints, so prices can prove its bound."""
-        return not (self.natives or self.has_integers)
+        """Whether its rows are a linear program that says all: no integers, curves or natives."""
+        return not (self.natives or self.envelopes or self.has_integers)
 
     @cached_property
     def scales(self) -> dict[Block, Floats]:

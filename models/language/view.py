@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from numbers import Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from ...base import fields
 from ...base.arrays import Floats
 from ...base.errors import InputError
 from .affine import Affine, Block
-from .numbers import Numbers
+from .expression import Expression, lined_up
+from .functions import Amount
+from .layout import Axis, Layout
+from .relation import Relation
+
+Limits = tuple[Floats, Floats]  # the least and the most of each entry
 
 
 @dataclass
@@ -20,8 +26,9 @@ class Record:
 
     taken_names: tuple[str, ...] = ()  # of the variables that exist already
     variables: list[Block] = field(default_factory=list)
+    limits: list[Relation] = field(default_factory=list)  # on variables, entry by entry
     blocks_read: dict[Block, None] = field(default_factory=dict)
-    fees: list[Affine] = field(default_factory=list)
+    fees: list[Expression] = field(default_factory=list)
     reads_scenario: bool = False  # whether it would come out differently in another scenario
     names_scenario: bool = False  # whether it picks out or compares scenarios
 
@@ -38,6 +45,49 @@ class View:
         self.record = Record()
         self.numbers: Mapping[Block, Floats] | None = None  # the decision, during a recheck
 
+    def variable(
+        self,
+        name: str,
+        size: Any = 1,
+        *,
+        lower: Any = -np.inf,
+        upper: Any = np.inf,
+        integer: bool = False,
+    ) -> Expression:
+        """New variables, for the solver to choose. Their values appear in `result.variables`.
+
+        Args:
+            name: What results and exports call them. A name that is taken gets a number.
+            size: How many there are, or a shape such as `(2, 6)`. Labels may stand for any length:
+                `view.groups`, or `(view.steps, view.groups)`.
+            lower: The least that each may be: a number or an array. By default there is no limit.
+            upper: The most that each may be, in the same way.
+            integer: Whether each must be a whole number.
+        """
+        layout = self._layout(size)
+        lowers, uppers = _for_each("lower", lower, layout), _for_each("upper", upper, layout)
+        if fields.flag("integer", integer):
+            lowers, uppers = np.ceil(lowers), np.floor(uppers)
+        if not ((lowers <= uppers) & (lowers < np.inf) & (uppers > -np.inf)).all():
+            raise InputError(f"the variable {name!r} has no value between its lower and upper.")
+        taken = [*self.record.taken_names, *(block.name for block in self.record.variables)]
+        name = unique(fields.text("name", name), taken)
+        least, most = (float(lowers.min()), float(uppers.max())) if layout.size else (0.0, 0.0)
+        block = Block(name, layout.size, least, most, integer, labels=layout.labels, layout=layout)
+        self.record.variables.append(block)
+        variables = Expression(self._entries(self._as_solved(block)), layout)
+        if (lowers > least).any():
+            self.record.limits.append((variables >= lowers.reshape(layout.shape)).as_definition())
+        if (uppers < most).any():
+            self.record.limits.append((variables <= uppers.reshape(layout.shape)).as_definition())
+        return variables
+
+    def binary(self, name: str, size: Any = 1) -> Expression:
+        """New variables that are each 0 or 1. `name` and `size` are as in `variable`."""
+        return self.variable(name, size, lower=0, upper=1, integer=True)
+
+    # For the problems themselves
+
     def for_one_constraint(self, taken_names: Iterable[str]) -> Self:
         """A copy to hand to one constraint, whose new variables will avoid these names."""
         own = copy(self)
@@ -50,51 +100,80 @@ class View:
         twin.numbers = values
         return twin
 
-    def read(self, block: Block) -> Affine:
+    def read(self, block: Block) -> Expression:
         """A block of the problem's own variables, as an expression."""
         self.record.blocks_read[block] = None
+        return Expression(self._entries(block), Layout.vector(block.size, block.labels))
+
+    def amount(
+        self, name: str, meaning: Affine, layout: Layout, among: tuple[str, ...] = ()
+    ) -> Expression:
+        """An expression that is printed under its `name`, and not as its `meaning`."""
+        if self.numbers is not None:
+            return Expression(meaning, layout)
+        block = Amount(name, layout.size, layout=layout, meaning=meaning, among=among)
+        return Expression(block.itself, layout)
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """The axes that a variable is known to lie along, if it is given the same labels."""
+        return ()
+
+    def limits(self, block: Block) -> Limits:
+        """The least and the most that a block's variables can be, whatever the constraints."""
+        return np.full(block.size, float(block.lower)), np.full(block.size, float(block.upper))
+
+    def facts(self) -> list[Affine]:
+        """Further vectors that are at most 0 at every decision."""
+        return []
+
+    def at_most(self, expression: Affine) -> Affine:
+        """Something never less, in fewer kinds of variable, so that a cap on one limits all."""
+        return expression
+
+    def _entries(self, block: Block) -> Affine:
         if self.numbers is None:
-            return Affine.of(block)
-        return Numbers.holding(self.numbers[block], block.labels)
+            return Affine(Affine.of(block).terms, np.zeros(block.size))
+        return Affine.of(self.numbers[block])
 
-    def variable(
-        self,
-        name: str,
-        size: int = 1,
-        *,
-        lower: float = -np.inf,
-        upper: float = np.inf,
-        integer: bool = False,
-    ) -> Affine:
-        """New variables, for the solver to choose. Their values appear in `result.variables`.
-
-        Args:
-            name: What results and exports call them. A name that is taken gets a number.
-            size: How many there are.
-            lower: The least that each may be. By default there is no limit.
-            upper: The most that each may be. By default there is no limit.
-            integer: Whether each must be a whole number.
-        """
-        if np.ndim(lower) or np.ndim(upper):
-            raise InputError("lower and upper are one number each. Yield any other limits.")
-        if integer:
-            lower, upper = np.ceil(lower), np.floor(upper)
-        if not lower <= upper:
-            raise InputError(f"the variable {name!r} has no value between its lower and upper.")
-        taken = [*self.record.taken_names, *(block.name for block in self.record.variables)]
-        name = unique(fields.text("name", name), taken)
-        block = Block(name, fields.whole("size", size), float(lower), float(upper), integer)
-        self.record.variables.append(block)
+    def _as_solved(self, block: Block) -> Block:
+        """During a recheck, the variable of the first run that this one repeats."""
         if self.numbers is None:
-            return Affine.of(block)
-        for solved, value in self.numbers.items():
-            if (solved.name, solved.size, solved.scale is None) == (name, block.size, True):
-                return Numbers.holding(value)
-        raise InputError(f"it made the variable {name!r} on one run and not on another.")
+            return block
+        for solved in self.numbers:
+            is_a_users = type(solved) is Block and solved.layout is not None
+            if is_a_users and (solved.name, solved.size) == (block.name, block.size):
+                return solved
+        raise InputError(f"it made the variable {block.name!r} on one run and not on another.")
 
-    def binary(self, name: str, size: int = 1) -> Affine:
-        """`size` new variables that are each 0 or 1, under this `name`."""
-        return self.variable(name, size, lower=0, upper=1, integer=True)
+    def _layout(self, size: Any) -> Layout:
+        """The layout of new variables, from a length, a shape, labels, or a mix of them."""
+        is_shape = isinstance(size, tuple | list) and not any(isinstance(s, str) for s in size)
+        shape, axes = [], []
+        for length in size if is_shape else [size]:
+            axis = self._axis(length) if fields.is_list(length) else None
+            shape.append(len(axis.labels) if axis else fields.whole("size", length))
+            axes.append(axis)
+        return Layout(tuple(shape), tuple(axes))
+
+    def _axis(self, given: Iterable[object]) -> Axis:
+        labels = tuple(map(str, given))
+        if len(set(labels)) < len(labels):
+            raise InputError("a variable's labels must each be different.")
+        return next((axis for axis in self.axes if axis.labels == labels), Axis(labels))
+
+
+def _for_each(field: str, limit: Any, layout: Layout) -> Floats:
+    """A variable's lower or upper limit: one number, or else one for each entry."""
+    if isinstance(limit, Real):
+        return np.array([float(limit)])
+    if isinstance(limit, Expression):
+        raise InputError(f"{field} must be plain numbers. Yield a limit that holds a decision.")
+    stand_in = Expression(Affine.of(Block("it", layout.size)), layout)
+    (_, limits), shared = lined_up(stand_in, limit)
+    if shared.shape != layout.shape:
+        raise InputError(f"{field} has the shape {shared.shape}, and the variable {layout.shape}.")
+    return limits.constant
 
 
 def unique(name: str, taken: Iterable[str]) -> str:

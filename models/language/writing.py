@@ -1,18 +1,23 @@
 """Running constraints and an objective on a view, and collecting what they yield as rows."""
 
-import reprlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import Any, Generic
 
 import numpy as np
 
 from ...base.arrays import Floats
 from ...base.errors import InputError
-from .affine import Affine, Block, Relation
+from .affine import Affine, Block
 from .constraint import Constraint, NativeConstraint, Rule, several
-from .program import AnyView, Program, Row
+from .expression import Expression
+from .functions import Function
+from .lowering import lower
+from .program import AnyView, Program
+from .relation import Relation, none_left_out
+from .row import Row, speaking_of
 from .view import Record, unique
 
 Objective = Callable[[Any], Any]  # from a view to an expression, after any relations
@@ -33,8 +38,9 @@ class Writer(Generic[AnyView]):
         if not isinstance(self.view, constraint.view_type):
             raise InputError(f"constraint {constraint.title!r} is for the other problem.")
         own = (view or self.view).for_one_constraint(block.name for block in self.variables)
-        with _blaming(constraint):
-            rows = list(self._rows(constraint, several(constraint.relations(own))))
+        with _blaming(constraint), none_left_out():
+            relations = chain(several(constraint.relations(own)), own.record.limits)
+            rows = list(self._rows(constraint, relations))
         self.rows += rows
         self.variables += own.record.variables
         self.blocks_read |= own.record.blocks_read
@@ -42,40 +48,67 @@ class Writer(Generic[AnyView]):
             self.natives.append(constraint)
         return rows, own.record
 
-    def add_objective(self, objective: Objective) -> Affine:
+    def add_objective(self, objective: Objective) -> Expression:
         """Run an objective, and return its expression. Its relations become definitions."""
-        expressions: list[Affine] = []
+        expressions: list[Expression] = []
 
         def definitions(view: AnyView) -> Iterator[Relation]:
-            for item in _yielded_and_returned(objective(view)):
-                if isinstance(item, Affine):
-                    expressions.append(_checked(item <= 0).excess)
-                elif isinstance(item, Relation | bool | np.bool_):
-                    yield _checked(item).as_definition()
+            for item in several(objective(view)):
+                if isinstance(item, Expression):
+                    self._require_finite(item.affine)
+                    expressions.append(item)
+                elif isinstance(item, Relation | bool | np.bool_ | np.ndarray):
+                    yield Relation.of(item).as_definition()
 
         self.add(Rule(definitions, name="objective"))
-        if [len(expression) for expression in expressions] != [1]:
+        if [expression.size for expression in expressions] != [1]:
             raise InputError(
                 "objective must return one expression with one entry, such as view.benefit.sum()."
             )
         return expressions[0]
 
-    def program(self, **rest: Any) -> Program[AnyView]:
-        """What has been written, with the `rest` of the program's fields."""
-        parts = tuple(self.rows), tuple(self.natives), tuple(self.variables)
-        return Program(self.view, *parts, blocks_read=tuple(self.blocks_read), **rest)
+    def program(self, goal: Expression | None = None, **rest: Any) -> Program[AnyView]:
+        """What has been written, with this objective and the `rest` of the program's fields."""
+        lowered = lower(self.view, self.rows, None if goal is None else goal.affine, self.variables)
+        return Program(
+            view=self.view,
+            rows=tuple(lowered.rows),
+            natives=tuple(self.natives),
+            variables=(*self.variables, *lowered.variables),
+            blocks_read=tuple(self.blocks_read),
+            objective=lowered.objective,
+            statements=tuple(self.rows),
+            goal=goal,
+            switches=tuple(lowered.switches),
+            envelopes=tuple(lowered.envelopes),
+            **rest,
+        )
 
     def _rows(self, constraint: Constraint, relations: Iterable[object]) -> Iterator[Row]:
         title, taken = constraint.title, {row.name for row in self.rows}
-        for relation in map(_checked, relations):
-            if len(relation.excess):
-                part = relation.name or ("definition" if relation.defining else "")
-                name = unique(f"{title}.{part}" if part else title, taken)
+        for relation in map(Relation.of, relations):
+            part = relation.name or ("definition" if relation.defining else "")
+            name = unique(f"{title}.{part}" if part else title, taken)
+            penalty = None if relation.defining else constraint.penalty
+            excess, labels = relation.excess, relation.layout.labels
+            excess = excess if excess.labels is labels else replace(excess, labels=labels)
+            row = Row(name, title, excess, relation.equality, penalty, relation.defining, relation)
+            if not row.equality and (unlimited := np.isneginf(excess.constant)).any():
+                row = row.taken(~unlimited)
+            self._require_finite(row.excess)
+            if len(row.excess):
                 taken.add(name)
-                penalty = None if relation.defining else constraint.penalty
-                yield Row(
-                    name, title, relation.excess, relation.equality, penalty, relation.defining
-                )
+                yield row
+
+    def _require_finite(self, expression: Affine) -> None:
+        if self.view.numbers is not None:  # a logarithm may well be infinite at some decision
+            return
+        numbers = (expression.constant, *(matrix.data for matrix in expression.terms.values()))
+        if not all(np.isfinite(part).all() for part in numbers):
+            raise InputError("it holds a NaN or an infinite number.")
+        for block in expression.terms:
+            if isinstance(block, Function):
+                self._require_finite(block.inner)
 
 
 def write_program(
@@ -91,11 +124,11 @@ def write_program(
     listed, writer = tuple(constraints), Writer(view)
     for constraint in listed:
         writer.add(constraint)
-    expression = writer.add_objective(objective) if objective else None
+    goal = writer.add_objective(objective) if objective else None
     if on_numbers is None:
-        return writer.program(objective=expression)
+        return writer.program(goal)
     return writer.program(
-        objective=expression,
+        goal,
         on_numbers=lambda values: write_program(on_numbers(values), listed, objective),
     )
 
@@ -103,8 +136,7 @@ def write_program(
 @contextmanager
 def _blaming(constraint: Constraint) -> Iterator[None]:
     """Name the constraint in any error that it raises."""
-    title = constraint.title
-    who = "objective" if title == "objective" else f"constraint {title!r}"
+    who = speaking_of(constraint.title)
     try:
         yield
     except InputError as error:
@@ -112,24 +144,3 @@ def _blaming(constraint: Constraint) -> Iterator[None]:
     except Exception as error:
         error.add_note(f"This happened in the {who}.")
         raise
-
-
-def _yielded_and_returned(given: Any) -> Iterator[Any]:
-    if not isinstance(given, Generator):
-        yield from several(given)
-    elif (returned := (yield from given)) is not None:
-        yield returned
-
-
-def _checked(given: object) -> Relation:
-    if isinstance(given, bool | np.bool_):  # an empty sum compares as plain Python
-        given = Affine.of(0.0 if given else 1.0) <= 0
-    if not isinstance(given, Relation):
-        raise InputError(f"it must yield comparisons such as x <= 1, not {reprlib.repr(given)}.")
-    excess = given.excess
-    if not given.equality and (unlimited := np.isneginf(excess.constant)).any():
-        excess = excess[~unlimited]
-    numbers = (excess.constant, *(matrix.data for matrix in excess.terms.values()))
-    if not all(np.isfinite(part).all() for part in numbers):
-        raise InputError("it holds a NaN or an infinite number.")
-    return replace(given, excess=excess)

@@ -1,6 +1,6 @@
 """The built-in constraints on an over-time allocation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Floats
 from ...base.errors import InputError
-from ..language.affine import Affine, Relation, concatenate
+from ...base.labels import aligned, labels_of
 from ..language.constraint import Constraint
+from ..language.expression import Expression, concatenate
+from ..language.relation import Relation
 from .totals import Totals
 from .view import OverTimeView
 
@@ -25,7 +27,10 @@ class _OverTime(Constraint):
 
     def _amounts(self, *names: str) -> None:
         for name in names:
-            fields.store(self, **{name: fields.one_or_more(name, getattr(self, name), least=0)})
+            given = getattr(self, name)
+            if isinstance(given, Mapping) or labels_of(given):
+                given = aligned(name, given, range(1, len(given) + 1))
+            fields.store(self, **{name: fields.one_or_more(name, given, least=0)})
 
     def _amount(self, name: str) -> None:
         fields.store(self, **{name: fields.number(name, getattr(self, name), least=0)})
@@ -39,7 +44,7 @@ class _OnSpending(_OverTime):
     treatment: str | None = None
     by: str = "group"
 
-    def _spend(self, view: OverTimeView) -> Affine:
+    def _spend(self, view: OverTimeView) -> Expression:
         if self.group is None and self.by != "group":
             raise InputError(f"by={self.by!r} needs a group: one of that label's values.")
         return _narrowed(view, self.by, self.group, self.treatment).spend
@@ -113,7 +118,7 @@ class FundingRelease(_OverTime):
             yield view.spend.cumsum() <= amounts.cumsum()
             return
         balance = view.variable("balance", view.horizon)
-        carried = concatenate([Affine.of(0.0), balance[:-1]])
+        carried = concatenate([0.0, balance[:-1]])
         yield (balance == carried + amounts - view.spend).as_definition()
         yield (balance * view.decision.open).labelled(view.steps) >= 0
 
@@ -180,10 +185,9 @@ class WholeTreatments(_OverTime):
         if not view.decision.in_people:
             raise InputError("it needs the cohort's size, and a budget in people to match.")
         cells = view.by("step", "group", "treatment") if view.treatments[1:] else None
-        treated = (cells or view.by_step_and_group).treated
-        yield treated == view.variable(
-            "whole", len(treated), lower=0, upper=np.ceil(view.sizes.max()), integer=True
-        )
+        treated = (cells or view.by_step_and_group).treated.ravel()
+        most = np.ceil(view.sizes.max())
+        yield treated == view.variable("whole", treated.size, lower=0, upper=most, integer=True)
 
 
 @dataclass(frozen=True)
@@ -355,7 +359,7 @@ class _Parity(_OverTime):
         self._amount("tolerance")
         fields.text("by", self.by)
 
-    def _level(self, view: OverTimeView, totals: Affine, sizes: Floats) -> Iterator[Relation]:
+    def _level(self, view: OverTimeView, totals: Expression, sizes: Floats) -> Iterator[Relation]:
         if len(sizes) < 2 or not sizes.all():
             raise InputError("parity needs two or more groups, each with people who enter it.")
         each = totals / sizes

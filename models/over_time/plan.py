@@ -261,7 +261,7 @@ class Plan(Result):
         if amount in _OF_PEOPLE or set(by) & set(decision.lattice.labels):
             blocks += [decision.share, *decision.remainders]
         view = OverTimeView(decision).on_numbers(decision.values(*self._decision, blocks))
-        return np.asarray(getattr(view.by(*by), amount).constant)
+        return np.asarray(getattr(view.by(*by), amount).affine.constant)
 
     def _scenario_tables(self) -> dict[str, Columns]:
         """The rule to follow, and what it gives in each scenario."""

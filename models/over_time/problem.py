@@ -307,6 +307,16 @@ class OverTimeAllocation(OverTimeSetting):
         parts = [f"size {self.sizes.sum():,.7g}", *(words[k] for k in RISK_MODELS if k in kinds)]
         return ", ".join(parts + [f"{len(self.scenarios)} scenarios"] * bool(self.scenarios))
 
+    def _as_written(self) -> tuple[Program[Any], dict[str, str]]:
+        is_ready = self.objective != "worst-share" or self.scenario_optima is not None
+        ready = self if is_ready else self.with_scenario_optima([1.0] * len(self.scenarios))
+        in_words = {} if self.has_budget else {"budget": "none"}
+        if ready.decision.rounds in ready.program.variables:
+            in_words["rounds"] = "rounds is a binary, which is 1 wherever anyone is treated"
+        if self.imposes_order:
+            in_words["ranked"] = "nobody is treated while someone of a higher rank is left"
+        return ready.program, in_words
+
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_same_states_as": None}
 

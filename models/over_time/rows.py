@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...base.arrays import Floats
-from ..language.affine import Affine, Relation, concatenate
+from ..language.affine import Affine
 from ..language.constraint import Constraint, Rule
+from ..language.expression import Expression, concatenate
 from ..language.program import Program
+from ..language.relation import Relation
 from ..language.view import unique
 from ..language.writing import Objective, Writer
 from .view import OverTimeView
@@ -24,16 +26,16 @@ def write_rows(
 ) -> Program[OverTimeView]:
     """The program, with the budget listed first. "worst-share" needs each scenario's optimum."""
     decision, writer = view.decision, Writer(view)
-    fees = Affine.of(0.0)  # one entry, or one for each scenario if they differ
+    fees: list[Expression] = []  # each has one entry, or one for each scenario if they differ
     for constraint in constraints:
         if (charged := _add_in_every_scenario(writer, constraint)) is not None:
-            fees = fees + charged
+            fees.append(charged)
     goal = _add_objective(writer, objective, optima)
     if decision.rounds in writer.blocks_read:
         _add_in_every_scenario(writer, Rule(_define_rounds, name="rounds"))
     if view.scenarios:
         writer.add(Rule(_keep_to_the_schedule, name="schedule"))
-    writer.add(Rule(lambda own: own.spend.sum() + fees <= decision.budget, name="budget"))
+    writer.add(Rule(lambda own: sum(fees, own.spend.sum()) <= decision.budget, name="budget"))
 
     writer.variables += [block for block in writer.blocks_read if block.name.startswith("_")]
     rows = [writer.rows[-1], *writer.rows[:-1]]
@@ -41,8 +43,8 @@ def write_rows(
         rows = [row.where_decided() for row in rows]  # what is done cannot be held against a plan
     writer.rows = [row for row in rows if len(row.excess)]
     return writer.program(
-        objective=goal,
-        fees=fees,
+        goal,
+        fees=sum((fee.affine for fee in fees), Affine.of(0.0)),
         settled=frozenset(row.name for row in rows if not len(row.excess)),
         on_numbers=lambda values: write_rows(
             view.on_numbers(values), constraints, objective, optima
@@ -50,7 +52,9 @@ def write_rows(
     )
 
 
-def _add_in_every_scenario(writer: Writer[OverTimeView], constraint: Constraint) -> Affine | None:
+def _add_in_every_scenario(
+    writer: Writer[OverTimeView], constraint: Constraint
+) -> Expression | None:
     """Write a constraint once for each scenario, or just once if it reads none of their amounts.
 
     Returns the fees that it charges, with an entry for each time that it was written.
@@ -67,12 +71,12 @@ def _add_in_every_scenario(writer: Writer[OverTimeView], constraint: Constraint)
             writer.rows.append(
                 replace(row, name=name, penalty=row.penalty and row.penalty * weight)
             )
-    return concatenate(sum(own, Affine.of(0.0)) for own in fees) if any(fees) else None
+    return concatenate(sum(own) for own in fees) if any(fees) else None
 
 
 def _add_objective(
     writer: Writer[OverTimeView], objective: str | Objective, optima: Floats | None
-) -> Affine:
+) -> Expression:
     """What is maximised, before penalties."""
     if not isinstance(objective, str):
         return writer.add_objective(objective)
@@ -86,9 +90,9 @@ def _add_objective(
             return view.by_group.benefit / view.sizes >= view.read(worst)
         # A scenario in which nothing can be gained has all that it could have.
         hopeless = optima <= 0
-        shares: Affine = (
-            view.by_scenario.benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
-        )
+        benefit = view.by_scenario.benefit
+        reached = benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
+        shares = view.amount("share of its own optimum", reached.affine, benefit.layout)
         return shares >= view.read(worst)
 
     writer.add(Rule(at_least_the_worst, name=objective))
@@ -99,11 +103,12 @@ def _define_rounds(view: OverTimeView) -> Relation:
     decision = view.decision
     by_scenario = decision.most.max(axis=2).reshape(view.horizon, -1, len(view.groups)).sum(axis=2)
     most = np.minimum(by_scenario.max(axis=1), decision.budget / decision.costs.min(axis=(1, 2)))
-    allowed: Affine = view.rounds * (most * decision.open)
+    allowed: Expression = view.rounds * (most * decision.open)
     return (view.treated * decision.open <= allowed).as_definition()
 
 
 def _keep_to_the_schedule(view: OverTimeView) -> Relation:
-    schedule = concatenate([view.read(view.decision.schedule)] * len(view.scenarios))
     spend = view.by("scenario", "step", "group", "treatment").spend
+    each = spend.layout.only([1, 2, 3])
+    schedule = view.amount("schedule", view.read(view.decision.schedule).affine, each)
     return (spend <= schedule).as_definition()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from scipy.sparse import csr_array
 from ...base import fields
 from ...base.arrays import Floats, Ints, frozen
 from ...base.errors import InputError, unknown
-from ..language.affine import Affine, Block, Labels
-from ..language.numbers import Numbers
+from ..language.affine import Affine, Block
+from ..language.expression import Expression
+from ..language.layout import Axis, Labels, Layout
 from ..language.view import View
 from .decision import Decision
 
@@ -22,7 +24,7 @@ EACH_STATE = "each state"  # a way to sum that keeps every state of the lattice 
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """What the plan does for some of the people, as vectors with an entry for each step.
+    """What the plan does for some of the people, as arrays with an entry for each step.
 
     `where` narrows the people, and `by` changes what the entries stand for. With scenarios, each
     amount is that of the scenario in hand within a constraint, and the weighted mean within an
@@ -49,70 +51,87 @@ class Totals:
     def by(self, *names: str) -> Totals:
         """The same amounts, with an entry for each value of anything that `where` takes.
 
-        With several `names` there is an entry for each combination, and with none a single total.
+        With several `names` there is an axis for each, and with none a single total.
         """
         return replace(self, _axes=names)
 
     @property
-    def spend(self) -> Affine:
+    def spend(self) -> Expression:
         """Money spent on treatments."""
-        return self._tallied(self._decision.spend)
+        return self._amount("spend", self._tallied(self._decision.spend))
 
     @property
-    def treated(self) -> Affine:
+    def treated(self) -> Expression:
         """People treated."""
-        return self._tallied(self._decision.treated)
+        return self._amount("treated", self._tallied(self._decision.treated))
 
     @property
-    def benefit(self) -> Affine:
+    def benefit(self) -> Expression:
         """Utility gained, counted at the step of the treatment."""
-        return self._tallied(self._decision.benefit)
+        return self._amount("benefit", self._tallied(self._decision.benefit))
 
     @property
-    def left(self) -> Affine:
+    def left(self) -> Expression:
         """People who are active and untreated once the step's treatments have been given."""
-        return self._remaining(self._decision.left, 1.0)
+        return self._amount("left", self._remaining(self._decision.left, 1.0))
 
     @property
-    def present(self) -> Affine:
+    def present(self) -> Expression:
         """People who are active and untreated at the start of the step."""
-        return self.left + self._tallied(self._decision.treated, with_past=False)
+        left = self._remaining(self._decision.left, 1.0)
+        return self._amount(
+            "present", left + self._tallied(self._decision.treated, with_past=False)
+        )
 
     @property
-    def failures(self) -> Affine:
+    def failures(self) -> Expression:
         """People who fail at the step, among them those for whom a treatment did not work."""
         decision, lattice = self._decision, self._decision.lattice
         failures = self._remaining(decision.unprotected, lattice.failure)
-        if not lattice.onward:
-            return failures
-        entry, weight = self._layout(by_state=True)
-        of_the_treated = weight * lattice.mass * lattice.treated_failure
-        return failures + self._total(decision.share, entry, of_the_treated)
+        if lattice.onward:
+            entry, weight = self._layout(by_state=True)
+            of_the_treated = weight * lattice.mass * lattice.treated_failure
+            failures += self._total(decision.share, entry, of_the_treated)
+        return self._amount("failures", failures)
 
     @property
     def size(self) -> Floats:
         """The people who enter, as plain numbers."""
         decision = self._decision
         if self._needs_states or "step" in self._names:
-            return self._plain(decision.lattice.arrivals)
+            return self._in_shape(self._plain(decision.lattice.arrivals))
         entry, weight = self._layout(by_state=False, of_people=True)
         sizes = np.tile(decision.sizes, decision.lattice.scenarios)[:, None]
-        return frozen(self._summed(entry[:1, :, :1], weight[:1, :, :1] * sizes))
+        return self._in_shape(self._summed(entry[:1, :, :1], weight[:1, :, :1] * sizes))
 
     @property
     def baseline_failures(self) -> Floats:
         """The people who would fail if nobody were treated, as plain numbers."""
         lattice = self._decision.lattice
-        return self._plain(lattice.untreated * lattice.failure)
+        return self._in_shape(self._plain(lattice.untreated * lattice.failure))
 
     @property
     def labels(self) -> Labels:
-        """What each entry stands for."""
-        if EACH_STATE in self._axes or not self._axes:
-            return None
-        return tuple(map(",".join, product(*(self._values(name) for name in self._axes))))
+        """What each entry stands for, row by row."""
+        return self._arrangement.labels
 
     # From variables to entries
+
+    @cached_property
+    def _arrangement(self) -> Layout:
+        if EACH_STATE in self._axes:
+            return Layout.plain(self._length)
+        return Layout.along(*(Axis(self._values(name), name) for name in self._axes))
+
+    def _in_shape(self, entries: Floats) -> Floats:
+        return frozen(entries.reshape(self._arrangement.shape or 1))
+
+    def _amount(self, name: str, meaning: Affine) -> Expression:
+        among = tuple(f"{key}={_in_words(value)}" for key, value in self._conditions)
+        is_total = not self._axes and "step" not in self._names
+        return self._view.amount(
+            f"total {name}" if is_total else name, meaning, self._arrangement, among
+        )
 
     def _tallied(self, block: Block, with_past: bool = True) -> Affine:
         decision = self._decision
@@ -133,7 +152,7 @@ class Totals:
 
     def _plain(self, by_state: Floats) -> Floats:
         entry, weight = self._layout(by_state=True, of_people=True)
-        return frozen(self._summed(entry[0], weight[0] * by_state))
+        return self._summed(entry[0], weight[0] * by_state)
 
     def _total(self, block: Block, entry: Ints, weight: Floats) -> Affine:
         """Add weight · variable into its entry, for each variable of a block."""
@@ -141,11 +160,20 @@ class Totals:
         view.record.blocks_read[block] = None
         if view.numbers is not None:
             amounts = weight * view.numbers[block].reshape(weight.shape)
-            return Numbers.holding(self._summed(entry, amounts), self.labels)
+            return Affine({}, self._summed(entry, amounts))
         used = np.flatnonzero(weight)
-        places = entry.ravel()[used], used
-        matrix = csr_array((weight.ravel()[used], places), (self._length, block.size))
-        return Affine({block: matrix}, np.zeros(self._length), self.labels)
+        entries, weights, shape = (
+            entry.ravel()[used],
+            weight.ravel()[used],
+            (self._length, block.size),
+        )
+        if (np.diff(entries) >= 0).all():  # as by step, where no sorting is needed
+            matrix = csr_array(
+                (weights, used, entries.searchsorted(np.arange(shape[0] + 1))), shape
+            )
+        else:
+            matrix = csr_array((weights, (entries, used)), shape)
+        return Affine({block: matrix}, np.zeros(self._length))
 
     def _summed(self, entry: Ints, amounts: Floats) -> Floats:
         return np.bincount(entry.ravel(), amounts.ravel(), self._length).astype(float, copy=False)
@@ -190,7 +218,7 @@ class Totals:
     def _length(self) -> int:
         if EACH_STATE in self._axes:
             return self._decision.lattice.size
-        return int(np.prod([len(self._values(name)) for name in self._axes]))
+        return math.prod(len(self._values(name)) for name in self._axes)
 
     def _values(self, name: str) -> tuple[str, ...]:
         """Every value that a name takes, in the order of the entries."""
@@ -242,3 +270,7 @@ class Totals:
             if str(value) not in values:
                 raise unknown(name, value, values)
         return [values.index(str(value)) for value in (wanted if several else [wanted])]
+
+
+def _in_words(wanted: Any) -> str:
+    return "|".join(map(str, wanted)) if fields.is_list(wanted) else str(wanted)

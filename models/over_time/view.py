@@ -11,14 +11,19 @@ from scipy.sparse import csr_array, eye_array, kron
 from ...base import fields
 from ...base.arrays import frozen
 from ...base.errors import InputError, unknown
-from ..language.affine import Affine
-from ..language.view import View
+from ..language.affine import Affine, Block
+from ..language.expression import Expression
+from ..language.functions import Function
+from ..language.layout import Axis, Layout
+from ..language.ranges import Ranges
+from ..language.view import Limits, View
 from .decision import Decision
+from .limits import at_most, limits_of, population_row
 from .totals import EACH_STATE, Totals
 
 
 class OverTimeView(View):
-    """The decision, as vectors of expressions in the problem's own units.
+    """The decision, as expressions in the problem's own units.
 
     `spend`, `treated`, `benefit`, `present`, `left` and `failures` have an entry for each step.
     Entries count from 0, as in NumPy: `spend[0]` is `spend.at(1)`, step 1. `where` and `by` give
@@ -68,36 +73,36 @@ class OverTimeView(View):
         return self.where().by(*names)
 
     @property
-    def spend(self) -> Affine:
+    def spend(self) -> Expression:
         """Money spent at each step. With scenarios, the schedule that they share."""
         if not self.scenarios:
             return self.where().spend
         each_step = kron(eye_array(self.horizon), np.ones((1, self.decision.costs[0].size)), "csr")
-        schedule = self.read(self.decision.schedule)
-        return schedule.transform(csr_array(each_step)).labelled(self.decision.step_labels)
+        schedule = self.read(self.decision.schedule).affine.transform(csr_array(each_step))
+        return self.amount("spend", schedule, self._by_step)
 
     @property
-    def treated(self) -> Affine:
+    def treated(self) -> Expression:
         """People treated at each step."""
         return self.where().treated
 
     @property
-    def benefit(self) -> Affine:
+    def benefit(self) -> Expression:
         """Utility gained by the treatments of each step."""
         return self.where().benefit
 
     @property
-    def present(self) -> Affine:
+    def present(self) -> Expression:
         """People who are active and untreated at the start of each step."""
         return self.where().present
 
     @property
-    def left(self) -> Affine:
+    def left(self) -> Expression:
         """Those of `present` who are not treated at that step."""
         return self.where().left
 
     @property
-    def failures(self) -> Affine:
+    def failures(self) -> Expression:
         """People who fail at each step, among them those for whom a treatment did not work."""
         return self.where().failures
 
@@ -118,7 +123,7 @@ class OverTimeView(View):
 
     @property
     def by_step_and_group(self) -> Totals:
-        """Every group at every step, step by step."""
+        """A table of steps by groups. With one group, just the steps."""
         return self.by("step", "group") if len(self.groups) > 1 else self.where()
 
     @property
@@ -148,32 +153,56 @@ class OverTimeView(View):
             raise unknown("group", name, self.groups)
         return self.groups.index(name)
 
-    def treated_in(self, step: int, count: int, group: str | None = None) -> Affine:
+    def treated_in(self, step: int, count: int, group: str | None = None) -> Expression:
         """People treated at this `step` with this `count` of warnings, in one `group` or all."""
         fields.whole("count", count, most=fields.whole("step", step, least=1, most=self.horizon))
         return self.where(step=int(step), count=int(count), group=group).by().treated
 
     @property
-    def share(self) -> Affine:
+    def share(self) -> Expression:
         """For each state, the share treated of `lattice.mass`; for each treatment in turn."""
         return self.read(self.decision.share)
 
     @property
-    def rounds(self) -> Affine:
+    def rounds(self) -> Expression:
         """For each step, a binary that must be 1 if anyone is treated then."""
         decision = self.decision
-        rounds = self.read(decision.rounds)
-        if decision.past is None:
-            return rounds
-        return rounds * decision.open + self.lattice.by_cell(decision.past).any(axis=1)
+        rounds = self.read(decision.rounds).affine
+        if decision.past is not None:
+            rounds = rounds * decision.open + self.lattice.by_cell(decision.past).any(axis=1)
+        return self.amount("rounds", rounds, self._by_step)
 
-    def charge(self, fee: Affine | float) -> None:
+    def charge(self, fee: Expression | float) -> None:
         """Take a `fee` besides treatments out of the budget. It must not be able to go below 0."""
-        total = Affine.of(fee).sum()
-        rebates = (
-            matrix.min() < 0 or (block.lower < 0 and block not in self.decision.tallies)
-            for block, matrix in total.terms.items()
-        )
-        if self.numbers is None and (total.constant[0] < 0 or any(rebates)):
-            raise InputError("a fee must not be able to go below 0. For a rebate, lower `cost`.")
+        total = Expression.of(fee).sum()
+        if self.numbers is None:
+            terms = total.affine.terms.items()
+            rebates = (matrix.min() < 0 or self._can_be_negative(block) for block, matrix in terms)
+            if total.affine.constant[0] < 0 or any(rebates):
+                raise InputError(
+                    "a fee must not be able to go below 0. For a rebate, lower `cost`."
+                )
         self.record.fees.append(total)
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        labels = self.decision.step_labels, self.groups, self.treatments, self.scenarios
+        return tuple(map(Axis, labels, ("step", "group", "treatment", "scenario")))
+
+    def limits(self, block: Block) -> Limits:
+        return limits_of(self.decision, block) or super().limits(block)
+
+    def facts(self) -> list[Affine]:
+        return [population_row(self.decision)]
+
+    def at_most(self, expression: Affine) -> Affine:
+        return at_most(self.decision, expression)
+
+    @property
+    def _by_step(self) -> Layout:
+        return Layout.along(Axis(self.decision.step_labels, "step"))
+
+    def _can_be_negative(self, block: Block) -> bool:
+        if isinstance(block, Function):
+            return bool((Ranges(self).of(block)[0] < 0).any())
+        return block.lower < 0 and block not in self.decision.tallies

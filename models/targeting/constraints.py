@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from ...base import fields
 from ...base.errors import InputError
-from ..language.affine import Affine, Relation
+from ..language.expression import Expression
+from ..language.relation import Relation
 from .groups import Grouping, PerGroup, grouping, named_groups, per_group
 from .limits import Bounds, Eligible, Guaranteed, Ineligible
 from .shape import Monotone, SlopeLimit
@@ -24,7 +25,7 @@ class _Parity(TargetingConstraint):
         fields.store(self, group=grouping("group", self.group))
         fields.store(self, tolerance=fields.number("tolerance", self.tolerance, least=0))
 
-    def _within_tolerance(self, means: Affine) -> Iterator[Relation]:
+    def _within_tolerance(self, means: Expression) -> Iterator[Relation]:
         if len(means) > MOST_PARITY_GROUPS:
             raise InputError(
                 f"{self.group!r} has {len(means):,} groups, and parity takes at most "
@@ -87,8 +88,12 @@ class _Range(TargetingConstraint):
         given = {"least": self.least, "most": self.most, "equal": self.equal}
         return {side: value for side, value in given.items() if value is not None}
 
-    def _within_range(self, entries: Affine) -> Iterator[Relation]:
-        compare = {"least": Affine.__ge__, "most": Affine.__le__, "equal": Affine.__eq__}
+    def _within_range(self, entries: Expression) -> Iterator[Relation]:
+        compare = {
+            "least": Expression.__ge__,
+            "most": Expression.__le__,
+            "equal": Expression.__eq__,
+        }
         sides = self._sides()
         for side, limit in sides.items():
             relation = compare[side](*named_groups(entries, limit))

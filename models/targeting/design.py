@@ -88,10 +88,9 @@ class Design(Result):
         """
         if self.status is not Status.OPTIMAL:
             raise InputError(f"only an optimal design has a policy, and this one is {self.status}.")
-        prices = {row.name: row.price for row in self.constraints if row.price is not None}
-        if "budget" not in prices:
+        if "budget" not in self.row_prices:
             raise InputError("a policy needs prices, and this solver gave none. Use auto.")
-        return Policy.of(self.problem, prices)
+        return Policy.of(self.problem, self.row_prices)
 
     def facts(self) -> Mapping[str, object]:
         in_people = self.problem.budget_people is not None

@@ -1,15 +1,17 @@
 """Groups of people by one column or several, and fields that hold a number for each group."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping, Ints, frozen
 from ...base.errors import InputError, unknown
+from ...base.labels import is_pandas
 from ...tables.spelling import label_key
 from ...tables.table import Table
-from ..language.affine import Affine
+from ..language.expression import Expression
 
 Grouping = str | tuple[str, ...] | list[str]  # a column, or several whose combinations are groups
 PerGroup = float | Mapping[str, float]
@@ -46,6 +48,8 @@ def per_group(
     field: str, value: object, check: Callable[..., float] = fields.number, **limits: float
 ) -> PerGroup:
     """The field's checked value: a number, or a read-only mapping from labels to numbers."""
+    if is_pandas(value):
+        value = _by_label(field, value)
     if not isinstance(value, Mapping):
         return check(field, value, **limits)
     if not value:
@@ -56,7 +60,7 @@ def per_group(
     )
 
 
-def named_groups(entries: Affine, limit: PerGroup) -> tuple[Affine, Floats]:
+def named_groups(entries: Expression, limit: PerGroup) -> tuple[Expression, Floats]:
     """The entries that a limit concerns, and the limit of each."""
     if not isinstance(limit, Mapping):
         return entries, np.array([limit])
@@ -79,6 +83,16 @@ def for_every_group(field: str, given: Mapping[str, float], table: Table, by: Gr
                 raise InputError(f"{table.where(row)} is in {label!r}, which {reason}.")
             raise table.fault(first, row, reason)
     return np.array([known[label_key(label)] for label in labels])[codes]
+
+
+def _by_label(field: str, series: Any) -> dict[object, object]:
+    """A Series as a mapping. An index of several levels gives combinations of groups."""
+    if series.ndim != 1 or not series.index.is_unique:
+        raise InputError(f"{field} must have one number for each group, and no group twice.")
+    return {
+        _JOINER.join(map(str, label)) if isinstance(label, tuple) else label: number
+        for label, number in series.items()
+    }
 
 
 def _names(by: Grouping) -> Iterable[str]:

@@ -11,7 +11,7 @@ from ...base import fields
 from ...base.arrays import Floats
 from ...base.errors import InputError
 from ...tables.table import Table
-from ..language.affine import Relation
+from ..language.relation import Relation
 from . import columns
 from .response import Values
 from .view import Interval, TargetingConstraint, TargetingView
@@ -27,6 +27,11 @@ class PersonLimit(TargetingConstraint):
     def bounds(self, table: Table) -> tuple[Values, Values]:
         """The least and the most probability for each person."""
         raise InputError(f"{type(self).__name__} must define bounds(self, table).")
+
+    @property
+    def in_words(self) -> str:
+        """What it says, for `problem.algebra()`."""
+        return "p lies within each person's own bounds"
 
     def relations(self, view: TargetingView) -> Iterable[Relation]:
         if self.penalty is None:
@@ -60,6 +65,10 @@ class Bounds(PersonLimit):
         upper = columns.number_or_column("upper", self.upper, least=0, most=1)
         fields.store(self, lower=lower, upper=upper)
 
+    @property
+    def in_words(self) -> str:
+        return f"{self.lower} <= p <= {self.upper}"
+
     def bounds(self, table: Table) -> tuple[Values, Values]:
         lower, upper = (columns.read(table, b, least=0, most=1) for b in (self.lower, self.upper))
         return lower, upper
@@ -86,6 +95,10 @@ class Eligible(_Flagged):
 
     kind = "eligible"
 
+    @property
+    def in_words(self) -> str:
+        return f"p == 0 unless {self.column}"
+
     def bounds(self, table: Table) -> tuple[Values, Values]:
         return 0.0, self._flags(table)
 
@@ -100,6 +113,10 @@ class Ineligible(_Flagged):
 
     kind = "ineligible"
 
+    @property
+    def in_words(self) -> str:
+        return f"p == 0 where {self.column}"
+
     def bounds(self, table: Table) -> tuple[Values, Values]:
         return 0.0, 1.0 - self._flags(table)
 
@@ -113,6 +130,10 @@ class Guaranteed(_Flagged):
     """
 
     kind = "guaranteed"
+
+    @property
+    def in_words(self) -> str:
+        return f"p == 1 where {self.column}"
 
     def bounds(self, table: Table) -> tuple[Values, Values]:
         return self._flags(table), 1.0

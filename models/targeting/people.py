@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...base.arrays import Floats, Ints, frozen
-from .response import Values, best_probability, variance
+from .response import Values, best_probability, derivatives, variance
+
+Outcome = tuple[Values, Values]  # its variance without treatment, and with it
 
 _CHUNK = 8192  # people at a time, so that every temporary array stays in the processor's cache
 
@@ -19,17 +21,19 @@ _CHUNK = 8192  # people at a time, so that every temporary array stays in the pr
 class MomentTerm:
     """The moments E[values · p · 1(group = k)], one for each k below `size`.
 
-    With `of_variance`, the person's a1/p + a0/(1 − p) takes the place of p.
+    With `of_variance`, the person's a1/p + a0/(1 − p) takes the place of p. `outcome` then holds
+    a0 and a1, if they are not the problem's own.
     """
 
     values: Values = 1.0
     codes: Ints | None = None  # each person's group, where there are several
     size: int = 1
     of_variance: bool = False
+    outcome: Outcome | None = None
 
     def __post_init__(self) -> None:
-        read_only(self.values)
-        read_only(self.codes)
+        for values in (self.values, self.codes, *(self.outcome or ())):
+            read_only(values)
 
     def total(self, amounts: Floats) -> Floats:
         """Σ values · amounts over each group."""
@@ -69,18 +73,34 @@ class People:
         for values in (self.weight, self.a0, self.a1, self.lower, self.upper):
             read_only(values)
 
+    def outcome_of(self, term: MomentTerm) -> Outcome:
+        """The a0 and a1 of a term that is a variance."""
+        return term.outcome or (self.a0, self.a1)
+
+    def slopes(self, term: MomentTerm, p: Floats) -> Values:
+        """How fast each person's part in a term rises with their p."""
+        if not term.of_variance:
+            return term.values
+        return term.values * derivatives(*self.outcome_of(term), 0.0, p)[0]
+
     def charges_on_people(
         self, charges: Sequence[Floats], variance_weight: float
-    ) -> tuple[Values, Values]:
-        """The factors on each person's variance and on their p, given each term's charges."""
+    ) -> tuple[Values, Values, Values]:
+        """What each person pays for 1/(1 − p), for 1/p and for p, given each term's charges."""
         on_variance: Values = variance_weight
         on_p: Values = 0.0
+        others = []
         for term, charge in zip(self.terms, charges, strict=True):
-            if term.of_variance:
+            if term.outcome:
+                others.append((term.spread(charge), term.outcome))
+            elif term.of_variance:
                 on_variance = on_variance + term.spread(charge)
             else:
                 on_p = on_p + term.spread(charge)
-        return on_variance, on_p
+        a0, a1 = times(on_variance, self.a0), times(on_variance, self.a1)
+        for factor, outcome in others:
+            a0, a1 = a0 + factor * outcome[0], a1 + factor * outcome[1]
+        return a0, a1, on_p
 
     def respond(
         self, charges: Sequence[Floats], start: Floats | None = None, variance_weight: float = 1.0
@@ -91,9 +111,8 @@ class People:
         """
         p = np.empty(self.size)
         for rows, part in self.chunks:
-            factor, charge = part.charges_on_people(charges, variance_weight)
+            a0, a1, charge = part.charges_on_people(charges, variance_weight)
             guess = np.full(part.size, 0.5) if start is None else start[rows]
-            a0, a1 = times(factor, part.a0), times(factor, part.a1)
             p[rows] = best_probability(a0, a1, charge, part.lower, part.upper, guess)
         return p
 
@@ -105,7 +124,10 @@ class People:
             variances = part.weight * variance(part.a0, part.a1, p[rows])
             total += variances.sum()
             for moment, term in zip(moments, part.terms, strict=True):
-                moment += term.total(variances if term.of_variance else treated)
+                if term.outcome:
+                    moment += term.total(part.weight * variance(*term.outcome, p[rows]))
+                else:
+                    moment += term.total(variances if term.of_variance else treated)
         return float(total), moments
 
     @cached_property
@@ -137,6 +159,7 @@ class People:
         """Every array that can set two people apart, each once."""
         held: list[object] = [self.a0, self.a1, self.lower, self.upper]
         held += [trait for term in self.terms for trait in (term.values, term.codes)]
+        held += [trait for term in self.terms for trait in term.outcome or ()]
         arrays = {id(trait): trait for trait in held if isinstance(trait, np.ndarray)}
         return iter(arrays.values())
 
@@ -168,9 +191,13 @@ class People:
         def new(trait: Any) -> Any:
             return change(trait) if isinstance(trait, np.ndarray) else trait
 
-        terms = tuple(
-            MomentTerm(new(t.values), new(t.codes), t.size, t.of_variance) for t in self.terms
-        )
+        def changed(term: MomentTerm) -> MomentTerm:
+            outcome = term.outcome and (new(term.outcome[0]), new(term.outcome[1]))
+            return MomentTerm(
+                new(term.values), new(term.codes), term.size, term.of_variance, outcome
+            )
+
+        terms = tuple(map(changed, self.terms))
         a0, a1, lower, upper = map(new, (self.a0, self.a1, self.lower, self.upper))
         return People(size, weight, a0, a1, lower, upper, terms)
 

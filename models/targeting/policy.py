@@ -1,7 +1,7 @@
 """A design's prices as a rule: Eq. (3) for people who were not in its table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from .limits import PersonLimit, hard_limits, interval
 from .people import MomentTerm, People, pick
 from .problem import LearningTargeting
 from .response import Values
-from .variance import MOST, VarianceBound
+from .variance import MOST, GivenVariances, VarianceBound
 from .view import Moments, TargetingView
 
 
@@ -26,13 +26,16 @@ from .view import Moments, TargetingView
 class Price:
     """What a person pays for each unit of their `p`, or of their `variance`: price · times.
 
-    `times` is a column or a number. With a `group` column, there is a price for each group.
+    `times` is a column or a number. With a `group` column, there is a price for each group. A
+    price on the variance of another outcome than the policy's own names its `a0` and `a1`.
     """
 
     price: PerGroup
     times: float | str = 1.0
     group: Grouping | None = None
     on: str = "p"
+    a0: float | str | None = None
+    a1: float | str | None = None
 
     def __post_init__(self) -> None:
         on = fields.choice("on", self.on, ("p", "variance"))
@@ -42,6 +45,10 @@ class Price:
             fields.store(self, group=grouping("with a price for each group, group", self.group))
         times = columns.number_or_column("times", self.times, least=least)
         fields.store(self, on=on, price=price, times=times)
+        if (self.a0, self.a1) != (None, None):
+            if on != "variance":
+                raise InputError('a0 and a1 go only with on = "variance".')
+            self._outcome()  # which checks them
 
     def term(self, table: Table, rows: Any) -> MomentTerm:
         """What each of these people pays."""
@@ -52,7 +59,14 @@ class Price:
             each = price
         least = 0 if self.on == "variance" else -fields.LARGEST
         paid = each * columns.read(table, self.times, least=least)
-        return MomentTerm(pick(paid, rows), of_variance=self.on == "variance")
+        term = MomentTerm(pick(paid, rows), of_variance=self.on == "variance")
+        if self.a0 is None:
+            return term
+        a0, a1 = self._outcome().bounds(table)
+        return replace(term, outcome=(pick(a0, rows), pick(a1, rows)))
+
+    def _outcome(self) -> GivenVariances:
+        return GivenVariances(self.a0, self.a1)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +74,7 @@ class Policy:
     """Gives anyone a probability from their own columns. Make one with `design.policy()`.
 
     A person's p minimises (1 + v)·(a1/p + a0/(1 − p)) + s·p within their bounds, where s is what
-    they pay on p and v what they pay on variance.
+    they pay on p and v what they pay on variance. Other outcomes' variances add to it, at a price.
 
     Attributes:
         prices: The parts of s and v.
@@ -114,10 +128,13 @@ class Policy:
         """The policy that follows from these prices on a problem's rows, which go by name."""
         program = problem.program
         _refuse_what_newcomers_lack(program)
+        charges, people = _charges(program, prices), program.view.trial
+        leading = _leading_variance(charges)
+        outcome = leading.outcome
         return cls(
-            prices=tuple(_price(*charged) for charged in _charges(program, prices).items()),
-            variance=problem.variance_bound,
-            typical_variance=program.view.trial.outcome_variance,
+            prices=_prices(charges, leading),
+            variance=GivenVariances(*outcome) if outcome else problem.variance_bound,
+            typical_variance=sum(map(people.mean, people.outcome_of(leading.term))),
             gamma=problem.gamma,
             limits=hard_limits(problem.constraints),
             utility=problem.utility,
@@ -157,37 +174,47 @@ class Policy:
 def _charges(
     program: Program[TargetingView], prices: Mapping[str, Floats]
 ) -> dict[Moments, Floats]:
-    """What the objective and the prices come to on each moment, if the variance has the weight 1.
-
-    The charges on variances are those beyond that weight.
-    """
-    priced = [(row.excess, prices[row.name]) for row in program.rows if row.name in prices]
-    priced.append((program.objective or program.view.variance(), np.ones(1)))
+    """What the objective and the prices come to on each moment."""
+    rows = [row for row in program.rows if row.name in prices]
+    priced = [(row.excess, np.clip(prices[row.name], *row.price_range)) for row in rows]
+    priced.append((program.objective or program.view.variance().affine, np.ones(1)))
     charges: dict[Moments, Floats] = {}
     for expression, price in priced:
         for block, matrix in expression.terms.items():
             if isinstance(block, Moments):
                 charges[block] = charges.get(block, 0.0) + matrix.T @ price
+    return {block: charge for block, charge in charges.items() if charge.any()}
+
+
+def _leading_variance(charges: Mapping[Moments, Floats]) -> Moments:
+    """A variance for which everyone pays: the problem's own, unless that plays no part."""
     variances = [block for block in charges if block.term.of_variance]
-    weight = float(sum(charges[block].min() for block in variances))
-    if not weight > 0:
-        raise Refusal(
-            "a policy cannot carry 'objective', which gives no weight to some people's variance, "
-            "so that prices do not fix their probabilities. Add a little of view.variance() to it."
-        )
-    for block in variances:
-        charges[block] = charges[block] - charges[block].min()
-    return {block: charge / weight for block, charge in charges.items() if charge.any()}
-
-
-def _price(moments: Moments, charges: Floats) -> Price:
-    labels = moments.labels
-    return Price(
-        price=dict(zip(labels, charges.tolist(), strict=True)) if labels else float(charges[0]),
-        times=moments.source or 0.0,
-        group=moments.by,
-        on="variance" if moments.term.of_variance else "p",
+    own = [block for block in variances if block.outcome is None]
+    for block in own or variances:
+        if charges[block].min() > 0:
+            return block
+    raise Refusal(
+        "a policy cannot carry 'objective', which gives no weight to some people's variance, "
+        "so that prices do not fix their probabilities. Add a little of view.variance() to it."
     )
+
+
+def _prices(charges: Mapping[Moments, Floats], leading: Moments) -> tuple[Price, ...]:
+    """The charges beyond what everyone pays for the leading variance, in units of that."""
+    alike = (b for b in charges if b.term.of_variance and b.outcome == leading.outcome)
+    shared = {block: charges[block].min() for block in alike}
+    prices = []
+    for block, charge in charges.items():
+        beyond = (charge - shared.get(block, 0.0)) / sum(shared.values())
+        a0, a1 = block.outcome if block.outcome and block not in shared else (None, None)
+        if beyond.any():
+            labels, each = block.labels, beyond.tolist()
+            price = dict(zip(labels, each, strict=True)) if labels else each[0]
+            on = "variance" if block.term.of_variance else "p"
+            prices.append(
+                Price(price=price, times=block.source or 0.0, group=block.by, on=on, a0=a0, a1=a1)
+            )
+    return tuple(prices)
 
 
 def _refuse_what_newcomers_lack(program: Program[TargetingView]) -> None:

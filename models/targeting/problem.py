@@ -11,9 +11,9 @@ from ...base import fields
 from ...base.arrays import Flags
 from ...base.errors import InputError
 from ...tables.table import Table
-from ..language.affine import Relation
 from ..language.constraint import Constraint, Rule, as_constraints
 from ..language.program import Program
+from ..language.relation import Relation
 from ..language.writing import write_program
 from ..problem import Problem
 from . import columns
@@ -195,7 +195,13 @@ class LearningTargeting(Problem):
         in_trial = np.logical_and(bounds.lower < 1, np.greater(bounds.upper, 0))
         variances = self.trial_variances(in_trial)
         view = TargetingView(
-            self.table, self.weights, variances, bounds, self.utility, self.cost or 1.0
+            self.table,
+            self.weights,
+            variances,
+            bounds,
+            self.utility,
+            self.cost or 1.0,
+            self.clusters,
         )
         on_numbers = partial(NumbersView, view, variances)
         return write_program(view, self.rules, self.objective, on_numbers)
@@ -241,6 +247,15 @@ class LearningTargeting(Problem):
         if self.clusters is None:
             return a0, a1
         return self.clusters.inflated(a0, in_trial), self.clusters.inflated(a1, in_trial)
+
+    def _as_written(self) -> tuple[Program[Any], dict[str, str]]:
+        in_words = {"gamma": f"{self.gamma:g} <= p <= {1 - self.gamma:g}"}
+        in_words |= {limit.title: limit.in_words for limit in hard_limits(self.constraints)}
+        if self.cluster is not None:
+            in_words["cluster"] = f"p is the same within each {self.cluster}"
+        if self.objective is None:
+            in_words["objective"] = "variance = mean(a1 / p + a0 / (1 - p))"
+        return self.program, in_words
 
     def _within_budget(self, view: TargetingView) -> Relation:
         if self.budget_people is not None:

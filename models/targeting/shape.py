@@ -7,7 +7,8 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, Ints
-from ..language.affine import Affine, Relation
+from ..language.expression import Expression
+from ..language.relation import Relation
 from . import columns
 from .groups import Grouping, grouping, groups_of
 from .response import Values
@@ -48,7 +49,7 @@ class _Shape(TargetingConstraint):
     def _groups(self, view: TargetingView) -> Ints | int:
         return groups_of(view.table, self.within)[0] if self.within else 0
 
-    def _steps(self, view: TargetingView) -> tuple[Affine, Floats]:
+    def _steps(self, view: TargetingView) -> tuple[Expression, Floats]:
         """The rise in p and in the score from each person in the ranking to the next."""
         ranking = self.ranking(view)
         in_trial = np.arange(len(view.table))[view.interval.rows]

@@ -10,14 +10,20 @@ from scipy.sparse import csr_array
 
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError
+from ...base.fields import LARGEST
 from ...tables.table import Table
-from ..language.affine import Affine, Block, Labels
+from ..language.affine import Affine, Block
 from ..language.constraint import Constraint
-from ..language.view import View
+from ..language.expression import Expression
+from ..language.layout import Labels, Layout
+from ..language.operands import numbers_and_layout
+from ..language.view import Limits, View
 from . import columns
+from .clusters import Clusters
 from .groups import Grouping, grouping, groups_of
-from .people import MomentTerm, People, pick, read_only
-from .response import Values
+from .people import MomentTerm, Outcome, People, pick, read_only
+from .response import Values, variance
+from .variance import MOST
 
 Source = str | ArrayLike  # a column's name, one number, or a number for each person
 
@@ -54,10 +60,13 @@ class Moments(Block):
     term: MomentTerm
     source: float | str | None  # None where the values were given person by person
     by: str | tuple[str, ...] | None = None
+    outcome: tuple[float | str, float | str] | None = None  # where another's a0 and a1 come from
 
     @property
     def _key(self) -> object:
-        return id(self) if self.source is None else (self.source, self.by, self.term.of_variance)
+        if self.source is None:
+            return id(self)
+        return self.source, self.by, self.term.of_variance, self.outcome
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Moments) and self._key == other._key
@@ -88,10 +97,11 @@ class TargetingView(View):
         interval: Interval,
         utility: float | str,
         cost: float | str,
+        clusters: Clusters | None = None,
     ) -> None:
         super().__init__()
         self.table, self.weights, self.interval = table, weights, interval
-        self.utility, self.cost = utility, cost
+        self.utility, self.cost, self._clusters = utility, cost, clusters
         rows = interval.rows
         size = len(table) if isinstance(rows, slice) else len(rows)
         if not size:
@@ -102,7 +112,7 @@ class TargetingView(View):
         self.trial = People(size, weight / self.trial_share, *traits)
         self.individual = Block("p", size, scale=1.0)  # the block behind `p`
 
-    def mean(self, values: Source = 1.0, by: Grouping | None = None) -> Affine:
+    def mean(self, values: Source = 1.0, by: Grouping | None = None) -> Expression:
         """E[values · p], or E[values · p | group] for each group.
 
         Args:
@@ -114,22 +124,42 @@ class TargetingView(View):
             One entry, or an entry for each group. Pick groups with `.at("north")`, and
             combinations with `.at("north & female")`.
         """
-        block, everyone = self._moments(values, by, of_variance=False)
+        block, everyone = self._moments(values, by)
         shares = self.shares(by)
         guaranteed = np.zeros(block.size)  # the part of those who are held at 1
         if self.trial_share < 1:
             guaranteed = everyone.total(np.where(self.interval.lower == 1, self.weights, 0.0))
-        return _scaled(block, self.trial_share / shares, guaranteed / shares)
+        name = "mean(p)" if block.source == 1 else f"mean({_in_words(block.source)} * p)"
+        return self._of_groups(
+            name, _scaled(block, self.trial_share / shares, guaranteed / shares), by
+        )
 
-    def variance(self, by: Grouping | None = None) -> Affine:
-        """E[a1/p + a0/(1 − p)] among those in the trial, overall or for each group of `by`.
+    def variance(
+        self, by: Grouping | None = None, *, a0: Source | None = None, a1: Source | None = None
+    ) -> Expression:
+        """E[a1/p + a0/(1 − p)] among those in the trial.
 
         It is convex in p, so it can be capped or minimised, and never given a floor.
+
+        Args:
+            by: As in `mean`, for an entry for each group.
+            a0: For another outcome than the problem's own, its variance without treatment: a
+                column's name, one number, or a number for each row.
+            a1: That outcome's variance with treatment. Give both or neither.
         """
-        block, _ = self._moments(1.0, by, of_variance=True)
-        shares = _totals(block.term, self.trial.weight, self.trial.size)
+        block, name = self._moments(1.0, by)[0], "variance"
+        term, trial = replace(block.term, of_variance=True), self.trial
+        if (outcome := self._outcome(a0, a1)) is not None:
+            rows, sources = self.interval.rows, (self._source(a0), self._source(a1))
+            term = replace(term, outcome=(pick(outcome[0], rows), pick(outcome[1], rows)))
+            is_named = sources[0] is not None and sources[1] is not None
+            block = replace(block, outcome=sources) if is_named else replace(block, source=None)
+            name = f"variance(a0={_in_words(sources[0])}, a1={_in_words(sources[1])})"
+        sizes = _totals(replace(term, values=sum(trial.outcome_of(term))), trial.weight, trial.size)
+        shares = np.asarray(block.scale)
+        block = replace(block, name="variance", term=term, scale=read_only(sizes))
         factors = np.divide(1, shares, out=np.zeros(block.size), where=shares > 0)
-        return _scaled(block, factors, np.zeros(block.size))
+        return self._of_groups(name, _scaled(block, factors, np.zeros(block.size)), by)
 
     def average(self, values: Source, by: Grouping | None = None) -> Floats:
         """E[values], or E[values | group]: plain numbers, in the order of `mean`."""
@@ -143,11 +173,38 @@ class TargetingView(View):
         return _totals(self._term(1.0, by)[0], self.weights, len(self.table))
 
     @cached_property
-    def p(self) -> Affine:
+    def p(self) -> Expression:
         """Each person's probability, in the order of the table."""
+        if self.trial.size == len(self.table):
+            return Expression.of(Affine.of(self.individual))
         size, places = self.trial.size, np.arange(len(self.table))[self.interval.rows]
         matrix = csr_array((np.ones(size), (places, np.arange(size))), (len(self.table), size))
-        return Affine({self.individual: matrix}, self.interval.complete(np.zeros(size)))
+        everyone = Affine({self.individual: matrix}, self.interval.complete(np.zeros(size)))
+        return self.amount("p", everyone, Layout.plain(len(self.table)))
+
+    def limits(self, block: Block) -> Limits:
+        people = self.trial
+        lower, upper = (np.broadcast_to(p, people.size) for p in (people.lower, people.upper))
+        if block is self.individual:
+            return lower, upper
+        if not isinstance(block, Moments):
+            return super().limits(block)
+        term = block.term
+        if term.of_variance:  # which is convex, and so is largest at an end
+            most = np.maximum(*(variance(*people.outcome_of(term), p) for p in (lower, upper)))
+            return np.zeros(block.size), term.total(people.weight * most)
+        rises = np.greater(term.values, 0)
+        least, most = np.where(rises, lower, upper), np.where(rises, upper, lower)
+        return term.total(people.weight * least), term.total(people.weight * most)
+
+    def _of_groups(self, name: str, entries: Affine, by: Grouping | None) -> Expression:
+        """An amount with an entry for each group, or a single one."""
+        self.record.blocks_read |= dict.fromkeys(entries.terms)
+        if by is None:
+            return self.amount(name, entries, Layout.plain())
+        axis = " & ".join(np.atleast_1d(self._spelt_as_in_table(grouping("by", by))))
+        layout = Layout.vector(len(entries), entries.labels, axis)
+        return self.amount(name, replace(entries, labels=None), layout)
 
     def people(self, blocks: list[Block]) -> People:
         """For solvers: the people in the trial, with the term behind each of these blocks."""
@@ -158,24 +215,40 @@ class TargetingView(View):
             return block.term
         return MomentTerm(1 / self.trial.weight, np.arange(block.size), block.size)
 
-    def _moments(
-        self, values: Source, by: Grouping | None, of_variance: bool
-    ) -> tuple[Moments, MomentTerm]:
-        """The block for those in the trial, and the same term for everyone."""
+    def _outcome(self, a0: Source | None, a1: Source | None) -> Outcome | None:
+        """Everyone's variances of another outcome, raised by any clustering. None if not given."""
+        if a0 is None and a1 is None:
+            return None
+        if a0 is None or a1 is None:
+            raise InputError("give variance both a0 and a1, or neither.")
+        variances = [self._numbers(source, least=0, most=MOST) for source in (a0, a1)]
+        if self._clusters is not None:
+            in_trial = np.zeros(len(self.table), bool)
+            in_trial[self.interval.rows] = True
+            variances = [self._clusters.inflated(own, in_trial) for own in variances]
+        return variances[0], variances[1]
+
+    def _source(self, values: Any) -> Any:
+        """What a policy would read for newcomers: a column or a number. None for an array."""
+        if isinstance(values, str):
+            return self.table.name_of(values)
+        return None if np.ndim(values) else float(values)
+
+    def _moments(self, values: Source, by: Grouping | None) -> tuple[Moments, MomentTerm]:
+        """The block of means for those in the trial, and the same term for everyone."""
         everyone, labels = self._term(values, by)
-        source: Any = self.table.name_of(values) if isinstance(values, str) else everyone.values
         rows, trial = self.interval.rows, self.trial
         term = everyone
         if not isinstance(rows, slice):
             term = MomentTerm(pick(term.values, rows), pick(term.codes, rows), term.size)
-        sizes: Any = trial.a0 + trial.a1 if of_variance else abs(term.values)
+        sizes: Any = abs(term.values)
         block = Moments(
-            "variance" if of_variance else "mean",
+            "mean",
             term.size,
             scale=read_only(_totals(replace(term, values=sizes), trial.weight, trial.size)),
             labels=labels,
-            term=replace(term, of_variance=of_variance),
-            source=None if isinstance(source, np.ndarray) else source,
+            term=term,
+            source=self._source(values),
             by=None if by is None else self._spelt_as_in_table(grouping("by", by)),
         )
         return block, everyone
@@ -190,12 +263,19 @@ class TargetingView(View):
         codes, labels = groups_of(self.table, grouping("by", by))
         return MomentTerm(numbers, codes, len(labels)), labels
 
-    def _numbers(self, values: Source) -> Values:
+    def _numbers(self, values: Source, least: float = -LARGEST, most: float = LARGEST) -> Values:
         if isinstance(values, str):
-            return columns.read(self.table, values)
-        array = np.array(values, dtype=float)
+            return columns.read(self.table, values, least=least, most=most)
+        array, layout = numbers_and_layout(values)
+        if any(axis and axis.needs_labels for axis in layout.axes):
+            raise InputError(
+                "the table's rows have no labels to match these with. Give a column's name, or"
+                " match by position with series.to_numpy()."
+            )
         if array.shape not in ((), (len(self.table),)) or not np.isfinite(array).all():
             raise InputError(f"give a column's name, or {len(self.table):,} finite numbers.")
+        if not least <= array.min() <= array.max() <= most:
+            raise InputError(f"give numbers from {least:g} to {most:g}.")
         return array if array.ndim else float(array)
 
 
@@ -221,3 +301,9 @@ def _scaled(block: Block, factors: Floats, constant: Floats) -> Affine:
     places = np.arange(block.size)
     diagonal = csr_array((factors, places, np.arange(block.size + 1)), (block.size, block.size))
     return Affine({block: diagonal}, constant, block.labels)
+
+
+def _in_words(source: float | str | None) -> str:
+    if source is None:
+        return "values"
+    return source if isinstance(source, str) else f"{source:g}"

@@ -12,9 +12,9 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Floats
 from ...base.errors import InputError, Refusal, require
-from ..language.affine import Relation
 from ..language.constraint import Constraint, Rule, as_constraints
 from ..language.program import Program
+from ..language.relation import Relation
 from ..language.writing import Writer
 from ..over_time.lattice import Lattice
 from ..over_time.problem import OverTimeAllocation
@@ -200,7 +200,7 @@ class OverTimeTrial(OverTimeSetting):
         """The decision and its rows together."""
         return TrialProgram(self.decision, (*self._benefit_rules, *self.rules))
 
-    @property
+    @cached_property
     def program(self) -> Program[OverTimeView]:
         """The budget, the benefit to keep and the constraints, with minus the variance."""
         return self.as_rows.program
@@ -243,6 +243,16 @@ class OverTimeTrial(OverTimeSetting):
     def description(self) -> str:
         """The size and the kind of the problem in a few words, for titles."""
         return self._unconstrained.description
+
+    def _as_written(self) -> tuple[Program[Any], dict[str, str]]:
+        in_words = {
+            "objective": "the variance of the estimated number of failures prevented",
+            "gamma": f"{self.gamma:g} <= chance of treatment <= {1 - self.gamma:g}",
+        }
+        if self.best_benefit is not None:
+            return self.program, in_words
+        least = f"total benefit >= {self.utility_share:g} * the most with no trial"
+        return self.with_best_benefit(0.0).program, {**in_words, BENEFIT: least}
 
     @property
     def _benefit_rules(self) -> tuple[Constraint, ...]:

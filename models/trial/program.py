@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...base.errors import Refusal
-from ..language.affine import Affine
 from ..language.constraint import Constraint
+from ..language.expression import Expression
 from ..language.program import Program
 from ..over_time.lattice import Lattice
 from ..over_time.rows import write_rows
@@ -45,7 +45,7 @@ class TrialProgram:
         check_affine(program)
         return program
 
-    def _objective(self, view: TrialView) -> Affine:
+    def _objective(self, view: TrialView) -> Expression:
         variance = view.read(self.decision.variance).sum() * self.variance_price
         return (
             view.by().benefit * self.benefit_price - variance if self.benefit_price else -variance

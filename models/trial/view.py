@@ -2,7 +2,7 @@
 
 from typing import Any, Self, cast
 
-from ..language.affine import Affine
+from ..language.expression import Expression
 from ..over_time.totals import Totals
 from ..over_time.view import OverTimeView
 from .decision import TrialDecision
@@ -12,17 +12,17 @@ class TrialTotals(Totals):
     """`Totals`, with the `controls` and the `enrolled` besides."""
 
     @property
-    def controls(self) -> Affine:
+    def controls(self) -> Expression:
         """People drawn as controls."""
         decision = cast(TrialDecision, self._decision)
         drawn = self._remaining(decision.controls, 1.0)
         past = decision.past_controls
-        return drawn if past is None else drawn + self._plain(past)
+        return self._amount("controls", drawn if past is None else drawn + self._plain(past))
 
     @property
-    def enrolled(self) -> Affine:
+    def enrolled(self) -> Expression:
         """People who enter the lottery: the treated and the controls."""
-        return self.treated + self.controls
+        return self._amount("enrolled", (self.treated + self.controls).affine)
 
     def where(self, **conditions: Any) -> Self:
         """The same amounts for fewer people. See `Totals.where`."""
@@ -51,11 +51,11 @@ class TrialView(OverTimeView):
         return self.where().by(*names)
 
     @property
-    def controls(self) -> Affine:
+    def controls(self) -> Expression:
         """People drawn as controls at each step."""
         return self.where().controls
 
     @property
-    def enrolled(self) -> Affine:
+    def enrolled(self) -> Expression:
         """People who enter the lottery at each step: the treated and the controls."""
         return self.where().enrolled

@@ -45,7 +45,7 @@ def charge_for(
     """
     priced = [row for row in (program.rows if rows is None else rows) if row.name in prices]
     valid = [np.clip(prices[row.name], *row.price_range) for row in priced]
-    charged = _Charged([*priced, *in_full], valid + [np.ones(1)] * len(in_full), program.variables)
+    charged = _Charged([*priced, *in_full], valid + [np.ones(1)] * len(in_full), program)
 
     # A solver's tolerance leaves a trace of a charge on a variable, which a far limit magnifies.
     # Any prices give a bound, so they are moved until the trace is gone.
@@ -65,8 +65,9 @@ def charge_for(
 class _Charged:
     """Σ price · excess over some rows, sorted into its constant and its charges."""
 
-    def __init__(self, rows: list[Row], prices: list[Floats], auxiliaries: Sequence[Block]) -> None:
-        self._rows, self._prices, self._auxiliaries = rows, prices, auxiliaries
+    def __init__(self, rows: list[Row], prices: list[Floats], program: Program[Any]) -> None:
+        self._rows, self._prices, self._program = rows, prices, program
+        auxiliaries = program.variables
         self.constant = 0.0
         self.on_the_decision: dict[Block, Floats] = {}
         self.on_auxiliaries: dict[Block, Floats] = {}
@@ -81,6 +82,11 @@ class _Charged:
                     gross[block] = gross.get(block, 0.0) + _by_column(matrix, np.abs(terms))
         for block, charge in self.on_auxiliaries.items():
             charge[np.abs(charge) <= _ROUNDING * gross[block]] = 0
+        for curve in program.envelopes:  # whose two variables move together
+            charges = (
+                self.on_auxiliaries.pop(b, np.zeros(b.size)) for b in (curve.argument, curve.height)
+            )
+            self.constant += curve.least_paid(*charges)
 
     @property
     def on_their_limits(self) -> float:
@@ -116,7 +122,7 @@ class _Charged:
         moved = prices * np.where(np.abs(factors) > _ROUNDING, factors, 0)
         by_row = np.split(moved, np.cumsum([len(row.excess) for row in rows])[:-1])
         valid = [np.clip(price, *row.price_range) for price, row in zip(by_row, rows, strict=True)]
-        return _Charged(self._rows, valid + self._prices[movable:], self._auxiliaries)
+        return _Charged(self._rows, valid + self._prices[movable:], self._program)
 
 
 def _best_limit(block: Block, charge: Floats) -> Floats:

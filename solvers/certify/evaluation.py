@@ -9,7 +9,10 @@ import numpy as np
 from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.errors import InputError
 from ...models.language.affine import Affine, Block
+from ...models.language.envelope import Tangents
+from ...models.language.functions import Function
 from ...models.language.program import Program, Row
+from ...models.language.row import Derived
 from ...models.result import FEASIBILITY, RowReport
 from .auxiliaries import best_auxiliaries
 
@@ -58,16 +61,16 @@ class Evaluation:
             auxiliaries: A solver's values for the others, by name. Any that are missing are chosen.
             cost: The objective before penalties, if the program holds no expression for it.
         """
-        values = {**values, **_auxiliaries(program, values, auxiliaries or {})}
+        values = program.completed({**values, **_auxiliaries(program, values, auxiliaries or {})})
         if program.objective is not None:
             cost = float(program.objective.value(values)[0]) * (-1 if program.view.maximises else 1)
         sizes = {row.name: _size(program, row, values) for row in program.rows}
-        reports, violations = [], dict[str, float]()
+        reports, violations = dict[str, RowReport](), dict[str, float]()
+        statements = {row.name: row for row in program.statements}
         penalty = within_tolerance = 0.0
         for row in program.rows:
             size = sizes[row.name]
-            slack = -row.violation(values) if row.equality else -row.excess.value(values)
-            slack[np.abs(slack) <= _NO_SLACK * size] = 0.0
+            slack = _slack(row, values, size)
             breach = np.maximum(-slack, 0)
             if row.penalty is None:
                 worst = np.max(breach / size, initial=violations.get(row.owner, 0))
@@ -76,16 +79,19 @@ class Evaluation:
                 is_slight = breach <= FEASIBILITY * size
                 penalty += row.penalty * float(breach[~is_slight].sum())
                 within_tolerance += row.penalty * float(breach[is_slight].sum())
-            if not row.defining:
-                reports.append(
-                    RowReport(row.name, row.owner, frozen(slack), None, row.excess.labels)
-                )
+            if row.statement is None and not row.defining:
+                reports[row.name] = RowReport.of(row, slack)
+            elif not row.defining and row.statement not in reports:
+                whole = statements[str(row.statement)]
+                slack = _slack(whole, values, _gross(whole.excess, values))
+                reports[whole.name] = RowReport.of(whole, slack)
         if within_tolerance > FEASIBILITY * abs(cost):  # at a steep penalty, even that is a cost
             penalty += within_tolerance
         miswritten = _miswritten(program, values, sizes)
         violations |= dict.fromkeys(miswritten, 1.0)
-        own = FrozenMapping((b.name, frozen(values[b] + 0.0)) for b in program.own_variables)
-        return cls(values, cost + penalty, penalty, tuple(reports), violations, own, miswritten)
+        own = FrozenMapping((b.name, _in_shape(b, values[b])) for b in program.named_variables)
+        listed = tuple(reports.values())
+        return cls(values, cost + penalty, penalty, listed, violations, own, miswritten)
 
     def with_violations(self, others: Mapping[str, float]) -> Self:
         """The same, with the breaches of constraints that are not rows of the program."""
@@ -114,14 +120,39 @@ def _auxiliaries(
     """The solver's own values, put within their bounds, and the best choice for any others."""
     given = {}
     for block in program.variables:
-        if block not in values and block.name in named:
-            value = np.asarray(named[block.name], dtype=float)
+        if block not in values and block.name in named and not isinstance(block, Derived):
+            value = np.asarray(named[block.name], dtype=float).ravel()
             if value.shape != (block.size,):
                 raise InputError(f"the variable {block.name!r} needs {block.size} values.")
             given[block] = np.clip(
                 value.round() if block.integer else value, block.lower, block.upper
             )
+    if all(isinstance(b, Derived) or b in values or b in given for b in program.variables):
+        return given  # the rest follow from these
+    if program.envelopes:
+        program = program.with_tangents(map(Tangents.first, program.envelopes))
     return given | best_auxiliaries(program, {**values, **given})
+
+
+def _in_shape(block: Block, value: Floats) -> Floats:
+    return frozen(np.reshape(value + 0.0, block.layout.shape if block.layout else -1))
+
+
+def _slack(row: Row, values: Mapping[Block, Floats], size: Floats) -> Floats:
+    slack = -row.violation(values) if row.equality else -row.excess.value(values)
+    slack[(np.abs(slack) <= _NO_SLACK * size) & np.isfinite(slack)] = 0.0
+    return slack
+
+
+def _gross(expression: Affine, values: Mapping[Block, Floats]) -> Floats:
+    """The sum of the sizes of each entry's terms, and of the terms within its functions."""
+    total = np.abs(expression.constant)
+    for block, matrix in expression.terms.items():
+        sizes = np.abs(values[block])
+        if isinstance(block, Function):
+            sizes = sizes + _gross(block.inner, values).reshape(block.size, -1).max(axis=1)
+        total = total + abs(matrix) @ sizes
+    return total
 
 
 def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Floats:
@@ -137,7 +168,8 @@ def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Fl
     inexact = rest.excess.holds_variables()
     size = np.abs(fixed) + _NOISE * program.magnitude(rest)
     size += np.abs(row.excess.constant) * np.where(inexact, _IN_A_CONSTANT, 1)
-    return sum((abs(matrix) @ np.abs(values[block]) for block, matrix in terms.items()), size)
+    size = sum((abs(matrix) @ np.abs(values[block]) for block, matrix in terms.items()), size)
+    return np.where(np.isfinite(size), size, 1.0)  # an infinite logarithm buys no tolerance
 
 
 def _miswritten(
@@ -147,13 +179,13 @@ def _miswritten(
     if program.on_numbers is None:
         return ()
     twin = program.on_numbers(values)
-    plain = {row.name: row.excess.constant for row in twin.rows}
+    plain = {row.name: row.as_written.constant for row in twin.statements}
     owners = []
-    for row in program.rows:
+    for row in program.statements:
         entries = plain.pop(row.name, np.zeros(0))
-        if row.entries is not None and len(row.entries) == len(entries):
-            entries = entries[row.entries]
-        if not _agree(row, values, entries, sizes[row.name]):
+        if row.places is not None and len(row.as_written) == len(entries):
+            entries = entries[row.places]
+        if not _agree(row, values, entries, sizes.get(row.name, 0.0)):
             owners.append(row.owner)
     owners += [row.owner for row in twin.rows if row.name in plain.keys() - program.settled]
     if program.objective is not None and twin.objective is not None:
@@ -163,11 +195,16 @@ def _miswritten(
     return tuple(dict.fromkeys(owners))
 
 
-def _agree(row: Row, values: Mapping[Block, Floats], plain: Floats, size: Floats) -> bool:
+def _agree(row: Row, values: Mapping[Block, Floats], plain: Floats, size: Floats | float) -> bool:
     built = row.excess.value(values)
     if built.shape != plain.shape:
         return False
     sides = built, plain
     if row.equality:  # either side may come first
         sides = np.abs(built), np.abs(plain)
-    return bool((np.abs(sides[0] - sides[1]) <= FEASIBILITY * size).all())
+    if any(isinstance(block, Function) for block in row.excess.terms):
+        size = size + _gross(row.excess, values)
+    with np.errstate(invalid="ignore"):  # a logarithm may be infinite on both sides
+        return bool(
+            ((sides[0] == sides[1]) | (np.abs(sides[0] - sides[1]) <= FEASIBILITY * size)).all()
+        )

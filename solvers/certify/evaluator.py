@@ -123,8 +123,9 @@ class Evaluator(ABC, Generic[AnyProblem]):
         if objective is None:
             return 0.0
         at_hand = (abs(m) @ np.abs(values[b]) for b, m in objective.terms.items() if b in values)
-        size = max(self.program.least_term, float(np.sum(list(at_hand))))
-        return size * max(self.precision, _ROUNDING_IN_A_SEARCH * (proof == "search"))
+        size = max(self.program.least_term, float(np.nan_to_num(np.sum(list(at_hand)), posinf=0)))
+        is_the_solvers = proof == "search" or bool(self.program.envelopes)  # as tangents are
+        return size * max(self.precision, _ROUNDING_IN_A_SEARCH * is_the_solvers)
 
     def _overlooks_a_variable(self, prices: Prices, values: Mapping[Block, Floats]) -> bool:
         """Whether, at a search's own prices, a continuous variable gains without limit.
@@ -155,6 +156,7 @@ class Evaluator(ABC, Generic[AnyProblem]):
     def reports(self, evaluation: Evaluation, prices: Prices) -> tuple[RowReport, ...]:
         """Each relation's slack, and its price if it has one."""
         ranges = {row.name: row.price_range for row in self.program.rows}
+        prices = {**prices, **self.program.prices_of_split_relations(prices)}
 
         def priced(report: RowReport) -> RowReport:
             valid = np.clip(prices[report.name], *ranges.get(report.name, (-np.inf, np.inf)))

@@ -13,6 +13,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from ...base.arrays import FrozenMapping
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.problem import Problem, require_problem
@@ -70,7 +71,9 @@ def certify(problem: Problem, answer: Answer, solver: str = "") -> Result:
         penalty=evaluation.penalty,
         violation=max(evaluation.violations.values(), default=0.0),
         constraints=evaluator.reports(evaluation, proof.prices or answer.prices),
+        row_prices=FrozenMapping(proof.prices or answer.prices),
         variables=evaluation.variables,
+        layouts=FrozenMapping((b.name, b.layout) for b in evaluator.program.named_variables),
         integers_fixed=answer.integers_fixed,
         **evaluation.decision,
     )

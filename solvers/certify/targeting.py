@@ -82,7 +82,8 @@ class DesignEvaluator(Evaluator[LearningTargeting]):
     def _rows_at(self, p: Floats, auxiliaries: Mapping[str, Floats]) -> Evaluation:
         """The cost and the program's rows, at these probabilities for the people in the trial."""
         program, view, self._near = self.program, self.program.view, p
-        blocks = [block for block in blocks_in_use(program) if block is not view.individual]
+        read = dict.fromkeys([*blocks_in_use(program), *program.blocks_read])
+        blocks = [block for block in read if block is not view.individual]
         with np.errstate(divide="ignore", invalid="ignore"):  # a user's p may be 0 or 1
             variance, moments = view.people(blocks).measure(p)
             values = {view.individual: p, **dict(zip(blocks, moments, strict=True))}
@@ -94,8 +95,8 @@ class DesignEvaluator(Evaluator[LearningTargeting]):
         assert self._response is not None
         charges, variance_weight, p = self._response
         people = self.program.view.people(list(charges))
-        factor, charge = people.charges_on_people([*charges.values()], variance_weight)
-        slope, _ = derivatives(factor * people.a0, factor * people.a1, charge, p)
+        a0, a1, charge = people.charges_on_people([*charges.values()], variance_weight)
+        slope, _ = derivatives(a0, a1, charge, p)
         return np.asarray(people.weight * slope * ((p <= people.lower) | (p >= people.upper)))
 
 

@@ -24,12 +24,14 @@ def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
             the same without them. That model may lose the order if it is changed.
 
     Raises:
-        Refusal: The problem is not an over-time allocation, or is past `milp`'s size limit.
+        Refusal: The problem is not an over-time allocation, is past `milp`'s size limit, or holds
+            a logarithm or a power.
     """
     from .paper.pyomo_rows import PyomoProblem  # which imports Pyomo
 
     require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
     problem = prepared(problem, Settings())
+    problem.program.require_no_curves("an exported model")
     return PyomoProblem(problem, problem.imposes_order and (full or _order_may_bind(problem))).model
 
 

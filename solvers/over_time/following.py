@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...base.errors import Refusal
-from ...models.language.affine import Relation, concatenate
 from ...models.language.constraint import Rule
+from ...models.language.relation import Relation
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.shared_rule import SharedRule
@@ -90,8 +90,8 @@ def _does_as_well(followed: Plan, plan: Plan) -> bool:
 
 def _with_nothing_unspent(problem: OverTimeAllocation) -> OverTimeAllocation:
     def spend_it_all(view: OverTimeView) -> Relation:
-        schedule = concatenate([view.read(view.decision.schedule)] * len(view.scenarios))
-        return view.by("scenario", "step", "group", "treatment").spend >= schedule
+        spend = view.by("scenario", "step", "group", "treatment").spend
+        return spend >= view.read(view.decision.schedule).reshape(spend.shape[1:])
 
     strict = problem.with_changes(constraints=[*problem.rules, Rule(spend_it_all)])
     optima = problem.scenario_optima

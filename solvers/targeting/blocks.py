@@ -35,6 +35,11 @@ def is_variance(block: Block) -> bool:
     return isinstance(block, Moments) and block.term.of_variance
 
 
+def is_own_variance(block: Block) -> bool:
+    """Whether it holds variances of the problem's own outcome, and not of another."""
+    return isinstance(block, Moments) and block.term.of_variance and block.term.outcome is None
+
+
 def decision_from(problem: LearningTargeting, p: Floats) -> Floats:
     """Everyone's probability, given a solver's for the people in the trial.
 

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from ...models.language.affine import Affine
+from ...models.language.expression import Expression
 from ...models.result import Status
 from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting
@@ -56,7 +56,7 @@ def why_infeasible(problem: LearningTargeting, settings: Settings) -> str:
     return f"{name} {asked:g} is out of reach: {given} the most is {most:g}. {remedy}"
 
 
-def _less_utility(view: TargetingView) -> Affine:
+def _less_utility(view: TargetingView) -> Expression:
     return -view.mean(view.utility)
 
 

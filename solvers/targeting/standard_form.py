@@ -1,8 +1,8 @@
 """A targeting problem as one sparse matrix, for the interior-point method and for HiGHS.
 
-People are split into cells. The columns are each cell's variance, then each cell's means of p, then
-any other variables. Where each person is a cell, the means are just the probabilities. Everything
-is linear in these columns, and each of them is of order 1.
+People are split into cells. The columns are each cell's variance, for each outcome in turn, then
+each cell's means of p, then any other variables. Where each person is a cell, the means are just
+the probabilities. Everything is linear in these columns, and each of them is of order 1.
 """
 
 from collections.abc import Mapping
@@ -16,7 +16,8 @@ from scipy.sparse import csr_array
 from ...base.arrays import Flags, Floats, Ints
 from ...models.language.affine import Affine, Block
 from ...models.language.program import Program
-from ...models.targeting.people import MomentTerm, People
+from ...models.targeting.people import MomentTerm, Outcome, People
+from ...models.targeting.response import Values
 from ...models.targeting.view import Moments, TargetingView
 from .blocks import blocks_in_use, is_variance
 
@@ -29,12 +30,16 @@ class Cells:
 
     Attributes:
         codes: Each person's cell.
-        variances: Turns each person's variance into the cells' variance columns.
+        a0: Each person's variance without treatment, in a row for each outcome.
+        a1: The same with treatment.
+        variances: Turns each person's variance of each outcome into the cells' variance columns.
         means: Turns each person's p into the cells' mean columns: all cells' first, and so on.
         expansions: For each block of the view, its entries in terms of those two kinds of column.
     """
 
     codes: Ints
+    a0: Floats
+    a1: Floats
     variances: csr_array
     means: csr_array
     expansions: Mapping[Block, csr_array]
@@ -42,7 +47,18 @@ class Cells:
     @property
     def count(self) -> int:
         """The number of cells."""
+        return self.curved // len(self.a0)
+
+    @property
+    def curved(self) -> int:
+        """The number of variance columns."""
         return self.variances.shape[0]
+
+    @property
+    def scaled_outcomes(self) -> tuple[Floats, Floats]:
+        """Where each person is a cell, the a0 and a1 that give the variance columns."""
+        shares = self.variances.diagonal().reshape(self.a0.shape)
+        return self.a0 * shares, self.a1 * shares
 
     @property
     def are_people(self) -> bool:
@@ -53,16 +69,19 @@ class Cells:
     def of_people(cls, people: People, blocks: list[Block]) -> Self:
         """A cell for each person."""
         everyone = np.arange(people.size)
-        variances = np.broadcast_to(people.a0 + people.a1, people.size)
+        a0, a1, outcome_of = _outcomes(people, blocks)
+        variances = a0 + a1
         expansions = {}
         for block, term in zip(blocks, people.terms, strict=True):
-            factors = people.weight * term.values * (variances if term.of_variance else 1.0)
-            first = 0 if term.of_variance else people.size
-            shape = (term.size, 2 * people.size)
-            expansions[block] = _matrix(factors, _groups(term, people), first + everyone, shape)
-        square = (people.size, people.size)
-        diagonals = (_matrix(d, everyone, everyone, square) for d in (_inverse(variances), 1.0))
-        return cls(everyone, next(diagonals), next(diagonals), expansions)
+            kind = outcome_of.get(block, len(variances))
+            factors = people.weight * term.values * (variances[kind] if term.of_variance else 1.0)
+            columns, shape = (
+                kind * people.size + everyone,
+                (term.size, variances.size + people.size),
+            )
+            expansions[block] = _matrix(factors, _groups(term, people), columns, shape)
+        scaling = csr_array(sparse.diags_array(_inverse(variances.ravel())))
+        return cls(everyone, a0, a1, scaling, csr_array(sparse.eye_array(people.size)), expansions)
 
     @classmethod
     def of_groups(cls, people: People, blocks: list[Block]) -> Self:
@@ -77,7 +96,9 @@ class Cells:
 
         # Means of the same values share their columns, however they are grouped.
         values = {_source(block): block.term.values for block in moments if not is_variance(block)}
-        sizes = {"variance": people.a0 + people.a1} | {k: abs(v) for k, v in values.items()}
+        a0, a1, outcome_of = _outcomes(people, blocks)
+        sizes: dict[object, Values] = dict(enumerate(a0 + a1))
+        sizes |= {kind: np.abs(own) for kind, own in values.items()}
         weight = np.broadcast_to(people.weight, people.size)
         totals = {
             kind: np.bincount(codes, weight * size).astype(float) for kind, size in sizes.items()
@@ -89,12 +110,13 @@ class Cells:
 
         expansions: dict[Block, csr_array] = {}
         for block in moments:
-            kind = "variance" if is_variance(block) else _source(block)
+            kind = outcome_of[block] if is_variance(block) else _source(block)
             columns = list(totals).index(kind) * count + np.arange(count)
             groups, shape = _groups(block.term, people)[members], (block.size, count * len(totals))
             expansions[block] = _matrix(totals[kind], groups, columns, shape)
         means = sparse.vstack([averaging(*pair) for pair in values.items()], format="csr")
-        return cls(codes, averaging("variance", 1.0), csr_array(means), expansions)
+        variances = sparse.block_diag([averaging(kind, 1.0) for kind in range(len(a0))], "csr")
+        return cls(codes, a0, a1, csr_array(variances), csr_array(means), expansions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +152,7 @@ class StandardForm:
     @classmethod
     def of(cls, program: Program[TargetingView], *, by_group: bool = False) -> Self:
         """A program's rows and objective. Each person is a cell, unless `by_group`."""
-        objective = program.objective or program.view.variance()
+        objective = program.objective or program.view.variance().affine
         blocks = list(dict.fromkeys([*blocks_in_use(program), *objective.terms]))
         blocks = [block for block in blocks if block not in program.variables]
         people = program.view.people(blocks)
@@ -186,7 +208,7 @@ class _Columns:
         self._program, self._cells = program, cells
         self._kept = [block for block in cells.expansions if self._would_fill(block)]
         others = [*self._kept, *program.variables]
-        first = cells.count + cells.means.shape[0]
+        first = cells.curved + cells.means.shape[0]
         self.spans = dict(zip(others, _spans([b.size for b in others], first), strict=True))
         self.count = first + sum(block.size for block in others)
 
@@ -194,8 +216,8 @@ class _Columns:
         self.integer = np.zeros(self.count, bool)
         lower, upper = (np.broadcast_to(p, people.size) for p in (people.lower, people.upper))
         rising, falling = cells.means.maximum(0), cells.means.minimum(0)
-        self.lower[cells.count : first] = rising @ lower + falling @ upper
-        self.upper[cells.count : first] = rising @ upper + falling @ lower
+        self.lower[cells.curved : first] = rising @ lower + falling @ upper
+        self.upper[cells.curved : first] = rising @ upper + falling @ lower
         for block, span in self.spans.items():
             self.integer[span] = block.integer
             self.lower[span] = block.lower / self._units(block)
@@ -235,6 +257,19 @@ class _Columns:
     def _written_out(self, block: Block) -> csr_array:
         given = self._cells.expansions[block]
         return csr_array((given.data, given.indices, given.indptr), (block.size, self.count))
+
+
+def _outcomes(people: People, blocks: list[Block]) -> tuple[Floats, Floats, dict[Block, int]]:
+    """a0 and a1 with a row for each outcome, the problem's own first, and each variance's row."""
+    outcomes: dict[object, Outcome] = {None: (people.a0, people.a1)}
+    rows: dict[Block, int] = {}
+    for block, term in zip(blocks, people.terms, strict=True):
+        if isinstance(block, Moments) and term.of_variance:
+            key = term.outcome and (block.outcome or block)
+            outcomes.setdefault(key, people.outcome_of(term))
+            rows[block] = list(outcomes).index(key)
+    table = np.array([[np.broadcast_to(a, people.size) for a in own] for own in outcomes.values()])
+    return table[:, 0], table[:, 1], rows
 
 
 def _source(block: Moments) -> object:

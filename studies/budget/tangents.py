@@ -14,9 +14,9 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats
-from ...models.language.affine import Relation
 from ...models.language.constraint import Rule
 from ...models.language.program import Row
+from ...models.language.relation import Relation
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView

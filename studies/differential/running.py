@@ -19,6 +19,7 @@ PARTS = {  # by problem, the module that holds its `draw`
     "over-time": ".over_time.case",
     "targeting": ".targeting",
     "over-time-trial": ".over_time_trial",
+    "language": ".language.case",
 }
 
 

@@ -142,7 +142,7 @@ class Relaxation:
         links = ("rounds.definition", "_round_open")  # a closed step gets bounds in their place
         kept = tuple(row for row in formulation.program.rows if row.name not in links)
         self.program = LinearProgram(replace(formulation.program, rows=kept))
-        self.people = self.program.coefficients(OverTimeView(decision).treated)
+        self.people = self.program.coefficients(OverTimeView(decision).treated.affine)
         self.step_of_share = np.resize(
             problem.lattice.step[formulation.states] - 1, formulation.share.size
         )

@@ -112,7 +112,7 @@ class PyomoProblem:
             by_cell = getattr(model, block.name)
             model.del_component(by_cell)
             model.add_component(f"{block.name}_in_cell", by_cell)
-            total = getattr(self.problem.program.view.by_step_and_group, block.name)
+            total = getattr(self.problem.program.view.by_step_and_group, block.name).affine
             sums = zip(index, self._sums(total), total.constant.tolist(), strict=True)
             entries = {key: terms + constant for key, terms, constant in sums}
             model.add_component(block.name, pyo.Expression(list(index), rule=entries))

@@ -38,10 +38,12 @@ def solve_search(problem: OverTimeAllocation, settings: Settings) -> Answer:
     treated = _every_schedule(problem)
     values = _block_values(problem, treated)
     if problem.objective == "max-min":
-        score = _by_schedule(program.view.by_group.benefit / problem.sizes, values).min(axis=0)
+        score = _by_schedule((program.view.by_group.benefit / problem.sizes).affine, values).min(
+            axis=0
+        )
         values[decision.worst] = score[None]
     else:
-        score = _by_schedule(program.view.benefit.sum(), values)[0]
+        score = _by_schedule(program.view.benefit.sum().affine, values)[0]
     bounds = score - _least_penalty(program, values)
     best, winner, bound, outcome = -np.inf, None, -np.inf, "finished"
     for place in np.argsort(-bounds):

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from ....base.arrays import Floats, Ints
 from ....models.language.affine import Affine, Block
 from ....models.language.program import Row
-from ....models.targeting.people import MomentTerm, People
+from ....models.targeting.people import MomentTerm, People, pick
 from ....models.targeting.problem import LearningTargeting
 from ....models.targeting.response import Values
 from ...interface import Settings
@@ -137,12 +137,19 @@ class ConvexModel:
         return NativeCut(slopes, -float(slopes @ self._copy.value), hard=True)
 
     @cached_property
-    def _variances(self) -> list[tuple[Floats, Ints, Any]]:
-        treated = self._reciprocal(self.people.a1, self.p, self._near)
-        return [treated, self._reciprocal(self.people.a0, 1 - self.p, 1 - self._near)]
+    def _reciprocals(self) -> list[tuple[Floats, Ints, Any]]:
+        """For 1/(1 − p) and then 1/p: factors, the people concerned, and a variable to multiply."""
+        people = self.people
+        outcomes = [
+            (people.a0, people.a1),
+            *(term.outcome for term in people.terms if term.outcome),
+        ]
+        a0, a1 = (sum(arm) for arm in zip(*outcomes, strict=True))
+        treated = self._reciprocal(a1, self.p, self._near)
+        return [self._reciprocal(a0, 1 - self.p, 1 - self._near), treated]
 
     def _reciprocal(self, a: Values, x: Any, near: Values) -> tuple[Floats, Ints, Any]:
-        """a/x for those whose a is not 0: factors, those people, and a variable to multiply.
+        """1/x for those whose a is not 0.
 
         The variable is at least near/x. A cone is accurate where its two sides are alike in size.
         """
@@ -153,7 +160,7 @@ class ConvexModel:
         inverse = cp.Variable(len(who), name="reciprocal")
         sides = cp.vstack([inverse - x, np.full(len(who), 2.0)])
         self.constraints.append(cp.SOC(inverse + x, sides).set_label("variance"))
-        return a[who] / near[who], who, inverse
+        return 1 / near[who], who, inverse
 
     def _moments(self, term: MomentTerm) -> Any:
         size = self.people.size
@@ -166,7 +173,8 @@ class ConvexModel:
 
         if not term.of_variance:
             return total(1.0, np.arange(size), self.p)
-        arms = [total(*arm) for arm in self._variances if arm[2] is not None]
+        both = zip(self.people.outcome_of(term), self._reciprocals, strict=True)
+        arms = [total(pick(a, who) * unit, who, x) for a, (unit, who, x) in both if x is not None]
         return cp.sum(arms) if arms else cp.Constant(np.zeros(term.size))
 
     def _variable(self, block: Block, integers: bool) -> Any:
@@ -212,7 +220,7 @@ class ConvexModel:
             self._link = self.p == p
             self.constraints += [self._link, p >= 0, p <= 1]
         if view.trial_share < 1:
-            p = view.p.terms[view.individual].copy() @ p + view.p.constant
+            p = view.p.affine.terms[view.individual].copy() @ p + view.p.affine.constant
         for row in native_rows(self.problem, p):
             if row.rule.penalty is None:
                 self.constraints.append(row.scaled().set_label(row.name))

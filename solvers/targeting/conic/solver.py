@@ -80,9 +80,11 @@ def to_cvxpy(problem: LearningTargeting) -> Any:
         order 1.
 
     Raises:
-        Refusal: The problem is not a `LearningTargeting`, or a native constraint is not convex.
+        Refusal: The problem is not a `LearningTargeting`, a native constraint is not convex, or it
+            holds a logarithm or a power.
     """
     require(problem, LearningTargeting, "program (1)", "For the MILP, use to_pyomo.")
+    problem.program.require_no_curves("an exported model")
     import cvxpy as cp
 
     from .model import ConvexModel

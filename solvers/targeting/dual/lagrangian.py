@@ -69,13 +69,14 @@ class Lagrangian:
         with_variance = any(term.of_variance for term in self.people.terms)
         for rows, part in self.people.chunks:
             p = point.p[rows]
-            slope, second = derivatives(part.a0, part.a1, 0.0, p)
+            a0, a1 = (
+                part.charges_on_people(charges, 1.0)[:2] if with_variance else (part.a0, part.a1)
+            )
             free = (p > part.lower) & (p < part.upper)
-            sensitivity = free / second * part.weight  # how fast p falls as its charge rises
-            if with_variance:
-                sensitivity /= part.charges_on_people(charges, 1.0)[0]
+            # How fast each p falls as its charge rises.
+            sensitivity = free / derivatives(a0, a1, 0.0, p)[1] * part.weight
             terms = [
-                MomentTerm(t.values * slope, t.codes, t.size) if t.of_variance else t
+                MomentTerm(part.slopes(t, p), t.codes, t.size) if t.of_variance else t
                 for t in part.terms
             ]
             for a, b in combinations_with_replacement(range(len(terms)), 2):

@@ -53,10 +53,9 @@ class OrderedLagrangian(Lagrangian):
         people, p, pool = self.people, point.p, self._pools(point.p)
         _, second = derivatives(*self._traits(point.prices, 1.0), p)
         free = np.bincount(pool, (p > people.lower) & (p < people.upper)) > 0
-        slope, _ = derivatives(people.a0, people.a1, 0.0, p)
         parts = []
         for term in people.terms:
-            moves = people.weight * term.values * (slope if term.of_variance else np.ones(len(p)))
+            moves = np.broadcast_to(people.weight * people.slopes(term, p), len(p))
             codes = np.zeros_like(pool) if term.codes is None else term.codes
             parts.append(csr_array((moves, (pool, codes)), (len(free), term.size)))
         pooled = hstack(parts, format="csr")
@@ -76,9 +75,9 @@ class OrderedLagrangian(Lagrangian):
     def _traits(self, prices: Floats, variance_weight: float) -> tuple[Floats, Floats, Floats]:
         """Each person's a0, a1 and charge at these prices, times their weight."""
         people = self.people
-        factor, charge = people.charges_on_people(self.charges(prices), variance_weight)
+        a0, a1, charge = people.charges_on_people(self.charges(prices), variance_weight)
         weight = np.broadcast_to(people.weight, people.size)
-        return weight * factor * people.a0, weight * factor * people.a1, weight * charge
+        return weight * a0, weight * a1, weight * charge
 
     def _ordered_minimum(self, p: Floats, slope: Floats, second: Floats) -> Floats:
         """The ordered p that is best for the quadratic with these derivatives, with no bounds."""

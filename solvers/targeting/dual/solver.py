@@ -17,7 +17,7 @@ from ....models.targeting.shape import Monotone, SameInCluster
 from ....models.targeting.view import TargetingView
 from ...interface import Answer, Settings
 from ...method import Method
-from ..blocks import blocks_in_use, decision_from, is_variance
+from ..blocks import blocks_in_use, decision_from, is_own_variance
 from .lagrangian import Lagrangian, Point
 from .newton import ascend
 from .ordered import OrderedLagrangian
@@ -99,7 +99,7 @@ def _split_objective(program: Program[TargetingView], objective: Affine) -> tupl
     """
     blocks_in_use(program)  # refuses an objective that is not convex
     people, weight, rest = program.view.trial, 0.0, dict(objective.terms)
-    for block in filter(is_variance, objective.terms):
+    for block in filter(is_own_variance, objective.terms):
         factors = objective.terms[block].toarray()
         weight += factors.min()
         rest[block] = csr_array(factors - factors.min())

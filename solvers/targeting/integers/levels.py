@@ -64,10 +64,10 @@ def choices_by_person(form: StandardForm) -> Iterator[tuple[int, list[int], Choi
     These come from the hard rows that hold only that p and integers, and from those that hold only
     the same integers.
     """
-    people, matrix = form.people.size, form.matrix
+    people, first, matrix = form.people.size, form.cells.curved, form.matrix
     pattern = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
     entries, integers = np.diff(matrix.indptr), pattern @ form.integer
-    on_p = csr_array(pattern[:, people : 2 * people])
+    on_p = csr_array(pattern[:, first : first + people])
     usable = np.isinf(form.most_price) & (integers > 0) & (integers <= _MOST_INTEGERS)
     personal = usable & (np.diff(on_p.indptr) == 1) & (entries == integers + 1)
 
@@ -88,7 +88,7 @@ def choices_by_person(form: StandardForm) -> Iterator[tuple[int, list[int], Choi
             continue
         linked = (row for column in own for row in rows_from_integer.get(column, ()))
         rows = rows + sorted(row for row in linked if own.issuperset(columns(row)))
-        order = [*sorted(own - {people + person}), people + person]
+        order = [*sorted(own - {first + person}), first + person]
         system = (*_inequalities(form, rows, order), form.lower[order], form.upper[order])
         key = tuple(part.tobytes() for part in system)
         if key not in known:

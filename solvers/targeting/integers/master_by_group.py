@@ -64,13 +64,13 @@ class MasterByGroup(CutRelaxation):
         prices = [answer.prices[name] * units / form.unit for name, (_, units) in form.rows.items()]
         charges = np.concatenate(prices).clip(form.least_price, None) @ form.matrix
         charges += form.cost * (answer.outcome != "infeasible")
-        charges = charges[: cells.count + cells.means.shape[0]].reshape(-1, cells.count)
+        charges = charges[: cells.curved + cells.means.shape[0]].reshape(-1, cells.count)
         self._add_cell_cuts(charges)
         if self._outside.rows or self._outside.natives:
             self._add_overall_cut(charges, answer)
         if proposal is None:
             size = np.abs(charges).sum(axis=0)
-            for kind in range(1, len(charges)):
+            for kind in range(len(cells.a0), len(charges)):
                 for share in np.outer([1, -1], _FIRST_CHARGES).ravel():
                     changed = charges.copy()
                     changed[kind] += share * np.where(size > 0, size, 1.0)
@@ -94,33 +94,36 @@ class MasterByGroup(CutRelaxation):
         prices = {name: price for name, price in answer.prices.items() if name in counted}
         constant, by_block = charge_for(self._outside, prices, {})
         priced = self._outside.view.people(list(by_block))
-        on_variance, on_p = priced.charges_on_people(list(by_block.values()), 0.0)
-        on_variance, on_p = on_variance * people.weight / unit, on_p * people.weight / unit
+        paid = priced.charges_on_people(list(by_block.values()), 0.0)
+        a0, a1, on_p = (charge * people.weight / unit for charge in paid)
         if isinstance(answer, AnswerWithCut) and answer.cut is not None:
             on_p, constant = on_p + answer.cut.slopes / unit, constant + answer.cut.constant
 
-        p = self._cheapest(charges, on_variance, on_p)
+        p = self._cheapest(charges, a0, a1, on_p)
         if not (size := np.abs(charges * self._columns(p)).sum() + feasible):
             return
         charges = np.where(np.abs(charges) < NEGLIGIBLE * size, 0.0, charges)
-        p = self._cheapest(charges, on_variance, on_p)
+        p = self._cheapest(charges, a0, a1, on_p)
         least = (charges * self._columns(p)).sum() + constant / unit
-        least += np.sum(on_variance * variance(people.a0, people.a1, p) + on_p * p)
+        least += np.sum(variance(a0, a1, p) + on_p * p)
         row = np.zeros(self.highs.shape[1])
         row[: charges.size] = charges.ravel() / size
         row[self.penalty_column] = max(1 / size, NEGLIGIBLE) * feasible
         self.highs.add_rows(row, lower=least / size)
 
-    def _cheapest(self, charges: Floats, on_variance: Values = 0.0, on_p: Values = 0.0) -> Floats:
+    def _cheapest(
+        self, charges: Floats, a0: Values = 0.0, a1: Values = 0.0, on_p: Values = 0.0
+    ) -> Floats:
         """Eq. (3), at these charges on the cells' columns and these others on each person."""
         people, cells = self.form.people, self.form.cells
-        on_variance = on_variance + charges[0] @ cells.variances
-        on_p = on_p + charges[1:].ravel() @ cells.means
-        a0, a1, start = on_variance * people.a0, on_variance * people.a1, np.full(people.size, 0.5)
+        on_variances, on_means = np.split(charges.ravel(), [cells.curved])
+        factors = (on_variances @ cells.variances).reshape(cells.a0.shape)
+        a0, a1 = a0 + (factors * cells.a0).sum(axis=0), a1 + (factors * cells.a1).sum(axis=0)
+        on_p, start = on_p + on_means @ cells.means, np.full(people.size, 0.5)
         return best_probability(a0, a1, on_p, people.lower, people.upper, start)
 
     def _columns(self, p: Floats) -> Floats:
-        """The cells' columns at these probabilities: a row for the variance and for each mean."""
-        people, cells = self.form.people, self.form.cells
-        columns = [cells.variances @ variance(people.a0, people.a1, p), cells.means @ p]
+        """The cells' columns at these probabilities: a row for each variance and for each mean."""
+        cells = self.form.cells
+        columns = [cells.variances @ variance(cells.a0, cells.a1, p).ravel(), cells.means @ p]
         return np.concatenate(columns).reshape(-1, cells.count)

@@ -27,11 +27,11 @@ class MasterByPerson(CutRelaxation):
     def __init__(self, program: Program[TargetingView], options: Mapping[str, Any]) -> None:
         form = StandardForm.of(program)
         super().__init__(form, options)
-        people, shares = form.people.size, form.cells.variances.diagonal()
-        self._in_trial, self._p = program.view.interval.rows, slice(people, 2 * people)
-        self._a0, self._a1 = form.people.a0 * shares, form.people.a1 * shares
-        # The people whose variance counts, and is not yet exact at every p that they can take.
-        self._inexact = (form.cost[:people] > 0) | (form.matrix[:, :people].sum(axis=0) > 0)
+        first, self._people = form.cells.curved, form.people.size
+        self._in_trial, self._p = program.view.interval.rows, slice(first, first + self._people)
+        self._a0, self._a1 = (a.ravel() for a in form.cells.scaled_outcomes)
+        # The variance columns that count, and are not yet exact at every p that they can take.
+        self._inexact = (form.cost[:first] > 0) | (form.matrix[:, :first].sum(axis=0) > 0)
         self._use_levels()
         self.is_exact = not (self._inexact.any() or program.natives)
 
@@ -47,7 +47,7 @@ class MasterByPerson(CutRelaxation):
 
     def _add_tangents(self, p: Floats) -> None:
         who = np.flatnonzero(self._inexact)
-        at = p.clip(self.form.lower[self._p], self.form.upper[self._p])[who]
+        at = p.clip(self.form.lower[self._p], self.form.upper[self._p])[who % self._people]
         self._add_chords(who, at, at)
 
     def _add_native_cut(self, cut: NativeCut) -> None:
@@ -63,25 +63,28 @@ class MasterByPerson(CutRelaxation):
         gaps: list[Floats] = []
         equalities = _Equalities(self.highs.shape[1])
         for person, integers, choices in choices_by_person(self.form):
-            if not self._inexact[person]:
+            own = [at for at in range(person, self._p.start, self._people) if self._inexact[at]]
+            if not own:
                 continue
             if not choices.are_levels:
-                who += [person] * (len(choices.ranges) - 1)
-                gaps.append(choices.ranges.ravel()[1:-1])
+                who += np.repeat(own, len(choices.ranges) - 1).tolist()
+                gaps += [choices.ranges.ravel()[1:-1]] * len(own)
                 continue
-            self._inexact[person] = False
-            a0, a1 = self._a0[person], self._a1[person]
+            self._inexact[own] = False
+            outcomes = [(column, self._a0[column], self._a1[column]) for column in own]
             # p is stated again, since rows with a big-M tie it to the integers only loosely.
             p = self._p.start + person
             if choices.linear_forms is not None:
                 of_p, of_treated, of_control = choices.linear_forms
-                for column, form in ((p, of_p), (person, a1 * of_treated + a0 * of_control)):
+                forms = [(at, a1 * of_treated + a0 * of_control) for at, a0, a1 in outcomes]
+                for column, form in ((p, of_p), *forms):
                     equalities.add([column, *integers], [-1.0, *form[:-1]], -form[-1])
                 continue
             chosen = equalities.new_binaries(len(choices.combinations))
             equalities.add(chosen, [1.0] * len(chosen), 1.0)
             equalities.add([p, *chosen], [-1.0, *choices.least], 0.0)
-            equalities.add([person, *chosen], [-1.0, *variance(a0, a1, choices.least)], 0.0)
+            for column, a0, a1 in outcomes:
+                equalities.add([column, *chosen], [-1.0, *variance(a0, a1, choices.least)], 0.0)
             for integer, values in zip(integers, choices.combinations.T, strict=True):
                 equalities.add([integer, *chosen], [-1.0, *values], 0.0)
         equalities.add_to(self.highs)
@@ -90,14 +93,14 @@ class MasterByPerson(CutRelaxation):
             self._add_chords(np.array(who), ends[::2], ends[1::2])
 
     def _add_chords(self, who: Ints, left: Floats, right: Floats) -> None:
-        """Keep each one's variance above the line through its values at `left` and `right`."""
-        people, a0, a1 = self.form.people, self._a0[who], self._a1[who]
+        """Keep each variance column above the line through its values at `left` and `right`."""
+        a0, a1 = self._a0[who], self._a1[who]
         height = variance(a0, a1, left)
         slope = a0 / ((1 - left) * (1 - right)) - a1 / (left * right)
         size = np.clip(height, 1.0, 1 / NEGLIGIBLE)
         rows = np.tile(np.arange(len(who)), 2)
         entries = np.concatenate([1 / size, -slope / size])
-        places = (rows, np.concatenate([who, people.size + who]))
+        places = (rows, np.concatenate([who, self._p.start + who % self._people]))
         matrix = csr_array((entries, places), (len(who), self.highs.shape[1]))
         self.highs.add_rows(matrix, lower=(height - slope * left) / size)
 

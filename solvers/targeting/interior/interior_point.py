@@ -78,11 +78,15 @@ class _Program:
 
     def __init__(self, form: StandardForm, lower: Floats, upper: Floats, first_p: float) -> None:
         n = self.people = form.people.size
-        shares = form.cells.variances.diagonal()
-        self.a0, self.a1 = form.people.a0 * shares, form.people.a1 * shares
-        self.variance_cost, self.cost, self.offset = form.cost[:n], form.cost[n:], form.offset
-        self.curved, linear = csr_array(form.matrix[:, :n]), csr_array(form.matrix[:, n:])
-        lower, upper = lower[n:], upper[n:]
+        self.a0, self.a1 = form.cells.scaled_outcomes  # each has a row for each outcome
+        first = form.cells.curved
+        self.variance_cost, self.cost, self.offset = (
+            form.cost[:first],
+            form.cost[first:],
+            form.offset,
+        )
+        self.curved, linear = csr_array(form.matrix[:, :first]), csr_array(form.matrix[:, first:])
+        lower, upper = lower[first:], upper[first:]
         self.columns = len(lower)
 
         # Fixed variables move into the constant, and a row with no other has its price at once.
@@ -122,7 +126,11 @@ class _Program:
 
     def variances(self, p: Floats) -> Floats:
         """The variance columns at these probabilities."""
-        return variance(self.a0, self.a1, p)
+        return variance(self.a0, self.a1, p).ravel()
+
+    def by_person(self, weights: Floats, table: Floats) -> Floats:
+        """Σ weight · entry over each person's outcomes, given a weight for each variance column."""
+        return np.asarray(np.einsum("ij,ij->j", weights.reshape(table.shape), table))
 
 
 class _Path:
@@ -138,7 +146,7 @@ class _Path:
         self.distances = self.sides * (self.w[self.bounded] - bounds)
         self.importance = program.importance[self.bounded]
         self.pushes = _FIRST_MU * self.importance / self.distances
-        self.system = NewtonSystem(program.linear, program.curved, program.free)
+        self.system = NewtonSystem(program.linear, program.curved, program.free, program.people)
         self._measure()
 
     @property
@@ -187,7 +195,7 @@ class _Path:
         upper = np.where(np.isinf(program.upper[: len(x)]), reach, program.upper[: len(x)])
         cheapest = np.where(charges > 0, lower, upper)
         if on_variance.any():
-            a0, a1 = on_variance * program.a0, on_variance * program.a1
+            a0, a1 = (program.by_person(on_variance, a) for a in (program.a0, program.a1))
             cheapest[:n] = best_probability(a0, a1, charges[:n], lower[:n], upper[:n], self.p)
         least = charges @ cheapest + on_variance @ program.variances(cheapest[:n])
         return bool(least + prices @ program.constant > 1e-11 * np.abs(prices) @ self.row_sizes)
@@ -198,7 +206,7 @@ class _Path:
         x, y = np.split(self.w, [program.columns])
         barriers = self.pushes / self.distances
         diagonal = np.asarray(np.bincount(self.bounded, barriers, len(self.w)), np.float64)
-        diagonal[:n] += self.variance_weights * self.curvatures
+        diagonal[:n] += program.by_person(self.variance_weights, self.curvatures)
         charges = np.abs(program.cost) + np.abs(y) @ program.linear_sizes
         self.system.factor(diagonal, self.slopes, charges / (np.abs(x) + 1e-2))
 
@@ -239,7 +247,7 @@ class _Path:
 
         self.slopes, self.curvatures = derivatives(program.a0, program.a1, 0.0, self.p)
         gradient = program.cost + program.linear_t @ y
-        gradient[: program.people] += self.variance_weights * self.slopes
+        gradient[: program.people] += program.by_person(self.variance_weights, self.slopes)
         pushes = np.bincount(self.bounded, self.sides * self.pushes, len(self.w))
         self.residual = (np.concatenate([gradient, -self.excess]) - pushes) * program.free
 

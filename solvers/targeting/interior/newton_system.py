@@ -23,16 +23,19 @@ class NewtonSystem:
     LDLᵀ factorization in any order. Iterative refinement then removes the ridge's effect.
     """
 
-    def __init__(self, linear: csr_array, curved: csr_array, free: Flags) -> None:
+    def __init__(self, linear: csr_array, curved: csr_array, free: Flags, people: int) -> None:
         rows, self._columns = linear.shape
         self._free = free
         self._signs = np.repeat([1.0, -1.0], [self._columns, rows])
-        curved = csr_array((curved.data, curved.indices, curved.indptr), linear.shape)
-        both = csr_array(linear + 1j * curved)  # so that the two have their entries in one order
+        parts = [linear]
+        for first in range(0, curved.shape[1], people):  # each outcome's, on the columns of p
+            own = curved[:, first : first + people]
+            parts.append(csr_array((own.data, own.indices, own.indptr), linear.shape))
+        both = csr_array(sum(map(abs, parts[1:]), abs(linear)))
         both.sort_indices()
         row_of = np.arange(rows).repeat(np.diff(both.indptr))
         kept = free[self._columns + row_of] & free[both.indices]
-        self._linear, self._curved = both.data.real * kept, both.data.imag * kept
+        self._linear, *self._curved = (_laid_over(both, part) * kept for part in parts)
         self._jacobian = csr_array((self._linear, both.indices, both.indptr), both.shape)
 
         # The upper triangle, by column: each row's entries come just before its diagonal entry.
@@ -46,15 +49,17 @@ class NewtonSystem:
         self._diagonal = np.ones(len(free))
 
     def factor(self, diagonal: Floats, slopes: Floats, natural: Floats) -> None:
-        """Factor the system for this D, and these slopes of each person's variance.
+        """Factor the system for this D, and these slopes of each person's variance of each outcome.
 
         `natural` is each variable's charge over its size, which is the scale of its entry in D.
         """
         import qdldl
 
         jacobian = self._jacobian
-        if self._curved.any():
-            jacobian.data = self._linear + self._curved * slopes.take(jacobian.indices, mode="clip")
+        jacobian.data = self._linear
+        for curved, own in zip(self._curved, slopes, strict=True):
+            if curved.any():
+                jacobian.data = jacobian.data + curved * own.take(jacobian.indices, mode="clip")
         self._diagonal = np.where(self._free, diagonal, 1.0)
         on_x, on_y = np.split(self._diagonal, [self._columns])
         on_x = on_x + _COLUMN_FLOOR * natural + 1e-20
@@ -92,3 +97,10 @@ class NewtonSystem:
         x, y = np.split(w, [self._columns])
         off_diagonal: Floats = np.concatenate([y @ self._jacobian, -(self._jacobian @ x)])
         return self._diagonal * w + off_diagonal
+
+
+def _laid_over(pattern: csr_array, part: csr_array) -> Floats:
+    """A matrix's entries at each place of a pattern that covers them, in the pattern's order."""
+    both = csr_array(part + 1j * pattern)
+    both.sort_indices()
+    return np.asarray(both.data.real)

@@ -52,7 +52,6 @@ def _solve_continuous(
     prices = form.named_prices(saddle.prices)
     if saddle.outcome == "infeasible":
         return Answer(None, prices, outcome="infeasible")
-    people = form.people.size
-    lower[people:] = saddle.x
-    decision = decision_from(problem, saddle.x[:people])
+    lower[form.cells.curved :] = saddle.x
+    decision = decision_from(problem, saddle.x[: form.people.size])
     return Answer(decision, prices, form.named_variables(lower), outcome=saddle.outcome)

@@ -21,7 +21,6 @@ from forestall.models import (
     MinBatch,
     OverTimeAllocation,
     Ramp,
-    Relation,
     Rule,
     SetupCost,
     StepCap,
@@ -116,7 +115,8 @@ class Loosened(Constraint):
 
     def relations(self, view):
         for relation in self.inner.relations(view):
-            yield Relation(relation.excess - self.by * self.direction[: len(relation.excess)])
+            room = self.by * self.direction[: len(relation.excess)]
+            yield replace(relation, excess=relation.excess - room)
 
 
 @pytest.mark.parametrize("constraint", [constraint for constraint, _ in LINEAR])

@@ -154,7 +154,7 @@ def test_nothing_that_a_problem_or_a_plan_holds_can_be_changed():
     plan, view = solve(problem), problem.program.view
     (matrix,) = problem.program.rows[1].excess.terms.values()
     lattice = problem.lattice
-    arrays = [matrix.data, matrix.indices, view.steps, view.sizes, view.spend.constant]
+    arrays = [matrix.data, matrix.indices, view.steps, view.sizes, view.spend.affine.constant]
     arrays += [lattice.transition.data, lattice.mass, lattice.gain, lattice.count, problem.costs]
     arrays += [plan.policy, plan.treated, plan.constraints[0].slack]
     assert not [array for array in arrays if array.flags.writeable]

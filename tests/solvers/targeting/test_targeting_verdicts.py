@@ -220,7 +220,7 @@ def test_writing_a_constraint_leaves_the_view_as_it_was():
     own.variance(by="g"), own.p, own.binary("b")
     assert vars(view).keys() == before.keys()
     assert not view.record.variables
-    assert first.terms.keys() == again.terms.keys()
+    assert first.affine.terms.keys() == again.affine.terms.keys()
 
 
 @pytest.mark.parametrize("copied", [False, True])

@@ -1,12 +1,10 @@
 """With a fault put back into `Affine`, the recheck alone refuses to call a plan optimal.
 
-The fault multiplies an expression by sharing its index arrays, which SciPy later sorts in place.
-So using an expression once can change it for its next use.
+The fault multiplies a vector of expressions by weights in the wrong order.
 """
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
 
 from forestall.models import BetaPrior, LearningTargeting, OverTimeAllocation
 from forestall.models.language import affine
@@ -18,22 +16,14 @@ from forestall.studies.differential.comparing import compare
 RANDOM_RULES = {"over-time": "constraint: random", "targeting": "reused expressions"}
 
 
-def share_index_arrays(monkeypatch):
-    def multiply(self, other):
-        given = affine.as_vector(other)
-        base = self._stretched(len(given))
-        factor = np.broadcast_to(given, len(base))
-        terms = {
-            block: csr_array(
-                (m.data * factor.repeat(np.diff(m.indptr)), m.indices, m.indptr), m.shape
-            )
-            for block, m in base.terms.items()
-        }
-        return affine.Affine(terms, base.constant * factor, base.labels)
+def reverse_the_weights(monkeypatch):
+    transform = affine.Affine.transform
 
-    monkeypatch.setattr(affine, "frozen_matrix", lambda matrix: matrix)
-    monkeypatch.setattr(affine.Affine, "__mul__", multiply)
-    monkeypatch.setattr(affine.Affine, "__rmul__", multiply)
+    def faulty(self, matrix, labels=None):
+        is_dense = isinstance(matrix, np.ndarray)
+        return transform(self, matrix[:, ::-1] if is_dense else matrix, labels)
+
+    monkeypatch.setattr(affine.Affine, "transform", faulty)
 
 
 def over_time():
@@ -69,7 +59,7 @@ def test_the_recheck_refuses_what_the_fault_would_pass(make, monkeypatch):
     sound = solve(problem)
     assert sound.status == "optimal" and share_of_the_cap(sound) <= 1 + 1e-7
 
-    share_index_arrays(monkeypatch)
+    reverse_the_weights(monkeypatch)
     refused = solve(make()[0])
     assert refused.status == "inaccurate" and refused.objective is None
     assert "'band'" in refused.message and "plain numbers" in refused.message
@@ -82,7 +72,7 @@ def test_the_recheck_refuses_what_the_fault_would_pass(make, monkeypatch):
 
 @pytest.mark.parametrize("problem", ["over-time", "targeting"])
 def test_the_differential_test_catches_it_without_the_recheck(problem, monkeypatch):
-    share_index_arrays(monkeypatch)
+    reverse_the_weights(monkeypatch)
     monkeypatch.setattr(evaluation, "_miswritten", lambda *_: ())
     cases = (differential_case(problem, number) for number in range(400))
     with_random_rules = (case for case in cases if RANDOM_RULES[problem] in case.features)

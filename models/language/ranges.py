@@ -1,0 +1,198 @@
+"""The least and the most that an expression can be, from which each big-M follows.
+
+Each variable starts from its own limits, and the hard rows then narrow it, one row at a time. A sum
+is also held down by any one row that covers it, as the budget covers spending.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...base.arrays import Floats, Ints
+from .affine import Affine, Block
+from .functions import Curve, Extreme, Function, Product
+from .row import Row, StandIn
+from .view import Limits, View
+
+_NO_LIMIT = 1e30  # a budget that has been dropped is larger than this
+_ROUNDING = 1e-14  # of a row's terms: added to each limit, so that rounding cannot cut too much
+_NEARLY = 1e-6  # a limit this close to a whole number, or to the limit before, counts as that
+_MOST_PASSES = 12
+_MOST_LOOKUPS = 2_000_000  # in comparing one expression's sums with one row's
+
+
+class Ranges:
+    """What holds at every decision that keeps these hard `rows`, written on this `view`."""
+
+    def __init__(self, view: View, rows: Iterable[Row] = ()) -> None:
+        self._view = view
+        self._limits: dict[Block, Limits] = {}
+        sides = [side for row in rows for side in (row.excess, -row.excess)[: 1 + row.equality]]
+        restated = [(side, view.at_most(-side)) for side in sides]
+        sides += [-most for side, most in restated if most.terms.keys() != side.terms.keys()]
+        sides += view.facts() if sides else []
+        self._rows: list[Affine] = []
+        for block in (block for side in sides for block in side.terms):
+            self.of(block)  # before any row is consulted, since consulting one reads its blocks
+        self._rows = sides
+        for _ in range(_MOST_PASSES):
+            moved = sum(map(self._narrow_by, sides))
+            for block in [b for b in self._limits if isinstance(b, Function | StandIn)]:
+                moved += self._narrow_to(block, *self._worked_out(block))
+            if not moved:
+                break
+
+    def most(self, expression: Affine) -> Floats:
+        """A number that each entry cannot exceed. It is infinite if none is known."""
+        most = np.minimum(self._most(expression), self._most(self._view.at_most(expression)))
+        return np.where(most < _NO_LIMIT, most, np.inf)
+
+    def least(self, expression: Affine) -> Floats:
+        """A number that each entry cannot fall below."""
+        return -self.most(-expression)
+
+    def lacking(self, expression: Affine) -> Iterator[tuple[Block, str]]:
+        """The variables that leave an expression with no upper limit, and the limit each lacks."""
+        for block, matrix in expression.terms.items():
+            if np.isfinite(self._most(Affine({block: matrix}, np.zeros(len(expression))))).all():
+                continue
+            upper = self.of(block)[1][matrix.indices]
+            rises = bool((np.isinf(upper) & (matrix.data > 0)).any())
+            if isinstance(block, StandIn | Function):
+                inner = block.meaning if isinstance(block, StandIn) else block.inner
+                yield from self.lacking(inner if rises else -inner)
+                yield from self.lacking(-inner if rises else inner)
+            yield block, "upper" if rises else "lower"
+
+    def of(self, block: Block) -> Limits:
+        """The least and the most of each of a block's variables."""
+        if block not in self._limits:
+            self._limits[block] = self._worked_out(block)
+        return self._limits[block]
+
+    def _worked_out(self, block: Block) -> Limits:
+        """A block's limits from what it stands for, or else from the view."""
+        if isinstance(block, Function):
+            return self._of_a_function(block)
+        if isinstance(block, StandIn):
+            return np.maximum(self.least(block.meaning), block.lower), self.most(block.meaning)
+        return self._view.limits(block)
+
+    def _of_a_function(self, function: Function) -> Limits:
+        least, most = self.least(function.inner), self.most(function.inner)
+        if isinstance(function, Extreme):
+            pick = np.max if function.sign > 0 else np.min
+            lower, upper = (pick(x.reshape(-1, function.count), axis=1) for x in (least, most))
+            return np.maximum(lower, 0) if function.name == "abs" else lower, upper
+        if isinstance(function, Product):
+            return np.minimum(least, 0), np.maximum(most, 0)
+        assert isinstance(function, Curve)
+        heights = [function.power(x) for x in (least, most, np.clip(0, least, most))]
+        return np.min(heights, axis=0), np.max(heights, axis=0)
+
+    def _most(self, expression: Affine) -> Floats:
+        most = expression.constant.copy()
+        for block, matrix in expression.terms.items():
+            lower, upper = self.of(block)
+            terms = -_least_terms(-matrix.data, matrix.indices, lower, upper)
+            most += np.bincount(_entry_of(matrix), terms, len(most))
+            if np.diff(matrix.indptr).max(initial=0) > 1:
+                most -= sum(self._overstated(block, matrix, way, upper - lower) for way in (1, -1))
+        return most
+
+    def _overstated(self, block: Block, matrix: csr_array, way: int, width: Floats) -> Floats:
+        """By how much less each entry can rise than if its terms of one sign all rose at once."""
+        weights = _positive_part(way * matrix)
+        alone = weights @ width
+        together, counts = alone.copy(), np.diff(weights.indptr)
+        for row in self._rows:
+            if block not in row.terms or np.diff(row.terms[block].indptr).max(initial=0) < 2:
+                continue
+            costs = _positive_part(way * row.terms[block])
+            shared = (weights.sign() @ costs.sign().T).tocoo()
+            covers = (shared.data == counts[shared.row]) & (shared.data > 1)
+            entries, caps = shared.row[covers], shared.col[covers]
+            if not 0 < counts[entries].sum() <= _MOST_LOOKUPS:
+                continue
+            # The most comes from spending all of the cap's room where it buys the most.
+            own = weights[entries]
+            rates = own.data / costs[caps.repeat(counts[entries]), own.indices]
+            best = np.maximum.reduceat(rates, own.indptr[:-1])
+            np.minimum.at(together, entries, best * self._room(row)[caps])
+        finite = np.isfinite(alone)
+        saved = np.subtract(alone, together, out=np.zeros(len(alone)), where=finite)
+        return np.asarray(saved * (1 - _ROUNDING))
+
+    def _room(self, row: Affine) -> Floats:
+        """How far below 0 each entry of a row can be."""
+        least, gross = row.constant.copy(), np.abs(row.constant)
+        for block, matrix in row.terms.items():
+            terms = _least_terms(matrix.data, matrix.indices, *self.of(block))
+            least += np.bincount(_entry_of(matrix), terms, len(row))
+            gross += np.bincount(_entry_of(matrix), np.abs(terms), len(row))
+        return np.maximum(_ROUNDING * gross - least, 0)
+
+    def _narrow_by(self, row: Affine) -> bool:
+        """Narrow each variable to what the row's other terms leave it. Return whether any moved."""
+        least, gross, unlimited = row.constant.copy(), np.abs(row.constant), np.zeros(len(row))
+        parts = []
+        for block, matrix in row.terms.items():
+            entry = _entry_of(matrix)
+            terms = _least_terms(matrix.data, matrix.indices, *self.of(block))
+            is_unlimited = np.isinf(terms)
+            terms[is_unlimited] = 0
+            least += np.bincount(entry, terms, len(row))
+            gross += np.bincount(entry, np.abs(terms), len(row))
+            unlimited += np.bincount(entry, is_unlimited, len(row))
+            parts.append((block, matrix, entry, terms, is_unlimited))
+        moved = False
+        for block, matrix, entry, terms, is_unlimited in parts:
+            usable = (unlimited[entry] == is_unlimited) & (matrix.data != 0)
+            room = (terms - least[entry] + _ROUNDING * gross[entry])[usable]
+            moved |= self._narrow(block, matrix.indices[usable], matrix.data[usable], room)
+        return moved
+
+    def _narrow(self, block: Block, variables: Ints, weights: Floats, room: Floats) -> bool:
+        """Take in that weight · variable <= room."""
+        limit, lower, upper = (
+            room / weights,
+            np.full(block.size, -np.inf),
+            np.full(block.size, np.inf),
+        )
+        known = np.abs(limit) < _NO_LIMIT
+        np.minimum.at(upper, variables[known & (weights > 0)], limit[known & (weights > 0)])
+        np.maximum.at(lower, variables[known & (weights < 0)], limit[known & (weights < 0)])
+        if block.integer:
+            lower, upper = np.ceil(lower - _NEARLY), np.floor(upper + _NEARLY)
+        return self._narrow_to(block, lower, upper)
+
+    def _narrow_to(self, block: Block, lower: Floats, upper: Floats) -> bool:
+        """Take in new limits. Those that cross mean that nothing is feasible, so any will do."""
+        least, most = self._limits[block]
+        upper = np.maximum(np.minimum(upper, most), least)
+        lower = np.minimum(np.maximum(lower, least), upper)
+        self._limits[block] = lower, upper
+        rise, fall = lower[lower > least], upper[upper < most]
+        changes = np.r_[rise - least[lower > least], most[upper < most] - fall]
+        return bool((changes > _NEARLY * np.abs(np.r_[rise, fall])).any())
+
+
+def _least_terms(weights: Floats, variables: Any, lower: Floats, upper: Floats) -> Floats:
+    """The least that each weight · variable can be."""
+    ends: Floats = np.where(
+        weights > 0, lower[variables], np.where(weights < 0, upper[variables], 0)
+    )
+    return weights * ends
+
+
+def _entry_of(matrix: csr_array) -> Ints:
+    """The row of each stored coefficient."""
+    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+
+
+def _positive_part(matrix: csr_array) -> csr_array:
+    positive = csr_array(matrix.maximum(0))
+    positive.eliminate_zeros()
+    return positive

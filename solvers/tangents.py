@@ -1,0 +1,90 @@
+"""Logarithms and powers, for any method that takes linear rows.
+
+Each curve is replaced by some of its tangents, which can only flatter a decision. More are added
+around each solution until its true objective meets the bound. The recheck never sees the tangents:
+it takes the function's own value, and prices the curve itself.
+"""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.errors import InputError
+from ..models.language.envelope import Envelope, Tangents
+from ..models.language.program import Program
+from ..models.language.row import speaking_of
+from ..models.problem import Problem
+from ..models.result import Result
+from .certify.recheck import certify
+from .interface import Answer, ProgressCallback, Settings, Solver
+
+AnyProblem = TypeVar("AnyProblem", bound=Problem)
+
+_GAP, _VIOLATION = 1e-7, 1e-9  # relative, and well inside what counts as optimal
+_MOST_ROUNDS, _PATIENCE = 40, 3  # in all, and in a row that do not halve the error
+
+
+def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> Answer:
+    """The answer of a method to a problem that has curves.
+
+    Raises:
+        InputError: A curve is infinite at every decision that was found.
+    """
+    program = problem.program
+    tangents = [Tangents.first(envelope) for envelope in program.envelopes]
+    best, least_error, idle, nodes = Answer(None), (np.inf, np.inf), 0, 0
+    for _ in range(_MOST_ROUNDS):
+        linear = _with_program(problem, program.with_tangents(tangents))
+        answer = solve(linear, replace(settings, progress=_bounds_only(settings)))
+        nodes += answer.nodes or 0
+        if answer.decision is None:
+            if best.decision is None or answer.outcome == "infeasible":
+                return answer
+            best = replace(best, outcome=answer.outcome) if answer.stopped_early else best
+            break
+        result = certify(problem, answer)
+        error = _error(result)
+        idle = 0 if (2 * error[0], 2 * error[1]) < least_error else idle + 1
+        if error <= least_error or best.decision is None:
+            best, least_error = answer, error
+        is_close = result.violation <= _VIOLATION and (settings.any_feasible or error[1] <= _GAP)
+        if is_close or answer.stopped_early:
+            best = answer if is_close else replace(best, outcome=answer.outcome)
+            break
+        if idle >= _PATIENCE and np.isfinite(least_error[1]):
+            break
+        tangents = [own.refined(answer.auxiliaries[own.envelope.argument.name]) for own in tangents]
+    if not best.stopped_early and not settings.any_feasible:
+        _require_finite(program.envelopes, best, least_error[1])
+    return replace(best, nodes=nodes if best.nodes is not None else None)
+
+
+def _error(result: Result) -> tuple[float, float]:
+    """By how much a result breaks its constraints, if that matters, and then its gap."""
+    gap = np.inf if result.gap is None else result.gap
+    return 0.0 if result.violation <= _VIOLATION else result.violation, gap
+
+
+def _require_finite(envelopes: tuple[Envelope, ...], answer: Answer, gap: float) -> None:
+    for envelope in envelopes if gap == np.inf else ():
+        arguments: Floats = answer.auxiliaries[envelope.argument.name]
+        if np.isinf(heights := envelope.power(arguments)).any():
+            raise InputError(
+                f"{speaking_of(envelope.owner)}: {envelope.text(int(np.isinf(heights).argmax()))}"
+                " is infinite, since the constraints keep its argument at 0. Leave it out, or add"
+                " a constant to its argument."
+            )
+
+
+def _bounds_only(settings: Settings) -> ProgressCallback:
+    """Progress without the objectives, which are the tangents' and not the curves'."""
+    return lambda _, bound: settings.progress(None, bound)
+
+
+def _with_program(problem: AnyProblem, program: Program[Any]) -> AnyProblem:
+    """A stand-in for the problem, which shares its variables but has other rows."""
+    stand_in = object.__new__(type(problem))
+    vars(stand_in).update(vars(problem), program=program)
+    return stand_in

@@ -1,0 +1,1 @@
+"""Nested logic, functions and shapes, against a second model that tries each choice in turn."""
