@@ -119,7 +119,7 @@ def test_a_damaged_file_is_an_input_error_or_still_a_policy(tmp_path):
     [
         ("budget = 1", "not a policy in JSON"),
         ("[]", "not a policy"),
-        ('{"format": "forestall-policy", "version": 2}', "Upgrade"),
+        ('{"format": "forestall-policy", "version": 3}', "Upgrade"),
     ],
 )
 def test_other_files_are_turned_down(text, words, tmp_path):
