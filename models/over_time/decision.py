@@ -81,6 +81,15 @@ class Decision:
             (np.arange(self.lattice.horizon) + 1 >= self.lattice.first_step).astype(float)
         )
 
+    @cached_property
+    def undecided(self) -> Floats:
+        """`open`, in the shape of a tally. A group that has already ended is all in the past."""
+        lattice, undecided = self.lattice, self.open[:, None, None]
+        if self.past is None:
+            return undecided
+        goes_on = np.tile(lattice.last_steps >= lattice.first_step, lattice.scenarios)
+        return frozen(np.asarray(undecided * goes_on[:, None]))
+
     # Variables that the policy determines
 
     @cached_property

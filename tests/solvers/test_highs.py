@@ -1,8 +1,10 @@
 """The class over highspy, against hand-solved programs and SciPy's `linprog`."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import highspy
 import numpy as np
 import pytest
 from scipy import sparse
@@ -118,4 +120,20 @@ def test_ctrl_c_returns_the_best_so_far_and_the_program_runs_again(ctrl_c):
         found = program.run(60, ctrl_c)
     assert (found.outcome, keys.pressed) == ("time_limit", True)
     assert found.objective == pytest.approx(found.values[50:].sum())
+    assert program.run(0.1).outcome == "time_limit"
+
+
+def test_a_search_that_will_not_stop_is_left_behind(monkeypatch, ctrl_c):
+    """HiGHS looks at no request during the first relaxation of a search."""
+    program, released = market_split(), threading.Event()
+
+    def deaf(_):
+        ctrl_c()
+        released.wait(60)
+
+    with monkeypatch.context() as patch, catching_ctrl_c():
+        patch.setattr(highspy.Highs, "run", deaf)
+        found, threads = program.run(), threading.active_count()
+    released.set()
+    assert (found.outcome, found.values, threads > 1) == ("time_limit", None, True)
     assert program.run(0.1).outcome == "time_limit"

@@ -11,10 +11,12 @@ from forestall.instances import load
 from forestall.models import (
     BetaPrior,
     Group,
+    GroupCap,
     InputError,
     LearningTargeting,
     OverTimeAllocation,
     OverTimeTrial,
+    Progress,
     Refusal,
     StepCap,
     WholeTreatments,
@@ -133,3 +135,16 @@ def test_a_trial_is_not_called_infeasible_on_rows_that_change():
     calls = count(1)
     problem = replace(TRIAL, constraints=[lambda view: view.controls.sum() >= 50 + next(calls)])
     assert solve(problem).status == "inaccurate"
+
+
+def test_a_cap_that_an_ended_group_has_passed_is_not_held_against_the_rest():
+    groups = [Group("short", 100, BetaPrior(1, 3), horizon=1), Group("long", 100, BetaPrior(1, 3))]
+    problem = OverTimeAllocation(groups=groups, horizon=3, budget=50)
+    lattice = problem.lattice
+    treated = 10.0 * (lattice.group[lattice.layer(1)] == 0)
+    under_way = replace(problem, progress=Progress(2, lattice.mass[lattice.layer(2)], treated))
+    capped = solve(replace(under_way, constraints=[GroupCap("short", 5)]))
+    assert (capped.status, capped.objective) == (
+        "optimal",
+        pytest.approx(solve(under_way).objective),
+    )

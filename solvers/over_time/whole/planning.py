@@ -1,6 +1,7 @@
 """The search for whole treatments, from the fractional optimum to a plan and a bound."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,7 +45,10 @@ def find_plan(problem: OverTimeAllocation, settings: Settings) -> Answer:
             _search(problem, fractional, settings, incumbent)
     if incumbent.bound == -np.inf and incumbent.schedules is None:
         return incumbent.answer("infeasible")
-    return incumbent.answer("time_limit" if settings.out_of_time else "finished")
+    answer = incumbent.answer("time_limit" if settings.out_of_time else "finished")
+    if answer.decision is None and not answer.stopped_early:
+        return replace(answer, message="its search found no plan, and no proof that there is none.")
+    return answer
 
 
 def _search(
