@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..base import fields
+from ..base.arrays import Floats
 from ..base.deadline import OutOfTime
 from ..base.errors import Refusal, require
+from ..models.language.lowering import Infinite
+from ..models.language.program import Program
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status
@@ -47,7 +50,13 @@ def least_budget(
         fields.number("utility", utility, least=0)
 
     def at(budget: float) -> Plan:
-        return solve_with(problem.with_changes(budget=budget), solver, shared)
+        variant = problem.with_changes(budget=budget)
+        try:
+            return solve_with(variant, solver, shared)
+        except Infinite:  # as a logarithm of the benefit is with no budget
+            if budget == _AMPLE:
+                raise
+            return Plan(problem=variant, solver=solver, status=Status.INFEASIBLE)
 
     def reaches(plan: Plan) -> bool:
         return plan.objective is not None and plan.objective >= target - 1e-12 * abs(target)
@@ -95,10 +104,16 @@ def _harmed_by_more_budget(problem: OverTimeAllocation) -> str | None:
     assert less.objective is not None and more.objective is not None
     if less.objective.constant != more.objective.constant:
         return "objective"
-    constants = {row.name: row.excess.constant for row in less.rows}
+    constants, raised = _constants(less), _constants(more)
     for row in more.rows:
         if len(before := constants.get(row.name, np.zeros(0))) == len(row.excess):
-            rise = row.excess.constant - before
+            rise = raised[row.name] - before
             if (np.abs(rise) if row.equality else rise).max() > 0:
                 return row.owner
     return None
+
+
+def _constants(program: Program[Any]) -> dict[str, Floats]:
+    """Each row's constant, without any big-M."""
+    constants = {row.name: row.excess.constant for row in program.rows}
+    return constants | {switch.row: switch.excess.constant for switch in program.switches}

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.errors import InputError
 from ..models.language.envelope import Envelope, Tangents
+from ..models.language.lowering import Infinite
 from ..models.language.program import Program
 from ..models.language.row import speaking_of
 from ..models.problem import Problem
@@ -30,7 +30,7 @@ def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> An
     """The answer of a method to a problem that has curves.
 
     Raises:
-        InputError: A curve is infinite at every decision that was found.
+        Infinite: A curve is infinite at every decision that was found.
     """
     program = problem.program
     tangents = [Tangents.first(envelope) for envelope in program.envelopes]
@@ -71,7 +71,7 @@ def _require_finite(envelopes: tuple[Envelope, ...], answer: Answer, gap: float)
     for envelope in envelopes if gap == np.inf else ():
         arguments: Floats = answer.auxiliaries[envelope.argument.name]
         if np.isinf(heights := envelope.power(arguments)).any():
-            raise InputError(
+            raise Infinite(
                 f"{speaking_of(envelope.owner)}: {envelope.text(int(np.isinf(heights).argmax()))}"
                 " is infinite, since the constraints keep its argument at 0. Leave it out, or add"
                 " a constant to its argument."

@@ -4,6 +4,8 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...base.errors import InputError, Refusal, require
+from ...models.language.affine import Affine
+from ...models.language.functions import Function
 from ...models.over_time.constraints import BUILT_IN, BenefitParity, TreatmentParity
 from ...models.over_time.problem import OverTimeAllocation
 
@@ -59,15 +61,30 @@ def check_single_steps(problem: OverTimeAllocation) -> None:
     Re-planning knows who was treated in the past, but not who was there or who failed. Those steps
     would count as 0, and the constraint would not hold.
     """
-    step = problem.lattice.step
-    for row in problem.program.rows:
-        for block in row.excess.terms.keys() & problem.decision.remainders.keys():
-            entries, states = row.excess.terms[block].nonzero()
-            if len(set(zip(entries, step[states], strict=True))) > len(set(entries)):
-                raise Refusal(
-                    f"re-planning cannot honour {row.owner!r}, which adds up the people present or"
-                    " failing over several steps. Write it step by step, or on `benefit`."
-                )
+    for row in problem.program.statements:
+        first, last = _steps_of_people_read(row.excess, problem)
+        if (first < last).any():
+            raise Refusal(
+                f"re-planning cannot honour {row.owner!r}, which adds up the people present or"
+                " failing over several steps. Write it step by step, or on `benefit`."
+            )
+
+
+def _steps_of_people_read(expression: Affine, problem: OverTimeAllocation) -> tuple[Floats, Floats]:
+    """For each entry, the first and the last step at which it reads who is present or fails."""
+    first, last = np.full(len(expression), np.inf), np.full(len(expression), -np.inf)
+    for block, matrix in expression.terms.items():
+        if isinstance(block, Function):
+            early, late = _steps_of_people_read(block.inner, problem)
+            spans = early.reshape(block.size, -1).min(1), late.reshape(block.size, -1).max(1)
+        elif block in problem.decision.remainders:
+            spans = problem.lattice.step, problem.lattice.step
+        else:
+            continue
+        entries, columns = matrix.nonzero()
+        np.minimum.at(first, entries, spans[0][columns])
+        np.maximum.at(last, entries, spans[1][columns])
+    return first, last
 
 
 def _check_exact_parity(

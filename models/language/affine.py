@@ -127,7 +127,10 @@ class Affine:
         return len(self.constant)
 
     def __getitem__(self, index: Any) -> Affine:
-        places = np.atleast_1d(np.arange(len(self))[index])
+        everything = np.arange(len(self))
+        places = np.atleast_1d(everything[index])
+        if np.array_equal(places, everything):
+            return self
         terms = {block: matrix[places] for block, matrix in self.terms.items()}
         labels = self.labels and tuple(self.labels[place] for place in places)
         return Affine(terms, self.constant[places], labels)

@@ -134,8 +134,9 @@ def product(binary: Affine, other: Affine) -> Affine:
         return Affine.of(np.where(unlimited, -np.inf, _switched(switch.constant, inner.constant)))
     finite = np.isfinite(inner.constant)
     switches, varies = switch.holds_variables() & finite, inner.holds_variables() & finite
-    total = binary * np.where(finite & ~varies, inner.constant, 0.0)
-    total = total + np.where(finite, 0.0, inner.constant)
+    total = Affine.of(np.where(finite, 0.0, inner.constant))
+    if (known := finite & ~varies).any():
+        total = total + binary * np.where(known, inner.constant, 0.0)
     if (fixed := varies & ~switches).any():
         total = total + (other[fixed] * switch.constant[fixed]).spread(fixed)
     if (both := switches & varies).any():

@@ -19,19 +19,20 @@ from .affine import Affine, Block, concatenate
 from .envelope import Envelope
 from .functions import Curve, Extreme, Function, Product, resolved
 from .ranges import Ranges
-from .row import Choice, Derived, Row, StandIn, Switch, speaking_of
+from .row import MARGIN, Choice, Derived, Row, StandIn, Switch, speaking_of
 from .spelling import spell
 from .view import View, unique
 
-# A row that is switched off is left this much room, so that it never takes the price of the cap
-# from which its big-M came.
-_MARGIN = 1e-5
 _ROUNDING = 1e-11  # of a row's constant: a big-M this small is 0
 _MOST_REPEATED_TERMS = 64  # a row with more beside its function is not copied for each case
 
 
 class NoLimit(Refusal):
     """A big-M or a curve needs a finite range, and the problem gives none."""
+
+
+class Infinite(Refusal):
+    """A logarithm or a reciprocal is infinite at every decision, since its argument is 0."""
 
 
 @dataclass
@@ -115,12 +116,12 @@ class _Lowering:
         all_terms = sum(np.diff(matrix.indptr) for matrix in row.excess.terms.values())
         for function, matrix in functions.items():
             weights, is_simple = (
-                matrix.sum(axis=1),
+                matrix @ np.ones(function.size),
                 (counts == 1) & (all_terms <= _MOST_REPEATED_TERMS),
             )
             for way in (1, -1):
                 chosen = is_simple & (way * weights > 0)
-                used = matrix[chosen].indices
+                used = matrix.indices[matrix.indptr[:-1][chosen]]
                 if isinstance(function, Curve) or not 0 < len(used) == len(np.unique(used)):
                     continue
                 # Made soft, each of several rows would be charged for, and not just the worst.
@@ -140,7 +141,8 @@ class _Lowering:
             self._require(
                 replace(row, excess=rest + function.inner[entries] * weights), 1 - binary + outer
             )
-            self._require(replace(row, excess=rest), binary + outer)
+            if rest.terms or rest.constant.any():
+                self._require(replace(row, excess=rest), binary + outer)
             return
         assert isinstance(function, Extreme)
         count = function.count
@@ -222,14 +224,16 @@ class _Lowering:
         """Everything so far, with a big-M in each row that can be switched off."""
         if not self._curves and all(off is None for _, off in self._rows):
             return Lowered([row for row, _ in self._rows], self._variables)
-        always = (row for row, off in self._rows if off is None and row.penalty is None)
+        arguments = {argument for _, _, argument, _ in self._curves}  # whose rows limit nothing
+        always = [row for row, off in self._rows if off is None and row.penalty is None]
+        always = [row for row in always if arguments.isdisjoint(row.excess.terms)]
         ranges, lowered = Ranges(self._view, always), Lowered(variables=self._variables)
         for row, off in self._rows:
             if off is not None:
                 most = _finite(ranges, row.excess, row.owner, "a big-M")
                 big_m = np.where(most > _ROUNDING * np.abs(row.excess.constant), most, 0.0)
                 lowered.switches.append(Switch(row.name, row.excess, off, big_m))
-                row = replace(row, excess=row.excess - off * (big_m * (1 + _MARGIN)))
+                row = replace(row, excess=row.excess - off * (big_m * (1 + MARGIN)))
             lowered.rows.append(row)
         lowered.envelopes = [_envelope(ranges, *curve) for curve in self._curves]
         return lowered
@@ -256,10 +260,13 @@ class _Lowering:
 
 def _held(expression: Affine, kind: type[Block] = Block) -> dict[Any, csr_array]:
     """The blocks of a kind that an expression really holds, with no coefficient that is 0."""
-    held = {b: matrix.copy() for b, matrix in expression.terms.items() if isinstance(b, kind)}
-    for matrix in held.values():
-        matrix.eliminate_zeros()
-    return {block: matrix for block, matrix in held.items() if matrix.nnz}
+    held = {}
+    for block, matrix in expression.terms.items():
+        if isinstance(block, kind) and matrix.data.any():
+            held[block] = (
+                matrix if matrix.data.all() else csr_array(matrix.multiply(abs(matrix) > 0))
+            )
+    return held
 
 
 def _functions(expression: Affine) -> dict[Function, csr_array]:
@@ -286,7 +293,7 @@ def _envelope(
         )
     if power.exponent <= 0 and (upper <= 0).any():
         never = spell(height.meaning, int(np.argmax(upper <= 0)))
-        raise Refusal(
+        raise Infinite(
             _blamed(
                 owner,
                 f"{never} is infinite, since its argument cannot be above 0. Leave it out, or add"

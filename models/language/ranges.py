@@ -30,8 +30,7 @@ class Ranges:
         self._view = view
         self._limits: dict[Block, Limits] = {}
         sides = [side for row in rows for side in (row.excess, -row.excess)[: 1 + row.equality]]
-        restated = [(side, view.at_most(-side)) for side in sides]
-        sides += [-most for side, most in restated if most.terms.keys() != side.terms.keys()]
+        sides += [own for side in sides if (own := view.in_common(side, -1)) is not side]
         sides += view.facts() if sides else []
         self._rows: list[Affine] = []
         for block in (block for side in sides for block in side.terms):
@@ -46,7 +45,9 @@ class Ranges:
 
     def most(self, expression: Affine) -> Floats:
         """A number that each entry cannot exceed. It is infinite if none is known."""
-        most = np.minimum(self._most(expression), self._most(self._view.at_most(expression)))
+        most = self._most(expression)
+        if (restated := self._view.in_common(expression, 1)) is not expression:
+            most = np.minimum(most, self._most(restated))
         return np.where(most < _NO_LIMIT, most, np.inf)
 
     def least(self, expression: Affine) -> Floats:
@@ -98,19 +99,20 @@ class Ranges:
             lower, upper = self.of(block)
             terms = -_least_terms(-matrix.data, matrix.indices, lower, upper)
             most += np.bincount(_entry_of(matrix), terms, len(most))
-            if np.diff(matrix.indptr).max(initial=0) > 1:
-                most -= sum(self._overstated(block, matrix, way, upper - lower) for way in (1, -1))
+            for way in (1, -1):
+                if _has_sums(matrix, way):
+                    most -= self._overstated(block, matrix, way, upper - lower)
         return most
 
     def _overstated(self, block: Block, matrix: csr_array, way: int, width: Floats) -> Floats:
         """By how much less each entry can rise than if its terms of one sign all rose at once."""
-        weights = _positive_part(way * matrix)
+        weights = _part(matrix, way)
         alone = weights @ width
         together, counts = alone.copy(), np.diff(weights.indptr)
         for row in self._rows:
-            if block not in row.terms or np.diff(row.terms[block].indptr).max(initial=0) < 2:
+            if block not in row.terms or not _has_sums(row.terms[block], way):
                 continue
-            costs = _positive_part(way * row.terms[block])
+            costs = _part(row.terms[block], way)
             shared = (weights.sign() @ costs.sign().T).tocoo()
             covers = (shared.data == counts[shared.row]) & (shared.data > 1)
             entries, caps = shared.row[covers], shared.col[covers]
@@ -192,7 +194,13 @@ def _entry_of(matrix: csr_array) -> Ints:
     return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
 
 
-def _positive_part(matrix: csr_array) -> csr_array:
-    positive = csr_array(matrix.maximum(0))
-    positive.eliminate_zeros()
-    return positive
+def _has_sums(matrix: csr_array, way: int) -> bool:
+    """Whether any row has several coefficients of this sign."""
+    return bool(np.bincount(_entry_of(matrix)[way * matrix.data > 0]).max(initial=0) > 1)
+
+
+def _part(matrix: csr_array, way: int) -> csr_array:
+    """The sizes of the coefficients that have this sign."""
+    kept = way * matrix.data > 0
+    ends = np.r_[0, kept.cumsum()][matrix.indptr]
+    return csr_array((way * matrix.data[kept], matrix.indices[kept], ends), matrix.shape)

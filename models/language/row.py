@@ -12,6 +12,10 @@ from .affine import Affine, Block
 from .functions import true_value
 from .relation import Relation
 
+# A row that is switched off is left this share of its big-M as room, so that it never takes the
+# price of the cap from which that came.
+MARGIN = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class Row:
@@ -80,6 +84,11 @@ class Switch:
     excess: Affine
     off: Affine
     big_m: Floats
+
+    @property
+    def room(self) -> Affine:
+        """What the program's row allows beyond that, which a search is faster without."""
+        return self.off * (self.big_m * MARGIN)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

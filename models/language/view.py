@@ -127,8 +127,11 @@ class View:
         """Further vectors that are at most 0 at every decision."""
         return []
 
-    def at_most(self, expression: Affine) -> Affine:
-        """Something never less, in fewer kinds of variable, so that a cap on one limits all."""
+    def in_common(self, expression: Affine, way: int) -> Affine:
+        """The expression in one kind of variable, so that a cap on one amount limits the others.
+
+        It is never less if `way` is 1, and never more if it is −1.
+        """
         return expression
 
     def _entries(self, block: Block) -> Affine:

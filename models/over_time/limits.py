@@ -19,15 +19,20 @@ def limits_of(decision: Decision, block: Block) -> Limits | None:
     return np.minimum(least, 0) * decision.most.ravel(), np.maximum(most, 0) * decision.most.ravel()
 
 
-def at_most(decision: Decision, expression: Affine) -> Affine:
-    """An expression with its money and its benefit counted in people treated, and never less."""
-    converted = expression.terms.keys() & {decision.spend, decision.benefit}
+def in_people(decision: Decision, expression: Affine, way: int) -> Affine:
+    """An expression with its money and its benefit counted in people treated.
+
+    It is never less if `way` is 1, and never more if it is −1.
+    """
+    converted = [b for b in (decision.spend, decision.benefit) if b in expression.terms]
+    if not converted:
+        return expression
     terms = {block: m for block, m in expression.terms.items() if block not in converted}
     total = Affine(terms, expression.constant)
     for block in converted:
         least, most = _for_each_person(decision, block)
         matrix = expression.terms[block].copy()
-        matrix.data *= np.where(matrix.data > 0, most[matrix.indices], least[matrix.indices])
+        matrix.data *= np.where(way * matrix.data > 0, most[matrix.indices], least[matrix.indices])
         total = total + Affine({decision.treated: matrix}, np.zeros(len(total)))
     return total
 
@@ -43,6 +48,8 @@ def population_row(decision: Decision) -> Affine:
 
 def _for_each_person(decision: Decision, tally: Block) -> tuple[Floats, Floats]:
     """The least and the most that treating one person adds to each entry of a tally."""
+    if tally is decision.treated:
+        return np.ones(tally.size), np.ones(tally.size)
     least, most = np.full(tally.size, np.inf), np.full(tally.size, -np.inf)
     np.minimum.at(least, decision.tally_index.ravel(), decision.tallies[tally].ravel())
     np.maximum.at(most, decision.tally_index.ravel(), decision.tallies[tally].ravel())

@@ -18,7 +18,7 @@ from ..language.layout import Axis, Layout
 from ..language.ranges import Ranges
 from ..language.view import Limits, View
 from .decision import Decision
-from .limits import at_most, limits_of, population_row
+from .limits import in_people, limits_of, population_row
 from .totals import EACH_STATE, Totals
 
 
@@ -195,8 +195,8 @@ class OverTimeView(View):
     def facts(self) -> list[Affine]:
         return [population_row(self.decision)]
 
-    def at_most(self, expression: Affine) -> Affine:
-        return at_most(self.decision, expression)
+    def in_common(self, expression: Affine, way: int) -> Affine:
+        return in_people(self.decision, expression, way)
 
     @property
     def _by_step(self) -> Layout:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forestall.fieldwork import simulate
 from forestall.instances import load_policy, save_policy
 from forestall.models import (
     BetaPrior,
@@ -29,7 +30,7 @@ from forestall.models import (
     either,
     implies,
 )
-from forestall.solvers import constraint_costs, evaluate, solve, to_cvxpy, to_pyomo
+from forestall.solvers import constraint_costs, evaluate, least_budget, solve, to_cvxpy, to_pyomo
 from forestall.studies import differential_test
 
 TERM = OverTimeAllocation(prior=BetaPrior(0.5, 12), horizon=8, size=1000, budget=150, ranked=False)
@@ -264,6 +265,20 @@ def test_curves_go_with_integers_and_with_constraints():
     assert (floored.status, floored.proof) == ("optimal", "prices")
     assert np.log(floored.totals("group")["benefit"]).sum() == pytest.approx(10, abs=1e-7)
     assert under(THREE, lambda v: np.log(v.by_group.benefit).sum() >= 10.46).status == "infeasible"
+
+
+def test_the_least_budget_goes_with_a_logarithm_and_sees_into_an_either():
+    nash = replace(THREE, objective=lambda view: np.log(view.by_group.benefit).sum())
+    assert least_budget(nash, 10.455225).problem.budget == pytest.approx(300, rel=1e-5)
+    floor = Rule(lambda v: either(v.spend[0] >= v.budget / 2, v.spend[1] >= v.budget / 2))
+    with pytest.raises(Refusal, match="a larger budget may harm"):
+        least_budget(replace(TERM, constraints=[floor]), 10)
+
+
+def test_replanning_sees_past_failures_within_a_function():
+    rule = Rule(lambda view: np.maximum(view.failures - 28, 0).sum() <= 10)
+    with pytest.raises(Refusal, match="adds up the people"):
+        simulate(replace(TERM, constraints=[rule]), cohorts=2)
 
 
 def test_an_export_refuses_a_curve():

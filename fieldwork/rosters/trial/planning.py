@@ -92,6 +92,7 @@ class TrialPlanner:
             decision = replace(decision, chances=(self._common_chance, self._common_chance))
 
         strict = self._rows(decision, trial.rules)
+        strict.program.require_no_curves("a trial's roster")
         for strained in (False, True):
             rows = self._rows(decision, _softened(strict)) if strained else strict
             search = EnrolmentColumns(rows, Settings(), _GAP)
