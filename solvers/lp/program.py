@@ -115,6 +115,7 @@ class LinearProgram:
         self.limits = self._limits_of(self.rows)
         self.objective = self._scaled([goal], np.array([self.unit]))
         self.constant = float(goal.constant[0]) / self.unit
+        self._switches = [switch for switch in program.switches if switch.row in self.entries]
         self._highs: Highs | None = None  # once the relaxation has been solved
 
     # Between the columns and the problem's own terms
@@ -217,7 +218,7 @@ class LinearProgram:
             if not settings.any_feasible:
                 settings.progress(objective * self.unit, bound and bound * self.unit)
 
-        arrays = replace(self._arrays(), integer=self._is_integer & ~self._is_large)
+        arrays = replace(self._without_room(), integer=self._is_integer & ~self._is_large)
         if settings.any_feasible:
             arrays = arrays.without_objective()
         if solver_behind(settings.backend) != "highs":
@@ -229,6 +230,17 @@ class LinearProgram:
                 highs.start_from(np.concatenate(values), np.r_[*map(self.columns.get, start)])
             found = highs.run(settings.seconds_left, report)
         return replace(found, duals=None, bound=None if settings.any_feasible else found.bound)
+
+    def _without_room(self) -> Arrays:
+        """The arrays with each big-M at its least. The room beyond that serves only the prices."""
+        arrays = self._arrays()
+        if not self._switches:
+            return arrays
+        rooms = {switch.row: switch.room for switch in self._switches}
+        parts = [rooms.get(row.name) or Affine.of(np.zeros(len(row.excess))) for row in self.rows]
+        limits = arrays.row_upper - np.concatenate([part.constant for part in parts]) / self.sizes
+        matrix = arrays.matrix + self._scaled(parts, self.sizes)
+        return replace(arrays, matrix=matrix, row_upper=limits)
 
     def _fix_integers(self, solution: Floats, rounding: Callable[[Floats], Floats]) -> None:
         for block, value in self.values(solution).items():
