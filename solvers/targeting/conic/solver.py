@@ -102,7 +102,8 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
         began = perf_counter()
         model = ConvexModel(problem, fixed={}, near=near)
         building += perf_counter() - began
-        ended = model.solve(settings, tight=near is not None)
+        # A native's bound rests on the prices of all of p, which a loose solve seldom gets right.
+        ended = model.solve(settings, tight=near is not None or bool(problem.program.natives))
         answer = _answer(model, ended)
         if problem.program.natives and ended.solved and (cut := model.native_cut()):
             answer = replace(answer, bound=_bound_with_cut(problem, answer, cut))

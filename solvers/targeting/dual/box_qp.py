@@ -1,6 +1,9 @@
 """The small quadratic program inside each Newton step on the prices."""
 
+from typing import Any
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from ....base.arrays import Floats
 from ...interface import Settings
@@ -12,6 +15,7 @@ _NEGLIGIBLE = 1e-14
 def best_step(
     gradient: Floats,
     rows: Floats,
+    sparse_rows: csr_array | None,
     curvature: Floats,
     lower: Floats,
     upper: Floats,
@@ -21,20 +25,21 @@ def best_step(
 
     An active-set method that starts from d = 0 and frees one variable at a time. Rows that depend
     on the free ones never enter, so the systems stay small however many pairs a parity rule has.
+    `sparse_rows` is a copy of `rows` for the products with all of them, if they are many.
     """
-    weighted = rows @ curvature
-    ridge = (weighted * rows).sum(axis=1)
+    all_rows: Any = rows if sparse_rows is None else sparse_rows
+    ridge, transposed = all_rows**2 @ curvature.diagonal(), all_rows.T
     ridge = _RIDGE * np.where(ridge > 0, ridge, curvature.max() or 1.0)
     step, free = np.zeros(len(gradient)), (lower < 0) & (upper > 0)
 
     def slope() -> Floats:
-        return gradient - weighted @ (step @ rows) - ridge * step
+        return np.asarray(gradient - all_rows @ (curvature @ (transposed @ step)) - ridge * step)
 
     for _ in range(20 + 10 * len(curvature)):
         if settings.out_of_time:
             break
         if len(places := free.nonzero()[0]):
-            system = weighted[places] @ rows[places].T + np.diag(ridge[places])
+            system = rows[places] @ curvature @ rows[places].T + np.diag(ridge[places])
             move = np.linalg.solve(system, slope()[places])
             bounds = np.where(move > 0, upper[places], lower[places])
             room = bounds - step[places]

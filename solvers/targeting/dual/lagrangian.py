@@ -5,10 +5,13 @@ from functools import cached_property
 from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ....base.arrays import Floats
 from ....models.targeting.people import MomentTerm, People, times
 from ....models.targeting.response import derivatives
+
+_MOST_DENSE_ENTRIES = 50_000  # up to here, a sparse product costs more than it saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +90,11 @@ class Lagrangian:
         """What the prices come to on each term's moments."""
         charges = prices @ self.matrix
         return [charges[span] for span in self._spans]
+
+    @cached_property
+    def sparse_matrix(self) -> csr_array | None:
+        """`matrix` without its zeros, if it is large. A parity's rows hold two moments each."""
+        return csr_array(self.matrix) if self.matrix.size > _MOST_DENSE_ENTRIES else None
 
     @cached_property
     def _spans(self) -> list[slice]:

@@ -58,7 +58,7 @@ def _direction(dual: Lagrangian, point: Point, settings: Settings) -> Floats:
     damping = min(dual.residual(point).max(), 1.0) / (_GROWTH * size) * dual.scales**2
     curvature = dual.curvature(point) + np.diag(damping)
     down, up = dual.least - point.prices, dual.most - point.prices
-    return best_step(point.excess, dual.matrix, curvature, down, up, settings)
+    return best_step(point.excess, dual.matrix, dual.sparse_matrix, curvature, down, up, settings)
 
 
 def _line_search(

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from math import isfinite
 from time import perf_counter
 
 from ....base.arrays import Floats
+from ....models.language.program import Program
 from ....models.targeting.problem import LearningTargeting
+from ....models.targeting.view import TargetingView
+from ...certify.charges import charge_for, cost_row
+from ...certify.targeting import DesignEvaluator
 from ...features import Feature
 from ...interface import Answer, Settings
 from ...method import Method, always
@@ -17,8 +22,11 @@ from .interior_point import find_saddle
 
 def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
     """Solve by an interior-point method. Any integers are chosen by HiGHS, through tangent cuts."""
-    program = problem.program
-    began = perf_counter()
+    program, began = problem.program, perf_counter()
+    if program.natives:
+        from .linear_natives import with_natives_as_rows  # which imports CVXPY
+
+        program = with_natives_as_rows(problem)
     form = StandardForm.of(program)
     building = perf_counter() - began
     solve_continuous = partial(_solve_continuous, problem, form)
@@ -28,6 +36,8 @@ def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
         answer = choose_integers(problem, solve_continuous, settings)
     else:
         answer = solve_continuous({}, settings)
+    if problem.program.natives:
+        answer = _without_added_rows(problem, program, answer)
     return replace(answer, build_seconds=building)
 
 
@@ -35,9 +45,21 @@ INTERIOR = Method(
     "interior",
     LearningTargeting,
     solve_interior,
-    takes={Feature.OWN_VARIABLES, Feature.INTEGERS},
+    takes={Feature.OWN_VARIABLES, Feature.INTEGERS, Feature.NATIVE},
     worth_trying=always,
 )
+
+
+def _without_added_rows(
+    problem: LearningTargeting, program: Program[TargetingView], answer: Answer
+) -> Answer:
+    """The recheck does not know the rows that stand for natives, so their bound is added here."""
+    if answer.decision is None:
+        return replace(answer, prices={})
+    values = {block: answer.auxiliaries[block.name] for block in program.variables}
+    constant, charges = charge_for(program, answer.prices, values, in_full=cost_row(program))
+    bound = constant + DesignEvaluator(problem).best_response(charges, with_objective=True)
+    return replace(answer, bound=bound if isfinite(bound) else None)
 
 
 def _solve_continuous(

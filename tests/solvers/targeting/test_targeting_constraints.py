@@ -316,6 +316,48 @@ def test_a_soft_native_constraint():
     assert design.objective == pytest.approx(expected, rel=1e-6)
 
 
+def largest_move_with_a_variable(p):
+    move = cp.Variable(nonneg=True)
+    return [cp.abs(p - 0.3) <= move, move <= 0.2]
+
+
+PIECEWISE_LINEAR = {
+    "norm": lambda p: [1e6 * cp.norm1(p - 0.3) / p.size <= 0.1e6],
+    "own variable": largest_move_with_a_variable,
+    "equality": lambda p: [(W * X) @ p == 0.05],
+    "table": lambda p: [cp.reshape(p[:6], (2, 3), order="F") >= np.linspace(0.3, 0.6, 3)[None]],
+    "largest": lambda p: [cp.sum_largest(p, 10) <= 5, cp.min(p) >= 0.1],
+}
+
+
+@pytest.mark.parametrize("rows", PIECEWISE_LINEAR.values(), ids=PIECEWISE_LINEAR)
+def test_piecewise_linear_natives_need_no_cones(rows):
+    problem = with_rules(NativeRule(lambda model: rows(model.p), name="own"))
+    design, expected = solve(problem), by_hand(rows)
+    assert expected > FREE * 1.0001
+    assert (design.status, design.tried) == ("optimal", ("interior",))
+    assert design.objective == pytest.approx(expected, rel=1e-6)
+    assert design.bound <= expected * (1 + 1e-6)
+
+
+def test_a_piecewise_linear_native_can_be_soft_and_has_a_price():
+    rule = NativeRule(lambda model: cp.norm1(model.p - 0.3) / model.p.size <= 0.1, name="near")
+    hard = with_rules(rule)
+    price = solve(hard, "cvxpy").prices["near"]
+    assert solve(hard, "interior").prices["near"] == pytest.approx(price, rel=1e-3)
+    design = solve(with_rules(rule.soft(price / 2)), "interior")
+    expected = by_hand(penalty=lambda p: price / 2 * cp.pos(cp.norm1(p - 0.3) / p.size - 0.1))
+    assert (design.status, design.penalty > 0) == ("optimal", True)
+    assert design.objective == pytest.approx(expected, rel=1e-6)
+
+
+def test_interior_finds_a_native_infeasible_and_refuses_a_cone():
+    floor = NativeRule(lambda model: cp.min(model.p) >= 0.9, name="floor")
+    assert solve(with_rules(floor), "interior").conflict == ("budget", "floor")
+    with pytest.raises(Refusal, match=r"'near_uniform'.*cvxpy"):
+        solve(with_rules(NativeRule(near_uniform)), "interior")
+
+
 def test_a_solver_that_ignores_a_native_constraint_is_caught():
     design = solve(with_rules(NativeRule(near_uniform)), lambda _, s: solve_dual(BASE, s))
     assert design.status == "inaccurate"
