@@ -6,15 +6,22 @@ exceed its block's scale, so the coefficient can come down to that with no plan 
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...base.fields import LARGEST
 from ...models.language.affine import Affine, Block
-from ...models.language.program import Row
+from ...models.language.program import Program, Row
 
 
-def tightened(row: Row, auxiliaries: Collection[Block]) -> Row:
+def tightened_rows(program: Program[Any]) -> list[Row]:
+    """A program's rows, with each big-M shrunk that was written by hand and not worked out."""
+    worked_out = {switch.row for switch in program.switches}
+    return [r if r.name in worked_out else _tightened(r, program.variables) for r in program.rows]
+
+
+def _tightened(row: Row, auxiliaries: Collection[Block]) -> Row:
     """The row with a smaller coefficient in each entry that one binary switches off."""
     terms = row.excess.terms
     binaries = {b: m for b, m in terms.items() if b.integer and (b.lower, b.upper) == (0, 1)}

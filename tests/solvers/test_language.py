@@ -161,6 +161,11 @@ def test_a_big_m_allows_for_people_who_are_treated_again_and_again():
     assert 300 < solve(clinic).spend.sum() <= switch.big_m[0] < 500
 
 
+def test_a_case_that_holds_only_binaries_is_not_tightened_twice():
+    plan = under(TERM, lambda v: v.binary("on") * v.spend[0] >= 7.41)
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(48.8485005402))
+
+
 def test_a_cap_keeps_its_price_beside_a_big_m_that_came_from_it():
     def rules(cap):
         return StepCap([cap] + [40] * 7), lambda v: either(v.spend <= 0, v.spend >= 20)

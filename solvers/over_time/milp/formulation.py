@@ -21,7 +21,7 @@ from ....models.language.program import Program, Row
 from ....models.over_time.decision import Decision
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.over_time.view import OverTimeView
-from ...lp.big_m import tightened
+from ...lp.big_m import tightened_rows
 from ..rare_states import NEGLIGIBLE, states_for_a_program
 from ..reading import read_policy
 
@@ -72,7 +72,7 @@ def formulate(
     kept = _KeptStates(decision, states)
     assert program.objective is not None
     objective = kept.restricted(program.objective)
-    rows = [tightened(row, program.variables) for row in program.rows]
+    rows = tightened_rows(program)
     rows = [replace(row, excess=kept.restricted(row.excess)) for row in rows]
 
     rows.append(_definition("flow", kept.flow(decision.left), True))

@@ -19,7 +19,7 @@ from ....models.language.affine import Affine, Block, Labels
 from ....models.language.constraint import NativeConstraint
 from ....models.language.program import Row
 from ....models.over_time.problem import OverTimeAllocation
-from ...lp.big_m import tightened
+from ...lp.big_m import tightened_rows
 from ..rare_states import NEGLIGIBLE, states_for_a_program
 from .pyomo_data import Data, numbered, plain_keys, plain_name
 from .pyomo_model import add_rank_order, build_milp
@@ -73,8 +73,8 @@ class PyomoProblem:
             self._add_amounts_to_read()
             for block in program.variables:
                 self._add_variables(block)
-            for row in program.rows:
-                self._add_row(tightened(row, program.variables))
+            for row in tightened_rows(program):
+                self._add_row(row)
         self.natives = [(rule.title, row) for rule in program.natives for row in self._native(rule)]
         assert program.objective is not None
         (total,) = self._sums(program.objective)
