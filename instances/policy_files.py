@@ -1,4 +1,15 @@
-"""Saving a targeting policy as JSON, and reading it back."""
+"""Saving a targeting policy as JSON, and reading it back.
+
+    {"format": "forestall-policy", "version": 2,
+     "prices": [{"price": 63.09}, {"price": -167.22, "times": "risk"}],
+     "variance": {"kind": "given", "a0": 0.25, "a1": 0.25}, "typical_variance": 0.5,
+     "gamma": 0.01, "utility": "risk", "budget": 0.3, "min_utility": 0.138}
+
+The keys are the attributes of `Policy`, whose docstring defines s and v. Each of `prices` adds
+`price` × `times` (a column or a number, by default 1) to s, or to v if `on` is "variance". With a
+`group` column, or a list of them, `price` is a table by group. `variance` and `limits` are spelt as
+in an instance file.
+"""
 
 import json
 from pathlib import Path

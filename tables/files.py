@@ -1,4 +1,9 @@
-"""The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending."""
+"""The one table reader and writer: CSV, TSV, xlsx and Parquet, by the file's ending.
+
+In CSV and TSV, text that starts with =, +, - or @ is written behind an apostrophe, which reading
+takes off again. In xlsx and Parquet, a column of plain numbers or dates is stored as such, unless
+it is named like an id, has a leading zero or has over 15 digits.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

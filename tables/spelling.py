@@ -1,4 +1,9 @@
-"""Numbers, flags and labels as people and spreadsheets spell them."""
+"""Numbers, flags and labels as people and spreadsheets spell them.
+
+A column has one decimal mark. Its other values settle what 1,234 means, or else the other numbers
+in the first rows do. Failing that, a comma is decimal in a file with semicolons, and a point in any
+other. "NA" is a missing value, except among other short codes in capitals, such as "EU".
+"""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Every example in the manual runs, and every link leads somewhere."""
+"""Every example in the manual runs and prints what is shown, and every link leads somewhere."""
 
 import re
 import shlex
@@ -14,24 +14,48 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: title=\"(.+?)\")?\n(.*?)^```$", re.M | re.S)
 
 
+def words_of(output, title):
+    """An output without its spacing, and without the figures that differ between runs."""
+    output = re.sub(r"\d(\.\d+)?e-1\d|0\.0e\+00", "0", output)  # rounding error
+    output = re.sub(r"built in \S+ s and solved in \S+ s", "timed", output)
+    if "times vary" in title:
+        output = re.sub(r"(?<= )\d[\d.,e-]*(?=\s)", "#", output)
+    return " ".join(output.split())
+
+
+def run_commands(lines, cli):
+    printed = ""
+    for line in lines.replace("\\\n", " ").splitlines():
+        if line.startswith("forestall "):
+            outcome = cli(*shlex.split(line, comments=True)[1:])
+            assert outcome.status == 0, (line, outcome)
+            printed += outcome.out
+    return printed
+
+
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if re.search("```(python|sh)", page.read_text("utf-8"))],
     ids=lambda page: page.name,
 )
-def test_examples_run(page, cli, tmp_path, monkeypatch):
+def test_examples_run_and_print_what_is_shown(page, cli, capsys, tmp_path, monkeypatch):
+    """A block titled "Output" is what the one before printed, and "..." stands for any text.
+
+    A block with any other title is a file.
+    """
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
+    names, printed = {"__name__": "__main__"}, ""
     for language, title, body in BLOCK.findall(page.read_text("utf-8")):
-        if title:
+        if title.startswith("Output"):
+            shown = ".*".join(map(re.escape, re.split(r" ?\.\.\. ?", words_of(body, title))))
+            assert re.fullmatch(shown, words_of(printed, title)), printed
+        elif title:
             Path(title).write_text(body, "utf-8")
         elif language == "python":
             exec(compile(body, str(page), "exec"), names)
+            printed = capsys.readouterr().out
         elif language == "sh":
-            for line in body.replace("\\\n", " ").splitlines():
-                if line.startswith("forestall "):
-                    outcome = cli(*shlex.split(line, comments=True)[1:])
-                    assert outcome.status == 0, (line, outcome)
+            printed = run_commands(body, cli)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,6 +2,11 @@
 
 Amounts are in people or, where there is a cost column, in its units. A draw records the
 probabilities after they are fitted, so fitting them biases no estimate.
+
+Probabilities are lowered in proportion, except that no stratum's total falls past a whole number. A
+total that is whole to the precision typed counts as whole, so 300 people at 0.333 get 100 places.
+With no budget they are lowered to whole places if that loses at most 3%. Otherwise they are kept,
+and the last place goes by lot. With costs and no budget, the budget is what they plan to spend.
 """
 
 import math

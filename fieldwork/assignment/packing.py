@@ -3,6 +3,9 @@
 The pivotal method can pass its planned spend by the cost of its last cluster. To drop the draws
 that do so would favour some clusters. So the draws that fit are weighted until each cluster has
 exactly its own chance again, and one of them is chosen by those weights.
+
+Where no weights do that, it plans for less and tries again. The last plan is for the budget less
+the largest cluster, which any draw keeps.
 """
 
 import numpy as np

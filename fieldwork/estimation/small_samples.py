@@ -2,6 +2,9 @@
 
 An arm that happens to have few events looks both better and more certain than it is. So does one
 whose few clusters happen to be alike. Neither rule touches an outcome that takes many values.
+
+An arm with few events gets the variance of one more event and one more non-event, after Agresti and
+Caffo. One with few clusters gets at least what both arms' intracluster correlation implies.
 """
 
 import numpy as np

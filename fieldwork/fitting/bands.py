@@ -1,6 +1,9 @@
 """From scores to states: bands of the score, each band's failures, and the moves between bands.
 
 Everything goes by the steps left in a course, so that cohorts of different lengths can be pooled.
+
+The bands are finer at the top. Each one's counts are shrunk toward those of all steps and groups. A
+course that is longer than any on record repeats the first step's chances.
 """
 
 from __future__ import annotations

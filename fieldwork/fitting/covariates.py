@@ -2,6 +2,11 @@
 
 Ridge regression shrinks a feature less the larger its scale, so the scales here say how much each
 kind of feature is trusted in advance. docs/performance.md says how they were chosen.
+
+A number that changes gives its value now, its mean so far and a recent mean, each measured from the
+mean of the cohort and group at that step. Its outer values are clipped, and its effect may bend at
+three percentiles. A label gives an indicator for each common value, and a new value counts as none.
+A blank gives an indicator, and the share of blanks so far.
 """
 
 from __future__ import annotations

@@ -1,4 +1,11 @@
-"""The paper's model, fitted by maximum likelihood: a prior with the signal's exponent and noise."""
+"""The paper's model, fitted by maximum likelihood: a prior with the signal's exponent and noise.
+
+A history of k warnings, j quiet signals and s steps survived has the likelihood
+
+    E[p̃^k (1 − p̃)^j (1 − p)^s · (p if it ends in failure, else 1)].
+
+A missing step or a blank signal says only that the person survived it.
+"""
 
 from __future__ import annotations
 

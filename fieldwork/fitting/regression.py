@@ -1,4 +1,9 @@
-"""The risk score's weights: a ridge logistic regression of failure by the horizon."""
+"""The risk score's weights: a ridge logistic regression of failure by the horizon.
+
+For a censored person, the regression's own prediction stands for the outcome that was not seen, and
+it is refitted. Each target also takes a part from the next step's prediction, to lower the noise. A
+very large panel is fitted on a weighted sample of its rows, without that part.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Where the table lies in a grid of text, such as a CSV file or a sheet."""
+"""Where the table lies in a grid of text, such as a CSV file or a sheet.
+
+The header is the first row that has the most cells filled. A thinner row above it is a title,
+unless it looks like a header with a name missing. So a title as wide as the table needs an empty
+row under it.
+"""
 
 import re
 from collections import Counter
