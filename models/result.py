@@ -90,6 +90,8 @@ class Result(Report):
         nodes: How many nodes a branch-and-bound search visited. None if there was no search.
         build_seconds: Time spent building the model.
         solve_seconds: Time spent solving and rechecking.
+        restart: The solver's basis and columns, which `solve(other, start=result)` carries on from.
+            It is not saved or pickled.
     """
 
     maximises: ClassVar[bool] = False
@@ -113,6 +115,7 @@ class Result(Report):
     nodes: int | None = None
     build_seconds: float = 0.0
     solve_seconds: float = 0.0
+    restart: object | None = None
 
     @property
     def gap(self) -> float | None:

@@ -21,11 +21,11 @@ from ..models.trial.problem import OverTimeTrial
 from ..models.trial.program import TrialProgram
 from .certify.recheck import evaluator_of
 from .features import features_of
-from .interface import Answer, Settings, Solver
+from .interface import Answer, Restart, Settings, Solver
 from .method import Method
 from .own_solver import checked_answer, name_of
 from .registry import methods_for, solver_names
-from .running import OUT_OF_TIME, Interrupted, or_a_simple_plan, rechecked, run_method
+from .running import OUT_OF_TIME, Interrupted, or_a_simple_plan, rechecked, run_solver
 
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
@@ -73,6 +73,8 @@ def solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Re
         building = perf_counter() - began
         if callable(solver):
             result, is_interrupted = _run_own(problem, solver, settings)
+        elif resumed := _resumed(problem, solver, settings):
+            result, is_interrupted = resumed
         else:
             result, is_interrupted = _run_in_turn(problem, solver, settings)
     except OutOfTime:
@@ -153,6 +155,31 @@ def _candidates(problem: Problem, solver: str, settings: Settings) -> Iterator[M
         raise Refusal(f"{reason} Use {' or '.join(able)}." if able else reason)
 
 
+def _resumed(problem: Problem, solver: str, settings: Settings) -> tuple[Result, bool] | None:
+    """Carry on from where the solve of `settings.start` stopped, as `_run_in_turn` would end.
+
+    None if that cannot be done or proves nothing, so a start can cost time but never accuracy.
+    """
+    restart = settings.start.restart if settings.start else None
+    if not isinstance(restart, Restart) or solver not in ("auto", restart.solver):
+        return None
+    if settings.backend or settings.options or not restart.fits(problem):
+        return None
+    began = perf_counter()
+    try:
+        answer = run_solver(restart.resume, problem, settings)
+    except Refusal:
+        return None
+    if answer.decision is None and answer.outcome != "interrupted":
+        return None
+    result = replace(rechecked(problem, answer, restart.solver, began), tried=(restart.solver,))
+    is_proved = result.status == Status.OPTIMAL and (result.gap or 0) <= restart.gap
+    is_cut_short = answer.stopped_early and result.objective is not None
+    if is_proved or is_cut_short or answer.outcome == "interrupted":
+        return result, answer.outcome == "interrupted"
+    return None
+
+
 def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Result, bool]:
     """Run each candidate until one settles the problem. Each starts from the last one's result.
 
@@ -167,7 +194,7 @@ def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Res
             if method.relaxation:
                 own = replace(own, start=_solved_relaxation(method.relaxation(problem), settings))
                 tried += own.start.tried if own.start else ()
-            answer = run_method(method, problem, own)
+            answer = run_solver(method.solve, problem, own)
         except Refusal as error:
             refusal = error
             continue

@@ -77,7 +77,7 @@ def constraint_costs(
     """
     if not isinstance(result, Result):
         raise InputError("constraint_costs needs a result, not a problem. Solve it first.")
-    problem, shared = result.problem, Settings(**settings)
+    problem, shared = result.problem, Settings(**{"start": result, **settings})
     is_ranked = isinstance(result, Plan) and result.problem.imposes_order
     names, without = (*problem.constraint_names, *["ranked"] * is_ranked), {}
     for done, name in enumerate(names):

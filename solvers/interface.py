@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from ..base import fields
 from ..base.arrays import Floats, FrozenMapping
 from ..base.deadline import GRACE, giving_up_at, seconds_left
 from ..base.errors import InputError
+from ..models.problem import Problem
 from ..models.result import Result
 
 Outcome = Literal["finished", "infeasible", "unbounded", "time_limit", "interrupted", "failed"]
@@ -96,6 +98,7 @@ class Answer:
         build_seconds: The part of the solver's time that went on building its model.
         nodes: How many nodes its search visited, if it has one.
         tree: Over time, a search tree on dates, from which the recheck works out a bound.
+        restart: What the solver leaves for a warm start on a similar problem.
     """
 
     decision: Floats | None
@@ -109,11 +112,38 @@ class Answer:
     build_seconds: float = 0.0
     nodes: int | None = None
     tree: object | None = None
+    restart: Restart | None = None
 
     @property
     def stopped_early(self) -> bool:
         """Whether the time limit or Ctrl-C ended the solve."""
         return self.outcome in ("time_limit", "interrupted")
+
+
+class Restart(ABC):
+    """What a solver leaves for a warm start. Using it never changes it, and pickling drops it.
+
+    Attributes:
+        solver: The name of the method that left it.
+    """
+
+    solver: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def gap(self) -> float:
+        """The relative gap that a solve from nothing would not improve on."""
+
+    @abstractmethod
+    def fits(self, problem: Problem) -> bool:
+        """Whether the solver can carry on from here for this problem."""
+
+    @abstractmethod
+    def resume(self, problem: Any, settings: Settings) -> Answer:
+        """Solve a problem that fits. The answer is used only if its prices prove it."""
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        return type(None), ()
 
 
 Solver = Callable[[Any, Settings], Answer]  # raises `Refusal` if it cannot honour the problem

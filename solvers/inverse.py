@@ -16,7 +16,7 @@ from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status
 from .interface import Settings
-from .solving import solve_with
+from .solving import Series
 
 _AMPLE = fields.LARGEST / 2  # a budget that never binds, and that constraints can still read
 _PRECISION = 4e-7  # of the budget, where tangents do not find it exactly
@@ -49,10 +49,12 @@ def least_budget(
     if not callable(problem.objective):
         fields.number("utility", utility, least=0)
 
+    series = Series()
+
     def at(budget: float) -> Plan:
         variant = problem.with_changes(budget=budget)
         try:
-            return solve_with(variant, solver, shared)
+            return series.solve(variant, solver, shared)
         except Infinite:  # as a logarithm of the benefit is with no budget
             if budget == _AMPLE:
                 raise

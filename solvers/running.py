@@ -14,8 +14,7 @@ from ..models.over_time.problem import OverTimeAllocation
 from ..models.problem import Problem
 from ..models.result import FEASIBILITY, Result, Status
 from .certify.recheck import certify, evaluator_of
-from .interface import Answer, Settings
-from .method import Method
+from .interface import Answer, Settings, Solver
 from .over_time.simple_plans import simple_plan
 from .tangents import solve_by_tangents
 
@@ -30,12 +29,12 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-def run_method(method: Method, problem: Problem, settings: Settings) -> Answer:
+def run_solver(solve: Solver, problem: Problem, settings: Settings) -> Answer:
     """A built-in solver's answer. Ctrl-C ends its search, and is noted in the outcome."""
     with catching_ctrl_c() as ctrl_c:
         try:
-            has_curves = bool(problem.program.envelopes)
-            solve = partial(solve_by_tangents, method.solve) if has_curves else method.solve
+            if problem.program.envelopes:
+                solve = partial(solve_by_tangents, solve)
             answer = solve(problem, settings)
         except OutOfTime:
             answer = Answer(None, outcome="time_limit", message=OUT_OF_TIME)
@@ -62,6 +61,7 @@ def rechecked(problem: Problem, answer: Answer, solver: str, began: float) -> Re
     return replace(
         result,
         nodes=answer.nodes,
+        restart=answer.restart,
         build_seconds=answer.build_seconds,
         solve_seconds=perf_counter() - began - answer.build_seconds,
     )

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, overload
 
+from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.problem import Problem
@@ -39,6 +40,7 @@ def solve(  # type: ignore[misc]
     backend: str | None = None,
     options: Mapping[str, Any] | None = None,
     progress: ProgressCallback | None = None,
+    start: Result | None = None,
 ) -> Result:
     """Solve a problem, and recheck the answer from the problem's own data.
 
@@ -54,6 +56,8 @@ def solve(  # type: ignore[misc]
         options: The backend's own options, such as `{"mip_rel_gap": 0.001}` for HiGHS.
         progress: A function of `(objective, bound)`, called as a search improves either. By
             default a line goes to a terminal or notebook every few seconds.
+        start: An earlier result, for a warm start. It helps most where only limits have changed,
+            such as the budget or a cap. One that is of no use is ignored.
 
     Returns:
         A `Plan` for an over-time allocation, a `Design` for learning and targeting, or a
@@ -70,7 +74,9 @@ def solve(  # type: ignore[misc]
         >>> print(plan.status, round(plan.objective, 6))
         optimal 0.085714
     """
-    settings = Settings(time_limit, backend, options or {})
+    if start is not None and not isinstance(start, Result):
+        raise InputError(f"start must be a result of solve, not a {type(start).__name__}.")
+    settings = Settings(time_limit, backend, options or {}, start=start)
     shows_lines = progress is None and someone_is_watching()
     with progress_lines() if shows_lines else nullcontext(progress or settings.progress) as report:
         try:
@@ -94,6 +100,26 @@ def solve_with(problem: Problem, solver: str | Solver, settings: Settings) -> Re
         unsolved = evaluator_of(problem).result
         return unsolved(solver=name_of(solver), status=Status.TIME_LIMIT, message=message)
     return _solve_and_explain(problem, solver, settings)
+
+
+class Series:
+    """`solve_with` for similar problems, each from the latest result that holds a decision."""
+
+    def __init__(self) -> None:
+        self._latest: Result | None = None
+
+    @overload
+    def solve(
+        self, problem: OverTimeAllocation, solver: str | Solver, settings: Settings
+    ) -> Plan: ...
+    @overload
+    def solve(self, problem: Problem, solver: str | Solver, settings: Settings) -> Result: ...
+    def solve(self, problem: Problem, solver: str | Solver, settings: Settings) -> Result:
+        """The next problem's result."""
+        result = solve_with(problem, solver, replace(settings, start=self._latest))
+        if result.objective is not None:
+            self._latest = result
+        return result
 
 
 def _solve_and_explain(problem: Problem, solver: str | Solver, settings: Settings) -> Result:

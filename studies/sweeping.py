@@ -24,7 +24,7 @@ from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.trial.design import TrialDesign
 from ..solvers.interface import Settings, Solver
-from ..solvers.solving import solve_with
+from ..solvers.solving import Series
 from ..tables.table import Table
 from .jobs import run_jobs
 
@@ -98,6 +98,8 @@ def sweep(
 ) -> Sweep:
     """Solve a problem at every combination of values of some of its fields.
 
+    Within one process, each point is a warm start for the next.
+
     Args:
         problem: The problem to vary.
         grid: Each field's values. Fields are named as for `variant`. Up to 100,000 points.
@@ -128,7 +130,7 @@ def sweep(
     for place in places:  # a bad value is reported before any time is spent
         points.problem_at(place)
     given = {name: value for name, value in settings.items() if value is not None}
-    job = partial(points.solve_at, solver=solver, settings=given)
+    job = partial(points.solve_at, series=Series(), solver=solver, settings=given)
     rows = tuple(run_jobs(job, places, workers=workers, executor=executor, label="sweep"))
     if all(row["status"] == "refused" for row in rows):
         raise Refusal(rows[0]["message"])
@@ -167,14 +169,18 @@ class _Points:
             raise self._located(error, place) from error
 
     def solve_at(
-        self, place: tuple[int, ...], solver: str | Solver, settings: Mapping[str, Any]
+        self,
+        place: tuple[int, ...],
+        series: Series,
+        solver: str | Solver,
+        settings: Mapping[str, Any],
     ) -> Figures:
         problem = self.problem_at(place)
         if isinstance(problem, OverTimeAllocation):
             points = math.prod(map(len, self.axes.values()))
             expect_passes(_PASSES_IN_A_SOLVE * points, problem.horizon)
         try:
-            return _figures(solve_with(problem, solver, Settings(**settings)))
+            return _figures(series.solve(problem, solver, Settings(**settings)))
         except Refusal as refusal:
             return {"status": "refused", "objective": None, "message": str(refusal)}
         except InputError as error:

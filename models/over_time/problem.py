@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -122,16 +123,23 @@ class OverTimeAllocation(OverTimeSetting):
             self,
             **{name: getattr(everyone, name) for name in (*_GROUP_FIELDS, "treatments")},
             horizon=fields.whole("horizon", self.horizon, least=1, most=MOST_STEPS),
-            budget=NO_BUDGET if self.budget is None else fields.amount("budget", self.budget),
             prior_step=fields.whole("prior_step", self.prior_step, most=1),
             discount=fields.number("discount", self.discount, above=0, most=1),
             scenarios=_named_items("scenarios", self.scenarios, Scenario),
-            ranked="auto" if self.ranked == "auto" else fields.flag("ranked", self.ranked),
-            constraints=as_constraints(self.constraints, BUILT_IN_NAMES),
-            timing=fields.choice("timing", self.timing, TIMINGS),
             columns=_columns(self.columns),
         )
         _named_items("treatments", self.treatments, Treatment)
+        self._check_what_is_apart_from_the_states()
+        _ = self._groups_by_scenario  # filling them in checks them
+
+    def _check_what_is_apart_from_the_states(self) -> None:
+        fields.store(
+            self,
+            budget=NO_BUDGET if self.budget is None else fields.amount("budget", self.budget),
+            ranked="auto" if self.ranked == "auto" else fields.flag("ranked", self.ranked),
+            constraints=as_constraints(self.constraints, BUILT_IN_NAMES),
+            timing=fields.choice("timing", self.timing, TIMINGS),
+        )
         if not callable(self.objective):
             fields.store(self, objective=fields.choice("objective", self.objective, OBJECTIVES))
         if self.objective == "worst-share" and not self.scenarios:
@@ -140,7 +148,6 @@ class OverTimeAllocation(OverTimeSetting):
             fields.whole("step", self.progress.step, most=self.horizon)
             if self.scenarios:
                 raise Refusal("progress cannot be used with scenarios, which fix a schedule.")
-        _ = self._groups_by_scenario  # filling them in checks them
 
     # The people
 
@@ -281,9 +288,12 @@ class OverTimeAllocation(OverTimeSetting):
 
     def with_changes(self, **changes: Any) -> Self:
         """`dataclasses.replace`, but the copy shares the states if the `changes` leave them be."""
-        changed = replace(self, **changes)
-        has_same_ranks = (changed.ranked is True) == (self.ranked is True)
-        has_same_states = has_same_ranks and changes.keys() <= _APART_FROM_THE_STATES
+        if has_same_people := changes.keys() <= _APART_FROM_THE_STATES:
+            changed = copy(self)._given(**changes, scenario_optima=None)
+            changed._check_what_is_apart_from_the_states()
+        else:
+            changed = replace(self, **changes)
+        has_same_states = has_same_people and (changed.ranked is True) == (self.ranked is True)
         return changed._given(
             _same_states_as=(self._same_states_as or self) if has_same_states else None,
             dropped_budget=None if "budget" in changes else self.dropped_budget,
@@ -333,6 +343,8 @@ class OverTimeAllocation(OverTimeSetting):
 
     @cached_property
     def _groups_by_scenario(self) -> tuple[tuple[Group, ...], ...]:
+        if self._same_states_as is not None:
+            return self._same_states_as._groups_by_scenario
         if self.scenarios:
             each = (self.in_scenario(scenario.name).all_groups for scenario in self.scenarios)
             return within_the_limits(each, self.prior_step)

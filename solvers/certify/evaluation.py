@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.errors import InputError
@@ -168,8 +169,14 @@ def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Fl
     inexact = rest.excess.holds_variables()
     size = np.abs(fixed) + _NOISE * program.magnitude(rest)
     size += np.abs(row.excess.constant) * np.where(inexact, _IN_A_CONSTANT, 1)
-    size = sum((abs(matrix) @ np.abs(values[block]) for block, matrix in terms.items()), size)
+    size = sum((gross_product(matrix, values[block]) for block, matrix in terms.items()), size)
     return np.where(np.isfinite(size), size, 1.0)  # an infinite logarithm buys no tolerance
+
+
+def gross_product(matrix: csr_array, values: Floats) -> Floats:
+    """`abs(matrix) @ abs(values)`, without the cost of building a second matrix."""
+    entries = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+    return np.bincount(entries, np.abs(matrix.data * values[matrix.indices]), matrix.shape[0])
 
 
 def _miswritten(

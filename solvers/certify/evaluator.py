@@ -15,7 +15,7 @@ from ...models.problem import Problem
 from ...models.result import Result, RowReport
 from ..interface import Answer
 from .charges import Prices, charge_for, cost_row
-from .evaluation import Evaluation
+from .evaluation import Evaluation, gross_product
 
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
@@ -122,7 +122,7 @@ class Evaluator(ABC, Generic[AnyProblem]):
         objective = self.program.objective
         if objective is None:
             return 0.0
-        at_hand = (abs(m) @ np.abs(values[b]) for b, m in objective.terms.items() if b in values)
+        at_hand = (gross_product(m, values[b]) for b, m in objective.terms.items() if b in values)
         size = max(self.program.least_term, float(np.nan_to_num(np.sum(list(at_hand)), posinf=0)))
         is_the_solvers = proof == "search" or bool(self.program.envelopes)  # as tangents are
         return size * max(self.precision, _ROUNDING_IN_A_SEARCH * is_the_solvers)

@@ -4,10 +4,11 @@ Importing this module imports highspy.
 """
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import highspy
 import numpy as np
@@ -134,6 +135,16 @@ class Highs:
     def shape(self) -> tuple[int, int]:
         """The number of rows and of columns."""
         return self._highs.getNumRow(), self._highs.getNumCol()
+
+    def copy(self) -> Self:
+        """The same program at the same basis, to be changed without changing this one."""
+        twin, basis = copy(self), self._highs.getBasis()
+        twin._highs, twin._options = highspy.Highs(), dict(self._options)
+        twin._highs.passOptions(self._highs.getOptions())
+        twin._highs.passModel(self._highs.getLp())
+        if basis.valid:
+            twin._highs.setBasis(basis)
+        return twin
 
     def set_options(self, options: Mapping[str, Any]) -> None:
         """Set options for all later runs. HiGHS alone would only log a wrong one and carry on."""

@@ -7,6 +7,7 @@ divided by its largest term.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -159,12 +160,19 @@ class LinearProgram:
         if self._highs is not None:
             self._highs.set_bounds(least[changed], most[changed], columns.start + changed)
 
-    def set_limits(self, rows: Iterable[Row]) -> None:
-        """Take the right sides of these rows, which have the same names and terms as some here."""
-        given = {row.name: row for row in rows}
-        self.limits = self._limits_of(given.get(row.name, row) for row in self.rows)
+    def with_limits(self, rows: Iterable[Row]) -> LinearProgram:
+        """A copy with the right sides of these rows, which have the names and terms of some here.
+
+        It starts from this program's last basis.
+        """
+        given, twin = {row.name: row for row in rows}, copy(self)
+        twin.lower, twin.upper = self.lower.copy(), self.upper.copy()
+        twin.limits = self._limits_of(given.get(row.name, row) for row in self.rows)
         if self._highs is not None:
-            self._highs.set_row_bounds(self._row_lower, self.limits)
+            changed = np.flatnonzero(twin.limits != self.limits)
+            twin._highs = self._highs.copy()
+            twin._highs.set_row_bounds(twin._row_lower[changed], twin.limits[changed], changed)
+        return twin
 
     # Solving
 

@@ -41,10 +41,10 @@ def read_policy(
     spend, budget = by_part.reshape(lattice.scenarios, -1).sum(axis=1).max(), budget_left(problem)
     share *= budget / spend if spend > budget else 1
 
-    if not problem.ranked:
-        present = share.sum(axis=0) + untreated
-        policy = np.divide(share, present, np.zeros(share.shape), where=share > 0)
-        return lattice.as_policy(policy), frozenset()
+    present = share.sum(axis=0) + untreated
+    policy = lattice.as_policy(np.divide(share, present, np.zeros(share.shape), where=share > 0))
+    if not problem.ranked or not (integer or lattice.disorder(policy, lattice.present(policy))):
+        return policy, frozenset()
     treated = lattice.mass * share
     passing = lattice.queues.out_of_order(treated.sum(axis=0), lattice.mass * untreated)
     disordered = lattice.queues.queue[passing > _PASSING * treated.sum()]

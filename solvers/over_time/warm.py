@@ -1,126 +1,86 @@
-"""Many problems that share one linear program, each solved from the last one's basis.
+"""When a solver may carry on from where it stopped: the problem differs only in its limits."""
 
-A study may need hundreds of solves, so the program is handed to HiGHS once.
-Each plan is rechecked against its own problem, and one that
-its prices do not prove optimal is replaced by `solve`'s.
-"""
-
-from dataclasses import replace
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ...base import fields
-from ...base.arrays import Flags
-from ...models.over_time.constraints import Blackout
-from ...models.over_time.plan import Plan
+from ...models.language.affine import Affine, Block
+from ...models.language.program import Program
+from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
-from ...models.result import Status
-from ..certify.recheck import certify
-from ..choosing import prepared
-from ..interface import Answer, Settings
-from ..lp.program import LinearProgram
-from ..solving import solve_with
-from .milp.formulation import Formulation, formulate
-from .reading import read_policy
+from ...models.problem import Problem
+from ..interface import Answer, Restart, Settings
 
-_CLOSED = "the other steps"
-_SMALL_GAP = 1e-9  # a gap that solving afresh would not improve on
-_MOST_PIVOTS = 1500  # from the last basis; past that, presolve and a new start are quicker
-_OPTIONS = {
-    "primal_feasibility_tolerance": 1e-10,
-    "dual_feasibility_tolerance": 1e-10,
-    "simplex_dual_edge_weight_strategy": 1,  # Devex, which starts sooner from a given basis
-}
+_MOST_RESCALING = 8.0  # past this factor, the first problem's units no longer suit the tolerances
 
 
-class WarmStarts:
-    """`solve`, for problems whose rows have the same terms, such as one at many budgets."""
+@dataclass(frozen=True, eq=False)
+class NewLimits(Restart):
+    """A solved linear program, which can be solved again with other right sides.
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._linear: _LinearProgram | None = None
-
-    def solve(self, problem: OverTimeAllocation) -> Plan:
-        """From the last basis; or else on this problem's own scale; or else in the usual way."""
-        if not self._settings.out_of_time and problem.program.is_linear:
-            if self._linear and _is_proved(plan := self._rechecked(problem, self._linear)):
-                return plan
-            self._linear = _LinearProgram(formulate(problem))
-            plan = self._rechecked(problem, self._linear)
-            if _is_proved(plan) or plan.status == Status.INFEASIBLE:
-                return plan
-        return solve_with(problem, "auto", self._settings)
-
-    def _rechecked(self, problem: OverTimeAllocation, linear: "_LinearProgram") -> Plan:
-        return certify(problem, linear.answer(problem, self._settings), "milp")
-
-
-class SingleSteps:
-    """`solve`, with nothing spent at any step but one.
-
-    Nobody was treated before that step, so each state holds its `mass` and the flows are left out.
+    Attributes:
+        problem: The problem that its matrices were built from.
     """
 
-    def __init__(self, problem: OverTimeAllocation) -> None:
-        self._problem, self._linear = prepared(problem, Settings()), None
-        if self._problem.program.is_linear:
-            whole = formulate(self._problem)
-            rows = whole.program.rows
-            if (
-                problem.lattice.treatments == 1
-                and problem.decision.left not in self._problem.program.blocks
-            ):
-                rows = tuple(row for row in rows if row.name != "_flow")
-            self._linear = _LinearProgram(replace(whole, program=replace(whole.program, rows=rows)))
+    problem: OverTimeAllocation
 
-    def solve(self, step: int) -> Plan:
-        """The best plan that treats only at this step."""
-        others = [t for t in range(1, self._problem.horizon + 1) if t != step]
-        closed = [Blackout(others, name=_CLOSED)] if others else []
-        problem = self._problem.with_changes(constraints=(*self._problem.rules, *closed))
-        if (optima := self._problem.scenario_optima) is not None:
-            problem = problem.with_scenario_optima(optima.tolist())
-        if self._linear:
-            self._linear.allow(problem.lattice.step == step)
-            answer = self._linear.answer(problem, Settings())
-            prices = {**answer.prices, _CLOSED: np.full(len(others), fields.LARGEST)}
-            plan = certify(problem, replace(answer, prices=prices), "milp")
-            if _is_proved(plan) or plan.status == Status.INFEASIBLE:
-                return plan
-        return solve_with(problem, "auto", Settings())
+    @abstractmethod
+    def resume(self, problem: OverTimeAllocation, settings: Settings) -> Answer: ...
+
+    def fits(self, problem: Problem) -> bool:
+        if not isinstance(problem, OverTimeAllocation):
+            return False
+        first = self.problem
+        if not same_states(first.lattice, problem.lattice):
+            return False
+        rescaling = np.abs(np.log(problem.decision.scale / first.decision.scale)).max()
+        return rescaling <= np.log(_MOST_RESCALING) and _same_terms(first.program, problem.program)
 
 
-class _LinearProgram:
-    """A formulation's matrices, held in HiGHS."""
-
-    def __init__(self, formulation: Formulation) -> None:
-        self._formulation = formulation
-        self._program, self._options = LinearProgram(formulation.program), _OPTIONS
-
-    def allow(self, states: Flags) -> None:
-        """Let only these states of the lattice be treated."""
-        share, allowed = self._formulation.share, states[self._formulation.states]
-        self._program.set_bounds(share, 0.0, np.resize(allowed, share.size))
-
-    def answer(self, problem: OverTimeAllocation, settings: Settings) -> Answer:
-        """Solve with this problem's right sides."""
-        formulation = self._formulation
-        self._program.set_limits(problem.program.rows)
-        solved = self._program.solve_relaxation(
-            replace(settings, backend=None, options=self._options)
+def same_states(one: Lattice, other: Lattice) -> bool:
+    """Whether every policy treats the same people in both, for the same gain and cost."""
+    if one is other:
+        return True
+    numbers = ("horizon", "groups", "scenarios", "first_step")
+    arrays = ("step", "part", "arrivals", "gains", "costs", "efficacies")
+    return (
+        all(np.array_equal(getattr(one, n), getattr(other, n)) for n in (*numbers, *arrays))
+        and _same_matrix(one.transition, other.transition)
+        and one.onward.keys() == other.onward.keys()
+        and all(
+            _same_matrix(w.transition, other.onward[n].transition) for n, w in one.onward.items()
         )
-        self._options = {"simplex_iteration_limit": _MOST_PIVOTS}  # from now on
-        if solved.values is None or solved.outcome != "finished":
-            return Answer(
-                None, outcome="infeasible" if solved.outcome == "infeasible" else "failed"
-            )
-        shares = solved.values[formulation.share]
-        left = solved.values.get(formulation.left, 1 - shares)
-        policy, _ = read_policy(problem, formulation.states, shares, left)
-        return replace(
-            solved.answer(policy, formulation.program), prices=solved.prices(problem.program.rows)
-        )
+    )
 
 
-def _is_proved(plan: Plan) -> bool:
-    return plan.status == Status.OPTIMAL and (plan.gap or 0) <= _SMALL_GAP
+def _same_terms(one: Program[Any], other: Program[Any]) -> bool:
+    """Whether two programs have the same variables and objective, and rows but for constants."""
+    assert one.objective is not None and other.objective is not None
+    if not other.is_linear or _outline(one) != _outline(other):
+        return False
+    pairs = [(a.excess, b.excess) for a, b in zip(one.rows, other.rows, strict=True)]
+    return one.objective.constant[0] == other.objective.constant[0] and all(
+        _same_coefficients(*pair) for pair in [(one.objective, other.objective), *pairs]
+    )
+
+
+def _outline(program: Program[Any]) -> list[object]:
+    rows = [(row.name, len(row.excess), row.equality, row.penalty) for row in program.rows]
+    return [*rows, *map(_declaration, program.variables)]
+
+
+def _declaration(block: Block) -> tuple[object, ...]:
+    return block.name, block.size, block.lower, block.upper, block.integer
+
+
+def _same_coefficients(one: Affine, other: Affine) -> bool:
+    names = [[block.name for block in expression.terms] for expression in (one, other)]
+    return names[0] == names[1] and all(map(_same_matrix, one.terms.values(), other.terms.values()))
+
+
+def _same_matrix(one: csr_array, other: csr_array) -> bool:
+    parts = ("indptr", "indices", "data")
+    return all(np.array_equal(getattr(one, part), getattr(other, part)) for part in parts)

@@ -4,7 +4,6 @@ The budget's price is a tangent above the curve, and a chord lies below it. The 
 where two tangents meet furthest above their chord. If the curve is there, that is a breakpoint.
 """
 
-from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import pairwise, starmap
 from time import perf_counter
@@ -23,8 +22,7 @@ from ...models.over_time.view import OverTimeView
 from ...models.result import Status
 from ...solvers.checking import same_answer
 from ...solvers.interface import Settings
-from ...solvers.over_time.warm import WarmStarts
-from ...solvers.solving import solve_with
+from ...solvers.solving import Series, solve_with
 from .corners import NotConcave, only_corners
 
 ROUNDING = 1e-9  # of a linear program's value, relative to its size
@@ -60,16 +58,18 @@ def trace(
         raise NotConcave("time ran out")
     if rule := _rule_that_follows_the_budget(problem):
         raise NotConcave(f"{rule!r} changes with the budget")
-    warm, slowest = WarmStarts(settings), 0.0
+    warm, slowest = Series(), 0.0
 
     def at(budget: float) -> _Tangent:
         nonlocal slowest
         began = perf_counter()
-        tangent = _tangent(warm.solve(problem.with_changes(budget=budget)), settings)
+        tangent = _tangent(
+            warm.solve(problem.with_changes(budget=budget), "auto", settings), settings
+        )
         slowest = max(slowest, perf_counter() - began)
         return tangent
 
-    ample = warm.solve(problem.without("budget"))
+    ample = warm.solve(problem.without("budget"), "auto", settings)
     last = _tangent(ample, settings)._replace(budget=ample.outlay, price=0.0)
     first = at(_least_feasible(problem, settings))
     found = [first, at(up_to) if first.budget < up_to < last.budget else last]
@@ -139,7 +139,7 @@ def _least_feasible(problem: OverTimeAllocation, settings: Settings) -> float:
     """The least spending that the hard constraints allow."""
 
     def status(budget: float) -> Status:
-        return WarmStarts(settings).solve(problem.with_changes(budget=budget)).status
+        return solve_with(problem.with_changes(budget=budget), "auto", settings).status
 
     if status(0) == Status.OPTIMAL:
         return 0.0
@@ -152,7 +152,7 @@ def _least_feasible(problem: OverTimeAllocation, settings: Settings) -> float:
     steepest = float(np.abs(lattice.gains / lattice.costs).max()) or 1.0
     for factor in (2, 1e2, 1e4):
         charged = (*free.constraints, Rule(spending, penalty=factor * steepest))
-        plan = WarmStarts(settings).solve(replace(free, constraints=charged))
+        plan = solve_with(free.with_changes(constraints=charged), "auto", settings)
         if plan.policy is not None and status(plan.outlay * (1 - 1e-5)) == Status.INFEASIBLE:
             return plan.outlay
     raise NotConcave("the least feasible budget could not be found")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from ...lp.program import LinearProgram
 from ...method import Method
 from ..order import in_order, treating
 from ..rare_states import FINE, common_states
+from ..warm import NewLimits
 from .choosing import count_rows, is_faster_than_milp, is_quick_enough_to_check
 from .master import Master, Mix
 from .smoothing import Smoothing
@@ -44,7 +45,7 @@ def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if (rows := count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
     generation = ColumnGeneration(problem, settings)
-    return generation.answer(generation.run())
+    return _with_restart(generation, generation.run(), problem)
 
 
 COLUMNS = Method(
@@ -76,6 +77,7 @@ class ColumnGeneration:
         program, decision = program or problem.program, problem.decision
         self.matrices = LinearProgram(program)
         self._decided = [block for block in program.blocks if block not in program.variables]
+        self._variables = problem.program.variables
         self._free = [block for block in self.matrices.columns if block not in self._decided]
         self._bundles = int(bundle_parts(problem.lattice.parts, len(self.matrices.limits))[-1]) + 1
         self.master = Master(self.matrices, self._free, self._bundles, {})
@@ -104,6 +106,14 @@ class ColumnGeneration:
         run.mix, run._dates, run._cutoff = None, dates, cutoff / self.matrices.unit
         return run
 
+    def with_limits_of(self, problem: OverTimeAllocation, settings: Settings) -> Self:
+        """A run that keeps this one's columns and basis, for a problem with other right sides."""
+        run = copy(self)
+        run.problem, run.settings, run.mix, run.rounds = problem, settings, None, 0
+        run.matrices = self.matrices.with_limits(problem.program.rows)
+        run.master = self.master.with_limits(run.matrices.limits)
+        return run
+
     @property
     def prices(self) -> Mapping[str, Floats]:
         """The prices of the lowest bound, by row. After "infeasible" they are the proof of that."""
@@ -114,6 +124,8 @@ class ColumnGeneration:
     def run(self) -> Outcome:
         """Find a feasible mix, then the best one. The deadline keeps the latest."""
         master = self.master
+        if master.has_policies:
+            return self._converge()
         idle = self.subproblem.following(None)
         master.seek_feasibility(idle)
         master.add(idle, np.arange(self._bundles))
@@ -231,7 +243,7 @@ class ColumnGeneration:
         solution = np.zeros(self.matrices.matrix.shape[1])
         solution[self.master.free_columns] = mix.free_values
         values = self.matrices.values(solution)
-        return {block.name: values[block] for block in self.problem.program.variables}
+        return {block.name: values[block] for block in self._variables}
 
     def _in_rank_order(self, answer: Answer, treated: Floats, mix: Mix) -> Answer:
         """Give the same numbers to the highest ranks, or refuse if that loses anything."""
@@ -251,3 +263,27 @@ class ColumnGeneration:
                 " Use milp, or set ranked to false."
             )
         return ordered
+
+
+@dataclass(frozen=True, eq=False)
+class _KeptColumns(NewLimits):
+    """A run that reached its optimum."""
+
+    solver = "columns"
+
+    generation: ColumnGeneration
+
+    @property
+    def gap(self) -> float:
+        return 2 * _GAP_IF_LARGE
+
+    def resume(self, problem: OverTimeAllocation, settings: Settings) -> Answer:
+        generation = self.generation.with_limits_of(problem, settings)
+        return _with_restart(generation, generation.run(), self.problem)
+
+
+def _with_restart(run: ColumnGeneration, outcome: Outcome, first: OverTimeAllocation) -> Answer:
+    """A run's answer, and its columns for a warm start. Its matrices are those of `first`."""
+    answer = run.answer(outcome)
+    run.settings = Settings()  # or each result would keep alive all those that it started from
+    return replace(answer, restart=_KeptColumns(first, run)) if outcome == "finished" else answer

@@ -1,7 +1,9 @@
 """The master program: the best mix of the policies found so far."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -98,6 +100,19 @@ class Master:
         self._idle: Ints = np.zeros(0, np.intp)
         self.seeks_feasibility = False
 
+    @property
+    def has_policies(self) -> bool:
+        """Whether any policy has been offered."""
+        return bool(self._sources)
+
+    def with_limits(self, limits: Floats) -> Self:
+        """A copy with these right sides, which starts from the same columns and basis."""
+        twin = copy(self)
+        twin._highs, twin._sources, twin._limits = self._highs.copy(), list(self._sources), limits
+        lower = np.where(self.is_equality, limits, -np.inf)
+        twin._highs.set_row_bounds(lower, limits, np.arange(len(limits)))
+        return twin
+
     def seek_feasibility(self, idle: Policies) -> None:
         """Minimise by how much the rows are broken. Call this before adding any policy."""
         excess = self.excess(idle)
@@ -177,6 +192,7 @@ class Master:
     def drop_idle_columns(self) -> None:
         """Keep the program small. Call this only after a gain, so that no cycle can arise."""
         stale = self._idle > _IDLE_ROUNDS
+        stale[: self._bundles] = False  # treating nobody keeps the mix feasible as limits tighten
         if stale.sum() > max(len(stale) / 4, 50):
             self._highs.delete_columns(self._fixed + np.flatnonzero(stale))
             self._sources = [self._sources[at] for at in np.flatnonzero(~stale).tolist()]

@@ -25,7 +25,9 @@ from ...lp.program import LinearProgram
 from ...method import Method, always
 from ..rare_states import COARSE, FINE, NEGLIGIBLE
 from ..simple_plans import leaving_time_for_a_plan
+from ..warm import same_states
 from .formulation import formulate
+from .restart import KeptBasis
 
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
 _GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 20_000
@@ -67,6 +69,7 @@ class _Search:
     def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
         self.problem, self.settings = problem, settings
         self._build_seconds, self._nodes = 0.0, 0
+        self._enough = _GAP_IF_SMALL if problem.lattice.size < _LARGE else _GAP_IF_LARGE
         self._start = _integers_of(settings.start, problem)
 
     def on_more_and_more_states(self) -> tuple[Answer, Plan | None]:
@@ -74,14 +77,13 @@ class _Search:
 
         Returns the answer, and its recheck unless the solve stopped early.
         """
-        enough = _GAP_IF_SMALL if self.problem.lattice.size < _LARGE else _GAP_IF_LARGE
         earlier = None
         for level in (COARSE, FINE, NEGLIGIBLE):
             answer = self.in_order() if level == NEGLIGIBLE else self._solve(level)[0]
             if answer.stopped_early:
                 return self._best_so_far(earlier, answer) if earlier else answer, None
             plan, earlier = certify(self.problem, answer), answer
-            if plan.status == Status.OPTIMAL and (plan.gap or 0) <= enough:
+            if plan.status == Status.OPTIMAL and (plan.gap or 0) <= self._enough:
                 break
         return answer, plan
 
@@ -120,6 +122,10 @@ class _Search:
         if solved.values is not None:
             policy, disordered = formulation.policy(solved.values, program.has_integers)
         answer = solved.answer(policy, self.problem.program)
+        is_plain = not (program.has_integers or self.settings.backend or self.settings.options)
+        if is_plain and answer.outcome == "finished":
+            restart = KeptBasis(self.problem, formulation, program, self._enough)
+            answer = replace(answer, restart=restart)
         self._nodes += answer.nodes or 0
         nodes = None if answer.nodes is None else self._nodes
         return replace(answer, build_seconds=self._build_seconds, nodes=nodes), disordered
@@ -134,10 +140,16 @@ class _Search:
 
 
 def _integers_of(start: object, problem: OverTimeAllocation) -> Mapping[Block, Floats]:
-    """The integer variables at an earlier plan for this problem, as a first solution."""
-    if not isinstance(start, Plan) or start.problem is not problem or start.policy is None:
+    """The integer variables at an earlier plan on the same states, as a first solution."""
+    if not (isinstance(start, Plan) and problem.program.has_integers) or start.policy is None:
         return {}
-    values = PlanEvaluator(problem).evaluate(Answer(start.policy, {}, start.variables)).values
+    if not same_states(start.problem.lattice, problem.lattice):
+        return {}
+    sizes = {block.name: block.size for block in problem.program.variables}
+    known = {
+        name: own.ravel() for name, own in start.variables.items() if own.size == sizes.get(name)
+    }
+    values = PlanEvaluator(problem).evaluate(Answer(start.policy, {}, known)).values
     return {block: values[block] for block in problem.program.variables if block.integer}
 
 

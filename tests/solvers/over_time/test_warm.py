@@ -1,34 +1,112 @@
+import gc
+import pickle
+import weakref
 from dataclasses import replace
 
 import pytest
 
-from forestall.models import BetaPrior, OverTimeAllocation, Ramp, Rule, StepCap, StepFloor
-from forestall.solvers import Settings, solve
-from forestall.solvers.over_time import warm
+from forestall.models import (
+    BetaPrior,
+    Group,
+    InputError,
+    LearningTargeting,
+    MaxRounds,
+    OverTimeAllocation,
+    OverTimeTrial,
+    Ramp,
+    Rule,
+    Scenario,
+    StepCap,
+    StepFloor,
+)
+from forestall.solvers import choosing, solve
+from forestall.studies import sweep
 
-PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 4), horizon=5, budget=0.5)
-RULES = [
-    [StepCap(0.01)],
-    [Ramp(0.002, 0.004), StepFloor(0.001)],
-    [StepCap(0.005, penalty=0.3)],
-    [Rule(lambda view: view.spend.at(1) == 0.02, penalty=0.1)],
+PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 4), horizon=5, budget=0.04)
+GROUPS = [Group("north", 0.6), Group("south", 0.4, BetaPrior(1, 3))]
+SCENARIOS = [Scenario("mild", BetaPrior(0.5, 4)), Scenario("harsh", BetaPrior(1, 3))]
+VARIANTS = [
+    {"constraints": [StepCap(0.01)]},
+    {"constraints": [Ramp(0.002, 0.004), StepFloor(0.001)]},
+    {"constraints": [StepCap(0.005, penalty=0.3)], "ranked": False},
+    {"constraints": [Rule(lambda view: view.spend.at(1) == 0.02, penalty=0.1)]},
+    {"groups": GROUPS, "objective": "max-min"},
+    {"scenarios": SCENARIOS},
 ]
 
 
-@pytest.mark.parametrize("ranked", [True, False])
-@pytest.mark.parametrize("rules", RULES)
-def test_each_plan_is_that_of_solve_with_no_help_from_it(rules, ranked, monkeypatch):
-    problem = replace(PROBLEM, constraints=rules, ranked=ranked)
-    monkeypatch.delattr(warm, "solve_with")
-    starts = warm.WarmStarts(Settings())
-    for budget in (0.5, 0.001, 0.03):
-        found, wanted = (how(replace(problem, budget=budget)) for how in (starts.solve, solve))
-        assert found.status == wanted.status
-        assert (found.objective or 0) == pytest.approx(wanted.objective or 0, rel=1e-7)
+def assert_same(found, wanted):
+    assert found.status == wanted.status
+    assert (found.objective or 0) == pytest.approx(wanted.objective or 0, rel=1e-7)
 
 
-def test_a_problem_with_other_terms_is_still_solved_rightly():
-    starts = warm.WarmStarts(Settings())
-    for weight in (1, 7):
-        changed = replace(PROBLEM, constraints=[lambda view, w=weight: w * view.spend <= 0.01])
-        assert starts.solve(changed).objective == pytest.approx(solve(changed).objective, rel=1e-7)
+@pytest.mark.parametrize("solver", ["milp", "columns"])
+@pytest.mark.parametrize("changes", VARIANTS)
+def test_new_limits_need_no_solve_from_nothing(changes, solver, monkeypatch):
+    problems = [replace(PROBLEM, budget=budget, **changes) for budget in (0.04, 0.06, 0.03)]
+    wanted = [solve(problem, "milp-full") for problem in problems]
+    first = latest = solve(problems[0], solver)
+    monkeypatch.delattr(choosing, "_run_in_turn")
+    for problem, plan in zip(problems, wanted, strict=True):
+        assert_same(latest := solve(problem, start=latest), plan)
+        assert_same(solve(problem, start=first), plan)  # which earlier uses have not spoilt
+        assert (latest.solver, latest.problem) == (solver, problem)
+
+
+@pytest.mark.parametrize("solver", ["auto", "columns"])
+def test_a_start_from_any_other_problem_changes_no_answer(solver):
+    capped = replace(PROBLEM, constraints=[StepCap(0.01)])
+    problems = [
+        capped,
+        replace(capped, budget=1e-6),
+        replace(capped, horizon=6),
+        replace(capped, prior=BetaPrior(1, 2)),
+        replace(capped, constraints=[StepCap([0.01, 0, 0.01, 0, 0.02])]),
+        replace(capped, constraints=[Rule(lambda view: 7 * view.spend <= 0.01, name="step-cap")]),
+        replace(capped, constraints=[StepFloor(0.001)]),
+        replace(capped, constraints=[StepFloor(0.02)]),  # infeasible
+    ]
+    plans = [solve(problem, solver) for problem in problems]
+    for problem, plan in zip(problems, plans, strict=True):
+        for start in plans:
+            assert_same(solve(problem, solver, start=start), plan)
+
+
+def test_a_start_may_be_of_another_kind_of_problem():
+    problems = [
+        replace(PROBLEM, constraints=[StepCap(0.01)]),
+        replace(PROBLEM, constraints=[MaxRounds(2)]),
+        LearningTargeting(data={"risk": [0.1, 0.3, 0.5, 0.7]}, utility="risk", budget=0.4),
+        OverTimeTrial(prior=BetaPrior(0.5, 4), horizon=5, budget=0.04, utility_share=0.6),
+    ]
+    results = [solve(problem) for problem in problems]
+    for problem, result in zip(problems, results, strict=True):
+        for start in results:
+            assert_same(solve(problem, start=start), result)
+
+
+def test_a_start_must_be_a_result():
+    with pytest.raises(InputError, match="start must be a result"):
+        solve(PROBLEM, start=PROBLEM)
+
+
+@pytest.mark.parametrize("solver", ["milp", "columns"])
+def test_a_result_pickles_without_its_basis_and_keeps_no_earlier_result_alive(solver):
+    capped = replace(PROBLEM, constraints=[StepCap(0.01)])
+    first = solve(capped, solver)
+    second, earlier = solve(replace(capped, budget=0.03), start=first), weakref.ref(first)
+    del first
+    gc.collect()
+    assert earlier() is None
+    copy = pickle.loads(pickle.dumps(second))
+    assert copy.restart is None
+    assert solve(capped, start=copy).status == "optimal"
+
+
+def test_a_sweep_solves_from_nothing_only_once(monkeypatch):
+    capped, limits = replace(PROBLEM, constraints=[StepCap(0.01)]), [0.008, 0.009, 0.01, 0.011]
+    wanted = [solve(replace(capped, constraints=[StepCap(limit)])).objective for limit in limits]
+    calls, run_in_turn = [], choosing._run_in_turn
+    monkeypatch.setattr(choosing, "_run_in_turn", lambda *a: calls.append(a) or run_in_turn(*a))
+    assert sweep(capped, {"step-cap.limit": limits}).objectives == pytest.approx(wanted, rel=1e-9)
+    assert len(calls) == 1
