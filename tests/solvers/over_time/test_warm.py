@@ -77,7 +77,9 @@ def test_a_start_may_be_of_another_kind_of_problem():
         replace(PROBLEM, constraints=[StepCap(0.01)]),
         replace(PROBLEM, constraints=[MaxRounds(2)]),
         LearningTargeting(data={"risk": [0.1, 0.3, 0.5, 0.7]}, utility="risk", budget=0.4),
-        OverTimeTrial(prior=BetaPrior(0.5, 4), horizon=5, budget=0.04, utility_share=0.6),
+        OverTimeTrial(
+            prior=BetaPrior(0.5, 4), horizon=5, budget=0.04, efficacy=0.3, utility_share=0.6
+        ),
     ]
     results = [solve(problem) for problem in problems]
     for problem, result in zip(problems, results, strict=True):
