@@ -176,7 +176,8 @@ def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Fl
 def gross_product(matrix: csr_array, values: Floats) -> Floats:
     """`abs(matrix) @ abs(values)`, without the cost of building a second matrix."""
     entries = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
-    return np.bincount(entries, np.abs(matrix.data * values[matrix.indices]), matrix.shape[0])
+    terms = np.abs(matrix.data * values[matrix.indices])
+    return np.bincount(entries, terms, matrix.shape[0]).astype(float, copy=False)
 
 
 def _miswritten(
