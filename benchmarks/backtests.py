@@ -6,12 +6,12 @@
 RECORDS has a column "cohort". Each cohort is fitted, and replayed on each of the others.
 """
 
-from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from page import parser_for, publish, table
 
 from forestall.fieldwork import Backtest, backtest, fit
 
@@ -67,14 +67,20 @@ def real(path: str, covariates: Sequence[str]) -> Iterator[tuple[str, str, Backt
 
 def main() -> None:
     """Print the failures reached, summed over the three usual budgets."""
-    parser = ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("records", nargs="?")
     parser.add_argument("--covariates", nargs="+", default=[])
     args = parser.parse_args()
     results = real(args.records, args.covariates) if args.records else synthetic()
-    table = pd.DataFrame({"train": a, "test": b, **result.prevented} for a, b, result in results)
-    print(table.groupby(["train", "test"], sort=False)[POLICIES].sum().round().to_string())
-    print(table[POLICIES].sum().round().to_string())
+    reached = pd.DataFrame({"train": a, "test": b, **result.prevented} for a, b, result in results)
+    by = ["train", "test"] if args.records else ["train"]
+    totals = reached.groupby(by, sort=False)[POLICIES].sum()
+    names = [" to ".join(pair) for pair in totals.index] if args.records else totals.index
+    named = [*zip(names, totals.to_numpy(), strict=True), ("All", totals.sum())]
+    rows = ([name, *(f"{count:,.0f}" for count in counts)] for name, counts in named)
+    figures = table(["Cohorts", *(f"`{policy}`" for policy in POLICIES)], rows)
+    if args.write and not args.records:
+        publish("backtests", figures)
 
 
 if __name__ == "__main__":

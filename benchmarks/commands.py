@@ -1,15 +1,14 @@
 """Every command as a user runs it, with start-up and files, at a usual size and ten times it."""
 
-import argparse
 import subprocess
 import sys
-import time
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from page import cpu_seconds, figure, parser_for, publish, table
 
 from forestall.instances import save, synthetic_panel, synthetic_people, write_table
 from forestall.models import BetaPrior, LearningTargeting, OverTimeAllocation, Signal, StepCap
@@ -78,14 +77,14 @@ def write_inputs(factor):
 
 
 def run(command):
-    began = time.perf_counter()
+    began = cpu_seconds()
     program = Path(sys.executable).with_name("forestall")
     subprocess.run([program, *command.split()], stdout=subprocess.DEVNULL, check=True)
-    return f"{time.perf_counter() - began:.1f}"
+    return figure(cpu_seconds() - began)
 
 
 def main():
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    args = parser_for(__doc__).parse_args()
     figures = {command: [] for command in COMMANDS}
     columns = " ".join(wide_panel(1, 1, seed=0).columns.drop(["id", "step", "failed"]))
     for factor in 1, 10:
@@ -93,9 +92,10 @@ def main():
             write_inputs(factor)
             for command in COMMANDS:
                 figures[command].append(run(command.format(n=100 * factor, columns=columns)))
-    print("| Command | Usual, s | Ten times, s |\n|---|---|---|")
-    for command, (usual, large) in figures.items():
-        print(f"| `{command.format(n='N', columns='...')}` | {usual} | {large} |")
+    rows = ([f"`{c.format(n='N', columns='...')}`", *times] for c, times in figures.items())
+    text = table(["Command", "Usual, s", "Ten times, s"], rows)
+    if args.write:
+        publish("commands", text)
 
 
 if __name__ == "__main__":

@@ -5,18 +5,16 @@ that the problem needs, and runs on one thread to a relative gap of 1e-6. Writin
 its clock. forestall's time is the whole call, with building and the recheck. Times are CPU seconds.
 """
 
-import argparse
-import os
 import re
 import shutil
 import subprocess
-import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import highspy
+from page import cpu_seconds, parser_for, publish, table
 
 from forestall.instances.library import matching
 from forestall.models.over_time.passes import compile_passes
@@ -64,11 +62,6 @@ def on_cbc(path, seconds):
     return finished, objective and -float(objective[1]), int(nodes[1]) if nodes else 0
 
 
-def cpu_seconds():
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
 def cell(call, best):
     """The time and nodes of a run, and how far its objective is from the best known."""
     began = cpu_seconds()
@@ -81,8 +74,20 @@ def cell(call, best):
     return words + f", off by {error:.0e}" * (abs(error) > 2e-6)
 
 
+def row(entry, others, seconds):
+    def ours():
+        result = solve(entry.build(), time_limit=seconds)
+        return result.status == "optimal", result.objective, result.nodes or 0
+
+    cells = [f"`{entry.name}`", cell(ours, entry.best.objective)]
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "model.mps"
+        write_model(entry.build(), path, full=False)
+        return cells + [cell(partial(run, path, seconds), entry.best.objective) for run in others]
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("instances", nargs="*", default=USUAL, help="from the library")
     parser.add_argument("--time-limit", type=float, default=30)
     args = parser.parse_args()
@@ -93,22 +98,11 @@ def main():
     for warm_up in "cap-8", "groups-3", "rounds-12", "batches-6":
         solve(matching(warm_up)[0].build())
 
-    print(f"| Instance | `auto` takes | forestall | {' | '.join(others)} |")
-    print("|---" * (3 + len(others)) + "|")
-    for entry in (entry for pattern in args.instances for entry in matching(pattern)):
-        results = []
-
-        def ours(entry=entry, results=results):
-            results.append(result := solve(entry.build(), time_limit=args.time_limit))
-            return result.status == "optimal", result.objective, result.nodes or 0
-
-        cells = [cell(ours, entry.best.objective)]
-        with TemporaryDirectory() as folder:
-            path = Path(folder) / "model.mps"
-            write_model(entry.build(), path, full=False)
-            for run in others.values():
-                cells.append(cell(partial(run, path, args.time_limit), entry.best.objective))
-        print(f"| `{entry.name}` | `{results[0].solver}` | {' | '.join(cells)} |", flush=True)
+    entries = (entry for pattern in args.instances for entry in matching(pattern))
+    rows = (row(entry, others.values(), args.time_limit) for entry in entries)
+    figures = table(["Instance", "forestall", *others], rows)
+    if args.write:
+        publish("exported", figures)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,10 @@ Treatment prevents a fixed share of those outcomes, so its effect is larger wher
 
 import argparse
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from page import parser_for, publish, table
 from tqdm import tqdm
 from trial_designs import DESIGNS
 
@@ -23,7 +25,7 @@ from forestall.studies import Analysis
 
 
 def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("table", nargs="?", help="a table with a risk from 0 to 1 for each person")
     parser.add_argument("--risk", default="risk", metavar="COLUMN")
     parser.add_argument("--strata", metavar="COLUMN", help="also try a stratified lottery")
@@ -42,35 +44,38 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def hard_designs(args: argparse.Namespace) -> None:
-    """Print how often each design is refused, and how often the other intervals cover."""
-    print(f"{args.runs:,} trials of each design")
-    print(f"{'design':<46}{'figure':<14}{'refused':>8}{'covered':>9}{'bias':>9}{'± 2 se':>8}")
+def coverage_rows(args: argparse.Namespace) -> Iterator[list[str]]:
+    """How often each design is refused, and how often the other intervals cover."""
     for name, design in DESIGNS.items():
         if args.only not in name:
             continue
-        rng, checks, refusals = np.random.default_rng(args.seed), {}, []
+        rng, checks, refusals = np.random.default_rng(args.seed), {}, 0
         for _ in tqdm(range(args.runs), disable=None, leave=False):
             try:
                 for figure, check in design(rng).items():
                     checks.setdefault(figure, []).append(check)
-            except InputError as error:
-                refusals.append(str(error))
-        refused = len(refusals) / args.runs
-        if not checks:
-            print(f"{name:<60}{refused:>8.1%}  {refusals[0][:70]}...")
+            except InputError:
+                refusals += 1
+        cells = []
         for figure, found in checks.items():
             covered, errors = np.transpose(found)
-            noise = 2 * errors.std() / len(errors) ** 0.5
-            bias = f"{errors.mean():>9.4f}{noise:>8.4f}" if np.isfinite(noise) else ""
-            print(f"{name:<46}{figure:<14}{refused:>8.1%}{covered.mean():>9.1%}{bias}", flush=True)
+            bias, noise = errors.mean(), 2 * errors.std() / len(errors) ** 0.5
+            cells.append(f"{figure} {covered.mean():.1%}")
+            cells[-1] += f" (bias {bias:.4f} ± {noise:.4f})" if abs(bias) > noise else ""
+        yield [name, f"{refusals / args.runs:.1%}", ", ".join(cells)]
+
+
+def hard_designs(args: argparse.Namespace) -> None:
+    figures = table(["Design", "Refused", "95% intervals that cover"], coverage_rows(args))
+    if args.write:
+        publish("intervals", figures)
 
 
 def own_table(args: argparse.Namespace) -> None:
     """Print the coverage and power of each lottery and estimator, on the table's risks."""
-    table, rng = read_table(args.table), np.random.default_rng(args.seed)
+    own, rng = read_table(args.table), np.random.default_rng(args.seed)
     problem = LearningTargeting(
-        data=table,
+        data=own,
         utility=args.risk,
         budget=args.budget,
         utility_share=args.utility_share,
@@ -82,20 +87,20 @@ def own_table(args: argparse.Namespace) -> None:
     freedom = test.freedom(problem, design.probabilities)
     promised = test.people_needed(problem, design.objective, freedom)
     size = args.people or math.ceil(promised)
-    columns = {"risk": table.numbers(args.risk), "probability": design.probabilities}
+    columns = {"risk": own.numbers(args.risk), "probability": design.probabilities}
     prevented = args.effect / columns["risk"].mean()
     if not 0 < prevented <= 1:
         raise SystemExit("the effect must be above 0 and at most the mean risk.")
     lotteries = {"independent": {"method": "independent"}, "hard budget": {}}
     lotteries["ordered"] = {"order": "risk"}
     if args.strata:
-        columns["group"] = table.groups(args.strata)[0]
+        columns["group"] = own.groups(args.strata)[0]
         lotteries["strata"] = {"strata": "group"}
         lotteries["strata, ordered"] = {"strata": "group", "order": "risk"}
 
     results = {(name, estimator): [] for name in lotteries for estimator in ESTIMATORS}
     for _ in tqdm(range(args.runs), disable=None):
-        rows = rng.integers(len(table), size=size)
+        rows = rng.integers(len(own), size=size)
         people = {name: values[rows] for name, values in columns.items()}
         uniform = rng.random(size)
         for name, settings in lotteries.items():

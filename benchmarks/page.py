@@ -1,20 +1,42 @@
-"""Writing a script's figures into its own section of docs/performance.md."""
+"""What the scripts share: the clock, and writing their own sections of docs/performance.md."""
 
+import argparse
 import re
+import resource
+import time
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 
 
-def table(heading, rows):
-    """A Markdown table."""
-    lines = [heading, ["---"] * len(heading), *rows]
-    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
+def cpu_seconds():
+    """The CPU time of this process, and of the programs that it has run."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def figure(number, digits=2):
     """A number to so many significant digits, with no exponent."""
-    return f"{float(f'{number:.{digits}g}'):,.10g}"
+    return f"{float(f'{number:.{digits}g}'):,.10f}".rstrip("0").rstrip(".")
+
+
+def parser_for(description):
+    """A parser that has the option `--write`."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--write", action="store_true", help=f"put the figures in {PAGE.name}")
+    return parser
+
+
+def table(heading, rows):
+    """A Markdown table. Each row is printed as soon as it is measured."""
+    lines = []
+    for part in [heading, ["---"] * len(heading)], rows:
+        for cells in part:
+            lines.append(f"| {' | '.join(map(str, cells))} |")
+            print(lines[-1], flush=True)
+    return "\n".join(lines)
 
 
 def publish(section, text):

@@ -1,7 +1,7 @@
 """The cookbook's recipes against the same models with hand-written big-Ms, variables and tangents.
 
-Run `python benchmarks/recipes.py`. Each figure is the median CPU time of
-`solve`, building and recheck included, with the two forms taken in turn.
+Each figure is the median CPU time of `solve`, building and recheck included, with the two forms
+taken in turn.
 """
 
 from dataclasses import replace
@@ -9,6 +9,7 @@ from statistics import median
 from time import process_time
 
 import numpy as np
+from page import figure, parser_for, publish, table
 
 from forestall.models import (
     BetaPrior,
@@ -102,18 +103,23 @@ def timed(recipe, problem, is_objective, by_hand):
     return process_time() - began, result
 
 
+def row(small, large):
+    """At each size, the times of the recipe and of the model by hand; then their difference."""
+    cells = [f"`{small[0].__name__}`"]
+    for case in small, large:
+        runs = [[timed(*case, by_hand) for by_hand in (False, True)] for _ in range(REPEATS)]
+        cells += [figure(1000 * median(run[side][0] for run in runs)) for side in (0, 1)]
+        (_, own), (_, by_hand) = runs[0]
+        assert own.status == "optimal", own
+    return [*cells, f"{abs(by_hand.objective / own.objective - 1):.0e}"]
+
+
 def main():
-    print(f"{'recipe':<15}{'size':<7}{'recipe, ms':>11}{'by hand':>9}{'ratio':>7}  objectives")
-    for size, arguments in {"small": (8, 3, 200), "large": (20, 10, 20_000)}.items():
-        for case in cases(*arguments):
-            runs = [[timed(*case, by_hand) for by_hand in (False, True)] for _ in range(REPEATS)]
-            own, hand = (1000 * median(run[side][0] for run in runs) for side in (0, 1))
-            found = ", ".join(f"{result.status} {result.objective:.7g}" for _, result in runs[0])
-            name = case[0].__name__
-            print(
-                f"{name:<15}{size:<7}{own:>11.1f}{hand:>9.1f}{own / hand:>7.2f}  {found}",
-                flush=True,
-            )
+    args = parser_for(__doc__).parse_args()
+    heading = ["Recipe", "Small, ms", "By hand", "Large, ms", "By hand", "Objectives differ by"]
+    figures = table(heading, map(row, cases(8, 3, 200), cases(20, 10, 20_000)))
+    if args.write:
+        publish("recipes", figures)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,14 @@
 """Whole calls, side by side with the models that one would write by hand, in baselines.py."""
 
-import argparse
-import resource
 import runpy
 import subprocess
 import sys
-import time
 from functools import partial
 from math import isclose
 from pathlib import Path
 
 import numpy as np
+from page import cpu_seconds, figure, parser_for, publish, table
 
 from forestall.fieldwork import lottery, simulate
 from forestall.instances import load
@@ -21,6 +19,7 @@ from forestall.models import (
     MaxRounds,
     MinBatch,
     MixturePrior,
+    NativeRule,
     OverTimeAllocation,
     RateParity,
     ScipyPrior,
@@ -28,6 +27,7 @@ from forestall.models import (
     StepCap,
     TreatmentParity,
 )
+from forestall.models.over_time.passes import compile_passes
 from forestall.solvers import solve
 from forestall.studies import frontier, prove, ranking, timing
 
@@ -35,18 +35,28 @@ from forestall.studies import frontier, prove, ranking, timing
 PRIORS = [(0.5, 20, 0.1), (0.028, 0.35, 0.05), (1, 50, 0.2)]
 
 
-def cpu_seconds():
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+FIRST_CALL = """
+import gc, time
+from forestall.models import BetaPrior, OverTimeAllocation
+from forestall.solvers import solve
+gc.collect()
+began = time.process_time()
+solve(OverTimeAllocation(prior=BetaPrior({}, {}), horizon={}, budget={}), "dp")
+print(time.process_time() - began)
+"""
+
+
+class Seconds(float):
+    """What a call returns if it has timed itself."""
 
 
 def timed(call):
-    """The least CPU time of up to seven runs, as a few seconds allow, and the call's value."""
+    """The least CPU time of up to seven runs, as a second allows, and the call's value."""
     times = []
-    while len(times) < 7 and sum(times) < 3:
+    while len(times) < 7 and sum(times) < 1:
         began = cpu_seconds()
         value = call()
-        times.append(cpu_seconds() - began)
+        times.append(value if isinstance(value, Seconds) else cpu_seconds() - began)
     return min(times), value
 
 
@@ -65,6 +75,12 @@ def optimum(make, solver="auto"):
     return call
 
 
+def first_dp(alpha, beta, horizon, budget):
+    """A new process's first solve, which comes before Numba is loaded."""
+    words = [sys.executable, "-c", FIRST_CALL.format(alpha, beta, horizon, budget)]
+    return Seconds(subprocess.run(words, check=True, capture_output=True).stdout)
+
+
 def by_quadrature(alpha, beta):
     return MixturePrior([BetaPrior(alpha, beta)])
 
@@ -74,29 +90,26 @@ def over_time_cases(baseline):
         at, name = partial(over_time, a, b, budget=budget), f"Beta({a}, {b})"
         plain = optimum(partial(at, 365), "dp")
         yield f"dp, T = 365, {name}", plain, baseline("direct_lp", a, b, 365, budget)
-        yield (
-            f"quadrature against closed form, {name}",
-            optimum(partial(at, 365, prior=by_quadrature), "dp"),
-            plain,
-        )
         for label, rule, same in [
             ("step cap", StepCap(budget / 26), {"step_cap": budget / 26}),
             ("3 rounds", MaxRounds(3), {"rounds": 3}),
         ]:
-            ours = optimum(partial(at, 52, constraints=[rule]), "milp")
+            ours = optimum(partial(at, 52, constraints=[rule]))
             yield (
-                f"milp, {label}, T = 52, {name}",
+                f"auto, {label}, T = 52, {name}",
                 ours,
                 baseline("textbook_milp", a, b, 52, budget, **same),
             )
-        ours = optimum(partial(at, 12), "enumeration")
-        yield f"enumeration, T = 12, {name}", ours, baseline("plain_enumeration", a, b, 12, budget)
-    at = partial(over_time, 0.5, 20, budget=0.1)
+    at, first = partial(over_time, 0.5, 20, budget=0.1), (0.5, 20, 365, 0.1)
+    yield "a process's first dp, T = 365", partial(first_dp, *first), baseline("direct_lp", *first)
+    ours = optimum(partial(at, 12), "enumeration")
+    yield "enumeration, T = 12", ours, baseline("plain_enumeration", 0.5, 20, 12, 0.1)
+    yield "dp, T = 365, by quadrature", optimum(partial(at, 365, prior=by_quadrature), "dp"), None
     yield "dp, T = 2,000", optimum(partial(at, 2000), "dp"), None
     kinked = partial(at, 365, prior=lambda *_: ScipyPrior("triang", {"c": 0.2}))
     yield "dp, T = 365, a density with an undeclared kink", optimum(kinked, "dp"), None
     yield "enumeration, T = 20", optimum(partial(at, 20), "enumeration"), None
-    yield "milp, step cap, T = 365", optimum(partial(at, 365, constraints=[StepCap(0.0005)])), None
+    yield "auto, step cap, T = 365", optimum(partial(at, 365, constraints=[StepCap(0.0005)])), None
     yield "exact certificate, T = 52", lambda: prove(at(52)), None
     yield "timing, T = 104", lambda: timing(at(104)), None
     yield "ranking, T = 104", lambda: ranking(at(104)), None
@@ -108,6 +121,10 @@ def over_time_cases(baseline):
         ),
         None,
     )
+
+
+def native_cap(model):
+    return [model.spend[step] <= 0.004 for step in model.spend]
 
 
 def constrained_cases(baseline):
@@ -125,15 +142,19 @@ def constrained_cases(baseline):
             )
 
         theirs = baseline("direct_model", priors, horizon, budget, cap, 0.02, time_limit=600)
+        theirs = theirs if groups < 100 else None  # which would take minutes
         yield f"auto, {groups} groups, T = {horizon}, cap and parity", optimum(make), theirs
     for horizon in 52, 104:
         a, b = random.uniform((0.3, 15), (1, 60)).round(2).tolist()
         ours = optimum(partial(over_time, a, b, horizon, 0.1, [MaxRounds(8)]))
         theirs = baseline("direct_model", [(a, b)], horizon, 0.1, rounds=8, time_limit=100)
+        theirs = theirs if horizon < 100 else None  # likewise
         yield f"auto, 8 rounds, T = {horizon}, Beta({a}, {b})", ours, theirs
     for rule in SetupCost(0.0007), MinBatch(0.006):
         ours = optimum(partial(over_time, 0.6, 27, 52, 0.1, [rule]))
         yield f"auto, {rule.title}, T = 52", ours, None
+    capped = partial(over_time, 0.5, 20, 52, 0.1, [NativeRule(native_cap)])
+    yield "auto, a step cap in Pyomo, T = 52", optimum(capped), None
     yield "simulate districts, 5 cohorts", lambda: simulate(load("districts"), cohorts=5), None
 
 
@@ -176,8 +197,19 @@ def command_cases(_):
     yield "solve dropout, against the same", run(command, "solve", "dropout"), imports
 
 
+def row(name, ours, theirs):
+    seconds, value = timed(ours)
+    if theirs is None:
+        return name, figure(seconds), "", ""
+    slower, expected = timed(theirs)
+    if isinstance(value, float) and not isinstance(value, Seconds):
+        # The baselines run at their solvers' default tolerances.
+        assert isclose(value, np.ravel(expected)[0], rel_tol=2e-3), (name, value, expected)
+    return name, figure(seconds), figure(slower), figure(slower / seconds)
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     own = Path(__file__).with_name("baselines.py")
     parser.add_argument("baselines", nargs="?", default=own, help="another file of the same models")
     parser.add_argument("--alone", action="store_true", help="time only forestall")
@@ -188,20 +220,12 @@ def main():
     def baseline(name, *arguments, **keywords):
         return partial(functions[name], *arguments, **keywords) if functions else None
 
-    print("| Call | forestall, s | Compared with, s | Ratio |\n|---|---|---|---|")
-    for cases in over_time_cases, constrained_cases, targeting_cases, command_cases:
-        for name, ours, theirs in cases(baseline):
-            if args.only not in name:
-                continue
-            seconds, value = timed(ours)
-            if theirs is None:
-                print(f"| {name} | {seconds:.3g} | | |", flush=True)
-                continue
-            slower, expected = timed(theirs)
-            if isinstance(value, float):  # the baselines run at their solvers' default tolerances
-                assert isclose(value, np.ravel(expected)[0], rel_tol=2e-3), (name, value, expected)
-            ratio = float(f"{slower / seconds:.3g}")
-            print(f"| {name} | {seconds:.3g} | {slower:.3g} | {ratio:,g} |", flush=True)
+    compile_passes()
+    kinds = over_time_cases, constrained_cases, targeting_cases, command_cases
+    rows = (row(*case) for kind in kinds for case in kind(baseline) if args.only in case[0])
+    figures = table(["Call", "forestall, s", "By hand, s", "Times as fast"], rows)
+    if args.write:
+        publish("speed", figures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A million-row CSV in and out, with one column parsed and one added, against pandas."""
 
-import argparse
 import csv
 import time
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from page import figure, parser_for, publish, table
 
 from forestall.instances import read_table, write_table
 
@@ -33,8 +33,8 @@ def people(rows: int) -> pd.DataFrame:
 
 
 def with_forestall(source: Path, target: Path, dialect: dict) -> None:
-    table = read_table(source)
-    write_table(table.with_columns({"probability": table.numbers("risk") / 3}), target)
+    read = read_table(source)
+    write_table(read.with_columns({"probability": read.numbers("risk") / 3}), target)
 
 
 def with_pandas(source: Path, target: Path, dialect: dict) -> None:
@@ -48,19 +48,24 @@ def seconds(call: Callable[..., None], *arguments: object) -> float:
     return time.process_time() - start
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    frame = people(parser.parse_args().rows)
-    print(f"{'CPU seconds':<22}{'forestall':>10}{'pandas':>8}{'ratio':>7}")
+def row(frame: pd.DataFrame, name: str) -> list[str]:
     with TemporaryDirectory() as folder:
         source, target = Path(folder, "in.csv"), Path(folder, "out.csv")
-        for name, dialect in DIALECTS.items():
-            frame.to_csv(source, index=False, **dialect)
-            ours, theirs = (
-                seconds(f, source, target, dialect) for f in (with_forestall, with_pandas)
-            )
-            print(f"{name:<22}{ours:>10.2f}{theirs:>8.2f}{ours / theirs:>7.2f}")
+        frame.to_csv(source, index=False, **DIALECTS[name])
+        calls = with_forestall, with_pandas
+        ours, theirs = (seconds(call, source, target, DIALECTS[name]) for call in calls)
+    return [name, figure(ours), figure(theirs), figure(theirs / ours)]
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    args = parser.parse_args()
+    frame = people(args.rows)
+    heading = ["Dialect", "forestall, s", "pandas, s", "Times as fast"]
+    figures = table(heading, (row(frame, name) for name in DIALECTS))
+    if args.write:
+        publish("tables", figures)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,10 @@
 A time is the CPU time of a whole call of `solve`, with building the states and the recheck.
 """
 
-import argparse
 from statistics import geometric_mean
 from time import process_time
 
-from page import figure, publish, table
+from page import figure, parser_for, publish, table
 from untuned_models import CASES
 from untuned_rival import Outcome, rival
 
@@ -74,12 +73,11 @@ def compare(name, seed, seconds, is_alone):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("cases", nargs="*", help=f"by default all of {', '.join(CASES)}")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=20, help="the time limit of each run")
     parser.add_argument("--alone", action="store_true", help="time only forestall")
-    parser.add_argument("--write", action="store_true", help="put the table in the manual")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)!r}")
@@ -87,23 +85,26 @@ def main():
         solve(CASES[name](args.seed), time_limit=1)
 
     heading = ["Model", "Solver", "forestall, s", "Rival, s", "Times as fast"]
-    print(table(heading, []))
-    rows, ratios = [], []
-    for name in args.cases or CASES:
-        row, ratio = compare(name, args.seed, args.seconds, args.alone)
-        print(table(heading, [row]).splitlines()[-1], flush=True)
-        rows.append(row)
-        ratios += [ratio] if ratio else []
+    names, ratios = args.cases or list(CASES), []
+
+    def rows():
+        for name in names:
+            row, ratio = compare(name, args.seed, args.seconds, args.alone)
+            ratios.extend([ratio] if ratio else [])
+            yield row
+
+    figures = table(heading, rows())
     if not ratios:
         return
     summary = (
-        f"On the {len(ratios)} of {len(rows)} models that either side proves in {args.seconds:g} s,"
-        f" forestall is **{figure(geometric_mean(ratios))} times as fast** in geometric mean,\n"
-        f"with a range of {figure(min(ratios))} to {figure(max(ratios))}. The seed is {args.seed}."
+        f"On the {len(ratios)} of {len(names)} models that either side proves"
+        f" in {args.seconds:g} s, forestall is **{figure(geometric_mean(ratios))} times as fast**"
+        f"\nin geometric mean, with a range of {figure(min(ratios))} to {figure(max(ratios))}."
+        f" The seed is {args.seed}."
     )
     print(f"\n{summary}")
     if args.write:
-        publish("untuned", f"{summary}\n\n{table(heading, rows)}")
+        publish("untuned", f"{summary}\n\n{figures}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@ import json
 import signal
 import threading
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pytest
 
@@ -33,15 +32,6 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture
-def shared_data():
-    """The folder of real data that may lie beside the checkout. It is not ours to distribute."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the real data sets are not beside this checkout")
-    return folder
 
 
 @pytest.fixture

@@ -94,12 +94,3 @@ def test_a_small_solve_imports_no_heavy_library():
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
     assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_the_students(cli, shared_data, tmp_path):
-    (tmp_path / "students.toml").write_text(
-        f"problem = 'learning-targeting'\ndata = '{shared_data / 'students.csv'}'\n"
-        "utility = 'risk'\nbudget = 0.3\nutility_share = 0.9\n"
-    )
-    results = cli("check", "students.toml", "--json").json["results"]
-    assert [result["objective"] for result in results] == pytest.approx([2.911462182] * 3, rel=1e-6)

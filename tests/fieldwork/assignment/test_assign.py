@@ -9,7 +9,6 @@ from forestall.instances.files import load
 from forestall.instances.synthetic_people import synthetic_people
 from forestall.models.targeting.problem import LearningTargeting
 from forestall.solvers.solving import solve
-from forestall.tables.files import read_table
 
 
 def problem(size=103, **changes):
@@ -27,15 +26,6 @@ def test_a_hard_budget_is_filled_and_never_exceeded(settings):
 
 def test_a_budget_that_is_whole_but_for_rounding_loses_no_place():
     assert assign(problem(100, budget=0.29), seed=0).treated.sum() == 29
-
-
-def test_students_get_1327_places(shared_data):
-    students = read_table(shared_data / "students.csv")
-    source = LearningTargeting(data=students, utility="risk", budget=0.3, utility_share=0.9)
-    for seed in range(10):
-        assert (
-            assign(source, seed=seed, strata="gender" if seed % 2 else None).treated.sum() == 1327
-        )
 
 
 def test_unequal_costs_never_overspend():

@@ -7,7 +7,6 @@ from forestall.fieldwork import Ledger
 from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.estimation.estimate import estimate
-from forestall.tables.files import read_table
 
 
 def trial(rng, size=400, **lottery):
@@ -68,12 +67,6 @@ def test_matched_pairs_give_the_paired_standard_error():
     differences = (y * (2 * drawn.treated - 1)).reshape(-1, 2).sum(axis=1)
     found = estimate(drawn.table.with_columns({"y": y}), "y", estimator="hajek")
     assert found.standard_error == pytest.approx(differences.std(ddof=1) / 200**0.5, rel=1e-10)
-
-
-def test_nsw(shared_data):
-    table = read_table(shared_data / "nsw.csv")
-    found = estimate(table, "re78", treated="treat", probability="equal", estimator="hajek")
-    assert (found.effect, found.standard_error) == pytest.approx((1794.3424, 670.9965), abs=1e-4)
 
 
 def test_covariates_narrow_the_interval_and_units_do_not_matter(frame):

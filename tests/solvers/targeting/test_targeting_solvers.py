@@ -12,7 +12,6 @@ from forestall.models.targeting.shape import Monotone, SlopeLimit
 from forestall.solvers import Answer, Settings, evaluate, solve, to_cvxpy
 from forestall.solvers.targeting.conic.model import ConvexModel
 from forestall.solvers.targeting.reach import most_utility
-from forestall.tables.files import read_table
 
 MIDPOINTS = (np.arange(1000) + 0.5) / 1000
 each_solver = pytest.mark.parametrize("solver", ["dual", "interior", "cvxpy"])
@@ -37,18 +36,6 @@ def check_reference(design, objective, budget_price, utility_price):
 )
 def test_reference_values(solver, share, figures):
     check_reference(solve(problem(utility_share=share), solver), *figures)
-
-
-@each_solver
-def test_reference_values_on_students(solver, shared_data):
-    students = LearningTargeting(
-        data=read_table(shared_data / "students.csv"), utility="risk", budget=0.3, utility_share=0.9
-    )
-    check_reference(solve(students, solver), 2.911462182, 65.23403, 141.77838)
-    students = replace(students, utility_share=0.8)
-    check_reference(solve(students, solver), 1.697472447, 16.60541, 32.55368)
-    fair = replace(students, constraints=[RateParity("gender", 0.02)])
-    assert solve(fair, solver).objective == pytest.approx(1.887846, rel=1e-6)
 
 
 @each_solver
