@@ -23,6 +23,7 @@ class Feature(Enum):
     CONSTRAINTS = auto()  # over time: any rule besides the budget, or another objective
     SCENARIOS = auto()
     SEVERAL_TREATMENTS = auto()
+    PEOPLE_STAY = auto()  # after a treatment, so that they may be treated again
     SINGLE_STATES = auto()  # over time: rows that read more than each step's totals
     OWN_VARIABLES = auto()  # from `view.variable`
 
@@ -61,6 +62,7 @@ def _over_time(problem: OverTimeAllocation, integers: list[Block]) -> dict[Featu
         Feature.CONSTRAINTS: ", ".join(map(repr, beyond_the_budget(problem))),
         Feature.SCENARIOS: "scenarios" * bool(problem.scenarios),
         Feature.SEVERAL_TREATMENTS: "several treatments" * (problem.lattice.treatments > 1),
+        Feature.PEOPLE_STAY: _naming(problem.repeatable_treatments, "keeps those who are given it"),
         Feature.SINGLE_STATES: _naming(
             _readers(program, by_state), "reads single states, or who is left or fails"
         ),

@@ -23,9 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Report:
-    truth = None if args.truth is None else over_time(args.truth, load(args.truth))
+    truth = None if args.truth is None else over_time(args.truth, load(args.truth), may_stay=True)
     others = [] if truth is None else inputs_of(args.truth, truth)
-    problem = over_time(args.instance, options.load_instance(args, *others))
+    problem = over_time(args.instance, options.load_instance(args, *others), may_stay=True)
     result = simulate(
         problem,
         size=args.size,

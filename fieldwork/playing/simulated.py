@@ -87,10 +87,9 @@ class SimulatedCohorts:
         world, problem = self._world, self._planner.problem
         lattice, layer = world.lattice, world.lattice.layer(step)
         treated = world.picked(step, chosen, self._present, self._random)
-        in_group = lattice.group[layer, None] == np.arange(lattice.groups)
         for treatment, (gain, cost) in enumerate(zip(lattice.gains, lattice.costs, strict=True)):
             people = treated[:, :, treatment].astype(float)
-            self._benefit += people @ (gain[layer, None] * in_group)
+            self._benefit += totals_by(lattice.group[layer], people * gain[layer], lattice.groups)
             self._spent += people @ cost[layer]
         if problem.rules:
             self._as_seen.append((chosen, world.as_seen(step, self._present)))
@@ -98,7 +97,7 @@ class SimulatedCohorts:
             self._as_true.append((treated, self._present))
 
         if step < lattice.horizon:
-            self._present = world.moved(step, self._present - treated.sum(axis=2), self._random)
+            self._present = world.moved(step, self._present, treated, self._random)
             costs = world.planned.costs[:, world.planned.layer(step)]
             each = zip(self._snapshots, chosen, self._enter(step + 1), strict=True)
             self._snapshots = [before.after(own, costs, waiting) for before, own, waiting in each]

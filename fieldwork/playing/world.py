@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...base.arrays import Floats, Ints
 from ...models.over_time.lattice import Lattice
@@ -45,16 +46,17 @@ class World:
     def most_moves(self) -> int:
         """The most numbers that one step draws for one cohort."""
         lattice = self.lattice
-        return int(np.diff(lattice.starts).max() * (np.diff(lattice.transition.indptr).max() + 1))
+        successors = max(np.diff(way.indptr).max() for way in lattice.ways)
+        return int(np.diff(lattice.starts).max() * len(lattice.ways) * (successors + 1))
 
     def draw_entrants(self, entrants: Ints, cohorts: int, random: np.random.Generator) -> Ints:
         """Where `entrants[step − 1, group]` people start, by cohort and each of `entry_states`."""
         states = self.entry_states
         cells, drawn = self.lattice.cell[states], np.zeros((cohorts, len(states)), np.intp)
-        for cell in np.unique(cells):
-            chances = self.lattice.arrivals[states[cells == cell]]
-            people = entrants.flat[cell]
-            drawn[:, cells == cell] = random.multinomial(people, chances / chances.sum(), cohorts)
+        by_cell = np.argsort(cells, kind="stable")
+        for own in np.split(by_cell, 1 + np.flatnonzero(np.diff(cells[by_cell]))):
+            chances, people = self.lattice.arrivals[states[own]], entrants.flat[cells[own[0]]]
+            drawn[:, own] = random.multinomial(people, chances / chances.sum(), cohorts)
         return drawn
 
     def as_seen(self, step: int, present: Ints) -> Floats:
@@ -68,8 +70,14 @@ class World:
         counts, seen = chosen.astype(np.intp), self._seen_at(step)
         return counts if seen is None else draw_lots(present, seen, counts, random)
 
-    def moved(self, step: int, staying: Ints, random: np.random.Generator) -> Ints:
-        """Line up each state's people once, and give each policy the first so many of them."""
+    def moved(self, step: int, present: Ints, treated: Ints, random: np.random.Generator) -> Ints:
+        """Who is in each state of the next step, by policy and cohort.
+
+        Each state's untreated are lined up once, and each policy gets the first so many of them.
+        So too for those who stay after each treatment.
+        """
+        after_treatment = (treated[:, :, number] for number in self.lattice.onward)
+        staying = np.concatenate([present - treated.sum(axis=2), *after_treatment], axis=-1)
         following = self.lattice.layer(step + 1)
         policies, cohorts, width = *staying.shape[:2], following.stop - following.start
         cohort, state = np.nonzero(staying.any(axis=0))  # at long horizons, most states are empty
@@ -98,8 +106,9 @@ class World:
 
     def _moves_from(self, step: int) -> tuple[Ints, Floats]:
         """Each state's successors, and the chance of each and then of failing, padded with 0."""
-        transition, layer = self.lattice.transition, self.lattice.layer(step)
-        ends = transition.indptr[layer.start : layer.stop + 1, None]
+        layer = self.lattice.layer(step)
+        transition = sparse.vstack([way[layer] for way in self.lattice.ways], format="csr")
+        ends = transition.indptr[:, None]
         entries = ends[:-1] + np.arange(np.diff(ends, axis=0).max())
         real = entries < ends[1:]
         targets, chances = np.zeros(real.shape, np.intp), np.zeros((len(real), real.shape[1] + 1))

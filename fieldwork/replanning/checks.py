@@ -18,11 +18,16 @@ def in_shares(problem: OverTimeAllocation) -> bool:
     return bool(problem.sizes.sum() <= 1 + 1e-6)
 
 
-def over_time(field: str, problem: object) -> OverTimeAllocation:
-    """The problem, once it is known to be an over-time allocation that starts at step 1."""
+def over_time(field: str, problem: object, may_stay: bool = False) -> OverTimeAllocation:
+    """The problem, once it is known to be an over-time allocation that starts at step 1.
+
+    Unless people `may_stay`, it must also treat each of them at most once.
+    """
     problem = require(problem, OverTimeAllocation, f"re-planning ({field})")
     if problem.progress is not None:
         raise InputError(f"{field} must describe a cohort from step 1. Leave out its progress.")
+    if not may_stay:
+        problem.require_that_the_treated_leave("re-planning, as in a roster or a backtest,")
     return problem
 
 

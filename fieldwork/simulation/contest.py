@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...base.arrays import Floats, Ints
+from ...base.errors import Refusal
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from ..playing import policies
+from ..playing import policies, priority
 from ..playing.play import play
 from ..playing.simulated import Outcome, SimulatedCohorts
 from ..playing.world import World
@@ -89,6 +90,23 @@ def contests_in(
             rivals["fixed_plan"] = policies.given_plan(acting, given, random)
         rivals["random"] = policies.by_lottery(acting, lottery, random)
         contests.append(Contest(acting, truth, world, rivals))
+    return contests
+
+
+def contests_by_index(
+    planner: Planner, truths: list[OverTimeAllocation], best: Plan
+) -> list[Contest]:
+    """A contest for each truth, where people stay after a treatment."""
+    problem, scale, contests = planner.problem, planner.scale, []
+    caps = priority.Caps.of(problem)
+    rivals: dict[str, Policy] = {
+        "index": priority.by_index(best, scale, caps),
+        "greedy": priority.by_priority(problem, scale, problem.lattice.gains, caps),
+    }
+    for truth in truths:
+        if (world := World.of(truth.lattice, problem.lattice)) is None:
+            raise Refusal("the 'truth' has states for which the plan has no index.")
+        contests.append(Contest(planner, truth, world, rivals))
     return contests
 
 

@@ -20,7 +20,7 @@ class Simulation(Report):
         size: The people in each cohort, late entrants included.
         cohorts: The number of cohorts.
         seed: What fixed the random draws.
-        budget: Each cohort's budget.
+        budget: Each cohort's budget, if there is one.
         bound: The large-population optimum under the true model, or None if it has none.
         promised: What the planner's own model expects of its plan.
         misspecified: Whether the cohorts or the plan came from another model than the planner's.
@@ -32,7 +32,7 @@ class Simulation(Report):
     size: int
     cohorts: int
     seed: int
-    budget: float
+    budget: float | None
     bound: float | None
     promised: float | None
     misspecified: bool
@@ -67,7 +67,8 @@ class Simulation(Report):
         paired = {name: table.pop(f"lead_{name}")[1:] for name in ("mean", "low", "high")}
         if not any(table["broke_a_constraint"]):
             del table["broke_a_constraint"]
-        leader = "re-planning" if "replanned" in self.outcomes else "the fixed plan"
+        leaders = {"replanned": "re-planning", "index": "the index"}
+        leader = leaders.get(next(iter(self.outcomes)), "the fixed plan")
         return {
             "Utility, with 95% intervals for the mean": table,
             f"The lead of {leader}, on the same cohorts": {"over": table["policy"][1:], **paired},

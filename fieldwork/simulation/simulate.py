@@ -12,11 +12,12 @@ from ...models.over_time.problem import OverTimeAllocation
 from ...solvers.interface import Settings
 from ...solvers.over_time.given import from_plan
 from ...solvers.solving import solve_with
+from ..playing.priority import require_a_priority_rule
 from ..playing.simulated import Outcome, objective_unit
 from ..replanning.adapting import expected_entrants, for_cohort
 from ..replanning.checks import in_shares, over_time
 from ..replanning.replanner import Planner
-from .contest import contests_in
+from .contest import contests_by_index, contests_in
 from .report import Simulation
 from .truth import cohorts_in_each, scenario_weights, true_problems
 
@@ -36,6 +37,8 @@ def simulate(
     seed: int = 0,
 ) -> Simulation:
     """Run re-planning, a fixed plan and simpler policies on the same simulated cohorts.
+
+    Where people stay after a treatment, the policies are the plan's index and a greedy rule.
 
     Args:
         problem: The planner's model. With scenarios, the cohorts are drawn from them by weight.
@@ -65,17 +68,21 @@ def simulate(
         >>> means["random"] < means["replanned"] < means["full_knowledge"]
         True
     """
-    problem, seed = over_time("problem", problem), fields.whole("seed", seed)
+    problem, seed = over_time("problem", problem, may_stay=True), fields.whole("seed", seed)
+    people_stay = bool(problem.repeatable_treatments)
     if plan is not None:
+        problem.require_that_the_treated_leave("simulate with another `plan`")
         from_plan(problem, plan)  # refuses a plan for other steps, groups or treatments
     entrants = _whole_entrants(problem, size)
     scale = float(entrants.sum() / problem.sizes.sum())
     problem = for_cohort(problem, entrants, scale)
+    if people_stay:
+        require_a_priority_rule(problem)
     best = _solved(problem)
     report: dict[str, Any] = {
         "size": int(entrants.sum()),
         "seed": seed,
-        "budget": problem.budget * scale,
+        "budget": problem.budget * scale if problem.has_budget else None,
         "misspecified": truth is not None or plan is not None,
     }
     if best.policy is None:
@@ -87,11 +94,14 @@ def simulate(
     schedule = best.spend if problem.scenarios else None
     planner = Planner(problem, scale, caution=caution, schedule=schedule)
     count = _cohort_count(planner.problem, cohorts, _default_cohorts(planner))
-    source = problem if truth is None else over_time("truth", truth)
+    source = problem if truth is None else over_time("truth", truth, may_stay=people_stay)
     is_right = truth is None and not problem.scenarios
     truths = [planner.problem] if is_right else true_problems(planner.problem, source)
     random = np.random.default_rng(seed)
-    contests = contests_in(planner, truths, best, plan, entrants, random)
+    if people_stay:
+        contests = contests_by_index(planner, truths, best)
+    else:
+        contests = contests_in(planner, truths, best, plan, entrants, random)
     drawn = cohorts_in_each(source, count, random)
     parts = [
         batch
@@ -131,6 +141,8 @@ def _whole_entrants(problem: OverTimeAllocation, size: int | None) -> Ints:
 
 def _default_cohorts(planner: Planner) -> int:
     """As many as take some seconds, given how each step is decided."""
+    if planner.problem.repeatable_treatments:
+        return min(max(10_000_000 // planner.problem.lattice.size, 10), 500)
     if planner.budget_only:
         return 1000
     by_milp = max(200 // planner.problem.horizon, 5)

@@ -9,6 +9,7 @@ from ...base.errors import InputError
 from ...models.over_time.group import RISK_MODELS, Group
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.signal import Signal
+from ...models.over_time.treatment import Treatment
 
 _OF_THE_PEOPLE = (*RISK_MODELS, "signal", "efficacy")
 
@@ -36,18 +37,15 @@ def cohorts_in_each(truth: OverTimeAllocation, count: int, random: np.random.Gen
 
 
 def _with_true_people(problem: OverTimeAllocation, truth: OverTimeAllocation) -> OverTimeAllocation:
-    """The problem's sizes, costs, aims and rules, with the truth's risks, signals and efficacy."""
+    """The problem's sizes, costs, aims and rules, with the truth's risks, signals and effects."""
     true_groups = {group.name: group for group in truth.all_groups}
     _check_names("groups", list(true_groups) * bool(truth.groups), problem.decision.groups)
     _check_names("treatments", [own.name for own in truth.treatments], problem.decision.treatments)
 
     def corrected(group: Group) -> Group:
         true = true_groups[group.name if truth.groups else "all"]
-        efficacies = {own.name: own.efficacy for own in true.treatments if truth.treatments}
-        treatments = [
-            replace(own, efficacy=efficacies.get(own.name, own.efficacy))
-            for own in group.treatments
-        ]
+        real = {own.name: own for own in true.treatments if truth.treatments}
+        treatments = [replace(real.get(own.name, own), cost=own.cost) for own in group.treatments]
         changes = {name: getattr(true, name) for name in _OF_THE_PEOPLE}
         return replace(group, **changes, treatments=treatments)
 
@@ -56,6 +54,7 @@ def _with_true_people(problem: OverTimeAllocation, truth: OverTimeAllocation) ->
         groups=[corrected(group) for group in problem.all_groups],
         prior_step=truth.prior_step,
         signal=Signal(),
+        treatments=[Treatment(own.name) for own in problem.treatments],  # each group has its own
         **dict.fromkeys((*RISK_MODELS, "size", "arrivals")),  # type: ignore[arg-type]
     )
     # The planner's ranks say nothing about states of another kind.

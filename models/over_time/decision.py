@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...base.arrays import Floats, Ints, frozen
 from ..language.affine import Block, Labels
@@ -189,6 +190,14 @@ class Decision:
     def tally(self, people: Floats, block: Block) -> Floats:
         """One tally, given the people treated by treatment and state."""
         return self._tally_at(people, np.nonzero(people != 0), block)
+
+    def per_person(self, block: Block) -> csr_array:
+        """What one person adds to a tally or to `share`, as a matrix on treatments by states."""
+        size = self.lattice.gains.size
+        rows, amounts = np.arange(size), self._share_of_mass(np.ones(self.lattice.gains.shape))
+        if block in self.tallies:
+            rows, amounts = self.tally_index.ravel(), self.tallies[block]
+        return csr_array((amounts.ravel(), (rows, np.arange(size))), (block.size, size))
 
     def values(
         self, policy: Floats, present: Floats, blocks: Iterable[Block]

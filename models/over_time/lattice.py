@@ -69,7 +69,7 @@ class Lattice:
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", FrozenMapping(self.labels))
         object.__setattr__(self, "onward", FrozenMapping(self.onward))
-        for matrix in self._ways:
+        for matrix in self.ways:
             frozen_matrix(matrix)
         of_the_treated = (array for own in self.onward.values() for array in (own.risk, own.stays))
         for value in (*vars(self).values(), *self.labels.values(), *of_the_treated):
@@ -222,7 +222,7 @@ class Lattice:
         """A bound on who can be in each state. If treatments remove people, it is `untreated`."""
         if not self.onward:
             return self.untreated
-        likeliest = reduce(lambda one, other: one.maximum(other), self._ways)
+        likeliest = reduce(lambda one, other: one.maximum(other), self.ways)
         edges, everyone = Edges.of([likeliest], self.starts), np.ones(self.size)
         entered = self.by_cell(self.arrivals).cumsum(axis=0).ravel()[self.cell]
         mass = self.arrivals.copy()
@@ -258,15 +258,16 @@ class Lattice:
 
     @cached_property
     def _all_edges(self) -> Edges:
-        """The same, and then the transition of each treatment in `onward`."""
-        return Edges.of(self._ways, self.starts) if self.onward else self.edges
+        """The same for all the `ways`."""
+        return Edges.of(self.ways, self.starts) if self.onward else self.edges
 
     @property
-    def _ways(self) -> list[csr_array]:
+    def ways(self) -> list[csr_array]:
+        """`transition`, and then that of each treatment in `onward`."""
         return [self.transition, *(own.transition for own in self.onward.values())]
 
     def _going_on(self, policy: Floats) -> Floats:
-        """The fraction of each state that a policy sends on in each of `_ways`, as a row each."""
+        """The fraction of each state that a policy sends on in each of `ways`, as a row each."""
         left = untreated_fraction(policy)[None]
         return np.r_[left, np.atleast_2d(policy)[list(self.onward)]] if self.onward else left
 
@@ -326,7 +327,7 @@ class Lattice:
 
     def roll_out(self, decide: Callable[[slice, Floats], ArrayLike]) -> Floats:
         """The policy that `decide(states, present)` gives, one step after another."""
-        policy, going_on = np.zeros(self.gains.shape), np.zeros((len(self._ways), self.size))
+        policy, going_on = np.zeros(self.gains.shape), np.zeros((len(self.ways), self.size))
         present = self.arrivals.copy()
         for step in self.open_steps:
             states = self.layer(step)

@@ -1,16 +1,17 @@
 """The result of an over-time allocation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...base import fields
-from ...base.arrays import Floats, Ints, frozen
+from ...base.arrays import Flags, Floats, FrozenMapping, Ints, frozen
 from ...base.errors import InputError
 from ...base.report import Columns, records
+from ..language.affine import Block
 from ..result import Result
 from .problem import OverTimeAllocation
 from .queues import ORDER_TOLERANCE
@@ -33,6 +34,7 @@ class Plan(Result):
         present: The people who reach each state under that policy.
         schedule: With scenarios, the money set aside, as a table of steps by groups by treatments.
         shared_rule: With several scenarios, the one rule that gives `policy` in each of them.
+        all_prices: The price of every row of `problem.program`, definitions included.
         fees: What set-up costs and the like take from the budget.
     """
 
@@ -43,6 +45,7 @@ class Plan(Result):
     present: Floats | None = None
     schedule: Floats | None = None
     shared_rule: SharedRule | None = None
+    all_prices: Mapping[str, Floats] = field(default_factory=FrozenMapping)
     fees: float = 0.0
 
     def __post_init__(self) -> None:
@@ -75,6 +78,26 @@ class Plan(Result):
         )
         rule[:, empty] = rule[:, behind[empty]] / self._fraction_treated[behind[empty]]
         return frozen(self.problem.lattice.as_policy(rule))
+
+    @cached_property
+    def index(self) -> Floats:
+        """Each state's index, in the shape of `policy`: how much treating beats waiting.
+
+        It is what one more treatment there would add to the objective, less the shadow price of all
+        that it uses, if the best is done afterwards. An optimal plan treats where it is above 0,
+        and splits only where it is 0. Within a step, it ranks people for a cohort of any size.
+        """
+        program, prices = self.problem.program, self.all_prices
+        if self.policy is None or not prices:
+            raise InputError("this plan has no prices to give an index. Take one from solve.")
+        assert program.objective is not None
+        charges: dict[Block, Any] = {}
+        priced = [(row.excess, prices[row.name]) for row in program.rows if row.name in prices]
+        for expression, price in (*priced, (program.objective, -np.ones(1))):
+            for block in expression.terms.keys() - set(program.variables):
+                charges[block] = charges.get(block, 0.0) + expression.terms[block].T @ price
+        lattice, rewards = self.problem.lattice, self.problem.decision.rewards(charges)[1]
+        return frozen(lattice.as_policy(lattice.advantages(rewards)[1]))
 
     @cached_property
     def spend(self) -> Floats:
@@ -144,9 +167,19 @@ class Plan(Result):
 
     def states(self) -> Columns:
         """Each state in which anyone is treated, with a row for each treatment given there."""
+        return self._by_state(np.atleast_2d(self.treated) > 0)
+
+    def indices(self) -> Columns:
+        """The `index` of each treatment in every state that anyone can reach, as columns."""
+        lattice, index = self.problem.lattice, np.atleast_2d(self.index)
+        shown = np.broadcast_to(lattice.mass > 0, index.shape)
+        return {**self._by_state(shown), "index": index.T[shown.T]}
+
+    def _by_state(self, shown: Flags) -> dict[str, Any]:
+        """A row for each of these treatments and states."""
         problem, (policy, present) = self.problem, self._decision
         lattice, decision = problem.lattice, problem.decision
-        state, treatment = np.nonzero(np.atleast_2d(self.treated).T)
+        state, treatment = np.nonzero(shown.T)
         names: dict[str, Any] = {
             "scenario": problem.scenarios and (decision.scenarios, lattice.scenario[state]),
             "group": problem.groups and (decision.groups, lattice.group[state]),

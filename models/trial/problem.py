@@ -107,6 +107,9 @@ class OverTimeTrial(OverTimeSetting):
         people = OverTimeAllocation(**given)
         if people.scenarios:
             raise Refusal("a trial over time cannot honour 'scenarios'. Design it for one of them.")
+        people.require_that_the_treated_leave("a trial over time")
+        if any(group.counts_outcomes for group in people.all_groups):
+            raise Refusal("a trial over time cannot honour a 'reward': its outcome is failure.")
         if len(people.treatments) > 1:
             raise Refusal(
                 "a trial over time cannot honour several 'treatments'. Keep the one to test."

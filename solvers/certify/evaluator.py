@@ -164,6 +164,10 @@ class Evaluator(ABC, Generic[AnyProblem]):
 
         return tuple(priced(r) if r.name in prices else r for r in evaluation.reports)
 
+    def keeping_prices(self, prices: Prices) -> Mapping[str, Any]:
+        """Any fields in which a result keeps the prices of all its rows, definitions included."""
+        return {}
+
     def result(self, **fields: Any) -> Result:
         """A result for this problem, with these `fields`."""
         result: Result = self.result_type(problem=self.problem, **fields)

@@ -1,16 +1,17 @@
 """An over-time allocation, as the recheck sees it.
 
 A policy is evaluated by one forward pass. With every row replaced by a charge, each person's
-problem is optimal stopping, so the best response is one backward pass.
+problem is a small dynamic program, so the best response is one backward pass.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, frozen
+from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.deadline import GRACE
 from ...base.errors import InputError
 from ...models.language.affine import Block
@@ -47,7 +48,8 @@ class PlanEvaluator(Evaluator[OverTimeAllocation]):
         values |= _worst_of(problem, values)
         evaluation = self._tidied(values, policy * present, answer.auxiliaries)
         others = dict(answer.native_violations)
-        if problem.ranked and (passing := lattice.disorder(policy, present)) > ORDER_TOLERANCE:
+        passing = lattice.disorder(policy, present) if problem.imposes_order else 0.0
+        if passing > ORDER_TOLERANCE:
             others["ranked"] = max(passing, 10 * FEASIBILITY)
         decision = {
             "policy": frozen(policy),
@@ -62,6 +64,11 @@ class PlanEvaluator(Evaluator[OverTimeAllocation]):
     def best_response(self, charges: Mapping[Block, Floats], with_objective: bool) -> float:
         constant, reward = self.problem.decision.rewards(charges)
         return -(constant + self.problem.lattice.best_total(reward))
+
+    def keeping_prices(self, prices: Prices) -> Mapping[str, Any]:
+        rows = (row for row in self.program.rows if row.name in prices)
+        valid = ((row.name, frozen(np.clip(prices[row.name], *row.price_range))) for row in rows)
+        return {"all_prices": FrozenMapping(valid)}
 
     @property
     def doubt(self) -> str:

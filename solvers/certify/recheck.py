@@ -76,6 +76,7 @@ def certify(problem: Problem, answer: Answer, solver: str = "") -> Result:
         layouts=FrozenMapping((b.name, b.layout) for b in evaluator.program.named_variables),
         integers_fixed=answer.integers_fixed,
         **evaluation.decision,
+        **evaluator.keeping_prices(proof.prices or answer.prices),
     )
     status, message = _verdict(result, evaluation, answer)
     if status in (Status.OPTIMAL, Status.FEASIBLE) and evaluator.doubt:

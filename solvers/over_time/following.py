@@ -112,7 +112,7 @@ def _with_the_bound_of(plan: Plan, followed: Plan) -> Plan:
 
 
 _OF_THE_SOLVE = (
-    *("status", "message", "bound", "proof", "integers_fixed"),
+    *("status", "message", "bound", "proof", "integers_fixed", "all_prices"),
     *("tried", "nodes", "build_seconds", "solve_seconds"),
 )
 _SHORT_OF_THE_BOUND = (

@@ -43,7 +43,9 @@ def read_policy(
 
     present = share.sum(axis=0) + untreated
     policy = lattice.as_policy(np.divide(share, present, np.zeros(share.shape), where=share > 0))
-    if not problem.ranked or not (integer or lattice.disorder(policy, lattice.present(policy))):
+    if not problem.imposes_order:
+        return policy, frozenset()
+    if not (integer or lattice.disorder(policy, lattice.present(policy))):
         return policy, frozenset()
     treated = lattice.mass * share
     passing = lattice.queues.out_of_order(treated.sum(axis=0), lattice.mass * untreated)

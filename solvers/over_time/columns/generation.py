@@ -54,7 +54,7 @@ COLUMNS = Method(
     solve_columns,
     takes={
         *(Feature.CONSTRAINTS, Feature.SINGLE_STATES, Feature.OWN_VARIABLES),
-        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS),
+        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS, Feature.PEOPLE_STAY),
     },
     worth_trying=is_faster_than_milp,
     worth_checking=is_quick_enough_to_check,
@@ -237,7 +237,7 @@ class ColumnGeneration:
             auxiliaries=self._auxiliaries(mix),
             outcome=outcome,
         )
-        return self._in_rank_order(answer, treated, mix) if problem.ranked else answer
+        return self._in_rank_order(answer, treated, mix) if problem.imposes_order else answer
 
     def _auxiliaries(self, mix: Mix) -> dict[str, Floats]:
         solution = np.zeros(self.matrices.matrix.shape[1])

@@ -2,9 +2,9 @@
 
 It works in shares of `mass`, never in masses, which fall far below any solver's tolerance. With x
 the share given each treatment, z the share left, and w the part of a state's mass that came from
-each parent:
+each parent, untreated or after a treatment that keeps people:
 
-    Σ x[a, s] + z[s] = Σ w · z[parent] + arrivals[s] / mass[s]
+    Σ x[a, s] + z[s] = Σ w · z[parent] + Σ wₐ · x[a, parent] + arrivals[s] / mass[s]
     spend[t] = Σ cost[a, s] · mass[s] · x[a, s]
 """
 
@@ -121,10 +121,16 @@ class _KeptStates:
         """What leaves each state less what reaches it, for `left` or `unprotected`."""
         lattice, states = self.lattice, self.states
         mass, remaining = lattice.mass[states], Affine.of(self.blocks[remainder])
-        moves = lattice.transition[states][:, states]
-        inflow = diags_array(1 / mass) @ (diags_array(mass) @ moves).T
-        removed = self._by_state(self.decision.remainders[remainder][:, states])
-        return remaining + removed - remaining.transform(inflow) - lattice.arrivals[states] / mass
+
+        def arriving(going_on: Affine, transition: csr_array) -> Affine:
+            people_moving = diags_array(mass) @ transition[states][:, states]
+            return going_on.transform(diags_array(1 / mass) @ people_moving.T)
+
+        inflow = arriving(remaining, lattice.transition) + lattice.arrivals[states] / mass
+        for number, onward in lattice.onward.items():
+            given = Affine.of(self.share)[number * len(states) : (number + 1) * len(states)]
+            inflow = inflow + arriving(given, onward.transition)
+        return remaining + self._by_state(self.decision.remainders[remainder][:, states]) - inflow
 
     def tally(self, block: Block) -> Affine:
         """One tally, in terms of the shares treated."""

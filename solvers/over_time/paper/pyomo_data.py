@@ -7,6 +7,7 @@ from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ....base.arrays import Floats, Ints
 from ....models.over_time.problem import OverTimeAllocation
@@ -26,6 +27,7 @@ class Data:
         choices_in_state: The other way round.
         choices_in_cell: The choices that each step, scenario, group and treatment sums over.
         parents: For each state, those that lead to it, with the part of its mass that each brings.
+        leading_to: The same for the choices that lead to it, where people stay after a treatment.
         most_share: The most of each state's mass that the budget could treat.
         rank_of: Each state's rank, which goes by the key of the first state that has it.
         rank_above: For each rank but the highest in its queue, the next higher one.
@@ -66,7 +68,10 @@ class Data:
         self.choices_in_state = {s: [(*s, *end) for end in endings] for s in self.states}
         self.cost = self._by_choice(lattice.costs)
         self.gain = self._by_choice(lattice.gains)
-        self.efficacy = self._by_choice(lattice.efficacies)
+        efficacies = lattice.efficacies.copy()
+        for number, onward in lattice.onward.items():  # whose moves allow for the efficacy already
+            efficacies[number, onward.stays] = 1
+        self.efficacy = self._by_choice(efficacies)
 
         step, part, treatment = np.indices(decision.most.shape).reshape(3, -1)
         names = *part_names(part), *names_if_several(decision.treatments, treatment)
@@ -75,11 +80,19 @@ class Data:
         for choice, place in self._by_choice(decision.tally_index).items():
             self.choices_in_cell[cells[place]].append(choice)
 
+        def sources(transition: csr_array, end: Key) -> Iterator[tuple[Key, tuple[Key, float]]]:
+            moves, mass = transition[numbers][:, numbers].tocoo(), lattice.mass[numbers]
+            weights = mass[moves.row] * moves.data / mass[moves.col]
+            for parent, child, weight in zip(moves.row, moves.col, weights.tolist(), strict=True):
+                yield self.states[child], ((*self.states[parent], *end), weight)
+
         self.parents: dict[Key, list[tuple[Key, float]]] = {state: [] for state in self.states}
-        moves, mass = lattice.transition[numbers][:, numbers].tocoo(), lattice.mass[numbers]
-        weights = mass[moves.row] * moves.data / mass[moves.col]
-        for parent, child, weight in zip(moves.row, moves.col, weights.tolist(), strict=True):
-            self.parents[self.states[child]].append((self.states[parent], weight))
+        for child, source in sources(lattice.transition, ()):
+            self.parents[child].append(source)
+        self.leading_to: dict[Key, list[tuple[Key, float]]] = {state: [] for state in self.states}
+        for number, onward in lattice.onward.items():
+            for child, source in sources(onward.transition, endings[number]):
+                self.leading_to[child].append(source)
 
         queue, rank = self._by_state(lattice.queues.queue), self._by_state(lattice.queues.rank)
         ranks_in_queue: dict[int, dict[int, Key]] = defaultdict(dict)

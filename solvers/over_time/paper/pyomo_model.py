@@ -20,7 +20,7 @@ def build_milp(data: Data) -> Any:
     m.choices = pyo.Set(initialize=list(data.state_of))
     m.cells = pyo.Set(initialize=list(data.choices_in_cell))
 
-    m.mass = pyo.Param(m.states, initialize=data.mass, doc="People there if nobody is treated")
+    m.mass = pyo.Param(m.states, initialize=data.mass, doc="The most people who can be there")
     m.arrivals = pyo.Param(m.states, initialize=data.arrivals, doc="People who enter there")
     m.cost = pyo.Param(m.choices, initialize=data.cost, doc="Of treating one person")
     m.gain = pyo.Param(m.choices, initialize=data.gain, doc="From treating one person")
@@ -36,7 +36,8 @@ def build_milp(data: Data) -> Any:
 
     def reaching(state: Key, going_on: Any) -> Any:
         from_parents = sum(weight * going_on[parent] for parent, weight in data.parents[state])
-        return from_parents + m.arrivals[state] / m.mass[state]
+        returning = sum(weight * m.share[choice] for choice, weight in data.leading_to[state])
+        return from_parents + returning + m.arrivals[state] / m.mass[state]
 
     def flow(m: Any, *state: Any) -> Any:
         """(2) Whoever reaches a state is treated there, or is left."""
@@ -61,7 +62,7 @@ def build_milp(data: Data) -> Any:
     m.total_benefit = pyo.Constraint(m.cells, rule=total_benefit)
 
     if data.counts_failures:
-        m.efficacy = pyo.Param(m.choices, initialize=data.efficacy, doc="The chance that it works")
+        m.efficacy = pyo.Param(m.choices, initialize=data.efficacy, doc="Or 1, if people stay")
         m.unprotected = pyo.Var(m.states, bounds=(0, 1))
 
         def flow_unprotected(m: Any, *state: Any) -> Any:

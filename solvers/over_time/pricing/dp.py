@@ -34,7 +34,7 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
     bracket = find_price(kept, budget, deadline)
     is_cut_short = not seconds_left(deadline)
     policy = spend_exactly(kept, bracket, budget)
-    if problem.ranked:
+    if problem.imposes_order:
         policy = _in_rank_order(kept, policy, is_cut_short)
     if is_kept is not None:
         # The rare states follow the price. So do the rarest of the kept ones, where waiting looked
@@ -44,14 +44,18 @@ def solve_dp(problem: OverTimeAllocation, settings: Settings) -> Answer:
         is_common = common_states(problem.decision, NEGLIGIBLE)
         everywhere[:, np.flatnonzero(is_common)] = policy[..., is_common[is_kept]]
         policy = lattice.as_policy(everywhere)
-        if problem.ranked and outside_theorem(problem):
+        if problem.imposes_order and outside_theorem(problem):
             policy = _in_rank_order(lattice, policy, is_cut_short)
     prices = {"budget": np.array([bracket.price])}
     return Answer(policy, prices, outcome="time_limit" if is_cut_short else "finished")
 
 
 DP = Method(
-    "dp", OverTimeAllocation, solve_dp, takes={Feature.SEVERAL_TREATMENTS}, worth_trying=always
+    "dp",
+    OverTimeAllocation,
+    solve_dp,
+    takes={Feature.SEVERAL_TREATMENTS, Feature.PEOPLE_STAY},
+    worth_trying=always,
 )
 
 

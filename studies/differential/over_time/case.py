@@ -94,7 +94,9 @@ def draw(rng: Generator) -> OverTimeCase:
     dice = Dice(rng)
     shape = RandomFields(dice)
     fields = shape.draw()
-    return OverTimeCase(fields | RandomRules(dice, fields, shape.countable).draw())
+    return OverTimeCase(
+        fields | RandomRules(dice, fields, shape.countable).draw(may_omit_budget=True)
+    )
 
 
 def _features(instance: Description) -> Iterator[str]:
@@ -103,6 +105,13 @@ def _features(instance: Description) -> Iterator[str]:
         yield "unranked"
     if instance["horizon"] > MOST_STEPS_IN_A_TREE:
         yield "a long horizon"
+    if "budget" not in instance:
+        yield "no budget"
+    if "reward" in instance.get("chain", ()):
+        yield "rewards"
+    keep = {bool(own.keys() & {"transition", "failure"}) for own in instance.get("treatments", ())}
+    if any(keep):
+        yield "people stay after " + ("every treatment" if all(keep) else "some treatments")
     if "chain" in instance:
         states = "many" if len(instance["chain"]["states"]) > MOST_STATES_IN_A_TREE else "few"
         yield f"{'a ranked' if instance.get('ranked') else 'an unranked'} chain of {states} states"

@@ -246,9 +246,12 @@ class Flows:
             queues[history.queue].setdefault(history.rank, []).append(history)
         return [[by_rank[rank] for rank in sorted(by_rank)] for by_rank in queues.values()]
 
-    @property
+    @cached_property
     def _money(self) -> float:
-        return float(self.instance["budget"]) or 1.0
+        """The most that the schedule can need: the budget, or else enough to treat everyone."""
+        if "budget" in self.instance:
+            return float(self.instance["budget"]) or 1.0
+        return float(sum(self.amount("spend", s).sum() for s in range(len(self.scenarios))))
 
     def _left(self, history: PersonHistory) -> int:
         return self._first_column[history.number]

@@ -31,7 +31,8 @@ class SecondModel:
                 excess = flows.spent_of_the_schedule(scenario) - flows.schedule
                 program.at_most("the schedule", excess.reshape(-1, program.width), np.zeros(1))
         outlay = flows.spend.sum(axis=0) + self.constraints.fees
-        program.at_most("budget", outlay, program.constant(instance["budget"]))
+        if "budget" in instance:
+            program.at_most("budget", outlay, program.constant(instance["budget"]))
         if instance.get("ranked", True):
             flows.require_order()
         self.objective = self._objective(instance.get("objective", "total"))

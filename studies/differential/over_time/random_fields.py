@@ -1,6 +1,6 @@
 """Everything about a random instance but its budget, constraints and objective."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,10 +53,13 @@ class RandomFields:
         self.is_large = not (trees_only or self.mixed) and dice.chance(_LARGE.get(self.kind, 0))
         if self.is_large:
             self._enlarge()
+        # Whether chains have rewards, and whether people stay after some treatments.
+        may_vary = self._all_have("chain") and not trees_only
+        self.has_rewards, self.people_stay = (may_vary and dice.chance(p) for p in (0.35, 0.5))
         self.countable = not self.is_large and dice.chance(0.2)  # so whole treatments matter
         self.people = 10.0 if self.countable else self._unit(-6, 9)
         self.money = self._unit(-6, 8)
-        self.value = self._unit(-8, 8)
+        self.value = self._unit(-3, 3) if self.has_rewards else self._unit(-8, 8)
 
     def draw(self) -> dict[str, Any]:
         """The fields, under the keys of an instance file."""
@@ -69,9 +72,10 @@ class RandomFields:
             fields["cost"] = self._cost()
         fields |= self._some(0.25, discount=dice.number(0.5, 1), efficacy=self._efficacy())
         fields |= self._some(0.6, ranked=dice.chance(0.5))
-        if self.kind == "prior" and self.horizon > _MOST_RANKED_COUNTS:
+        is_slow = self.people_stay and self.is_large and dice.chance(0.8)  # if it were ranked
+        if is_slow or (self.kind == "prior" and self.horizon > _MOST_RANKED_COUNTS):
             fields["ranked"] = False
-        fields |= self._some(0.3, treatments=self._treatments())
+        fields |= self._some(1 if self.people_stay else 0.3, treatments=self._treatments())
         if self.groups:
             fields["groups"] = [self._group(number, fields) for number in range(self.groups)]
         elif self.has_arrivals or self.people != 1:
@@ -80,7 +84,7 @@ class RandomFields:
             fields["scenarios"] = [
                 self._scenario(number, fields) for number in range(self.scenarios)
             ]
-        elif self.horizon > 2 and not (self.countable or self.is_large) and dice.chance(0.1):
+        elif self.horizon > 2 and not self.countable and self._is_a_tree and dice.chance(0.1):
             fields["progress"] = self._progress()
         return fields
 
@@ -91,6 +95,10 @@ class RandomFields:
         while horizon > 3 and 2 * copies * outcomes**horizon > _MOST_HISTORIES:
             horizon -= 1
         return horizon
+
+    @property
+    def _is_a_tree(self) -> bool:
+        return not (self.is_large or self.has_rewards or self.people_stay)
 
     def _enlarge(self) -> None:
         """Take up to 30 steps and up to 30 states, with as many groups as leave it quick."""
@@ -136,6 +144,8 @@ class RandomFields:
         scenario = {"name": ("mild", "harsh", "odd")[number]}
         scenario |= self._some(0.4, weight=self.dice.number(0.2, 5))
         groups = fields.get("groups", [{}])
+        if self.people_stay and not self.groups and self.dice.chance(0.5):
+            scenario["treatments"] = [{"name": "call", "transition": self._transition()}]
         changed = [{"name": g["name"], **self._changes()} for g in groups[: self.groups]]
         if self.groups and self.dice.chance(0.6):
             return scenario | {"groups": changed[: self.dice.whole(1, self.groups)]}
@@ -202,22 +212,31 @@ class RandomFields:
     def _chain(self) -> dict[str, Any]:
         dice, count = self.dice, len(self.states)
 
-        def failure() -> list[float]:
-            risks = dice.numbers(count, 0.01, 0.6 if self.horizon < 8 else 0.2)
-            return sorted(risks) if dice.chance(0.7) else risks
+        def reward() -> list[float]:
+            return [self.value * (number - 0.2) for number in dice.numbers(count, 0.05, 1)]
 
-        def transition() -> list[list[float]]:
-            return [dice.shares(count) for _ in range(count)]
-
-        steps = range(self.horizon)
-        return {
+        chain = {
             "states": list(self.states),
-            "start": [dice.shares(count) for _ in steps]
-            if dice.chance(0.2)
-            else dice.shares(count),
-            "failure": [failure() for _ in steps] if dice.chance(0.3) else failure(),
-            "transition": [transition() for _ in steps] if dice.chance(0.3) else transition(),
+            "start": self._once_or_by_step(0.2, lambda: dice.shares(count)),
+            "transition": self._transition(),
         }
+        if self.has_rewards:
+            chain["reward"] = self._once_or_by_step(0.3, reward)
+        return chain | self._some(0.6 if self.has_rewards else 1, failure=self._failure())
+
+    def _failure(self) -> Any:
+        def risks() -> list[float]:
+            drawn = self.dice.numbers(len(self.states), 0.01, 0.6 if self.horizon < 8 else 0.2)
+            return sorted(drawn) if self.dice.chance(0.7) else drawn
+
+        return self._once_or_by_step(0.3, risks)
+
+    def _transition(self) -> Any:
+        count = len(self.states)
+        return self._once_or_by_step(0.3, lambda: [self.dice.shares(count) for _ in range(count)])
+
+    def _once_or_by_step(self, chance_by_step: float, draw: Callable[[], Any]) -> Any:
+        return [draw() for _ in range(self.horizon)] if self.dice.chance(chance_by_step) else draw()
 
     def _signal(self) -> dict[str, Any]:
         dice = self.dice
@@ -249,7 +268,11 @@ class RandomFields:
         return [self._treatment(name) for name in ("call", "visit", "tutor")[:count]]
 
     def _treatment(self, name: str) -> dict[str, Any]:
-        return {"name": name, "cost": self.dice.number(0.5, 4), "efficacy": self._efficacy()}
+        treatment = {"name": name, "cost": self.dice.number(0.5, 4), "efficacy": self._efficacy()}
+        if self.people_stay:
+            treatment |= self._some(0.7, transition=self._transition())
+            treatment |= self._some(0.3, failure=self._failure())
+        return treatment
 
     def _progress(self) -> dict[str, Any]:
         """The share treated at each earlier step, and factors on those who wait, by rank."""

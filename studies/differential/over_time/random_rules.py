@@ -37,7 +37,7 @@ class RandomRules:
         self.people = float(self._at_plan(amount="treated").sum()) or 1.0
         self.benefit = float(np.abs(self._at_plan(amount="benefit")).sum()) or 1.0
 
-    def draw(self) -> dict[str, Any]:
+    def draw(self, may_omit_budget: bool = False) -> dict[str, Any]:
         """The `budget`, `objective` and `constraints`."""
         dice = self.dice
         budget = self.money * dice.number(0.9, 1.6)
@@ -49,7 +49,11 @@ class RandomRules:
             if rule["kind"] not in _NEVER_SOFT and dice.chance(0.22):
                 rule["penalty"] = dice.number(0.03, 3) * unit / (size or 1.0)
             rules.append(rule)
-        return {"budget": budget, "objective": objective, "constraints": rules}
+        asked = {"objective": objective, "constraints": rules}
+        reads_budget = any(rule["kind"] == "never-twice-running" for rule in rules)
+        if may_omit_budget and not reads_budget and dice.chance(0.08):
+            return asked
+        return {"budget": budget, **asked}
 
     def _random_policy(self) -> Policy:
         """Treat a random share of each queue from the top, at some of the steps."""

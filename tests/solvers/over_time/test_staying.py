@@ -62,7 +62,7 @@ MIXED = replace(
 )
 
 
-@pytest.mark.parametrize("solver", ["columns"])
+@pytest.mark.parametrize("solver", ["columns", "milp", "milp-full"])
 @pytest.mark.parametrize(("problem", "optimum"), REFERENCE)
 def test_reference_values(problem, optimum, solver):
     plan = solve(problem, solver)
@@ -219,4 +219,4 @@ def test_many_groups_are_bundled_at_no_loss(objective):
     )
     plan = solve(problem, "columns")
     assert (plan.status, plan.proof) == ("optimal", "prices")
-    assert plan.spend.max() <= 12 + 1e-7
+    assert plan.objective == pytest.approx(solve(problem, "milp").objective, rel=1e-7)

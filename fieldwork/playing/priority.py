@@ -1,0 +1,172 @@
+"""Priority rules for people who stay after a treatment, and the hard caps that they keep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import Refusal
+from ...models.over_time.plan import Plan
+from ...models.over_time.problem import OverTimeAllocation
+from ..replanning.snapshot import Snapshot
+from ..replanning.waiting_list import SLIVER
+
+_NEARLY_ALL = 1 - 1e-4  # a plan that treats this fraction of a state means to treat everyone there
+_TIE = 1e-9  # an index this small, beside the largest gain, is rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Caps:
+    """Every entry of a hard constraint that treatments can only use up, such as a step's cap.
+
+    Attributes:
+        usage: What one treatment takes from each cap, by cap and by treatment and state.
+        limits: Each cap's limit, in the problem's own units.
+        places: For each of the problem's rows that has any caps, which of its entries they are.
+    """
+
+    usage: sparse.csc_array
+    limits: Floats
+    places: dict[str, Ints]
+
+    @classmethod
+    def of(cls, problem: OverTimeAllocation) -> Caps:
+        """The caps among a problem's constraints and its budget."""
+        decision, size = problem.decision, problem.lattice.gains.size
+        usages, limits, places = [sparse.csr_array((0, size))], [np.zeros(0)], {}
+        for row in problem.program.rows:
+            terms = row.excess.terms
+            is_stated = problem.has_budget or row.owner != "budget"
+            is_on_treatments = terms and terms.keys() <= {*decision.tallies, decision.share}
+            if row.penalty is None and is_stated and is_on_treatments:
+                each = [matrix @ decision.per_person(block) for block, matrix in terms.items()]
+                usage = sparse.csr_array(sum(each[1:], each[0]))
+                places[row.name] = np.flatnonzero((usage < 0).sum(axis=1) == 0)
+                usages.append(usage[places[row.name]])
+                limits.append(-row.excess.constant[places[row.name]])
+        return cls(sparse.csc_array(sparse.vstack(usages)), np.concatenate(limits), places)
+
+    def lapsing_prices(self, plan: Plan) -> Floats:
+        """By treatment and state, the price of the caps that are lost if not used at that step."""
+        lattice, entries = plan.problem.lattice, self.usage.tocoo()
+        cap, column = entries.coords
+        step = lattice.step[column % lattice.size]
+        last_useful = np.zeros(len(self.limits), np.intp)
+        np.maximum.at(last_useful, cap, step * (lattice.gains.ravel()[column] > 0))
+        by_row = (plan.all_prices.get(name, np.zeros(0)) for name in self.places)
+        pairs = zip(by_row, self.places.values(), strict=True)
+        prices = np.concatenate([[], *(own[at] if len(own) else 0 * at for own, at in pairs)])
+        lapsing = entries.data * prices[cap] * (step >= last_useful[cap])
+        return np.bincount(column, lapsing, lattice.gains.size).reshape(lattice.gains.shape)
+
+
+class PriorityRule:
+    """A `Policy` that serves states by their priority for the money, while every cap has room.
+
+    Args:
+        problem: The problem.
+        scale: The people in one unit of the problem's size.
+        priority: By treatment and state, what a treatment is worth, in any one unit.
+        turns: Tables by treatment and state of the most people to serve. The rule goes through
+            each in turn, and nobody is treated twice at a step.
+        caps: The problem's caps.
+    """
+
+    def __init__(
+        self,
+        problem: OverTimeAllocation,
+        scale: float,
+        priority: Floats,
+        turns: list[Floats],
+        caps: Caps,
+    ) -> None:
+        self._lattice, self._scale, self._caps = problem.lattice, scale, caps
+        self._priority, self._turns = priority / problem.lattice.costs, turns
+
+    def __call__(self, snapshot: Snapshot) -> Floats:
+        lattice, layer = self._lattice, self._lattice.layer(snapshot.step)
+        waiting = snapshot.waiting.copy()
+        if snapshot.step == 1:
+            self._room = np.tile(self._caps.limits * self._scale, (len(waiting), 1))
+        treated = np.zeros((len(waiting), lattice.treatments, waiting.shape[1]))
+        for treatment, state, most in self._lines(layer):
+            usage = self._caps.usage[:, treatment * lattice.size + layer.start + state].tocsr()
+            people = _within(np.minimum(waiting[:, state], most), usage, self._room)
+            self._room -= people @ usage.T
+            treated[:, treatment, state] += people
+            waiting[:, state] -= people
+        return treated
+
+    def _lines(self, layer: slice) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Treatments, states and limits, in order of service. A state is in each line just once."""
+        priority = self._priority[:, layer]
+        for turn in self._turns:
+            offered = np.where(turn[:, layer] > 0, priority, -np.inf)
+            for choice in np.argsort(-offered, axis=0, kind="stable"):  # each state's best first
+                own = offered[choice, np.arange(len(choice))]
+                states = np.argsort(-own, kind="stable")[: np.isfinite(own).sum()]
+                if len(states):
+                    yield choice[states], states, turn[choice[states], layer.start + states]
+
+
+def by_index(plan: Plan, scale: float, caps: Caps) -> PriorityRule:
+    """Follow a plan by its index.
+
+    First come the states that it treats in full, and then its planned places in those that it
+    splits. Whatever would then lapse of a cap goes to anyone for whom it is worth having.
+    """
+    lattice, index = plan.problem.lattice, np.atleast_2d(plan.index)
+    assert plan.policy is not None and plan.present is not None
+    fraction, tie = np.atleast_2d(plan.policy), _TIE * np.abs(lattice.gains).max()
+    is_best: Flags = (index == index.max(axis=0)) & (index > tie)
+    in_full = np.where(plan.present > 0, fraction > _NEARLY_ALL, is_best)
+    # Carrying the remainders on keeps the places right in total, however small the groups are.
+    planned = (fraction * plan.present * scale * ~in_full).T
+    places = np.diff(np.floor(planned.cumsum() + 0.5), prepend=0).reshape(planned.shape).T
+    is_worth_having = index + caps.lapsing_prices(plan) > tie
+    turns = [_everyone_in(in_full), places, _everyone_in(is_worth_having)]
+    return PriorityRule(plan.problem, scale, index, turns, caps)
+
+
+def by_priority(
+    problem: OverTimeAllocation, scale: float, priority: Floats, caps: Caps
+) -> PriorityRule:
+    """Serve everyone whose `priority`, by treatment and state, is above 0."""
+    return PriorityRule(problem, scale, priority, [_everyone_in(priority > 0)], caps)
+
+
+def require_a_priority_rule(problem: OverTimeAllocation) -> None:
+    """Refuse what a priority rule cannot keep to."""
+    program = problem.program
+    obstacles = {
+        "scenarios": bool(problem.scenarios),
+        "ranked": problem.imposes_order,
+        **{rule.title: True for rule in program.natives},
+        **{row.owner: True for row in program.rows if any(b.integer for b in row.excess.terms)},
+        "fees": bool(program.fees.terms),
+    }
+    if names := [name for name, is_there in obstacles.items() if is_there]:
+        raise Refusal(
+            f"simulate cannot honour {names[0]!r} where people stay after a treatment. It follows"
+            " the plan's index, which keeps caps and knows other rules only by their prices."
+        )
+
+
+def _everyone_in(states: Flags) -> Floats:
+    return np.where(states, np.inf, 0.0)
+
+
+def _within(wanted: Floats, usage: sparse.csr_array, room: Floats) -> Floats:
+    """Cut a line of people short in each cohort, until it fits each cap: the narrowest first."""
+    tight = np.flatnonzero((wanted @ usage.T > room).any(axis=0))
+    for cap in tight[np.argsort(np.diff(usage.indptr)[tight], kind="stable")]:
+        entries = slice(usage.indptr[cap], usage.indptr[cap + 1])
+        places, each = usage.indices[entries], usage.data[entries]
+        taken = wanted[:, places] * each
+        left = room[:, [cap]] - (taken.cumsum(axis=1) - taken)
+        wanted[:, places] = np.floor(left / each + SLIVER).clip(0, wanted[:, places])
+    return wanted
