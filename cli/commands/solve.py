@@ -25,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--truth", metavar="INSTANCE", help="show what the plan achieves if this one holds instead"
     )
     options.add_out(parser, "each step's spending, or the input rows with their probabilities")
+    parser.add_argument(
+        "--index", action="store_true", help="with --out, write each state's index instead"
+    )
     options.add_plot(parser)
     parser.add_argument(
         "--policy-out", type=Path, metavar="FILE", help="save a design's prices, for `apply`"
@@ -37,6 +40,8 @@ def run(args: Namespace) -> Report:
         raise InputError("--policy-out is for learning and targeting. Over time, use `roster`.")
     if args.truth and (args.costs or not isinstance(problem, OverTimeAllocation)):
         raise InputError("--truth is for an over-time instance, without --costs.")
+    if args.index and (args.truth or not args.out or not isinstance(problem, OverTimeAllocation)):
+        raise InputError("--index is for an over-time instance, with --out and without --truth.")
     truth: Any = args.truth and load(args.truth)
     settings = settings_of(args)
     clock = Settings(**settings)
@@ -50,6 +55,9 @@ def run(args: Namespace) -> Report:
         result = evaluate(truth, plan=result)
     if args.policy_out and isinstance(result, Design) and result.succeeded:
         save_policy(result.policy(), args.policy_out)
+    if args.index and isinstance(result, Plan) and result.policy is not None:
+        options.write_out([result.indices()], args)
+        args.out = None
     options.write_outputs(result, args)
     if not args.costs or result.status == "interrupted":
         return result

@@ -50,18 +50,22 @@ class Caps:
                 limits.append(-row.excess.constant[places[row.name]])
         return cls(sparse.csc_array(sparse.vstack(usages)), np.concatenate(limits), places)
 
-    def lapsing_prices(self, plan: Plan) -> Floats:
-        """By treatment and state, the price of the caps that are lost if not used at that step."""
-        lattice, entries = plan.problem.lattice, self.usage.tocoo()
-        cap, column = entries.coords
-        step = lattice.step[column % lattice.size]
-        last_useful = np.zeros(len(self.limits), np.intp)
-        np.maximum.at(last_useful, cap, step * (lattice.gains.ravel()[column] > 0))
-        by_row = (plan.all_prices.get(name, np.zeros(0)) for name in self.places)
-        pairs = zip(by_row, self.places.values(), strict=True)
-        prices = np.concatenate([[], *(own[at] if len(own) else 0 * at for own, at in pairs)])
-        lapsing = entries.data * prices[cap] * (step >= last_useful[cap])
-        return np.bincount(column, lapsing, lattice.gains.size).reshape(lattice.gains.shape)
+    def charges(self, plan: Plan) -> Floats:
+        """By treatment and state, what a treatment pays for the caps, at a plan's prices."""
+        prices, first = np.zeros(len(self.limits)), 0
+        for name, entries in self.places.items():
+            if name in plan.all_prices:
+                prices[first : first + len(entries)] = plan.all_prices[name][entries]
+            first += len(entries)
+        return np.reshape(prices @ self.usage, plan.problem.lattice.gains.shape)
+
+    def used_later(self, plan: Plan) -> Floats:
+        """By step and cap, how much of it a plan uses at the steps after that one."""
+        lattice, treated = plan.problem.lattice, plan.treated.ravel()
+        places = np.arange(len(treated)), np.tile(lattice.step - 1, lattice.treatments)
+        by_step = sparse.csr_array((treated, places), (len(treated), lattice.horizon))
+        used = (self.usage @ by_step).toarray().T
+        return np.asarray(used.sum(axis=0) - used.cumsum(axis=0))
 
 
 class PriorityRule:
@@ -74,6 +78,7 @@ class PriorityRule:
         turns: Tables by treatment and state of the most people to serve. The rule goes through
             each in turn, and nobody is treated twice at a step.
         caps: The problem's caps.
+        set_aside: By step and cap, what is kept for later steps. Only the first turn may use it.
     """
 
     def __init__(
@@ -83,9 +88,11 @@ class PriorityRule:
         priority: Floats,
         turns: list[Floats],
         caps: Caps,
+        set_aside: Floats | None = None,
     ) -> None:
         self._lattice, self._scale, self._caps = problem.lattice, scale, caps
         self._priority, self._turns = priority / problem.lattice.costs, turns
+        self._set_aside = set_aside
 
     def __call__(self, snapshot: Snapshot) -> Floats:
         lattice, layer = self._lattice, self._lattice.layer(snapshot.step)
@@ -93,31 +100,26 @@ class PriorityRule:
         if snapshot.step == 1:
             self._room = np.tile(self._caps.limits * self._scale, (len(waiting), 1))
         treated = np.zeros((len(waiting), lattice.treatments, waiting.shape[1]))
-        for treatment, state, most in self._lines(layer):
-            usage = self._caps.usage[:, treatment * lattice.size + layer.start + state].tocsr()
-            people = _within(np.minimum(waiting[:, state], most), usage, self._room)
-            self._room -= people @ usage.T
-            treated[:, treatment, state] += people
-            waiting[:, state] -= people
+        for number, turn in enumerate(self._turns):
+            kept: Floats | float = 0.0
+            if number and self._set_aside is not None:
+                kept = self._set_aside[snapshot.step - 1] * self._scale
+            for treatment, state in _lines(self._priority[:, layer], turn[:, layer] > 0):
+                usage = self._caps.usage[:, treatment * lattice.size + layer.start + state].tocsr()
+                wanted = np.minimum(waiting[:, state], turn[treatment, layer.start + state])
+                people = _within(wanted, usage, self._room - kept)
+                self._room -= people @ usage.T
+                treated[:, treatment, state] += people
+                waiting[:, state] -= people
         return treated
-
-    def _lines(self, layer: slice) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Treatments, states and limits, in order of service. A state is in each line just once."""
-        priority = self._priority[:, layer]
-        for turn in self._turns:
-            offered = np.where(turn[:, layer] > 0, priority, -np.inf)
-            for choice in np.argsort(-offered, axis=0, kind="stable"):  # each state's best first
-                own = offered[choice, np.arange(len(choice))]
-                states = np.argsort(-own, kind="stable")[: np.isfinite(own).sum()]
-                if len(states):
-                    yield choice[states], states, turn[choice[states], layer.start + states]
 
 
 def by_index(plan: Plan, scale: float, caps: Caps) -> PriorityRule:
     """Follow a plan by its index.
 
     First come the states that it treats in full, and then its planned places in those that it
-    splits. Whatever would then lapse of a cap goes to anyone for whom it is worth having.
+    splits. What the caps then leave, beyond the plan's use of them at later steps, goes to anyone
+    for whom it is worth having.
     """
     lattice, index = plan.problem.lattice, np.atleast_2d(plan.index)
     assert plan.policy is not None and plan.present is not None
@@ -127,9 +129,9 @@ def by_index(plan: Plan, scale: float, caps: Caps) -> PriorityRule:
     # Carrying the remainders on keeps the places right in total, however small the groups are.
     planned = (fraction * plan.present * scale * ~in_full).T
     places = np.diff(np.floor(planned.cumsum() + 0.5), prepend=0).reshape(planned.shape).T
-    is_worth_having = index + caps.lapsing_prices(plan) > tie
+    is_worth_having = index + caps.charges(plan) > tie
     turns = [_everyone_in(in_full), places, _everyone_in(is_worth_having)]
-    return PriorityRule(plan.problem, scale, index, turns, caps)
+    return PriorityRule(plan.problem, scale, index, turns, caps, caps.used_later(plan))
 
 
 def by_priority(
@@ -154,6 +156,16 @@ def require_a_priority_rule(problem: OverTimeAllocation) -> None:
             f"simulate cannot honour {names[0]!r} where people stay after a treatment. It follows"
             " the plan's index, which keeps caps and knows other rules only by their prices."
         )
+
+
+def _lines(priority: Floats, is_offered: Flags) -> Iterator[tuple[Ints, Ints]]:
+    """Treatments and states in order of service: each state's best treatment, then its next."""
+    offered = np.where(is_offered, priority, -np.inf)
+    for choice in np.argsort(-offered, axis=0, kind="stable"):
+        own = offered[choice, np.arange(len(choice))]
+        states = np.argsort(-own, kind="stable")[: np.isfinite(own).sum()]
+        if len(states):
+            yield choice[states], states
 
 
 def _everyone_in(states: Flags) -> Floats:

@@ -12,6 +12,8 @@ from ...base.arrays import Floats, Ints, frozen
 from ..language.affine import Block, Labels
 from .lattice import Lattice, untreated_fraction
 
+_MOST_LABELS = 20_000  # a longer tally goes by position, and needs no string for each entry
+
 
 @dataclass(frozen=True, eq=False)
 class Decision:
@@ -245,6 +247,8 @@ class Decision:
 
     @cached_property
     def _tally_labels(self) -> Labels:
+        if self.most.size > _MOST_LABELS:
+            return None
         axes = [names for names in (self.scenarios, self.groups, self.treatments) if len(names) > 1]
         return tuple(map(",".join, product(self.step_labels, *axes)))
 

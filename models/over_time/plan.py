@@ -20,6 +20,8 @@ from .view import OverTimeView
 
 _AMOUNTS = ("spend", "treated", "benefit")
 _OF_PEOPLE = ("present", "left", "failures")
+_MOST_ROWS_SHOWN = 24  # past this, a printed plan leaves out those with no spending
+_MOST_GROUPS_SHOWN = 20
 _ORDER = "higher ranks must be treated first (ranked)"
 
 
@@ -220,13 +222,17 @@ class Plan(Result):
         }
 
     def tables(self) -> Mapping[str, Columns]:
+        if self.policy is None:
+            return super().tables()
+        if self.problem.scenarios:
+            return {**self._scenario_tables(), **super().tables()}
+        if len(self.problem.groups) > _MOST_GROUPS_SHOWN:
+            return {"By step, over all groups": self._table(["step"], _AMOUNTS), **super().tables()}
         columns, caption = self.columns(), "By step"
-        if columns and len(columns["step"]) > 24:
+        if len(columns["step"]) > _MOST_ROWS_SHOWN:
             busy = np.flatnonzero(np.add(columns["treated"], columns["spend"])).tolist()
             columns = {name: [column[at] for at in busy] for name, column in columns.items()}
             caption = "Steps at which anyone is treated"
-        if columns and self.problem.scenarios:
-            return {**self._scenario_tables(), **super().tables()}
         return {caption: columns, **super().tables()}
 
     def columns(self) -> Columns:

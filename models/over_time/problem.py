@@ -277,12 +277,12 @@ class OverTimeAllocation(OverTimeSetting):
 
         Without "budget", a constraint that reads `view.budget` still sees the amount that it saw.
         """
-        self._require_constraints(names, "ranked")
+        self._require_constraints(names, "budget", "ranked")
         free = self.with_changes(
             constraints=[rule for rule in self.rules if rule.title not in names],
             **({"ranked": False} if "ranked" in names else {}),
         )
-        if "budget" in names:
+        if "budget" in names and self.has_budget:
             return free.with_changes(budget=NO_BUDGET)._given(dropped_budget=self.budget)
         return free
 

@@ -141,7 +141,7 @@ class RandomFields:
 
     def _scenario(self, number: int, fields: dict[str, Any]) -> dict[str, Any]:
         """It may change a field for everyone only if some group leaves that to the problem."""
-        scenario = {"name": ("mild", "harsh", "odd")[number]}
+        scenario: dict[str, Any] = {"name": ("mild", "harsh", "odd")[number]}
         scenario |= self._some(0.4, weight=self.dice.number(0.2, 5))
         groups = fields.get("groups", [{}])
         if self.people_stay and not self.groups and self.dice.chance(0.5):

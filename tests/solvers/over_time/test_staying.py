@@ -7,19 +7,25 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from forestall.fieldwork import backtest, roster
 from forestall.instances import load, save
 from forestall.models import (
     BetaPrior,
     Chain,
     Group,
     InputError,
+    MaxRounds,
     OverTimeAllocation,
+    OverTimeTrial,
     Population,
+    Refusal,
     Scenario,
     StepCap,
     Treatment,
+    WholeTreatments,
 )
-from forestall.solvers import evaluate, solve
+from forestall.solvers import check, evaluate, solve, to_pyomo
+from forestall.studies import budget_curve, prove
 
 
 def engagement(name, size, start, untreated, called):
@@ -220,3 +226,66 @@ def test_many_groups_are_bundled_at_no_loss(objective):
     plan = solve(problem, "columns")
     assert (plan.status, plan.proof) == ("optimal", "prices")
     assert plan.objective == pytest.approx(solve(problem, "milp").objective, rel=1e-7)
+
+
+def test_a_limit_on_failures_is_agreed_by_every_solver():
+    free = solve(MIXED).totals()["failures"][0]
+    rules = [*MIXED.rules, lambda view: view.failures.sum() <= free - 0.2]
+    results = check(replace(MIXED, constraints=rules)).results
+    assert {plan.solver for plan in results} == {"columns", "milp", "milp-full"}
+    for plan in results:
+        assert (plan.status, plan.objective) == ("optimal", pytest.approx(results[0].objective))
+        assert plan.totals()["failures"][0] == pytest.approx(free - 0.2)
+
+
+def test_the_export_and_the_budget_curve():
+    from pyomo.environ import SolverFactory, value
+
+    model = to_pyomo(CARE)
+    SolverFactory("highs").solve(model)
+    assert value(model.utility) == pytest.approx(REFERENCE[1][1], rel=1e-6)
+    assert budget_curve(CARE).utility(90) == pytest.approx(
+        solve(replace(CARE, budget=90)).objective
+    )
+
+
+@pytest.mark.parametrize("solver", ["columns", "milp"])
+def test_the_index_is_what_one_more_treatment_is_worth(solver):
+    plan = solve(MIXED, solver)
+    is_reached, best = plan.present > 0, np.maximum(plan.index.max(axis=0), 0)
+    assert (plan.index - best)[(plan.policy > 1e-6) & is_reached] == pytest.approx(0, abs=1e-7)
+    assert best[(plan.policy.sum(axis=0) < 1 - 1e-6) & is_reached] == pytest.approx(0, abs=1e-7)
+
+    # Make one person more be called in a state that the plan passes over.
+    state = np.flatnonzero(is_reached & ~plan.policy.any(axis=0))[0]
+    forced = [
+        *MIXED.rules,
+        lambda view: view.where(treatment="call").by("each state").treated[state] >= 0.01,
+    ]
+    loss = solve(replace(MIXED, constraints=forced)).objective - plan.objective
+    assert loss / 0.01 == pytest.approx(plan.index[0, state], rel=1e-4)
+
+
+def test_the_command_writes_the_index(cli, tmp_path):
+    save(CALLS, tmp_path / "calls.toml")
+    assert cli("solve", tmp_path / "calls.toml", "--index", "--out", tmp_path / "i.csv").status == 0
+    lines = (tmp_path / "i.csv").read_text("utf-8-sig").splitlines()
+    assert lines[0].endswith("index") and len(lines) == 1 + 12 * 2 * 2
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        lambda: solve(replace(CARE, constraints=[MaxRounds(2)]), "dates"),
+        lambda: solve(replace(CALLS, constraints=[WholeTreatments()]), "whole"),
+        lambda: solve(replace(CALLS, constraints=[WholeTreatments()]), "search"),
+        lambda: solve(CALLS.without("step-cap"), "enumeration"),
+        lambda: prove(CALLS),
+        lambda: OverTimeTrial.of(CALLS, efficacy=0.5),
+        lambda: roster(CALLS, {"id": [1], "step": [1], "state": ["lapsed"], "group": ["a"]}),
+        lambda: backtest(CALLS, {"id": [1], "step": [1], "state": ["lapsed"], "group": ["a"]}),
+    ],
+)
+def test_what_treats_each_person_once_refuses_by_name(method):
+    with pytest.raises(Refusal, match="'call'"):
+        method()
