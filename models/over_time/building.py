@@ -55,12 +55,15 @@ def build_lattice(
 
     efficacies, baseline = _efficacies(parts, states, part), None
     weight: Any = (discount ** np.arange(horizon))[step - 1] if discount != 1 else 1.0
-    gains = efficacies * (states.utility * weight)
+    gains = efficacies * states.utility
+    if discount != 1:
+        gains *= weight
     if states.onward or states.reward is not None:
         value, changes = _value_and_changes(states, weight, treatment_count)
         is_valued = np.array([group.counts_outcomes for group in parts])[part]
         gains = np.where(is_valued, efficacies * changes, gains)
         baseline = np.where(is_valued, value, -states.utility * weight)
+    is_ranked = [ranks_chains or not group.chain for group in parts]
     part_costs = np.tile(costs, (1, len(scenarios), 1))
     return Lattice(
         horizon=horizon,
@@ -68,7 +71,7 @@ def build_lattice(
         scenarios=len(scenarios),
         step=step,
         part=part,
-        rank=states.rank * np.array([ranks_chains or not group.chain for group in parts])[part],
+        rank=states.rank if all(is_ranked) else states.rank * np.array(is_ranked)[part],
         labels=states.labels,
         transition=states.transition,
         risk=states.risk,
@@ -121,7 +124,8 @@ def _value_and_changes(
     up to the gain over treating nobody, however often each is treated. `weight` is the discount.
     """
     earned = 0.0 if states.reward is None else states.reward
-    value = total_to_come(states.step, states.transition, weight * (earned - states.risk))
+    amounts = weight * (earned - states.risk)
+    value = total_to_come(states.step, states.transition, amounts, last=int(states.step[-1]))
     untreated = states.transition @ value - weight * states.risk
     changes = np.tile(-untreated, (treatments, 1))
     for number, onward in states.onward.items():

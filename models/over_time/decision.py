@@ -69,7 +69,7 @@ class Decision:
     @cached_property
     def state_scale(self) -> Floats:
         """`scale`, as a table of treatments by states."""
-        return frozen(self.scale.reshape(-1, len(self.treatments)).T[:, self.lattice.cell])
+        return frozen(self.scale.reshape(-1, len(self.treatments)).T.take(self.lattice.cell, 1))
 
     @cached_property
     def tally_index(self) -> Ints:

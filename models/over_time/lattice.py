@@ -300,7 +300,7 @@ class Lattice:
 
     def collected(self, policy: Floats, rewards: Floats) -> Floats:
         """What one person collects from each state on by a policy, if treating pays `rewards`."""
-        now = (np.atleast_2d(policy) * rewards).sum(axis=0)
+        now = np.einsum("as,as->s", policy.reshape(rewards.shape), rewards)
         return backward(self._all_edges, now, self._going_on(policy).ravel(), self.open_steps)[0]
 
     def advantages(self, rewards: Floats) -> tuple[Floats, Floats]:
@@ -309,21 +309,24 @@ class Lattice:
         Returns each state's value, and by treatment and state how much better it is to give that
         treatment now than to wait, if the best is done from the next step on.
         """
-        rewards, keeping = np.atleast_2d(rewards), list(self.onward)
-        by_way = rewards[0] if len(rewards) == 1 else rewards.max(axis=0)
-        if keeping:
-            leaving = np.delete(rewards, keeping, axis=0).max(axis=0, initial=-np.inf)
-            by_way = np.concatenate([leaving, *rewards[keeping]])
-        value, later = backward(self._all_edges, by_way, None, self.open_steps)
-        waiting, *after = later.reshape(-1, self.size)
-        advantages = rewards - waiting
-        for number, own in zip(keeping, after, strict=True):
-            advantages[number] += own
+        value, later = self._at_best(rewards)
+        advantages = rewards - later[: self.size]
+        for way, number in enumerate(self.onward, 1):
+            advantages[number] += later[way * self.size : (way + 1) * self.size]
         return value, advantages
 
     def best_total(self, reward: Floats) -> float:
         """The most that any policy collects, if treating one person pays `reward`."""
-        return float(self.arrivals @ self.advantages(reward)[0])
+        return float(self.arrivals @ self._at_best(np.atleast_2d(reward))[0])
+
+    def _at_best(self, rewards: Floats) -> tuple[Floats, Floats]:
+        """Each state's value, and for each of the `ways` in turn the value of going on by it."""
+        if keeping := list(self.onward):
+            leaving = np.delete(rewards, keeping, axis=0).max(axis=0, initial=-np.inf)
+            by_way = np.concatenate([leaving, *rewards[keeping]])
+        else:
+            by_way = rewards[0] if len(rewards) == 1 else rewards.max(axis=0)
+        return backward(self._all_edges, by_way, None, self.open_steps)
 
     def roll_out(self, decide: Callable[[slice, Floats], ArrayLike]) -> Floats:
         """The policy that `decide(states, present)` gives, one step after another."""

@@ -66,7 +66,12 @@ class Edges:
             int(widths.max()),
         )
 
-    @property
+    @cached_property
+    def sizes(self) -> tuple[int, int]:
+        """The length of an array by state, and of one by way."""
+        return int(self.state_starts[self.steps]), int(self.state_starts[-1])
+
+    @cached_property
     def blocks(self) -> int:
         """The number of steps times the number of ways."""
         return len(self.state_starts) - 1
@@ -115,7 +120,7 @@ def backward(
             max(reward for leaving, E[next value], maxₐ(rewardₐ + Eₐ[next value])).
         steps: The steps to sweep, counted from 1. Elsewhere the value is 0.
     """
-    rows, (size, entries) = reward.shape[:-1], edges.state_starts[[edges.steps, -1]]
+    rows, (size, entries) = reward.shape[:-1], edges.sizes
     value, waiting = np.zeros((*rows, size)), np.zeros((*rows, entries))
     given = _read_only(reward), _read_only(reward if staying is None else staying)
     layers, scratch = (steps.start - 1, steps.stop - 1), np.empty(edges.widest)

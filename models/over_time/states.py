@@ -88,14 +88,13 @@ def step_starts(step: Ints, horizon: int) -> Ints:
 
 def chance_of_failing(step: Ints, transition: csr_array, risk: Floats) -> Floats:
     """Eq. (2)'s utility: the chance of failing at this step or a later one before the last."""
-    return total_to_come(step, transition, risk * (step < step[-1]))
+    return total_to_come(step, transition, risk, last=int(step[-1]) - 1)
 
 
-def total_to_come(step: Ints, transition: csr_array, amounts: Floats) -> Floats:
-    """What an untreated person collects from each state on, where each state pays its amount."""
-    horizon = int(step[-1])
-    edges = Edges.of([transition], step_starts(step, horizon))
-    return backward(edges, amounts, np.ones(len(step)), range(1, horizon + 1))[0]
+def total_to_come(step: Ints, transition: csr_array, amounts: Floats, last: int) -> Floats:
+    """The `amounts` that an untreated person collects from each state on, up to the `last` step."""
+    edges = Edges.of([transition], step_starts(step, int(step[-1])))
+    return backward(edges, amounts, np.ones(len(step)), range(1, last + 1))[0]
 
 
 def with_exits(states: States, exiting: Floats) -> States:
