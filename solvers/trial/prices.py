@@ -98,7 +98,8 @@ class EnrolmentColumns(ColumnGeneration):
         return Answer(decision, self.prices, self._auxiliaries(self.mix), outcome=outcome)
 
     def _new_smoothing(self) -> Smoothing:
-        return replace(super()._new_smoothing(), stride=_STRIDE, may_tilt=False)
+        usual = super()._new_smoothing()
+        return replace(usual, stride=_STRIDE, may_tilt=np.zeros_like(usual.may_tilt))
 
     def _subproblem_on(self, kept: Flags | None) -> Subproblem:
         return _Enrolling(self.problem.decision, self.matrices, self._decided, kept)

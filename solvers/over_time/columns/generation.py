@@ -79,6 +79,8 @@ class ColumnGeneration:
         self._decided = [block for block in program.blocks if block not in program.variables]
         self._variables = problem.program.variables
         self._free = [block for block in self.matrices.columns if block not in self._decided]
+        squares = self.matrices.matrix.power(2).sum(axis=1)
+        self._norms = np.sqrt(np.where(squares > 0, squares, 1))
         self._bundles = int(bundle_parts(problem.lattice.parts, len(self.matrices.limits))[-1]) + 1
         self.master = Master(self.matrices, self._free, self._bundles, {})
         self._dates: Flags | None = None
@@ -145,9 +147,11 @@ class ColumnGeneration:
 
     def _new_smoothing(self) -> Smoothing:
         master, are_bundled = self.master, self._bundles < self.problem.lattice.parts
-        may_tilt = not (master.seeks_feasibility or len(master.free_columns))
-        stride = _SHORT_STRIDE if are_bundled and not may_tilt else _STRIDE
-        return Smoothing(stride, master.is_equality, may_tilt, has_many_parts=are_bundled)
+        may_tilt = ~master.has_free_variables & (not master.seeks_feasibility)
+        stride = _SHORT_STRIDE if are_bundled and not may_tilt.any() else _STRIDE
+        return Smoothing(
+            stride, master.is_equality, self._norms, may_tilt, has_many_parts=are_bundled
+        )
 
     def _subproblem_on(self, kept: Flags | None) -> Subproblem:
         return Subproblem(self.problem.decision, self.matrices, self._decided, kept)

@@ -21,7 +21,7 @@ _OPTIONS = {
     "simplex_scale_strategy": 0,
 }
 _CAREFUL_OPTIONS = {"simplex_strategy": 1, "simplex_scale_strategy": 2}  # dual, and scaled
-_IDLE_ROUNDS = 8  # a column that has been out of the mix for this long is dropped
+_IDLE_ROUNDS = 12  # a column that has been out of the mix for this long is dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +81,7 @@ class Master:
         self.free_columns = np.r_[*(matrices.columns[block] for block in free), 0:0]
         self._bundles, self._limits, self._constant = bundles, matrices.limits, matrices.constant
         self._free_matrix = matrices.matrix[:, self.free_columns]
+        self.has_free_variables: Flags = np.diff(self._free_matrix.indptr) > 0  # by row
         self._free_by_column = self._free_matrix.T
         self._free_cost = matrices.objective[:, self.free_columns].toarray()[0]
         bounds = {block: matrices.bounds(block) for block in free}
@@ -116,7 +117,7 @@ class Master:
     def seek_feasibility(self, idle: Policies) -> None:
         """Minimise by how much the rows are broken. Call this before adding any policy."""
         excess = self.excess(idle)
-        has_free = np.diff(self._free_matrix.indptr) > 0
+        has_free = self.has_free_variables
         over = np.flatnonzero((excess > 0) | has_free)
         under = np.flatnonzero(self.is_equality & ((excess < 0) | has_free))
         signs, count = np.repeat([-1.0, 1.0], [len(over), len(under)]), len(over) + len(under)

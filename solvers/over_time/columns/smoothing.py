@@ -10,8 +10,8 @@ import numpy as np
 
 from ....base.arrays import Flags, Floats
 
-_TILT_WITH_MANY_PARTS = 0.7
-_STRIDE_FACTOR, _LEAST_STRIDE = 1.7, 0.005
+_TILT_WITH_MANY_PARTS = 0.4
+_STRIDE_FACTOR, _LEAST_STRIDE = 1.4, 0.05
 
 
 @dataclass
@@ -21,7 +21,9 @@ class Smoothing:
     Attributes:
         stride: How far to go from the best prices, as a share of the distance to the master's.
         is_equality: The rows whose prices may be below 0.
-        may_tilt: Whether any such prices give a finite bound, as when there are no free variables.
+        norms: Each row's length. Directions are compared as if every row had the length 1.
+        may_tilt: The rows whose prices may be tilted. Those of rows with free variables may not,
+            since the bound is finite only while they balance.
         has_many_parts: Whether parts are so many that the bound is nearly smooth. Its slope is
             then a better guide than the master, and also shows whether a stride was too long.
         best: The prices of the lowest bound so far.
@@ -30,7 +32,8 @@ class Smoothing:
 
     stride: float
     is_equality: Flags
-    may_tilt: bool
+    norms: Floats
+    may_tilt: Flags
     has_many_parts: bool
     best: Floats | None = None
     bound: float = np.inf
@@ -42,20 +45,26 @@ class Smoothing:
             return [masters]
         step = masters - self.best
         downhill = np.where(self.is_equality | (self.best > 0), self._excess, self._excess.clip(0))
-        length, steepness = np.linalg.norm(step), np.linalg.norm(downhill)
-        if self.may_tilt and length and steepness:
-            cosine = downhill @ step / (length * steepness)
-            tilt = _TILT_WITH_MANY_PARTS if self.has_many_parts else max(float(cosine), 0.0)
-            step = tilt * downhill / steepness + (1 - tilt) * step / length
-            step *= length / np.linalg.norm(step)
+        rows, norms = self.may_tilt, self.norms[self.may_tilt]
+        step[rows] = self._tilted(step[rows] * norms, downhill[rows] / norms) / norms
         prices = self.best + self.stride * step
         return [np.where(self.is_equality, prices, prices.clip(0)), masters]
 
     def record(self, prices: Floats, bound: float, excess: Floats) -> None:
         """Take in the bound at some prices, and by how much their policies exceed each row."""
-        if self.may_tilt and self.has_many_parts and self.best is not None:
+        if self.may_tilt.any() and self.has_many_parts and self.best is not None:
             could_go_further = excess @ (prices - self.best) > 0
             self.stride *= _STRIDE_FACTOR if could_go_further else 1 / _STRIDE_FACTOR
             self.stride = min(max(self.stride, _LEAST_STRIDE), 1.0)
         if bound <= self.bound:
             self.best, self.bound, self._excess = prices, bound, excess
+
+    def _tilted(self, step: Floats, downhill: Floats) -> Floats:
+        """A step of the same length, turned part of the way downhill."""
+        length, steepness = np.linalg.norm(step), np.linalg.norm(downhill)
+        if not (length and steepness):
+            return step
+        cosine = float(downhill @ step / (length * steepness))
+        tilt = _TILT_WITH_MANY_PARTS if self.has_many_parts else max(cosine, 0.0)
+        direction = tilt * downhill / steepness + (1 - tilt) * step / length
+        return np.asarray(direction * length / np.linalg.norm(direction))
