@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ....base.arrays import Floats, Ints
+from ....base.arrays import Flags, Floats, Ints
 from ....models.language.affine import Block
 from ....models.over_time.lattice import Lattice
 from ...interface import Outcome
