@@ -60,6 +60,35 @@ def places(field: str, given: Iterable[object], wanted: Iterable[object]) -> lis
     return [place_of[label] for label in need]
 
 
+class Labelled(np.ndarray[Any, Any]):
+    """A plain vector that knows its labels, so that arithmetic with a Series matches them."""
+
+    __pandas_priority__ = __array_priority__ = 4500  # so that `series * vector` comes here
+    labels: Names = None  # which a slice or a copy does not inherit
+
+    @classmethod
+    def of(cls, vector: Any, labels: Names) -> Any:
+        """The vector under these labels, or as it is if there are none."""
+        if labels is None or vector.ndim != 1:
+            return vector
+        labelled = vector.view(cls)
+        labelled.labels = labels
+        return labelled
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        def plain(value: Any) -> Any:
+            if isinstance(value, Labelled):
+                return value.view(np.ndarray)
+            is_series = is_pandas(value) and value.ndim == 1
+            return aligned("a Series", value, self.labels) if is_series else value
+
+        if "out" in options:
+            options["out"] = tuple(map(plain, options["out"]))
+        result = getattr(ufunc, method)(*map(plain, inputs), **options)
+        is_alike = isinstance(result, np.ndarray) and result.shape == self.shape
+        return Labelled.of(result, self.labels) if is_alike else result
+
+
 def labels_of(value: Any, axis: int = 0) -> tuple[str, ...] | None:
     """The labels of a Series or DataFrame along an axis, as text. None if it has none."""
     if not is_pandas(value) or _counts_from_zero(value.axes[axis]):

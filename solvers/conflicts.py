@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..models.language.lowering import NoLimit
+from ..models.language.ranges import NoLimit
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.problem import Problem
 from ..models.result import Result, Status

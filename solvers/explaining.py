@@ -7,7 +7,7 @@ from typing import Any
 from ..base.arrays import FrozenMapping
 from ..base.errors import InputError
 from ..base.report import Columns, Report, records
-from ..models.language.lowering import NoLimit
+from ..models.language.ranges import NoLimit
 from ..models.over_time.plan import Plan
 from ..models.result import Result, Status
 from ..models.targeting.design import Design

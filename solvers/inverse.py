@@ -10,7 +10,7 @@ from ..base import fields
 from ..base.arrays import Floats
 from ..base.deadline import OutOfTime
 from ..base.errors import Refusal, require
-from ..models.language.lowering import Infinite
+from ..models.language.envelope import Infinite
 from ..models.language.program import Program
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation

@@ -10,11 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..models.language.envelope import Envelope, Tangents
-from ..models.language.lowering import Infinite
+from ..models.language.envelope import Tangents
 from ..models.language.program import Program
-from ..models.language.row import speaking_of
+from ..models.language.row import blaming
 from ..models.problem import Problem
 from ..models.result import Result
 from .certify.recheck import certify
@@ -49,33 +47,27 @@ def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> An
         idle = 0 if (2 * error[0], 2 * error[1]) < least_error else idle + 1
         if error <= least_error or best.decision is None:
             best, least_error = answer, error
-        is_close = result.violation <= _VIOLATION and (settings.any_feasible or error[1] <= _GAP)
+        is_proved = settings.any_feasible or (result.gap is not None and result.gap <= _GAP)
+        is_close = is_proved and result.violation <= _VIOLATION
         if is_close or answer.stopped_early:
             best = answer if is_close else replace(best, outcome=answer.outcome)
             break
         if idle >= _PATIENCE and np.isfinite(least_error[1]):
             break
         tangents = [own.refined(answer.auxiliaries[own.envelope.argument.name]) for own in tangents]
-    if not best.stopped_early and not settings.any_feasible:
-        _require_finite(program.envelopes, best, least_error[1])
+    if least_error[1] == np.inf and not (best.stopped_early or settings.any_feasible):
+        for envelope in program.envelopes:
+            with blaming(envelope.owner):
+                envelope.require_finite(best.auxiliaries[envelope.argument.name])
     return replace(best, nodes=nodes if best.nodes is not None else None)
 
 
 def _error(result: Result) -> tuple[float, float]:
-    """By how much a result breaks its constraints, if that matters, and then its gap."""
-    gap = np.inf if result.gap is None else result.gap
-    return 0.0 if result.violation <= _VIOLATION else result.violation, gap
-
-
-def _require_finite(envelopes: tuple[Envelope, ...], answer: Answer, gap: float) -> None:
-    for envelope in envelopes if gap == np.inf else ():
-        arguments: Floats = answer.auxiliaries[envelope.argument.name]
-        if np.isinf(heights := envelope.power(arguments)).any():
-            raise Infinite(
-                f"{speaking_of(envelope.owner)}: {envelope.text(int(np.isinf(heights).argmax()))}"
-                " is infinite, since the constraints keep its argument at 0. Leave it out, or add"
-                " a constant to its argument."
-            )
+    """By how much a result breaks its constraints, if that matters, and then its absolute gap."""
+    breach = 0.0 if result.violation <= _VIOLATION else result.violation
+    if result.objective is None or result.bound is None:
+        return breach, np.inf
+    return breach, abs(result.bound - result.objective)
 
 
 def _bounds_only(settings: Settings) -> ProgressCallback:

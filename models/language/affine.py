@@ -5,7 +5,7 @@ Constraints are written in `Expression`s, which add shapes and functions on top 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -191,6 +191,12 @@ def concatenate(parts: Iterable[Affine]) -> Affine:
     labels = tuple(label for part in listed for label in part.labels or ())
     constant = np.concatenate([part.constant for part in listed])
     return Affine(terms, constant, labels if len(labels) == len(constant) else None)
+
+
+def side_by_side(parts: Sequence[Affine]) -> Affine:
+    """The first entry of each of some vectors of one length, then their second, and so on."""
+    places = np.arange(len(parts) * len(parts[0])).reshape(len(parts), len(parts[0]))
+    return concatenate(parts)[places.T.ravel()]
 
 
 def net(total: Any, gross: Any) -> Floats:

@@ -7,8 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...base.arrays import Floats, Ints
+from ...base.errors import Refusal
+from ...base.fields import store
 from .affine import Affine, Block
 from .functions import Power
+from .ranges import NoLimit, Ranges
 from .row import StandIn
 from .spelling import spell
 
@@ -16,8 +19,15 @@ _IN_A_ROUND, _FOR_AN_ENTRY = 600, (5, 24)  # new tangents in all, and the fewest
 # As shares of the most that an argument can be:
 _FIRST_SPAN = 1e-3  # the first tangents reach down to this, and each round this much further
 _LEAST_POINT = 1e-15  # but never below this
+_TYPICAL = 1e-2  # the height there is the size against which its rounding is measured
 _LEAST_SIZE = 1e-6  # the least unit in which an argument is measured
+_ROUNDING = 1e-11  # an argument that can fall this far below 0 cannot really
+
 _CLOSEST = 1e-7  # tangents whose points differ by less than this share are as good as one
+
+
+class Infinite(Refusal):
+    """A logarithm or a reciprocal is infinite at every decision, since its argument is 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,46 @@ class Envelope:
     height: StandIn
     lower: Floats
     upper: Floats
+
+    @classmethod
+    def of(
+        cls, owner: str, power: Power, argument: StandIn, height: StandIn, ranges: Ranges
+    ) -> Self:
+        """The envelope over the argument's range.
+
+        Raises:
+            Refusal: That range is not finite, or not one on which the function can be used.
+        """
+        inner, text = argument.meaning, spell(height.meaning, 0)
+        upper = ranges.finite_most(inner, text)
+        lower = -ranges.finite_most(-inner, text) if power.is_even else ranges.least(inner)
+        if not power.is_even:
+            if power.is_convex and (lower < -_ROUNDING * np.abs(upper)).any():
+                raise NoLimit(
+                    f"{text} is convex only from 0 upwards, and its base can be less. Give the base"
+                    " a lower limit, or take the power of abs(x) or np.maximum(x, 0)."
+                )
+            lower, upper = np.maximum(lower, 0), np.maximum(upper, 0)
+        envelope = cls(owner, power, argument, height, np.minimum(lower, upper), upper)
+        if power.exponent <= 0:
+            envelope.require_finite(upper)
+        typical = _TYPICAL * envelope.reach if power.exponent > 0 else envelope.reach
+        store(height, scale=power(typical) if power.exponent else np.ones(height.size))
+        return envelope
+
+    @property
+    def reach(self) -> Floats:
+        """How far from 0 each argument can be, or 1 if it can only be 0."""
+        farthest = np.maximum(-self.lower, self.upper)
+        return np.where(farthest > 0, farthest, 1.0)
+
+    def require_finite(self, arguments: Floats) -> None:
+        """Refuse the curve if it is infinite at these arguments, the most that there can be."""
+        if (infinite := np.isinf(self.power(arguments))).any():
+            raise Infinite(
+                f"{self.text(int(infinite.argmax()))} is infinite, since its argument cannot be"
+                " above 0. Leave it out, or add a constant to it."
+            )
 
     def text(self, entry: int) -> str:
         """One entry, as the user wrote it."""
@@ -76,9 +126,7 @@ class Tangents:
     @classmethod
     def first(cls, envelope: Envelope) -> Self:
         """Tangents over the whole range: evenly for a square, and otherwise by ratio."""
-        lower, upper, count = envelope.lower, envelope.upper, _count(envelope)
-        size = np.maximum(-lower, upper)
-        size = np.where(size > 0, size, 1.0)
+        lower, upper, size, count = envelope.lower, envelope.upper, envelope.reach, _count(envelope)
         if envelope.power.is_even:
             table = np.linspace(lower, upper, count, axis=1)
         else:
@@ -87,8 +135,7 @@ class Tangents:
 
     def refined(self, solution: Floats) -> Self:
         """These, and more that fill the space between the two on either side of a solution."""
-        envelope, count = self.envelope, _count(self.envelope)
-        size = np.where((size := np.maximum(-envelope.lower, envelope.upper)) > 0, size, 1.0)
+        envelope, size, count = self.envelope, self.envelope.reach, _count(self.envelope)
         solution = solution.clip(envelope.lower, envelope.upper)
         offsets = self.points - solution[self.entries]
         below, above = np.full(len(size), -np.inf), np.full(len(size), np.inf)

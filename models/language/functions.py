@@ -14,7 +14,7 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...base.errors import InputError
-from .affine import Affine, Block, concatenate
+from .affine import Affine, Block, side_by_side
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,8 +112,7 @@ def extreme(name: str, options: Affine, count: int, sign: int) -> Affine:
 
 def extreme_of(name: str, parts: Sequence[Affine], sign: int) -> Affine:
     """The largest or the smallest of several vectors, entry by entry."""
-    side_by_side = np.arange(len(parts) * len(parts[0])).reshape(len(parts), len(parts[0])).T
-    return extreme(name, concatenate(parts)[side_by_side.ravel()], len(parts), sign)
+    return extreme(name, side_by_side(parts), len(parts), sign)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

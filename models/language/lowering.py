@@ -13,26 +13,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...base.arrays import Flags, Floats, Ints
+from ...base.arrays import Flags, Ints
 from ...base.errors import Refusal
-from .affine import Affine, Block, concatenate
+from .affine import Affine, Block, side_by_side
 from .envelope import Envelope
-from .functions import Curve, Extreme, Function, Product, resolved
+from .functions import Curve, Extreme, Function, Power, Product, resolved
 from .ranges import Ranges
-from .row import MARGIN, Choice, Derived, Row, StandIn, Switch, speaking_of
+from .row import MARGIN, Choice, Derived, Row, StandIn, Switch, blaming
 from .spelling import spell
 from .view import View, unique
 
 _ROUNDING = 1e-11  # of a row's constant: a big-M this small is 0
 _MOST_REPEATED_TERMS = 64  # a row with more beside its function is not copied for each case
-
-
-class NoLimit(Refusal):
-    """A big-M or a curve needs a finite range, and the problem gives none."""
-
-
-class Infinite(Refusal):
-    """A logarithm or a reciprocal is infinite at every decision, since its argument is 0."""
 
 
 @dataclass
@@ -64,11 +56,13 @@ def lower(
         return Lowered(statements, objective=objective)
     lowering = _Lowering(view, statements, variables)
     for statement in statements:
-        lowering.add(statement)
+        with blaming(statement.owner):
+            lowering.add(statement)
     if objective is not None:
         sign = -1 if view.maximises else 1
         goal = Row("objective", "objective", objective * sign)
-        objective = lowering.with_stand_ins(goal) * sign
+        with blaming(goal.owner):
+            objective = lowering.with_stand_ins(goal) * sign
     return replace(lowering.finished(), objective=objective)
 
 
@@ -82,7 +76,7 @@ class _Lowering:
         self._rows: list[tuple[Row, Affine | None]] = []
         self._variables: list[Derived] = []
         self._definitions: dict[tuple[Function, bytes], _Definition] = {}
-        self._curves: list[tuple[str, Curve, StandIn, StandIn]] = []
+        self._curves: list[tuple[str, Power, StandIn, StandIn]] = []  # as `Envelope.of` takes
 
     def add(self, statement: Row) -> None:
         """Add the rows of one relation. It keeps its name and its entries if it is not split."""
@@ -114,11 +108,9 @@ class _Lowering:
         functions = _functions(row.excess)
         counts = sum(np.diff(matrix.indptr) for matrix in functions.values())
         all_terms = sum(np.diff(matrix.indptr) for matrix in row.excess.terms.values())
+        is_simple = (counts == 1) & (all_terms <= _MOST_REPEATED_TERMS)
         for function, matrix in functions.items():
-            weights, is_simple = (
-                matrix @ np.ones(function.size),
-                (counts == 1) & (all_terms <= _MOST_REPEATED_TERMS),
-            )
+            weights = matrix @ np.ones(function.size)
             for way in (1, -1):
                 chosen = is_simple & (way * weights > 0)
                 used = matrix.indices[matrix.indptr[:-1][chosen]]
@@ -133,14 +125,12 @@ class _Lowering:
         """Replace a function by each of its cases. Each entry holds one entry of it."""
         matrix = _functions(row.excess)[function]
         entries, weights = matrix.indices, matrix.data
-        rest = replace(
-            row.excess, terms={b: m for b, m in row.excess.terms.items() if b is not function}
-        )
+        others = {block: own for block, own in row.excess.terms.items() if block is not function}
+        rest = replace(row.excess, terms=others)
         if isinstance(function, Product):
             binary, outer = resolved(function.binary)[entries], 0 if off is None else off
-            self._require(
-                replace(row, excess=rest + function.inner[entries] * weights), 1 - binary + outer
-            )
+            when_on = rest + function.inner[entries] * weights
+            self._require(replace(row, excess=when_on), 1 - binary + outer)
             if rest.terms or rest.constant.any():
                 self._require(replace(row, excess=rest), binary + outer)
             return
@@ -167,9 +157,7 @@ class _Lowering:
         self._variables.append(block)
         binaries = Affine.of(block)
         if is_pair:
-            return concatenate([1 - binaries, binaries])[
-                np.arange(2 * size).reshape(2, -1).T.ravel()
-            ]
+            return side_by_side([1 - binaries, binaries])
         adding = csr_array((np.ones(size), np.arange(size), np.arange(0, size + 1, count)))
         none_chosen = 1 - binaries.transform(adding) - (0 if off is None else off)
         self._append(replace(_definition(cases, none_chosen), equality=off is None), None)
@@ -207,11 +195,11 @@ class _Lowering:
             return
         power, inner = function.power, function.inner[entries]
         if power.is_convex != (way > 0):
-            raise Refusal(_blamed(row.owner, _wrong_way(spell(block.meaning, 0), power.is_convex)))
+            raise _wrong_way(spell(block.meaning, 0), power.is_convex)
         name, lower = self._name(row, function), -np.inf if power.is_even else 0.0
         argument = StandIn(name, len(entries), lower, meaning=inner)
         self._variables.append(argument)
-        self._curves.append((row.owner, function, argument, block))
+        self._curves.append((row.owner, power, argument, block))
         above = inner - Affine.of(argument)
         if power.is_even and (Ranges(self._view).least(inner) < 0).any():
             self.add(replace(_definition(row, above), name=self._row_name(row), equality=True))
@@ -230,12 +218,15 @@ class _Lowering:
         ranges, lowered = Ranges(self._view, always), Lowered(variables=self._variables)
         for row, off in self._rows:
             if off is not None:
-                most = _finite(ranges, row.excess, row.owner, "a big-M")
+                with blaming(row.owner):
+                    most = ranges.finite_most(row.excess, "a big-M")
                 big_m = np.where(most > _ROUNDING * np.abs(row.excess.constant), most, 0.0)
                 lowered.switches.append(Switch(row.name, row.excess, off, big_m))
                 row = replace(row, excess=row.excess - off * (big_m * (1 + MARGIN)))
             lowered.rows.append(row)
-        lowered.envelopes = [_envelope(ranges, *curve) for curve in self._curves]
+        for owner, power, argument, height in self._curves:
+            with blaming(owner):
+                lowered.envelopes.append(Envelope.of(owner, power, argument, height, ranges))
         return lowered
 
     def _append(self, row: Row, off: Affine | None) -> None:
@@ -245,10 +236,8 @@ class _Lowering:
         self._rows.append((replace(row, name=self._row_name(row), excess=excess), off))
 
     def _row_name(self, row: Row) -> str:
-        name = unique(
-            f"{row.statement or row.owner}.{'case' if row.statement else 'function'}",
-            self._row_names,
-        )
+        stem = f"{row.statement}.case" if row.statement else f"{row.owner}.function"
+        name = unique(stem, self._row_names)
         self._row_names.add(name)
         return name
 
@@ -263,9 +252,8 @@ def _held(expression: Affine, kind: type[Block] = Block) -> dict[Any, csr_array]
     held = {}
     for block, matrix in expression.terms.items():
         if isinstance(block, kind) and matrix.data.any():
-            held[block] = (
-                matrix if matrix.data.all() else csr_array(matrix.multiply(abs(matrix) > 0))
-            )
+            has_zeros = not matrix.data.all()
+            held[block] = csr_array(matrix.multiply(abs(matrix) > 0)) if has_zeros else matrix
     return held
 
 
@@ -277,62 +265,10 @@ def _definition(row: Row, excess: Affine) -> Row:
     return Row("", row.owner, excess, defining=True)
 
 
-def _envelope(
-    ranges: Ranges, owner: str, curve: Curve, argument: StandIn, height: StandIn
-) -> Envelope:
-    power, inner, text = curve.power, argument.meaning, spell(height.meaning, 0)
-    upper = _finite(ranges, inner, owner, text)
-    lower = -_finite(ranges, -inner, owner, text) if power.is_even else ranges.least(inner)
-    if power.is_convex and not power.is_even and (lower < -_ROUNDING * np.abs(upper)).any():
-        raise NoLimit(
-            _blamed(
-                owner,
-                f"{text} is convex only from 0 upwards, and its base can be less. Give the base a"
-                " lower limit, or take the power of abs(x) or np.maximum(x, 0).",
-            )
-        )
-    if power.exponent <= 0 and (upper <= 0).any():
-        never = spell(height.meaning, int(np.argmax(upper <= 0)))
-        raise Infinite(
-            _blamed(
-                owner,
-                f"{never} is infinite, since its argument cannot be above 0. Leave it out, or add"
-                " a constant to it.",
-            )
-        )
-    if not power.is_even:
-        lower, upper = np.maximum(lower, 0), np.maximum(upper, 0)
-    return Envelope(owner, power, argument, height, np.minimum(lower, upper), upper)
-
-
-def _finite(ranges: Ranges, expression: Affine, owner: str, purpose: str) -> Floats:
-    """The most that each entry can be, which this purpose needs to be finite."""
-    most = ranges.most(expression)
-    if np.isfinite(most).all():
-        return most
-    block, side = next(ranges.lacking(expression[np.isinf(most)]))
-    if isinstance(block, Curve):
-        remedy = (
-            f"{spell(Affine.of(block), 0)} has no {side} limit. Give its argument a floor above 0"
-        )
-    elif block.layout is None:
-        remedy = f"{block.name.lstrip('_')} has no {side} limit. Give the problem a budget or a cap"
-    else:
-        remedy = f"the variable {block.name!r} has no {side} limit. Make it with {side}="
-    raise NoLimit(_blamed(owner, f"{purpose} needs a finite range, and {remedy}, or yield one."))
-
-
-def _wrong_way(text: str, is_convex: bool) -> str:
-    shape, uses = (
-        ("convex", "capped or minimised")
-        if is_convex
-        else ("concave", "given a floor or maximised")
-    )
-    return (
+def _wrong_way(text: str, is_convex: bool) -> Refusal:
+    shape = "convex" if is_convex else "concave"
+    uses = "capped or minimised" if is_convex else "given a floor or maximised"
+    return Refusal(
         f"{text} is {shape}, so it can only be {uses}. Apply the inverse function to the other"
         " side, as in x <= np.exp(3) for np.log(x) <= 3, or use a native constraint."
     )
-
-
-def _blamed(owner: str, message: str) -> str:
-    return f"{speaking_of(owner)}: {message}"

@@ -11,9 +11,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...base.arrays import Floats, Ints
+from ...base.errors import Refusal
 from .affine import Affine, Block
 from .functions import Curve, Extreme, Function, Product
 from .row import Row, StandIn
+from .spelling import spell
 from .view import Limits, View
 
 _NO_LIMIT = 1e30  # a budget that has been dropped is larger than this
@@ -21,6 +23,10 @@ _ROUNDING = 1e-14  # of a row's terms: added to each limit, so that rounding can
 _NEARLY = 1e-6  # a limit this close to a whole number, or to the limit before, counts as that
 _MOST_PASSES = 12
 _MOST_LOOKUPS = 2_000_000  # in comparing one expression's sums with one row's
+
+
+class NoLimit(Refusal):
+    """A big-M or a curve needs a finite range, and the problem gives none."""
 
 
 class Ranges:
@@ -54,17 +60,35 @@ class Ranges:
         """A number that each entry cannot fall below."""
         return -self.most(-expression)
 
-    def lacking(self, expression: Affine) -> Iterator[tuple[Block, str]]:
+    def finite_most(self, expression: Affine, purpose: str) -> Floats:
+        """`most`, for a purpose that needs it to be finite.
+
+        Raises:
+            NoLimit: It is not. The message names the variable to blame.
+        """
+        most = self.most(expression)
+        if np.isfinite(most).all():
+            return most
+        block, side = next(self._lacking(expression[np.isinf(most)]))
+        if isinstance(block, Curve):
+            name, remedy = spell(Affine.of(block), 0), "Give its argument a floor above 0"
+        elif block.layout is None:
+            name, remedy = block.name.lstrip("_"), "Give the problem a budget or a cap"
+        else:
+            name, remedy = f"the variable {block.name!r}", f"Make it with {side}=, or yield one"
+        raise NoLimit(f"{purpose} needs a finite range, and {name} has no {side} limit. {remedy}.")
+
+    def _lacking(self, expression: Affine) -> Iterator[tuple[Block, str]]:
         """The variables that leave an expression with no upper limit, and the limit each lacks."""
         for block, matrix in expression.terms.items():
-            if np.isfinite(self._most(Affine({block: matrix}, np.zeros(len(expression))))).all():
+            if np.isfinite(self.most(Affine({block: matrix}, np.zeros(len(expression))))).all():
                 continue
             upper = self.of(block)[1][matrix.indices]
-            rises = bool((np.isinf(upper) & (matrix.data > 0)).any())
+            rises = bool(((upper >= _NO_LIMIT) & (matrix.data > 0)).any())
             if isinstance(block, StandIn | Function):
                 inner = block.meaning if isinstance(block, StandIn) else block.inner
-                yield from self.lacking(inner if rises else -inner)
-                yield from self.lacking(-inner if rises else inner)
+                yield from self._lacking(inner if rises else -inner)
+                yield from self._lacking(-inner if rises else inner)
             yield block, "upper" if rises else "lower"
 
     def of(self, block: Block) -> Limits:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
+from ...base.errors import InputError
 from .affine import Affine, Block
 from .functions import true_value
 from .relation import Relation
@@ -135,3 +137,15 @@ class Choice(Derived):
 def speaking_of(owner: str) -> str:
     """What a message calls the constraint with this title."""
     return "objective" if owner == "objective" else f"constraint {owner!r}"
+
+
+@contextmanager
+def blaming(owner: str) -> Iterator[None]:
+    """Name the constraint with this title in any error that is raised."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{speaking_of(owner)}: {error}") from error
+    except Exception as error:
+        error.add_note(f"This happened in the {speaking_of(owner)}.")
+        raise

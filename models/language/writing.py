@@ -1,7 +1,6 @@
 """Running constraints and an objective on a view, and collecting what they yield as rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from typing import Any, Generic
@@ -17,7 +16,7 @@ from .functions import Function
 from .lowering import lower
 from .program import AnyView, Program
 from .relation import Relation, none_left_out
-from .row import Row, speaking_of
+from .row import Row, blaming
 from .view import Record, unique
 
 Objective = Callable[[Any], Any]  # from a view to an expression, after any relations
@@ -38,7 +37,7 @@ class Writer(Generic[AnyView]):
         if not isinstance(self.view, constraint.view_type):
             raise InputError(f"constraint {constraint.title!r} is for the other problem.")
         own = (view or self.view).for_one_constraint(block.name for block in self.variables)
-        with _blaming(constraint), none_left_out():
+        with blaming(constraint.title), none_left_out():
             relations = chain(several(constraint.relations(own)), own.record.limits)
             rows = list(self._rows(constraint, relations))
         self.rows += rows
@@ -131,16 +130,3 @@ def write_program(
         goal,
         on_numbers=lambda values: write_program(on_numbers(values), listed, objective),
     )
-
-
-@contextmanager
-def _blaming(constraint: Constraint) -> Iterator[None]:
-    """Name the constraint in any error that it raises."""
-    who = speaking_of(constraint.title)
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{who}: {error}") from error
-    except Exception as error:
-        error.add_note(f"This happened in the {who}.")
-        raise

@@ -366,9 +366,7 @@ class _Parity(_OverTime):
         if len(sizes) <= _MOST_GROUPS_IN_PAIRS or self.penalty is not None:
             yield each.differences() <= self.tolerance
         else:
-            lowest = view.variable("lowest")
-            yield (each >= lowest).as_definition()
-            yield each - lowest <= self.tolerance
+            yield each - each.min() <= self.tolerance
 
 
 @dataclass(frozen=True)

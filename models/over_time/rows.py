@@ -87,7 +87,7 @@ def _add_objective(
 
     def at_least_the_worst(view: OverTimeView) -> Relation:
         if optima is None:
-            return view.by_group.benefit / view.sizes >= view.read(worst)
+            return view.by_group.benefit / decision.sizes >= view.read(worst)
         # A scenario in which nothing can be gained has all that it could have.
         hopeless = optima <= 0
         benefit = view.by_scenario.benefit

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from ...base import fields
 from ...base.arrays import Floats, Ints, frozen
 from ...base.errors import InputError, unknown
+from ...base.labels import Labelled
 from ..language.affine import Affine, Block
 from ..language.expression import Expression
 from ..language.layout import Axis, Labels, Layout
@@ -124,7 +125,10 @@ class Totals:
         return Layout.along(*(Axis(self._values(name), name) for name in self._axes))
 
     def _in_shape(self, entries: Floats) -> Floats:
-        return frozen(entries.reshape(self._arrangement.shape or 1))
+        shaped: Floats = Labelled.of(
+            frozen(entries.reshape(self._arrangement.shape or 1)), self.labels
+        )
+        return shaped
 
     def _amount(self, name: str, meaning: Affine) -> Expression:
         among = tuple(f"{key}={_in_words(value)}" for key, value in self._conditions)

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, eye_array, kron
 from ...base import fields
 from ...base.arrays import frozen
 from ...base.errors import InputError, unknown
+from ...base.labels import Labelled
 from ..language.affine import Affine, Block
 from ..language.expression import Expression
 from ..language.functions import Function
@@ -47,7 +48,7 @@ class OverTimeView(View):
         self.lattice = decision.lattice
         self.horizon = decision.lattice.horizon
         self.steps = frozen(np.arange(1, self.horizon + 1))
-        self.groups, self.sizes = decision.groups, decision.sizes
+        self.groups, self.sizes = decision.groups, Labelled.of(decision.sizes, decision.groups)
         self.treatments, self.scenarios = decision.treatments, decision.scenarios
         self._scenario: int | None = None
 

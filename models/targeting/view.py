@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError
 from ...base.fields import LARGEST
+from ...base.labels import Labelled
 from ...tables.table import Table
 from ..language.affine import Affine, Block
 from ..language.constraint import Constraint
@@ -125,7 +126,7 @@ class TargetingView(View):
             combinations with `.at("north & female")`.
         """
         block, everyone = self._moments(values, by)
-        shares = self.shares(by)
+        shares = np.asarray(self.shares(by))
         guaranteed = np.zeros(block.size)  # the part of those who are held at 1
         if self.trial_share < 1:
             guaranteed = everyone.total(np.where(self.interval.lower == 1, self.weights, 0.0))
@@ -170,7 +171,9 @@ class TargetingView(View):
         """Each group's share of everyone, in the order of `mean`."""
         if by is None:
             return np.ones(1)
-        return _totals(self._term(1.0, by)[0], self.weights, len(self.table))
+        term, labels = self._term(1.0, by)
+        shares: Floats = Labelled.of(_totals(term, self.weights, len(self.table)), labels)
+        return shares
 
     @cached_property
     def p(self) -> Expression:

@@ -63,6 +63,17 @@ def test_caps_go_to_the_groups_that_they_name(caps):
     assert plan.totals("group")["spend"] == pytest.approx([90, 20, 10])
 
 
+@pytest.mark.parametrize(
+    "limit",
+    [lambda v, each: v.sizes / 10 * each, lambda v, each: each * v.by_group.size / 10],
+)
+def test_the_views_plain_numbers_are_matched_with_a_series_too(limit):
+    groups = [Group("A", 100, PRIORS["A"]), Group("B", 500, PRIORS["B"])]
+    each = pd.Series({"B": 1, "A": 2})
+    plan = under(THREE, lambda v: v.by_group.spend <= limit(v, each), groups=groups)
+    assert plan.totals("group")["spend"] == pytest.approx([20, 50])
+
+
 def test_built_ins_match_a_series_by_label():
     limits = pd.Series([80, 1, 2, 3, 4, 5, 6, 7], index=[8, 1, 2, 3, 4, 5, 6, 7])
     assert StepCap(limits).limit == StepFloor(dict(limits)).minimum == (1, 2, 3, 4, 5, 6, 7, 80)
@@ -132,6 +143,17 @@ def test_concave_welfare_is_the_true_functions_value(welfare, value, solver):
         welfare(plan.totals("group")["benefit"]).sum(), rel=1e-12
     )
     assert evaluate(plan.problem, plan=plan).objective == pytest.approx(plan.objective)
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1, 1e6])
+@pytest.mark.parametrize(("target", "least"), [(5, 0), (20, 12.5)])
+def test_a_sum_of_squares_is_met_in_any_units(target, least, unit):
+    def closeness(view):
+        return -((view.spend - target * unit) ** 2).sum()
+
+    plan = solve(replace(TERM, cost=unit, budget=150 * unit, objective=closeness))
+    assert plan.status == "optimal"
+    assert -plan.objective / unit**2 == pytest.approx(least, rel=1e-6, abs=1e-7)
 
 
 def big_ms(problem, *rules):

@@ -218,6 +218,7 @@ def _solved(program: Program, gain: Line, beating: float) -> Floats | None:
     """The best point, if one beats that gain. Tangents are added until each power is met."""
     solver = highspy.Highs()
     solver.setOptionValue("output_flag", False)
+    solver.setOptionValue("presolve", "off")
     solver.setOptionValue("primal_feasibility_tolerance", 1e-10)
     solver.setOptionValue("dual_feasibility_tolerance", 1e-10)
     for column, limits in enumerate(program.limits):
@@ -229,6 +230,9 @@ def _solved(program: Program, gain: Line, beating: float) -> Floats | None:
             limit = -row.weights.get(None, 0.0)
             solver.addRow(-np.inf, limit, len(terms), list(terms), list(terms.values()))
         solver.run()
+        if solver.getModelStatus() == highspy.HighsModelStatus.kUnknown:  # from a stale basis
+            solver.clearSolver()
+            solver.run()
         if (status := solver.getModelStatus()) == highspy.HighsModelStatus.kInfeasible:
             return None
         if status != highspy.HighsModelStatus.kOptimal:
