@@ -2,6 +2,7 @@
 
 from ..models.problem import Problem
 from .method import Method
+from .over_time.branch.solver import BRANCH
 from .over_time.columns.generation import COLUMNS
 from .over_time.dates.solver import DATES
 from .over_time.milp.solver import MILP
@@ -18,7 +19,7 @@ from .trial.prices import PRICES
 
 # `auto` goes through these in order, and stops at the first that settles the problem.
 METHODS = [
-    *(DP, ENUMERATION, COLUMNS, DATES, WHOLE, MILP, MILP_FULL, SEARCH),
+    *(DP, ENUMERATION, COLUMNS, DATES, WHOLE, BRANCH, MILP, MILP_FULL, SEARCH),
     *(DUAL, INTERIOR, CVXPY),
     *(PRICES, CONE),
 ]

@@ -214,11 +214,14 @@ class ColumnGeneration:
 
     def _best_at(self, prices: Floats) -> Policies:
         """The best policies at these prices, which are kept if their bound is the lowest yet."""
-        policies = self.subproblem.best(self.master.charges(prices), self._dates)
+        policies = self._policies_at(self.master.charges(prices))
         self.rounds += 1
         bound, excess = self.master.bound(policies, prices), self.master.excess(policies)
         self._smoothing.record(prices, bound, excess)
         return policies
+
+    def _policies_at(self, charges: Floats) -> Policies:
+        return self.subproblem.best(charges, self._dates)
 
     def _take_in_rare_states(self) -> None:
         self.subproblem = self._subproblem_on(None)

@@ -128,6 +128,19 @@ class Master:
         self._fixed += count
         self.seeks_feasibility = True
 
+    def seek_feasibility_again(self) -> None:
+        """Let rows be broken once more, as when new bounds leave no feasible mix."""
+        breaking = np.arange(len(self.free_columns), self._fixed)
+        self._highs.set_bounds(0.0, np.inf, breaking)
+        self._highs.set_costs(0.0)
+        self._highs.set_costs(-1.0, breaking)
+        self.seeks_feasibility = True
+
+    def set_free_bounds(self, bounds: Floats) -> None:
+        """Hold the free variables between these least and greatest values."""
+        self._free_bounds = bounds
+        self._highs.set_bounds(bounds[0], bounds[1], np.arange(len(self.free_columns)))
+
     def seek_the_optimum(self) -> None:
         """Forbid breaking any row, and maximise the problem's own objective."""
         breaking = np.arange(len(self.free_columns), self._fixed)

@@ -151,6 +151,6 @@ def test_check_says_when_only_one_solver_applies():
     assert check(BASE).agree is True
     capped = check(replace(BASE, constraints=[StepCap(0.01)]))
     assert capped.agree is True
-    assert set(capped.refusals) == {"dp", "enumeration", "search", "dates", "whole"}
+    assert set(capped.refusals) == {"dp", "enumeration", "search", "dates", "whole", "branch"}
     native = NativeRule(lambda model: model.spend[1] <= 0.01)
     assert check(replace(BASE, constraints=[native])).agree is None

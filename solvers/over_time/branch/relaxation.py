@@ -1,0 +1,114 @@
+"""What a search asks of a relaxation, and the relaxation that has a variable for each state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....base.arrays import Floats, Ints
+from ....base.deadline import OutOfTime
+from ....models.over_time.problem import OverTimeAllocation
+from ...interface import Answer, Settings
+from ...lp.program import LinearProgram, Solved
+from ..milp.formulation import formulate
+
+_OPTIONS = {"simplex_dual_edge_weight_strategy": 1}  # Devex starts sooner from a given basis
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The optimum of a relaxation, in the scaled units of its `LinearProgram`.
+
+    Attributes:
+        objective: Its value.
+        bound: What nothing within the same limits can beat.
+        values: The integer variables, which may be fractions here.
+        slack: How far each row is from its limit.
+        prices: Each row's dual.
+        answer: Builds its plan, if the integers were fixed.
+    """
+
+    objective: float
+    bound: float
+    values: Floats
+    slack: Floats
+    prices: Floats
+    answer: Callable[[], Answer]
+
+
+class Unsolved(Exception):
+    """A relaxation is unbounded, or rounding defeated its solver. That proves nothing."""
+
+
+class Relaxation(ABC):
+    """A problem whose integers may be fractions, within limits that change from solve to solve.
+
+    Attributes:
+        program: Its rows, scaled.
+        integers: The columns of the integer variables.
+        lower: Their own least values.
+        upper: Their own greatest values.
+    """
+
+    def __init__(self, program: LinearProgram) -> None:
+        self.program = program
+        self._blocks = [block for block in program.columns if block.integer]
+        self.integers: Ints = np.r_[*(program.columns[block] for block in self._blocks), 0:0]
+        self.lower = np.ceil(program.lower[self.integers])
+        self.upper = np.floor(program.upper[self.integers])
+
+    @abstractmethod
+    def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
+        """The optimum with the integers between these limits, or None if it is infeasible.
+
+        It may stop short once its bound is down to the `cutoff`.
+
+        Raises:
+            OutOfTime: The deadline passed.
+            Unsolved: There is no optimum, and no proof that it is infeasible.
+        """
+
+
+class ByStates(Relaxation):
+    """`milp`'s linear program, solved each time from the last basis.
+
+    Args:
+        problem: The problem.
+        settings: The deadline.
+
+    Attributes:
+        formulation: Its rows and variables.
+    """
+
+    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
+        self.formulation = formulate(problem)
+        super().__init__(LinearProgram(self.formulation.program))
+        self._settings = Settings(options=_OPTIONS, deadline=settings.deadline)
+
+    def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
+        program, first = self.program, 0
+        for block in self._blocks:
+            own = slice(first, first := first + block.size)
+            program.set_bounds(block, lower[own], upper[own])
+        solved = program.solve_relaxation(self._settings)
+        found = solved.scaled
+        if found.outcome == "infeasible":
+            return None
+        if found.outcome == "time_limit":
+            raise OutOfTime
+        if found.values is None or found.duals is None or found.objective is None:
+            raise Unsolved
+        return Point(
+            objective=found.objective,
+            bound=found.objective,
+            values=found.values[self.integers].clip(lower, upper),
+            slack=program.limits - program.matrix @ found.values,
+            prices=found.duals,
+            answer=lambda: self._answer(solved),
+        )
+
+    def _answer(self, solved: Solved) -> Answer:
+        assert solved.values is not None
+        policy, _ = self.formulation.policy(solved.values, integer=True)
+        return solved.answer(policy, self.formulation.problem.program)

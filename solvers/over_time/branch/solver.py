@@ -1,0 +1,190 @@
+"""The solver: which relaxation it takes, how long it branches, and what it tries after that."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ....base.deadline import OutOfTime, check_time, giving_up_at
+from ....base.errors import Refusal
+from ....models.over_time.problem import OverTimeAllocation
+from ....models.result import OPTIMALITY
+from ...certify.over_time import feasible_objective
+from ...features import Feature, whole_treatment_rules
+from ...interface import Answer, Outcome, Settings
+from ...method import Method
+from ..columns.choosing import count_rows, is_faster_than_milp
+from ..columns.subproblem import bundle_parts
+from ..simple_plans import leaving_time_for_a_plan
+from .by_groups import GroupsApart
+from .by_policies import ByPolicies
+from .gates import find_gates
+from .improving import dive, search_windows
+from .places import groups_of_columns, steps_of_columns
+from .relaxation import ByStates, Relaxation, Unsolved
+from .tree import Search, Tree
+
+_INTEGERS_FOR_A_GATE = 3  # with more, most of the search is on what gates do not tighten
+# The gap is first looked at after this many nodes times coefficients, but within these numbers of
+# nodes. It must then shrink to this share each time that the tree doubles.
+_FIRST_LOOK, _FEWEST_NODES, _MOST_NODES = 1_000_000, 20, 400
+_SHRINKING = 0.5
+_SHARE_FOR_WINDOWS, _SHARE_FOR_GROUPS = 0.4, 0.9  # of the time that is left
+
+
+def solve_branch(problem: OverTimeAllocation, settings: Settings) -> Answer:
+    """Any integers, beside any affine rows. The answer may leave a gap.
+
+    Raises:
+        Refusal: The problem is too large, or has an optimum that breaks `ranked`.
+    """
+    settings = leaving_time_for_a_plan(problem, settings)
+    with giving_up_at(settings.deadline):
+        relaxation = _relaxation(problem, settings)
+    run = _Run(relaxation, settings)
+    answer = run.answer(run.search_until_stopped())
+    if problem.ranked and answer.decision is not None and answer.outcome == "finished":
+        lost = run.objective - feasible_objective(problem, answer)
+        if lost == np.inf or (lost > OPTIMALITY * abs(run.objective) and not settings.any_feasible):
+            raise Refusal(
+                "branch cannot honour 'ranked': its optimum treats lower ranks before higher ones."
+                " Use milp, or set ranked to false."
+            )
+    return answer
+
+
+def _is_worth_trying(problem: OverTimeAllocation) -> bool:
+    """Yes if there are integers, unless they are the whole treatments that `whole` searches."""
+    is_for_whole = whole_treatment_rules(problem) and problem.lattice.treatments == 1
+    return problem.program.has_integers and not is_for_whole
+
+
+BRANCH = Method(
+    "branch",
+    OverTimeAllocation,
+    solve_branch,
+    takes={
+        *(Feature.CONSTRAINTS, Feature.SINGLE_STATES, Feature.OWN_VARIABLES),
+        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS),
+        *(Feature.INTEGERS, Feature.ROUNDS, Feature.WHOLE_TREATMENTS),
+    },
+    worth_trying=_is_worth_trying,
+    worth_checking=_is_worth_trying,
+)
+
+
+def _relaxation(problem: OverTimeAllocation, settings: Settings) -> Relaxation:
+    """Mixes of policies where the integers mostly open and close groups, and else the states."""
+    integers = sum(block.size for block in problem.program.variables if block.integer)
+    if not integers:
+        raise Refusal("branch needs integer variables. Use columns or milp.")
+    parts = problem.lattice.parts
+    has_own_columns = bundle_parts(parts, count_rows(problem) + parts)[-1] + 1 == parts
+    if has_own_columns and not problem.scenarios and is_faster_than_milp(problem):
+        gates = find_gates(problem)
+        if integers <= _INTEGERS_FOR_A_GATE * len(set(gates.values())):
+            return ByPolicies(problem, gates, settings)
+    return ByStates(problem, settings)
+
+
+class _Run:
+    """One tree, and whatever else may narrow its gap."""
+
+    def __init__(self, relaxation: Relaxation, settings: Settings) -> None:
+        self._relaxation, self._settings = relaxation, settings
+        self._search = Search(relaxation)
+        self._tree = Tree(self._search, relaxation.lower, relaxation.upper)
+        self._bound_by_groups = np.inf
+
+    @property
+    def objective(self) -> float:
+        """The best plan's value in any order of ranks, or −inf."""
+        return self._search.objective * self._relaxation.program.unit
+
+    def search_until_stopped(self) -> Outcome:
+        """Branch while that pays. Then look for better plans, and a bound by groups."""
+        relaxation = self._relaxation
+        try:
+            with giving_up_at(self._settings.deadline):
+                # No other method has a relaxation as tight as the one by policies.
+                self._branch(is_patient=isinstance(relaxation, ByPolicies))
+                if isinstance(relaxation, ByStates) and not self._tree.is_finished:
+                    self._narrow_the_gap(relaxation)
+        except OutOfTime:
+            return "time_limit"
+        if self._search.best is not None:
+            return "finished"
+        return "infeasible" if self._tree.bound == -np.inf else "failed"
+
+    def answer(self, outcome: Outcome) -> Answer:
+        """The best plan and the lowest bound."""
+        best = self._search.best
+        return replace(
+            Answer(None) if best is None else best.answer(),
+            bound=self._in_own_units(self._bound),
+            outcome=outcome,
+            integers_fixed=True,
+            message="the search stopped before it found a plan. Use milp." * (outcome == "failed"),
+            nodes=self._search.nodes,
+        )
+
+    @property
+    def _bound(self) -> float:
+        return min(self._tree.bound, max(self._bound_by_groups, self._search.objective))
+
+    @property
+    def _is_enough(self) -> bool:
+        has_any = self._settings.any_feasible and self._search.best is not None
+        return has_any or self._bound <= self._search.cutoff
+
+    def _branch(self, is_patient: bool) -> None:
+        tree, search, gap = self._tree, self._search, None
+        coefficients = max(self._relaxation.program.matrix.nnz, 1)
+        next_look = min(max(_FIRST_LOOK // coefficients, _FEWEST_NODES), _MOST_NODES)
+        while not (tree.is_finished or self._is_enough):
+            tree.grow()
+            self._report()
+            if search.nodes >= next_look and not is_patient:
+                earlier, gap, next_look = gap, tree.bound - search.objective, 2 * next_look
+                if earlier is not None and gap >= _SHRINKING * earlier:
+                    return
+
+    def _narrow_the_gap(self, relaxation: ByStates) -> None:
+        search = self._search
+        steps = steps_of_columns(relaxation)[relaxation.integers]
+        groups = groups_of_columns(relaxation)[relaxation.integers]
+        self._follow(dive(search, steps))
+        are_binary = (relaxation.upper - relaxation.lower <= 1).all()
+        if are_binary and len(set(groups[groups >= 0])) > 1 and not self._is_enough:
+            self._bound_groups_apart(relaxation)
+        windows = search_windows(search, np.lexsort((steps, groups)), self._bound)
+        self._follow(windows, self._settings.with_share_of_time(_SHARE_FOR_WINDOWS))
+
+    def _bound_groups_apart(self, relaxation: ByStates) -> None:
+        with suppress(Unsolved):
+            root = self._search.solve(relaxation.lower, relaxation.upper)
+            if root is None:
+                return
+            settings = self._settings.with_share_of_time(_SHARE_FOR_GROUPS)
+            apart = GroupsApart(self._search, relaxation)
+            for self._bound_by_groups in apart.bounds(root.prices, self._bound, settings):
+                self._report()
+
+    def _follow(self, work: Iterable[None], allowed: Settings | None = None) -> None:
+        """Let some work run, until it has no more to gain or has had its time."""
+        if self._is_enough:
+            return
+        for _ in work:
+            self._report()
+            if self._is_enough or (allowed and allowed.out_of_time):
+                return
+
+    def _report(self) -> None:
+        objective, bound = map(self._in_own_units, (self._search.objective, self._bound))
+        self._settings.progress(objective, bound)
+        if not self._is_enough:
+            check_time()
+
+    def _in_own_units(self, value: float) -> float | None:
+        return float(value * self._relaxation.program.unit) if np.isfinite(value) else None
