@@ -28,7 +28,7 @@ from .tree import Search, Tree
 _INTEGERS_FOR_A_GATE = 3  # with more, most of the search is on what gates do not tighten
 # The gap is first looked at after this many nodes times coefficients, but within these numbers of
 # nodes. It must then shrink to this share each time that the tree doubles.
-_FIRST_LOOK, _FEWEST_NODES, _MOST_NODES = 1_000_000, 20, 400
+_FIRST_LOOK, _FEWEST_NODES, _MOST_NODES = 1_000_000, 20, 150
 _SHRINKING = 0.5
 _SHARE_FOR_WINDOWS, _SHARE_FOR_GROUPS = 0.4, 0.9  # of the time that is left
 
