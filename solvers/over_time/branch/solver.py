@@ -168,7 +168,8 @@ class _Run:
                 return
             settings = self._settings.with_share_of_time(_SHARE_FOR_GROUPS)
             apart = GroupsApart(self._search, relaxation)
-            for self._bound_by_groups in apart.bounds(root.prices, self._bound, settings):
+            for bound in apart.bounds(root.prices, self._bound, settings):
+                self._bound_by_groups = bound
                 self._report()
 
     def _follow(self, work: Iterable[None], allowed: Settings | None = None) -> None:
