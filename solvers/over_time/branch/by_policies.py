@@ -65,7 +65,7 @@ class ByPolicies(Relaxation):
             values=solution[self.integers].clip(lower, upper),
             slack=program.limits - program.matrix @ solution - mix.weights @ columns,
             prices=mix.prices,
-            answer=lambda: as_it_ended.answer_without_gates(limits),
+            answer=lambda: (as_it_ended.answer_without_gates(limits), frozenset()),
         )
 
 

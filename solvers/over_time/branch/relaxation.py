@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Settings
 from ...lp.program import LinearProgram, Solved
 from ..milp.formulation import formulate
+from .cuts import rounded_limits
 
 _OPTIONS = {"simplex_dual_edge_weight_strategy": 1}  # Devex starts sooner from a given basis
 
@@ -26,7 +27,8 @@ class Point:
         values: The integer variables, which may be fractions here.
         slack: How far each row is from its limit.
         prices: Each row's dual.
-        answer: Builds its plan, if the integers were fixed.
+        answer: Builds its plan, if the integers were fixed, and says in which queues that had
+            to be put in rank order.
     """
 
     objective: float
@@ -34,7 +36,7 @@ class Point:
     values: Floats
     slack: Floats
     prices: Floats
-    answer: Callable[[], Answer]
+    answer: Callable[[], tuple[Answer, frozenset[int]]]
 
 
 class Unsolved(Exception):
@@ -76,14 +78,19 @@ class ByStates(Relaxation):
     Args:
         problem: The problem.
         settings: The deadline.
+        ranked: The queues that get rank binaries.
 
     Attributes:
         formulation: Its rows and variables.
     """
 
-    def __init__(self, problem: OverTimeAllocation, settings: Settings) -> None:
-        self.formulation = formulate(problem)
-        super().__init__(LinearProgram(self.formulation.program))
+    def __init__(
+        self, problem: OverTimeAllocation, settings: Settings, ranked: frozenset[int]
+    ) -> None:
+        self.formulation = formulate(problem, ranked=ranked)
+        program = self.formulation.program
+        rows = (*program.rows, *rounded_limits(problem))
+        super().__init__(LinearProgram(replace(program, rows=rows)))
         self._settings = Settings(options=_OPTIONS, deadline=settings.deadline)
 
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
@@ -108,7 +115,7 @@ class ByStates(Relaxation):
             answer=lambda: self._answer(solved),
         )
 
-    def _answer(self, solved: Solved) -> Answer:
+    def _answer(self, solved: Solved) -> tuple[Answer, frozenset[int]]:
         assert solved.values is not None
-        policy, _ = self.formulation.policy(solved.values, integer=True)
-        return solved.answer(policy, self.formulation.problem.program)
+        policy, disordered = self.formulation.policy(solved.values, self.program.has_integers)
+        return solved.answer(policy, self.formulation.problem.program), disordered

@@ -9,7 +9,6 @@ import numpy as np
 from ....base.deadline import OutOfTime, check_time, giving_up_at
 from ....base.errors import Refusal
 from ....models.over_time.problem import OverTimeAllocation
-from ....models.result import OPTIMALITY
 from ...certify.over_time import feasible_objective
 from ...features import Feature, whole_treatment_rules
 from ...interface import Answer, Outcome, Settings
@@ -30,6 +29,7 @@ _INTEGERS_FOR_A_GATE = 3  # with more, most of the search is on what gates do no
 # nodes. It must then shrink to this share each time that the tree doubles.
 _FIRST_LOOK, _FEWEST_NODES, _MOST_NODES = 1_000_000, 20, 150
 _SHRINKING = 0.5
+_LOSS = 1e-7  # of the objective: more than this, and putting a plan in rank order has a cost
 _SHARE_FOR_WINDOWS, _SHARE_FOR_GROUPS = 0.4, 0.9  # of the time that is left
 
 
@@ -37,27 +37,39 @@ def solve_branch(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any integers, beside any affine rows. The answer may leave a gap.
 
     Raises:
-        Refusal: The problem is too large, or has an optimum that breaks `ranked`.
+        Refusal: The problem is too large, or has nothing to branch on. Or its groups have gates,
+            and its optimum breaks `ranked`.
     """
+    if not (problem.program.has_integers or _has_misranked_states(problem)):
+        raise Refusal("branch needs integer variables. Use columns or milp.")
     settings = leaving_time_for_a_plan(problem, settings)
-    with giving_up_at(settings.deadline):
-        relaxation = _relaxation(problem, settings)
-    run = _Run(relaxation, settings)
-    answer = run.answer(run.search_until_stopped())
-    if problem.ranked and answer.decision is not None and answer.outcome == "finished":
-        lost = run.objective - feasible_objective(problem, answer)
-        if lost == np.inf or (lost > OPTIMALITY * abs(run.objective) and not settings.any_feasible):
-            raise Refusal(
-                "branch cannot honour 'ranked': its optimum treats lower ranks before higher ones."
-                " Use milp, or set ranked to false."
-            )
-    return answer
+    ranked, nodes = frozenset[int](), 0
+    while True:  # rank binaries are added only in the queues whose order breaks, at a cost
+        with giving_up_at(settings.deadline):
+            run = _Run(_relaxation(problem, settings, ranked), settings)
+        answer, disordered = run.answer(run.search_until_stopped())
+        nodes += answer.nodes or 0
+        can_go_on = answer.outcome == "finished" and disordered - ranked
+        if not can_go_on or run.stands(feasible_objective(problem, answer)):
+            return replace(answer, nodes=nodes)
+        ranked |= disordered
 
 
 def _is_worth_trying(problem: OverTimeAllocation) -> bool:
-    """Yes if there are integers, unless they are the whole treatments that `whole` searches."""
-    is_for_whole = whole_treatment_rules(problem) and problem.lattice.treatments == 1
-    return problem.program.has_integers and not is_for_whole
+    """Yes if there is anything to branch on, besides the whole treatments that `whole` searches."""
+    if whole_treatment_rules(problem) and problem.lattice.treatments == 1:
+        return False
+    return problem.program.has_integers or _has_misranked_states(problem)
+
+
+def _has_misranked_states(problem: OverTimeAllocation) -> bool:
+    """Whether `ranked` puts any state ahead of one that gains more, and so may need binaries."""
+    if not problem.ranked or "state" not in problem.lattice.labels:
+        return False
+    lattice, queues = problem.lattice, problem.lattice.queues
+    order = np.lexsort((queues.rank, queues.queue))
+    has_next = (np.diff(queues.queue[order]) == 0) & (np.diff(queues.rank[order]) > 0)
+    return bool((np.diff(lattice.gains[:, order])[:, has_next] < 0).any())
 
 
 BRANCH = Method(
@@ -74,18 +86,18 @@ BRANCH = Method(
 )
 
 
-def _relaxation(problem: OverTimeAllocation, settings: Settings) -> Relaxation:
+def _relaxation(
+    problem: OverTimeAllocation, settings: Settings, ranked: frozenset[int]
+) -> Relaxation:
     """Mixes of policies where the integers mostly open and close groups, and else the states."""
     integers = sum(block.size for block in problem.program.variables if block.integer)
-    if not integers:
-        raise Refusal("branch needs integer variables. Use columns or milp.")
     parts = problem.lattice.parts
     has_own_columns = bundle_parts(parts, count_rows(problem) + parts)[-1] + 1 == parts
     if has_own_columns and not problem.scenarios and is_faster_than_milp(problem):
         gates = find_gates(problem)
-        if integers <= _INTEGERS_FOR_A_GATE * len(set(gates.values())):
+        if 0 < integers <= _INTEGERS_FOR_A_GATE * len(set(gates.values())):
             return ByPolicies(problem, gates, settings)
-    return ByStates(problem, settings)
+    return ByStates(problem, settings, ranked)
 
 
 class _Run:
@@ -97,10 +109,10 @@ class _Run:
         self._tree = Tree(self._search, relaxation.lower, relaxation.upper)
         self._bound_by_groups = np.inf
 
-    @property
-    def objective(self) -> float:
-        """The best plan's value in any order of ranks, or −inf."""
-        return self._search.objective * self._relaxation.program.unit
+    def stands(self, objective: float) -> bool:
+        """Whether the best plan is still good enough, if it has this value once in rank order."""
+        found = self._search.objective * self._relaxation.program.unit
+        return objective > (-np.inf if self._settings.any_feasible else found - _LOSS * abs(found))
 
     def search_until_stopped(self) -> Outcome:
         """Branch while that pays. Then look for better plans, and a bound by groups."""
@@ -117,17 +129,19 @@ class _Run:
             return "finished"
         return "infeasible" if self._tree.bound == -np.inf else "failed"
 
-    def answer(self, outcome: Outcome) -> Answer:
-        """The best plan and the lowest bound."""
+    def answer(self, outcome: Outcome) -> tuple[Answer, frozenset[int]]:
+        """The best plan and the lowest bound, and the queues that had to be put in rank order."""
         best = self._search.best
-        return replace(
-            Answer(None) if best is None else best.answer(),
+        plan, disordered = (Answer(None), frozenset[int]()) if best is None else best.answer()
+        answer = replace(
+            plan,
             bound=self._in_own_units(self._bound),
             outcome=outcome,
-            integers_fixed=True,
+            integers_fixed=self._relaxation.program.has_integers,
             message="the search stopped before it found a plan. Use milp." * (outcome == "failed"),
             nodes=self._search.nodes,
         )
+        return answer, disordered
 
     @property
     def _bound(self) -> float:
