@@ -17,7 +17,7 @@ from ....models.language.affine import Affine, concatenate
 from ....models.language.program import Row
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Outcome, Settings
-from ...lp.big_m import tightened
+from ...lp.big_m import tightened_rows
 from ..columns.generation import ColumnGeneration
 from ..columns.subproblem import Policies
 from .gates import Gate
@@ -77,9 +77,8 @@ class _GatedGeneration(ColumnGeneration):
     ) -> None:
         program, groups = problem.program, range(problem.lattice.parts)
         is_open = concatenate(gates[g].is_open if g in gates else Affine.of(1.0) for g in groups)
-        rows = [tightened(row, program.variables) for row in program.rows]
-        rows.append(Row(_GATES, "", -is_open, defining=True))
-        super().__init__(problem, settings, replace(program, rows=tuple(rows)))
+        rows = (*tightened_rows(program), Row(_GATES, "", -is_open, defining=True))
+        super().__init__(problem, settings, replace(program, rows=rows))
         self._gap, self._has_gates = _GAP, True
         self._idle = self.subproblem.following(None)
 
@@ -90,10 +89,9 @@ class _GatedGeneration(ColumnGeneration):
 
     def run_within(self, limits: Floats, cutoff: float) -> Outcome:
         """Run with these least and greatest values of the free variables."""
-        is_first = not self.rounds and self.mix is None
         self.master.set_free_bounds(limits)
         self.mix, self._cutoff = None, cutoff
-        if is_first:
+        if not self.master.has_policies:
             return self.run()
         if not self.master.seeks_feasibility:
             if (outcome := self._converge()) != "failed":

@@ -42,22 +42,34 @@ def dive(search: Search, steps: Ints) -> Iterator[None]:
         yield
 
 
-def search_windows(search: Search, order: Ints, bound: float) -> Iterator[None]:
-    """Free a few integers that are neighbours in this order, and search with the others fixed.
+def search_windows(search: Search, steps: Ints, groups: Ints, bound: float) -> Iterator[None]:
+    """Free a few neighbouring integers at a time, and search with the others fixed.
 
     It yields after each node, and ends when a whole pass does little to close the gap to `bound`.
     """
     relaxation, before = search.relaxation, -np.inf
     while search.best and search.objective - before > _WORTHWHILE * (bound - search.objective) > 0:
         before = search.objective
-        for first in range(0, len(order), _IN_A_WINDOW // 2):
-            free = order[first : first + _IN_A_WINDOW]
+        for free in _windows(steps, groups):
             lower, upper = np.tile(search.best.values, (2, 1))
             lower[free], upper[free] = relaxation.lower[free], relaxation.upper[free]
-            tree, last = Tree(search, lower, upper), search.nodes + _NODES_FOR_A_WINDOW
-            while not tree.is_finished and search.nodes < last:
-                tree.grow()
-                yield
+            yield from search_briefly(search, lower, upper)
+
+
+def search_briefly(search: Search, lower: Floats, upper: Floats) -> Iterator[None]:
+    """Grow a small tree within these limits, and yield after each node."""
+    tree, last = Tree(search, lower, upper), search.nodes + _NODES_FOR_A_WINDOW
+    while not tree.is_finished and search.nodes < last:
+        tree.grow()
+        yield
+
+
+def _windows(steps: Ints, groups: Ints) -> Iterator[Ints]:
+    """Overlapping runs of integers: through each group's steps, then through each step's groups."""
+    by_group, by_step = np.lexsort((steps, groups)), np.lexsort((groups, steps))
+    for order in (by_group,) if (by_group == by_step).all() else (by_group, by_step):
+        for first in range(0, len(order), _IN_A_WINDOW // 2):
+            yield order[first : first + _IN_A_WINDOW]
 
 
 def _solved(search: Search, limits: Floats) -> Point | None:

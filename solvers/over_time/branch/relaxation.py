@@ -1,13 +1,14 @@
 """What a search asks of a relaxation, and the relaxation that has a variable for each state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ....base.arrays import Floats, Ints
 from ....base.deadline import OutOfTime
+from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Settings
 from ...lp.program import LinearProgram, Solved
@@ -59,6 +60,12 @@ class Relaxation(ABC):
         self.integers: Ints = np.r_[*(program.columns[block] for block in self._blocks), 0:0]
         self.lower = np.ceil(program.lower[self.integers])
         self.upper = np.floor(program.upper[self.integers])
+
+    def limits_at(self, values: Mapping[Block, Floats]) -> Floats:
+        """The integers' least and greatest values, with these blocks fixed."""
+        given = np.concatenate([values.get(b, np.full(b.size, np.nan)) for b in self._blocks])
+        fixed = given.round().clip(self.lower, self.upper)
+        return np.where(np.isnan(given), [self.lower, self.upper], fixed)
 
     @abstractmethod
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:

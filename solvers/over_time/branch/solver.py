@@ -1,13 +1,15 @@
 """The solver: which relaxation it takes, how long it branches, and what it tries after that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from ....base.arrays import Floats
 from ....base.deadline import OutOfTime, check_time, giving_up_at
 from ....base.errors import Refusal
+from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...certify.over_time import feasible_objective
 from ...features import Feature, whole_treatment_rules
@@ -15,11 +17,12 @@ from ...interface import Answer, Outcome, Settings
 from ...method import Method
 from ..columns.choosing import count_rows, is_faster_than_milp
 from ..columns.subproblem import bundle_parts
+from ..earlier_plans import best_so_far, integers_of
 from ..simple_plans import leaving_time_for_a_plan
 from .by_groups import GroupsApart
 from .by_policies import ByPolicies
 from .gates import find_gates
-from .improving import dive, search_windows
+from .improving import dive, search_briefly, search_windows
 from .places import groups_of_columns, steps_of_columns
 from .relaxation import ByStates, Relaxation, Unsolved
 from .tree import Search, Tree
@@ -43,15 +46,20 @@ def solve_branch(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if not (problem.program.has_integers or _has_misranked_states(problem)):
         raise Refusal("branch needs integer variables. Use columns or milp.")
     settings = leaving_time_for_a_plan(problem, settings)
-    ranked, nodes = frozenset[int](), 0
+    start, ranked = integers_of(settings.start, problem), frozenset[int]()
+    answer = Answer(None)
     while True:  # rank binaries are added only in the queues whose order breaks, at a cost
-        with giving_up_at(settings.deadline):
-            run = _Run(_relaxation(problem, settings, ranked), settings)
-        answer, disordered = run.answer(run.search_until_stopped())
-        nodes += answer.nodes or 0
+        try:
+            with giving_up_at(settings.deadline):
+                run = _Run(_relaxation(problem, settings, ranked), settings)
+        except OutOfTime:
+            return replace(answer, outcome="time_limit")
+        latest, disordered = run.answer(run.search_until_stopped(start))
+        nodes = (answer.nodes or 0) + (latest.nodes or 0)
+        answer = replace(best_so_far(problem, answer, latest) if ranked else latest, nodes=nodes)
         can_go_on = answer.outcome == "finished" and disordered - ranked
         if not can_go_on or run.stands(feasible_objective(problem, answer)):
-            return replace(answer, nodes=nodes)
+            return answer
         ranked |= disordered
 
 
@@ -114,11 +122,13 @@ class _Run:
         found = self._search.objective * self._relaxation.program.unit
         return objective > (-np.inf if self._settings.any_feasible else found - _LOSS * abs(found))
 
-    def search_until_stopped(self) -> Outcome:
-        """Branch while that pays. Then look for better plans, and a bound by groups."""
+    def search_until_stopped(self, start: Mapping[Block, Floats]) -> Outcome:
+        """Try the integers in `start`, and branch while that pays. Then narrow the gap."""
         relaxation = self._relaxation
         try:
             with giving_up_at(self._settings.deadline):
+                if start:
+                    self._follow(search_briefly(self._search, *relaxation.limits_at(start)))
                 # No other method has a relaxation as tight as the one by policies.
                 self._branch(is_patient=isinstance(relaxation, ByPolicies))
                 if isinstance(relaxation, ByStates) and not self._tree.is_finished:
@@ -172,7 +182,7 @@ class _Run:
         are_binary = (relaxation.upper - relaxation.lower <= 1).all()
         if are_binary and len(set(groups[groups >= 0])) > 1 and not self._is_enough:
             self._bound_groups_apart(relaxation)
-        windows = search_windows(search, np.lexsort((steps, groups)), self._bound)
+        windows = search_windows(search, steps, groups, self._bound)
         self._follow(windows, self._settings.with_share_of_time(_SHARE_FOR_WINDOWS))
 
     def _bound_groups_apart(self, relaxation: ByStates) -> None:

@@ -5,27 +5,23 @@ binaries where the order breaks, and rare states while the prices leave a gap. F
 in full and in Pyomo, see `paper/pyomo_model.py`.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
-from ....base.arrays import Floats
 from ....base.deadline import OutOfTime, check_time, giving_up_at
-from ....models.language.affine import Block
 from ....models.over_time.plan import Plan
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import Status
-from ...certify.over_time import PlanEvaluator, feasible_objective
 from ...certify.recheck import certify
 from ...features import Feature
 from ...interface import Answer, Settings
 from ...lp.program import LinearProgram
 from ...method import Method, always
+from ..earlier_plans import best_so_far, integers_of
 from ..rare_states import COARSE, FINE, NEGLIGIBLE
 from ..simple_plans import leaving_time_for_a_plan
-from ..warm import same_states
 from .formulation import formulate
 from .restart import KeptBasis
 
@@ -70,7 +66,7 @@ class _Search:
         self.problem, self.settings = problem, settings
         self._build_seconds, self._nodes = 0.0, 0
         self._enough = _GAP_IF_SMALL if problem.lattice.size < _LARGE else _GAP_IF_LARGE
-        self._start = _integers_of(settings.start, problem)
+        self._start = integers_of(settings.start, problem)
 
     def on_more_and_more_states(self) -> tuple[Answer, Plan | None]:
         """Take in rarer states until the prices show that the rest do not matter.
@@ -81,7 +77,7 @@ class _Search:
         for level in (COARSE, FINE, NEGLIGIBLE):
             answer = self.in_order() if level == NEGLIGIBLE else self._solve(level)[0]
             if answer.stopped_early:
-                return self._best_so_far(earlier, answer) if earlier else answer, None
+                return best_so_far(self.problem, earlier, answer) if earlier else answer, None
             plan, earlier = certify(self.problem, answer), answer
             if plan.status == Status.OPTIMAL and (plan.gap or 0) <= self._enough:
                 break
@@ -97,7 +93,7 @@ class _Search:
                 break
             ranked |= disordered
             later, disordered = self._solve(NEGLIGIBLE, ranked)
-            answer = self._best_so_far(replace(answer, bound=plan.bound), later)
+            answer = best_so_far(self.problem, replace(answer, bound=plan.bound), later)
         return answer
 
     def _solve(
@@ -129,28 +125,6 @@ class _Search:
         self._nodes += answer.nodes or 0
         nodes = None if answer.nodes is None else self._nodes
         return replace(answer, build_seconds=self._build_seconds, nodes=nodes), disordered
-
-    def _best_so_far(self, earlier: Answer, later: Answer) -> Answer:
-        """The later answer, unless time ran out before it caught up with the earlier."""
-        if not later.stopped_early:
-            return later
-        bounds = [answer.bound for answer in (earlier, later) if answer.bound is not None]
-        best = max(later, earlier, key=lambda answer: feasible_objective(self.problem, answer))
-        return replace(best, outcome=later.outcome, bound=min(bounds, default=None))
-
-
-def _integers_of(start: object, problem: OverTimeAllocation) -> Mapping[Block, Floats]:
-    """The integer variables at an earlier plan on the same states, as a first solution."""
-    if not (isinstance(start, Plan) and problem.program.has_integers) or start.policy is None:
-        return {}
-    if not same_states(start.problem.lattice, problem.lattice):
-        return {}
-    sizes = {block.name: block.size for block in problem.program.variables}
-    known = {
-        name: own.ravel() for name, own in start.variables.items() if own.size == sizes.get(name)
-    }
-    values = PlanEvaluator(problem).evaluate(Answer(start.policy, {}, known)).values
-    return {block: values[block] for block in problem.program.variables if block.integer}
 
 
 def _on_a_finer_scale(plan: Plan, settings: Settings) -> Answer | None:

@@ -26,6 +26,7 @@ from forestall.solvers import solve
 from forestall.solvers.choosing import solve_once
 from forestall.solvers.interface import Settings
 from forestall.solvers.over_time.branch import solver
+from forestall.solvers.over_time.branch.cuts import rounded_limits
 from forestall.solvers.over_time.branch.gates import find_gates
 from forestall.solvers.solving import solve_with
 
@@ -257,6 +258,34 @@ def test_a_search_that_is_cut_short_keeps_its_plan_and_a_true_bound(monkeypatch)
 def test_rounds_beside_running_totals():
     problem = sites(MaxRounds(2), FundingRelease([50, 0, 100, 0, 50]))
     assert solve(problem, "branch").objective == pytest.approx(solve(problem, "dates").objective)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_keeps_an_order_that_goes_against_the_gains(seed):
+    failure = np.random.default_rng(seed).uniform([0.2, 0.01, 0.1], [0.4, 0.03, 0.2])
+    chain = Chain(STATES, [0.5, 0.3, 0.2], failure, MOVES)
+    fields = {"chain": chain, "size": 200, "horizon": 5, "budget": 70, "constraints": [StepCap(45)]}
+    problem = OverTimeAllocation(**fields, ranked=True)
+    plan = solve(problem)
+    assert (plan.solver, plan.status) == ("branch", "optimal")
+    assert plan.objective == pytest.approx(solve(problem, "milp-full").objective)
+    assert plan.objective < 0.99 * solve(OverTimeAllocation(**fields, ranked=False)).objective
+
+
+def test_a_limit_on_whole_treatments_comes_down_to_what_they_can_cost():
+    treatments = [Treatment("call", 0.8, 0.4), Treatment("visit", 2, 0.9)]
+    caps = StepCap([3.1, 3.2, 0.3, 0.8 * 3, 7]), StepCap(5, name="soft").soft(1)
+    problem = sites(WholeTreatments(), *caps, treatments=treatments, ranked=False, budget=12)
+    (cut,) = rounded_limits(problem)
+    assert -cut.excess.constant == pytest.approx([2.8, 0, 6.8])
+    assert list(rounded_limits(sites(*caps, treatments=treatments))) == []
+
+
+def test_the_integers_of_a_start_are_the_first_plan():
+    problem = clinics(np.random.default_rng(0), uptime)
+    start = solve(problem, "milp")
+    settings = Settings(start=start, any_feasible=True)
+    assert solve_with(problem, "branch", settings).objective == pytest.approx(start.objective)
 
 
 def test_it_needs_integers():

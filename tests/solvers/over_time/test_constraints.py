@@ -175,7 +175,8 @@ def test_exhaustive_search_agrees_under_constraints(seed):
     comparison = check(problem)
     assert {"milp", "milp-full", "search"} <= {result.solver for result in comparison.results}
     assert comparison.agree
-    assert comparison.results[0].status in ("optimal", "infeasible")
+    exact = [result for result in comparison.results if result.solver != "whole"]
+    assert all(result.status in ("optimal", "infeasible") for result in exact)
 
 
 @pytest.mark.parametrize("unit", [1e-8, 1e8])
