@@ -136,15 +136,16 @@ class GroupsApart:
         *groups, rest = self._groups
         reach = _BOX * np.abs(centre) + _LEAST_BOX * np.abs(centre).max(initial=0.0)
         limits, plans = self._program.limits[self._shared], [np.array(g.plans).T for g in groups]
-        effects, room = sparse.hstack([rest.effects, *plans], "csr"), sparse.eye_array(len(limits))
-        weights = sum(own.shape[1] for own in plans)
+        effects = sparse.hstack([rest.effects, sparse.csr_array(np.hstack(plans))], "csr")
+        owner = np.arange(len(groups)).repeat([len(group.plans) for group in groups])
+        room, weights = sparse.eye_array(len(limits)), len(owner)
         lower, upper = np.hstack([rest.limits, np.tile([[0.0], [1.0]], weights)])
         cost = effects[[-1]].toarray()[0]
         master = Highs(cost, lower, upper, effects[:-1], limits, limits, maximize=True)
         master.add_columns(-(centre + reach), matrix=-room)
         master.add_columns(self._valid(centre - reach), matrix=room)
-        mixes = sparse.block_diag([np.ones((1, own.shape[1])) for own in plans])
-        master.add_rows(sparse.hstack([np.zeros((len(plans), len(rest.columns))), mixes]), 1, 1)
+        places = owner, len(rest.columns) + np.arange(weights)
+        master.add_rows(sparse.csr_array((np.ones(weights), places)), 1, 1)
         mix = master.run(settings.seconds_left)
         if mix.duals is None or mix.objective is None:
             return None

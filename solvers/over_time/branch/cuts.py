@@ -36,6 +36,6 @@ def rounded_limits(problem: OverTimeAllocation) -> Iterator[Row]:
             if is_whole and (unit := np.gcd.reduce(whole.astype(np.int64))):
                 most = unit * np.floor((limits[at] + FEASIBILITY * abs(limits[at])) / unit)
                 spare[at] = (limits[at] - most) / _CENTS
-        if (is_cut := spare > 0).any():
+        if (is_cut := spare > FEASIBILITY * np.abs(row.excess.constant)).any():
             excess = (row.excess + spare)[is_cut]
             yield Row(f"_whole_{row.name}", "", excess, defining=True)

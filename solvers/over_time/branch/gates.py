@@ -44,7 +44,7 @@ def find_gates(problem: OverTimeAllocation) -> dict[int, Gate]:
     is_possible &= np.repeat(lattice.by_cell(lattice.mass) > 0, lattice.treatments)
     part = decision.part_of(decision.treated)
     needed = np.bincount(part[is_possible], minlength=lattice.parts)
-    gates = {}
+    gates: dict[int, Gate] = {}
     for gate, lists in closed.items():
         entries = np.unique(np.concatenate(lists))
         covered = np.bincount(part[entries[is_possible[entries]]], minlength=lattice.parts)
@@ -63,8 +63,8 @@ def _closures(excess: Affine, decision: Decision) -> Iterator[tuple[Gate, Ints]]
     if not (binaries and tallies):
         return
     weights = [excess.terms[block] for block in tallies]
-    in_all = sum((matrix != 0).sum(axis=1) for matrix in excess.terms.values())
-    counted = sum((matrix > 0).sum(axis=1) for matrix in weights)
+    in_all = np.sum([(abs(matrix) > 0).sum(axis=1) for matrix in excess.terms.values()], axis=0)
+    counted = np.sum([(matrix > 0).sum(axis=1) for matrix in weights], axis=0)
     for block in binaries:
         switches = excess.terms[block].tocoo()
         for at, entry, weight in zip(switches.row, switches.col, switches.data, strict=True):

@@ -237,12 +237,12 @@ def test_refusals_name_their_cause(problem, words):
 
 
 @pytest.mark.parametrize("rules", [[MaxRounds(2)], [MaxRounds(2), StepCap(1)], [MinBatch(0.04)]])
-def test_an_optimum_out_of_rank_order_goes_to_milp(rules):
+def test_an_optimum_out_of_rank_order_goes_to_branch(rules):
     problem = cohort(*rules, horizon=4, alpha=1, beta=3, efficacy=[1, 0.05])
     with pytest.raises(Refusal, match="'ranked'"):
         solve(problem, "dates")
     plan, free = solve(problem), solve(replace(problem, ranked=False), "dates")
-    assert (plan.status, plan.solver) == ("optimal", "milp") and plan.objective < free.objective
+    assert (plan.status, plan.solver) == ("optimal", "branch") and plan.objective < free.objective
 
 
 # Stopping early
