@@ -9,8 +9,10 @@ from pathlib import Path
 
 import psutil
 
+from ... import __version__
+
 MEGABYTE = 1e6
-_PACKAGES = ("forestall", "numpy", "scipy", "pyomo", "highspy", "cvxpy", "clarabel", "scs", "numba")
+_PACKAGES = ("numpy", "scipy", "pyomo", "highspy", "cvxpy", "clarabel", "scs", "numba")
 
 
 @cache
@@ -23,9 +25,9 @@ def machine() -> str:
 
 @cache
 def versions() -> str:
-    """Python's version and each solver library's."""
+    """Python's version, that of the code that is running, and each solver library's."""
     found = [f"{name} {number}" for name in _PACKAGES if (number := version_of(name))]
-    return ", ".join([f"python {platform.python_version()}", *found])
+    return ", ".join([f"python {platform.python_version()}", f"forestall {__version__}", *found])
 
 
 def version_of(package: str) -> str:

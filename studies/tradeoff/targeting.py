@@ -34,7 +34,7 @@ class TargetingDesigns:
     settings: Settings
 
     def trace(self, count: int, find_best: bool) -> Frontier:
-        """The frontier at `count` targets. `find_best` adds the best design for the people."""
+        """The frontier at `count` targets. `find_best` keeps the people's best design whole."""
         problem, start = self.problem, self._start
         study = Frontier(
             analysis=self.analysis,
@@ -59,10 +59,11 @@ class TargetingDesigns:
         if ninety > 0 and least <= ninety <= curve.most and (found := curve.at(ninety)):
             marks[names.NINETY] = self._point(found)
         marks |= self._need_based()
+        best_target = curve.best_target_for(self.people)  # the verdict quotes it
+        if best_target is not None and (found := curve.at(best_target)):
+            marks[names.BEST_FOR_SAMPLE] = self._point(found)
         if find_best:
-            best = self._best(curve.best_target_for(self.people), points)
-            if found := self._described(best):
-                marks[names.BEST_FOR_SAMPLE] = self._point(found)
+            best = self._best(best_target, points)
             study = replace(study, best=best, message=best.message or study.message)
         return replace(study, marks=FrozenMapping(marks))
 

@@ -155,3 +155,9 @@ def test_a_score_with_two_values_has_no_discontinuity_estimate():
 def test_bad_options_are_named(options, words):
     with pytest.raises(InputError, match=words):
         frontier(PROBLEM, **options)
+
+
+@pytest.mark.parametrize("points", [2, 5])
+def test_the_most_benefit_in_the_verdict_does_not_depend_on_the_points(points):
+    most = best_targeting(PROBLEM, sample_size=1000, effect=0.15).utility_share
+    assert f"keeping up to {most:.0%} of" in frontier(PROBLEM, points, effect=0.15).verdict
