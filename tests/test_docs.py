@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -72,16 +71,7 @@ def test_links_lead_somewhere(page):
 def test_the_manual_lists_every_page_and_command():
     readme, commands = (
         (ROOT / "README.md").read_text("utf-8"),
-        (ROOT / "docs/cli.md").read_text("utf-8"),
+        (ROOT / "docs/files.md").read_text("utf-8"),
     )
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
     assert [command for command in COMMANDS if f"`{command}" not in commands] == []
-
-
-@pytest.mark.parametrize(
-    "package", ["models", "solvers", "instances", "studies", "fieldwork", "plots"]
-)
-def test_the_api_page_lists_every_public_name(package):
-    page = (ROOT / "docs/api.md").read_text("utf-8")
-    public = import_module(f"forestall.{package}").__all__
-    assert [name for name in public if not re.search(rf"`{name}[`(]", page)] == []

@@ -21,7 +21,7 @@ from examples import PACKAGES
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = ROOT / "build"
-LINKED_PAGES = {"cli.md"}  # those whose names lead to the reference
+LINKED_PAGES = {"files.md"}  # those whose names lead to the reference
 
 
 def main():
