@@ -144,7 +144,7 @@ def _followed(plan: Plan, settings: Settings) -> Plan:
     """With scenarios, the plan as one rule that can be followed in each."""
 
     def solve_again(variant: OverTimeAllocation) -> Plan:
-        return solve_once(variant, "auto", Settings(deadline=settings.deadline))
+        return solve_once(variant, "auto", Settings(deadline=settings.deadline, start=plan))
 
     try:
         return as_followed(plan, solve_again)

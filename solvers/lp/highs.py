@@ -221,6 +221,19 @@ class Highs:
         values = np.clip(_vector(values, count), lower[chosen], upper[chosen])
         _check(self._highs.setSolution(count, chosen, values))
 
+    def start_at_basis(self, basic_columns: ArrayLike, basic_rows: ArrayLike) -> None:
+        """Begin the simplex method with these flagged columns and slacks basic, and no presolve.
+
+        Any other column is at its lower bound if it has one, and any other row at its upper.
+        HiGHS ignores flags that do not make a basis.
+        """
+        status, basis = highspy.HighsBasisStatus, highspy.HighsBasis()
+        statuses = np.array([status.kLower, status.kBasic, status.kUpper], object)
+        basis.col_status = statuses[np.where(basic_columns, 1, 0)].tolist()
+        basis.row_status = statuses[np.where(basic_rows, 1, 2)].tolist()
+        basis.alien = False
+        self._highs.setBasis(basis)
+
     def run(self, seconds: float = np.inf, on_solution: OnSolution | None = None) -> Solution:
         """Solve the program as it now stands. With integers, "infeasible" is found twice.
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from .highs import Highs, Solution
 
 _SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
+# Devex needs no weights worked out for a given basis, and the matrix is scaled already.
+_FROM_A_BASIS = {"simplex_dual_edge_weight_strategy": 1, "simplex_scale_strategy": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +173,31 @@ class LinearProgram:
         if self._highs is not None:
             changed = np.flatnonzero(twin.limits != self.limits)
             twin._highs = self._highs.copy()
+            twin._highs.set_options({"solver": "simplex", **_FROM_A_BASIS})
             twin._highs.set_row_bounds(twin._row_lower[changed], twin.limits[changed], changed)
         return twin
+
+    def start_at_prices(self, prices: Mapping[str, Floats], basic: Mapping[Block, Flags]) -> None:
+        """Let the dual simplex method in HiGHS set out from these prices, and not from none.
+
+        Each priced entry gets a column that sells its slack at that price. That column is basic but
+        held at 0, so the method's work is to drive it out.
+
+        Args:
+            prices: By the name of the row. A row that is left out must be an equality.
+            basic: The variables that solve those equalities at the least cost, given the prices.
+        """
+        duals, has_slack = np.zeros(len(self.limits)), np.zeros(len(self.limits), bool)
+        for name, price in prices.items():
+            duals[self.entries[name]], has_slack[self.entries[name]] = price, price == 0
+        is_basic = np.zeros(len(self.lower), bool)
+        for block, flags in basic.items():
+            is_basic[self.columns[block]] = flags
+        priced = np.flatnonzero(duals)
+        sellers = sparse.eye_array(len(duals), format="csc")[:, priced]
+        self._highs = self._arrays().in_highs(_FROM_A_BASIS)
+        self._highs.add_columns((duals * self.sizes / self.unit)[priced], 0.0, 0.0, sellers)
+        self._highs.start_at_basis(np.r_[is_basic, np.ones(len(priced), bool)], has_slack)
 
     # Solving
 

@@ -13,6 +13,7 @@ from ...models.over_time.decision import Decision
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
 
+ROUGH = 0.03  # for a quick solve, whose prices are only a start
 COARSE = 1e-4  # for a first solve, whose prices then tell whether the rest matter
 FINE = 1e-7  # the rest seldom move the objective by as much as the gap that counts as optimal
 NEGLIGIBLE = 1e-11  # below any solver's tolerance, so these never get a variable

@@ -1,18 +1,49 @@
-"""A warm start for `milp` on a problem with no integers: the dual simplex, from the last basis."""
+"""Warm starts for `milp` where there are no integers: from a basis, or from prices alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from ....base.arrays import Floats
 from ....models.over_time.problem import OverTimeAllocation
+from ...certify.charges import charge_for, cost_row
 from ...interface import Answer, Settings
 from ...lp.program import LinearProgram
+from ..pricing.search import best_policy
 from ..reading import read_policy
 from ..warm import NewLimits
 from .formulation import Formulation
 
-_OPTIONS = {
-    "simplex_iteration_limit": 1500,  # past that, presolve and a new start are quicker
-    "simplex_dual_edge_weight_strategy": 1,  # Devex, which starts sooner from a given basis
-}
+_OPTIONS = {"simplex_iteration_limit": 1500}  # past that, a new start is quicker
+
+
+def start_at_prices(
+    formulation: Formulation, program: LinearProgram, prices: Mapping[str, Floats]
+) -> None:
+    """Give the program the basis of the policy that is best at these prices.
+
+    From nothing, the simplex method pivots about once for each state. From here it pivots only
+    where that policy is wrong. The prices may be another problem's: any that do not fit count as 0.
+    """
+    problem, states = formulation.problem, formulation.states
+    fitting = {}
+    for row in problem.program.rows:
+        given = prices.get(row.name, np.zeros(0))
+        fitting[row.name] = given if len(given) == len(row.excess) else np.zeros(len(row.excess))
+        fitting[row.name] = np.clip(fitting[row.name], *row.price_range)
+    _, charges = charge_for(problem.program, fitting, {}, in_full=cost_row(problem.program))
+    rewards = problem.decision.rewards(charges)[1][:, states]
+    is_kept = np.zeros(problem.lattice.size, bool)
+    is_kept[states] = True
+    treat = best_policy(problem.lattice.restricted_to(is_kept), rewards)[0]
+
+    rows = formulation.program
+    basic = {
+        block: np.ones(block.size, bool) for block in rows.blocks if block not in rows.variables
+    }
+    basic |= {formulation.share: treat.ravel(), formulation.left: ~treat.any(axis=0)}
+    program.start_at_prices(fitting, basic)
 
 
 @dataclass(frozen=True, eq=False)

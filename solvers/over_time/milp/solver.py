@@ -17,7 +17,7 @@ from ....models.result import Status
 from ...certify.recheck import certify
 from ...features import Feature
 from ...interface import Answer, Settings
-from ...lp.program import LinearProgram
+from ...lp.program import LinearProgram, Solved
 from ...method import Method, always
 from ..earlier_plans import best_so_far, integers_of
 from ..rare_states import COARSE, FINE, NEGLIGIBLE
@@ -26,7 +26,9 @@ from .formulation import formulate
 from .restart import KeptBasis
 
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
-_GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 20_000
+_GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 5_000
+_WORTH_A_ROUGH_SOLVE = 400  # states that it leaves out, if they are also a third of them
+_WORTH_INTERIOR_POINTS = 100_000  # coefficients, where there are no prices to start from
 _ROOM = 10  # a finer scale is set by a budget this many times what a first plan spends
 _LEAST_BUDGET = 1e-9  # of the old scale, where that plan spends nothing
 
@@ -74,6 +76,8 @@ class _Search:
         Returns the answer, and its recheck unless the solve stopped early.
         """
         earlier = None
+        if self._is_plain and self._has_many_rare_states():
+            earlier = self._solve(ROUGH)[0]
         for level in (COARSE, FINE, NEGLIGIBLE):
             answer = self.in_order() if level == NEGLIGIBLE else self._solve(level)[0]
             if answer.stopped_early:
@@ -82,6 +86,10 @@ class _Search:
             if plan.status == Status.OPTIMAL and (plan.gap or 0) <= self._enough:
                 break
         return answer, plan
+
+    def _has_many_rare_states(self) -> bool:
+        few, many = (len(states_for_a_program(self.problem, own)) for own in (ROUGH, COARSE))
+        return many - few > max(_WORTH_A_ROUGH_SOLVE, few / 2)
 
     def in_order(self) -> Answer:
         """Add rank binaries in the queues where the solution breaks the order, until it holds."""
@@ -113,14 +121,17 @@ class _Search:
             return Answer(None, outcome="time_limit"), frozenset()
         finally:
             self._build_seconds += perf_counter() - began
-        solved = program.solve(self.settings, self._start)
+        is_plain = self._is_plain and not program.has_integers
+        if is_plain:
+            solved = self._solve_linear(formulation, program)
+        else:
+            solved = program.solve(self.settings, self._start)
         policy, disordered = None, frozenset[int]()
         if solved.values is not None:
             policy, disordered = formulation.policy(solved.values, program.has_integers)
         answer = solved.answer(policy, self.problem.program)
-        is_plain = not (program.has_integers or self.settings.backend or self.settings.options)
         if is_plain and answer.outcome == "finished":
-            restart = KeptBasis(self.problem, formulation, program, self._enough)
+            restart = KeptBasis(self.problem, formulation, solved.program, self._enough)
             answer = replace(answer, restart=restart)
         self._nodes += answer.nodes or 0
         nodes = None if answer.nodes is None else self._nodes
