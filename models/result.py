@@ -61,6 +61,12 @@ class RowReport:
         full[slice(None) if self.places is None else self.places] = entries
         return full.reshape(self.layout.shape)
 
+    def compact(self, entries: Floats) -> float | Floats:
+        """The same as a table if the relation is one, as a number if one entry, or else flat."""
+        if self.layout is not None and len(self.layout.shape) > 1:
+            return self.in_full(entries)
+        return float(entries[0]) if len(entries) == 1 else entries
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Report):
@@ -137,12 +143,12 @@ class Result(Report):
     @property
     def prices(self) -> dict[str, Any]:
         """Each relation's price by name: a number, or an array in the relation's shape."""
-        return {r.name: _compact(r, r.price) for r in self.constraints if r.price is not None}
+        return {r.name: r.compact(r.price) for r in self.constraints if r.price is not None}
 
     @property
     def slacks(self) -> dict[str, Any]:
         """Each relation's slack, in the same form as `prices`."""
-        return {row.name: _compact(row, row.slack) for row in self.constraints}
+        return {row.name: row.compact(row.slack) for row in self.constraints}
 
     def variable_frame(self, name: str) -> Any:
         """The variable with this `name` under its labels: a DataFrame if a table, else a Series."""
@@ -205,12 +211,6 @@ class Result(Report):
         )
         labels = {row.name: row.labels for row in self.constraints if row.labels}
         return {**{name: getattr(self, name) for name in names.split()}, "labels": labels}
-
-
-def _compact(row: RowReport, entries: Floats) -> float | Floats:
-    if row.layout is not None and len(row.layout.shape) > 1:
-        return row.in_full(entries)
-    return float(entries[0]) if len(entries) == 1 else entries
 
 
 def _worth_showing(row: RowReport) -> list[int]:

@@ -6,6 +6,7 @@ from .explaining import ConstraintCosts, constraint_costs
 from .interface import Answer, Settings, Solver
 from .inverse import least_budget
 from .over_time.export import to_pyomo
+from .ranging import PriceRange, price_ranges
 from .solving import solve
 from .targeting.conic.solver import to_cvxpy
 
@@ -13,12 +14,14 @@ __all__ = [
     "Answer",
     "Comparison",
     "ConstraintCosts",
+    "PriceRange",
     "Settings",
     "Solver",
     "check",
     "constraint_costs",
     "evaluate",
     "least_budget",
+    "price_ranges",
     "solve",
     "to_cvxpy",
     "to_pyomo",

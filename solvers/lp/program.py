@@ -18,6 +18,7 @@ from scipy import sparse
 
 from ...base.arrays import Flags, Floats
 from ...base.deadline import grace
+from ...base.errors import Refusal
 from ...models.language.affine import Affine, Block
 from ...models.language.program import Program, Row
 from ..interface import Answer, Outcome, Settings
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 _SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
 # Devex needs no weights worked out for a given basis, and the matrix is scaled already.
 _FROM_A_BASIS = {"simplex_dual_edge_weight_strategy": 1, "simplex_scale_strategy": 0}
+_AFTER_A_NEW_COLUMN = {"solver": "simplex", "simplex_strategy": 4, "simplex_iteration_limit": 10**9}
+_SAME_PRICE, _LEAST_PRICE = 1e-6, 1e-8  # relative; and scaled, just above the solver's tolerance
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,27 @@ class Solved:
     def prices(self, rows: Iterable[Row]) -> Mapping[str, Floats]:
         """The shadow prices of these rows, if there are any."""
         return {} if self.scaled.duals is None else self.program.prices(self.scaled.duals, rows)
+
+    def reach_of_price(self, name: str, entry: int, way: int) -> tuple[float, Solved]:
+        """How far a limit can rise (`way` 1) or fall (−1) at its price, and the solution there.
+
+        A new column moves the limit, on terms a little better than that price. So it is used for
+        as long as the price holds. The program must have been solved to the end in HiGHS.
+        """
+        program, duals = self.program, self.scaled.duals
+        assert duals is not None and program._highs is not None
+        row, highs = program.entries[name].start + entry, program._highs.copy()
+        moving = np.zeros((len(duals), 1))
+        moving[row] = -way
+        bargain = max(_SAME_PRICE * abs(duals[row]), _LEAST_PRICE)
+        highs.add_columns([bargain - way * duals[row]], matrix=moving)
+        highs.set_options(_AFTER_A_NEW_COLUMN)
+        found = highs.run()
+        if found.outcome == "unbounded":
+            return np.inf, Solved(program, found)
+        if found.outcome != "finished" or found.values is None:
+            raise Refusal(f"the range of {name!r} could not be found. {found.message}")
+        return float(max(found.values[-1], 0.0) * program.sizes[row]), Solved(program, found)
 
     def answer(self, decision: Floats | None, own: Program[Any]) -> Answer:
         """This `decision`, with the prices and the variables of a problem's `own` program."""

@@ -9,16 +9,35 @@ from ....base.arrays import Floats
 from ....models.over_time.problem import OverTimeAllocation
 from ...certify.charges import charge_for, cost_row
 from ...interface import Answer, Settings
-from ...lp.program import LinearProgram
+from ...lp.program import LinearProgram, Solved
 from ..pricing.search import best_policy
 from ..reading import read_policy
 from ..warm import NewLimits
 from .formulation import Formulation
 
 _OPTIONS = {"simplex_iteration_limit": 1500}  # past that, a new start is quicker
+_WORTH_INTERIOR_POINTS = 100_000  # coefficients, where there are no prices to start from
 
 
-def start_at_prices(
+def solve_from_prices(
+    formulation: Formulation,
+    program: LinearProgram,
+    prices: Mapping[str, Floats],
+    settings: Settings,
+) -> Solved:
+    """Solve in HiGHS from these prices, or from nothing if there are none or they do not help."""
+    if prices and len(formulation.states):
+        _start_at_prices(formulation, program, prices)
+        as_from_nothing = {"simplex_iteration_limit": len(program.limits)}
+        solved = program.solve_relaxation(replace(settings, options=as_from_nothing))
+        if solved.outcome in ("finished", "time_limit"):
+            return solved
+        program = LinearProgram(formulation.program)
+    options = {"solver": "ipm"} if program.matrix.nnz > _WORTH_INTERIOR_POINTS else {}
+    return program.solve_relaxation(replace(settings, options=options))
+
+
+def _start_at_prices(
     formulation: Formulation, program: LinearProgram, prices: Mapping[str, Floats]
 ) -> None:
     """Give the program the basis of the policy that is best at these prices.

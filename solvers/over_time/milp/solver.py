@@ -17,7 +17,7 @@ from ....models.result import Status
 from ...certify.recheck import certify
 from ...features import Feature
 from ...interface import Answer, Settings
-from ...lp.program import LinearProgram, Solved
+from ...lp.program import LinearProgram
 from ...method import Method, always
 from ..earlier_plans import best_so_far, integers_of
 from ..rare_states import COARSE, FINE, NEGLIGIBLE
@@ -28,7 +28,6 @@ from .restart import KeptBasis
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
 _GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 5_000
 _WORTH_A_ROUGH_SOLVE = 400  # states that it leaves out, if they are also a third of them
-_WORTH_INTERIOR_POINTS = 100_000  # coefficients, where there are no prices to start from
 _ROOM = 10  # a finer scale is set by a budget this many times what a first plan spends
 _LEAST_BUDGET = 1e-9  # of the old scale, where that plan spends nothing
 
@@ -123,7 +122,8 @@ class _Search:
             self._build_seconds += perf_counter() - began
         is_plain = self._is_plain and not program.has_integers
         if is_plain:
-            solved = self._solve_linear(formulation, program)
+            solved = solve_from_prices(formulation, program, self._prices, self.settings)
+            self._prices = solved.prices(self.problem.program.rows)
         else:
             solved = program.solve(self.settings, self._start)
         policy, disordered = None, frozenset[int]()
