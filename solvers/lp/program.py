@@ -163,6 +163,13 @@ class LinearProgram:
         prices = duals * self.unit / self.sizes
         return {r.name: prices[self.entries[r.name]] for r in rows if r.name in self.entries}
 
+    def duals(self, prices: Mapping[str, Floats]) -> Floats:
+        """The inverse of `prices`, with 0 for any row that is left out."""
+        duals = np.zeros(len(self.limits))
+        for name in prices.keys() & self.entries.keys():
+            duals[self.entries[name]] = prices[name]
+        return duals * self.sizes / self.unit
+
     def coefficients(self, *expressions: Affine) -> sparse.csr_array:
         """The expressions' coefficients on the columns, end to end and in their own units."""
         rows, columns, numbers, height = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)], 0
@@ -211,16 +218,16 @@ class LinearProgram:
             prices: By the name of the row. A row that is left out must be an equality.
             basic: The variables that solve those equalities at the least cost, given the prices.
         """
-        duals, has_slack = np.zeros(len(self.limits)), np.zeros(len(self.limits), bool)
+        duals, has_slack = self.duals(prices), np.zeros(len(self.limits), bool)
         for name, price in prices.items():
-            duals[self.entries[name]], has_slack[self.entries[name]] = price, price == 0
+            has_slack[self.entries[name]] = price == 0
         is_basic = np.zeros(len(self.lower), bool)
         for block, flags in basic.items():
             is_basic[self.columns[block]] = flags
         priced = np.flatnonzero(duals)
         sellers = sparse.eye_array(len(duals), format="csc")[:, priced]
         self._highs = self._arrays().in_highs(_FROM_A_BASIS)
-        self._highs.add_columns((duals * self.sizes / self.unit)[priced], 0.0, 0.0, sellers)
+        self._highs.add_columns(duals[priced], 0.0, 0.0, sellers)
         self._highs.start_at_basis(np.r_[is_basic, np.ones(len(priced), bool)], has_slack)
 
     # Solving

@@ -30,7 +30,7 @@ def as_followed(plan: Plan, solve: Callable[[OverTimeAllocation], Plan] | None =
     Args:
         plan: A solver's result, in which each scenario may have a policy of its own.
         solve: If following that loses anything, this solves the model in which every scenario
-            spends the whole schedule, for a second rule to try.
+            spends the whole schedule, for another rule to try.
 
     Raises:
         Refusal: The solve ran to its end, and each rule breaks a hard constraint.
@@ -45,7 +45,9 @@ def as_followed(plan: Plan, solve: Callable[[OverTimeAllocation], Plan] | None =
         return replace(plan, shared_rule=rule)
 
     tried = [_scored(rule, plan)]
-    if solve is not None and plan.succeeded and not _does_as_well(tried[0], plan):
+    if not _does_as_well(tried[0], plan):  # a scenario with room to spare may have chosen anyone
+        tried.append(_scored(_rule_of(replace(plan, policy=0 * plan.policy)), plan))
+    if solve is not None and plan.succeeded and not any(_does_as_well(t, plan) for t in tried):
         strict = solve(_with_nothing_unspent(problem))
         if strict.policy is not None:
             tried.append(_scored(_rule_of(strict), plan))

@@ -1,12 +1,14 @@
-"""When a solver may carry on from where it stopped: the problem differs only in its limits."""
+"""What a warm start can use: any prices, and the basis if only the limits have changed."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...base.arrays import Floats
 from ...models.language.affine import Affine, Block
 from ...models.language.program import Program
 from ...models.over_time.lattice import Lattice
@@ -38,6 +40,17 @@ class NewLimits(Restart):
             return False
         rescaling = np.abs(np.log(problem.decision.scale / first.decision.scale)).max()
         return rescaling <= np.log(_MOST_RESCALING) and _same_terms(first.program, problem.program)
+
+
+def fitting_prices(program: Program[Any], prices: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Valid prices for every row, from another problem's. They are 0 where none has its size."""
+    fitting = {}
+    for row in program.rows:
+        given, length = prices.get(row.name, np.zeros(0)), len(row.excess)
+        fitting[row.name] = np.clip(
+            given if len(given) == length else np.zeros(length), *row.price_range
+        )
+    return fitting
 
 
 def same_states(one: Lattice, other: Lattice) -> bool:

@@ -20,7 +20,7 @@ from ...lp.program import LinearProgram
 from ...method import Method
 from ..order import in_order, treating
 from ..rare_states import FINE, common_states
-from ..warm import NewLimits
+from ..warm import NewLimits, fitting_prices
 from .choosing import count_rows, is_faster_than_milp, is_quick_enough_to_check
 from .master import Master, Mix
 from .smoothing import Smoothing
@@ -135,7 +135,7 @@ class ColumnGeneration:
         if outcome != "finished":
             return outcome
         master.seek_the_optimum()
-        return self._converge()
+        return self._converge(self.settings.start.row_prices if self.settings.start else None)
 
     @property
     def _best_prices(self) -> Floats | None:
@@ -160,10 +160,13 @@ class ColumnGeneration:
         """Whether a block's variables stay the same when rare states are left out."""
         return block in self.problem.decision.tallies
 
-    def _converge(self) -> Outcome:
+    def _converge(self, first_prices: Mapping[str, Floats] | None = None) -> Outcome:
         """Alternate between the master and the subproblem until no policy is of use."""
         master, unit = self.master, self.matrices.unit
         self._smoothing, previous = self._new_smoothing(), -np.inf
+        if first_prices:
+            duals = self.matrices.duals(fitting_prices(self.problem.program, first_prices))
+            master.add(self._best_at(duals), np.arange(self._bundles))
         rounds_without_gain, least_gap = 0, np.inf
         while rounds_without_gain < _MOST_ROUNDS_WITHOUT_GAIN + self.matrices.limits.size:
             mix = master.solve(self.settings.seconds_left)

@@ -12,7 +12,7 @@ from ...interface import Answer, Settings
 from ...lp.program import LinearProgram, Solved
 from ..pricing.search import best_policy
 from ..reading import read_policy
-from ..warm import NewLimits
+from ..warm import NewLimits, fitting_prices
 from .formulation import Formulation
 
 _OPTIONS = {"simplex_iteration_limit": 1500}  # past that, a new start is quicker
@@ -43,14 +43,10 @@ def _start_at_prices(
     """Give the program the basis of the policy that is best at these prices.
 
     From nothing, the simplex method pivots about once for each state. From here it pivots only
-    where that policy is wrong. The prices may be another problem's: any that do not fit count as 0.
+    where that policy is wrong.
     """
     problem, states = formulation.problem, formulation.states
-    fitting = {}
-    for row in problem.program.rows:
-        given = prices.get(row.name, np.zeros(0))
-        fitting[row.name] = given if len(given) == len(row.excess) else np.zeros(len(row.excess))
-        fitting[row.name] = np.clip(fitting[row.name], *row.price_range)
+    fitting = fitting_prices(problem.program, prices)
     _, charges = charge_for(problem.program, fitting, {}, in_full=cost_row(problem.program))
     rewards = problem.decision.rewards(charges)[1][:, states]
     is_kept = np.zeros(problem.lattice.size, bool)

@@ -20,10 +20,10 @@ from ...interface import Answer, Settings
 from ...lp.program import LinearProgram
 from ...method import Method, always
 from ..earlier_plans import best_so_far, integers_of
-from ..rare_states import COARSE, FINE, NEGLIGIBLE
+from ..rare_states import COARSE, FINE, NEGLIGIBLE, ROUGH, states_for_a_program
 from ..simple_plans import leaving_time_for_a_plan
 from .formulation import formulate
-from .restart import KeptBasis
+from .restart import KeptBasis, solve_from_prices
 
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
 _GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 5_000
@@ -67,6 +67,8 @@ class _Search:
         self.problem, self.settings = problem, settings
         self._build_seconds, self._nodes = 0.0, 0
         self._enough = _GAP_IF_SMALL if problem.lattice.size < _LARGE else _GAP_IF_LARGE
+        self._is_plain = not (settings.backend or settings.options)  # so HiGHS is ours to steer
+        self._prices = settings.start.row_prices if isinstance(settings.start, Plan) else {}
         self._start = integers_of(settings.start, problem)
 
     def on_more_and_more_states(self) -> tuple[Answer, Plan | None]:
