@@ -14,14 +14,17 @@ from ..models.language.envelope import Tangents
 from ..models.language.program import Program
 from ..models.language.row import blaming
 from ..models.problem import Problem
-from ..models.result import Result
+from ..models.result import FEASIBILITY, Result
 from .certify.recheck import certify
 from .interface import Answer, ProgressCallback, Settings, Solver
 
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
 _GAP, _VIOLATION = 1e-7, 1e-9  # relative, and well inside what counts as optimal
-_MOST_ROUNDS, _PATIENCE = 40, 3  # in all, and in a row that do not halve the error
+_MOST_ROUNDS = 50
+# Rounds in a row that do not halve the error. Among equal optima, a solution can wander along a
+# constraint for a while before it settles.
+_PATIENCE, _PATIENCE_IF_BROKEN = 4, 15
 
 
 def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> Answer:
@@ -52,7 +55,8 @@ def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> An
         if is_close or answer.stopped_early:
             best = answer if is_close else replace(best, outcome=answer.outcome)
             break
-        if idle >= _PATIENCE and np.isfinite(least_error[1]):
+        patience = _PATIENCE_IF_BROKEN if least_error[0] > FEASIBILITY else _PATIENCE
+        if idle >= patience and np.isfinite(least_error[1]):
             break
         tangents = [own.refined(answer.auxiliaries[own.envelope.argument.name]) for own in tangents]
     if least_error[1] == np.inf and not (best.stopped_early or settings.any_feasible):
