@@ -26,6 +26,7 @@ from .stopping import run_until
 # Pyomo swaps the process's output streams and keeps one stack of temporary files.
 _ONE_AT_A_TIME = threading.Lock()
 _NO_BOUND = 1e20
+_TO_WHOLE_SECONDS = 0.5  # the most that is lost in rounding a limit for Pyomo's `timelimit`
 
 
 class _Known(NamedTuple):
@@ -95,12 +96,9 @@ def run_through_pyomo(model: Any, settings: Settings) -> Run:
     try:
         with LoggingIntercept(module="pyomo"):
             run = call.run()
-            if run.outcome == "unbounded":
-                run = call.infeasible_or_unbounded()
             if run.outcome == "infeasible" and call.integer and not call.nonlinear:
-                run = _Call(
-                    model, replace(settings, backend=None, options=highs.SECOND_OPINION)
-                ).run()
+                second_opinion = replace(settings, backend=None, options=highs.SECOND_OPINION)
+                run = _Call(model, second_opinion).run()
     finally:
         _ONE_AT_A_TIME.release()
     return replace(run, integer=call.integer)
@@ -134,6 +132,10 @@ class _Call:
 
     def run(self) -> Run:
         """Solve, and load any solution."""
+        run = self._run_once()
+        return self._infeasible_or_unbounded() if run.outcome == "unbounded" else run
+
+    def _run_once(self) -> Run:
         name, settings, interface = self._name, self._settings, self._installed_interface()
         if settings.out_of_time:
             return Run("time_limit")
@@ -154,7 +156,9 @@ class _Call:
 
         status = str(results.solver.termination_condition)
         outcome = _OUTCOMES.get(status, "failed")
-        if outcome != "finished" and settings.out_of_time:
+        # GLPK's interface says only "feasible" of a search that its time limit has ended.
+        has_used_its_time = status == "feasible" and settings.seconds_left < _TO_WHOLE_SECONDS
+        if has_used_its_time or (outcome != "finished" and settings.out_of_time):
             outcome = "time_limit"
         if outcome == "infeasible" and self.nonlinear and not self._known:
             return Run("failed", message=f"{name} found no feasible point in its own search.")
@@ -170,16 +174,16 @@ class _Call:
             return Run(
                 outcome, True, pyo.value(self._objective), dict(getattr(self._model, "dual", {}))
             )
-        bound = self._believed_bound(interface, results, outcome)
+        bound = self._believed_bound(interface, results, status)
         # A search that has a solution fails only at a limit among the user's options.
         return Run("finished" if outcome == "failed" else outcome, True, bound, message=message)
 
-    def infeasible_or_unbounded(self) -> Run:
+    def _infeasible_or_unbounded(self) -> Run:
         """Tell the two apart, by looking for any feasible point."""
         expression = self._objective.expr
         self._objective.set_value(0 * next(self._model.component_data_objects(pyo.Var)))
         try:
-            check = self.run()
+            check = self._run_once()
         finally:
             self._objective.set_value(expression)
         if check.outcome == "unbounded":
@@ -239,13 +243,13 @@ class _Call:
             options[ours.get(name.casefold(), name)] = value
         return options
 
-    def _believed_bound(self, interface: str, results: Any, outcome: Outcome) -> float | None:
+    def _believed_bound(self, interface: str, results: Any, status: str) -> float | None:
         """Many interfaces report the objective as the bound, whatever gap the solver stopped at."""
         reached, bound = pyo.value(self._objective), results.problem.upper_bound
         if interface == "scip":  # its program, whose interface reads the bound from the log
             bound = getattr(results.solver, "dual_bound", None)
         known = self._known
-        is_exact = known and outcome == "finished" and not self._settings.options
+        is_exact = known and status == "optimal" and not self._settings.options
         if known and not known.reports_its_bound and is_exact:
             return float(reached)
         if not isinstance(bound, float) or not abs(bound) < _NO_BOUND:

@@ -192,6 +192,14 @@ def test_the_time_limit_ends_a_search_with_its_bound(backend):
     assert objective < answer.bound < 1.1 * objective
 
 
+@each(["glpk", "cbc"])
+def test_a_search_that_ran_out_of_time_through_pyomo_is_not_its_own_bound(backend):
+    model = in_pyomo(knapsacks(200, 20))
+    ended = run_through_pyomo(model, Settings(time_limit=1.4, backend=backend))
+    assert ended.outcome == "time_limit"
+    assert ended.bound is None or ended.bound > pyo.value(model.total) + 1e-3
+
+
 @each()
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_ends_a_search(backend, ctrl_c):
