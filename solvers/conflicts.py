@@ -10,6 +10,7 @@ from ..models.targeting.problem import LearningTargeting
 from ..models.trial.problem import OverTimeTrial
 from .choosing import solve_once
 from .interface import Settings
+from .running import Unbounded
 from .targeting.reach import why_infeasible
 from .trial.prices import why_out_of_reach
 
@@ -57,6 +58,8 @@ def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...
             try:
                 trial = solve_once(problem.without(*dropped, name), "auto", settings)
             except NoLimit:  # it gives a big-M its range, so the others cannot be stated without it
+                continue
+            except Unbounded:  # so the others can hold
                 continue
             status = trial.status if trial.objective is None else Status.FEASIBLE
         if status == Status.INFEASIBLE:

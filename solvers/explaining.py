@@ -14,6 +14,7 @@ from ..models.targeting.design import Design
 from ..models.trial.design import TrialDesign
 from .certify.recheck import evaluator_of
 from .interface import Settings, Solver
+from .running import Unbounded
 from .solving import solve_with
 
 
@@ -85,7 +86,7 @@ def constraint_costs(
         free = problem.without(name)
         try:
             without[name] = solve_with(free, solver, own)
-        except NoLimit as error:  # it gives a big-M its range
+        except (NoLimit, Unbounded) as error:  # it limits a big-M, or the objective
             unsolved = evaluator_of(free).result
             without[name] = unsolved(solver="none", status=Status.INACCURATE, message=str(error))
     return ConstraintCosts(result, FrozenMapping(without))

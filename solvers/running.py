@@ -29,6 +29,10 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+class Unbounded(InputError):
+    """The problem is feasible, and its objective has no limit."""
+
+
 def run_solver(solve: Solver, problem: Problem, settings: Settings) -> Answer:
     """A built-in solver's answer. Ctrl-C ends its search, and is noted in the outcome."""
     with catching_ctrl_c() as ctrl_c:
@@ -47,11 +51,11 @@ def rechecked(problem: Problem, answer: Answer, solver: str, began: float) -> Re
     It holds no decision that breaks a hard constraint, so that nobody acts on one.
 
     Raises:
-        InputError: The objective has no limit.
+        Unbounded: The objective has no limit.
     """
     if answer.outcome == "unbounded":
         if callable(getattr(problem, "objective", None)):
-            raise InputError(
+            raise Unbounded(
                 "the objective has no limit. Give its variables a lower or upper bound."
             )
         answer = replace(answer, outcome="failed")  # every built-in objective has a limit

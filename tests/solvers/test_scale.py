@@ -148,3 +148,16 @@ def test_a_cap_that_an_ended_group_has_passed_is_not_held_against_the_rest():
         "optimal",
         pytest.approx(solve(under_way).objective),
     )
+
+
+@pytest.mark.parametrize("solver", ["milp", "milp-full"])
+def test_an_infeasible_problem_stays_so_beside_an_objective_with_no_limit(solver):
+    def coins(view):
+        counts = view.variable("counts", 3, lower=0, upper=20, integer=True)
+        yield counts @ np.array([6, 10, 15]) == 29
+
+    def endless(view):
+        return view.benefit.sum() + view.variable("extra", lower=0).sum()
+
+    plan = solve(replace(TERM, constraints=[coins], objective=endless), solver)
+    assert (plan.status, plan.conflict) == ("infeasible", ("coins",))
