@@ -19,6 +19,8 @@ from .interface import Settings
 from .registry import methods_for
 from .solving import solve_with
 
+_SHARE_OF_TIME = 0.5  # of what is left, for each method but the last
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Report):
@@ -36,12 +38,13 @@ class Comparison(Report):
     def agree(self) -> bool | None:
         """Whether the methods reach one answer. None unless two do, or two are at odds.
 
-        One that ends with a gap is at odds with another only if either beats the other's bound.
+        One that ends with a gap, or runs out of time, is at odds with another only if either beats
+        the other's bound.
         """
         pairs = list(combinations(self.results, 2))
         if not all(_are_compatible(*pair) for pair in pairs):
             return False
-        return any(same_answer(*pair) for pair in pairs) or None
+        return any(_confirm_each_other(*pair) for pair in pairs) or None
 
     @property
     def succeeded(self) -> bool:
@@ -78,10 +81,17 @@ def same_answer(one: Result, other: Result) -> bool:
     return one.status == other.status and _is_close(one, one.objective, other.objective)
 
 
+def _confirm_each_other(one: Result, other: Result) -> bool:
+    """A verdict from a solve that had to come first is one method's, however often it is given."""
+    has_an_answer = one.objective is not None or one.status == Status.INFEASIBLE
+    is_finished = one.status != Status.TIME_LIMIT
+    return has_an_answer and is_finished and one.solver != other.solver and same_answer(one, other)
+
+
 def _are_compatible(one: Result, other: Result) -> bool:
-    if Status.FEASIBLE not in (one.status, other.status):
-        return same_answer(one, other)
-    return not (_beats_the_bound(one, other) or _beats_the_bound(other, one))
+    if {Status.FEASIBLE, Status.TIME_LIMIT} & {one.status, other.status}:
+        return not (_beats_the_bound(one, other) or _beats_the_bound(other, one))
+    return same_answer(one, other)
 
 
 def _beats_the_bound(one: Result, other: Result) -> bool:
@@ -128,7 +138,7 @@ def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:
     names = [name for name in methods if name not in refusals]
     for name in names:
         try:
-            own = settings if name == names[-1] else settings.with_share_of_time(0.5)
+            own = settings if name == names[-1] else settings.with_share_of_time(_SHARE_OF_TIME)
             results.append(solve_with(problem, name, own))
         except Refusal as refusal:
             refusals[name] = str(refusal)

@@ -14,13 +14,22 @@ from forestall.models import (
     MaxRounds,
     NativeRule,
     OverTimeAllocation,
+    OverTimeTrial,
     Refusal,
     SetupCost,
     StepCap,
     StepFloor,
     WholeTreatments,
 )
-from forestall.solvers import Answer, constraint_costs, evaluate, least_budget, solve
+from forestall.solvers import (
+    Answer,
+    Comparison,
+    check,
+    constraint_costs,
+    evaluate,
+    least_budget,
+    solve,
+)
 
 BASE = OverTimeAllocation(prior=BetaPrior(1, 1), horizon=5, budget=0.1)
 
@@ -140,3 +149,16 @@ def test_thresholds_by_group_can_be_given_back():
     plan = solve(load("districts"))
     again = evaluate(plan.problem, thresholds=plan.thresholds)
     assert again.to_dict()["thresholds"]["north"][0] == plan.thresholds["north"][0]
+
+
+def test_methods_that_run_out_of_time_neither_agree_nor_disagree():
+    late = check(BASE, time_limit=1e-9)
+    assert late.agree is None
+    assert Comparison((solve(BASE), late.results[-1]), {}).agree is None
+
+
+def test_one_verdict_on_the_plan_with_no_trial_does_not_agree_with_itself():
+    trial = OverTimeTrial.of(replace(BASE, constraints=[StepFloor(0.5)]), efficacy=0.5)
+    comparison = check(trial)
+    assert {result.status for result in comparison.results} == {"infeasible"}
+    assert comparison.agree is None
