@@ -211,7 +211,7 @@ def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Res
         result = replace(result, tried=tuple(tried))
         if answer.stopped_early or _is_settled(result, settings):
             return result, answer.outcome == "interrupted"
-        if result.status == Status.FEASIBLE:
+        if result.objective is not None:
             earlier = answer, result
     if result is None:
         raise refusal

@@ -34,7 +34,11 @@ def solve_cone(problem: OverTimeTrial, settings: Settings) -> Answer:
     if answer.decision is not None and not (settings.out_of_time or answer.message):
         design = certify(problem, answer, "cvxpy")
         if design.status == Status.INACCURATE and design.objective:
-            answer = model.solve(settings, design.objective)
+            rescaled = model.solve(settings, design.objective)
+            if rescaled.decision is not None:
+                answer = rescaled
+            elif rescaled.stopped_early:
+                answer = replace(answer, outcome=rescaled.outcome)
     return replace(answer, build_seconds=building + answer.build_seconds)
 
 

@@ -162,3 +162,13 @@ def test_one_verdict_on_the_plan_with_no_trial_does_not_agree_with_itself():
     comparison = check(trial)
     assert {result.status for result in comparison.results} == {"infeasible"}
     assert comparison.agree is None
+
+
+@pytest.mark.parametrize("outcome", ["time_limit", "failed", "infeasible"])
+def test_a_plan_with_a_poor_proof_outlives_a_later_method_that_finds_none(stand_in, outcome):
+    problem = replace(BASE, constraints=[StepFloor([0, 0, 0, 0.09, 0])])
+    good = evaluate(problem, spend=[0, 0, 0.01, 0.09, 0])
+    stand_in("columns", lambda *_: Answer(good.policy, {"budget": np.zeros(1)}))
+    stand_in("milp", lambda *_: Answer(None, outcome=outcome))
+    plan = solve(problem)
+    assert (plan.tried, plan.objective) == (("columns", "milp"), good.objective)

@@ -33,6 +33,7 @@ from forestall.solvers import (
     solve,
     to_pyomo,
 )
+from forestall.solvers.trial.cone import ConeModel
 from forestall.studies import differential_test, sweep
 
 SOLVERS = pytest.mark.parametrize("solver", ["prices", "cvxpy"])
@@ -227,3 +228,12 @@ def test_a_variance_far_below_the_benefit_is_still_proved():
 def test_against_a_second_model():
     report = differential_test("over-time-trial", 12, solvers=["prices", "cvxpy"], workers=1)
     assert report.disagreements == {} and report.succeeded
+
+
+def test_a_design_is_kept_if_time_runs_out_while_cvxpy_refines_it(monkeypatch):
+    rough = solve(replace(SMALL, utility_share=0.9))
+    first = Answer(np.array([rough.enrolment, rough.chances]), {"budget": np.zeros(1)})
+    answers = iter([first, Answer(None, outcome="time_limit")])
+    monkeypatch.setattr(ConeModel, "solve", lambda *_: next(answers))
+    design = solve(SMALL, "cvxpy")
+    assert (design.status, design.objective) == ("time_limit", pytest.approx(rough.objective))
