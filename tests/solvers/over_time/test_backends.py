@@ -28,6 +28,7 @@ from forestall.models import (
     WholeTreatments,
 )
 from forestall.models.language.affine import Affine, Block
+from forestall.models.language.expression import Expression
 from forestall.models.language.program import Program, Row
 from forestall.models.language.view import View
 from forestall.solvers import solve
@@ -84,9 +85,14 @@ class Maximising(View):
     maximises = True
 
 
+def variables(block):
+    return Expression.of(Affine.of(block))
+
+
 def program_of(objective, *relations):
     rows = [Row(str(at), "", own.excess, own.equality) for at, own in enumerate(relations)]
-    return Program(Maximising(), tuple(rows), (), tuple(relations[0].excess.terms), (), objective)
+    blocks = tuple(relations[0].excess.terms)
+    return Program(Maximising(), tuple(rows), (), blocks, (), objective.affine)
 
 
 def run(program, backend, seconds=None, **options):
@@ -100,7 +106,7 @@ def knapsacks(items, rows):
     random = np.random.default_rng(0)
     weights = random.uniform(0, 1, (rows, items))
     values = weights.mean(axis=0) + random.uniform(0, 0.1, items)
-    x = Affine.of(Block("x", items, 0, 1, integer=True))
+    x = variables(Block("x", items, 0, 1, integer=True))
     return program_of(values @ x + 3, weights @ x <= weights.sum(axis=1) / 2)
 
 
@@ -144,7 +150,7 @@ def test_three_rounds(solver, backend):
 
 @each()
 def test_duals_are_slopes_for_every_kind_of_row(backend):
-    x = Affine.of(Block("x", 5, scale=1.0))
+    x = variables(Block("x", 5, scale=1.0))
     rows = 2 * x[0] <= 4, x[1] >= -1, x[2] == 3, x[3] + x[0] >= 1
     answer, objective = run(program_of(x[0] - 2 * x[1] - 3 * x[2] - 4 * x[3], *rows), backend)
     assert (answer.outcome, objective) == ("finished", pytest.approx(-1))
@@ -155,7 +161,7 @@ def test_duals_are_slopes_for_every_kind_of_row(backend):
 @pytest.mark.parametrize("integer", [False, True])
 @pytest.mark.parametrize(("least", "outcome"), [(1, "unbounded"), (4, "infeasible")])
 def test_infeasible_and_unbounded_are_told_apart(backend, integer, least, outcome):
-    x = Affine.of(Block("x", 3, 0, integer=integer))
+    x = variables(Block("x", 3, 0, integer=integer))
     program = program_of(x[0] + x[2], x[0] + x[1] >= least, x[0] + 2 * x[1] <= 3)
     assert run(program, backend)[0].outcome == outcome
 
