@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import Floats
 from .errors import InputError, unknown
 
 LARGEST = 1e100  # so that products and squares of fields stay finite
@@ -90,6 +91,14 @@ def numbers(field: str, value: object, **limits: float) -> tuple[float, ...]:
     """A list of finite numbers, each within the limits that `number` takes."""
     listed = enumerate(items(field, value), 1)
     return tuple(number(f"{field} (item {at})", item, **limits) for at, item in listed)
+
+
+def array(field: str, value: object) -> Floats:
+    """A copy of some numbers as an array, of whatever shape they have."""
+    try:
+        return np.array(value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{field} must be numbers, not {reprlib.repr(value)}.") from None
 
 
 def one_or_more(field: str, value: object, **limits: float) -> float | tuple[float, ...]:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base import fields
 from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
@@ -74,18 +74,16 @@ def evaluate(  # type: ignore[misc]
         raise InputError(
             f"evaluate cannot check the native constraint {problem.program.natives[0].title!r}."
         )
-    given = [value is not None for value in (spend, thresholds, policy, plan, probabilities)]
-    if isinstance(problem, OverTimeTrial):
-        if given != [False, False, True, False, True]:
-            raise InputError(
-                "for a trial over time give policy, the fraction enrolled in each state, and"
-                " probabilities, their chance of treatment."
-            )
-    elif sum(given) != 1 or given[-1] != isinstance(problem, LearningTargeting):
-        raise InputError(
-            "give one of spend, thresholds, policy or plan for an over-time allocation,"
-            " or probabilities for learning and targeting."
-        )
+    _require_one_kind(
+        problem,
+        spend=spend,
+        thresholds=thresholds,
+        policy=policy,
+        plan=plan,
+        probabilities=probabilities,
+    )
+    if thresholds is None and (split_step is not None or rho is not None):
+        raise InputError("split_step and rho go with thresholds. Give those, or leave these out.")
     if isinstance(problem, OverTimeTrial):
         decision = given_design(problem, policy, probabilities)
     elif isinstance(problem, OverTimeAllocation) and spend is not None:
@@ -94,8 +92,10 @@ def evaluate(  # type: ignore[misc]
         decision = from_thresholds(problem, thresholds, split_step, rho)
     elif isinstance(problem, OverTimeAllocation) and plan is not None:
         decision = from_plan(problem, plan)
+    elif policy is not None:
+        decision = fields.array("policy", policy)
     else:
-        decision = np.array(probabilities if policy is None else policy, dtype=float)
+        decision = fields.array("probabilities", probabilities)
     result = certify(problem, Answer(decision), "given")
     if isinstance(result, Plan) and spend is not None:
         message = f"{result.message} {unspent(result, spend)}".strip()
@@ -103,3 +103,18 @@ def evaluate(  # type: ignore[misc]
     if result.violation > FEASIBILITY:
         return replace(result, status=Status.INFEASIBLE, bound=None, proof=None)
     return result
+
+
+def _require_one_kind(problem: Problem, **decisions: object) -> None:
+    given = {name for name, decision in decisions.items() if decision is not None}
+    if isinstance(problem, OverTimeTrial):
+        if given != {"policy", "probabilities"}:
+            raise InputError(
+                "for a trial over time give policy, the fraction enrolled in each state, and"
+                " probabilities, their chance of treatment."
+            )
+    elif len(given) != 1 or ("probabilities" in given) != isinstance(problem, LearningTargeting):
+        raise InputError(
+            "give one of spend, thresholds, policy or plan for an over-time allocation,"
+            " or probabilities for learning and targeting."
+        )

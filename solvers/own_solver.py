@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from ..base import fields
 from ..base.arrays import Floats
-from ..base.errors import InputError, Refusal
+from ..base.errors import InputError, Refusal, unknown
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.problem import Problem
-from .interface import Answer, Settings, Solver
+from .interface import Answer, Outcome, Settings, Solver
 
 
 def name_of(solver: str | Solver) -> str:
@@ -26,8 +26,15 @@ def checked_answer(solver: Solver, problem: Problem, settings: Settings) -> Answ
     answer = solver(problem, settings)
     if not isinstance(answer, Answer):
         raise InputError(f"a solver must return an Answer, not {type(answer).__name__}.")
+    for name, given in (("prices", answer.prices), ("auxiliaries", answer.auxiliaries)):
+        if not isinstance(given, Mapping):
+            raise InputError(
+                f"an answer's {name} go by name in a dict, not a {type(given).__name__}."
+            )
+    if answer.outcome not in get_args(Outcome):
+        raise unknown("outcome", answer.outcome, get_args(Outcome))
     prices = _as_arrays(answer.prices, problem)
-    return replace(answer, prices=prices, bound=None, native_violations={})
+    return replace(answer, prices=prices, bound=None, native_violations={}, restart=None)
 
 
 def _as_arrays(prices: Mapping[str, Any], problem: Problem) -> dict[str, Floats]:
@@ -35,7 +42,8 @@ def _as_arrays(prices: Mapping[str, Any], problem: Problem) -> dict[str, Floats]
     arrays = {}
     for row in problem.program.rows:
         if row.name in prices:
-            given, entries = np.asarray(prices[row.name], dtype=float).ravel(), len(row.excess)
+            given = fields.array(f"the prices of {row.name!r}", prices[row.name]).ravel()
+            entries = len(row.excess)
             if len(given) not in (1, entries) or not (np.abs(given) <= fields.LARGEST).all():
                 raise InputError(
                     f"the prices of {row.name!r} must be {entries} numbers, or one, each finite"

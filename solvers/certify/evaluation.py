@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...base import fields
 from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.errors import InputError
 from ...models.language.affine import Affine, Block
@@ -16,6 +17,8 @@ from ...models.language.program import Program, Row
 from ...models.language.row import Derived
 from ...models.result import FEASIBILITY, RowReport
 from .auxiliaries import best_auxiliaries
+
+SURELY_BROKEN = 10 * FEASIBILITY  # the least violation to report of a rule with a finer tolerance
 
 _NOISE = 1e-3  # terms count as at least this much of their typical size, so `x <= 0` can pass
 _NO_SLACK = 1e-11  # of a row's size: less slack than this is rounding, and is reported as 0
@@ -122,7 +125,7 @@ def _auxiliaries(
     given = {}
     for block in program.variables:
         if block not in values and block.name in named and not isinstance(block, Derived):
-            value = np.asarray(named[block.name], dtype=float).ravel()
+            value = fields.array(f"the variable {block.name!r}", named[block.name]).ravel()
             if value.shape != (block.size,):
                 raise InputError(f"the variable {block.name!r} needs {block.size} values.")
             given[block] = np.clip(

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...base import fields
 from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.deadline import GRACE
 from ...base.errors import InputError
@@ -19,14 +20,13 @@ from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
 from ...models.over_time.queues import ORDER_TOLERANCE
-from ...models.result import FEASIBILITY
 from ..interface import Answer
 from ..over_time.dates.proof import bound_of_tree
 from ..over_time.pricing.scope import budget_left
 from ..over_time.pricing.search import find_price
 from ..over_time.rare_states import without_rare_states
 from .charges import Prices, charge_for, cost_row
-from .evaluation import Evaluation
+from .evaluation import SURELY_BROKEN, Evaluation
 from .evaluator import Evaluator, Proof
 
 _MANY_MOVES = 1_000_000  # past this, a search for the budget's price could outlast the grace
@@ -50,7 +50,7 @@ class PlanEvaluator(Evaluator[OverTimeAllocation]):
         others = dict(answer.native_violations)
         passing = lattice.disorder(policy, present) if problem.imposes_order else 0.0
         if passing > ORDER_TOLERANCE:
-            others["ranked"] = max(passing, 10 * FEASIBILITY)
+            others["ranked"] = max(passing, SURELY_BROKEN)
         decision = {
             "policy": frozen(policy),
             "present": frozen(present),
@@ -90,12 +90,12 @@ class PlanEvaluator(Evaluator[OverTimeAllocation]):
             yield Proof("prices", least_cost, {} if evaluation.broken else prices)
 
     def _checked(self, given: Floats | None) -> Floats:
-        lattice, policy = self.problem.lattice, np.array(given, dtype=float)
+        lattice, policy = self.problem.lattice, fields.array("a policy", given)
         if policy.shape == lattice.gain.shape:
             treated = np.atleast_2d(policy).sum(axis=0)
             if policy.min() >= 0 and treated.max() <= 1 + _OVER_ONE:
                 return policy
-        each = " for each treatment, summing to at most 1" * (lattice.treatments > 1)
+        each = " for each treatment, summing to at most 1" if lattice.treatments > 1 else ""
         raise InputError(f"a policy must hold {lattice.size} fractions, one for each state{each}.")
 
     def _tidied(

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...base import fields
 from ...base.arrays import Floats, frozen
 from ...base.errors import InputError
 from ...models.language.affine import Block
@@ -101,10 +102,7 @@ class DesignEvaluator(Evaluator[LearningTargeting]):
 
 
 def _checked(decision: Floats | None, size: int) -> Floats:
-    try:
-        p = np.array(decision, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"probabilities must be numbers: {error}.") from error
+    p = fields.array("probabilities", decision)
     if p.shape != (size,):
         raise InputError(f"give one probability for each of the {size:,} rows, not {p.size:,}.")
     if not 0 <= p.min() <= p.max() <= 1:

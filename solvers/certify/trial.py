@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from ...base import fields
 from ...base.arrays import Floats, frozen
 from ...base.errors import InputError
 from ...models.language.affine import Block
 from ...models.language.program import Row
 from ...models.over_time.quadrature import accuracy_note
-from ...models.result import FEASIBILITY
 from ...models.trial.decision import Arms
 from ...models.trial.design import TrialDesign
 from ...models.trial.problem import OverTimeTrial
 from ..interface import Answer
 from .charges import Prices
-from .evaluation import Evaluation
+from .evaluation import SURELY_BROKEN, Evaluation
 from .evaluator import Evaluator
 
 _PAST_GAMMA = 1e-12  # by which a chance may pass its limit, through rounding
@@ -43,7 +43,7 @@ class TrialEvaluator(Evaluator[OverTimeTrial]):
         values = problem.decision.trial_values(arms, program.blocks_read)
         evaluation = Evaluation.of(program, values, answer.auxiliaries)
         if (beyond := np.max(np.abs(chances - 0.5) - (0.5 - problem.gamma))) > _PAST_GAMMA:
-            evaluation = evaluation.with_violations({"gamma": max(beyond, 10 * FEASIBILITY)})
+            evaluation = evaluation.with_violations({"gamma": max(beyond, SURELY_BROKEN)})
         decision = {
             "enrolment": frozen(enrolment),
             "chances": frozen(chances),
@@ -67,17 +67,18 @@ class TrialEvaluator(Evaluator[OverTimeTrial]):
 def given_design(problem: OverTimeTrial, enrolment: Any, chances: Any) -> Floats:
     """A user's fractions enrolled and chances, as an answer's decision."""
     size = problem.lattice.size
-    if np.shape(enrolment) != (size,) or np.shape(chances) not in ((), (size,)):
+    enrolment, chances = fields.array("policy", enrolment), fields.array("probabilities", chances)
+    if enrolment.shape != (size,) or chances.shape not in ((), (size,)):
         raise InputError(
             f"policy must hold {size} fractions, one for each state, and probabilities as many"
             " or just one."
         )
-    return np.array(np.broadcast_arrays(enrolment, chances), dtype=float)
+    return np.array(np.broadcast_arrays(enrolment, chances))
 
 
 def _checked(problem: OverTimeTrial, given: Floats | None) -> tuple[Floats, Floats]:
     """The fractions enrolled and their chances. Where nobody is enrolled, the chance is a half."""
-    table, size = np.array(given, dtype=float), problem.lattice.size
+    table, size = fields.array("a design", given), problem.lattice.size
     if table.shape != (2, size) or not (table.min() >= 0 and table.max() <= 1):
         raise InputError(
             f"a design must hold {size} fractions enrolled and {size} chances, each from 0 to 1."

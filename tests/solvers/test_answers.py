@@ -65,6 +65,8 @@ def test_probabilities_are_scored():
         {"probabilities": [0.5]},
         {"thresholds": [1] * 5, "rho": 0.5},
         {"policy": [np.nan] * 20},
+        {"policy": [[1], [1, 0]]},
+        {"spend": [0.1, 0, 0, 0, 0], "split_step": 1, "rho": 0.5},
     ],
 )
 def test_a_malformed_decision(decision):
@@ -80,6 +82,14 @@ class TestOwnSolver:
         idle = np.zeros(BASE.lattice.size)
         plan = solve(BASE, lambda *_: Answer(idle, bound=0.0))
         assert (plan.status, plan.objective) == ("feasible", 0)
+
+    @pytest.mark.parametrize(
+        "slip",
+        [{"prices": None}, {"prices": [0.4]}, {"prices": {"budget": "a"}}, {"outcome": "optimal"}],
+    )
+    def test_a_malformed_answer_is_an_error(self, slip):
+        with pytest.raises(InputError, match=next(iter(slip))):
+            solve(BASE, lambda *_: Answer(np.zeros(BASE.lattice.size), **slip))
 
     def test_an_overspent_plan_is_not_accepted(self):
         plan = solve(BASE, lambda *_: Answer(np.ones(BASE.lattice.size)))
