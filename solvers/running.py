@@ -7,6 +7,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from ..base.arrays import FrozenMapping
 from ..base.deadline import OutOfTime, catching_ctrl_c, giving_up_at, grace
 from ..base.errors import InputError
@@ -39,7 +41,7 @@ def run_solver(solve: Solver, problem: Problem, settings: Settings) -> Answer:
         try:
             if problem.program.envelopes:
                 solve = partial(solve_by_tangents, solve)
-            answer = solve(problem, settings)
+            answer = _with_a_price_for_each_entry(solve(problem, settings), problem)
         except OutOfTime:
             answer = Answer(None, outcome="time_limit", message=OUT_OF_TIME)
     return replace(answer, outcome="interrupted", message="") if ctrl_c.pressed else answer
@@ -89,6 +91,16 @@ def or_a_simple_plan(
                     answer, decision=plan.decision, auxiliaries=plan.auxiliaries, message=""
                 )
     return answer
+
+
+def _with_a_price_for_each_entry(answer: Answer, problem: Problem) -> Answer:
+    """One number stands for every entry of its row, as it does for a user's own solver."""
+    spread = {
+        row.name: np.full(len(row.excess), answer.prices[row.name])
+        for row in problem.program.rows
+        if np.isscalar(answer.prices.get(row.name))
+    }
+    return replace(answer, prices={**answer.prices, **spread})
 
 
 def _without_its_decision(problem: Problem, answer: Answer) -> Mapping[str, Any]:

@@ -182,3 +182,9 @@ def test_a_plan_with_a_poor_proof_outlives_a_later_method_that_finds_none(stand_
     stand_in("milp", lambda *_: Answer(None, outcome=outcome))
     plan = solve(problem)
     assert (plan.tried, plan.objective) == (("columns", "milp"), good.objective)
+
+
+def test_a_solver_that_is_built_in_may_still_give_one_number_as_a_price(stand_in):
+    best = solve(BASE)
+    stand_in("dp", lambda *_: Answer(best.policy, {"budget": float(best.prices["budget"])}))
+    assert solve(BASE, "dp").status == "optimal"

@@ -1,7 +1,8 @@
 """The over-time MILP in Pyomo, with one rule for each equation of the manual's.
 
 Masses fall far below any solver's tolerance, so the variables are shares of each state's mass:
-`share` is given a treatment, and `scaled_left` goes on untreated. A state's key is such as (t, k).
+`share` (the manual's x) is given a treatment, and `scaled_left` (z) goes on untreated. `reached` is
+r, and `Data` has w in `parents` and x̄ in `most_share`. A state's key is such as (t, k).
 A *choice* is a state with a treatment, and a *cell* is a step with a group and a treatment.
 """
 
