@@ -60,8 +60,8 @@ def _over_time(problem: OverTimeAllocation, integers: list[Block]) -> dict[Featu
         Feature.ROUNDS: _naming(rounds, "needs integers"),
         Feature.WHOLE_TREATMENTS: _naming(whole, "needs integers"),
         Feature.CONSTRAINTS: ", ".join(map(repr, beyond_the_budget(problem))),
-        Feature.SCENARIOS: "scenarios" * bool(problem.scenarios),
-        Feature.SEVERAL_TREATMENTS: "several treatments" * (problem.lattice.treatments > 1),
+        Feature.SCENARIOS: "scenarios" if problem.scenarios else "",
+        Feature.SEVERAL_TREATMENTS: "several treatments" if problem.lattice.treatments > 1 else "",
         Feature.PEOPLE_STAY: _naming(problem.repeatable_treatments, "keeps those who are given it"),
         Feature.SINGLE_STATES: _naming(
             _readers(program, by_state), "reads single states, or who is left or fails"

@@ -62,7 +62,7 @@ class Method:
         """Why it would have to ignore part of these settings, or nothing if it need not."""
         if self.takes_backend is None:
             is_given = bool(settings.backend or settings.options)
-            return f"{self.name} takes no backend and no options." * is_given
+            return f"{self.name} takes no backend and no options." if is_given else ""
         if settings.backend and not self.takes_backend(settings.backend):
             return f"{self.name} cannot run on the backend {settings.backend!r}."
         return ""

@@ -72,8 +72,8 @@ def _on_its_own(block: Block, rows: Sequence[Affine], gain: Affine | None, known
     if gain is not None and block in gain.terms and (pull := gain.terms[block].data).any():
         limits = np.abs(np.where(pull > 0, block.upper, block.lower))
         sizes += limits[(limits > 0) & np.isfinite(limits)].tolist()
-        others = float(largest_term(gain, known)[0])
-        sizes = sizes or [others / np.abs(pull).max()] * bool(others)
+        if not sizes and (others := float(largest_term(gain, known)[0])):
+            sizes = [others / np.abs(pull).max()]
     return _within_its_limits(block, min(sizes, default=1.0))
 
 

@@ -125,7 +125,7 @@ class Evaluator(ABC, Generic[AnyProblem]):
         at_hand = (gross_product(m, values[b]) for b, m in objective.terms.items() if b in values)
         size = max(self.program.least_term, float(np.nan_to_num(np.sum(list(at_hand)), posinf=0)))
         is_the_solvers = proof == "search" or bool(self.program.envelopes)  # as tangents are
-        return size * max(self.precision, _ROUNDING_IN_A_SEARCH * is_the_solvers)
+        return size * max(self.precision, _ROUNDING_IN_A_SEARCH if is_the_solvers else 0.0)
 
     def _overlooks_a_variable(self, prices: Prices, values: Mapping[Block, Floats]) -> bool:
         """Whether, at a search's own prices, a continuous variable gains without limit.

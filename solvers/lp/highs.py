@@ -34,6 +34,7 @@ _LINEAR_DEFAULTS = {"small_matrix_value": 1e-12}
 # At the tolerances above, a search calls about one feasible ranked chain in 500 infeasible. These
 # settings take another path, and are looser, so they cannot lose a point that those would accept.
 SECOND_OPINION = {"presolve": "off", "mip_feasibility_tolerance": 1e-7}
+_INFINITY = 1e20  # the least that any solver writes for it
 _FEW_COEFFICIENTS = 30_000  # a linear program this small ends before anyone could interrupt it
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -71,6 +72,11 @@ class Solution:
     bound: float | None = None
     nodes: int = 0
     message: str = ""
+
+
+def finite_bound(number: float) -> float | None:
+    """A solver's bound, or None where it gives its own number for infinity."""
+    return number if abs(number) < _INFINITY else None
 
 
 class Highs:
@@ -296,7 +302,9 @@ class Highs:
                 reply.user_interrupt = True
                 return
             values, objective = np.array(found.mip_solution), found.objective_function_value
-            best = Solution("time_limit", values, None, objective, _finite(found.mip_dual_bound))
+            best = Solution(
+                "time_limit", values, None, objective, finite_bound(found.mip_dual_bound)
+            )
             if on_solution is not None and highs is self._highs:
                 on_solution(values, objective, best.bound)
 
@@ -349,7 +357,7 @@ class Highs:
         if solved or info.primal_solution_status == highspy.kSolutionStatusFeasible:
             values, objective = np.array(point.col_value), info.objective_function_value
         if info.mip_node_count >= 0:
-            bound = _finite(info.mip_dual_bound)
+            bound = finite_bound(info.mip_dual_bound)
         elif solved:
             duals, bound = np.array(point.row_dual), objective
         nodes = max(info.mip_node_count, 0)
@@ -375,10 +383,6 @@ def _vector(given: ArrayLike, size: int) -> Floats:
 def _selection(numbers: ArrayLike | None, size: int) -> tuple[int, Any]:
     chosen = np.arange(size) if numbers is None else np.atleast_1d(numbers)
     return len(chosen), chosen
-
-
-def _finite(number: float) -> float | None:
-    return number if np.isfinite(number) else None
 
 
 def _check(status: Any) -> None:

@@ -25,7 +25,6 @@ from .stopping import run_until
 
 # Pyomo swaps the process's output streams and keeps one stack of temporary files.
 _ONE_AT_A_TIME = threading.Lock()
-_NO_BOUND = 1e20
 _TO_WHOLE_SECONDS = 0.5  # the most that is lost in rounding a limit for Pyomo's `timelimit`
 
 
@@ -252,7 +251,7 @@ class _Call:
         is_exact = known and status == "optimal" and not self._settings.options
         if known and not known.reports_its_bound and is_exact:
             return float(reached)
-        if not isinstance(bound, float) or not abs(bound) < _NO_BOUND:
+        if not isinstance(bound, float) or highs.finite_bound(bound) is None:
             return None
         asks_the_solver = (
             known and known.reports_its_bound and interface in (known.interface, "scip")

@@ -1,1 +1,1 @@
-"""The two solvers of a trial over time, and the recheck of their answers."""
+"""The two solvers of a trial over time, and the hold-out design to compare with."""

@@ -25,6 +25,7 @@ from ..over_time.columns.smoothing import Smoothing
 from ..over_time.columns.subproblem import Policies, Subproblem
 
 _POORLY_SCALED = 0.02  # of the typical variance: below it, HiGHS's tolerances would show
+_LEAST_GAP = TrialEvaluator.precision  # the recheck could not tell a smaller one from none
 _STRIDE = 0.8  # a curved objective steadies the prices, so they need less smoothing than a plan's
 
 
@@ -82,7 +83,7 @@ class EnrolmentColumns(ColumnGeneration):
 
     def __init__(self, rows: TrialProgram, settings: Settings, gap: float | None = None) -> None:
         super().__init__(rows, _reporting_variance(settings))  # type: ignore[arg-type]
-        self._gap = gap or max(self._gap, 1e-9)
+        self._gap = gap or max(self._gap, _LEAST_GAP)
 
     @property
     def arms(self) -> Arms:

@@ -6,9 +6,9 @@ import numpy as np
 
 from ....base.errors import InputError
 from ...interface import Outcome
-from ..highs import Solution
+from ..highs import Solution, finite_bound
 from .job import Job, stopped
-from .programs import as_arguments, run_program
+from .programs import LONGEST_LIMIT, as_arguments, run_program
 
 DEFAULTS = {
     "primalTolerance": 1e-9,
@@ -34,7 +34,7 @@ _ROUNDING = 5e-4  # of the bound, which it prints to three decimals
 def solve(job: Job) -> Solution:
     """Solve. An option is one of the program's, such as `ratioGap`."""
     summary, numbers = job.path.with_name("summary.txt"), job.path.with_name("numbers.bin")
-    limit = {"timeMode": "elapsed", "seconds": min(job.seconds_left, 1e8)}
+    limit = {"timeMode": "elapsed", "seconds": min(job.seconds_left, LONGEST_LIMIT)}
     options = as_arguments({**DEFAULTS, **limit, **job.options}, "-")
     # The text file gives the status, but only eight digits. The binary file has them all.
     outputs = ["-solution", summary.name, "-saveSolution", numbers.name]
@@ -76,4 +76,4 @@ def solve(job: Job) -> Solution:
 
 def _number_after(label: str, log: str) -> float | None:
     match = re.search(rf"^{label}\s+(-?[\d.]+)$", log, re.MULTILINE)
-    return float(match[1]) if match and abs(float(match[1])) < 1e20 else None
+    return finite_bound(float(match[1])) if match else None

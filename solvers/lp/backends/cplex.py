@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...interface import Outcome
-from ..highs import Solution
+from ..highs import Solution, finite_bound
 from ..stopping import run_until
 from .job import Job, rejected_option, stopped
 
@@ -83,8 +83,8 @@ def _solution(found: Any, outcome: Outcome, integer: bool) -> Solution:
     if outcome == "finished" or found.is_primal_feasible():
         values, objective = np.array(found.get_values()), found.get_objective_value()
     if integer:
-        best, nodes = found.MIP.get_best_objective(), found.progress.get_num_nodes_processed()
-        bound = best if abs(best) < 1e20 else None
+        bound = finite_bound(found.MIP.get_best_objective())
+        nodes = found.progress.get_num_nodes_processed()
     elif outcome == "finished":
         duals, bound = np.array(found.get_dual_values()), objective
     message = stopped("CPLEX", outcome, found.get_status_string())

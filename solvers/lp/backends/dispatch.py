@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ....base.arrays import Flags, Floats
-from ...interface import Settings
+from ...interface import Outcome, Settings
 from ..arrays import Arrays
 from ..highs import Solution
 from . import cbc, cplex, glpk, gurobi, scip
@@ -90,9 +90,8 @@ def solve_elsewhere(arrays: Arrays, settings: Settings) -> Solution:
     solution = _solve_from_file(arrays, settings)
     if solution.outcome == "unbounded":  # or infeasible, if there is no feasible point
         check = _solve_from_file(arrays.without_objective(), settings)
-        meaning = {"finished": solution, "unbounded": Solution("infeasible")}
-        solution = meaning.get(check.outcome, check)
-        solution = Solution(solution.outcome, message=solution.message)
+        meaning: dict[Outcome, Outcome] = {"finished": "unbounded", "unbounded": "infeasible"}
+        solution = Solution(meaning.get(check.outcome, check.outcome), message=check.message)
     if solution.outcome == "infeasible" and arrays.integer.any():
         return arrays.in_highs().run(settings.seconds_left)
     return solution

@@ -8,7 +8,7 @@ from ....base.errors import InputError
 from ...interface import Outcome
 from ..highs import Solution
 from .job import Job, stopped
-from .programs import as_arguments, run_program
+from .programs import LONGEST_LIMIT, as_arguments, run_program
 
 # By words in its log. The first that is there counts, since a relaxation reports before a search.
 _OUTCOMES: dict[str, Outcome] = {
@@ -27,12 +27,13 @@ _REJECTION = re.compile(
 # Such as "+  141: mip =   4.935020560e+02 >=   4.200379359e+02  14.9% (14; 1)", which ends in the
 # nodes that are open and done.
 _PROGRESS = re.compile(r"^\+ *\d+: .* >= +(-?\d\S+)?.*\(\d+; (\d+)\)$", re.MULTILINE)
+_ROUNDING_UP = 0.3  # it takes only whole seconds, and must end within the grace to write its plan
 
 
 def solve(job: Job) -> Solution:
     """Solve. An option is one of the program's, such as `mipgap`."""
     written = job.path.with_name("solution.txt")
-    seconds = max(int(min(job.seconds_left, 1e6) + 0.3), 1)  # it takes only whole seconds
+    seconds = max(int(min(job.seconds_left, LONGEST_LIMIT) + _ROUNDING_UP), 1)
     options = as_arguments({"tmlim": seconds, **job.options}, "--")
     command = ["glpsol", "--freemps", job.path.name, *options, "--write", written.name]
     log = run_program(command, job)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....base.errors import InputError
 from ...interface import Outcome
-from ..highs import Solution
+from ..highs import Solution, finite_bound
 from ..stopping import run_until
 from .job import Job, rejected_option, stopped
 
@@ -64,7 +64,7 @@ def _solution(model: Any, status: str) -> Solution:
         values, objective = np.array(model.getAttr("X")), model.ObjVal
     if model.IsMIP:
         with suppress(AttributeError):  # there is no bound before the first relaxation
-            bound = model.ObjBound if abs(model.ObjBound) < 1e30 else None
+            bound = finite_bound(model.ObjBound)
     elif outcome == "finished":
         duals, bound = np.array(model.getAttr("Pi")), objective
     message = stopped("Gurobi", outcome, status.lower().replace("_", " "))

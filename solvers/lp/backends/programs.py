@@ -10,6 +10,8 @@ from ....base.deadline import GRACE
 from ..stopping import run_until
 from .job import Job
 
+LONGEST_LIMIT = 2e6  # seconds, in place of none: GLPK counts milliseconds in 32 bits
+
 
 def run_program(command: list[str], job: Job) -> str:
     """Run a command in the job's folder, and return what it printed."""

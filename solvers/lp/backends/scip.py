@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...interface import Outcome
-from ..highs import Solution
+from ..highs import Solution, finite_bound
 from ..stopping import run_until
 from .job import Job, rejected_option, stopped
 
@@ -79,6 +79,6 @@ def _solution(model: Any, status: str, job: Job) -> Solution:
         objective = model.getObjVal()
     if outcome == "finished" and not job.integer:
         duals = np.array([model.getDualsolLinear(row) for row in model.getConss(transformed=False)])
-    bound = None if model.isInfinity(abs(model.getDualbound())) else model.getDualbound()
+    bound = finite_bound(model.getDualbound())
     message = stopped("SCIP", outcome, status)
     return Solution(outcome, values, duals, objective, bound, model.getNTotalNodes(), message)
