@@ -70,16 +70,17 @@ def solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Re
         began = perf_counter()
         with settings.giving_up_late():
             problem.program  # noqa: B018 (built once and kept, so that building is timed apart)
+            plain = _without_linear_natives(problem, solver, settings)
         building = perf_counter() - began
         if callable(solver):
             result, is_interrupted = _run_own(problem, solver, settings)
-        elif resumed := _resumed(problem, solver, settings):
+        elif resumed := _resumed(plain, solver, settings):
             result, is_interrupted = resumed
         else:
-            result, is_interrupted = _run_in_turn(problem, solver, settings)
+            result, is_interrupted = _run_in_turn(plain, solver, settings)
     except OutOfTime:
         return unsolved(solver=name_of(solver), status=Status.TIME_LIMIT, message=OUT_OF_TIME)
-    result = replace(result, build_seconds=result.build_seconds + building)
+    result = replace(result, problem=problem, build_seconds=result.build_seconds + building)
     if is_interrupted:
         raise Interrupted(result)
     return result
@@ -126,6 +127,16 @@ def _with_best_benefit(trial: OverTimeTrial, settings: Settings) -> OverTimeTria
     if plan.status != Status.OPTIMAL or plan.objective is None:
         raise Unprepared("the plan with no trial", plan)
     return trial.with_best_benefit(plan.objective)
+
+
+def _without_linear_natives(problem: Problem, solver: str | Solver, settings: Settings) -> Problem:
+    """The problem with its rules in Pyomo written as plain rules, if they can be."""
+    is_left_to_us = solver in ("auto", "milp") and not settings.backend
+    if not (isinstance(problem, OverTimeAllocation) and problem.program.natives and is_left_to_us):
+        return problem
+    from .over_time.paper.pyomo_natives import with_natives_as_rules  # which imports Pyomo
+
+    return with_natives_as_rules(problem)
 
 
 def _candidates(problem: Problem, solver: str, settings: Settings) -> Iterator[Method]:

@@ -13,8 +13,8 @@ import pyomo.environ as pyo
 from .pyomo_data import Data, Key
 
 
-def build_milp(data: Data) -> Any:
-    """The variables and the equations (2) to (8). The problem's own rows are added to this."""
+def declare(data: Data) -> Any:
+    """A model with the sets, the parameters and the variables."""
     m = pyo.ConcreteModel("forestall")
 
     m.states = pyo.Set(initialize=data.states)
@@ -31,6 +31,11 @@ def build_milp(data: Data) -> Any:
     _add_total(m, "treated", data.units["treated"])
     _add_total(m, "spend", data.units["spend"])
     _add_total(m, "benefit", data.units["benefit"])
+    return m
+
+
+def add_equations(m: Any, data: Data) -> None:
+    """The equations (2) to (5). The problem's own rows are added after these."""
 
     def people(choice: Key) -> Any:
         return m.mass[data.state_of[choice]] * m.share[choice]
@@ -72,7 +77,6 @@ def build_milp(data: Data) -> Any:
             return saved + m.unprotected[state] == reaching(state, m.unprotected)
 
         m.flow_unprotected = pyo.Constraint(m.states, rule=flow_unprotected)
-    return m
 
 
 def add_rank_order(m: Any, data: Data) -> None:

@@ -22,7 +22,7 @@ from ....models.over_time.problem import OverTimeAllocation
 from ...lp.big_m import tightened_rows
 from ..rare_states import NEGLIGIBLE, states_for_a_program
 from .pyomo_data import Data, numbered, plain_keys, plain_name
-from .pyomo_model import add_rank_order, build_milp
+from .pyomo_model import add_equations, add_rank_order, declare
 
 _NO_LIMIT = 1e90  # a row whose limit is past this has none, as in a problem without its budget
 # Names that are added later, and so are not free for users' rows and variables
@@ -36,6 +36,7 @@ class PyomoProblem:
     Args:
         problem: The problem.
         ranked: Whether to write the rank binaries.
+        variables_only: Whether to leave out every row and the objective.
 
     Attributes:
         model: The `ConcreteModel`. Its objective, `utility`, is maximised.
@@ -53,7 +54,9 @@ class PyomoProblem:
             or reads a step or a state that is not in the model.
     """
 
-    def __init__(self, problem: OverTimeAllocation, ranked: bool) -> None:
+    def __init__(
+        self, problem: OverTimeAllocation, ranked: bool, variables_only: bool = False
+    ) -> None:
         program = problem.program
         if program.natives and problem.scenarios:
             title = program.natives[0].title
@@ -65,7 +68,9 @@ class PyomoProblem:
         self.violations: list[tuple[Row, Any]] = []
         with PauseGC():  # millions of small objects, and none is garbage
             check_time()
-            self.model = build_milp(self.data)
+            self.model = declare(self.data)
+            if not variables_only:
+                add_equations(self.model, self.data)
             check_time()
             if ranked:
                 add_rank_order(self.model, self.data)
@@ -73,9 +78,13 @@ class PyomoProblem:
             self._add_amounts_to_read()
             for block in program.variables:
                 self._add_variables(block)
+            if variables_only:
+                return
             for row in tightened_rows(program):
                 self._add_row(row)
-        self.natives = [(rule.title, row) for rule in program.natives for row in self._native(rule)]
+        self.natives = [
+            (rule.title, row) for rule in program.natives for row in self.add_native(rule)
+        ]
         assert program.objective is not None
         (total,) = self._sums(program.objective)
         penalties = sum(sum(over.values()) * (row.penalty or 0) for row, over in self.violations)
@@ -93,7 +102,7 @@ class PyomoProblem:
         for block in decision.tallies:
             name = block.name if self.units[block] == 1 else f"scaled_{block.name}"
             components.append((block, model.component(name), np.arange(block.size)))
-        if self.data.counts_failures:
+        if hasattr(model, "unprotected"):
             components.append((decision.unprotected, model.unprotected, states))
         return {
             block: dict(zip(places.tolist(), component.values(), strict=True))
@@ -143,7 +152,8 @@ class PyomoProblem:
             if row.equality or sign * limit < _NO_LIMIT:
                 added[place] = component.add(index[place], relation), sign
 
-    def _native(self, constraint: NativeConstraint) -> Iterator[Any]:
+    def add_native(self, constraint: NativeConstraint) -> Iterator[Any]:
+        """Run a native constraint, and add each row that it yields."""
         if constraint.penalty is not None:
             raise Refusal(f"milp-full cannot soften the native constraint {constraint.title!r}.")
         rows = self._add(constraint.title, pyo.ConstraintList())

@@ -34,10 +34,59 @@ def test_the_pyomo_model_is_in_the_users_units():
 
 def test_a_native_constraint():
     plan = solve(under(BASE, lambda model: [model.spend[t] <= 0.02 for t in model.spend]))
-    assert (plan.status, plan.solver) == ("optimal", "milp-full")
+    assert (plan.status, plan.proof) == ("optimal", "prices")
     assert plan.objective == pytest.approx(solve(CAPPED).objective, rel=1e-6)
     with pytest.raises(Refusal, match="'mine' is not linear"):
         solve(under(BASE, lambda model: model.spend[1] ** 2 <= 1))
+
+
+MILLIONS = replace(PEOPLE, size=1e7, budget=3e6)
+
+
+@pytest.mark.parametrize("problem", [PEOPLE, MILLIONS], ids=["people", "millions"])
+def test_linear_natives_go_to_the_fast_solvers_and_agree_with_pyomo(problem):
+    def mixed(model):
+        unit = problem.budget / 300
+        yield model.spend[1] + 5 * unit == 2 * model.treated[2]
+        yield pyo.inequality(10 * unit, model.spend[3], 40 * unit)
+        yield model.left[1, 1] + model.benefit[2] >= 160 * unit
+        yield model.share[2, 2] <= 0.5
+
+    problem = under(problem, mixed)
+    plan, whole = solve(problem), solve(problem, "milp-full")
+    assert (plan.status, whole.status) == ("optimal", "optimal")
+    assert plan.solver != "milp-full"
+    assert plan.problem is problem
+    assert plan.objective == pytest.approx(whole.objective, rel=1e-6)
+
+
+def fixes_a_variable(model):
+    model.spend[1].fix(50)
+
+
+def narrows_a_variable(model):
+    model.spend[1].setub(50)
+
+
+def adds_a_row(model):
+    model.more = pyo.Constraint(expr=model.spend[1] <= 50)
+
+
+def changes_a_row(model):
+    next(iter(model.budget.values())).set_value(sum(model.spend.values()) <= 50)
+
+
+@pytest.mark.parametrize(
+    "change", [fixes_a_variable, narrows_a_variable, adds_a_row, changes_a_row]
+)
+def test_a_native_that_changes_the_model_gets_the_whole_model(change):
+    def rule(model):
+        change(model)
+        yield model.spend[2] <= 300
+
+    plan = solve(under(PEOPLE, rule))
+    assert plan.solver == "milp-full"
+    assert plan.spend[0] <= 50 + 1e-6
 
 
 @pytest.mark.parametrize(
