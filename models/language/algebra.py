@@ -38,17 +38,7 @@ class Algebra(str):
 
         def lines(style: Text) -> Iterator[Line]:
             if not only:
-                is_own = "objective" not in in_words
-                yield (
-                    0,
-                    style.words("maximise" if is_own and program.view.maximises else "minimise"),
-                )
-                goal = program.goal if is_own else None
-                yield (
-                    1,
-                    style.words(in_words["objective"]) if goal is None else goal.lines(style)[0],
-                )
-                yield 0, style.words("subject to")
+                yield from _objective(program, in_words.get("objective"), style)
             constraints = {name: words for name, words in in_words.items() if name != "objective"}
             yield from _constraints(program, constraints, penalties, only, style)
             yield from _variables(program, only, style)
@@ -63,6 +53,13 @@ class Algebra(str):
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
+
+
+def _objective(program: Program[Any], in_words: str | None, style: Text) -> Iterator[Line]:
+    goal = None if in_words else program.goal
+    yield 0, style.words("maximise" if goal is not None and program.view.maximises else "minimise")
+    yield 1, style.words(in_words or "") if goal is None else goal.lines(style)[0]
+    yield 0, style.words("subject to")
 
 
 def _constraints(

@@ -80,7 +80,8 @@ class Relation(NotATruth):
             )
         if not isinstance(given, Relation):
             shown = getattr(given, "brief", None) or reprlib.repr(given)
-            raise InputError(f"it must yield comparisons such as x <= 1, not {shown}.")
+            hint = " Put yield or return in front of each." * (given is None)
+            raise InputError(f"it must yield comparisons such as x <= 1, not {shown}.{hint}")
         if (unused := _unused.get()) is not None:
             unused.pop(given._identity, None)
         return given

@@ -114,9 +114,8 @@ def spell(expression: Affine, place: int, style: Text = TEXT) -> str:
 
     def term(number: int) -> str:
         weight, block, entry = terms[number]
-        return ("- " if weight < 0 else "+ ") + _scaled(
-            _entry(block, entry, style), abs(weight), style
-        )
+        sign = "- " if weight < 0 else "+ "
+        return sign + _scaled(_entry(block, entry, style), abs(weight), style)
 
     parts = shortened(len(terms), term, f"+ {style.dots}")
     if constant or not parts:

@@ -1,5 +1,6 @@
 """What the views of every problem have in common: reading variables, and making new ones."""
 
+import math
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from .expression import Expression, lined_up
 from .functions import Amount
 from .layout import Axis, Layout
 from .relation import Relation
+
+MOST_VARIABLES = 50_000_000  # one for each person of the largest table
 
 Limits = tuple[Floats, Floats]  # the least and the most of each entry
 
@@ -157,6 +160,8 @@ class View:
             axis = self._axis(length) if fields.is_list(length) else None
             shape.append(len(axis.labels) if axis else fields.whole("size", length))
             axes.append(axis)
+        if math.prod(shape) > MOST_VARIABLES:
+            raise InputError(f"a variable may have up to {MOST_VARIABLES:,} entries, not {shape}.")
         return Layout(tuple(shape), tuple(axes))
 
     def _axis(self, given: Iterable[object]) -> Axis:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -115,6 +115,11 @@ class Totals:
     def labels(self) -> Labels:
         """What each entry stands for, row by row."""
         return self._arrangement.labels
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise InputError("pick one of the amounts to compare, such as .spend or .treated.")
+
+    __le__ = __ge__ = __eq__
 
     # From variables to entries
 

@@ -220,6 +220,8 @@ def test_the_record_of_switches_says_which_binary_holds_which_row():
         (lambda v: v.spend.diff() ** 3 <= 8, "its base can be less"),
         (lambda v: np.log(v.benefit).sum() >= 0, r"log\(benefit\[8\]\) is infinite"),
         (lambda v: np.maximum(v.spend, np.nan) <= 1, "NaN"),
+        (lambda v: v.by_group == 5, "pick one of the amounts"),
+        (lambda v: v.variable("x", (10**5, 10**5)) <= 1, "up to 50,000,000 entries"),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(rule, advice):
