@@ -5,6 +5,7 @@ interface to use, and what to believe of it.
 """
 
 import math
+import signal
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -218,7 +219,10 @@ class _Call:
         if interface.endswith("_persistent"):
             solver.set_instance(model)
         if interface != "highs":
-            return solver.solve(model, **arguments)
+            ended = solver.solve(model, **arguments)
+            if _took_ctrl_c(interface, solver, ended):
+                signal.raise_signal(signal.SIGINT)  # pass it on, or a longer job would carry on
+            return ended
 
         def stop() -> None:  # the other solvers watch for Ctrl-C themselves
             if (library := getattr(solver, "_solver_model", None)) is not None:
@@ -258,6 +262,16 @@ class _Call:
         )
         leaves_a_gap = bound > reached + OPTIMALITY * abs(reached)
         return bound if asks_the_solver or is_exact or leaves_a_gap else None
+
+
+def _took_ctrl_c(interface: str, solver: Any, results: Any) -> bool:
+    """Whether a library stopped for Ctrl-C. These three keep the signal from Python."""
+    if interface == "cplex_direct":
+        return cplex.was_aborted(solver._solver_model)
+    if interface == "gurobi_direct":
+        return "terminated by the user" in str(results.solver.termination_message)
+    status = str(results.solver.termination_condition)
+    return interface == "scip_direct" and status == "resourceInterrupt"
 
 
 def _integers(model: Any) -> Iterator[Any]:

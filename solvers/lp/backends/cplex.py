@@ -60,10 +60,9 @@ def solve(job: Job) -> Solution:
             model.parameters.timelimit.set(min(model.parameters.timelimit.get(), job.seconds_left))
             model.use_aborter(aborter)
             run_until(job.deadline, model.solve, aborter.abort)
-            status = model.solution.status[model.solution.get_status()]
-            if "abort" in status and "limit" not in status and job.seconds_left:
+            if was_aborted(model) and job.seconds_left:
                 signal.raise_signal(signal.SIGINT)  # CPLEX took the Ctrl-C, so it is passed on
-            return _solution(model.solution, _OUTCOMES.get(status, "failed"), job.integer)
+            return _solution(model.solution, _OUTCOMES.get(_status(model), "failed"), job.integer)
         except errors.CplexSolverError as error:
             if errors.error_codes.CPXERR_RESTRICTED_VERSION in error.args:
                 raise job.too_large("CPLEX") from error
@@ -73,6 +72,15 @@ def solve(job: Job) -> Solution:
 def parameter_path(option: str) -> str:
     """An option's full name. Pyomo's users know the gap as `mipgap`."""
     return "mip_tolerances_mipgap" if option == "mipgap" else re.sub("[. ]", "_", option)
+
+
+def was_aborted(model: Any) -> bool:
+    """Whether a solve was ended from outside, and not by one of CPLEX's own limits."""
+    return "abort" in _status(model) and "limit" not in _status(model)
+
+
+def _status(model: Any) -> str:
+    return str(model.solution.status[model.solution.get_status()])
 
 
 def _solution(found: Any, outcome: Outcome, integer: bool) -> Solution:

@@ -216,6 +216,19 @@ def test_ctrl_c_ends_a_search(backend, ctrl_c):
     assert (outcome, keys.pressed, clock.out_of_time) == ("time_limit", True, False)
 
 
+@each(["scip", "gurobi", "cplex"])
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+@pytest.mark.usefixtures("ctrl_c")
+def test_a_library_that_takes_ctrl_c_through_pyomo_passes_it_on(backend):
+    run_through_pyomo(in_pyomo(knapsacks(3, 1)), Settings(backend=backend))  # which imports it
+    model = in_pyomo(knapsacks(200, 20))
+    # SCIP holds Python's lock, so no thread could send the signal.
+    press = ["sh", "-c", f"sleep 1.5; kill -INT {os.getpid()}"]
+    with catching_ctrl_c() as keys, subprocess.Popen(press):
+        ended = run_through_pyomo(model, Settings(time_limit=60, backend=backend))
+    assert (ended.outcome, keys.pressed) == ("time_limit", True)
+
+
 def test_ctrl_c_ends_a_search_through_pyomo(ctrl_c):
     model, clock = in_pyomo(knapsacks(200, 20)), Settings(time_limit=60)
     with catching_ctrl_c():
