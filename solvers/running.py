@@ -83,7 +83,8 @@ def or_a_simple_plan(
     is_unproved = result.status == Status.INFEASIBLE and result.proof == "search"
     has_no_plan = result.objective is None and (answer.stopped_early or is_unproved)
     if has_no_plan and isinstance(problem, OverTimeAllocation):
-        with suppress(OutOfTime), giving_up_at(settings.deadline), grace():
+        deadline = perf_counter() if answer.outcome == "interrupted" else settings.deadline
+        with suppress(OutOfTime), giving_up_at(deadline), grace():
             if (plan := simple_plan(problem)) is not None:
                 if is_unproved:
                     return replace(plan, outcome="failed")

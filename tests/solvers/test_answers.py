@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forestall.base.deadline import GRACE, seconds_left
 from forestall.instances import load
 from forestall.models import (
     BetaPrior,
@@ -28,6 +29,7 @@ from forestall.solvers import (
     constraint_costs,
     evaluate,
     least_budget,
+    running,
     solve,
 )
 
@@ -188,3 +190,11 @@ def test_a_solver_that_is_built_in_may_still_give_one_number_as_a_price(stand_in
     best = solve(BASE)
     stand_in("dp", lambda *_: Answer(best.policy, {"budget": float(best.prices["budget"])}))
     assert solve(BASE, "dp").status == "optimal"
+
+
+def test_after_ctrl_c_a_simple_plan_has_only_the_grace(stand_in, monkeypatch):
+    allowed = []
+    monkeypatch.setattr(running, "simple_plan", lambda _: allowed.append(seconds_left()))
+    stand_in("dp", lambda *_: Answer(None, outcome="interrupted"))
+    assert solve(BASE).status == "interrupted"
+    assert 0 <= allowed[0] <= GRACE
