@@ -97,7 +97,7 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
     """Solve; and again, more tightly and scaled around the answer, if that is not accurate."""
     from .model import ConvexModel
 
-    near, building = None, 0.0
+    near, building, earlier = None, 0.0, Answer(None)
     for retries_left in range(_RETRIES, -1, -1):
         began = perf_counter()
         model = ConvexModel(problem, fixed={}, near=near)
@@ -108,8 +108,11 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
         if problem.program.natives and ended.solved and (cut := model.native_cut()):
             answer = replace(answer, bound=_bound_with_cut(problem, answer, cut))
         building += ended.compile_seconds
+        if answer.stopped_early and answer.decision is None:
+            answer = replace(earlier, outcome=answer.outcome)
+        earlier = answer
         at_users_limit = ended.at_own_limit and settings.options
-        if not retries_left or at_users_limit or settings.out_of_time:
+        if not retries_left or at_users_limit or answer.stopped_early or settings.out_of_time:
             break
         if certify(problem, answer).status is not Status.INACCURATE:
             break

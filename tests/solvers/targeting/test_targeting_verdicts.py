@@ -25,6 +25,7 @@ from forestall.models import (
 )
 from forestall.models.targeting import view as view_module
 from forestall.solvers import Answer, Settings, solve
+from forestall.solvers.targeting.conic import solver as conic_solver
 from forestall.solvers.targeting.reach import most_utility
 
 INSTANCES = Path(__file__).parent / "instances"
@@ -241,3 +242,12 @@ def test_nothing_in_a_problem_a_design_or_a_policy_can_be_changed(copied):
             mapping["1"] = 0.9
     assert problem.constraints[0].least == {"1": 0.2}
     assert hash(problem) == hash(design.problem)
+
+
+def test_a_design_is_kept_if_time_runs_out_while_cvxpy_refines_it(monkeypatch):
+    rough = solve(people(20, utility_share=0.8))
+    first = Answer(rough.probabilities, {"budget": np.zeros(1)})
+    answers = iter([first, Answer(None, outcome="time_limit")])
+    monkeypatch.setattr(conic_solver, "_answer", lambda *_: next(answers))
+    design = solve(people(20), "cvxpy")
+    assert (design.status, design.objective) == ("time_limit", pytest.approx(rough.objective))
