@@ -379,7 +379,7 @@ def test_a_false_verdict_of_infeasible_is_not_passed_on(monkeypatch):
     def gives_up(program, *_):
         return linear_programs.Solved(program, Solution("infeasible"))
 
-    monkeypatch.setattr(LinearProgram, "solve", gives_up)
+    monkeypatch.setattr(LinearProgram, "solve_relaxation", gives_up)
     assert solve(CAPPED, "milp").status == "inaccurate"
     assert solve(replace(CAPPED, budget=0), "milp").status == "optimal"
 
