@@ -14,6 +14,9 @@ from .rows import Multipliers
 from .search import Search
 
 _LARGEST_POOL = 24
+# Running totals give each pattern of dates prices of its own, so the pool may grow to this many,
+# as long as it has at most so many states times steps in all.
+_LARGEST_POOL_ACROSS_STEPS, _ROOM_FOR_A_POOL = 200, 15_000_000
 _SPLITS_BETWEEN_DIVES = 20
 
 
@@ -25,7 +28,11 @@ class NextDateSearch(Search[Node]):
         self._bounds, self._fixed = bounds, fixed
         self._branches: list[Node] = []
         self._own: dict[Dates, Multipliers] = {}
-        self._next_dive = 0
+        self._next_dive, self._largest_pool = 0, _LARGEST_POOL
+        if bounds.rows.limits_across_steps:
+            lattice = bounds.jumps.lattice
+            fitting = _ROOM_FOR_A_POOL // (lattice.size * lattice.horizon)
+            self._largest_pool = min(max(fitting, _LARGEST_POOL), _LARGEST_POOL_ACROSS_STEPS)
 
     def tree(self, share: float = 1.0) -> NextDateTree:
         branches = self._branches[: ceil(share * len(self._branches))]
@@ -79,7 +86,7 @@ class NextDateSearch(Search[Node]):
         self._own[dates] = solved.multipliers
         if solved.outcome not in ("finished", "infeasible"):
             raise Stop(solved.outcome)
-        if len(self._bounds.pool) < _LARGEST_POOL:
+        if len(self._bounds.pool) < self._largest_pool:
             self._add_to_pool(solved.multipliers)
 
     def _add_to_pool(self, multipliers: Multipliers) -> None:

@@ -53,8 +53,8 @@ class DateRows:
         rows: The rows that take prices. The tree itself keeps the others: the definition of a
             round, and hard limits on the number of rounds.
         steps: For each of those rows, the one step on which each entry bears, or else 0.
-        has_rows_across_steps: Whether any row has entries that span steps and end at many
-            different ones, as running totals do.
+        limits_across_steps: The most different limits in any row whose entries span steps and
+            end at many different ones, as running totals do. It is 0 if there is no such row.
         dates: The block that stands for the rounds in `rows`.
         counts: The numbers of dates that a proof must cover.
     """
@@ -70,7 +70,7 @@ class DateRows:
         self._objective = self._on_dates(Row("", "", -program.objective))
 
         most = len(problem.lattice.open_steps)
-        self.has_rows_across_steps = False
+        self.limits_across_steps = 0
         self.rows: list[Row] = []
         self.steps: dict[str, Ints] = {}
         for row in program.rows:
@@ -80,7 +80,9 @@ class DateRows:
                 first, last = self._span_of_each_entry(row)
                 is_one_step = (first == last) & (first >= problem.lattice.first_step)
                 self.steps[row.name] = np.where(is_one_step, first, 0)
-                self.has_rows_across_steps |= len(set(last[first < last].tolist())) > 2
+                if len(set(last[first < last].tolist())) > 2:
+                    limits = len(np.unique(row.excess.constant))
+                    self.limits_across_steps = max(self.limits_across_steps, limits)
                 self.rows.append(self._only_if_open(self._on_dates(row)))
         rounds = problem.decision.rounds
         readers = [row.excess for row in program.rows if row.name in self.steps]

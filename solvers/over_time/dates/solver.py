@@ -27,6 +27,7 @@ from .search import Search
 MOST_STATES_TIMES_STEPS = 100_000_000  # one table of bounds then takes seconds
 
 _FEW_STEPS = 20  # up to here, no least batch makes the search long
+_FEW_DATES, _FEW_LIMITS = 4, 6  # under running totals; they make few patterns to find prices for
 _MANY_STATES = 3_000  # past this, `milp` is slow too, and its early plans are far worse
 _MANY_ROWS = 400  # for each group; column generation is slow with more
 _CLOSE = 5e-7  # the gap that is not worth a second search
@@ -65,10 +66,11 @@ def solve_dates(problem: OverTimeAllocation, settings: Settings) -> Answer:
 
 
 def is_worth_branching(problem: OverTimeAllocation) -> bool:
-    """A guess at whether this solver is faster than `milp`.
+    """A guess at whether this solver is faster than `branch` and `milp`.
 
     It is not where the prices of one set of dates say little about the next: with scenarios, with
-    running totals such as `funding-release`, or where most batches must be made up to size.
+    running totals such as `funding-release` and many dates or releases, or where most batches must
+    be made up to size.
     """
     if _size(problem) > MOST_STATES_TIMES_STEPS or problem.scenarios:
         return False
@@ -77,7 +79,10 @@ def is_worth_branching(problem: OverTimeAllocation) -> bool:
     rows = DateRows(problem)
     if sum(len(row.excess) for row in rows.rows) > _MANY_ROWS * problem.lattice.parts:
         return False
-    return not (rows.has_rows_across_steps or _many_batches_bind(rows))
+    dates, limits = max(rows.counts, default=0), rows.limits_across_steps
+    if limits and (dates > _FEW_DATES or limits > _FEW_LIMITS):
+        return False
+    return not _many_batches_bind(rows)
 
 
 DATES = Method(
