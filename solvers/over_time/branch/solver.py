@@ -86,7 +86,7 @@ BRANCH = Method(
     solve_branch,
     takes={
         *(Feature.CONSTRAINTS, Feature.SINGLE_STATES, Feature.OWN_VARIABLES),
-        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS),
+        *(Feature.SCENARIOS, Feature.SEVERAL_TREATMENTS, Feature.PEOPLE_STAY),
         *(Feature.INTEGERS, Feature.ROUNDS, Feature.WHOLE_TREATMENTS),
     },
     worth_trying=_is_worth_trying,
