@@ -84,20 +84,23 @@ def panel_for(problem: OverTimeAllocation, records: Any, **columns: str | None) 
     Args:
         problem: Its `columns`, which `fit` stores, name the columns that are not named here, if
             the records have them. If it has groups, a column named "group" holds them by default.
-        records: A table or frame, or a `Panel`, which is returned as it is.
+        records: A table or frame, or a `Panel`, which is read again only for other `columns`.
         **columns: Those of `Panel.of`. None, or the role's own name, stands for the default.
     """
     if isinstance(records, Panel):
-        return records
-    table = Table.of(records)
-    names = {"group": "group"} if problem.groups and "group" in table else {}
-    for role, name in problem.columns.items():
-        if role != "state" and name in table:
-            names[role] = name
+        names = dict(records.names)
+    else:
+        records = Table.of(records)
+        names = {"group": "group"} if problem.groups and "group" in records else {}
+        for role, name in problem.columns.items():
+            if role != "state" and name in records:
+                names[role] = name
     for role, given in columns.items():
         if given is not None and (given != role or role not in names):
             names[role] = given
-    return Panel.of(table, **names)
+    if isinstance(records, Panel) and names != records.names:
+        records = records.tables
+    return Panel.of(records, **names)
 
 
 def group_numbers(problem: OverTimeAllocation, panel: Panel) -> Ints:

@@ -3,10 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...base.errors import InputError
 from ...base.report import Report
 from ...fieldwork.assignment.assign import assign
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
+from ...fieldwork.ledger.file import LedgerFile
 from ...instances.documents import Problem
 from ...tables.files import is_table, read_table
 from ...tables.table import Table
@@ -45,6 +47,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Report:
     source = _source(args)
     with ledger_for_list(args) as file:
+        if file and file.unlisted_runs:
+            raise _cut_off(file)
         try:
             drawn = assign(
                 source,
@@ -70,6 +74,16 @@ def run(args: Namespace) -> Report:
             return options.write_outputs(drawn, args, overwrite=args.force)
         file.save_with_list(drawn.ledger, drawn.columns(), args.out, overwrite=args.force)
     return drawn
+
+
+def _cut_off(file: LedgerFile) -> InputError:
+    """Say once that a draw stands although its list never appeared."""
+    runs = " and ".join(map(str, file.unlisted_runs))
+    file.save_with_list(file.ledger, {}, None)
+    return InputError(
+        f"run {runs} was cut off before its list appeared, but it stands. Those to treat are its"
+        f" rows in {file.path} with the status 'offered'. Run again only to draw other people."
+    )
 
 
 def _source(args: Namespace) -> Table | Problem:

@@ -16,8 +16,10 @@ from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
 from ...models.trial.problem import OverTimeTrial
 from ...tables.column import column_of
+from ...tables.records import holds_a_draw
 from ...tables.table import Table
 from ..ledger import Ledger
+from ..ledger.ledger import skipped_steps
 from .draw import Draw, column_names, fresh_seed
 from .entrants import Entrants
 from .ids import check_distinct, id_column
@@ -35,7 +37,7 @@ from .odds import (
 )
 from .packing import MOST_CLUSTERS, packed_lottery
 from .recording import DrawnList, Draws
-from .report import Assignment
+from .report import Assignment, tables_of
 
 _ROW, _STEP = "row", "step"  # a row's number stands in for an id
 _RESERVES = (0.0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)  # shares of the dearest cluster's cost
@@ -91,8 +93,8 @@ def assign(
             left of their budgets is carried over, and their people are refused. It is not
             changed: the result has the ledger after this draw.
         earlier: Draws to bring into the ledger, as a list of `Assignment`s or tables.
-        at: The programme's step, such as its week. By default the next, or the one that the table's
-            column `step` gives for everyone.
+        at: The programme's step, such as its week. By default the next, or the latest in the
+            table's column `step`.
         skipped: Earlier steps at which nobody was drawn. Every earlier step must be here, in the
             ledger or in `earlier`.
         id: The column that tells people apart. By default `"id"`, if there is one.
@@ -133,13 +135,18 @@ def assign(
         people = source = Table.of(source)
         if not len(chances(people, probability or PROBABILITY)):
             raise InputError("the table has no rows, so there is nobody to draw.")
+    if holds_a_draw(people):
+        raise InputError(
+            f"the table's column {RECORD!r} shows that its people were drawn already, so controls"
+            " could be treated. Give only newcomers, or remove that column to discard the draw."
+        )
 
     in_series = ledger is not None or earlier is not None
-    id = _id_in_series(people, id, cluster, needed=ledger is not None) if in_series else id
+    id = _id_in_series(people, id, cluster) if in_series else id
     draw = _checked(people, replace(draw, id=id, cluster=cluster))
     past = _imported(Ledger() if ledger is None else Ledger.of(ledger), earlier, draw)
     step = past.next_step(_step_of(people) if at is None else fields.whole("at", at, least=1))
-    skipped = [fields.whole("a skipped step", own, least=1, most=step - 1) for own in skipped]
+    skipped = skipped_steps(skipped, step)
     past.start.check_history(step, [*past.by_step, *skipped])
     past.check_newcomers(step, people, draw)
     draw, carried = replace(draw, earlier=step - 1), None
@@ -176,36 +183,37 @@ def assign(
 
 def _imported(ledger: Ledger, earlier: Any, draw: Draw) -> Draws:
     """The ledger with the `earlier` draws in it."""
-    if earlier is None:
-        return Draws(ledger)
-    given = earlier if isinstance(earlier, list | tuple) else [earlier]
-    tables = [each.table if isinstance(each, Assignment) else Table.of(each) for each in given]
-    draws, others = Draws.imported(ledger, tables, draw.id)
+    draws, others = Draws.imported(ledger, tables_of(earlier), draw.id)
     if others:
         name = others[0].source or "an earlier table"
         raise InputError(f"{name} holds no draw. Give the tables that `assign` wrote.")
     return draws
 
 
-def _id_in_series(people: Table, id: str | None, cluster: str | None, needed: bool) -> str | None:
+def _id_in_series(people: Table, id: str | None, cluster: str | None) -> str | None:
     """The column by which people are known again in a later draw."""
-    id = id_column(people, id) or _named_like_an_id(people)
-    if needed and not (id or cluster):
-        raise InputError("a ledger knows people by their ids. Name that column as id (--id).")
-    return id
+    if column := id_column(people, id):
+        return column
+    candidates = [name for name in _named_like_ids(people) if name != cluster]
+    if len(candidates) > 1 or not (candidates or cluster):
+        raise InputError(
+            "later draws know people by their ids, so that no control is drawn again. Name that"
+            " column as id (--id)."
+        )
+    return candidates[0] if candidates else None
 
 
-def _named_like_an_id(people: Table) -> str | None:
+def _named_like_ids(people: Table) -> list[str]:
     from ...tables.formats.arrow import is_id_name  # Arrow is slow to import
 
-    return next(filter(is_id_name, people.names), None)
+    return list(filter(is_id_name, people.names))
 
 
 def _step_of(people: Table) -> int:
-    """The step that a column `step` gives for everyone, or else 1."""
-    steps = set(people.texts(_STEP).tolist()) if _STEP in people else set()
-    step = steps.pop().strip() if len(steps) == 1 else ""
-    return int(step) if step.isdecimal() and int(step) < MOST_STEPS else 1
+    """The latest step in a column `step`, as for a roster, or else 1."""
+    texts = set(people.texts(_STEP).tolist()) if _STEP in people else set()
+    steps = [int(text) for text in map(str.strip, texts) if text.isdecimal()]
+    return max((step for step in steps if step < MOST_STEPS), default=1)
 
 
 def _constrained_groups(problem: LearningTargeting, cluster: str | None) -> tuple[str, ...]:
@@ -302,8 +310,8 @@ def _kept_columns(
     """The table with the columns to keep, and the names of the rest."""
     if keep is True:
         return people, ()
-    like_an_id = None if draw.id else _named_like_an_id(people)
-    used = [name for name in (*draw.columns, probability, like_an_id) if name and name in people]
+    like_an_id = [] if draw.id else _named_like_ids(people)[:1]
+    used = [name for name in (*draw.columns, probability, *like_an_id) if name in people]
     kept = set(map(people.name_of, (*column_names("keep", None if keep is False else keep), *used)))
     left_out = tuple(name for name in people.names if name not in kept)
     columns: dict[str, Any] = {

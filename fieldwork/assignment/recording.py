@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 from ...base.errors import InputError
@@ -144,6 +145,13 @@ class Draws:
         """Refuse anyone who is ruled out or was drawn, alone or in a cluster, however spelt."""
         if not draw.cluster and any(before.cluster for before in self.by_step.values()):
             raise InputError("earlier draws drew clusters. Name their column as cluster again.")
+        for before, role in product(self.by_step.values(), ("id", "cluster")):
+            column = getattr(before, role)
+            if column in people and people.name_of(column) != getattr(draw, role):
+                raise InputError(
+                    f"an earlier draw had {column!r} as its {role}, so by any other column its"
+                    f" controls could be drawn again. Name it as {role} (--{role}) again."
+                )
         if draw.id:
             drawn = [id_array(own.table, own.id) for own in self.lists if own.id]
             _refuse_known(people, draw.id, self.start.ruled_out(step), drawn)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -114,3 +115,16 @@ class Assignment(Report):
             "expected": np.bincount(codes, self.probabilities),
             "treated": np.bincount(codes, self.treated).astype(int),
         }
+
+
+def tables_of(given: Any) -> list[Table]:
+    """None, one or a list of tables, draws, rosters or ledgers, each as its file would hold it."""
+
+    def table_of(part: Any) -> Table:
+        if isinstance(part, Assignment):
+            return part.table
+        return Table.of(part.columns() if isinstance(part, Report | Ledger) else part)
+
+    if given is None:
+        return []
+    return list(map(table_of, given if isinstance(given, list | tuple) else [given]))

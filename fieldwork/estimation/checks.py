@@ -18,6 +18,8 @@ CLUSTER_ADVICE = (
     "name the cluster's column as cluster (--cluster)."
 )
 
+_TYPING_ERROR = 5e-4  # of a probability that was saved to three decimals
+
 
 def check_rows(
     table: Table,
@@ -44,6 +46,21 @@ def check_rows(
                 f"{had} {count:,} of them. Keep one row for each, with a blank for a missing "
                 "outcome. For a subgroup that was defined before the draw, name its column as "
                 "subgroups, or set the lottery to independent."
+            )
+
+
+def check_totals(table: Table, draws: Sequence[Draw], draw_of_row: Ints, treated: Flags) -> None:
+    """Refuse arms that were edited, where a recorded lottery fixed the number of people treated."""
+    for place, draw in enumerate(draws if PROBABILITY in table else ()):
+        rows = draw_of_row == place
+        if draw.method != "hard-budget" or draw.costs or draw.cluster or rows.sum() != draw.people:
+            continue
+        count, expected = treated[rows].sum(), table.numbers(PROBABILITY)[rows].sum()
+        if abs(count - expected) >= 1 + _TYPING_ERROR * rows.sum():
+            raise InputError(
+                f"the draw with seed {draw.seed} had {expected:,.0f} places, but {count:,} of its"
+                " people are marked as treated. Restore each arm and probability as it was drawn."
+                " Who had the treatment goes in a column of its own (--take-up)."
             )
 
 

@@ -14,6 +14,7 @@ from ...tables.table import Table
 from ..assignment.draw import recorded_draws
 from ..assignment.ids import ID, check_distinct
 from ..assignment.recording import draws_in, stacked_draws
+from ..assignment.report import tables_of
 from ..ledger import Ledger
 from .options import AnalysisPlan, TrialLayout
 from .outcomes import Wanted, with_outcomes
@@ -27,7 +28,8 @@ def read_trial(
 ) -> Trial:
     """The trial, checked. The arguments are those of `estimate`."""
     is_several = isinstance(data, list | tuple)
-    parts = [p if isinstance(p, Ledger) else Table.of(p) for p in (data if is_several else [data])]
+    given = data if is_several else [data]
+    parts = [part if isinstance(part, Ledger) else tables_of([part])[0] for part in given]
     ledgers = [Ledger.of(p) for p in parts if isinstance(p, Ledger) or Ledger.recognises(p)]
     if is_several and not 0 < len(ledgers) == len(parts):
         raise InputError("only ledgers can be given as several tables. Stack draws into one.")

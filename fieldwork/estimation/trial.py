@@ -79,12 +79,12 @@ class Trial:
             raise table.fault(layout.treated, row, f"cannot be at a probability of {p[row]:g}")
 
         one_draw = np.zeros(len(table), np.intp)
-        recorded, draw_of_row = recorded_draws(table) if holds_a_draw(table) else ((), one_draw)
+        recorded, recorded_in = recorded_draws(table) if holds_a_draw(table) else ((), one_draw)
         cluster = _cluster_column(table, layout.cluster, (*recorded, draw) if draw else recorded)
         if ids := id_column(table, layout.id or recorded_id(table, recorded)):
             checks.check_ids(table, ids, cluster, treated)
-        checks.check_rows(table, recorded, draw_of_row, cluster, subset_allowed=draw is not None)
-        draws = recorded
+        checks.check_rows(table, recorded, recorded_in, cluster, subset_allowed=draw is not None)
+        draws, draw_of_row = recorded, recorded_in
         if draw or not recorded:
             # With no record the draw counts as independent, which takes no credit for balance.
             draws, draw_of_row = (draw or Draw(method="independent"),), one_draw
@@ -117,6 +117,7 @@ class Trial:
         trial.check_count()
         if stratum.any():
             trial.check_count(stratum[rows])
+        checks.check_totals(table, recorded, recorded_in, treated)
         return trial
 
     @cached_property

@@ -23,7 +23,6 @@ from .entry import (
     GAVE_UP_PLACE,
     INELIGIBLE,
     OF_A_STEP,
-    OFFERED,
     RUN,
     SKIPPED,
     TREATED,
@@ -35,6 +34,9 @@ from .entry import (
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# Of two statuses for one row, the higher stands. An offer or a control, as drawn, is 0.
+_FINALITY = {WAITING: -1, UNREACHABLE: 1, DECLINED: 2, INELIGIBLE: 2, TREATED: 3, CROSSOVER: 3}
 
 
 @dataclass(frozen=True, repr=False)
@@ -214,7 +216,8 @@ class Ledger:
         """This ledger with all that another copy of it adds: runs, people, statuses and notes.
 
         Args:
-            other: An earlier or a later copy. Where both changed a status, this ledger's stands.
+            other: An earlier or a later copy. Where two statuses differ, the more final stands: a
+                treatment first, and then a refusal.
 
         Raises:
             InputError: If the two together have someone treated twice.
@@ -233,9 +236,9 @@ class Ledger:
                 entries.append(entry._replace(run=run))
                 continue
             own = entries[row]
-            as_listed = own.status in (OFFERED, CONTROL, WAITING) and entry.status != WAITING
+            status = max(own.status, entry.status, key=lambda word: _FINALITY.get(word, 0))
             notes = {**entry.others, **{name: text for name, text in own.others.items() if text}}
-            entries[row] = own._replace(status=(entry if as_listed else own).status, others=notes)
+            entries[row] = own._replace(status=status, others=notes)
         return Ledger.of(layout.to_columns(entries)) if self.entries else other
 
     def _content_of_runs(self) -> dict[int, frozenset[object]]:
@@ -258,6 +261,12 @@ class Ledger:
 
     def __repr__(self) -> str:
         return f"Ledger({len(self.steps)} steps, {len(self.treated_at()):,} people treated)"
+
+
+def skipped_steps(given: Iterable[int], step: int) -> list[int]:
+    """The argument `skipped` of a run at this `step`, checked."""
+    steps = fields.items("skipped", given)
+    return [fields.whole("a skipped step", own, least=1, most=step - 1) for own in steps]
 
 
 def _precedence(entry: LedgerEntry) -> tuple[bool, int]:

@@ -15,6 +15,7 @@ from ...models.over_time.problem import OverTimeAllocation
 from ...tables.records import ROSTER_MARK
 from ...tables.table import Table
 from ..assignment.recording import Draws
+from ..assignment.report import tables_of
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import BY_TRIAL, GAVE_UP_PLACE, OFFERED, SKIPPED, TREATED
 from ..panel import Panel
@@ -44,8 +45,7 @@ class Past:
         """
         panel = directory.panel
         parts = list(self.earlier) if isinstance(self.earlier, list | tuple) else [self.earlier]
-        tables = [Table.of(part.columns() if isinstance(part, Roster) else part) for part in parts]
-        draws, lists = Draws.imported(self.ledger, tables, panel.names["id"])
+        draws, lists = Draws.imported(self.ledger, tables_of(self.earlier), panel.names["id"])
         ledger = draws.ledger
         rosters = [table for table in lists if ROSTER_MARK in table and len(table)]
         listed = [entry for table in lists for entry in _listed(table, problem, directory)]

@@ -109,7 +109,10 @@ class History:
 
     def without(self, ids: Iterable[object], directory: Directory) -> History:
         """The history with these people ruled out too, if the records have them."""
-        ruled_out, texts = self.ruled_out.copy(), (as_text(id).strip() for id in ids)
+        ruled_out, texts = self.ruled_out.copy(), [as_text(id).strip() for id in ids]
+        for id in texts:
+            if id not in directory and directory.lookalike(id):
+                raise InputError(f"the records have no id {id!r}. {directory.advice(id)}.")
         ruled_out[[directory.find(id, "") for id in texts if id in directory]] = True
         return replace(self, ruled_out=ruled_out)
 

@@ -13,6 +13,7 @@ from ...models.trial.problem import OverTimeTrial
 from ..assignment.draw import fresh_seed
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import DECLINED, INELIGIBLE
+from ..ledger.ledger import skipped_steps
 from ..locating import panel_for
 from ..panel import Panel
 from ..replanning.checks import check_share, over_time
@@ -99,8 +100,6 @@ def roster(
     trial = problem if isinstance(problem, OverTimeTrial) else None
     problem = over_time("problem", trial.allocation if trial else problem)
     seed = fields.whole("seed", (fresh_seed() if trial else 0) if seed is None else seed)
-    if isinstance(panel, Panel) and columns.get("treated"):
-        panel = Panel.of(panel.table, **{**panel.names, "treated": str(columns["treated"])})
     panel = panel_for(problem, panel, **columns)
     now = _step(problem, panel, at)
     if trial and caution:
@@ -108,7 +107,7 @@ def roster(
 
     directory = Directory(panel)
     given = Ledger() if ledger is None else Ledger.of(ledger)
-    skipped = [fields.whole("a skipped step", step, least=1, most=now - 1) for step in skipped]
+    skipped = skipped_steps(skipped, now)
     past = Past(given, earlier, skipped).as_ledger(problem, directory, now, in_trial=bool(trial))
     _check_not_past(past, now)
     left_out = [*fields.items("leave_out", leave_out)]

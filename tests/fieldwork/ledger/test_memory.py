@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forestall.fieldwork import Ledger, assign, backtest, estimate, fit, roster
+from forestall.fieldwork import Ledger, Panel, assign, backtest, estimate, fit, roster
+from forestall.fieldwork.ledger.file import LedgerFile
 from forestall.instances import open_ledger, read_ledger, save, synthetic_marks, synthetic_panel
 from forestall.models import (
     BetaPrior,
@@ -108,6 +109,72 @@ def test_a_later_draw_knows_people_by_a_column_that_is_named_like_an_id():
         assign({"pupil": range(12), "probability": [0.5] * 12}, ledger=Ledger())
 
 
+def test_a_table_that_shows_earlier_weeks_is_not_drawn_afresh():
+    with pytest.raises(InputError, match="at step 1,"):
+        assign(arrivals(1) | {"step": [1] * 6 + [2] * 6})
+    with pytest.raises(InputError, match="were drawn already"):
+        assign(assign(arrivals(1)).table)
+
+
+def test_a_series_never_guesses_who_its_people_are():
+    def week(number):
+        return {"case_id": range(12 * number, 12 * number + 12), **again}
+
+    again = {"pupil": range(12), "probability": [0.5] * 12}
+    first = assign(week(1), id="pupil")
+    with pytest.raises(InputError, match="had 'pupil' as its id"):
+        assign(week(2), ledger=first.ledger)
+    for people in again, week(2) | {"pupil_id": range(12)}:
+        with pytest.raises(InputError, match="Name that column as id"):
+            assign(people, earlier=[])
+
+
+def test_a_draw_whose_list_never_appeared_is_pointed_out(office, cli, monkeypatch):
+    def draw(week):
+        pd.DataFrame(arrivals(week)).to_csv("new.csv", index=False)
+        return cli("assign", "new.csv", "--ledger", "draws.csv", "--out", f"{week}.csv")
+
+    def cut_off(self, ledger):
+        save_whole(self, ledger)
+        raise KeyboardInterrupt
+
+    save_whole = LedgerFile.save
+    with monkeypatch.context() as patch:
+        patch.setattr(LedgerFile, "save", cut_off)
+        assert draw(1).status == 130 and not Path("1.csv").exists()
+    assert "run 1 was cut off" in draw(2).err
+    assert not draw(2).status and read_ledger("draws.csv").steps == {1, 2}
+
+
+def test_earlier_takes_ledgers_and_draws_as_they_are():
+    first = roster(PLAN, cohort(), at=1)
+    assert roster(PLAN, cohort(), at=2, earlier=first.ledger).treated_before == 14
+    drawn = assign(arrivals(1) | {"id": cohort()["id"].unique()[:12]})
+    assert roster(PLAN, cohort(), at=2, earlier=[drawn]).treated_before == drawn.treated.sum()
+    assert assign(arrivals(2), earlier=[drawn.ledger]).ledger.steps == {1, 2}
+
+
+@pytest.mark.parametrize("final", ["treated", "declined"])
+def test_merging_never_frees_someone_whom_either_copy_has_settled(final):
+    first = roster(PLAN, cohort(), at=1)
+    one, other = (first.ledger.mark(status, first.ids[:1]) for status in ("unreachable", final))
+    assert first.ids[0] in one.merged(other).ruled_out(2) & other.merged(one).ruled_out(2)
+
+
+def test_a_respelt_id_to_leave_out_is_refused():
+    with pytest.raises(InputError, match="Is it '0036'"):
+        roster(PLAN, cohort(), at=1, leave_out=[36])
+
+
+def test_arms_that_were_edited_in_a_draws_list_are_refused():
+    drawn = assign({"id": range(200), "probability": [0.5] * 200}, seed=1)
+    outcomes, sheet = {"id": range(200), "y": np.arange(200) % 7}, drawn.to_frame()
+    assert estimate(drawn, "y", outcomes=outcomes).treated == 100
+    sheet.loc[sheet.index[sheet["treated"] == 0][:2], "treated"] = 1
+    with pytest.raises(InputError, match="had 100 places, but 102"):
+        estimate(sheet, "y", outcomes=outcomes)
+
+
 def test_a_roster_never_lists_the_controls_of_a_draw():
     records = cohort()
     drawn = assign({"id": records["id"].unique()[:200], "probability": [0.1] * 200}, seed=1)
@@ -160,6 +227,20 @@ def test_an_edited_status_is_a_crossover_and_never_changes_the_arm():
 def test_someone_who_has_exited_is_not_listed():
     records = {"id": list("abc"), "step": [1] * 3, "signal": [1] * 3, "exited": [1, 0, 0]}
     assert sorted(roster(replace(PLAN, horizon=2), records).ids) == ["b", "c"]
+
+
+def test_a_replay_knows_no_more_of_an_exit_than_of_a_failure():
+    """Both come after their step's signals, which is where `at` stops."""
+    records = {"id": list("abc"), "step": [1] * 3, "signal": [1] * 3, "exited": [1, 0, 0]}
+    listed = roster(replace(PLAN, horizon=2), records | {"failed": [0, 1, 0]}, at=1).ids
+    assert sorted(listed) == ["a", "b", "c"]
+
+
+def test_what_is_named_beside_a_panel_is_not_ignored():
+    panel = Panel.of({"id": list("abc"), "step": [1] * 3, "signal": [1] * 3, "left": [1, 0, 0]})
+    assert sorted(roster(replace(PLAN, horizon=2), panel, exited="left").ids) == ["b", "c"]
+    with pytest.raises(TypeError, match="budget"):
+        roster(PLAN, panel, budget=1)
 
 
 def test_the_budget_left_is_remembered(office):
