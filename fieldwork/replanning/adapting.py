@@ -1,22 +1,20 @@
 """From the problem as written to the one that is re-planned."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, Refusal
-from ...models.language.constraint import Constraint
-from ...models.language.relation import Relation
-from ...models.over_time.constraints import Ramp, StepFloor, WholeTreatments
+from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.group import Group
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...solvers.interface import Settings
 from ...solvers.solving import solve_with
 from .checks import check_constraints, in_shares
+from .last_step import rules_up_to_last_step
 
 
 def expected_entrants(problem: OverTimeAllocation) -> Floats:
@@ -47,50 +45,8 @@ def for_records(problem: OverTimeAllocation, entered: Ints, scale: float) -> Ove
     problem = for_cohort(problem, entered, scale)
     if not problem.rules:
         return problem
-    return problem.with_changes(constraints=rules_up_to_last_step(problem.rules, problem))
-
-
-@dataclass(frozen=True, kw_only=True)
-class RampUntil(Ramp):
-    """A ramp over the steps up to the `last`, after which spending may stop at once."""
-
-    last: int
-
-    def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        rise = view.spend.diff() * (np.arange(2, view.horizon + 1) <= self.last)
-        if self.up is not None:
-            yield (rise <= self.up).named("up")
-        if self.down is not None:
-            yield (-rise <= self.down).named("down")
-
-
-def rules_up_to_last_step(
-    rules: Sequence[Constraint], problem: OverTimeAllocation
-) -> list[Constraint]:
-    """The `rules`, with floors and ramps lifted from the steps that a real cohort never has.
-
-    A horizon at which no treatment gains anything only closes the count of failures. The
-    records end before it, so money that was kept for it would be lost.
-    """
-    lattice = problem.lattice
-    gains_at_end = (lattice.step == lattice.last_steps[lattice.group]) & lattice.gains.any(axis=0)
-    ends_idle = np.bincount(lattice.group, gains_at_end, lattice.groups) == 0
-    last_steps = lattice.last_steps - ends_idle
-    last_of_all = int(last_steps.max())
-
-    def lifted(rule: Constraint) -> Constraint:
-        if type(rule) is Ramp:
-            up, down = rule.up, rule.down
-            return RampUntil(up, down, last=last_of_all, name=rule.name, penalty=rule.penalty)
-        if type(rule) is not StepFloor or np.size(rule.minimum) not in (1, problem.horizon):
-            return rule
-        labels = ({**group.labels, "group": group.name} for group in problem.all_groups)
-        covered = [own.get(rule.by) == rule.group for own in labels]
-        last = last_steps[covered].max() if rule.group and any(covered) else last_of_all
-        exists = np.arange(1, problem.horizon + 1) <= last
-        return replace(rule, minimum=(np.asarray(rule.minimum) * exists).tolist())
-
-    return list(map(lifted, rules))
+    rules = rules_up_to_last_step(problem.rules, problem, OverTimeView(problem.decision))
+    return problem.with_changes(constraints=rules)
 
 
 def _entry_fields(entrants: Floats) -> dict[str, Any]:

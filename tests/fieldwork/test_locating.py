@@ -95,5 +95,5 @@ def test_a_reason_names_what_raises_the_score():
     location = locate(problem, Panel.of(table), 2)
     poor, good = location.reasons(np.arange(2))
     assert location.order(0).tolist() == [0, 2, 1]
-    assert poor.endswith("risk of failing by the horizon, raised most by mark (15)")
-    assert good.endswith("% risk of failing by the horizon")
+    assert poor.startswith("score 0.") and poor.endswith(", raised most by mark (15)")
+    assert good.startswith("score 0.") and "raised" not in good

@@ -6,13 +6,14 @@ from ....base.arrays import Floats, Ints
 from ....base.errors import InputError
 from ....models.trial.design import TrialDesign
 from ....models.trial.problem import OverTimeTrial
+from ....models.trial.view import TrialView
 from ...ledger import Ledger, LedgerEntry
 from ...ledger.entry import BY_TRIAL, CONTROL, OFFERED, TREATMENT
 from ...ledger.ids import loose_ids
 from ...locating import locate
 from ...panel import Panel
-from ...replanning.adapting import rules_up_to_last_step
 from ...replanning.deciding import NewOffers, spent
+from ...replanning.last_step import rules_up_to_last_step
 from ..choosing import Listing, line_up
 from ..history import Directory
 from ..situation import Situation
@@ -57,9 +58,12 @@ def list_by_lottery(
     """
     _check_clusters_alike(past, cluster)
     step, location, layer = situation.step, situation.location, situation.layer
-    rules = rules_up_to_last_step(trial.rules, situation.problem)
-    own = {"utility_share": trial.utility_share, "gamma": trial.gamma, "constraints": rules}
+    own = {"utility_share": trial.utility_share, "gamma": trial.gamma, "constraints": trial.rules}
     for_cohort = OverTimeTrial.of(situation.problem, efficacy=situation.problem.efficacy, **own)
+    if trial.rules:
+        view = TrialView(for_cohort.decision)
+        rules = rules_up_to_last_step(trial.rules, situation.problem, view)
+        for_cohort = for_cohort.with_changes(constraints=rules)
     planner = TrialPlanner(for_cohort, situation.planner.scale, one_chance=cluster is not None)
     line, design = line_up(situation, seed), planner.design
     states = location.state[line] - layer.start

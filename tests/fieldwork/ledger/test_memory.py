@@ -305,8 +305,29 @@ def test_no_budget_is_kept_for_a_step_after_the_last(rule):
     assert listed.min() >= 5 if rule.kind == "step-floor" else np.diff(listed).min() >= -3
 
 
-def test_nor_does_a_backtest_keep_any():
-    result = backtest(replace(PLAN, constraints=[StepFloor(5)]), cohort())
+@pytest.mark.parametrize(
+    ("floor", "spent"),
+    [
+        (lambda view: view.treated >= 5, 60),
+        (lambda view: [view.spend.at(step) >= 5 for step in range(1, 7)], 60),
+        (lambda view: view.spend == 12, 60),
+        (lambda view: [view.spend[3:].sum() >= 10, view.spend[:3] == 5, view.spend <= 5], 25),
+    ],
+    ids=["at once", "step by step", "exact", "a total"],
+)
+def test_nor_does_a_floor_of_your_own_keep_any(floor, spent):
+    listed = [len(week.ids) for week in term(replace(PLAN, constraints=[floor]), cohort())]
+    assert sum(listed) == spent and min(listed) >= 5
+
+
+def test_nor_does_it_in_a_trial():
+    rules = [lambda view: view.spend >= 8, lambda view: view.controls <= 300]
+    assert term(replace(TRIAL, constraints=rules), cohort(), seed=1)[-1].budget_left < 8
+
+
+@pytest.mark.parametrize("floor", [StepFloor(5), lambda view: view.spend >= 5])
+def test_nor_does_a_backtest_keep_any(floor):
+    result = backtest(replace(PLAN, constraints=[floor]), cohort())
     assert result.replays[0].treated.sum() == 60
 
 
