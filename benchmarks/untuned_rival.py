@@ -328,7 +328,7 @@ def cone_program(problem):
         rows.append(excess == 0 if row.equality else excess <= 0)
     for rule in problem.constraints:
         if isinstance(rule, NativeRule):
-            rows += rule.function(SimpleNamespace(p=p, table=view.table))
+            rows += rule.native(SimpleNamespace(p=p, table=view.table))
     total = variance if program.objective is None else count * written(program.objective)
     binaries = [values[block] for block in program.variables if block.integer]
     return cp.Minimize(cp.sum(total)), rows, cp.hstack(binaries) if binaries else None

@@ -184,7 +184,8 @@ def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answ
 
 
 def _answer(model: ConvexModel, ended: BackendResult) -> Answer:
-    has_prices = ended.solved or ended.outcome == "infeasible"
+    # Prices prove that the rows cannot hold only if no native has a part in it.
+    has_prices = ended.solved or (ended.outcome == "infeasible" and not model.program.natives)
     needs_its_bound = not (model.program.is_linear and has_prices and model.prices())
     return Answer(
         model.decision() if ended.solved else None,

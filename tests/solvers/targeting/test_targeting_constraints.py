@@ -351,6 +351,16 @@ def test_a_piecewise_linear_native_can_be_soft_and_has_a_price():
     assert design.objective == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.parametrize("solver", ["auto", "cvxpy"])
+@pytest.mark.parametrize(
+    "rows", [lambda p: cp.sum_largest(p, 10) <= 1, lambda p: cp.norm(p - 0.9) <= 0.1]
+)
+def test_a_native_that_cannot_hold_is_in_the_conflict(rows, solver):
+    design = solve(with_rules(NativeRule(lambda model: rows(model.p), name="own")), solver)
+    assert design.status == "infeasible"
+    assert "own" in design.conflict
+
+
 def test_interior_finds_a_native_infeasible_and_refuses_a_cone():
     floor = NativeRule(lambda model: cp.min(model.p) >= 0.9, name="floor")
     assert solve(with_rules(floor), "interior").conflict == ("budget", "floor")
