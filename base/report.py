@@ -139,6 +139,14 @@ def records(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def rounded(columns: Columns, form: str) -> Columns:
+    """Estimates for reading, in a `form` such as ".3f". Few of their digits mean anything."""
+    return {
+        name.replace("_", " "): [float(f"{x:{form}}") if isinstance(x, float) else x for x in cells]
+        for name, cells in columns.items()
+    }
+
+
 def show(value: object, digits: int = _DIGITS) -> str:
     """A value as people read it: a few significant digits, yes or no, a dash for nothing.
 

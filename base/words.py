@@ -31,11 +31,6 @@ def to_precision(value: float, standard_error: float) -> str:
     return f"{value:z,.{min(decimals, 12)}f}".replace("-", "−")
 
 
-def span(interval: tuple[float, float], standard_error: float) -> str:
-    """An interval's ends, to the same precision."""
-    return " to ".join(to_precision(end, standard_error) for end in interval)
-
-
 def percent(share: float) -> str:
     """A share as a percentage, with a decimal below 10% and above 99%."""
     digits = 0 if 0.1 <= abs(share) <= 0.99 else 1

@@ -46,6 +46,10 @@ class Location:
     completed: Flags
     score: Floats
 
+    def chance_by_score(self, people: Ints) -> Floats:
+        """A fitted score as these people's chance of failing by the horizon."""
+        return 1 / (1 + np.exp(-self.score[people]))
+
     def order(self, seed: int) -> Ints:
         """Everyone by falling score, with ties settled by a lottery with this `seed`.
 
@@ -64,7 +68,7 @@ class Location:
             rows = self.row[own]
             if isinstance(model := group.population, ScoreModel):
                 causes = scoring.causes(model, self.panel, rows, self.step[own])
-                chances = 1 / (1 + np.exp(-self.score[own]))
+                chances = self.chance_by_score(own)
                 words[at] = [
                     f"score {chance:.2f}" + f", raised most by {cause}" * bool(cause)
                     for chance, cause in zip(chances.tolist(), causes, strict=True)
@@ -137,6 +141,20 @@ def once_each(lattice: Lattice, individual: Ints, state: Ints) -> Ints:
     gain_for_cost = (lattice.gains / lattice.costs).max(axis=0)[state[placed]]
     best_first = placed[np.argsort(-gain_for_cost, kind="stable")]
     return best_first[np.unique(individual[best_first], return_index=True)[1]]
+
+
+def run_numbers(*columns: Ints | Floats) -> Ints:
+    """For each place in a line, the number of the run of equal values that it lies in."""
+    changes = np.any([np.diff(column, prepend=column[:1]) != 0 for column in columns], axis=0)
+    return np.asarray(changes.cumsum())
+
+
+def ahead_in_state(states: Ints) -> Ints:
+    """For each person in a line, how many of the same state are ahead of them."""
+    by_state = np.argsort(states, kind="stable")
+    ahead = np.empty(len(states), np.intp)
+    ahead[by_state] = np.arange(len(states)) - np.searchsorted(states[by_state], states[by_state])
+    return ahead
 
 
 def locate(problem: OverTimeAllocation, panel: Panel, step: int | Ints) -> Location:

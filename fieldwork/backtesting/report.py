@@ -9,7 +9,7 @@ import numpy as np
 from ...base import fields, words
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError
-from ...base.report import Columns, Report, records
+from ...base.report import Columns, Report, records, rounded
 from ..fitting.outcomes import Outcomes
 from ..playing.recorded import lead_and_error
 
@@ -226,10 +226,7 @@ class Backtest(Report):
             },
             "The default's reach by group": self._reach(),
         }
-        return {
-            caption: {name: list(map(_to_tenths, cells)) for name, cells in table.items()}
-            for caption, table in tables.items()
-        }
+        return {caption: rounded(table, ".1f") for caption, table in tables.items()}
 
     def columns(self) -> Columns:
         intervals = [self.interval(run.policy, run.budget) for run in self.replays]
@@ -286,7 +283,3 @@ def _percent(share: float) -> str:
 
 def _span(low: float, high: float) -> str:
     return f"{round(low):,} to {round(high):,}"
-
-
-def _to_tenths(cell: object) -> object:
-    return round(float(cell), 1) if isinstance(cell, float) else cell

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ...base import fields, words
-from ...base.report import Columns, Report, records
+from ...base.report import Columns, Report, records, rounded
 from ...models.over_time.problem import OverTimeAllocation
 from ..panel import NEVER, Panel
 from .accuracy import Accuracy
@@ -210,21 +210,21 @@ class Fit(Report):
 
     def tables(self) -> Mapping[str, Columns]:
         learned, timing = self.learned, self.timing
-        tables = {"How far each column moves the log-odds": _rounded(self.influence(), ".3f")}
+        tables = {"How far each column moves the log-odds": rounded(self.influence(), ".3f")}
         if isinstance(learned, WarningModels):
             note = " (the first ones are those of the paper's best model)" * (self.model == RATES)
             tables = {
-                f"Log-likelihood, held out in {FOLDS} folds": _rounded(learned.comparison, ".1f"),
-                f"Parameters{note}": _rounded(self._stacked(learned.parameters), ".4g"),
+                f"Log-likelihood, held out in {FOLDS} folds": rounded(learned.comparison, ".1f"),
+                f"Parameters{note}": rounded(self._stacked(learned.parameters), ".4g"),
             }
         rates = {
             name: c for name, c in self.columns().items() if not name.endswith(("_low", "_high"))
         }
-        tables["Failure by the horizon, by held-out risk"] = _rounded(self.calibration(), ".3f")
-        tables["Rates by step"] = _rounded(rates, ".4f")
+        tables["Failure by the horizon, by held-out risk"] = rounded(self.calibration(), ".3f")
+        tables["Rates by step"] = rounded(rates, ".4f")
         if timing and timing.reached:
             caption = f"Failures reached among held-out people, at a budget of {timing.budget:.1%}"
-            tables[caption] = _rounded(timing.columns(), ".1f")
+            tables[caption] = rounded(timing.columns(), ".1f")
         return tables
 
     def columns(self) -> Columns:
@@ -275,11 +275,3 @@ class Fit(Report):
                 problem = pose(self.panel, populations, horizons, int(people.sum()), budget=0)
                 folds.append(HeldOut(self.panel, people, problem, scores))
         return folds
-
-
-def _rounded(columns: Columns, form: str) -> Columns:
-    """For reading: estimates have far fewer digits that mean anything than a solver's answers."""
-    return {
-        name.replace("_", " "): [float(f"{x:{form}}") if isinstance(x, float) else x for x in cells]
-        for name, cells in columns.items()
-    }

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.problem import OverTimeAllocation
-from ..locating import locate, once_each, place_rows
+from ..locating import locate, once_each, place_rows, run_numbers
 from ..panel import Panel
 from ..replanning.snapshot import Snapshot
 
@@ -79,7 +79,11 @@ class Line:
         kept = kept[np.lexsort((turn[kept], state[kept]))]
         state = state[kept] - problem.lattice.layer(step).start
         return cls(
-            problem, rows[kept], state, panel.individual[people[kept]], _runs(state, turn[kept])
+            problem,
+            rows[kept],
+            state,
+            panel.individual[people[kept]],
+            run_numbers(state, turn[kept]),
         )
 
     def served(self, untreated: Floats, places: Floats) -> Floats:
@@ -130,7 +134,7 @@ class RecordedCohort:
         """The same people, with each state's places shared out whatever their scores."""
         blind = copy(self)
         blind._whole = False
-        blind._lines = [replace(line, tie=_runs(line.state)) for line in self._lines]
+        blind._lines = [replace(line, tie=run_numbers(line.state)) for line in self._lines]
         return blind
 
     def start(self, policies: int) -> range:
@@ -185,12 +189,6 @@ class RecordedCohort:
             states, _ = place_rows(problem, self._panel, rows, self._panel.step[rows])
             np.add.at(treated, (treatments, states), 1)
         return tuple(treated[None, :, problem.lattice.layer(past)] for past in range(1, step))
-
-
-def _runs(*columns: Ints | Floats) -> Ints:
-    """For each position, the number of the run of equal values that it lies in."""
-    changes = np.any([np.diff(column, prepend=column[:1]) != 0 for column in columns], axis=0)
-    return np.asarray(changes.cumsum())
 
 
 def lead_and_error(difference: Floats, failed: Flags) -> tuple[float, float]:

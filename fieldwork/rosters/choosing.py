@@ -9,6 +9,7 @@ from ...base.arrays import Floats, Ints
 from ...models.trial.design import TrialDesign
 from ..ledger import LedgerEntry
 from ..ledger.entry import OFFERED, WAITING
+from ..locating import ahead_in_state, run_numbers
 from ..replanning.deciding import NewOffers, decide
 from .situation import Situation
 
@@ -85,7 +86,8 @@ def _explain(
     """For some positions in the line: why each person is there, and whether a lottery decided."""
     location = situation.location
     # People with the same state and score stand together in the line, and are tied.
-    first_tied = _start_of_run(location.state[line], location.score[line])
+    tie = run_numbers(location.state[line], location.score[line])
+    first_tied = np.searchsorted(tie, tie)
     tied = np.bincount(first_tied, minlength=len(line))[first_tied]
     places = np.bincount(first_tied[given >= 0], minlength=len(line))[first_tied]
     by_lottery = given[first_tied] != given[first_tied + tied - 1]
@@ -121,16 +123,9 @@ def _hand_out(situation: Situation, line: Ints, counts: Floats) -> Ints:
     """Each one's treatment, or -1. In each state, the one that does most goes to the front."""
     layer = situation.layer
     states = situation.location.state[line] - layer.start
-    people_ahead = np.arange(len(line)) - _start_of_run(states)
+    people_ahead = ahead_in_state(states)
     strongest_first = np.argsort(-situation.problem.lattice.gains[:, layer], axis=0, kind="stable")
     places_so_far = np.take_along_axis(np.rint(counts), strongest_first, axis=0).cumsum(axis=0)
     kinds_used_up = (people_ahead >= places_so_far[:, states]).sum(axis=0)
     then_none = np.vstack([strongest_first, np.full(counts.shape[1], -1)])
     return np.asarray(then_none[kinds_used_up, states])
-
-
-def _start_of_run(*columns: Ints | Floats) -> Ints:
-    """For each position, where the run of equal values that it lies in begins."""
-    starts = np.arange(len(columns[0]))
-    starts[1:][np.all([column[1:] == column[:-1] for column in columns], axis=0)] = 0
-    return np.maximum.accumulate(starts)

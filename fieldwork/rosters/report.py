@@ -279,7 +279,7 @@ class Roster(Report):
         if panel.signal_seen.any():
             columns["warnings"] = panel.count[self.situation.location.row[self.listed]]
         if situation.location.score.any():
-            columns["score"] = 1 / (1 + np.exp(-situation.location.score[self.listed]))
+            columns["score"] = situation.location.chance_by_score(self.listed)
         return columns | {
             "risk": np.array([offer.risk for offer in offers], float),
             "benefit": np.array([offer.benefit for offer in offers], float),

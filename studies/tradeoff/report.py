@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from ...base import words
 from ...base.arrays import FrozenMapping
-from ...base.report import Columns, Report
+from ...base.report import Columns, Report, rounded
 from ...models.result import Status
 from ...models.targeting.design import Design
 from .analysis import ESTIMATORS, Analysis
@@ -255,10 +255,4 @@ def _known(points: Sequence[FrontierPoint]) -> dict[str, list[object]]:
 
 def _shown(points: Sequence[FrontierPoint], names: list[str]) -> Columns:
     known = _known(points)
-    return {
-        name.replace("_", " "): [
-            float(f"{v:.4g}") if isinstance(v, float) else v for v in known[name]
-        ]
-        for name in names
-        if name in known
-    }
+    return rounded({name: known[name] for name in names if name in known}, ".4g")

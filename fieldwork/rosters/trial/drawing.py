@@ -11,6 +11,7 @@ import numpy as np
 
 from ....base.arrays import Flags, Floats, Ints
 from ...assignment.lottery import lottery
+from ...locating import ahead_in_state
 from .caps import Caps
 from .planning import StepPlan
 
@@ -45,7 +46,7 @@ def draw_people(
     """
     strata = plan.caps.strata(plan.floors.strata(groups))
     counts, chances = _whole_people(plan, strata, gamma)
-    places = np.flatnonzero(_ahead_in_state(states) < counts[states])
+    places = np.flatnonzero(ahead_in_state(states) < counts[states])
     own = states[places]
     if not len(places):
         return NOBODY
@@ -72,7 +73,7 @@ def draw_clusters(
         drawn_before: The chance and the arm of each cluster that an earlier step drew.
         rng: The source of the draw.
     """
-    places = np.flatnonzero(_ahead_in_state(states) < np.rint(plan.enrolled)[states])
+    places = np.flatnonzero(ahead_in_state(states) < np.rint(plan.enrolled)[states])
     new = [clusters[at] for at in places if clusters[at] not in drawn_before]
     arms = dict(drawn_before)
     if new:
@@ -90,14 +91,6 @@ def draw_clusters(
             fits[turn] = True
             so_far[0 if treated[turn] else 1, state] += 1
     return Drawn(places[fits], chances[fits], treated[fits], np.zeros(fits.sum(), np.intp))
-
-
-def _ahead_in_state(states: Ints) -> Ints:
-    """For each person in the line, how many of the same state are ahead of them."""
-    by_state = np.argsort(states, kind="stable")
-    ahead = np.empty(len(states), np.intp)
-    ahead[by_state] = np.arange(len(states)) - np.searchsorted(states[by_state], states[by_state])
-    return ahead
 
 
 def _whole_people(plan: StepPlan, strata: Ints, gamma: float) -> tuple[Floats, Floats]:

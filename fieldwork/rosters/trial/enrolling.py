@@ -141,9 +141,9 @@ def _entries(
 ) -> list[LedgerEntry]:
     """The ledger's rows for both arms, in the order of the line."""
     location, people, won = situation.location, line[drawn.places], drawn.treated.tolist()
-    scores = location.score[people]
+    is_scored = location.score[people] != 0  # a score is finer than a state
     by_state = design.problem.decision.outcomes.failure[location.state[people]]
-    predictions = np.where(scores != 0, 1 / (1 + np.exp(-scores)), by_state)  # a score is finer
+    predictions = np.where(is_scored, location.chance_by_score(people), by_state)
     reasons = [
         f"{signs}; {'won' if has_won else 'lost'} {BY_TRIAL} at a chance of {chance:.0%}"
         for signs, has_won, chance in zip(location.reasons(people), won, drawn.chances, strict=True)
