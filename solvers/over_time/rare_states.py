@@ -31,7 +31,7 @@ def common_states(decision: Decision, level: float) -> Flags:
 
 def states_for_a_program(problem: OverTimeAllocation, level: float) -> Ints:
     """The states that get variables in a MILP. Raises `Refusal` if there are too many."""
-    states = np.flatnonzero(_worth_a_variable(problem, level))
+    states = np.flatnonzero(worth_a_variable(problem, level))
     if len(states) > MOST_STATES:
         raise Refusal(
             f"milp takes up to {MOST_STATES:,} states and this has {len(states):,}."
@@ -41,7 +41,7 @@ def states_for_a_program(problem: OverTimeAllocation, level: float) -> Ints:
     return states
 
 
-def _worth_a_variable(problem: OverTimeAllocation, level: float) -> Flags:
+def worth_a_variable(problem: OverTimeAllocation, level: float) -> Flags:
     """The common states, or all if a row gives a rare one any weight."""
     program, decision, lattice = problem.program, problem.decision, problem.lattice
     by_state = set(program.blocks) & {decision.share, *decision.remainders}
