@@ -61,7 +61,9 @@ def rows(seed):
         for path, middle in ("budget", problem.budget), ("step-cap.limit", problem.budget / 15):
             case = problem, path, middle * np.linspace(0.5, 1.5, POINTS)
             cold, wanted = timed(from_nothing, 1, *case)
-            (warm, found), (theirs, also) = (timed(f, REPEATS, *case) for f in (by_sweep, by_highspy))
+            (warm, found), (theirs, also) = (
+                timed(f, REPEATS, *case) for f in (by_sweep, by_highspy)
+            )
             np.testing.assert_allclose([found, also], [wanted, wanted], rtol=1e-6)
             yield groups, f"`{path}`", *map(figure, (warm, cold, theirs))
 

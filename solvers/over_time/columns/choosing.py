@@ -1,6 +1,6 @@
 """Guesses at whether column generation will be quick, for `auto` and `check`.
 
-Its work grows about as the square of the rows, and that of `milp` with the states that are not rare.
+Its work grows about as the square of the rows, and that of `milp` with the common states.
 A round adds a column for each group, so many groups pay for many rows. Each scenario brings rows of
 its own, so many scenarios do not.
 """

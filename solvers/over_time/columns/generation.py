@@ -29,6 +29,7 @@ from .subproblem import Policies, Subproblem, bundle_parts
 MOST_ROWS = 20_000
 
 _LARGE = 20_000  # states, from which rare ones are left out at first and a small gap is accepted
+_MIDDLING = 5_000  # states, from which `columns` itself accepts that gap
 _FEW_RARE = 0.8  # the share of common states from which leaving out the rest does not pay
 _GAP_IF_SMALL, _GAP_IF_LARGE = 1e-11, 2e-7
 _FEASIBLE, _INFEASIBLE = 1e-11, 1e-7  # how far the scaled rows are broken in all
@@ -36,6 +37,7 @@ _LEAST_GAIN = 2e-9  # HiGHS would not bring in a column that gains less
 _MOST_ROUNDS_WITHOUT_GAIN = 200  # and one for each row; then rounding has stalled it
 _LEAST_SHARE = 1e-7  # below it, a policy that treats everyone is too large a column for HiGHS
 _STRIDE, _SHORT_STRIDE = 0.3, 0.1  # towards the master's prices, which bundles make less steady
+_STEADY_IF_WARM = 8  # rounds, for which a master that starts near the optimum needs no smoothing
 
 
 def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
@@ -45,6 +47,8 @@ def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
     if (rows := count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"columns takes up to {MOST_ROWS:,} rows and this has {rows:,}. Use milp.")
     generation = ColumnGeneration(problem, settings)
+    if problem.lattice.size > _MIDDLING:
+        generation.accept_a_small_gap()
     return _with_restart(generation, generation.run(), problem)
 
 
@@ -84,7 +88,7 @@ class ColumnGeneration:
         self._bundles = int(bundle_parts(problem.lattice.parts, len(self.matrices.limits))[-1]) + 1
         self.master = Master(self.matrices, self._free, self._bundles, {})
         self._dates: Flags | None = None
-        self._cutoff = -np.inf
+        self._cutoff, self._unsmoothed_rounds = -np.inf, 0
         is_large = problem.lattice.size > _LARGE
         self._gap = _GAP_IF_LARGE if is_large else _GAP_IF_SMALL
         kept = None
@@ -108,12 +112,17 @@ class ColumnGeneration:
         run.mix, run._dates, run._cutoff = None, dates, cutoff / self.matrices.unit
         return run
 
+    def accept_a_small_gap(self) -> None:
+        """Stop well inside what counts as optimal, and not only when no column is of use."""
+        self._gap = _GAP_IF_LARGE
+
     def with_limits_of(self, problem: OverTimeAllocation, settings: Settings) -> Self:
         """A run that keeps this one's columns and basis, for a problem with other right sides."""
         run = copy(self)
         run.problem, run.settings, run.mix, run.rounds = problem, settings, None, 0
         run.matrices = self.matrices.with_limits(problem.program.rows)
         run.master = self.master.with_limits(run.matrices.limits)
+        run._unsmoothed_rounds = _STEADY_IF_WARM
         return run
 
     @property
@@ -205,7 +214,8 @@ class ColumnGeneration:
     def _useful_policies(self, mix: Mix) -> tuple[Policies, Ints] | None:
         """New policies, and the bundles in which they improve the mix. None if it is best."""
         allowed = self._allowed_gap(mix)
-        for prices in self._smoothing.towards(mix.prices):
+        is_steady = self.rounds < self._unsmoothed_rounds
+        for prices in [mix.prices] if is_steady else self._smoothing.towards(mix.prices):
             if self._bound - mix.objective <= allowed:
                 break
             policies = self._best_at(prices)

@@ -7,6 +7,7 @@ in full and in Pyomo, see `paper/pyomo_model.py`.
 
 from dataclasses import replace
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,20 +15,21 @@ from ....base.deadline import OutOfTime, check_time, giving_up_at
 from ....models.over_time.plan import Plan
 from ....models.over_time.problem import OverTimeAllocation
 from ....models.result import Status
-from ...certify.recheck import certify
+from ...certify.recheck import certify, evaluator_of
 from ...features import Feature
 from ...interface import Answer, Settings
-from ...lp.program import LinearProgram
+from ...lp.program import LinearProgram, Solved
 from ...method import Method, always
 from ..earlier_plans import best_so_far, integers_of
-from ..rare_states import COARSE, FINE, NEGLIGIBLE, ROUGH, states_for_a_program
+from ..rare_states import COARSE, FINE, NEGLIGIBLE, ROUGH, worth_a_variable
 from ..simple_plans import leaving_time_for_a_plan
-from .formulation import formulate
+from .formulation import Formulation, formulate
 from .restart import KeptBasis, solve_from_prices
 
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
 _GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 5_000
 _WORTH_A_ROUGH_SOLVE = 400  # states that it leaves out, if they are also a third of them
+_WORTH_A_SOLVE = 1_000  # states, whose pivots take as long as building a program and reading it
 _ROOM = 10  # a finer scale is set by a budget this many times what a first plan spends
 _LEAST_BUDGET = 1e-9  # of the old scale, where that plan spends nothing
 
@@ -60,6 +62,11 @@ MILP = Method(
 )
 
 
+class _Attempt(NamedTuple):
+    formulation: Formulation
+    solved: Solved
+
+
 class _Search:
     """Solves growing parts of one problem's MILP."""
 
@@ -76,41 +83,63 @@ class _Search:
 
         Returns the answer, and its recheck unless the solve stopped early.
         """
-        earlier = None
-        if self._is_plain and self._has_many_rare_states():
-            earlier = self._solve(ROUGH)[0]
-        for level in (COARSE, FINE, NEGLIGIBLE):
-            answer = self.in_order() if level == NEGLIGIBLE else self._solve(level)[0]
+        earlier: _Attempt | None = None
+        for level in self._levels():
+            attempt = self._attempt(level)
+            if attempt and self._is_short_of_its_bound(attempt.solved):
+                earlier = attempt  # only its prices are needed, unless time runs out
+                continue
+            answer = self._read(attempt)[0]
             if answer.stopped_early:
-                return best_so_far(self.problem, earlier, answer) if earlier else answer, None
-            plan, earlier = certify(self.problem, answer), answer
-            if plan.status == Status.OPTIMAL and (plan.gap or 0) <= self._enough:
                 break
-        return answer, plan
+            plan, earlier = certify(self.problem, answer), attempt
+            if plan.status == Status.OPTIMAL and (plan.gap or 0) <= self._enough:
+                return answer, plan
+        else:
+            answer = self.in_order()
+        if answer.stopped_early:
+            return best_so_far(
+                self.problem, self._read(earlier)[0], answer
+            ) if earlier else answer, None
+        return answer, certify(self.problem, answer)
 
-    def _has_many_rare_states(self) -> bool:
-        few, many = (len(states_for_a_program(self.problem, own)) for own in (ROUGH, COARSE))
-        return many - few > max(_WORTH_A_ROUGH_SOLVE, few / 2)
+    def _levels(self) -> list[float]:
+        """The levels of rarity to try before the last. Each must leave out enough to repay it."""
+        rough, coarse, fine = (
+            np.count_nonzero(worth_a_variable(self.problem, own)) for own in (ROUGH, COARSE, FINE)
+        )
+        begins_roughly = self._is_plain and coarse - rough > max(_WORTH_A_ROUGH_SOLVE, rough / 2)
+        is_worth_it = {ROUGH: begins_roughly, COARSE: fine - coarse > _WORTH_A_SOLVE, FINE: True}
+        return [level for level, is_tried in is_worth_it.items() if is_tried]
+
+    def _is_short_of_its_bound(self, solved: Solved) -> bool:
+        """Whether its prices show that the states which were left out matter."""
+        prices, scaled = solved.prices(self.problem.program.rows), solved.scaled.objective
+        if not prices or scaled is None:
+            return False
+        evaluator, objective = evaluator_of(self.problem), scaled * solved.program.unit
+        bound = -evaluator.least_cost(prices, solved.values or {})
+        return bound - objective > max(
+            self._enough * abs(objective), evaluator.rounding("search", {})
+        )
 
     def in_order(self) -> Answer:
         """Add rank binaries in the queues where the solution breaks the order, until it holds."""
         ranked: frozenset[int] = frozenset()
-        answer, disordered = self._solve(NEGLIGIBLE)
+        answer, disordered = self._read(self._attempt(NEGLIGIBLE))
         while answer.outcome == "finished" and disordered - ranked:
             plan = certify(self.problem, answer)
             if plan.status == Status.OPTIMAL:  # the disorder was a tie
                 break
             ranked |= disordered
-            later, disordered = self._solve(NEGLIGIBLE, ranked)
+            later, disordered = self._read(self._attempt(NEGLIGIBLE, ranked))
             answer = best_so_far(self.problem, replace(answer, bound=plan.bound), later)
         return answer
 
-    def _solve(
-        self, level: float, ranked: frozenset[int] = frozenset()
-    ) -> tuple[Answer, frozenset[int]]:
+    def _attempt(self, level: float, ranked: frozenset[int] = frozenset()) -> _Attempt | None:
         """Solve without the states that are rare at this level, with binaries in these queues.
 
-        Returns the answer, put in rank order, and the queues in which it was not.
+        Returns None if time ran out while the model was being built.
         """
         began = perf_counter()
         try:
@@ -119,20 +148,25 @@ class _Search:
                 check_time()
                 program = LinearProgram(formulation.program)
         except OutOfTime:
-            return Answer(None, outcome="time_limit"), frozenset()
+            return None
         finally:
             self._build_seconds += perf_counter() - began
-        is_plain = self._is_plain and not program.has_integers
-        if is_plain:
-            solved = solve_from_prices(formulation, program, self._prices, self.settings)
-            self._prices = solved.prices(self.problem.program.rows)
-        else:
-            solved = program.solve(self.settings, self._start)
+        if program.has_integers or not self._is_plain:
+            return _Attempt(formulation, program.solve(self.settings, self._start))
+        solved = solve_from_prices(formulation, program, self._prices, self.settings)
+        self._prices = solved.prices(self.problem.program.rows)
+        return _Attempt(formulation, solved)
+
+    def _read(self, attempt: _Attempt | None) -> tuple[Answer, frozenset[int]]:
+        """An attempt's answer, put in rank order, and the queues in which it was not."""
+        if attempt is None:
+            return Answer(None, outcome="time_limit"), frozenset()
+        formulation, solved = attempt
         policy, disordered = None, frozenset[int]()
         if solved.values is not None:
-            policy, disordered = formulation.policy(solved.values, program.has_integers)
+            policy, disordered = formulation.policy(solved.values, solved.program.has_integers)
         answer = solved.answer(policy, self.problem.program)
-        if is_plain and answer.outcome == "finished":
+        if self._is_plain and not solved.integers_fixed and answer.outcome == "finished":
             restart = KeptBasis(self.problem, formulation, solved.program, self._enough)
             answer = replace(answer, restart=restart)
         self._nodes += answer.nodes or 0
