@@ -100,7 +100,7 @@ class EnrolmentColumns(ColumnGeneration):
 
     def _new_smoothing(self) -> Smoothing:
         usual = super()._new_smoothing()
-        return replace(usual, stride=_STRIDE, may_tilt=np.zeros_like(usual.may_tilt))
+        return replace(usual, stride=_STRIDE, fading=0.0, may_tilt=np.zeros_like(usual.may_tilt))
 
     def _subproblem_on(self, kept: Flags | None) -> Subproblem:
         return _Enrolling(self.problem.decision, self.matrices, self._decided, kept)

@@ -26,6 +26,8 @@ class Smoothing:
             since the bound is finite only while they balance.
         has_many_parts: Whether parts are so many that the bound is nearly smooth. Its slope is
             then a better guide than the master, and also shows whether a stride was too long.
+        fading: Without that guide, what each round adds to 1 / `stride`. A search that goes on for
+            long does so because the master's prices swing.
         best: The prices of the lowest bound so far.
         bound: That bound.
     """
@@ -35,6 +37,7 @@ class Smoothing:
     norms: Floats
     may_tilt: Flags
     has_many_parts: bool
+    fading: float = 1 / 15
     best: Floats | None = None
     bound: float = np.inf
     _excess: Floats | None = None
@@ -56,6 +59,8 @@ class Smoothing:
             could_go_further = excess @ (prices - self.best) > 0
             self.stride *= _STRIDE_FACTOR if could_go_further else 1 / _STRIDE_FACTOR
             self.stride = min(max(self.stride, _LEAST_STRIDE), 1.0)
+        elif not self.has_many_parts:
+            self.stride = max(1 / (1 / self.stride + self.fading), _LEAST_STRIDE)
         if bound <= self.bound:
             self.best, self.bound, self._excess = prices, bound, excess
 
