@@ -18,8 +18,12 @@ from forestall.models import (
     Scenario,
     StepCap,
     StepFloor,
+    Treatment,
 )
-from forestall.solvers import choosing, solve
+from forestall.solvers import Settings, choosing, solve
+from forestall.solvers.lp.program import LinearProgram
+from forestall.solvers.over_time.milp.formulation import formulate
+from forestall.solvers.over_time.milp.restart import solve_from_prices
 from forestall.studies import sweep
 
 PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 4), horizon=5, budget=0.04)
@@ -112,3 +116,31 @@ def test_a_sweep_solves_from_nothing_only_once(monkeypatch):
     monkeypatch.setattr(choosing, "_run_in_turn", lambda *a: calls.append(a) or run_in_turn(*a))
     assert sweep(capped, {"step-cap.limit": limits}).objectives == pytest.approx(wanted, rel=1e-9)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"constraints": [Ramp(0.002, 0.004), StepFloor(0.001).soft(0.3)]},
+        {"constraints": [lambda view: view.failures <= 0.107], "efficacy": 0.8},
+        {"constraints": [StepCap(0.02)], "arrivals": [0.5, 0.2, 0.1, 0.1, 0.1]},
+        {"treatments": [Treatment("call", 1, 0.3), Treatment("tutor", 4, 0.9)], "ranked": False},
+        {"groups": GROUPS, "objective": "max-min"},
+        {"scenarios": SCENARIOS},
+    ],
+)
+def test_the_basis_of_the_optimal_prices_is_a_few_pivots_from_the_optimum(changes):
+    problem = replace(PROBLEM, budget=0.08, **changes)
+    plan, formulation = solve(problem, "columns"), formulate(problem)
+    program = LinearProgram(formulation.program)
+    solved = solve_from_prices(formulation, program, plan.row_prices, Settings())
+    assert solved.program is program  # and not the one that starts from nothing
+    assert solved.scaled.objective * program.unit == pytest.approx(plan.objective, rel=1e-8)
+    assert program._highs._highs.getInfo().simplex_iteration_count < len(program.limits) / 2
+
+
+def test_a_long_horizon_is_solved_from_rough_prices_to_the_same_optimum():
+    problem = OverTimeAllocation(
+        prior=BetaPrior(0.6, 30), horizon=110, budget=0.15, constraints=[StepCap(0.004)]
+    )
+    assert_same(solve(problem, "milp"), solve(problem, "milp", options={"presolve": "on"}))
