@@ -48,7 +48,7 @@ class Location:
 
     def chance_by_score(self, people: Ints) -> Floats:
         """A fitted score as these people's chance of failing by the horizon."""
-        return 1 / (1 + np.exp(-self.score[people]))
+        return np.asarray(1 / (1 + np.exp(-self.score[people])))
 
     def order(self, seed: int) -> Ints:
         """Everyone by falling score, with ties settled by a lottery with this `seed`.

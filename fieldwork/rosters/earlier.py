@@ -88,6 +88,11 @@ def _listed(table: Table, problem: OverTimeAllocation, directory: Directory) -> 
     """The people on an earlier roster or register, as rows for the ledger."""
     if len(table) and "treated" in table:
         table = table.take(table.flags("treated"))
+    elif _holds_records(table, directory.panel):
+        raise InputError(
+            f"{table.source or 'an earlier table'} holds the cohort's records, so everyone would"
+            " count as treated. Give only rosters, draws, ledgers or lists of those treated."
+        )
     if not len(table):
         return []
     panel, names = directory.panel, column_names(directory.panel)
@@ -107,6 +112,15 @@ def _listed(table: Table, problem: OverTimeAllocation, directory: Directory) -> 
         LedgerEntry(OFFERED, step, id, directory.group_of(person), kind.strip(), reason=reason)
         for step, id, person, kind in zip(steps, ids, people, treatments, strict=True)
     ]
+
+
+def _holds_records(table: Table, panel: Panel) -> bool:
+    """Whether it has signals or failures, and a row for everyone who was there at step 1."""
+    names = panel.names
+    if names["id"] not in table or not (names["signal"] in table or names["failed"] in table):
+        return False
+    at_start = (panel.ids[person] for person in np.flatnonzero(panel.entry == 1).tolist())
+    return {id.strip() for id in table.texts(names["id"])}.issuperset(at_start)
 
 
 def _steps_matter(problem: OverTimeAllocation) -> bool:

@@ -161,6 +161,13 @@ def test_merging_never_frees_someone_whom_either_copy_has_settled(final):
     assert first.ids[0] in one.merged(other).ruled_out(2) & other.merged(one).ruled_out(2)
 
 
+def test_the_records_are_not_taken_for_a_list_of_those_treated(office):
+    office(1, "--ledger", "term.csv")
+    before = read_ledger("term.csv")
+    assert "everyone would count" in office(2, "--ledger", "term.csv", "--earlier", "now.csv").err
+    assert read_ledger("term.csv") == before
+
+
 def test_a_respelt_id_to_leave_out_is_refused():
     with pytest.raises(InputError, match="Is it '0036'"):
         roster(PLAN, cohort(), at=1, leave_out=[36])
