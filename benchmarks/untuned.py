@@ -14,6 +14,7 @@ from forestall.solvers import solve
 
 AGREEMENT = 1e-5  # relative: each side has its own tolerances, and the rival drops rare states
 MOST_REPEATS, ENOUGH_SECONDS = 3, 1.5
+DISAGREE = "they disagree"
 WARM_UPS = "beds", "gini", "all-or-none", "worst-site"  # which load the libraries
 
 
@@ -47,8 +48,8 @@ def disagree(one, other, maximises):
 def described(outcome):
     if outcome.is_proved:
         return figure(outcome.seconds)
-    if outcome.objective is None or outcome.bound is None:
-        return "no answer"
+    if not outcome.objective or outcome.bound is None:
+        return "no proof"
     return f"gap {figure(100 * abs(outcome.bound / outcome.objective - 1))}%"
 
 
@@ -60,7 +61,7 @@ def compare(name, seed, seconds, is_alone):
         return [*row, "", ""], None
     theirs = fastest(rival, name, seed, seconds)
     if disagree(own, theirs, CASES[name](seed).program.view.maximises):
-        raise AssertionError(f"{name}: forestall has {own}, but the rival has {theirs}.")
+        return [*row, described(theirs), f"{DISAGREE}: {own} against {theirs}"], None
     if not (own.is_proved or theirs.is_proved):
         return [*row, described(theirs), ""], None
     # A side with no proof counts as having needed all of its time.
@@ -94,6 +95,8 @@ def main():
             yield row
 
     figures = table(heading, rows())
+    if DISAGREE in figures:
+        raise SystemExit("The two sides disagree, so one of them is wrong.")
     if not ratios:
         return
     summary = (
