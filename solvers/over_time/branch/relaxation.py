@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....base.arrays import Floats, Ints
-from ....base.deadline import OutOfTime
+from ....base.deadline import OutOfTime, grace
 from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Settings
@@ -15,7 +15,9 @@ from ...lp.program import LinearProgram, Solved
 from ..milp.formulation import formulate
 from .cuts import rounded_limits
 
-_OPTIONS = {"simplex_dual_edge_weight_strategy": 1}  # Devex starts sooner from a given basis
+# HiGHS's perturbation swamps what rare states are worth, and undoing it triples a node's pivots.
+_OPTIONS = {"dual_simplex_cost_perturbation_multiplier": 0.0}
+_TRACE = 1e-13  # in an integer that is fixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,16 +98,13 @@ class ByStates(Relaxation):
     ) -> None:
         self.formulation = formulate(problem, ranked=ranked)
         program = self.formulation.program
-        rows = (*program.rows, *rounded_limits(problem))
-        super().__init__(LinearProgram(replace(program, rows=rows)))
+        self._rows = replace(program, rows=(*program.rows, *rounded_limits(problem)))
+        super().__init__(LinearProgram(self._rows))
         self._settings = Settings(options=_OPTIONS, deadline=settings.deadline)
 
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
-        program, first = self.program, 0
-        for block in self._blocks:
-            own = slice(first, first := first + block.size)
-            program.set_bounds(block, lower[own], upper[own])
-        solved = program.solve_relaxation(self._settings)
+        program = self.program
+        solved = self._solved_within(program, lower, upper)
         found = solved.scaled
         if found.outcome == "infeasible":
             return None
@@ -113,16 +112,30 @@ class ByStates(Relaxation):
             raise OutOfTime
         if found.values is None or found.duals is None or found.objective is None:
             raise Unsolved
+        values = found.values[self.integers].clip(lower, upper)
         return Point(
             objective=found.objective,
             bound=found.objective,
-            values=found.values[self.integers].clip(lower, upper),
+            values=values,
             slack=program.limits - program.matrix @ found.values,
             prices=found.duals,
-            answer=lambda: self._answer(solved),
+            answer=lambda: self._answer(solved, values),
         )
 
-    def _answer(self, solved: Solved) -> tuple[Answer, frozenset[int]]:
+    def _solved_within(self, program: LinearProgram, lower: Floats, upper: Floats) -> Solved:
+        first = 0
+        for block in self._blocks:
+            own = slice(first, first := first + block.size)
+            program.set_bounds(block, lower[own], upper[own])
+        return program.solve_relaxation(self._settings)
+
+    def _answer(self, solved: Solved, whole: Floats) -> tuple[Answer, frozenset[int]]:
+        """The plan. If an old basis has left a trace of its tolerance, it is solved afresh."""
+        assert solved.scaled.values is not None
+        if np.abs(solved.scaled.values[self.integers] - whole).max(initial=0.0) > _TRACE:
+            with grace():
+                afresh = self._solved_within(LinearProgram(self._rows), whole, whole)
+            solved = afresh if afresh.outcome == "finished" else solved
         assert solved.values is not None
         policy, disordered = self.formulation.policy(solved.values, self.program.has_integers)
         return solved.answer(policy, self.formulation.problem.program), disordered

@@ -14,6 +14,7 @@ from .rounding import Rounding
 
 _GAP = OPTIMALITY / 2  # a node must promise this share more than the best plan to be worth solving
 _ROUNDING = 1e-13  # of the objective's unit, which matters where the optimum is 0
+_PLUNGE = 0.25  # of the gap: how far below the highest bound a descent may go on
 _LEAST_LOSS = 1e-9  # so that a side that costs nothing does not hide what the other costs
 
 
@@ -93,7 +94,7 @@ class _Node:
 
 
 class Tree:
-    """Takes the node with the highest bound, and follows its better children down to a leaf.
+    """Takes the node with the highest bound, and follows its better children while they promise.
 
     Args:
         search: The relaxation and the best plan.
@@ -124,11 +125,16 @@ class Tree:
         node = self._next = self._next or heapq.heappop(self._open)
         bound, branches = self._solve(node)
         children = [_Node(-bound, (*node.path, branch)) for branch in branches]
-        if children:
-            self._next = children[0]
-            heapq.heappush(self._open, children[1])
-        else:
-            self._next, self._highest_leaf = None, max(self._highest_leaf, bound)
+        self._next = children.pop(0) if children and self._is_promising(bound) else None
+        for child in children:
+            heapq.heappush(self._open, child)
+        if not branches:
+            self._highest_leaf = max(self._highest_leaf, bound)
+
+    def _is_promising(self, bound: float) -> bool:
+        """Whether a node is near enough to the highest for its child to be taken next."""
+        highest = -self._open[0].minus_bound if self._open else bound
+        return highest - bound <= _PLUNGE * max(highest - self._search.objective, 0.0)
 
     def _solve(self, node: _Node) -> tuple[float, list[Branch]]:
         """A node's bound, and its branches unless it is a leaf."""
