@@ -105,6 +105,8 @@ class ByStates(Relaxation):
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
         program = self.program
         solved = self._solved_within(program, lower, upper)
+        if solved.outcome == "failed":  # the last basis may be to blame
+            solved = self._solved_within(LinearProgram(self._rows), lower, upper)
         found = solved.scaled
         if found.outcome == "infeasible":
             return None
