@@ -362,6 +362,7 @@ def ranked_chain(random):
         arrivals=seasonal_arrivals(random, 26, 3000, 100),
         horizon=26,
         budget=900,
+        ranked=True,
         constraints=[StepCap(90)],
     )
 

@@ -162,7 +162,8 @@ def _candidates(problem: Problem, solver: str, settings: Settings) -> Iterator[M
             is_taken = True
             yield runner
     if not is_taken:
-        able = [own.name for own in methods.values() if not own.obstacle(features, settings)]
+        taking = (own for own in methods.values() if not own.obstacle(features, settings))
+        able = [own.name for own in taking if own.worth_checking(problem)]
         raise Refusal(f"{reason} Use {' or '.join(able)}." if able else reason)
 
 
