@@ -3,6 +3,10 @@
 Real records depart from the paper's model in ways that many states share: some steps are harder
 than others, and a recent warning says more than an old one. So the paper's rates are corrected
 for those first, and a state with few people borrows from all the states that are like it.
+
+`latest_failure_odds` and `latest_warning_odds` are the factors by which a latest warning multiplies
+the odds of failing and of another warning. Past the last step on record, the rates follow the
+prior.
 """
 
 from dataclasses import dataclass

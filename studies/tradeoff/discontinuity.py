@@ -1,4 +1,8 @@
-"""What need-based targeting can teach: the variance of a regression discontinuity estimate."""
+"""What need-based targeting can teach: the variance of a regression discontinuity estimate.
+
+For one line and a normal score, the ratio to a uniform trial matches Schochet's (2008) design
+effects.
+"""
 
 import math
 
