@@ -2,6 +2,9 @@
 
 The best plan at a price is a corner, and the price is a tangent there. At the slope of the chord
 between two corners, either a new corner rises above the chord or the chord is part of the curve.
+
+In a large model, states that are lost in rounding are left out. So the tolerance does not hold at
+budgets that are vanishingly small beside the problem's own.
 """
 
 from typing import NamedTuple
