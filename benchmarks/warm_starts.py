@@ -9,11 +9,10 @@ from time import process_time
 import highspy
 import numpy as np
 from page import figure, parser_for, publish, table
-from untuned_models import cohorts, over_groups
 from untuned_rival import Allocation
 
 from forestall.instances import variant
-from forestall.models import StepCap
+from forestall.models import BetaPrior, Group, OverTimeAllocation, StepCap
 from forestall.solvers import solve
 from forestall.studies import sweep
 
@@ -21,8 +20,19 @@ POINTS, REPEATS, HORIZON = 200, 3, 52
 
 
 def capped(groups, seed):
-    base = over_groups(cohorts(np.random.default_rng(seed), groups), HORIZON, 0.15)
-    return base.with_changes(constraints=[StepCap(base.budget / 15)])
+    random = np.random.default_rng(seed)
+    cohorts = [
+        Group(
+            f"g{n}",
+            int(random.integers(200, 1200)),
+            BetaPrior(*random.uniform([0.3, 20], [0.9, 60])),
+        )
+        for n in range(groups)
+    ]
+    budget = 0.15 * sum(cohort.size for cohort in cohorts)
+    return OverTimeAllocation(
+        groups=cohorts, horizon=HORIZON, budget=budget, constraints=[StepCap(budget / 15)]
+    )
 
 
 def by_sweep(problem, path, values):

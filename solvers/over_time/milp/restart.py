@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ....base.arrays import Floats
+from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...certify.charges import charge_for, cost_row
 from ...interface import Answer, Settings
@@ -54,7 +56,7 @@ def _start_at_prices(
     treat = best_policy(problem.lattice.restricted_to(is_kept), rewards)[0]
 
     rows = formulation.program
-    basic = {
+    basic: dict[Block, Any] = {
         block: np.ones(block.size, bool) for block in rows.blocks if block not in rows.variables
     }
     basic |= {formulation.share: treat.ravel(), formulation.left: ~treat.any(axis=0)}
