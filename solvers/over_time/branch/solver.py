@@ -40,8 +40,8 @@ def solve_branch(problem: OverTimeAllocation, settings: Settings) -> Answer:
     """Any integers, beside any affine rows. The answer may leave a gap.
 
     Raises:
-        Refusal: The problem is too large, or has nothing to branch on. Or its groups have gates,
-            and its optimum breaks `ranked`.
+        Refusal: The problem is too large, has nothing to branch on, or stalls the search before
+            any plan is found. Or its groups have gates, and its optimum breaks `ranked`.
     """
     if not (problem.program.has_integers or _has_misranked_states(problem)):
         raise Refusal("branch needs integer variables. Use columns or milp.")
@@ -137,7 +137,9 @@ class _Run:
             return "time_limit"
         if self._search.best is not None:
             return "finished"
-        return "infeasible" if self._tree.bound == -np.inf else "failed"
+        if self._tree.bound > -np.inf:
+            raise Refusal("branch found no plan, and no proof that there is none. Use milp.")
+        return "infeasible"
 
     def answer(self, outcome: Outcome) -> tuple[Answer, frozenset[int]]:
         """The best plan and the lowest bound, and the queues that had to be put in rank order."""
@@ -148,7 +150,6 @@ class _Run:
             bound=self._in_own_units(self._bound),
             outcome=outcome,
             integers_fixed=self._relaxation.program.has_integers,
-            message="the search stopped before it found a plan. Use milp." * (outcome == "failed"),
             nodes=self._search.nodes,
         )
         return answer, disordered
