@@ -8,7 +8,7 @@ from time import process_time
 
 from page import figure, parser_for, publish, table
 from untuned_models import CASES
-from untuned_rival import Outcome, rival
+from untuned_rival import Outcome, rival, wall_seconds
 
 from forestall.solvers import solve
 
@@ -19,8 +19,8 @@ WARM_UPS = "beds", "gini", "all-or-none", "worst-site"  # which load the librari
 
 
 def ours(problem, seconds):
-    began = process_time()
-    result = solve(problem, time_limit=seconds)
+    limit, began = wall_seconds(seconds), process_time()
+    result = solve(problem, time_limit=limit)
     spent = process_time() - began
     objective = None if result.status == "inaccurate" else result.objective
     return Outcome(objective, result.status == "optimal", spent, result.solver, result.bound)
@@ -77,7 +77,7 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("cases", nargs="*", help=f"by default all of {', '.join(CASES)}")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=20, help="the time limit of each run")
+    parser.add_argument("--seconds", type=float, default=20, help="of CPU time for each run")
     parser.add_argument("--alone", action="store_true", help="time only forestall")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):

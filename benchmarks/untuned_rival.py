@@ -13,7 +13,7 @@ import heapq
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import process_time
+from time import perf_counter, process_time
 from types import SimpleNamespace
 
 import cvxpy as cp
@@ -49,6 +49,14 @@ def rival(problem, seconds):
     second = on_highs(problem, "simplex", min(seconds, first.seconds))
     is_better = second.is_proved and (second.seconds < first.seconds or not first.is_proved)
     return second if is_better else first
+
+
+def wall_seconds(cpu_seconds):
+    """The time limit that gives so much CPU time, at the machine's present load."""
+    cpu_began, wall_began = process_time(), perf_counter()
+    while process_time() < cpu_began + 0.05:
+        pass
+    return cpu_seconds * max(1.0, (perf_counter() - wall_began) / (process_time() - cpu_began))
 
 
 def is_widely_read(program, block):
@@ -335,7 +343,8 @@ def cone_program(problem):
 
 
 def on_clarabel(problem, seconds):
-    count, began = problem.program.view.trial.size, process_time()
+    count, slowdown = problem.program.view.trial.size, wall_seconds(1)
+    began = process_time()
     objective, rows, binaries = cone_program(problem)
     best, nodes = np.inf, [(-np.inf, ())]  # each a bound, and the binaries that are fixed
     while nodes and nodes[0][0] < best * (1 - GAP):
@@ -344,7 +353,7 @@ def on_clarabel(problem, seconds):
         if (left := began + seconds - process_time()) <= 0:
             break
         with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
-            relaxed.solve("CLARABEL", time_limit=left)
+            relaxed.solve("CLARABEL", time_limit=left * slowdown)
         if relaxed.status not in (*cp.settings.INF_OR_UNB, cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             break
         heapq.heappop(nodes)
