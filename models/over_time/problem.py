@@ -212,7 +212,10 @@ class OverTimeAllocation(OverTimeSetting):
 
     @cached_property
     def decision(self) -> Decision:
-        """The variables."""
+        """The variables. A variant with only other rules shares them."""
+        same = self._same_states_as
+        if same and same.progress is self.progress and same._budgets == self._budgets:
+            return same.decision
         weights = np.array([scenario.weight for scenario in self.scenarios] or [1.0])
         return Decision(
             lattice=self.lattice,
@@ -329,6 +332,10 @@ class OverTimeAllocation(OverTimeSetting):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_same_states_as": None}
+
+    @property
+    def _budgets(self) -> tuple[float, float | None]:
+        return self.budget, self.dropped_budget
 
     @property
     def _risk_models(self) -> set[str]:

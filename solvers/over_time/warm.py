@@ -1,6 +1,5 @@
 """What a warm start can use: any prices, and the basis if only the limits have changed."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,8 @@ from ...models.language.program import Program
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.problem import Problem
-from ..interface import Answer, Restart, Settings
+from ...models.trial.problem import OverTimeTrial
+from ..interface import Restart
 
 _MOST_RESCALING = 8.0  # past this factor, the first problem's units no longer suit the tolerances
 
@@ -27,15 +27,12 @@ class NewLimits(Restart):
         problem: The problem that its matrices were built from.
     """
 
-    problem: OverTimeAllocation
-
-    @abstractmethod
-    def resume(self, problem: OverTimeAllocation, settings: Settings) -> Answer: ...
+    problem: OverTimeAllocation | OverTimeTrial
 
     def fits(self, problem: Problem) -> bool:
-        if not isinstance(problem, OverTimeAllocation):
-            return False
         first = self.problem
+        if not isinstance(problem, type(first)):
+            return False
         if not same_states(first.lattice, problem.lattice):
             return False
         rescaling = np.abs(np.log(problem.decision.scale / first.decision.scale)).max()

@@ -12,6 +12,7 @@ import numpy as np
 from ...base.arrays import Flags, Floats
 from ...base.errors import Refusal
 from ...models.language.affine import Block
+from ...models.problem import Problem
 from ...models.trial.decision import Arms, TrialDecision
 from ...models.trial.problem import OverTimeTrial
 from ...models.trial.program import TrialProgram
@@ -20,7 +21,7 @@ from ..features import Feature
 from ..interface import Answer, Outcome, Settings
 from ..lp.program import LinearProgram
 from ..method import Method, always
-from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration
+from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration, KeptColumns
 from ..over_time.columns.smoothing import Smoothing
 from ..over_time.columns.subproblem import Policies, Subproblem
 
@@ -41,7 +42,7 @@ def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
         rows = replace(problem.as_rows, decision=replace(problem.decision, typical_variance=found))
         if (again := EnrolmentColumns(rows, settings)).run() == "finished":
             search = again
-    return search.answer(outcome)
+    return _KeptDesigns.with_answer(search, outcome, problem)
 
 
 PRICES = Method(
@@ -117,6 +118,23 @@ class EnrolmentColumns(ColumnGeneration):
 
     def _is_a_total(self, block: Block) -> bool:
         return block is self.problem.decision.variance or super()._is_a_total(block)
+
+
+class _KeptDesigns(KeptColumns):
+    """A trial's run that reached its optimum."""
+
+    solver = "prices"
+
+    def fits(self, problem: Problem) -> bool:
+        if not super().fits(problem):
+            return False
+        limits = {
+            name: getattr(problem, name) for name in ("budget", "constraints", "utility_share")
+        }
+        return self.problem.with_changes(**limits) == problem  # so the outcomes are the same
+
+    def resume(self, problem: OverTimeTrial, settings: Settings) -> Answer:
+        return super().resume(problem.as_rows, _reporting_variance(settings))
 
 
 class _Enrolling(Subproblem):

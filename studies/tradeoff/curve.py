@@ -19,7 +19,9 @@ _SMALLEST_SHARE = 0.02  # of the most benefit: where the search for the fewest p
 _FEWEST_PRECISION = 2e-3  # of the most benefit. The people needed are flat around their least.
 
 
-def solved(problem: Any, solver: str, settings: Settings) -> Result | None:
+def solved(
+    problem: Any, solver: str, settings: Settings, start: Result | None = None
+) -> Result | None:
     """`solve`, or None after the deadline. Ctrl-C ends the whole frontier."""
     if settings.out_of_time:
         return None
@@ -29,6 +31,7 @@ def solved(problem: Any, solver: str, settings: Settings) -> Result | None:
         time_limit=None if settings.time_limit is None else max(settings.seconds_left, 1e-9),
         backend=settings.backend,
         options=settings.options,
+        start=start,
     )
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt

@@ -91,11 +91,14 @@ class TrialDesigns:
 
     def _optimal(self, trial: OverTimeTrial) -> Curve:
         most = (most_benefit(trial, self.settings) or 0.0) / self._best_benefit
+        latest = None
 
         def design(share: float) -> Candidate | None:
+            nonlocal latest
             if not 0 < share <= most:
                 return None
-            found = solved(trial.with_changes(utility_share=share), self.solver, self.settings)
+            variant = trial.with_changes(utility_share=share)
+            found = latest = solved(variant, self.solver, self.settings, start=latest)
             if not isinstance(found, TrialDesign) or found.status is not Status.OPTIMAL:
                 return None
             return self._candidate(Arms(found.treated, found.controls))

@@ -242,7 +242,7 @@ def test_a_convex_relation_has_one_price_and_one_slack_for_each_entry():
     by_hand = under(
         TERM, Rule(lambda v: [v.spend.diff() <= 10, v.spend.diff() >= -10], name="ramp")
     )
-    assert written.solver == by_hand.solver == "columns" and not written.variables
+    assert written.proof == by_hand.proof == "prices" and not written.variables
     assert written.prices["ramp"] == pytest.approx(
         by_hand.prices["ramp"] + by_hand.prices["ramp 2"]
     )

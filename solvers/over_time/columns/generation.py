@@ -49,7 +49,7 @@ def solve_columns(problem: OverTimeAllocation, settings: Settings) -> Answer:
     generation = ColumnGeneration(problem, settings)
     if problem.lattice.size > _MIDDLING:
         generation.accept_a_small_gap()
-    return _with_restart(generation, generation.run(), problem)
+    return KeptColumns.with_answer(generation, generation.run(), problem)
 
 
 COLUMNS = Method(
@@ -116,7 +116,7 @@ class ColumnGeneration:
         """Stop well inside what counts as optimal, and not only when no column is of use."""
         self._gap = _GAP_IF_LARGE
 
-    def with_limits_of(self, problem: OverTimeAllocation, settings: Settings) -> Self:
+    def with_limits_of(self, problem: Any, settings: Settings) -> Self:
         """A run that keeps this one's columns and basis, for a problem with other right sides."""
         run = copy(self)
         run.problem, run.settings, run.mix, run.rounds = problem, settings, None, 0
@@ -135,11 +135,14 @@ class ColumnGeneration:
     def run(self) -> Outcome:
         """Find a feasible mix, then the best one. The deadline keeps the latest."""
         master = self.master
-        if master.has_policies:
-            return self._converge()
-        idle = self.subproblem.following(None)
-        master.seek_feasibility(idle)
-        master.add(idle, np.arange(self._bundles))
+        if not master.has_policies:
+            idle = self.subproblem.following(None)
+            master.seek_feasibility(idle)
+            master.add(idle, np.arange(self._bundles))
+        elif (outcome := self._converge()) != "failed" or self.mix is not None:
+            return outcome
+        else:  # no mix of the policies at hand keeps the new limits
+            master.seek_feasibility_again()
         outcome = self._converge()
         if outcome != "finished":
             return outcome
@@ -286,24 +289,24 @@ class ColumnGeneration:
 
 
 @dataclass(frozen=True, eq=False)
-class _KeptColumns(NewLimits):
+class KeptColumns(NewLimits):
     """A run that reached its optimum."""
 
     solver = "columns"
 
     generation: ColumnGeneration
 
+    @classmethod
+    def with_answer(cls, run: ColumnGeneration, outcome: Outcome, first: Any) -> Answer:
+        """A run's answer, and its columns for a warm start. Its matrices are those of `first`."""
+        answer = run.answer(outcome)
+        run.settings = Settings()  # or each result would keep alive all those that it started from
+        return replace(answer, restart=cls(first, run)) if outcome == "finished" else answer
+
     @property
     def gap(self) -> float:
         return 2 * _GAP_IF_LARGE
 
-    def resume(self, problem: OverTimeAllocation, settings: Settings) -> Answer:
+    def resume(self, problem: Any, settings: Settings) -> Answer:
         generation = self.generation.with_limits_of(problem, settings)
-        return _with_restart(generation, generation.run(), self.problem)
-
-
-def _with_restart(run: ColumnGeneration, outcome: Outcome, first: OverTimeAllocation) -> Answer:
-    """A run's answer, and its columns for a warm start. Its matrices are those of `first`."""
-    answer = run.answer(outcome)
-    run.settings = Settings()  # or each result would keep alive all those that it started from
-    return replace(answer, restart=_KeptColumns(first, run)) if outcome == "finished" else answer
+        return self.with_answer(generation, generation.run(), self.problem)

@@ -91,6 +91,21 @@ def test_a_start_may_be_of_another_kind_of_problem():
             assert_same(solve(problem, start=start), result)
 
 
+def test_a_trial_keeps_its_columns_for_another_share_but_not_for_other_chances(monkeypatch):
+    trial = OverTimeTrial(
+        prior=BetaPrior(0.5, 4), horizon=5, budget=0.04, efficacy=0.3, utility_share=0.5
+    )
+    first = solve(trial)
+    for changes in ({"gamma": 0.3}, {"efficacy": 0.6}, {"utility_share": 0.999}):
+        assert_same(solve(replace(trial, **changes), start=first), solve(replace(trial, **changes)))
+    keener = first.problem.with_changes(utility_share=0.8).with_best_benefit(
+        first.problem.best_benefit
+    )
+    wanted = solve(keener)
+    monkeypatch.delattr(choosing, "_run_in_turn")
+    assert_same(solve(keener, start=first), wanted)
+
+
 def test_a_start_must_be_a_result():
     with pytest.raises(InputError, match="start must be a result"):
         solve(PROBLEM, start=PROBLEM)
