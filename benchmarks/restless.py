@@ -5,12 +5,12 @@ the clock. HiGHS gets the sparse LP in people, and counts with the better of its
 its interior point method, without crossover. Times are CPU seconds, the least of some repeats.
 """
 
-import argparse
 import resource
 import time
 
 import highspy
 import numpy as np
+from page import figure, parser_for, publish, table
 from scipy import sparse
 
 from forestall.models import Chain, Group, OverTimeAllocation, StepCap, Treatment
@@ -33,7 +33,7 @@ def random_types(types, states, seed):
     return random.integers(1, 20, types).astype(float), start, reward, untreated, called
 
 
-def with_forestall(sizes, start, reward, untreated, called):
+def as_problem(sizes, start, reward, untreated, called):
     names = [str(state) for state in range(len(reward))]
     groups = [
         Group(
@@ -45,7 +45,11 @@ def with_forestall(sizes, start, reward, untreated, called):
         for at in range(len(sizes))
     ]
     cap = StepCap(SHARE_CALLED * sizes.sum())
-    plan = solve(OverTimeAllocation(groups=groups, horizon=HORIZON, constraints=[cap]))
+    return OverTimeAllocation(groups=groups, horizon=HORIZON, constraints=[cap])
+
+
+def with_forestall(*arrays):
+    plan = solve(as_problem(*arrays))
     assert plan.status == "optimal", plan
     return plan.objective + plan.baseline
 
@@ -90,23 +94,32 @@ def timed(repeats, function, *arguments):
     return times[0], min(times), result
 
 
+def row(shape, args):
+    types, states = map(int, shape.split("x"))
+    data = random_types(types, states, args.seed)
+    first, ours, value = timed(args.repeats, with_forestall, *data)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    finished = []
+    for method in ("ipm", "simplex") if args.seconds and types <= 2000 else ():
+        _, seconds, optimum = timed(1, with_highs, method, min([args.seconds, *finished]), *data)
+        if optimum is not None:
+            assert abs(value / optimum - 1) < 1e-5, (shape, value, optimum)
+            finished.append(seconds)
+    theirs = [figure(min(finished)), figure(min(finished) / ours)] if finished else ["", ""]
+    return [f"{types:,} × {states}", f"{ours:.2f} ({first:.2f})", *theirs, f"{peak:.1f} GB"]
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("shapes", nargs="*", default=["100x5", "1000x2", "10000x2"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=120, help="for each run of HiGHS, or 0")
     args = parser.parse_args()
-    for shape in args.shapes:
-        types, states = map(int, shape.split("x"))
-        data = random_types(types, states, args.seed)
-        first, ours, value = timed(args.repeats, with_forestall, *data)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"{shape}: forestall {ours:.2f} s (first call {first:.2f} s), peak {peak:.2f} GB")
-        for method in ("ipm", "simplex") if args.seconds and types <= 2000 else ():
-            _, theirs, optimum = timed(1, with_highs, method, args.seconds, *data)
-            ending = f"differs by {abs(value / optimum - 1):.0e}" if optimum else "unfinished"
-            print(f"  HiGHS {method}: {theirs:.2f} s, {theirs / ours:.1f} times as long, {ending}")
+    heading = ["Types × states", "forestall", "HiGHS", "Ratio", "Peak memory"]
+    figures = table(heading, (row(shape, args) for shape in args.shapes))
+    if args.write:
+        publish("restless", figures)
 
 
 if __name__ == "__main__":

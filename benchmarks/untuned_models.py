@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
+import restless
 from scipy import sparse
 from scipy.special import expit
 
@@ -239,36 +240,14 @@ def chain_scenarios(random):
 # Restless bandits
 
 
-def repeated_calls(random, types, states):
-    """A call moves someone up a state, and a tenth of the people can be called in each week."""
-    alone = (random.dirichlet(np.ones(states), (types, states)) + np.eye(states)) / 2
-    one_up = np.eye(states, k=1)
-    one_up[-1, -1] = 1
-    effect = random.uniform(0.05, 0.6, (types, states, 1))
-    called = (1 - effect) * alone + effect * alone @ one_up
-    starts = random.dirichlet(np.ones(states), types)
-    sizes = random.integers(1, 20, types).astype(float)
-    names, reward = [str(state) for state in range(states)], np.linspace(0, 1, states)
-    groups = [
-        Group(
-            str(at),
-            sizes[at],
-            chain=Chain(names, starts[at], transition=alone[at], reward=reward),
-            treatments=[Treatment("call", transition=called[at])],
-        )
-        for at in range(types)
-    ]
-    return OverTimeAllocation(groups=groups, horizon=52, constraints=[StepCap(sizes.sum() / 10)])
-
-
 @case
 def restless_100x5(random):
-    return repeated_calls(random, 100, 5)
+    return restless.as_problem(*restless.random_types(100, 5, random))
 
 
 @case
 def restless_1000x2(random):
-    return repeated_calls(random, 1000, 2)
+    return restless.as_problem(*restless.random_types(1000, 2, random))
 
 
 # Over time, with integers

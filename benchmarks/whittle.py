@@ -8,12 +8,12 @@ The cohorts are simulated here, by counts, and scored by the rewards that they r
 shares only the policies with `simulate`. Figures are gains over calling nobody, with 95% intervals.
 """
 
-import argparse
 import contextlib
 import io
 
 import markovianbandit
 import numpy as np
+from page import parser_for, publish, table
 
 from forestall.fieldwork.playing.priority import Caps, by_index, by_priority
 from forestall.fieldwork.replanning.snapshot import Snapshot
@@ -117,27 +117,31 @@ def compare(kind, people, horizon, share, cohorts, seed):
     return ours.mean(), theirs.mean(), margin
 
 
+def row(kind, args):
+    """The lead of the plan's index over all runs, and its least share of the bound in a setting."""
+    runs = [
+        [
+            compare(kind, people, horizon, (0.1, 0.3)[seed % 2], args.cohorts, seed)
+            for seed in range(args.instances)
+        ]
+        for people, horizon in [(100, 12), (100, 52), (2000, 12), (2000, 52)]
+    ]
+    ours, theirs, margin = 100 * np.transpose(runs)
+    lead, least_share = ours - theirs, ours.mean(axis=0).min()
+    leads, counts = (lead.mean(), lead.max()), ((lead > margin).sum(), (lead < -margin).sum())
+    name = kind.__name__.replace("_", " ")
+    return [name, *(f"{points:.1f}" for points in leads), *counts, f"{least_share:.1f}%"]
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--instances", type=int, default=4, help="of each kind and setting")
     parser.add_argument("--cohorts", type=int, default=1000)
     args = parser.parse_args()
-    print("kind, people, steps: shares of the bound; the lead in points; instances ahead, behind")
-    for kind in KINDS:
-        for people, horizon in (100, 12), (100, 52), (2000, 12), (2000, 52):
-            runs = [
-                compare(kind, people, horizon, (0.1, 0.3)[seed % 2], args.cohorts, seed)
-                for seed in range(args.instances)
-            ]
-            ours, theirs, margin = 100 * np.transpose(runs)
-            lead, noise = ours - theirs, np.linalg.norm(margin) / len(runs)
-            print(
-                f"{kind.__name__}, {people}, {horizon}: index {ours.mean():.1f}%, Whittle"
-                f" {theirs.mean():.1f}%; {lead.mean():+.2f} ± {noise:.2f}"
-                f" (from {lead.min():+.2f} to {lead.max():+.2f});"
-                f" {(lead > margin).sum()}, {(lead < -margin).sum()}",
-                flush=True,
-            )
+    heading = ["Arms", "Mean lead", "Largest", "Runs ahead", "Runs behind", "Least share of bound"]
+    figures = table(heading, (row(kind, args) for kind in KINDS))
+    if args.write:
+        publish("whittle", figures)
 
 
 if __name__ == "__main__":
