@@ -21,7 +21,8 @@ from .kits import Chosen, Line, OnTheView, Plain, Program, Reader, as_line, heig
 
 _MOST_COMBINATIONS = 96
 _MOST_TANGENTS = 200  # rounds of them, for one combination
-_ON_THE_CURVE = 1e-9
+_ON_THE_CURVE, _NEAR_THE_CURVE = 1e-9, 1e-8
+_STEADY = 2e-6  # the most that the gain may fall between those two
 
 
 @dataclass(frozen=True)
@@ -223,7 +224,7 @@ def _solved(program: Program, gain: Line, beating: float) -> Floats | None:
     solver.setOptionValue("dual_feasibility_tolerance", 1e-10)
     for column, limits in enumerate(program.limits):
         solver.addCol(-gain.weights.get(column, 0.0), *limits, 0, [], [])
-    rows = program.rows
+    rows, gain_nearby = program.rows, -np.inf
     for _ in range(_MOST_TANGENTS):
         for row in rows:
             terms = {column: w for column, w in row.weights.items() if column is not None and w}
@@ -241,7 +242,12 @@ def _solved(program: Program, gain: Line, beating: float) -> Floats | None:
         if gain.at(point) <= beating:
             return None
         tangents = (_tangent(*power, point) for power in program.powers)
-        if not (rows := [row for row in tangents if row.at(point) > _ON_THE_CURVE]):
+        rows = [row for row in tangents if row.at(point) > _ON_THE_CURVE]
+        if all(row.at(point) <= _NEAR_THE_CURVE for row in rows):
+            gain_nearby = max(gain_nearby, gain.at(point))
+        if not rows:
+            if gain_nearby - gain.at(point) > _STEADY:  # as where a sum of squares must be 0
+                raise Undecided("its optimum turns on how closely a curve is met.")
             return point
     raise Undecided("its tangents did not meet the curve.")
 
