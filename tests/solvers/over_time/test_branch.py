@@ -291,3 +291,12 @@ def test_the_integers_of_a_start_are_the_first_plan():
 def test_it_needs_integers():
     with pytest.raises(Refusal, match="branch needs integer variables"):
         solve(sites(StepCap(50)), "branch")
+
+
+@pytest.mark.parametrize(
+    "rounds, releases, first",
+    [(2, [100, 0, 0, 0] * 2, "dates"), (2, 25, "branch"), (5, [100, 0, 0, 0] * 2, "branch")],
+)
+def test_running_totals_go_to_dates_only_with_few_dates_and_releases(rounds, releases, first):
+    problem = sites(MaxRounds(rounds), FundingRelease(releases), horizon=8)
+    assert solve_once(problem, "auto", Settings(any_feasible=True)).tried == (first,)
