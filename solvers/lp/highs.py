@@ -35,6 +35,14 @@ _LINEAR_DEFAULTS = {"small_matrix_value": 1e-12}
 # settings take another path, and are looser, so they cannot lose a point that those would accept.
 SECOND_OPINION = {"presolve": "off", "mip_feasibility_tolerance": 1e-7}
 _INFINITY = 1e20  # the least that any solver writes for it
+# For small programs that are solved often, where HiGHS's heuristics take longer than its branching.
+WITHOUT_HEURISTICS = {
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_allow_restart": False,
+}
 _FEW_COEFFICIENTS = 30_000  # a linear program this small ends before anyone could interrupt it
 
 _OUTCOMES: dict[str, Outcome] = {

@@ -16,16 +16,7 @@ from .places import SEVERAL, groups_of_columns, shared_by_each_row
 from .relaxation import ByStates
 from .tree import Search
 
-# These programs are small, and HiGHS's heuristics take longer than its branching.
-_OPTIONS = {
-    "mip_heuristic_run_feasibility_jump": False,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_rens": False,
-    "mip_heuristic_run_root_reduced_cost": False,
-    "mip_allow_restart": False,
-    "mip_pscost_minreliable": 0,
-    "mip_max_nodes": 5_000,
-}
+_OPTIONS = {"mip_pscost_minreliable": 0, "mip_max_nodes": 5_000}  # no strong branching
 _BOX, _LEAST_BOX = 0.05, 0.01  # how far a price may move in a round: of itself, and of the highest
 _PRECISION = 0.05  # of the gap: what all the groups' programs together may leave open
 _WORTHWHILE = 0.2  # of the gap: what the next round must be able to close
@@ -41,7 +32,7 @@ class _Group:
     """
 
     def __init__(self, relaxation: ByStates, columns: Ints, rows: Flags, shared: Flags) -> None:
-        from ...lp.highs import Highs
+        from ...lp.highs import WITHOUT_HEURISTICS, Highs
 
         program, integers = relaxation.program, relaxation.integers
         limits = np.array([program.lower, program.upper])
@@ -59,7 +50,7 @@ class _Group:
             program.limits[rows],
             integer=np.isin(columns, integers),
             maximize=True,
-            options=_OPTIONS,
+            options=WITHOUT_HEURISTICS | _OPTIONS,
         )
 
     def best_at(self, prices: Floats, gap: float, seconds: float) -> tuple[float, Floats] | None:

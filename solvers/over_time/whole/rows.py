@@ -17,15 +17,6 @@ from ...lp.program import LinearProgram
 if TYPE_CHECKING:
     from ...lp.highs import Highs, Solution
 
-# These programs are small and solved often, and HiGHS's heuristics take longer than its branching.
-_OPTIONS = {
-    "mip_heuristic_run_feasibility_jump": False,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_rens": False,
-    "mip_heuristic_run_root_reduced_cost": False,
-    "mip_allow_restart": False,
-}
-
 
 class ScaledRows:
     """The scaled rows of a problem without `whole-treatments`, with the objective as the last.
@@ -98,7 +89,7 @@ class ScaledRows:
             base: What each row holds already. By default nothing.
             options: Further options for HiGHS.
         """
-        from ...lp.highs import Highs
+        from ...lp.highs import WITHOUT_HEURISTICS, Highs
 
         count = effects.shape[1]
         matrix = sparse.hstack([effects, self._free], format="csr")
@@ -114,7 +105,7 @@ class ScaledRows:
             integer=np.r_[np.broadcast_to(integer, count), self._is_integer],
             maximize=True,
             offset=self._matrices.constant + base[-1],
-            options={**_OPTIONS, **(options or {})},
+            options={**WITHOUT_HEURISTICS, **(options or {})},
         )
 
 
