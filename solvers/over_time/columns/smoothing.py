@@ -11,6 +11,7 @@ import numpy as np
 from ....base.arrays import Flags, Floats
 
 _TILT_WITH_MANY_PARTS = 0.4
+_LONG_SEARCH = 80  # rounds
 _STRIDE_FACTOR, _LEAST_STRIDE = 1.4, 0.05
 
 
@@ -26,8 +27,8 @@ class Smoothing:
             since the bound is finite only while they balance.
         has_many_parts: Whether parts are so many that the bound is nearly smooth. Its slope is
             then a better guide than the master, and also shows whether a stride was too long.
-        fading: Without that guide, what each round adds to 1 / `stride`. A search that goes on for
-            long does so because the master's prices swing.
+        fading: Without that guide, what each round of a long search adds to 1 / `stride`. It is
+            long because the master's prices swing.
         best: The prices of the lowest bound so far.
         bound: That bound.
     """
@@ -41,6 +42,7 @@ class Smoothing:
     best: Floats | None = None
     bound: float = np.inf
     _excess: Floats | None = None
+    _rounds: int = 0
 
     def towards(self, masters: Floats) -> list[Floats]:
         """The prices to try in turn, given the master's."""
@@ -55,11 +57,12 @@ class Smoothing:
 
     def record(self, prices: Floats, bound: float, excess: Floats) -> None:
         """Take in the bound at some prices, and by how much their policies exceed each row."""
+        self._rounds += 1
         if self.may_tilt.any() and self.has_many_parts and self.best is not None:
             could_go_further = excess @ (prices - self.best) > 0
             self.stride *= _STRIDE_FACTOR if could_go_further else 1 / _STRIDE_FACTOR
             self.stride = min(max(self.stride, _LEAST_STRIDE), 1.0)
-        elif not self.has_many_parts:
+        elif not self.has_many_parts and self._rounds > _LONG_SEARCH:
             self.stride = max(1 / (1 / self.stride + self.fading), _LEAST_STRIDE)
         if bound <= self.bound:
             self.best, self.bound, self._excess = prices, bound, excess
