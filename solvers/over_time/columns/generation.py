@@ -37,6 +37,7 @@ _LEAST_GAIN = 2e-9  # HiGHS would not bring in a column that gains less
 _MOST_ROUNDS_WITHOUT_GAIN = 200  # and one for each row; then rounding has stalled it
 _LEAST_SHARE = 1e-7  # below it, a policy that treats everyone is too large a column for HiGHS
 _STRIDE, _SHORT_STRIDE = 0.3, 0.1  # towards the master's prices, which bundles make less steady
+_IDLE_ROUNDS, _FEW_IDLE_ROUNDS, _MANY_COLUMNS = 12, 4, 10
 _STEADY_IF_WARM = 8  # rounds, for which a master that starts near the optimum needs no smoothing
 
 
@@ -157,6 +158,12 @@ class ColumnGeneration:
     def _bound(self) -> float:
         return self._smoothing.bound
 
+    @property
+    def _idle_rounds(self) -> int:
+        """How long an unused column is kept: less where each of many parts adds one a round."""
+        adds_many = self._bundles == self.problem.lattice.parts >= _MANY_COLUMNS
+        return _FEW_IDLE_ROUNDS if adds_many else _IDLE_ROUNDS
+
     def _new_smoothing(self) -> Smoothing:
         master, are_bundled = self.master, self._bundles < self.problem.lattice.parts
         may_tilt = ~master.has_free_variables & (not master.seeks_feasibility)
@@ -191,7 +198,7 @@ class ColumnGeneration:
                 if self.settings.any_feasible or self._is_cut_off:
                     return "finished"
             if mix.objective > previous + self._allowed_gap(mix):
-                master.drop_idle_columns()
+                master.drop_idle_columns(self._idle_rounds)
             previous = mix.objective
 
             found = self._useful_policies(mix)

@@ -21,7 +21,6 @@ _OPTIONS = {
     "simplex_scale_strategy": 0,
 }
 _CAREFUL_OPTIONS = {"simplex_strategy": 1, "simplex_scale_strategy": 2}  # dual, and scaled
-_IDLE_ROUNDS = 12  # a column that has been out of the mix for this long is dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,9 +202,12 @@ class Master:
             weights=weights[used],
         )
 
-    def drop_idle_columns(self) -> None:
-        """Keep the program small. Call this only after a gain, so that no cycle can arise."""
-        stale = self._idle > _IDLE_ROUNDS
+    def drop_idle_columns(self, rounds: int) -> None:
+        """Drop those that have been out of the mix for so many rounds, to keep the program small.
+
+        Call this only after a gain, so that no cycle can arise.
+        """
+        stale = self._idle > rounds
         stale[: self._bundles] = False  # treating nobody keeps the mix feasible as limits tighten
         if stale.sum() > max(len(stale) / 4, 50):
             self._highs.delete_columns(self._fixed + np.flatnonzero(stale))
