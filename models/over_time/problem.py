@@ -105,11 +105,11 @@ class OverTimeAllocation(OverTimeSetting):
     progress: Progress | None = field(default=None, repr=False)
 
     # The most that each scenario could gain alone, once `solve` has found it
-    scenario_optima: Floats | None = derived()
+    scenario_optima: Floats | None = derived()  # noqa: RUF009
     # What constraints read as `view.budget`, if the budget itself has been dropped
     dropped_budget: float | None = derived()
     # A problem with the same states, so that they are built only once
-    _same_states_as: OverTimeAllocation | None = derived()
+    _same_states_as: OverTimeAllocation | None = derived()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         for name in ("signal", "utility", "cost", "efficacy"):

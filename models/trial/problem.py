@@ -99,7 +99,7 @@ class OverTimeTrial(OverTimeSetting):
     # The optimum of `allocation`, once `solve` has found it
     best_benefit: float | None = derived()
     # The same people and budget, with no trial and no constraints
-    _unconstrained: OverTimeAllocation = derived()
+    _unconstrained: OverTimeAllocation = derived()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         given = {name: getattr(self, name) for name in _SHARED_FIELDS}
