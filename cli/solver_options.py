@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from ..instances.typed import typed_option
-from ..solvers.registry import solver_names
+from ..solvers.parts import solver_names
 from .options import add_time_limit
 
 

@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 
 from ..base.errors import InputError
 from ..models.over_time.plan import Plan
-from ..solvers.checking import Comparison
-from ..solvers.explaining import ConstraintCosts
+from ..solvers import Comparison, ConstraintCosts
 from .canvas import BLUE, RED, draw, panels
 from .plan import label_steps
 

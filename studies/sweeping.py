@@ -23,8 +23,8 @@ from ..models.problem import Problem, require_problem
 from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.trial.design import TrialDesign
-from ..solvers.interface import Settings, Solver
-from ..solvers.solving import Series
+from ..solvers import Settings, Solver
+from ..solvers.parts import Series
 from ..tables.table import Table
 from .jobs import run_jobs
 

@@ -71,6 +71,15 @@ def test_imports_go_one_way(package):
     assert used - {package, "__version__"} <= MAY_IMPORT[package]
 
 
+@pytest.mark.parametrize("package", sorted(MAY_IMPORT.keys() - {"solvers"}))
+def test_the_solvers_are_used_by_their_public_names(package):
+    used = [name for name in imports(package) if name[:2] == ["forestall", "solvers"]]
+    assert {source_of(name).relative_to(ROOT).as_posix() for name in used} <= {
+        "solvers/__init__.py",
+        "solvers/parts.py",
+    }
+
+
 def test_models_use_no_solver_library_and_only_plots_use_matplotlib():
     libraries = {package: {name[0] for name in imports(package)} for package in MAY_IMPORT}
     assert not libraries["models"] & {"pyomo", "cvxpy", "highspy"}

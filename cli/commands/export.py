@@ -6,7 +6,7 @@ from typing import Any
 
 from ...base.atomic import replacing
 from ...base.report import Note, Report
-from ...solvers.over_time.export import write_model
+from ...solvers.parts import write_model
 from .. import options
 
 

@@ -9,7 +9,7 @@ from ...instances.files import load, locate
 from ...instances.policy_files import save_policy
 from ...models import Design, InputError, LearningTargeting, OverTimeAllocation, Plan
 from ...solvers import Settings, constraint_costs, evaluate, least_budget, solve
-from ...solvers.progress import progress_lines
+from ...solvers.parts import progress_lines
 from .. import options
 from ..solver_options import add_solver, settings_of
 

@@ -11,7 +11,7 @@ from ...base.errors import InputError
 from ...models.targeting import columns
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
-from ...solvers.solving import solve
+from ...solvers import solve
 from ...tables.table import Table
 from .budget import MOST_WASTE, Allowance, check_affordable, fitted, planned_spend
 from .draw import Draw, strata_of

@@ -5,8 +5,8 @@ import numpy as np
 from ...base.arrays import Floats
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import solve_with
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Snapshot
 

@@ -12,9 +12,8 @@ from ...base.errors import Refusal
 from ...models.over_time.constraints import MaxRounds, WholeTreatments
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.choosing import solve_once
-from ...solvers.interface import Settings
-from ...solvers.over_time.given import planned_schedule
+from ...solvers import Settings
+from ...solvers.parts import planned_schedule, solve_once
 from ..replanning.constrained import feasible_plan
 from ..replanning.replanner import Planner
 from ..replanning.snapshot import Policy, Snapshot

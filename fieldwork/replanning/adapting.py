@@ -11,8 +11,8 @@ from ...models.over_time.constraints import WholeTreatments
 from ...models.over_time.group import Group
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import solve_with
 from .checks import check_constraints, in_shares
 from .last_step import rules_up_to_last_step
 

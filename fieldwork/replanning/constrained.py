@@ -19,9 +19,8 @@ from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.result import Status
-from ...solvers.choosing import solve_once
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import solve_once, solve_with
 
 # Only the first step is acted on, and proving the last digits of the rest can take hours. A limit
 # on nodes, unlike one on time, gives the same answer on every machine.

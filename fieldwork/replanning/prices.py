@@ -15,13 +15,7 @@ import numpy as np
 from ...base.arrays import Floats
 from ...models.over_time.lattice import Lattice
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.over_time.pricing.search import (
-    Cohort,
-    PricedPolicy,
-    best_at,
-    narrow,
-    treating_nobody,
-)
+from ...solvers.parts import Cohort, PricedPolicy, best_at, narrow, treating_nobody
 from .snapshot import Snapshot
 from .waiting_list import totals_by
 

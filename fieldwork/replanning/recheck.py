@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.certify.evaluation import Evaluation
+from ...solvers.parts import Evaluation
 
 
 class Recheck:

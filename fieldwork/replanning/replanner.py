@@ -17,8 +17,8 @@ from ...base.errors import Refusal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.progress import Progress
 from ...models.over_time.theorem import beyond_the_budget, outside_theorem
-from ...solvers.interface import Settings
-from ...solvers.over_time.pricing.dp import solve_dp
+from ...solvers import Settings
+from ...solvers.parts import solve_dp
 from .adapting import for_records, shared_schedule, weightiest_scenario
 from .checks import check_single_steps
 from .constrained import best_plan

@@ -12,8 +12,7 @@ from scipy import sparse
 
 from ...base.arrays import Flags, Floats, Ints
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.lp.highs import Highs, Solution
-from ...solvers.lp.program import LinearProgram
+from ...solvers.parts import Highs, LinearProgram, Solution
 from .constrained import ALLOWANCE, markdown, wishes_for
 from .snapshot import Snapshot
 

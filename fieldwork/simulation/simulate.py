@@ -9,9 +9,8 @@ from ...base.arrays import Ints
 from ...base.errors import InputError
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.interface import Settings
-from ...solvers.over_time.given import from_plan
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import from_plan, solve_with
 from ..playing.priority import require_a_priority_rule
 from ..playing.simulated import Outcome, objective_unit
 from ..replanning.adapting import expected_entrants, for_cohort

@@ -38,9 +38,10 @@ def run_until(
             except BaseException as error:
                 result.set_exception(error)
 
-    # An executor would lose track of the work if Ctrl-C came while its thread was starting.
+    # An executor would lose track of the work if Ctrl-C came while its thread was starting. The
+    # thread is no daemon, because a process that exits while one is inside the library aborts.
     try:
-        Thread(target=copy_context().run, args=[run], daemon=True).start()
+        Thread(target=copy_context().run, args=[run]).start()
         while wait([result], timeout=_SECONDS_BETWEEN_LOOKS).not_done and seconds_left(deadline):
             pass
     finally:

@@ -14,8 +14,8 @@ from ...instances import library
 from ...instances.typed import typed_option
 from ...models import LearningTargeting, OverTimeAllocation, OverTimeTrial
 from ...models.problem import Problem
-from ...solvers.interface import Settings, Solver
-from ...solvers.registry import METHODS, methods_for, solver_names
+from ...solvers import Settings, Solver
+from ...solvers.parts import METHODS, methods_for, solver_names
 
 USUAL = ("dp", "enumeration", "columns", "milp", "milp-full", "dual", "prices", "cvxpy")
 _PROBLEM_TYPES: dict[str, type[Problem]] = {

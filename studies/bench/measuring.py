@@ -19,10 +19,8 @@ from ...instances.library import LIBRARY
 from ...models import LearningTargeting, OverTimeTrial
 from ...models.over_time.passes import compile_passes
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.interface import Answer, Settings, Solver
-from ...solvers.method import never
-from ...solvers.registry import methods_for
-from ...solvers.solving import solve
+from ...solvers import Answer, Settings, Solver, solve
+from ...solvers.parts import methods_for, never
 from .contender import Contender
 from .isolation import STARTED, kill_with_children
 from .machine import forget_peak, peak_megabytes, version_of

@@ -13,7 +13,7 @@ from ...base import fields
 from ...base.atomic import PathLike, check_target
 from ...base.errors import InputError
 from ...instances.library import Entry
-from ...solvers.interface import Solver
+from ...solvers import Solver
 from ..jobs import check_workers, run_jobs, with_progress
 from .contender import USUAL, Contender, contenders
 from .fingerprint import Fingerprints

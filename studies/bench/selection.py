@@ -17,7 +17,7 @@ from ...instances.library import OVER_TIME, TARGETING, TRIAL, Entry, library_nam
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.problem import require_problem
 from ...models.targeting.problem import LearningTargeting
-from ...solvers.over_time.export import write_model
+from ...solvers.parts import write_model
 from ..jobs import run_jobs
 
 Instances = PathLike | Problem | Mapping[str, Problem] | Iterable[Any]

@@ -17,16 +17,17 @@ from ...base.errors import InputError
 from ...models.over_time.passes import expect_passes
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import outside_theorem
-from ...solvers.interface import Settings
-from ...solvers.over_time.order import in_order_at_no_loss
-from ...solvers.over_time.pricing.search import (
+from ...solvers import Settings
+from ...solvers.parts import (
+    LOST_IN_ROUNDING,
     Cohort,
     PricedPolicy,
     best_at,
+    in_order_at_no_loss,
     narrow,
     treating_nobody,
+    without_rare_states,
 )
-from ...solvers.over_time.rare_states import LOST_IN_ROUNDING, without_rare_states
 
 _MOST_WORK = 1e11  # states times breakpoints, as far as they can be told beforehand
 

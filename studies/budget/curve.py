@@ -16,8 +16,8 @@ from ...base.report import Columns, Report, records
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import beyond_the_budget
 from ...models.result import Status
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import solve_with
 from ..jobs import run_jobs
 from .corners import NotConcave, find_corners
 from .tangents import ROUNDING, trace

@@ -20,9 +20,8 @@ from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
 from ...models.result import Status
-from ...solvers.checking import same_answer
-from ...solvers.interface import Settings
-from ...solvers.solving import Series, solve_with
+from ...solvers import Settings
+from ...solvers.parts import Series, same_answer, solve_with
 from .corners import NotConcave, only_corners
 
 ROUNDING = 1e-9  # of a linear program's value, relative to its size

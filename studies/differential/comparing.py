@@ -7,9 +7,8 @@ from enum import StrEnum
 
 from ...base.errors import Refusal
 from ...models.result import OPTIMALITY, Result, Status
-from ...solvers.interface import Settings
-from ...solvers.registry import methods_for
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import methods_for, solve_with
 from .case import Case, Undecided
 
 TIME_LIMIT = 60.0  # seconds for one solve; nearly all take a few hundredths

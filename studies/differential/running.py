@@ -8,7 +8,7 @@ from importlib import import_module
 import numpy as np
 
 from ...base import fields
-from ...solvers.registry import solver_names
+from ...solvers.parts import solver_names
 from ..jobs import run_campaign
 from ..validation.instances import instance_numbers
 from .case import Case, Draw, Undecided

@@ -6,7 +6,7 @@ from math import isclose
 
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import OPTIMALITY
-from ...solvers.checking import Comparison, check
+from ...solvers import Comparison, check
 from .proof import Proof, prove
 
 

@@ -14,8 +14,7 @@ from ...models.trial.decision import Arms
 from ...models.trial.design import TrialDesign
 from ...models.trial.problem import OverTimeTrial
 from ...solvers import Settings
-from ...solvers.trial.hold_out import chance_that_keeps, hold_out
-from ...solvers.trial.prices import most_benefit
+from ...solvers.parts import chance_that_keeps, hold_out, most_benefit
 from . import report as names
 from .analysis import Analysis
 from .curve import MARGIN, Candidate, Curve, solved

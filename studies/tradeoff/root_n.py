@@ -13,9 +13,8 @@ from ...base.errors import InputError, require
 from ...base.report import Columns, Report, records
 from ...models.targeting.design import Design
 from ...models.targeting.problem import LearningTargeting
-from ...solvers.evaluating import evaluate
-from ...solvers.interface import Settings
-from ...solvers.solving import solve_with
+from ...solvers import Settings, evaluate
+from ...solvers.parts import solve_with
 from ..jobs import run_jobs
 
 MEASURES = ("objective", "spend", "utility")

@@ -13,7 +13,7 @@ from ...models.targeting.need import need_based
 from ...models.targeting.people import dot
 from ...models.targeting.problem import LearningTargeting
 from ...solvers import Settings
-from ...solvers.targeting.reach import most_utility
+from ...solvers.parts import most_utility
 from . import report as names
 from .analysis import Analysis
 from .curve import MARGIN, Candidate, Curve, solved

@@ -14,7 +14,7 @@ from ...base.report import Columns, Report, records
 from ...instances.generators import random_over_time
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.utilities import CustomUtility, Prevention, Utility
-from ...solvers.over_time.paper.enumeration import MOST_STEPS
+from ...solvers.parts import MOST_STEPS
 from ..jobs import run_campaign
 from .form import TIE, threshold_shortfall
 from .instances import instance_numbers

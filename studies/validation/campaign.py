@@ -16,9 +16,8 @@ from ...instances.files import save
 from ...instances.generators import random_over_time
 from ...models.language.view import unique
 from ...models.over_time.problem import OverTimeAllocation
-from ...solvers.interface import Solver
-from ...solvers.over_time.paper.enumeration import MOST_STEPS
-from ...solvers.registry import methods_for
+from ...solvers import Solver
+from ...solvers.parts import MOST_STEPS, methods_for
 from ..exact import checker
 from .instances import (
     EXACT,

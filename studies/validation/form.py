@@ -8,9 +8,8 @@ from ...base.errors import require
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.utilities import Prevention
-from ...solvers.interface import Settings
-from ...solvers.over_time.paper.enumeration import best_threshold_policy, require_theorem
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import best_threshold_policy, require_theorem, solve_with
 
 TIE = 1e-9  # a relative difference in utility that rounding can explain
 

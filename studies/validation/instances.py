@@ -15,9 +15,8 @@ from ...instances.generators import random_over_time
 from ...models import Prevention, Signal
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import OPTIMALITY, Status
-from ...solvers.interface import Settings, Solver
-from ...solvers.over_time.paper.enumeration import MOST_STEPS
-from ...solvers.solving import solve_with
+from ...solvers import Settings, Solver
+from ...solvers.parts import MOST_STEPS, solve_with
 from ..exact import Unproved, prove
 from ..exact.statement import statement_of
 from ..jobs import run_campaign

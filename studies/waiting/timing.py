@@ -16,9 +16,8 @@ from ...models.over_time.queues import fill
 from ...models.over_time.theorem import beyond_the_paper
 from ...models.over_time.utilities import Prevention
 from ...models.result import Status
-from ...solvers.interface import Settings
-from ...solvers.over_time.single_steps import SingleSteps
-from ...solvers.solving import solve_with
+from ...solvers import Settings
+from ...solvers.parts import SingleSteps, solve_with
 from ..jobs import run_jobs
 from .eligibility import EligibleShares
 from .survivors import survivors

@@ -22,8 +22,9 @@ def test_every_command_has_help(cli, command):
 @pytest.mark.parametrize("name", sorted(path.stem for path in BUNDLED.glob("*.toml")))
 def test_every_bundled_instance_checks(cli, name):
     outcome = cli("check", name, "--json")
-    assert outcome.status == 0
-    assert {result["status"] for result in outcome.json["results"]} == {"optimal"}
+    assert outcome.status == 0 and outcome.json["agree"]
+    unproved = [r["solver"] for r in outcome.json["results"] if r["status"] != "optimal"]
+    assert unproved == (["whole"] if name == "three-rounds" else [])  # it does not branch on dates
 
 
 def test_solve_writes_json_a_table_and_a_plot(cli, tmp_path):

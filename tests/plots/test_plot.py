@@ -61,10 +61,8 @@ def test_costs_comparisons_and_proofs():
     costs = constraint_costs(solve(CAPPED))
     widths = [bar.get_width() for bar in plot(costs).axes[0].containers[0]]
     assert widths == pytest.approx(list(costs.costs.values()))
-    assert [t.get_text() for t in plot(check(CAPPED)).axes[0].get_yticklabels()] == [
-        "milp",
-        "columns",
-    ]
+    solvers = [label.get_text() for label in plot(check(CAPPED)).axes[0].get_yticklabels()]
+    assert solvers == ["columns", "milp", "milp-full"]
     proof = prove(DROPOUT)
     assert next(iter(proof.facts())) in plot(proof).axes[0].texts[0].get_text()
 

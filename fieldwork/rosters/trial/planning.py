@@ -12,10 +12,8 @@ from ....models.trial.decision import TrialDecision
 from ....models.trial.design import TrialDesign
 from ....models.trial.problem import BENEFIT, OverTimeTrial
 from ....models.trial.program import TrialProgram
-from ....solvers.interface import Settings
-from ....solvers.solving import solve_with
-from ....solvers.trial.hold_out import chance_that_keeps, hold_out
-from ....solvers.trial.prices import EnrolmentColumns
+from ....solvers import Settings
+from ....solvers.parts import EnrolmentColumns, chance_that_keeps, hold_out, solve_with
 from .caps import Caps
 
 # Luck puts a term ahead of the benefit to keep, or behind it. To get back on course, the price of
