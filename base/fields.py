@@ -50,7 +50,7 @@ def number(
 
 
 def amount(field: str, value: object) -> float:
-    """A sum of money or a number of people, which is 0 or large enough to divide by."""
+    """A quantity, such as money or people, which is 0 or large enough to divide by."""
     result = number(field, value, least=0)
     if 0 < result < 1 / LARGEST:
         raise InputError(f"{field} must be 0 or at least {1 / LARGEST:g}, not {result:g}.")

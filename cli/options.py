@@ -9,7 +9,7 @@ from pathlib import Path
 from ..base.atomic import PathLike, check_target, replacing
 from ..base.errors import InputError
 from ..base.report import Columns, Report
-from ..instances.documents import Problem
+from ..instances.documents import Instance
 from ..instances.files import inputs_of, load_reading
 from ..tables.files import check_format, first_part, is_table, reading_option, write_batches
 from ..tables.records import check_replacement
@@ -99,7 +99,7 @@ def _shows_utf8(path: Path) -> bool:
         return False
 
 
-def load_instance(args: Namespace, *other_inputs: Path) -> Problem:
+def load_instance(args: Namespace, *other_inputs: Path) -> Instance:
     """Load INSTANCE, and make sure that no output would replace an input."""
     problem = load_reading(args.instance, partial(reading, args))
     check_outputs(args, [*inputs_of(args.instance, problem), *other_inputs])

@@ -27,16 +27,16 @@ from .schema import Reader, build, check_version, each, fields_of, keyed, of_con
 FORMAT_VERSION = 2
 POPULATIONS: tuple[type[Population], ...] = (ScoreModel,)
 
-Problem = OverTimeAllocation | LearningTargeting | OverTimeTrial
+Instance = OverTimeAllocation | LearningTargeting | OverTimeTrial  # what a file can hold
 
-_PROBLEMS: dict[str, type[Problem]] = {
+_PROBLEMS: dict[str, type[Instance]] = {
     "over-time": OverTimeAllocation,
     "learning-targeting": LearningTargeting,
     "over-time-trial": OverTimeTrial,
 }
 
 
-def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
+def from_document(document: Mapping[str, Any], read_data: Reader) -> Instance:
     """The problem that a parsed file describes. `read_data` turns its `data` into a table."""
     table = keyed(document)
     version = table.pop("version", 1)
@@ -47,11 +47,11 @@ def from_document(document: Mapping[str, Any], read_data: Reader) -> Problem:
             ' "over-time-trial".'
         )
     cls = _PROBLEMS[choice("problem", table.pop("problem"), _PROBLEMS)]
-    problem: Problem = build(cls, table, {**field_readers(cls), "data": read_data})
+    problem: Instance = build(cls, table, {**field_readers(cls), "data": read_data})
     return _from_version_1(problem) if version == 1 else problem
 
 
-def _from_version_1(problem: Problem) -> Problem:
+def _from_version_1(problem: Instance) -> Instance:
     """In version 1, a chain is ranked unless the file says otherwise.
 
     A file with rewards or with treatments that keep people is newer, whatever its version says.
@@ -76,7 +76,7 @@ def field_readers(cls: type) -> dict[str, Reader]:
     }
 
 
-def to_document(problem: Problem, data: str | None = None) -> dict[str, Any]:
+def to_document(problem: Instance, data: str | None = None) -> dict[str, Any]:
     """The table to write for a problem, with `data` as the name of its data file."""
     name = next((name for name, cls in _PROBLEMS.items() if isinstance(problem, cls)), None)
     if name is None:

@@ -14,7 +14,7 @@ from ..base.errors import InputError, unknown
 from ..models.targeting.problem import LearningTargeting
 from ..tables.files import is_table, read_table, write_table
 from ..tables.table import Table
-from .documents import Problem, from_document, to_document
+from .documents import Instance, from_document, to_document
 from .schema import keyed
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -25,7 +25,7 @@ _WIDTH = 100
 _PLAIN_LIST = re.compile(r"^( *)(.*)\[\n((?: +[^\s\[\]{].*,\n)+) *\]", re.MULTILINE)
 
 
-def load(source: PathLike) -> Problem:
+def load(source: PathLike) -> Instance:
     """Read a problem from an instance file.
 
     Args:
@@ -44,7 +44,7 @@ def load(source: PathLike) -> Problem:
     return load_reading(source, lambda _: {})
 
 
-def load_reading(source: PathLike, usual: Callable[[Path], Mapping[str, str]]) -> Problem:
+def load_reading(source: PathLike, usual: Callable[[Path], Mapping[str, str]]) -> Instance:
     """As `load`. `usual` gives a data file's encoding or sheet, where the instance names none."""
     path = locate(source)
 
@@ -62,7 +62,7 @@ def load_reading(source: PathLike, usual: Callable[[Path], Mapping[str, str]]) -
     return problem
 
 
-def save(problem: Problem, path: PathLike, comment: str = "") -> None:
+def save(problem: Instance, path: PathLike, comment: str = "") -> None:
     """Write an instance file that `load` turns back into the same problem.
 
     Args:
@@ -108,7 +108,7 @@ def locate(source: PathLike) -> Path:
     return names[path.name.casefold()]
 
 
-def inputs_of(source: PathLike, problem: Problem) -> list[Path]:
+def inputs_of(source: PathLike, problem: Instance) -> list[Path]:
     """The files that loading this problem read, which no output may replace."""
     data = problem.table.source if isinstance(problem, LearningTargeting) else None
     return [locate(source), *([data] if data else [])]

@@ -20,7 +20,7 @@ from ..models.targeting.shape import Monotone
 from ..models.targeting.variance import BaselineRisk
 from . import families
 from .best_known import BEST_KNOWN, BestKnown
-from .documents import Problem
+from .documents import Instance
 from .synthetic_people import synthetic_people
 
 TIERS = ("tiny", "small", "medium", "hard", "open")  # nothing proves an open one in a minute
@@ -36,7 +36,7 @@ class Entry:
     series: str
     size: int
     unit: str
-    build: Callable[[], Problem]
+    build: Callable[[], Instance]
     tier: str = ""
     best: BestKnown | None = None
 
@@ -109,7 +109,7 @@ def _edge(count: int) -> LearningTargeting:
 
 
 # For each series: the problem, the unit of size, and the size in each tier.
-_SERIES: dict[Callable[[int], Problem], tuple[str, str, tuple[int | None, ...]]] = {
+_SERIES: dict[Callable[[int], Instance], tuple[str, str, tuple[int | None, ...]]] = {
     _horizon: (OVER_TIME, "steps", (12, 52, 365, 2000)),
     _noisy: (OVER_TIME, "steps", (None, 18, 104, 730)),
     _cap: (OVER_TIME, "steps", (8, 24, 104, 365)),
@@ -126,7 +126,7 @@ _SERIES: dict[Callable[[int], Problem], tuple[str, str, tuple[int | None, ...]]]
 
 
 # For each seeded family: the unit of size, and the size in each tier.
-_FAMILIES: dict[Callable[[int, np.random.Generator], Problem], tuple[str, dict[str, int]]] = {
+_FAMILIES: dict[Callable[[int, np.random.Generator], Instance], tuple[str, dict[str, int]]] = {
     families.regions: ("groups", {"small": 5, "medium": 50, "hard": 200}),
     families.visits: ("steps", {"small": 16, "medium": 52, "hard": 104}),
     families.fees: ("steps", {"small": 12, "medium": 52, "hard": 104}),
@@ -138,7 +138,9 @@ _FAMILIES: dict[Callable[[int, np.random.Generator], Problem], tuple[str, dict[s
 _SEEDS = (1, 2, 3)
 
 
-def _drawn(family: Callable[[int, np.random.Generator], Problem], size: int, seed: int) -> Problem:
+def _drawn(
+    family: Callable[[int, np.random.Generator], Instance], size: int, seed: int
+) -> Instance:
     return family(size, np.random.default_rng([size, seed]))
 
 

@@ -17,7 +17,7 @@ from ..models.over_time.scenario import Scenario
 from ..models.over_time.treatment import Treatment
 from ..models.targeting.problem import LearningTargeting
 from ..models.trial.problem import OverTimeTrial
-from .documents import Problem, field_readers
+from .documents import Instance, field_readers
 
 AnyProblem = TypeVar("AnyProblem", OverTimeAllocation, LearningTargeting, OverTimeTrial)
 Route = tuple[Any, ...]  # the field names, keys and places that lead to a value
@@ -146,7 +146,7 @@ def _changed(value: Any, changes: Mapping[Route, Any]) -> Any:
 def _as_field(owner: Any, name: Any, value: Any) -> Any:
     """Build a prior, a chain or the like, where it is spelt as in an instance file."""
     first = value[0] if isinstance(value, list) and value else value
-    is_owner = isinstance(owner, Problem | Group | Scenario)
+    is_owner = isinstance(owner, Instance | Group | Scenario)
     if not (is_owner and isinstance(first, Mapping | str)):
         return value
     problem = LearningTargeting if isinstance(owner, LearningTargeting) else OverTimeAllocation

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
-from math import isclose
 
 from ..base.arrays import FrozenMapping
 from ..base.deadline import OutOfTime
 from ..base.errors import Refusal
 from ..base.report import Columns, Report
 from ..models.problem import Problem, require_problem
-from ..models.result import OPTIMALITY, Result, Status
-from .certify.recheck import evaluator_of
+from ..models.result import Result, Status
+from .agreement import disproves, same_answer
 from .choosing import Unprepared, prepared
 from .features import features_of
 from .interface import Settings
@@ -74,13 +73,6 @@ class Comparison(Report):
         return {"agree": self.agree, "results": self.results, "refusals": self.refusals}
 
 
-def same_answer(one: Result, other: Result) -> bool:
-    """Whether two results have the same status and, to the solvers' tolerance, objective."""
-    if one.objective is None or other.objective is None:
-        return one.status == other.status
-    return one.status == other.status and _is_close(one, one.objective, other.objective)
-
-
 def _confirm_each_other(one: Result, other: Result) -> bool:
     """A verdict from a solve that had to come first is one method's, however often it is given."""
     has_an_answer = one.objective is not None or one.status == Status.INFEASIBLE
@@ -90,20 +82,8 @@ def _confirm_each_other(one: Result, other: Result) -> bool:
 
 def _are_compatible(one: Result, other: Result) -> bool:
     if {Status.FEASIBLE, Status.TIME_LIMIT} & {one.status, other.status}:
-        return not (_beats_the_bound(one, other) or _beats_the_bound(other, one))
+        return not (disproves(one, other) or disproves(other, one))
     return same_answer(one, other)
-
-
-def _beats_the_bound(one: Result, other: Result) -> bool:
-    if one.objective is None or other.bound is None:
-        return one.objective is not None and other.status == Status.INFEASIBLE
-    is_beyond = one.objective > other.bound if one.maximises else one.objective < other.bound
-    return is_beyond and not _is_close(one, one.objective, other.bound)
-
-
-def _is_close(result: Result, first: float, second: float) -> bool:
-    rounding = evaluator_of(result.problem).rounding(None, {})
-    return isclose(first, second, rel_tol=OPTIMALITY, abs_tol=rounding)
 
 
 def check(problem: Problem, *, time_limit: float | None = None) -> Comparison:

@@ -19,6 +19,7 @@ from ..models.targeting.problem import LearningTargeting
 from ..models.trial.design import TrialDesign
 from ..models.trial.problem import OverTimeTrial
 from ..models.trial.program import TrialProgram
+from .agreement import disproves
 from .certify.recheck import evaluator_of
 from .features import features_of
 from .interface import Answer, Restart, Settings, Solver
@@ -214,7 +215,7 @@ def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Res
             answer = Answer(None, outcome="interrupted")
         tried.append(method.name)
         result, finder = rechecked(problem, answer, method.name, began), method.name
-        if earlier and result.status != Status.OPTIMAL:
+        if earlier and (result.status != Status.OPTIMAL or disproves(earlier[1], result)):
             better, finder = _best_of(earlier, (answer, result))
         else:
             better = or_a_simple_plan(problem, answer, result, settings)

@@ -4,8 +4,8 @@ Studies and re-planning make many solves under one deadline, or work with prices
 that is not listed here can change without a look outside this folder.
 """
 
+from .agreement import same_answer
 from .certify.evaluation import Evaluation
-from .checking import same_answer
 from .choosing import solve_once
 from .lp.highs import Highs, Solution
 from .lp.program import LinearProgram

@@ -15,6 +15,7 @@ from uuid import uuid4
 import cloudpickle
 from threadpoolctl import ThreadpoolController
 
+from ..base import fields
 from ..base.errors import InputError
 
 Item = TypeVar("Item")
@@ -62,7 +63,7 @@ def run_jobs(
         >>> list(run_jobs(lambda x: x * x, range(4)))
         [0, 1, 4, 9]
     """
-    check_workers(workers, executor)
+    workers = check_workers(workers, executor)
     jobs = list(items)
     processes = min(workers or 1, len(jobs))
     if executor is not None:
@@ -88,14 +89,13 @@ def run_campaign(
     return run_jobs(function, numbers, workers=workers, executor=executor, label="instances")
 
 
-def check_workers(workers: object, executor: Executor | None) -> None:
-    """Refuse a number of workers that is out of range, or is given beside an executor."""
+def check_workers(workers: object, executor: Executor | None) -> int | None:
+    """The number of workers, unless it is out of range, or is given beside an executor."""
     if workers is None:
-        return
+        return None
     if executor is not None:
         raise InputError("workers and executor are both given. An executor has its own workers.")
-    if isinstance(workers, bool) or not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:
-        raise InputError(f"workers is {workers!r}. Give a whole number from 1 to {MAX_WORKERS}.")
+    return fields.whole("workers", workers, least=1, most=MAX_WORKERS)
 
 
 def with_progress(

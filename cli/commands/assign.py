@@ -9,7 +9,7 @@ from ...fieldwork.assignment.assign import assign
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
 from ...fieldwork.ledger.file import LedgerFile
-from ...instances.documents import Problem
+from ...instances.documents import Instance
 from ...tables.files import is_table, read_table
 from ...tables.table import Table
 from .. import options
@@ -86,7 +86,7 @@ def _cut_off(file: LedgerFile) -> InputError:
     )
 
 
-def _source(args: Namespace) -> Table | Problem:
+def _source(args: Namespace) -> Table | Instance:
     if is_table(args.instance):
         options.check_outputs(args, [Path(args.instance), *history_files(args)])
         return read_table(args.instance, **options.reading(args, Path(args.instance)))

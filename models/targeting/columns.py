@@ -21,7 +21,9 @@ def number_or_column(field: str, value: object, **limits: float) -> float | str:
     """The field's checked value: a column's name, or a number within the limits."""
     if isinstance(value, str):
         return fields.text(field, value)
-    return fields.number(field, value, **limits)
+    number = fields.number(field, value, **limits)
+    fields.amount(f"the size of {field}", abs(number))
+    return number
 
 
 def read(
@@ -35,9 +37,13 @@ def read(
     if not isinstance(source, str):
         return source
     values = table.numbers(source)
-    if len(values) and not least <= values.min() <= values.max() <= most:
+    if not len(values):
+        return values
+    lowest, highest = values.min(), values.max()
+    if not least <= lowest <= highest <= most:
         row = int(np.argmax((values < least) | (values > most)))
         side = f"at least {least:g}" if values[row] < least else f"at most {most:g}"
         side = "above 0" if values[row] <= 0 < least else side
         raise table.fault(source, row, f"must be {side}")
+    fields.amount(f"the largest size in the column {source!r}", max(-lowest, highest))
     return values

@@ -7,7 +7,7 @@ from ...base import fields
 from ...base.errors import Refusal, require
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.result import Status
-from ..checking import same_answer
+from ..agreement import same_answer
 from ..choosing import prepared, solve_once
 from ..interface import Settings
 

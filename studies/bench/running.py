@@ -74,7 +74,7 @@ def benchmark(
     limits, shift = Limits(time_limit, memory_limit), fields.number("shift", shift, least=0)
     repeats = fields.whole("repeats", repeats, least=1, most=_MOST_REPEATS)
     clock = fields.choice("clock", clock, CLOCKS)
-    check_workers(workers, executor)
+    workers = check_workers(workers, executor)
     chosen = list_instances(instances)
     entrants = contenders(USUAL if solvers is None else solvers)
     tasks_on = partial(_tasks, Fingerprints(), limits)

@@ -11,7 +11,7 @@ from ...base.atomic import PathLike, check_target, replacing
 from ...base.errors import InputError, Refusal, unknown
 from ...base.report import Columns, Report, records
 from ...instances.catalogue import bundled
-from ...instances.documents import Problem
+from ...instances.documents import Instance
 from ...instances.files import inputs_of, load, save
 from ...instances.library import OVER_TIME, TARGETING, TRIAL, Entry, library_names, matching
 from ...models.over_time.problem import OverTimeAllocation
@@ -20,16 +20,16 @@ from ...models.targeting.problem import LearningTargeting
 from ...solvers.parts import write_model
 from ..jobs import run_jobs
 
-Instances = PathLike | Problem | Mapping[str, Problem] | Iterable[Any]
+Instances = PathLike | Instance | Mapping[str, Instance] | Iterable[Any]
 
 
 @dataclass(frozen=True)
 class _Given:
     """An entry's `build` for a problem that exists already."""
 
-    problem: Problem
+    problem: Instance
 
-    def __call__(self) -> Problem:
+    def __call__(self) -> Instance:
         return self.problem
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -164,7 +164,7 @@ def _entries(item: Any, place: int, inputs: list[Path]) -> list[Entry]:
     return [_users_entry(word, problem)]
 
 
-def _users_entry(name: str, problem: Problem) -> Entry:
+def _users_entry(name: str, problem: Instance) -> Entry:
     require_problem(problem)
     if isinstance(problem, LearningTargeting):
         return Entry(name, TARGETING, "yours", len(problem.table), "people", _Given(problem))

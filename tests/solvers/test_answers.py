@@ -198,3 +198,14 @@ def test_after_ctrl_c_a_simple_plan_has_only_the_grace(stand_in, monkeypatch):
     stand_in("dp", lambda *_: Answer(None, outcome="interrupted"))
     assert solve(BASE).status == "interrupted"
     assert 0 <= allowed[0] <= GRACE
+
+
+def test_a_later_method_is_not_optimal_below_a_plan_already_found(stand_in):
+    problem = replace(BASE, constraints=[StepCap(0.03)])
+    best, poor = solve(problem), evaluate(problem, spend=[0.02] * 5)
+    stand_in("columns", lambda *_: Answer(best.policy))
+    stand_in("milp", lambda *_: Answer(poor.policy, bound=poor.objective))
+    stand_in("milp-full", lambda *_: Answer(None, outcome="failed"))
+    plan = solve(problem)
+    assert "milp" in plan.tried and plan.objective == pytest.approx(best.objective)
+    assert poor.objective < 0.99 * best.objective

@@ -161,3 +161,10 @@ def test_an_infeasible_problem_stays_so_beside_an_objective_with_no_limit(solver
 
     plan = solve(replace(TERM, constraints=[coins], objective=endless), solver)
     assert (plan.status, plan.conflict) == ("infeasible", ("coins",))
+
+
+@pytest.mark.parametrize("field", ["utility", "cost", "a0"])
+def test_a_column_too_small_to_divide_by_is_refused(field):
+    people = {"risk": [0.1, 0.5, 0.9], "tiny": [1e-300, 2e-300, 3e-300]}
+    with pytest.raises(InputError, match="'tiny' must be 0 or at least 1e-100"):
+        LearningTargeting(data=people, budget=0.5, **{"utility": "risk", field: "tiny"})
