@@ -357,6 +357,8 @@ class Highs:
         message = ""
         if outcome == "failed":
             message = f"HiGHS ended with: {highs.modelStatusToString(status).lower()}."
+        if status.name == "kObjectiveBound":  # the dual simplex method passed `objective_bound`
+            return Solution(outcome, bound=info.objective_function_value, message=message)
         if outcome in ("infeasible", "unbounded") or not info.valid:
             return Solution(outcome, message=message)
 

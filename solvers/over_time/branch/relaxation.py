@@ -17,6 +17,9 @@ from .cuts import rounded_limits
 
 # HiGHS's perturbation swamps what rare states are worth, and undoing it triples a node's pivots.
 _OPTIONS = {"dual_simplex_cost_perturbation_multiplier": 0.0}
+# A node whose bound falls this far below the best plan is given up. If it is infeasible, the dual
+# simplex method can take a thousand slow pivots more to prove that.
+_FAR_BELOW = 1.0
 _TRACE = 1e-13  # in an integer that is fixed
 
 
@@ -73,7 +76,7 @@ class Relaxation(ABC):
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
         """The optimum with the integers between these limits, or None if it is infeasible.
 
-        It may stop short once its bound is down to the `cutoff`.
+        It may stop short once its bound is down to the `cutoff`, and give None if far below that.
 
         Raises:
             OutOfTime: The deadline passed.
@@ -100,11 +103,14 @@ class ByStates(Relaxation):
         program = self.formulation.program
         self._rows = replace(program, rows=(*program.rows, *rounded_limits(problem)))
         super().__init__(LinearProgram(self._rows))
-        self._settings = Settings(options=_OPTIONS, deadline=settings.deadline)
+        self._settings = Settings(deadline=settings.deadline)
 
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
         program = self.program
-        solved = self._solved_within(program, lower, upper)
+        hopeless = cutoff - _FAR_BELOW * (1 + abs(cutoff))
+        solved = self._solved_within(program, lower, upper, hopeless)
+        if solved.scaled.bound is not None and solved.scaled.bound < hopeless:
+            return None
         if solved.outcome == "failed":  # the last basis may be to blame
             solved = self._solved_within(LinearProgram(self._rows), lower, upper)
         found = solved.scaled
@@ -124,12 +130,15 @@ class ByStates(Relaxation):
             answer=lambda: self._answer(solved, values),
         )
 
-    def _solved_within(self, program: LinearProgram, lower: Floats, upper: Floats) -> Solved:
+    def _solved_within(
+        self, program: LinearProgram, lower: Floats, upper: Floats, hopeless: float = -np.inf
+    ) -> Solved:
         first = 0
         for block in self._blocks:
             own = slice(first, first := first + block.size)
             program.set_bounds(block, lower[own], upper[own])
-        return program.solve_relaxation(self._settings)
+        options = _OPTIONS | ({"objective_bound": hopeless} if hopeless > -np.inf else {})
+        return program.solve_relaxation(replace(self._settings, options=options))
 
     def _answer(self, solved: Solved, whole: Floats) -> tuple[Answer, frozenset[int]]:
         """The plan. If an old basis has left a trace of its tolerance, it is solved afresh."""
