@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -45,8 +46,16 @@ class Problem(ABC):
         """A copy that is free of the constraints with these `names`."""
 
     def __getstate__(self) -> dict[str, Any]:
-        """Only the fields: a copy works out the rest again."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}  # type: ignore[arg-type]
+        """Only the fields: a copy works out the rest again, and writes its own rows."""
+        state = {own.name: getattr(self, own.name) for own in fields(self)}  # type: ignore[arg-type]
+        return state | {"given_program": None}
+
+    def with_program(self, program: Program[Any]) -> Self:
+        """For solvers: a copy whose rows are those of this `program`, on the same view.
+
+        That is how tangents take the place of curves. No variant of the copy inherits them.
+        """
+        return copy(self)._given(given_program=program)
 
     def _given(self, **derived_fields: Any) -> Self:
         """Fill in derived fields, on a copy that has only just been made."""

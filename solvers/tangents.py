@@ -6,19 +6,15 @@ it takes the function's own value, and prices the curve itself.
 """
 
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import numpy as np
 
 from ..models.language.envelope import Tangents
-from ..models.language.program import Program
 from ..models.language.row import blaming
 from ..models.problem import Problem
 from ..models.result import FEASIBILITY, Result
 from .certify.recheck import certify
 from .interface import Answer, ProgressCallback, Settings, Solver
-
-AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
 _GAP, _VIOLATION = 1e-7, 1e-9  # relative, and well inside what counts as optimal
 _MOST_ROUNDS = 50
@@ -37,7 +33,7 @@ def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> An
     tangents = [Tangents.first(envelope) for envelope in program.envelopes]
     best, least_error, idle, nodes = Answer(None), (np.inf, np.inf), 0, 0
     for _ in range(_MOST_ROUNDS):
-        linear = _with_program(problem, program.with_tangents(tangents))
+        linear = problem.with_program(program.with_tangents(tangents))
         answer = solve(linear, replace(settings, progress=_bounds_only(settings)))
         nodes += answer.nodes or 0
         if answer.decision is None:
@@ -77,10 +73,3 @@ def _error(result: Result) -> tuple[float, float]:
 def _bounds_only(settings: Settings) -> ProgressCallback:
     """Progress without the objectives, which are the tangents' and not the curves'."""
     return lambda _, bound: settings.progress(None, bound)
-
-
-def _with_program(problem: AnyProblem, program: Program[Any]) -> AnyProblem:
-    """A stand-in for the problem, which shares its variables but has other rows."""
-    stand_in = object.__new__(type(problem))
-    vars(stand_in).update(vars(problem), program=program)
-    return stand_in

@@ -108,6 +108,8 @@ class OverTimeAllocation(OverTimeSetting):
     scenario_optima: Floats | None = derived()  # noqa: RUF009
     # What constraints read as `view.budget`, if the budget itself has been dropped
     dropped_budget: float | None = derived()
+    # The rows, if `with_program` gave them
+    given_program: Program[OverTimeView] | None = derived()  # noqa: RUF009
     # A problem with the same states, so that they are built only once
     _same_states_as: OverTimeAllocation | None = derived()  # noqa: RUF009
 
@@ -207,12 +209,16 @@ class OverTimeAllocation(OverTimeSetting):
     @cached_property
     def lattice(self) -> Lattice:
         """The states, gains and moves."""
+        if self.given_program is not None:
+            return self.given_program.view.lattice
         whole = self._whole_lattice
         return self.progress.applied_to(whole) if self.progress else whole
 
     @cached_property
     def decision(self) -> Decision:
         """The variables. A variant with only other rules shares them."""
+        if self.given_program is not None:
+            return self.given_program.view.decision
         same = self._same_states_as
         if same and same.progress is self.progress and same._budgets == self._budgets:
             return same.decision
@@ -235,10 +241,15 @@ class OverTimeAllocation(OverTimeSetting):
     @cached_property
     def program(self) -> Program[OverTimeView]:
         """The objective, the budget and the constraints, as rows."""
+        if self.given_program is not None:
+            return self.given_program
         if self.objective == "worst-share" and self.scenario_optima is None:
             raise InputError("'worst-share' needs each scenario's optimum, which `solve` finds.")
         view = OverTimeView(self.decision)
         return write_rows(view, self.rules, self.objective, self.scenario_optima)
+
+    def with_program(self, program: Program[Any]) -> Self:
+        return super().with_program(program)._given(_same_states_as=self._same_states_as or self)
 
     def with_scenario_optima(self, optima: Sequence[float]) -> Self:
         """A copy that knows these `optima`. No variant of it inherits them."""

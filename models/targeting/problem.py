@@ -15,7 +15,7 @@ from ..language.constraint import Constraint, Rule, as_constraints
 from ..language.program import Program
 from ..language.relation import Relation
 from ..language.writing import write_program
-from ..problem import Problem
+from ..problem import Problem, derived
 from . import columns
 from .clusters import Clusters
 from .limits import hard_limits, interval
@@ -99,6 +99,9 @@ class LearningTargeting(Problem):
     utility_penalty: float | None = None
     constraints: Any = ()
     objective: Callable[[TargetingView], Any] | None = None
+
+    # The rows, if `with_program` gave them
+    given_program: Program[TargetingView] | None = derived()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         given = GivenVariances(self.a0, self.a1)
@@ -191,6 +194,8 @@ class LearningTargeting(Problem):
     @cached_property
     def program(self) -> Program[TargetingView]:
         """The rows of the budget, the utility target and the constraints."""
+        if self.given_program is not None:
+            return self.given_program
         bounds = interval(self.table, self.gamma, hard_limits(self.constraints))
         in_trial = np.logical_and(bounds.lower < 1, np.greater(bounds.upper, 0))
         variances = self.trial_variances(in_trial)

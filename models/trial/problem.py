@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -98,6 +98,8 @@ class OverTimeTrial(OverTimeSetting):
 
     # The optimum of `allocation`, once `solve` has found it
     best_benefit: float | None = derived()
+    # The rows, if `with_program` gave them
+    given_program: Program[OverTimeView] | None = derived()  # noqa: RUF009
     # The same people and budget, with no trial and no constraints
     _unconstrained: OverTimeAllocation = derived()  # noqa: RUF009
 
@@ -178,6 +180,8 @@ class OverTimeTrial(OverTimeSetting):
     @cached_property
     def decision(self) -> TrialDecision:
         """The variables."""
+        if self.given_program is not None:
+            return cast(TrialDecision, self.given_program.view.decision)
         return self.decision_on(self._unconstrained)
 
     def decision_on(
@@ -201,7 +205,8 @@ class OverTimeTrial(OverTimeSetting):
     @cached_property
     def as_rows(self) -> TrialProgram:
         """The decision and its rows together."""
-        return TrialProgram(self.decision, (*self._benefit_rules, *self.rules))
+        rules = (*self._benefit_rules, *self.rules)
+        return TrialProgram(self.decision, rules, given_program=self.given_program)
 
     @cached_property
     def program(self) -> Program[OverTimeView]:

@@ -26,12 +26,14 @@ class TrialProgram:
         rules: Every constraint but the budget.
         benefit_price: What a unit of benefit is worth.
         variance_price: What a unit of variance costs.
+        given_program: The rows, if they are not to be written from the rules.
     """
 
     decision: TrialDecision
     rules: Sequence[Constraint]
     benefit_price: float = 0.0
     variance_price: float = 1.0
+    given_program: Program[OverTimeView] | None = None
 
     @property
     def lattice(self) -> Lattice:
@@ -41,6 +43,8 @@ class TrialProgram:
     @cached_property
     def program(self) -> Program[OverTimeView]:
         """The objective, the budget and the constraints, as rows."""
+        if self.given_program is not None:
+            return self.given_program
         program = write_rows(TrialView(self.decision), self.rules, self._objective)
         check_affine(program)
         return program

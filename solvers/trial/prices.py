@@ -37,7 +37,8 @@ def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
     search = EnrolmentColumns(problem.as_rows, settings)
     outcome = search.run()
     variance = -search.mix.objective if search.mix else 0.0
-    if outcome == "finished" and TrialEvaluator.precision < variance < _POORLY_SCALED:
+    can_be_rescaled = outcome == "finished" and problem.given_program is None
+    if can_be_rescaled and TrialEvaluator.precision < variance < _POORLY_SCALED:
         found = variance * search.matrices.unit
         rows = replace(problem.as_rows, decision=replace(problem.decision, typical_variance=found))
         if (again := EnrolmentColumns(rows, settings)).run() == "finished":
@@ -51,7 +52,10 @@ PRICES = Method(
 
 
 def most_benefit(problem: OverTimeTrial, settings: Settings) -> float | None:
-    """The most benefit that any design keeps, whatever its variance. None if that is unknown."""
+    """The most benefit that any design keeps, whatever its variance. None if that is unknown.
+
+    It ignores logarithms and powers, so with those it is only a bound.
+    """
     rows = TrialProgram(problem.decision, problem.rules, benefit_price=1, variance_price=0)
     search = EnrolmentColumns(rows, Settings(deadline=settings.deadline))
     if search.run() != "finished":
@@ -62,7 +66,7 @@ def most_benefit(problem: OverTimeTrial, settings: Settings) -> float | None:
 def why_out_of_reach(problem: OverTimeTrial, settings: Settings) -> str:
     """Words on a `utility_share` that no design reaches. Empty if the trouble lies elsewhere."""
     best = problem.best_benefit
-    most = most_benefit(problem, settings) if best else None
+    most = most_benefit(problem, settings) if best and not problem.program.envelopes else None
     if not best or most is None or most >= problem.utility_share * best:
         return ""
     return (
