@@ -22,7 +22,7 @@ from .functions import Power, curve, extreme, extreme_of, one_binary_each, produ
 from .layout import Axis, Labels, Layout, broadcast, joined
 from .operands import numbers_and_layout
 from .relation import Relation
-from .slips import NotANumber
+from .slips import TABLE, NotANumber, names_every_axis
 from .spelling import LATEX, TEXT, Text, shortened, spell, spell_factor
 
 Along = int | str | tuple[int | str, ...] | None  # axes by number or by name, or None for all
@@ -94,13 +94,20 @@ class Expression(NotANumber):
         return self.layout.labels
 
     def __len__(self) -> int:
+        self._require_one_reading()
         return self.shape[0] if self.shape else 1
+
+    def _require_one_reading(self) -> None:
+        if self.layout.may_be_flat:
+            raise InputError(TABLE.format(f"the expression that begins {self.brief}"))
 
     # Picking out and rearranging
 
     def __getitem__(self, index: Any) -> Expression:
         if isinstance(index, str):
             return self.at(index).reshape(())
+        if not names_every_axis(index):
+            self._require_one_reading()
         if self.ndim == 1 and self.labels and getattr(index, "dtype", None) == np.bool_:
             index = aligned("a mask", index, self.labels)
         whole = self if self.ndim or index is None else self.ravel()
@@ -195,13 +202,13 @@ class Expression(NotANumber):
     def cumsum(self, axis: int | str | None = None) -> Expression:
         """The running totals along an `axis`."""
         whole = self.ravel() if axis is None else self
-        number = whole.layout.number_of(axis or 0)
+        number, layout = whole.layout.number_of(axis or 0), replace(whole.layout, may_be_flat=False)
         if not self.written.terms:
-            return Expression(Affine.of(whole._numbers.cumsum(number)), whole.layout)
+            return Expression(Affine.of(whole._numbers.cumsum(number)), layout)
         triangle = sparse.csr_array(np.tri(whole.shape[number], dtype=bool), dtype=float)
-        return Expression(whole._along(number, triangle), whole.layout)
+        return Expression(whole._along(number, triangle), layout)
 
-    def diff(self, n: int = 1, axis: int | str = -1, prepend: Any = None) -> Expression:
+    def diff(self, n: int = 1, axis: int | str | None = None, prepend: Any = None) -> Expression:
         """Each entry less the one before along an `axis`, by default the last, `n` times over.
 
         A vector's first entry is left out, unless there is something to `prepend` to it.
@@ -212,7 +219,9 @@ class Expression(NotANumber):
                 raise InputError("prepend is for vectors. For a table, use np.concatenate first.")
             longer = concatenate([prepend, change]).diff(n)
             return Expression(longer.written, change.layout) if longer.size == self.size else longer
-        before = (slice(None),) * change.layout.number_of(axis)
+        if axis is None:
+            self._require_one_reading()
+        before = (slice(None),) * change.layout.number_of(-1 if axis is None else axis)
         for _ in range(n):
             change = change[(*before, slice(1, None))] - change[(*before, slice(-1))]
         return change
@@ -445,28 +454,34 @@ def _matrix_product(first: Any, second: Any) -> Expression:
     """`first @ second`, for vectors and matrices."""
     if sparse.issparse(second):
         weights = sparse.csr_array(second).T  # type: ignore[call-overload]
-        return _weighted(weights, Layout.plain(*weights.shape), Expression.of(first).T).T
+        given = Expression.of(first)
+        x = given.T if given.ndim else given.ravel()
+        return _weighted(weights, Layout.plain(*weights.shape), x).T
     left, right = (x if x.ndim else x.ravel() for x in map(Expression.of, (first, second)))
     if left.ndim > 2 or right.ndim > 2:
         raise InputError("@ takes vectors and matrices. Write (a * b).sum(axis=...).")
+    if left.layout.may_be_flat and right.shape[0] == left.size:
+        left = left.ravel()
+    if right.layout.may_be_flat and left.shape[-1] == right.size:  # a weight for each entry
+        right = right.ravel()
     if not left.written.terms:
         return _weighted(left._numbers, left.layout, right)
     if not right.written.terms:
         return _weighted(right._numbers.T, right.layout.only(range(right.ndim)[::-1]), left.T).T
-    if left.shape[-1] != len(right):
-        raise InputError(f"cannot combine {left.shape[-1]} weights with {len(right)} entries.")
+    if left.shape[-1] != right.shape[0]:
+        raise InputError(f"cannot combine {left.shape[-1]} weights with {right.shape[0]} entries.")
     return (left[..., None] * right).sum(-2) if right.ndim == 2 else (left * right).sum(-1)
 
 
 def _weighted(weights: Any, layout: Layout, x: Expression) -> Expression:
     """`weights @ x`, where the weights are plain numbers in this layout."""
-    if weights.shape[-1] != len(x) and not (layout.axes[-1] and x.layout.axes[0]):
-        raise InputError(f"cannot combine {weights.shape[-1]} weights with {len(x)} entries.")
+    if weights.shape[-1] != x.shape[0] and not (layout.axes[-1] and x.layout.axes[0]):
+        raise InputError(f"cannot combine {weights.shape[-1]} weights with {x.shape[0]} entries.")
     shared, (columns, rows) = broadcast([layout.only([-1]), x.layout.only([0])])
     if x.written.terms and x.layout.axes[0] is None:
         _require_labels(x[:, 0] if x.ndim > 1 else x, shared)
     weights = weights if columns is None else weights[..., columns]
-    x = x if rows is None else x[rows]
+    x = x if rows is None else x[rows, ...]
     axes: tuple[Axis | None, ...] = (*layout.axes[:-1], *x.layout.axes[1:])
     result = Layout((*layout.shape[:-1], *x.shape[1:]), axes)
     if not x.written.terms:

@@ -62,11 +62,14 @@ class Layout:
         shape: As in NumPy.
         axes: Each axis's labels, or None where it has none.
         label: For a single entry that was picked out of an array, what it was called there.
+        may_be_flat: Whether a model may take this table for one long vector, as it may those of
+            `view.by`. Whatever would differ between the two readings is then refused.
     """
 
     shape: tuple[int, ...]
     axes: tuple[Axis | None, ...]
     label: str | None = None
+    may_be_flat: bool = False
 
     @staticmethod
     def plain(*shape: int) -> Layout:
@@ -190,7 +193,7 @@ def broadcast(layouts: Sequence[Layout]) -> tuple[Layout, list[Ints | None]]:
         axes.append(axis)
         shape.append(len(axis.labels) if axis else max(lengths - {1}, default=1))
     label = None if ndim else next(filter(None, (layout.label for layout in layouts)), None)
-    shared = Layout(tuple(shape), tuple(axes), label)
+    shared = Layout(tuple(shape), tuple(axes), label, any(own.may_be_flat for own in layouts))
     filling = [_filling(layout, shared) for layout in placed]
     if any(n not in (1, m) for own in placed for n, m in zip(own.shape, shape, strict=True)):
         sizes = (" by ".join(map(str, layout.shape)) for layout in layouts if layout.shape)
@@ -261,7 +264,8 @@ def joined(layouts: Sequence[Layout], number: int) -> tuple[Layout, Ints]:
     """The layout of arrays put end to end along an axis, and their places in it."""
     ndim = len(layouts[0].shape)
     others = [n for n in range(ndim) if n != number]
-    if any(len(layout.shape) != ndim for layout in layouts):
+    crosswise = {own.shape[:number] + own.shape[number + 1 :] for own in layouts}
+    if len(crosswise) > 1 or any(len(layout.shape) != ndim for layout in layouts):
         raise InputError(f"cannot join the shapes {[layout.shape for layout in layouts]}.")
     rest, picks = broadcast([layout.only(others) for layout in layouts])
     parts, start = [], 0
@@ -275,4 +279,5 @@ def joined(layouts: Sequence[Layout], number: int) -> tuple[Layout, Ints]:
     along = [layout.axes[number] for layout in layouts]
     labels = tuple(label for axis in along if axis for label in axis.labels)
     axis = replace(along[0], labels=labels) if along[0] and all(along) else None
-    return Layout(places.shape, (*rest.axes[:number], axis, *rest.axes[number:])), places
+    axes = (*rest.axes[:number], axis, *rest.axes[number:])
+    return Layout(places.shape, axes, None, any(own.may_be_flat for own in layouts)), places

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Ints
+from ...base.arrays import Flags, Ints
 from ...base.errors import InputError
-from .affine import Affine
+from .affine import Affine, side_by_side
 from .functions import extreme, extreme_of, one_binary_each, product, resolved
 from .layout import Layout, broadcast
 from .slips import NotATruth
@@ -35,6 +35,7 @@ class Relation(NotATruth):
         spelling: Gives one entry in words, from its place and a style.
         equality: Whether the two sides must be equal.
         is_compound: Whether it joins other relations.
+        never: Which entries are plainly false, whatever the decision. None if there are none.
         name: See `named`.
         defining: See `as_definition`.
     """
@@ -44,6 +45,7 @@ class Relation(NotATruth):
     spelling: Callable[[int, Text], str]
     equality: bool = False
     is_compound: bool = False
+    never: Flags | None = None
     name: str = ""
     defining: bool = False
     _identity: object = field(default_factory=object)  # which its renamed copies share
@@ -76,7 +78,10 @@ class Relation(NotATruth):
             holds = np.ravel(given)  # plain numbers, or an empty sum, compare as plain Python
             layout = Layout.plain(*np.shape(given))
             given = Relation(
-                Affine.of(~holds), layout, lambda at, style: style.words(str(holds[at]))
+                Affine.of(~holds),
+                layout,
+                lambda at, style: style.words(str(holds[at])),
+                never=~holds,
             )
         if not isinstance(given, Relation):
             shown = getattr(given, "brief", None) or reprlib.repr(given)
@@ -147,8 +152,18 @@ class Relation(NotATruth):
     def _taken(self, places: Ints | None, layout: Layout) -> Relation:
         if places is None:
             return self
-        taken = replace(self, excess=self.excess[places], layout=layout, _identity=object())
-        return replace(taken, spelling=lambda at, style: self.spelling(int(places[at]), style))
+        return replace(
+            self,
+            excess=self.excess[places],
+            layout=layout,
+            spelling=lambda at, style: self.spelling(int(places[at]), style),
+            never=self._plainly_false[places],
+            _identity=object(),
+        )
+
+    @property
+    def _plainly_false(self) -> Flags:
+        return np.zeros(self.layout.size, bool) if self.never is None else self.never
 
     def _breach(self) -> Affine:
         """What is at most 0 just where the relation holds."""
@@ -175,12 +190,8 @@ class Relation(NotATruth):
             )
             return style.sign(word).join(parts)
 
-        name, sign = _EXTREMES[word]
-        excess = extreme(name, self._breach()[table.ravel()], len(table[0]), sign)
-        return Relation(excess, layout.only(rest), spelling, is_compound=True)
-
-
-_EXTREMES = {"or": ("either", -1), "and": ("both", 1)}
+        breaches, never = self._breach()[table.ravel()], self._plainly_false[table]
+        return _compound(word, breaches, never, layout.only(rest), spelling)
 
 
 def either(*options: Relation | Sequence[Relation]) -> Relation:
@@ -281,6 +292,21 @@ def _joined(word: str, given: Sequence[object]) -> Relation:
         texts = shortened(len(parts), lambda n: parts[n]._as_part(place, style), style.dots)
         return style.sign(word).join(texts)
 
-    name, sign = _EXTREMES[word]
-    excess = extreme_of(name, [part._breach() for part in parts], sign)
-    return Relation(excess, layout, spelling, is_compound=True)
+    breaches = side_by_side([part._breach() for part in parts])
+    never = np.stack([part._plainly_false for part in parts], axis=1)
+    return _compound(word, breaches, never, layout, spelling)
+
+
+def _compound(
+    word: str, breaches: Affine, never: Flags, layout: Layout, spelling: Callable[[int, Text], str]
+) -> Relation:
+    """Parts joined by "and" or "or". `breaches` and `never` hold each entry's parts in a row."""
+    count, hopeless = never.shape[1], np.asarray(never.any(1) if word == "and" else never.all(1))
+    if word == "and":
+        excess = extreme("both", breaches, count, 1)
+    else:
+        # A part that is plainly false is no option, however far the others are from holding.
+        if (left_out := never & ~hopeless[:, None]).any():
+            breaches = breaches + np.where(left_out, np.inf, 0.0)
+        excess = extreme("either", breaches, count, -1)
+    return Relation(excess, layout, spelling, is_compound=True, never=hopeless)

@@ -87,6 +87,10 @@ class Switch:
     off: Affine
     big_m: Floats
 
+    def is_off(self, values: Mapping[Block, Floats]) -> Flags:
+        """The entries that need not hold, given the binaries."""
+        return self.off.value(values) > 0.5
+
     @property
     def room(self) -> Affine:
         """What the program's row allows beyond that, which a search is faster without."""

@@ -6,6 +6,8 @@ Each is refused with what to write instead.
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ...base.errors import InputError
 
 
@@ -30,6 +32,34 @@ WHOLE = (
     "{} cannot be rounded or divided with a remainder. Make a whole variable, n ="
     ' view.variable("n", integer=True), and tie it to the expression: n <= x, n >= x - 1.'
 )
+TABLE = (
+    "{} is a table, so one index, len, a loop or diff() could mean its rows or its entries. Say"
+    " which: x[0, :], x.shape or x.diff(axis=0) for the table, or x.ravel() for one long vector."
+)
+
+
+def names_every_axis(index: Any) -> bool:
+    """Whether an index can only be meant for a table, and not for one long vector."""
+    return index is None or index is ... or isinstance(index, tuple) or np.ndim(index) > 1
+
+
+class PlainTable(np.ndarray[Any, Any]):
+    """Plain numbers in the shape of a table from `view.by`, which refuse what that table does."""
+
+    brief = "an array of sizes or baseline failures"
+
+    def __getitem__(self, index: Any) -> Any:
+        if self.ndim > 1 and not names_every_axis(index):
+            raise InputError(TABLE.format(self.brief))
+        return np.asarray(self)[index]
+
+    def __matmul__(self, other: Any) -> Any:
+        if self.ndim > 1 and np.ndim(other) > 1:
+            raise InputError("for the sum of products of two tables, write (a * b).sum().")
+        return np.asarray(self) @ other
+
+    def __array_wrap__(self, array: Any, *_: Any) -> Any:
+        return array.view(PlainTable) if array.ndim > 1 else np.asarray(array)[()]
 
 
 class NotANumber:

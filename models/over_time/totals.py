@@ -17,6 +17,7 @@ from ...base.labels import Labelled
 from ..language.affine import Affine, Block
 from ..language.expression import Expression
 from ..language.layout import Axis, Labels, Layout
+from ..language.slips import PlainTable
 from ..language.view import View
 from .decision import Decision
 
@@ -127,13 +128,12 @@ class Totals:
     def _arrangement(self) -> Layout:
         if EACH_STATE in self._axes:
             return Layout.plain(self._length)
-        return Layout.along(*(Axis(self._values(name), name) for name in self._axes))
+        layout = Layout.along(*(Axis(self._values(name), name) for name in self._axes))
+        return replace(layout, may_be_flat=len(self._axes) > 1)
 
     def _in_shape(self, entries: Floats) -> Floats:
-        shaped: Floats = Labelled.of(
-            frozen(entries.reshape(self._arrangement.shape or 1)), self.labels
-        )
-        return shaped
+        shaped = frozen(entries.reshape(self._arrangement.shape or 1))
+        return shaped.view(PlainTable) if shaped.ndim > 1 else Labelled.of(shaped, self.labels)
 
     def _amount(self, name: str, meaning: Affine) -> Expression:
         among = tuple(f"{key}={_in_words(value)}" for key, value in self._conditions)

@@ -14,13 +14,15 @@ from ...base.errors import InputError, unknown
 from ...base.labels import Labelled
 from ..language.affine import Affine, Block
 from ..language.expression import Expression
-from ..language.functions import Function
 from ..language.layout import Axis, Layout
 from ..language.ranges import Ranges
+from ..language.row import Row
 from ..language.view import Limits, View
 from .decision import Decision
 from .limits import in_people, limits_of, population_row
 from .totals import EACH_STATE, Totals
+
+_ROUNDING = 1e-11  # of a fee's constant: terms that cancel it may leave this much below 0
 
 
 class OverTimeView(View):
@@ -176,13 +178,12 @@ class OverTimeView(View):
     def charge(self, fee: Expression | float) -> None:
         """Take a `fee` besides treatments out of the budget. It must not be able to go below 0."""
         total = Expression.of(fee).sum()
-        if self.numbers is None:
-            terms = total.affine.terms.items()
-            rebates = (matrix.min() < 0 or self._can_be_negative(block) for block, matrix in terms)
-            if total.affine.constant[0] < 0 or any(rebates):
-                raise InputError(
-                    "a fee must not be able to go below 0. For a rebate, lower `cost`."
-                )
+        if self.numbers is None and self._can_be_negative(total.affine):
+            raise InputError(
+                f"a fee must not be able to go below 0, as {total.brief} can within its variables'"
+                " own limits. Give them limits, or charge np.maximum(fee, 0). For a rebate, lower"
+                " `cost`."
+            )
         self.record.fees.append(total)
 
     @property
@@ -203,7 +204,7 @@ class OverTimeView(View):
     def _by_step(self) -> Layout:
         return Layout.along(Axis(self.decision.step_labels, "step"))
 
-    def _can_be_negative(self, block: Block) -> bool:
-        if isinstance(block, Function):
-            return bool((Ranges(self).of(block)[0] < 0).any())
-        return block.lower < 0 and block not in self.decision.tallies
+    def _can_be_negative(self, fee: Affine) -> bool:
+        limits = [Row("", "", relation.excess) for relation in self.record.limits]
+        finite = [row.taken(np.isfinite(row.excess.constant)) for row in limits]
+        return bool(Ranges(self, finite).least(fee)[0] < -_ROUNDING * abs(fee.constant[0]))

@@ -71,11 +71,13 @@ class Evaluation:
         sizes = {row.name: _size(program, row, values) for row in program.rows}
         reports, violations = dict[str, RowReport](), dict[str, float]()
         statements = {row.name: row for row in program.statements}
+        switched_off = {switch.row: switch.is_off(values) for switch in program.switches}
         penalty = within_tolerance = 0.0
         for row in program.rows:
             size = sizes[row.name]
             slack = _slack(row, values, size)
-            breach = np.maximum(-slack, 0)
+            # A big-M rests on the other rows, so a decision that breaks one of those can pass it.
+            breach = np.where(switched_off.get(row.name, False), 0.0, np.maximum(-slack, 0))
             if row.penalty is None:
                 worst = np.max(breach / size, initial=violations.get(row.owner, 0))
                 violations[row.owner] = float(worst)

@@ -27,6 +27,7 @@ from forestall.models import (
     StepCap,
     StepFloor,
     Treatment,
+    concatenate,
     either,
     implies,
 )
@@ -256,6 +257,50 @@ def test_a_soft_either_pays_for_the_option_that_is_broken_least():
     assert plan.penalty == pytest.approx(0.001 * (plan.spend[:2].min() - 5)) and plan.penalty > 0
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda v: either(v.steps > 1, v.spend <= 0),
+        lambda v: either([v.steps > 1, v.spend <= 1000], v.spend <= 0),
+        lambda v: ((v.spend <= 0) & (v.steps == 1)).any(),
+    ],
+)
+def test_an_option_that_is_plainly_false_is_no_cheap_way_out(written):
+    plan = under(TERM, Rule(written, penalty=0.01))
+    plain = under(TERM, Rule(lambda v: v.spend[0] <= 0, penalty=0.01))
+    assert plan.objective == pytest.approx(plain.objective) and plain.penalty > 0.02
+
+
+def test_a_decision_that_breaks_a_cap_is_not_blamed_for_the_big_m_from_it():
+    batch = Rule(lambda v: either(v.spend <= 0, v.spend >= 30), name="batch")
+    hard, soft = (
+        evaluate(replace(TERM, constraints=[rule, StepCap(40)]), spend=[100] + [0] * 7)
+        for rule in (batch, batch.soft(1))
+    )
+    assert "step-cap" in hard.message and "batch" not in hard.message
+    assert soft.penalty == 0
+
+
+def test_a_fee_may_be_written_in_any_way_that_cannot_go_below_zero():
+    fees = np.array([10.1, 20.2, 30.3])
+
+    def closing(view):
+        closed = view.binary("closed", view.groups)
+        view.charge(fees @ (1 - closed))
+        view.charge(view.variable("x", 2, lower=[1, 2]) - [1, 2])
+        yield implies(closed, view.by_group.spend <= 0)
+
+    def opening(view):
+        opened = view.binary("opened", view.groups)
+        view.charge(fees @ opened)
+        yield view.by_group.spend <= 300 * opened
+
+    plan, plain = under(THREE, closing), under(THREE, opening)
+    assert (plan.objective, plan.fees) == pytest.approx((plain.objective, plain.fees))
+    with pytest.raises(InputError, match=r"below 0, as 0.5 - closed can"):
+        under(THREE, lambda v: v.charge(0.5 - v.binary("closed")) or [])
+
+
 def test_a_fee_may_hold_a_function():
     def switching(view):
         view.charge(0.5 * abs(view.spend.diff()).sum())
@@ -317,6 +362,23 @@ def test_an_export_refuses_a_curve():
         to_cvxpy(outreach(constraints=[lambda view: np.sqrt(view.mean()) >= 0.1]))
 
 
+def test_each_solver_of_a_trial_meets_a_curve():
+    def level(view):
+        return (view.spend**2).sum() <= 2200
+
+    fast, conic = (solve(replace(TRIAL, constraints=[level]), name) for name in ("prices", "cvxpy"))
+    assert (fast.status, conic.status) == ("optimal", "optimal")
+    assert fast.objective == pytest.approx(conic.objective, rel=2e-6)
+    assert (fast.spend**2).sum() == pytest.approx(2200, rel=1e-4)
+
+
+def test_no_variant_inherits_the_rows_that_a_solver_gave():
+    problem = replace(THREE, objective=lambda view: np.log(view.by_group.benefit).sum())
+    linear = problem.with_program(problem.program.with_tangents([]))
+    assert linear.decision is problem.decision and not linear.program.envelopes
+    assert linear.with_changes(budget=10).program.envelopes and replace(linear).program.envelopes
+
+
 def test_a_trial_takes_convex_functions_and_refuses_logic():
     smooth = under(TRIAL, lambda v: abs(v.enrolled.diff()).sum() <= 120)
     assert (smooth.status, smooth.proof) == ("optimal", "prices")
@@ -346,6 +408,37 @@ def test_values_and_prices_come_back_in_shape_and_as_frames():
     assert 10 * prices.loc[1, "A"] == pytest.approx(plan.price_frame("staffing.pool")[1])
     assert plan.slack_frame("staffing.caseload").loc[1, "C"] == 0
     assert plan.to_dict()["variables"]["staff"][0][2] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda cells: cells.spend[4],
+        lambda cells: cells.spend[3:] - cells.spend[:-3],
+        lambda cells: (cells.treated / cells.size.sum())[[0, 1]],
+        lambda cells: cells.spend.diff(),
+        lambda cells: sum(cells.spend),
+        lambda cells: cells.spend.sum() / len(cells.spend),
+        lambda cells: cells.spend.at("1,A") - 0.1 * (2 * cells.baseline_failures)[0],
+        lambda cells: concatenate([cells.spend, cells.treated])[0],
+    ],
+)
+def test_a_table_that_is_taken_for_one_long_vector_is_refused(slip):
+    with pytest.raises(InputError, match=r"is a table.*ravel"):
+        under(THREE, lambda v: slip(v.by("step", "group")) <= 5)
+
+
+@pytest.mark.parametrize("problem", [TERM, THREE])
+def test_a_table_takes_a_weight_or_a_limit_for_each_entry(problem):
+    def capped(shaped):
+        def rule(view):
+            spend = shaped(view.by("step", "group").spend)
+            yield spend <= np.linspace(5, 40, spend.size)
+            yield np.eye(spend.size)[:2] @ spend <= [3, 2]
+
+        return under(problem, rule).objective
+
+    assert capped(lambda table: table) == pytest.approx(capped(np.ravel))
 
 
 def test_a_vector_by_step_goes_down_a_table_of_steps_by_groups():
