@@ -90,18 +90,19 @@ def write_batches(
 
     `path` and `overwrite`, and the errors, are those of `write_table`.
     """
-    writer = _format(Path(path))
-    with replacing(path, overwrite=overwrite) as draft:
-        writer.write(_checked_batches(batches, Path(path)), draft)
+    with drafted_table(batches, path, overwrite=overwrite):
+        pass
 
 
 @contextmanager
-def drafted_table(columns: Columns, path: PathLike, *, overwrite: bool = True) -> Iterator[None]:
-    """As `write_table`, but the file appears only once the block has ended without an error."""
+def drafted_table(
+    batches: Iterable[Columns | Table], path: PathLike, *, overwrite: bool = True
+) -> Iterator[Path]:
+    """As `write_batches`, but the draft becomes the file only if the block ends with no error."""
     writer = _format(Path(path))
     with replacing(path, overwrite=overwrite) as draft:
-        writer.write(_checked_batches([columns], Path(path)), draft)
-        yield
+        writer.write(_checked_batches(batches, Path(path)), draft)
+        yield draft
 
 
 def first_part(path: PathLike) -> Table:

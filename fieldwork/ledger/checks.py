@@ -31,7 +31,8 @@ def _fault_in(entry: LedgerEntry) -> str | None:
         return "no id. Fill it in"
     if entry.status in OF_A_STEP and entry.id:
         return f"also an id. For a person, the choices are: {', '.join(OF_A_PERSON)}"
-    if entry.step is None and (entry.status not in GAVE_UP_PLACE or entry.randomized):
+    is_a_mark = entry.status in GAVE_UP_PLACE or (entry.status == RUN and not entry.rows)
+    if entry.step is None and (entry.randomized or not is_a_mark):
         return "no step. Fill it in"
     if entry.status == WAITING and entry.run:
         return "was listed or drawn already. To give up a place, write 'declined' or 'unreachable'"

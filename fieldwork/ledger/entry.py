@@ -27,7 +27,8 @@ class LedgerEntry(NamedTuple):
         status: "offered" (taken as treated until it is changed), "treated", "declined",
             "unreachable", "ineligible" or "waiting". In a trial also "control", and "crossover"
             for a control who had the treatment anyway. For a step, "run" or "skipped".
-        step: When it happened. None for someone who was ruled out before any offer.
+        step: When it happened. None for someone who was ruled out before any offer, and for a run
+            that only marked people.
         id: The person, as the records spell them.
         group: Their group, if the records have groups.
         treatment: Its name, if the instance has several.

@@ -1,8 +1,9 @@
 """A ledger in a file that one run at a time may change.
 
-Hidden files lie beside it. One is the lock. Two hold a count of the runs written and a copy of the
-ledger as last written, so that an older copy saved over it is noticed and loses nothing. The last
-exists only while a list is being written, and shows that a run was cut off before it appeared.
+Three hidden files lie beside it. One is the lock. One is a backup of the ledger as last written.
+No run takes its history from that: it only shows that an older copy was saved over the ledger, and
+holds the controls and marks that were lost, which no list has. The third exists only while a list
+is being written, and shows that a run was cut off before its list appeared.
 """
 
 import json
@@ -10,7 +11,8 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from ...base.atomic import PathLike, check_target, replacing
 from ...base.errors import InputError
@@ -47,15 +49,14 @@ class LedgerFile:
 
     def __init__(self, path: Path, **reading: str | None) -> None:
         self.path = path
-        self._counter, self._pending = _beside(path, "runs"), _beside(path, "pending")
-        self._last_written = _beside(path, f"last{path.suffix}")
+        self._backup, self._pending = _beside(path, "last.csv"), _beside(path, "pending")
         self._stamp = _stamp_of(path)
         is_filled = path.exists() and path.stat().st_size > 0
         self.ledger = read_ledger(path, **reading) if is_filled else Ledger()
         if is_filled and path.suffix.lower() == ".xlsx":
             _check_one_sheet(path)
-        if path.exists():
-            self._check_is_latest()
+        self._runs_in_backup = _runs_in(self._backup) if path.exists() else 0
+        self._check_is_latest()
         self.unlisted_runs = self._runs_cut_off()
 
     def save(self, ledger: Ledger) -> None:
@@ -72,14 +73,14 @@ class LedgerFile:
             raise InputError(f"cannot write {self.path}: it has runs that this ledger lacks.")
         if _stamp_of(self.path) != self._stamp:
             raise InputError(f"{self.path} was saved by another program meanwhile. Run again.")
-        if ledger != self.ledger:
-            write_table(ledger.columns(), self.path)
-            self.ledger, self._stamp = ledger, _stamp_of(self.path)
-        if self._stamp:
-            with replacing(self._last_written) as draft:
-                shutil.copy(self.path, draft)
-            shutil.copymode(self.path, self._last_written)  # as private as the ledger is now
-            _write_note(self._counter, runs=ledger.runs)
+        if ledger == self.ledger and ledger.runs == self._runs_in_backup:
+            return
+        write_table(columns := ledger.columns(), self.path)
+        self.ledger, self._stamp = ledger, _stamp_of(self.path)
+        with drafted_table([columns], self._backup) as draft:
+            shutil.copymode(self.path, draft)  # as private as the ledger
+        shutil.copymode(self.path, self._backup)  # even if an older backup was less so
+        self._runs_in_backup = ledger.runs
 
     def save_with_list(
         self, ledger: Ledger, people: Columns, out: Path | None, *, overwrite: bool = False
@@ -102,31 +103,32 @@ class LedgerFile:
             self.save(ledger)
         else:
             runs = [*self.unlisted_runs, *range(self.ledger.runs + 1, ledger.runs + 1)]
-            with drafted_table(people, out, overwrite=overwrite):
-                before = _stamp_of(out)
-                _write_note(self._pending, runs=runs, out=str(out.absolute()), before=before)
+            with drafted_table([people], out, overwrite=overwrite):
+                pending = {"runs": runs, "out": str(out.absolute()), "before": _stamp_of(out)}
+                with replacing(self._pending) as draft:
+                    draft.write_text(json.dumps(pending), "ascii")
                 self.save(ledger)
         self._pending.unlink(missing_ok=True)
         self.unlisted_runs = []
 
     def _check_is_latest(self) -> None:
-        written = _read_note(self._counter).get("runs", 0)
-        if self.ledger.runs >= written:
-            return
-        edited = self.path.with_stem(f"{self.path.stem}-edited")
-        later = self._last_written if self._last_written.exists() else "LATER-COPY"
-        raise InputError(
-            f"{self.path} ends at run {self.ledger.runs}, but {written} runs were written to it, so"
-            " people could be treated twice. Was it open in a spreadsheet during a run? To keep"
-            f" both its edits and the later runs, rename it to {edited.name} and run again with"
-            f" --earlier {edited} {later}"
-        )
+        if self.ledger.runs < (written := self._runs_in_backup):
+            edited = self.path.with_stem(f"{self.path.stem}-edited")
+            raise InputError(
+                f"{self.path} ends at run {self.ledger.runs}, but {written} runs were written to"
+                " it, so people could be treated twice. Was it open in a spreadsheet during a run?"
+                f" To keep both its edits and the later runs, rename it to {edited.name} and run"
+                f" again with --earlier {edited} {self._backup}"
+            )
 
     def _runs_cut_off(self) -> list[int]:
-        if not (pending := _read_note(self._pending)):
+        try:
+            pending = json.loads(self._pending.read_bytes())
+        except (FileNotFoundError, ValueError):
             return []
         appeared = _stamp_of(Path(pending["out"])) not in (None, pending["before"])
-        overtaken = self.ledger.runs > max(pending["runs"], default=0)
+        last = max(pending["runs"], default=0)
+        overtaken = any(entry.step and (entry.run or 0) > last for entry in self.ledger.entries)
         saved = [run for run in pending["runs"] if run <= self.ledger.runs]
         return [] if appeared or overtaken else saved
 
@@ -191,17 +193,10 @@ def _stamp_of(path: Path) -> list[int] | None:
     return [status.st_mtime_ns, status.st_size]
 
 
-def _read_note(path: Path) -> dict[str, Any]:
-    """What one of the hidden files says. One that is missing or damaged says nothing."""
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        return {}
-
-
-def _write_note(path: Path, **facts: object) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(facts), "ascii")
+def _runs_in(backup: Path) -> int:
+    if not backup.exists():
+        return 0
+    return int(np.nanmax(read_table(backup).numbers("run", gaps=True), initial=0))
 
 
 def _check_one_sheet(path: Path) -> None:

@@ -89,7 +89,7 @@ class Ledger:
     @property
     def steps(self) -> set[int]:
         """The steps that were run, or recorded as skipped."""
-        return {entry.step or 0 for entry in self.entries if entry.status in OF_A_STEP}
+        return {entry.step for entry in self.entries if entry.step and entry.status in OF_A_STEP}
 
     @property
     def runs(self) -> int:
@@ -136,7 +136,8 @@ class Ledger:
                 declined or ineligible, and gets a row that keeps them off every roster.
 
         Returns:
-            A copy with the changes.
+            A copy with the changes. They count as a run, with no step, so that a copy of the ledger
+            from before them is known to be older.
 
         Raises:
             InputError: If an id has no offer that the status could describe, or is known to have
@@ -155,7 +156,10 @@ class Ledger:
                 entries.append(LedgerEntry(status, id=fields.text("an id", person)))
             else:
                 raise InputError(f"id {person!r} has no offer in the ledger to mark as {status}.")
-        return Ledger(tuple(entries))
+        if tuple(entries) == self.entries:
+            return self
+        own = LedgerEntry(RUN, run=self.runs + 1, rows=0, reason=f"marked people as {status}")
+        return Ledger((*entries, own))
 
     def check_history(self, step: int, accounted_for: Iterable[int]) -> None:
         """Refuse to go on to `step` while the ledger lacks an earlier one.

@@ -291,6 +291,28 @@ def test_the_advice_for_a_stale_ledger_loses_neither_controls_nor_edits(office):
     assert rows["late"].status == "ineligible"
 
 
+@pytest.mark.parametrize("name", ["term.csv", "term.xlsx"])
+@pytest.mark.parametrize("in_python", [False, True])
+def test_a_mark_that_lists_nobody_is_not_lost_under_an_older_copy(office, name, in_python):
+    def listed(*words):
+        outcome = office(2, "--ledger", name, "--json", *words)
+        return [row["id"] for row in outcome.json["roster"]]
+
+    office(1, "--ledger", name)
+    older, barred = Path(name).read_bytes(), listed("--preview")[0]
+    if in_python:
+        with open_ledger(name) as file:
+            file.save(file.ledger.mark("ineligible", [barred]))
+    else:
+        assert not office(1, "--ledger", name, "--ineligible", barred, "--json").json["roster"]
+    Path(name).write_bytes(older)
+
+    edited, backup = office(2, "--ledger", name).err.split("--earlier ")[1].split()
+    Path(name).rename(edited)
+    second = listed("--earlier", edited, backup)
+    assert len(second) == 14 and barred not in second
+
+
 def test_a_preview_shows_the_roster_and_records_nothing(office):
     def files():
         return {path: path.read_bytes() for path in Path().iterdir()}
