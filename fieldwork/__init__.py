@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from .assignment.draw import Draw
     from .assignment.lottery import lottery
     from .assignment.odds import Unsolved
+    from .assignment.options import TableBudget
     from .assignment.report import Assignment
     from .backtesting.backtest import backtest
     from .backtesting.report import Backtest
@@ -38,6 +39,7 @@ __all__ = [
     "Roster",
     "Simulation",
     "Subgroup",
+    "TableBudget",
     "TakeUp",
     "TermEstimate",
     "TrialLayout",
@@ -59,6 +61,7 @@ _NAMES_IN = {
     "assignment.draw": ("Draw",),
     "assignment.lottery": ("lottery",),
     "assignment.odds": ("Unsolved",),
+    "assignment.options": ("TableBudget",),
     "assignment.report": ("Assignment",),
     "backtesting.backtest": ("backtest",),
     "backtesting.report": ("Backtest",),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...base.errors import InputError
 from ...base.report import Report
-from ...fieldwork.assignment.assign import assign
+from ...fieldwork.assignment.assign import OPTIONS, assign
 from ...fieldwork.assignment.lottery import METHODS
 from ...fieldwork.assignment.odds import Unsolved
 from ...fieldwork.ledger.file import LedgerFile
@@ -24,12 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_reading(parser)
     options.add_seed(parser, default=None)
     add = parser.add_argument
-    add("--lottery", choices=METHODS, default=METHODS[0], help="(default: %(default)s)")
+    words = "(default: %(default)s)"
+    add("--lottery", dest="method", choices=METHODS, default=METHODS[0], help=words)
     add("--strata", nargs="+", action="extend", metavar="COLUMN", help="fix each group's total too")
     add("--order", metavar="COLUMN", help="balance the arms along a score, such as risk")
     add("--cluster", metavar="COLUMN", help="draw whole classes, households or the like")
     add("--id", metavar="COLUMN", help="what tells people apart (default: id)")
-    words = "of a programme with several draws (default: the next, or the column step)"
+    words = "of the draw (default: the column step, or the next). A new ledger needs it"
     add_history(parser).add_argument("--at", type=int, metavar="STEP", help=words)
 
     columns = parser.add_argument_group("the list holds the id and the columns that the draw used")
@@ -52,20 +53,11 @@ def run(args: Namespace) -> Report:
         try:
             drawn = assign(
                 source,
-                seed=args.seed,
-                method=args.lottery,
-                strata=args.strata,
-                order=args.order,
-                cluster=args.cluster,
-                probability=args.probability,
-                budget=args.budget,
-                budget_people=args.budget_people,
-                cost=args.cost,
+                **{name: getattr(args, name) for name in OPTIONS},
                 ledger=file and file.ledger,
                 earlier=None if args.earlier is None else read_earlier(args),
                 at=args.at,
                 skipped=args.skipped,
-                id=args.id,
                 keep=args.keep_all or args.keep,
             )
         except Unsolved as error:

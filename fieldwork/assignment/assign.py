@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, Ints
-from ...base.errors import InputError, require
+from ...base.errors import InputError, require, unknown
 from ...models.over_time.problem import MOST_STEPS, OverTimeAllocation
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...models.targeting.design import Design
@@ -17,6 +17,7 @@ from ...models.targeting.problem import LearningTargeting
 from ...models.trial.problem import OverTimeTrial
 from ...tables.column import column_of
 from ...tables.records import holds_a_draw
+from ...tables.spelling import label_key
 from ...tables.table import Table
 from ..ledger import Ledger
 from ..ledger.ledger import skipped_steps
@@ -24,82 +25,49 @@ from .draw import Draw, column_names, fresh_seed
 from .entrants import Entrants
 from .ids import check_distinct, id_column
 from .lottery import chances, lottery
-from .odds import (
-    Odds,
-    as_given,
-    budget_of,
-    costs_of,
-    in_clusters,
-    of_instance,
-    within_budget,
-    within_own_total,
-    within_series,
-)
+from .odds import Odds, costs_of, in_clusters, of_instance, of_table
+from .options import TableBudget, with_options
 from .packing import MOST_CLUSTERS, packed_lottery
 from .recording import DrawnList, Draws
 from .report import Assignment, tables_of
+
+OPTIONS = ("seed", "method", "strata", "order", "cluster", "id", *vars(TableBudget()))
 
 _ROW, _STEP = "row", "step"  # a row's number stands in for an id
 _RESERVES = (0.0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)  # shares of the dearest cluster's cost
 
 
-class _Funds(NamedTuple):
-    """A table's budget, its column of costs, and what earlier draws left. Each may be None."""
-
-    budget: float | None
-    cost: str | None
-    carried: float | None
-
-
 def assign(
     source: Any,
     *,
-    seed: int | None = None,
-    method: str = "hard-budget",
-    strata: str | Iterable[str] | None = None,
-    order: str | None = None,
-    cluster: str | None = None,
-    probability: str | None = None,
-    budget: float | None = None,
-    budget_people: float | None = None,
-    cost: str | None = None,
+    draw: Draw | None = None,
+    funds: TableBudget | None = None,
     ledger: Any = None,
     earlier: Any = None,
     at: int | None = None,
     skipped: Iterable[int] = (),
-    id: str | None = None,
     keep: str | Iterable[str] | bool | None = None,
+    **options: Any,
 ) -> Assignment:
     """Draw who is treated, by a lottery that records each person's chance.
 
     Args:
         source: A `LearningTargeting` problem, its `Design`, or a table with probabilities.
-        seed: Replays a draw. By default one is chosen, and recorded.
-        method: `"hard-budget"` (the default) fixes the total, and never exceeds a budget.
-            `"independent"` tosses a coin for each person or cluster.
-        strata: Columns within whose crossed labels the total is fixed too. By default, the
-            groups that a problem's constraints name.
-        order: A column of numbers, such as risk, along which to balance the arms.
-        cluster: A column, such as class or household, whose labels are drawn whole. By default,
-            the problem's own. In a table, each cluster gets the mean of its members'
-            probabilities, and members at 0 or 1 keep theirs.
-        probability: A table's column of probabilities (default `"probability"`).
-        budget: The share of a table's people, or of its total cost, never to exceed. With no
-            budget, the probabilities' total is rounded down if that loses at most 3% of it, and
-            otherwise the last place goes by lot.
-        budget_people: A table's budget as a number of people, in place of `budget`.
-        cost: A table's column of costs, if spending is to be fixed and not the number treated.
+        draw: How to run the lottery. The `draw` of an earlier result replays it.
+        funds: For a table, its probabilities, its costs and its budget.
         ledger: The `Ledger` of a programme with several draws, or a table of one. What its draws
             left of their budgets is carried over, and their people are refused. It is not
             changed: the result has the ledger after this draw.
         earlier: Draws to bring into the ledger, as a list of `Assignment`s or tables.
-        at: The programme's step, such as its week. By default the next, or the latest in the
-            table's column `step`.
+        at: The programme's step, such as its week. By default the latest in the table's column
+            `step`, or else the next. A new ledger needs one of the two, since it could stand in
+            for one that was mislaid.
         skipped: Earlier steps at which nobody was drawn. Every earlier step must be here, in the
             ledger or in `earlier`.
-        id: The column that tells people apart. By default `"id"`, if there is one.
         keep: The input's columns to keep, beside the id and those that the draw used, or True for
             all. By default there are none, since they may hold outcomes or private details.
+        **options: The same one by one: a `Draw`'s `seed`, `method`, `strata`, `order`, `cluster`
+            and `id`, and a `TableBudget`'s `probability`, `budget`, `budget_people` and `cost`.
 
     Returns:
         An `Assignment`, whose `table` has the columns `probability`, `treated` and `lottery`.
@@ -117,23 +85,29 @@ def assign(
     """
     if isinstance(source, OverTimeAllocation | OverTimeTrial):
         require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
-    seed = fresh_seed() if seed is None else fields.whole("seed", seed)
-    draw = Draw(seed=seed, method=method, strata=column_names("strata", strata), order=order)
-    has_budget = any(given is not None for given in (budget, budget_people, cost))
-    if draw.method == "independent" and has_budget:
+    for name in options.keys() - OPTIONS:
+        raise unknown("option", name, OPTIONS)
+    draw = require(draw or Draw(), Draw, "draw")
+    funds = require(funds or TableBudget(), TableBudget, "funds")
+    draw, funds = with_options(options, draw, funds)
+    seed = fresh_seed() if draw.seed is None else fields.whole("seed", draw.seed)
+    draw = replace(draw, seed=seed, risk=None)
+    if draw.method == "independent" and replace(funds, probability=None) != TableBudget():
         raise InputError("an independent lottery cannot keep to a budget. Use hard-budget.")
     if isinstance(source, LearningTargeting | Design):
-        if has_budget or probability is not None:
+        if funds != TableBudget():
             raise InputError("probability, budget and cost are for a table, not an instance.")
-        source = in_clusters(source, cluster)
+        source = in_clusters(source, draw.cluster)
         problem = source.problem if isinstance(source, Design) else source
-        people, cost, cluster = problem.table, problem.cost, problem.cluster
-        if strata is None and draw.method == "hard-budget":
-            draw = replace(draw, strata=_constrained_groups(problem, cluster))
-        draw = replace(draw, risk=problem.utility if isinstance(problem.utility, str) else None)
+        people, cost = problem.table, problem.cost
+        if not draw.strata and options.get("strata") is None and draw.method == "hard-budget":
+            draw = replace(draw, strata=_constrained_groups(problem))
+        risk = problem.utility if isinstance(problem.utility, str) else None
+        draw = replace(draw, cluster=problem.cluster, risk=risk)
     else:
         people = source = Table.of(source)
-        if not len(chances(people, probability or PROBABILITY)):
+        funds = replace(funds, cost=(cost := funds.cost or draw.costs))
+        if not len(chances(people, funds.column)):
             raise InputError("the table has no rows, so there is nobody to draw.")
     if holds_a_draw(people):
         raise InputError(
@@ -142,10 +116,9 @@ def assign(
         )
 
     in_series = ledger is not None or earlier is not None
-    id = _id_in_series(people, id, cluster) if in_series else id
-    draw = _checked(people, replace(draw, id=id, cluster=cluster))
+    draw = _checked(people, replace(draw, id=_id_in_series(people, draw)) if in_series else draw)
     past = _imported(Ledger() if ledger is None else Ledger.of(ledger), earlier, draw)
-    step = past.next_step(_step_of(people) if at is None else fields.whole("at", at, least=1))
+    step = _step(people, past, at, only_a_ledger=ledger is not None and earlier is None)
     skipped = skipped_steps(skipped, step)
     past.start.check_history(step, [*past.by_step, *skipped])
     past.check_newcomers(step, people, draw)
@@ -154,8 +127,7 @@ def assign(
         carried = sum(before.remainder for before in past.by_step.values())
 
     if isinstance(source, Table):
-        funds = _Funds(budget_of(people, budget, budget_people, cost), cost, carried)
-        plan = partial(_of_table, people, chances(people, probability or PROBABILITY), draw, funds)
+        plan = partial(of_table, people, draw, funds, carried)
     else:
         plan = partial(of_instance, source, draw, carried or 0.0)
     asked, odds, treated = _fullest_lottery(people, plan, draw)
@@ -167,7 +139,7 @@ def assign(
         remainder=_remainder(odds, treated) if draw.method == "hard-budget" else 0.0,
     )
     person = odds.entrants.of_person
-    listed, left_out = _kept_columns(people, draw, keep, probability or PROBABILITY)
+    listed, left_out = _kept_columns(people, draw, keep, funds.column)
     table = _with_result(listed, odds.p[person], treated[person], draw)
     return Assignment(
         table=table,
@@ -190,12 +162,12 @@ def _imported(ledger: Ledger, earlier: Any, draw: Draw) -> Draws:
     return draws
 
 
-def _id_in_series(people: Table, id: str | None, cluster: str | None) -> str | None:
+def _id_in_series(people: Table, draw: Draw) -> str | None:
     """The column by which people are known again in a later draw."""
-    if column := id_column(people, id):
+    if column := id_column(people, draw.id):
         return column
-    candidates = [name for name in _named_like_ids(people) if name != cluster]
-    if len(candidates) > 1 or not (candidates or cluster):
+    candidates = [name for name in _named_like_ids(people) if name != draw.cluster]
+    if len(candidates) > 1 or not (candidates or draw.cluster):
         raise InputError(
             "later draws know people by their ids, so that no control is drawn again. Name that"
             " column as id (--id)."
@@ -209,19 +181,31 @@ def _named_like_ids(people: Table) -> list[str]:
     return list(filter(is_id_name, people.names))
 
 
-def _step_of(people: Table) -> int:
-    """The latest step in a column `step`, as for a roster, or else 1."""
+def _step(people: Table, past: Draws, at: int | None, only_a_ledger: bool) -> int:
+    """The draw's step. Each has its own, and none goes back before the ledger's last."""
+    following = max([max(past.by_step, default=0) + 1, *past.start.steps])
+    if at is not None:
+        if (at := fields.whole("at", at, least=1)) < following:
+            raise InputError(f"step {at} is past: the next draw is at step {following} or later.")
+        return at
     texts = set(people.texts(_STEP).tolist()) if _STEP in people else set()
-    steps = [int(text) for text in map(str.strip, texts) if text.isdecimal()]
-    return max((step for step in steps if step < MOST_STEPS), default=1)
+    typed = [int(text) for text in map(label_key, texts) if text.isdecimal()]
+    in_table = [step for step in typed if step < MOST_STEPS]
+    if only_a_ledger and not (in_table or past.start.steps):
+        raise InputError(
+            "the ledger is new, so the controls of any earlier draw could be drawn again. Give the"
+            " latest copy of the programme's ledger. Only if this is its first draw, say so with"
+            " --at 1, or in Python at=1."
+        )
+    return max([following, *in_table])
 
 
-def _constrained_groups(problem: LearningTargeting, cluster: str | None) -> tuple[str, ...]:
+def _constrained_groups(problem: LearningTargeting) -> tuple[str, ...]:
     """The columns that the constraints group people by, less those that split a cluster."""
     people = problem.table
     named = [getattr(constraint, "group", None) for constraint in problem.constraints]
     groups = [name for name in named if isinstance(name, str)]
-    entrants = Entrants.of(people, np.zeros(len(people)), cluster)
+    entrants = Entrants.of(people, np.zeros(len(people)), problem.cluster)
     return tuple(name for name in groups if entrants.first_split(people.groups(name)[0]) is None)
 
 
@@ -244,23 +228,6 @@ def _checked(people: Table, draw: Draw) -> Draw:
         )
         check_distinct(people, draw.id, advice)
     return draw
-
-
-def _of_table(
-    people: Table, p: Floats, draw: Draw, funds: _Funds, reserve: float
-) -> tuple[Floats, Odds]:
-    """A table's probabilities, and the odds that keep its budget."""
-    budget, cost, carried = funds
-    odds = as_given(people, p, draw, cost, reserve)
-    if draw.method == "independent":
-        return p, odds
-    if carried is not None:
-        return p, within_series(odds, budget, carried)
-    if budget is None and cost is None:
-        return p, within_own_total(odds)
-    budget = odds.budget if budget is None else budget
-    pays_for_everyone = budget >= odds.costs.sum() * (1 - 1e-12)
-    return p, within_budget(odds, None if pays_for_everyone else budget)
 
 
 def _fixes_spending(odds: Odds, draw: Draw) -> bool:

@@ -21,20 +21,26 @@ _READABLE = ("1", VERSION)  # version 1 lacks the fields from `id` on
 
 @dataclass(frozen=True, kw_only=True)
 class Draw:
-    """How a lottery was run. `assign` records one, and `estimate` reads it.
+    """How a lottery is run. `assign` follows one and records it, and `estimate` reads it.
 
-    Make one yourself to describe a lottery that was run elsewhere: `Draw(strata=("site",))`.
+    Make one yourself, as `Draw(strata=("site",))`, to describe a lottery that was run elsewhere or
+    to give to `assign`. That reads `seed`, `method`, `strata`, `order`, `id`, `cluster` and a
+    table's `costs`, and works out the rest.
 
     Attributes:
-        seed: The seed that replays the draw.
-        method: `"hard-budget"` (the default), which fixes the total, or `"independent"`.
+        seed: The seed that replays the draw. By default `assign` chooses one.
+        method: `"hard-budget"` (the default) fixes the total, and never exceeds a budget.
+            `"independent"` tosses a coin for each person or cluster.
         people: How many rows were drawn.
-        strata: The columns within whose crossed labels the total was fixed too.
-        order: The column along which the arms were balanced.
+        strata: The columns within whose crossed labels the total is fixed too. By default `assign`
+            takes the groups that a problem's constraints name.
+        order: The column of numbers, such as risk, along which the arms are balanced.
         costs: The column of unequal costs, if spending was fixed and not the number treated.
         risk: The column that the probabilities came from, which is known to predate the draw.
-        id: The column that tells people apart.
-        cluster: The column whose labels were drawn whole.
+        id: The column that tells people apart. By default `"id"`, if there is one.
+        cluster: The column, such as class or household, whose labels are drawn whole. By default
+            `assign` takes the problem's own. In a table, each cluster gets the mean of its members'
+            probabilities, and members at 0 or 1 keep theirs.
         by_size: Whether the number of people was fixed, in clusters of unequal size, and not the
             number of clusters.
         earlier: How many steps of its programme came before this draw.

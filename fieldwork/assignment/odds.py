@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base import fields
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
 from ...models.targeting import columns
@@ -16,6 +15,8 @@ from ...tables.table import Table
 from .budget import MOST_WASTE, Allowance, check_affordable, fitted, planned_spend
 from .draw import Draw, strata_of
 from .entrants import Entrants
+from .lottery import chances
+from .options import TableBudget
 
 
 class Unsolved(InputError):
@@ -68,11 +69,28 @@ def as_given(people: Table, p: Floats, draw: Draw, cost: str | None, reserve: fl
             raise people.fault(name, row, reason)
     stratum = entrants.one_member(strata_of(people, draw.strata))
     person_costs = costs_of(people, cost)
-    costs, chances = entrants.totals(person_costs), entrants.means(p)
+    costs, means = entrants.totals(person_costs), entrants.means(p)
     if draw.cluster and cost:  # a mean by cost keeps the planned spend
-        shift = entrants.totals(person_costs * (p - chances[entrants.of_person]))
-        chances = chances + np.divide(shift, costs, out=np.zeros(len(costs)), where=costs > 0)
-    return Odds(entrants, chances, costs, stratum, planned_spend(chances, costs), reserve=reserve)
+        shift = entrants.totals(person_costs * (p - means[entrants.of_person]))
+        means = means + np.divide(shift, costs, out=np.zeros(len(costs)), where=costs > 0)
+    return Odds(entrants, means, costs, stratum, planned_spend(means, costs), reserve=reserve)
+
+
+def of_table(
+    people: Table, draw: Draw, funds: TableBudget, carried: float | None, reserve: float
+) -> tuple[Floats, Odds]:
+    """A table's probabilities, and the odds that keep its budget."""
+    p, budget = chances(people, funds.column), funds.amount(costs_of(people, funds.cost))
+    odds = as_given(people, p, draw, funds.cost, reserve)
+    if draw.method == "independent":
+        return p, odds
+    if carried is not None:
+        return p, within_series(odds, budget, carried)
+    if budget is None and funds.cost is None:
+        return p, within_own_total(odds)
+    budget = odds.budget if budget is None else budget
+    pays_for_everyone = budget >= odds.costs.sum() * (1 - 1e-12)
+    return p, within_budget(odds, None if pays_for_everyone else budget)
 
 
 def within_own_total(odds: Odds) -> Odds:
@@ -157,19 +175,6 @@ def costs_of(people: Table, name: str | None) -> Floats:
     """What it costs to treat each person: the column `name`, or 1."""
     costs = np.broadcast_to(columns.read(people, name or 1.0, least=0), len(people))
     return costs if costs.any() else np.ones(len(people))
-
-
-def budget_of(
-    people: Table, share: float | None, count: float | None, cost: str | None
-) -> float | None:
-    """A table's budget in people or in units of cost, from a share or from a count of people."""
-    if count is None:
-        return (
-            None if share is None else fields.share("budget", share) * costs_of(people, cost).sum()
-        )
-    if share is not None or cost is not None:
-        raise InputError("budget_people counts people, so it takes neither budget nor cost.")
-    return fields.number("budget_people", count, least=0)
 
 
 def _solved(problem: LearningTargeting, allowance: Allowance, full_cost: float) -> Design:

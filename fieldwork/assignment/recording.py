@@ -137,10 +137,6 @@ class Draws:
         """A copy with one more draw, and with some steps before it recorded as `skipped`."""
         return Draws(self.start.with_skipped(skipped), (*self.lists, drawn))
 
-    def next_step(self, least: int) -> int:
-        """The next draw's step. Each has its own, and none goes back before the ledger's last."""
-        return max(least, max(self.by_step, default=0) + 1, *self.start.steps)
-
     def check_newcomers(self, step: int, people: Table, draw: Draw) -> None:
         """Refuse anyone who is ruled out or was drawn, alone or in a cluster, however spelt."""
         if not draw.cluster and any(before.cluster for before in self.by_step.values()):

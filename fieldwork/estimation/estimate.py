@@ -1,11 +1,11 @@
 """The effect in a finished trial, with an interval that fits the lottery that was used."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 
-from ...base.errors import InputError, unknown
+from ...base.errors import require
+from ..assignment.options import with_options
 from .balance import Balance
 from .effect import Arms
 from .findings import Findings
@@ -52,23 +52,11 @@ def estimate(
         >>> round(estimate(trial, "score", probability=0.5).effect, 6)
         3.0
     """
-    layout, plan = _with_options(layout or TrialLayout(), plan or AnalysisPlan(), options)
+    layout = require(layout or TrialLayout(), TrialLayout, "layout")
+    plan = require(plan or AnalysisPlan(), AnalysisPlan, "plan")
+    layout, plan = with_options(options, layout, plan)
     trial = read_trial(data, outcome, outcomes, layout, plan)
     rng = np.random.default_rng(plan.seed)
     predicted = outcome_model(trial, rng) if plan.estimator == "aipw" else None
     everyone = Arms(trial, Balance.of(trial, rng), np.ones(len(trial.p), bool))
     return Findings(everyone, predicted).report()
-
-
-def _with_options(
-    layout: TrialLayout, plan: AnalysisPlan, options: dict[str, Any]
-) -> tuple[TrialLayout, AnalysisPlan]:
-    if not (isinstance(layout, TrialLayout) and isinstance(plan, AnalysisPlan)):
-        raise InputError("layout must be a TrialLayout, and plan an AnalysisPlan.")
-    known = {**vars(layout), **vars(plan)}
-    for name in options.keys() - known.keys():
-        raise unknown("option", name, known)
-    return (
-        dataclasses.replace(layout, **{n: options[n] for n in vars(layout) if n in options}),
-        dataclasses.replace(plan, **{n: options[n] for n in vars(plan) if n in options}),
-    )

@@ -5,6 +5,7 @@ from forestall.base.errors import InputError
 from forestall.fieldwork.assignment.assign import assign
 from forestall.fieldwork.assignment.draw import Draw
 from forestall.fieldwork.assignment.odds import Unsolved
+from forestall.fieldwork.assignment.options import TableBudget
 from forestall.instances.files import load
 from forestall.instances.synthetic_people import synthetic_people
 from forestall.models.targeting.problem import LearningTargeting
@@ -80,6 +81,20 @@ def test_a_fresh_seed_is_recorded_and_replays():
         assign(problem(), seed=draw.seed, strata=draw.strata, order=draw.order).table == first.table
     )
     assert assign(problem()).draw.seed != draw.seed
+
+
+def test_options_come_in_groups_or_one_by_one():
+    people = {"id": range(40), "site": list("ab") * 20, "p": [0.31] * 40}
+    singly = assign(people, seed=3, strata="site", probability="p", budget_people=12)
+    funds = TableBudget(probability="p", budget_people=12)
+    assert singly.treated.sum() == 12
+    for draw in Draw(seed=3, strata=("site",)), singly.draw:
+        assert assign(people, draw=draw, funds=funds).table == singly.table
+    assert assign(people, draw=singly.draw, funds=funds, seed=4).draw.seed == 4
+    with pytest.raises(InputError, match="Did you mean 'cost'"):
+        assign(people, costs="p")
+    assert assign(load("outreach-fair"), draw=Draw(seed=1)).draw.strata == ("region", "age")
+    assert assign(load("outreach-fair"), strata=()).draw.strata == ()
 
 
 def test_any_column_name_survives_the_record():

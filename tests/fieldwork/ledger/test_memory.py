@@ -84,7 +84,8 @@ def test_weekly_draws_share_a_ledger_that_protects_their_controls(office, cli):
     for week in range(5):
         pd.DataFrame(arrivals(week)).to_csv("new.csv", index=False)
         words = "new.csv", "--budget", 0.3, "--ledger", "draws.csv", "--json"
-        counts.append(cli("assign", *words, "--out", f"{week}.csv").json["treated"])
+        start = ["--at", 1] * (week == 0)
+        counts.append(cli("assign", *words, *start, "--out", f"{week}.csv").json["treated"])
     ledger = read_ledger("draws.csv")
     assert counts == [3, 4, 3, 4, 4] and ledger.steps == {1, 2, 3, 4, 5}
     assert len(ledger.enrolled) == 60 and len(ledger.treated_at()) == 18
@@ -99,6 +100,20 @@ def test_a_later_draw_with_no_history_is_refused():
     with pytest.raises(InputError, match="at step 2,"):
         assign(arrivals(3), at=3, ledger=assign(arrivals(1)).ledger)
     assert assign(week_3, skipped=[1, 2]).ledger.steps == {1, 2, 3}
+
+
+def test_a_mislaid_ledger_of_draws_is_not_started_afresh(office, cli):
+    pd.DataFrame(arrivals(1)).to_csv("new.csv", index=False)
+    assert not cli("assign", "new.csv", "--ledger", "draws.csv", "--at", 1, "--out", "1.csv").status
+    assert "ledger is new" in cli("assign", "new.csv", "--ledger", "drws.csv", "--out", "2.csv").err
+    assert not Path("2.csv").exists() and not Path("drws.csv").exists()
+    for new in Ledger(), Ledger().mark("ineligible", ["x"]):
+        with pytest.raises(InputError, match="ledger is new"):
+            assign(arrivals(2), ledger=new)
+    with pytest.raises(InputError, match="step 1 is past"):  # so no weekly script can say at=1
+        assign(arrivals(2), ledger=read_ledger("draws.csv"), at=1)
+    with pytest.raises(InputError, match="at step 1,"):
+        assign(arrivals(2) | {"step": ["2.0"] * 12}, ledger=Ledger())
 
 
 def test_a_later_draw_knows_people_by_a_column_that_is_named_like_an_id():
@@ -132,7 +147,8 @@ def test_a_series_never_guesses_who_its_people_are():
 def test_a_draw_whose_list_never_appeared_is_pointed_out(office, cli, monkeypatch):
     def draw(week):
         pd.DataFrame(arrivals(week)).to_csv("new.csv", index=False)
-        return cli("assign", "new.csv", "--ledger", "draws.csv", "--out", f"{week}.csv")
+        words = "--at", week, "--ledger", "draws.csv", "--out", f"{week}.csv"
+        return cli("assign", "new.csv", *words)
 
     def cut_off(self, ledger):
         save_whole(self, ledger)
@@ -440,9 +456,9 @@ def test_a_ledger_of_draws_gives_the_estimate_of_its_lists(tmp_path, ending, lot
     people = people.assign(home=ids // 3, site=ids // 6 % 2, band=np.where(ids % 2, "1-2", "Ł"))
     people = people.assign(risk=random.random(240), cost=random.integers(1, 4, 240))
     lists, path = [], tmp_path / f"draws.{ending}"
-    for week in people[:120], people[120:]:
+    for at, week in enumerate((people[:120], people[120:]), 1):
         with open_ledger(path) as file:
-            lists.append(assign(week, seed=1, ledger=file.ledger, **lottery))
+            lists.append(assign(week, seed=1, at=at, ledger=file.ledger, **lottery))
             file.save(lists[-1].ledger)
     outcomes = people[["id"]].assign(y=people["risk"] + random.normal(size=240))
     stacked = estimate(pd.concat(week.to_frame() for week in lists), "y", outcomes=outcomes)
