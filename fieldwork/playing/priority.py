@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import Refusal
+from ...models.over_time.constraints import FundingRelease
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ..replanning.snapshot import Snapshot
@@ -117,20 +118,24 @@ class PriorityRule:
 def by_index(plan: Plan, scale: float, caps: Caps) -> PriorityRule:
     """Follow a plan by its index.
 
-    First come the states that it treats in full, and then its planned places in those that it
-    splits. What the caps then leave, beyond the plan's use of them at later steps, goes to anyone
-    for whom it is worth having.
+    First come the states where treating beats waiting, and then the plan's places in those where
+    the two are tied. What the caps then leave, beyond the plan's use of them at later steps, goes
+    to anyone for whom it is worth having.
+
+    A tied state gets only its places even if the plan treats everyone there. Otherwise a surplus
+    of people in it would push out the next tied state, and upset the steps that follow.
     """
     lattice, index = plan.problem.lattice, np.atleast_2d(plan.index)
     assert plan.policy is not None and plan.present is not None
     fraction, tie = np.atleast_2d(plan.policy), _TIE * np.abs(lattice.gains).max()
-    is_best: Flags = (index == index.max(axis=0)) & (index > tie)
-    in_full = np.where(plan.present > 0, fraction > _NEARLY_ALL, is_best)
+    is_for_all = fraction > _NEARLY_ALL
+    is_chosen = np.where(plan.present > 0, is_for_all, index == index.max(axis=0))
+    comes_first = is_chosen & (index > tie)
     # Carrying the remainders on keeps the places right in total, however small the groups are.
-    planned = (fraction * plan.present * scale * ~in_full).T
+    planned = (fraction * plan.present * scale * ~comes_first).T
     places = np.diff(np.floor(planned.cumsum() + 0.5), prepend=0).reshape(planned.shape).T
-    is_worth_having = index + caps.charges(plan) > tie
-    turns = [_everyone_in(in_full), places, _everyone_in(is_worth_having)]
+    is_worth_having = (index + caps.charges(plan) > tie) | (is_for_all & (plan.present > 0))
+    turns = [_everyone_in(comes_first), places, _everyone_in(is_worth_having)]
     return PriorityRule(plan.problem, scale, index, turns, caps, caps.used_later(plan))
 
 
@@ -150,12 +155,20 @@ def require_a_priority_rule(problem: OverTimeAllocation) -> None:
         **{rule.title: True for rule in program.natives},
         **{row.owner: True for row in program.rows if any(b.integer for b in row.excess.terms)},
         "fees": bool(program.fees.terms),
+        **dict.fromkeys(_caps_through_a_balance(problem), True),
     }
     if names := [name for name, is_there in obstacles.items() if is_there]:
         raise Refusal(
             f"simulate cannot honour {names[0]!r} where people stay after a treatment. It follows"
             " the plan's index, which keeps caps and knows other rules only by their prices."
         )
+
+
+def _caps_through_a_balance(problem: OverTimeAllocation) -> set[str]:
+    """Over a long horizon, a release of funds is written on variables, where `Caps` misses it."""
+    releases = (rule for rule in problem.rules if isinstance(rule, FundingRelease))
+    hard = {rule.title for rule in releases if rule.penalty is None}
+    return hard & {row.owner for row in problem.program.rows if row.equality}
 
 
 def _lines(priority: Floats, is_offered: Flags) -> Iterator[tuple[Ints, Ints]]:

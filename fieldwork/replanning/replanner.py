@@ -69,6 +69,8 @@ class Planner:
         usual = CAUTION if any(group.rates for group in problem.all_groups) else 0.0
         given = usual if self.caution is None else self.caution
         fields.store(self, caution=fields.share("caution", given))
+        if problem.repeatable_treatments:  # these follow an index, and are never re-planned
+            return
         if problem.objective != "total" and not self.looks_ahead:
             what = f"the timing {problem.timing!r}" if self.schedule is None else "a schedule"
             raise Refusal(f"re-planning can follow {what} only with the objective 'total'.")

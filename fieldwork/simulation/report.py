@@ -115,5 +115,6 @@ def _intervals(samples: Floats) -> dict[str, Floats]:
     from scipy.special import stdtrit
 
     count, mean = samples.shape[1], samples.mean(axis=1)
-    margin = stdtrit(count - 1, 0.975) * samples.std(axis=1, ddof=1) / np.sqrt(count)
+    with np.errstate(invalid="ignore"):  # a policy that leaves a logarithm at −inf has no interval
+        margin = stdtrit(count - 1, 0.975) * samples.std(axis=1, ddof=1) / np.sqrt(count)
     return {"mean": mean, "low": mean - margin, "high": mean + margin}

@@ -72,6 +72,8 @@ def simulate(
     if plan is not None:
         problem.require_that_the_treated_leave("simulate with another `plan`")
         from_plan(problem, plan)  # refuses a plan for other steps, groups or treatments
+    if caution is not None:
+        problem.require_that_the_treated_leave("re-planning with `caution`")
     entrants = _whole_entrants(problem, size)
     scale = float(entrants.sum() / problem.sizes.sum())
     problem = for_cohort(problem, entrants, scale)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from forestall.fieldwork import simulate
+from forestall.fieldwork.playing.priority import Caps, by_index
+from forestall.fieldwork.replanning.snapshot import Snapshot
 from forestall.models import (
     Chain,
     FundingRelease,
@@ -56,6 +58,41 @@ def test_the_index_waits_where_greed_spends_too_soon():
     assert means["index"] > 1.5 * means["greedy"]
 
 
+def test_a_tied_state_gets_only_its_places_while_another_waits():
+    def group(name, start):
+        chain = Chain(["lapsed", "engaged"], start, transition=np.eye(2), reward=[0, 1])
+        return Group(name, 100, chain=chain)
+
+    problem = OverTimeAllocation(
+        groups=[group("a", [0.1, 0.9]), group("b", [0.5, 0.5])],
+        horizon=2,
+        treatments=[Treatment("call", transition=[[0, 1], [0, 1]])],
+        constraints=[StepCap(30)],
+    )
+    # Every call to the lapsed is worth the same. This plan calls all 10 in a, and 20 in b.
+    plan = solve(problem)
+    policy = np.r_[1, 0.4, np.zeros(6)]
+    rule = by_index(replace(plan, policy=policy), 1.0, Caps.of(problem))
+    chosen = rule(Snapshot(1, np.array([[25.0, 50, 75, 50]]), np.zeros(1)))
+    assert chosen[0, 0].tolist() == [10, 20, 0, 0]
+
+
+def test_what_only_replanning_cannot_honour_is_simulated():
+    fewest = solve(CARE).totals()["failures"][0]
+    rules = [StepCap(60), lambda view: view.failures.sum() <= 1.01 * fewest]
+    result = simulate(replace(CARE, constraints=rules), size=200_000, cohorts=10)
+    assert result.means["index"] == pytest.approx(result.bound, rel=3e-3)
+    with pytest.raises(Refusal, match="caution"):
+        simulate(CARE, caution=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rule_that_leaves_a_logarithm_at_nothing_has_no_interval():
+    problem = replace(CARE, objective=lambda view: np.log(view.by_group.benefit).sum())
+    table = simulate(replace(problem, constraints=[StepCap(5)]), cohorts=5).columns()
+    assert np.isfinite(table["low"][0]) and table["mean"][1] == -np.inf
+
+
 def test_a_truth_in_which_calls_do_less():
     problem = replace(CARE, treatments=CARE.treatments[:1], constraints=[])
     weaker = Treatment("call", transition=(np.array(MOVES) + CALLED) / 2)
@@ -68,7 +105,11 @@ def test_a_truth_in_which_calls_do_less():
 
 @pytest.mark.parametrize(
     ("change", "name"),
-    [({"constraints": [MaxRounds(2)]}, "max-rounds"), ({"ranked": True}, "ranked")],
+    [
+        ({"constraints": [MaxRounds(2)]}, "max-rounds"),
+        ({"ranked": True}, "ranked"),
+        ({"groups": (), "horizon": 401, "constraints": [FundingRelease(0.1)]}, "funding-release"),
+    ],
 )
 def test_what_an_index_cannot_keep_is_refused(change, name):
     with pytest.raises(Refusal, match=name):
