@@ -86,11 +86,6 @@ class OneTimeAllocation:
         return frozen(self.budget / self.over_time.costs[:, 0])
 
 
-def summary(problem: OverTimeAllocation) -> str:
-    """The instance in a few words, for titles."""
-    return f"horizon {problem.horizon}, budget {problem.budget:,.7g}, {problem.description}"
-
-
 def _shared_fields(problem: OverTimeAllocation, group: Group) -> dict[str, Any]:
     return {
         "size": float(problem.sizes[0]),

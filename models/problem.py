@@ -37,6 +37,11 @@ class Problem(ABC):
             """The constraints, each as a `Constraint`."""
 
     @property
+    def has_budget(self) -> bool:
+        """Whether it has a budget. Only a problem over time can be without one."""
+        return True
+
+    @property
     @abstractmethod
     def constraint_names(self) -> tuple[str, ...]:
         """The names of the budget and the other constraints."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..base.arrays import Floats, FrozenMapping, Ints, frozen
 from ..base.errors import unknown
+from ..base.fields import store
 from ..base.report import Columns, Report
 from .language.layout import Labels, Layout
 from .language.row import Row
@@ -122,6 +123,11 @@ class Result(Report):
     build_seconds: float = 0.0
     solve_seconds: float = 0.0
     restart: object | None = None
+
+    def __post_init__(self) -> None:
+        if self.constraints and not self.problem.has_budget:  # its row has a limit that cannot bind
+            stated = tuple(row for row in self.constraints if row.constraint != "budget")
+            store(self, constraints=stated)
 
     @property
     def gap(self) -> float | None:

@@ -156,6 +156,8 @@ def _at_shares(
     """By share of the test cohort, the instance with the budget that treats so many at step 1."""
     costs = instance.treatment_costs[0].min(axis=1)[group_numbers(instance, test)]
     everyone = costs.mean() * (1 if in_shares(instance) else test.individuals)
+    if not shares and not instance.has_budget:
+        raise InputError("a backtest needs a budget, and the instance has none. Give one.")
     if not shares:
         return {float(instance.budget / everyone): instance}
     return {share: instance.with_changes(budget=round(share * everyone, 9)) for share in shares}

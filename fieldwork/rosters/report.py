@@ -140,9 +140,10 @@ class Roster(Report):
         return count_individuals(self.situation.panel, self.situation.unseen)
 
     @property
-    def budget(self) -> float:
-        """The term's budget, in people or money."""
-        return self.problem.budget * self.situation.planner.scale
+    def budget(self) -> float | None:
+        """The term's budget, in people or money. None if only the constraints limit spending."""
+        problem = self.problem
+        return problem.budget * self.situation.planner.scale if problem.has_budget else None
 
     @property
     def spent_before(self) -> float:
@@ -155,8 +156,10 @@ class Roster(Report):
         return self.decision.spent_now
 
     @property
-    def budget_left(self) -> float:
-        """What remains once those listed are treated."""
+    def budget_left(self) -> float | None:
+        """What remains of any budget once those listed are treated."""
+        if self.budget is None:
+            return None
         return round(self.budget - self.spent_before - self.spent_now, 9) + 0.0
 
     @property
@@ -183,12 +186,14 @@ class Roster(Report):
         controls = f", and {len(self.controls):,} drawn as controls go without" * bool(
             self.controls
         )
+        of_the_budget = (
+            "" if self.budget is None else f" of a budget of {words.amount(self.budget)}"
+        )
         return (
             f"{words.people(listed) if listed else 'Nobody'} {verb} offered a place at step"
             f" {self.step}, of the {waiting:,} who could be{controls}. With"
             f" {self.treated_before:,} before, that uses"
-            f" {words.amount(self.spent_before + self.spent_now)} of a budget of"
-            f" {words.amount(self.budget)}."
+            f" {words.amount(self.spent_before + self.spent_now)}{of_the_budget}."
         )
 
     @property
@@ -262,7 +267,7 @@ class Roster(Report):
 
     def _all_notes(self) -> list[str]:
         notes = list(self.notes)
-        if self.spent_before > self.budget * (1 + 1e-9):
+        if self.budget is not None and self.spent_before > self.budget * (1 + 1e-9):
             notes.append("more than the budget is spent already")
         if self.step == self.problem.horizon:
             notes.append("this step is the horizon, so no failure that follows it counts")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Flags, Floats, FrozenMapping, Ints, frozen
-from ...base.errors import InputError
+from ...base.errors import InputError, Refusal
 from ...base.report import Columns, records
 from ..language.affine import Block
 from ..result import Result
@@ -50,11 +50,6 @@ class Plan(Result):
     all_prices: Mapping[str, Floats] = field(default_factory=FrozenMapping)
     fees: float = 0.0
 
-    def __post_init__(self) -> None:
-        if not self.problem.has_budget:  # its row is still written, with a limit that cannot bind
-            stated = tuple(row for row in self.constraints if row.constraint != "budget")
-            fields.store(self, constraints=stated)
-
     @cached_property
     def treated(self) -> Floats:
         """People treated in each state, in the shape of `policy`."""
@@ -88,10 +83,18 @@ class Plan(Result):
         It is what one more treatment there would add to the objective, less the shadow price of all
         that it uses, if the best is done afterwards. An optimal plan treats where it is above 0,
         and splits only where it is 0. Within a step, it ranks people for a cohort of any size.
+
+        Raises:
+            Refusal: Prices alone do not explain the plan, as with integers or a native rule.
         """
         program, prices = self.problem.program, self.all_prices
         if self.policy is None or not prices:
             raise InputError("this plan has no prices to give an index. Take one from solve.")
+        if self.integers_fixed or program.natives:
+            raise Refusal(
+                "an index cannot honour integers, a rank order that binds or a native rule, since"
+                " prices do not say whom those let be treated. Solve without them."
+            )
         assert program.objective is not None
         charges: dict[Block, Any] = {}
         priced = [(row.excess, prices[row.name]) for row in program.rows if row.name in prices]
@@ -200,9 +203,7 @@ class Plan(Result):
 
     @property
     def title(self) -> str:
-        problem = self.problem
-        budget = f"budget {problem.budget:,.7g}" if problem.has_budget else "no budget"
-        return f"Over-time allocation: horizon {problem.horizon}, {budget}, {problem.description}"
+        return f"Over-time allocation: {self.problem.summary}"
 
     def facts(self) -> Mapping[str, object]:
         if self.policy is None:
@@ -210,14 +211,13 @@ class Plan(Result):
         split = (
             self.split_step and f"step {self.split_step}, with ρ = {self.rho:.7g} left untreated"
         )
-        is_ample = self.problem.has_budget and self.problem.covers_everyone
         return {
             **super().facts(),
             "value if nobody is treated": self.baseline,
             "spent": self.outlay,
             "fees in it": self.fees or None,
             "order": _ORDER if self.problem.imposes_order else None,
-            "note": "the budget covers everyone" if is_ample else None,
+            "note": "the budget covers everyone" if self.problem.covers_everyone else None,
             "split state": split,
         }
 

@@ -258,11 +258,6 @@ class OverTimeAllocation(OverTimeSetting):
     # Budget and constraints
 
     @property
-    def has_budget(self) -> bool:
-        """Whether a budget was given."""
-        return self.budget < NO_BUDGET
-
-    @property
     def spent_before(self) -> float:
         """What the treatments in `progress` have taken from the budget."""
         past = self.decision.past if self.progress else None
@@ -270,11 +265,12 @@ class OverTimeAllocation(OverTimeSetting):
 
     @property
     def covers_everyone(self) -> bool:
-        """Whether the budget would give everyone the dearest treatment at every chance."""
+        """Whether there is a budget, and it buys everyone the dearest treatment at every chance."""
         entrants = np.array([group.entrants(self.horizon) for group in self.all_groups]).T
         if self.repeatable_treatments:
             entrants = entrants.cumsum(axis=0)
-        return bool(self.budget >= (entrants * self.treatment_costs.max(axis=2)).sum())
+        most = float((entrants * self.treatment_costs.max(axis=2)).sum())
+        return self.has_budget and self.budget >= most
 
     @property
     def imposes_order(self) -> bool:

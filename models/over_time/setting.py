@@ -1,5 +1,6 @@
 """The fields that an allocation over time and a trial over time share."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -47,6 +48,22 @@ class OverTimeSetting(Problem):
     constraints: Sequence[Constraint | Callable[[Any], Any]] = ()
     timing: str = field(default="replan", repr=False)
     columns: Mapping[str, str] = field(default_factory=FrozenMapping, repr=False)
+
+    @property
+    def has_budget(self) -> bool:
+        """Whether a budget was given."""
+        return self.budget < NO_BUDGET
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """The size and the kind of the problem in a few words, for titles."""
+
+    @property
+    def summary(self) -> str:
+        """The horizon, the budget and the `description`."""
+        budget = f"budget {self.budget:,.7g}" if self.has_budget else "no budget"
+        return f"horizon {self.horizon}, {budget}, {self.description}"
 
     @property
     def rules(self) -> tuple[Constraint, ...]:

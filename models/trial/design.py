@@ -111,11 +111,7 @@ class TrialDesign(Result):
 
     @property
     def title(self) -> str:
-        problem = self.problem
-        return (
-            f"Trial over time: horizon {problem.horizon}, budget {problem.budget:,.7g},"
-            f" {problem.description}"
-        )
+        return f"Trial over time: {self.problem.summary}"
 
     def facts(self) -> Mapping[str, object]:
         if self.enrolment is None:
@@ -163,7 +159,7 @@ class TrialDesign(Result):
         return {
             "problem": "over-time-trial",
             **super().fields(),
-            "budget": problem.budget,
+            "budget": problem.budget if problem.has_budget else None,
             "prior_step": problem.prior_step,
             "best_benefit": problem.best_benefit,
             "fees": self.fees,

@@ -218,7 +218,7 @@ class OverTimeTrial(OverTimeSetting):
     @property
     def constraint_names(self) -> tuple[str, ...]:
         """The names of the budget, of the benefit to keep and of the constraints."""
-        return ("budget", BENEFIT, *(rule.title for rule in self.rules))
+        return (*["budget"] * self.has_budget, BENEFIT, *(rule.title for rule in self.rules))
 
     def without(self, *names: str) -> Self:
         """A copy that is free of the constraints with these `names`.
@@ -256,6 +256,7 @@ class OverTimeTrial(OverTimeSetting):
         in_words = {
             "objective": "the variance of the estimated number of failures prevented",
             "gamma": f"{self.gamma:g} <= chance of treatment <= {1 - self.gamma:g}",
+            **({} if self.has_budget else {"budget": "none"}),
         }
         if self.best_benefit is not None:
             return self.program, in_words

@@ -95,10 +95,10 @@ class BudgetCurve(Report):
 
     def facts(self) -> Mapping[str, object]:
         own = self.problem.budget
-        at_own = {
-            f"utility at {own:,.7g}": self.utility(own),
-            "marginal value there": self.marginal(own) if self.traced else None,
-        }
+        at_own: dict[str, object] = {}
+        if self.problem.has_budget:
+            at_own[f"utility at {own:,.7g}"] = self.utility(own)
+            at_own["marginal value there"] = self.marginal(own) if self.traced else None
         if not self.traced:
             return {"curve": f"sampled, not traced, since {self.why_sampled}", **at_own}
         points = f"{len(self.budgets):,} {'breakpoints' if self.exact else 'points'}"
@@ -128,7 +128,7 @@ class BudgetCurve(Report):
             "tolerance": self.tolerance,
             "why_sampled": self.why_sampled or None,
             "prior_step": self.problem.prior_step,
-            "budget": self.problem.budget,
+            "budget": self.problem.budget if self.problem.has_budget else None,
             "objective": self.utility(self.problem.budget),
             "marginal_value": self.marginal(self.problem.budget),
             "points": records(self.columns()),
@@ -192,7 +192,8 @@ def _sampled(
     problem: OverTimeAllocation, most: float, points: int, why: str, settings: Settings
 ) -> BudgetCurve:
     if np.isinf(most):
-        most, share = problem.budget, settings.with_share_of_time(1 / points)
+        most = problem.budget if problem.has_budget else 0.0
+        share = settings.with_share_of_time(1 / points)
         with suppress(OutOfTime), share.giving_up_late():  # its plan serves only to set the range
             ample = solve_with(problem.without("budget"), "auto", share)
             if ample.status == Status.INFEASIBLE:

@@ -8,7 +8,7 @@ import numpy as np
 from ...base import fields
 from ...base.arrays import Flags, Floats, Ints
 from ...base.report import Columns, Report
-from ...models.one_time import OneTimeAllocation, summary
+from ...models.one_time import OneTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
 
 
@@ -176,7 +176,7 @@ class Claims(Report):
     @property
     def title(self) -> str:
         whose = "" if self.group is None else f" in group {self.group}"
-        return f"The paper's claims{whose}: {summary(self.problem.over_time)}"
+        return f"The paper's claims{whose}: {self.problem.over_time.summary}"
 
     def facts(self) -> Mapping[str, object]:
         return {

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from ...base.arrays import Floats, Ints, frozen
 from ...base.report import Columns, Report
-from ...models.one_time import OneTimeAllocation, summary
+from ...models.one_time import OneTimeAllocation
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.quadrature import accuracy_note
@@ -112,7 +112,7 @@ class Timing(Report):
 
     @property
     def title(self) -> str:
-        return f"One-time allocation: {summary(self.problem)}"
+        return f"One-time allocation: {self.problem.summary}"
 
     def facts(self) -> Mapping[str, object]:
         problem = self.problem
@@ -227,7 +227,7 @@ def _by_solving(problem: OverTimeAllocation) -> Timing:
     steps = range(1, problem.horizon + 1)
     statuses, values = zip(*run_jobs(acting_at, steps, workers=1, label="steps"), strict=True)
     utility, settled = np.array(values, float), (Status.OPTIMAL, Status.INFEASIBLE)
-    active = lattice.by_cell(lattice.mass) @ problem.decision.weights.repeat(lattice.groups)
+    active = lattice.by_cell(lattice.untreated) @ problem.decision.weights.repeat(lattice.groups)
     blank = frozen(utility * np.nan)
     return Timing(
         problem=problem,

@@ -1,6 +1,7 @@
 """Treatments after which people stay, against independent values and plain accounting."""
 
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from forestall.fieldwork import backtest, roster
-from forestall.instances import load, save
+from forestall.instances import load, save, synthetic_panel
 from forestall.models import (
     BetaPrior,
     Chain,
@@ -25,7 +26,7 @@ from forestall.models import (
     WholeTreatments,
 )
 from forestall.solvers import check, evaluate, solve, to_pyomo
-from forestall.studies import budget_curve, prove
+from forestall.studies import budget_curve, prove, timing
 
 
 def engagement(name, size, start, untreated, called):
@@ -264,6 +265,30 @@ def test_the_index_is_what_one_more_treatment_is_worth(solver):
     ]
     loss = solve(replace(MIXED, constraints=forced)).objective - plan.objective
     assert loss / 0.01 == pytest.approx(plan.index[0, state], rel=1e-4)
+
+
+@pytest.mark.parametrize("change", [{"constraints": [MaxRounds(2)]}, {"ranked": True}])
+def test_prices_that_hold_integers_fixed_give_no_index(change):
+    with pytest.raises(Refusal, match="index cannot honour integers"):
+        solve(replace(CALLS, horizon=4, **change)).indices()
+
+
+def test_timing_counts_each_person_once():
+    assert timing(CALLS).eligible.active == pytest.approx(1000)
+
+
+def test_no_report_makes_up_a_budget_that_was_left_out():
+    once = OverTimeAllocation(prior=BetaPrior(1, 5), size=50, horizon=3, constraints=[StepCap(5)])
+    panel = {"id": range(50), "step": [1] * 50, "signal": [0, 1] * 25, "failed": [0] * 50}
+    sampled = budget_curve(replace(once, constraints=[MaxRounds(1)]), points=3)
+    assert sampled.budgets.tolist() == [0, 25, 50]
+    trial = solve(OverTimeTrial.of(once, efficacy=0.5))
+    for report in timing(once), budget_curve(once), sampled, roster(once, panel), trial:
+        assert report.to_dict().get("budget") is None
+        assert not re.search(r"e\+(99|100)|000,000|covers everyone", str(report))
+    assert "e+100" not in str(trial.problem.algebra())
+    with pytest.raises(InputError, match="needs a budget"):
+        backtest(once, synthetic_panel(50, 3))
 
 
 def test_the_command_writes_the_index(cli, tmp_path):
