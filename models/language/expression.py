@@ -18,7 +18,16 @@ from ...base.labels import aligned
 from . import numpy_functions
 from .affine import Affine, Block, net
 from .affine import concatenate as end_to_end
-from .functions import Power, curve, extreme, extreme_of, one_binary_each, product, resolved
+from .functions import (
+    Power,
+    at_zero_and_one,
+    curve,
+    extreme,
+    extreme_of,
+    one_binary_each,
+    resolved,
+    times_either_of,
+)
 from .layout import Axis, Labels, Layout, broadcast, joined
 from .operands import numbers_and_layout
 from .relation import Relation
@@ -292,9 +301,7 @@ class Expression(NotANumber):
             )
         for factor, rest in ((left, right), (right, left)):
             if (binary := one_binary_each(factor)) is not None:
-                inner = resolved(factor)
-                rise = inner.value({b: np.ones(b.size) for b in inner.terms}) - inner.constant
-                return Expression(rest * inner.constant + product(binary, rest) * rise, layout)
+                return Expression(times_either_of(*at_zero_and_one(factor), binary, rest), layout)
         raise InputError(
             f"{spell_factor(left, 0)} * {spell_factor(right, 0)} is a product of two decisions."
             " One factor must be a number or a binary. For a square write x ** 2, to maximise a"

@@ -144,6 +144,24 @@ def product(binary: Affine, other: Affine) -> Affine:
     return total
 
 
+def times_either_of(at_zero: Floats, at_one: Floats, binary: Affine, other: Affine) -> Affine:
+    """`other`, times one number where `binary` is 0 and another where it is 1.
+
+    The product is taken on the side of the larger number. As a difference, `(1 - on) * x` would
+    hold x with both signs, and so would not be convex where x is.
+    """
+    is_turned = np.abs(at_one) < np.abs(at_zero)
+    smaller, larger = np.where(is_turned, [at_one, at_zero], [at_zero, at_one])
+    switch = binary * np.where(is_turned, -1, 1) + is_turned
+    return other * smaller + product(switch, other) * (larger - smaller)
+
+
+def at_zero_and_one(expression: Affine) -> tuple[Floats, Floats]:
+    """An expression's entries where all its variables are 0, and where all are 1."""
+    inner = resolved(expression)
+    return inner.constant, inner.value({block: np.ones(block.size) for block in inner.terms})
+
+
 def one_binary_each(expression: Affine) -> Affine | None:
     """The one binary variable that each entry holds, or 0. None if it holds anything else."""
     terms = {block: abs(matrix).sign() for block, matrix in resolved(expression).terms.items()}

@@ -14,7 +14,7 @@ import numpy as np
 from ...base.arrays import Flags, Ints
 from ...base.errors import InputError
 from .affine import Affine, side_by_side
-from .functions import extreme, extreme_of, one_binary_each, product, resolved
+from .functions import at_zero_and_one, extreme, extreme_of, one_binary_each, product, resolved
 from .layout import Layout, broadcast
 from .slips import NotATruth
 from .spelling import LATEX, TEXT, Text, shortened, spell
@@ -266,9 +266,7 @@ def none_left_out() -> Iterator[None]:
 
 
 def _require_binary(written: Affine) -> None:
-    inner, variables = resolved(written), one_binary_each(written)
-    ones = {block: np.ones(block.size) for block in inner.terms}
-    if variables is None or not np.isin([inner.constant, inner.value(ones)], (0, 1)).all():
+    if one_binary_each(written) is None or not np.isin(at_zero_and_one(written), (0, 1)).all():
         raise InputError(
             f"implies needs a binary, and {spell(written, 0)} may not be 0 or 1. Give it variables"
             " from view.binary, or 1 - on. For several at once, put one implies within another."

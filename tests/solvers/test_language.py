@@ -504,6 +504,16 @@ def test_another_outcome_is_the_same_as_the_problems_own(more):
         assert (other.status, other.objective) == ("optimal", pytest.approx(own.objective))
 
 
+def test_the_opposite_of_a_binary_keeps_what_it_multiplies_convex():
+    def chosen(view):
+        on = view.binary("on")
+        return on * 3 * view.variance() + (1 - on) * view.variance(a0="b", a1="c")
+
+    design = solve(outreach(objective=chosen))
+    alone = solve(outreach(objective=lambda view: view.variance(a0="b", a1="c")))
+    assert (design.status, design.objective) == ("optimal", pytest.approx(alone.objective))
+
+
 def test_levels_of_p_go_with_two_outcomes():
     def two_levels(view):
         return view.p == 0.2 + 0.4 * view.binary("high", len(view.table))
