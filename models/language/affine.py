@@ -6,6 +6,7 @@ Constraints are written in `Expression`s, which add shapes and functions on top 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from ...base.arrays import Flags, Floats, FrozenMapping, frozen, frozen_matrix
+from ...base.arrays import Flags, Floats, FrozenMapping, Ints, frozen, frozen_matrix
 from ...base.errors import InputError
 from .layout import Labels as Labels
 from .layout import Layout
@@ -87,7 +88,7 @@ class Affine:
         """Which entries any variable can change."""
         holds = np.zeros(len(self), bool)
         for matrix in self.terms.values():
-            holds |= np.diff(np.r_[0, np.cumsum(matrix.data != 0)][matrix.indptr]) > 0
+            holds[entry_of(matrix)[matrix.data != 0]] = True
         return holds
 
     def transform(self, matrix: Any, labels: Labels = None) -> Affine:
@@ -131,7 +132,7 @@ class Affine:
         places = np.atleast_1d(everything[index])
         if np.array_equal(places, everything):
             return self
-        terms = {block: matrix[places] for block, matrix in self.terms.items()}
+        terms = {block: _rows_of(matrix, places) for block, matrix in self.terms.items()}
         labels = self.labels and tuple(self.labels[place] for place in places)
         return Affine(terms, self.constant[places], labels)
 
@@ -152,9 +153,10 @@ class Affine:
     def __mul__(self, other: ArrayLike) -> Affine:
         given = _vector(other)
         base = self._stretched(len(given))
-        terms = {block: matrix.copy() for block, matrix in base.terms.items()}
-        for matrix in terms.values():
-            matrix.data *= given if len(given) == 1 else given.repeat(np.diff(matrix.indptr))
+        terms = {
+            block: scaled(matrix, given if len(given) == 1 else given[entry_of(matrix)])
+            for block, matrix in base.terms.items()
+        }
         return Affine(terms, base.constant * given, base.labels)
 
     __radd__ = __add__
@@ -205,6 +207,29 @@ def net(total: Any, gross: Any) -> Floats:
     Rows are scaled by their largest term, which would make such a residue count in full.
     """
     return np.where((np.abs(total) <= _ROUNDING * gross) & np.isfinite(total), 0.0, total)
+
+
+def entry_of(matrix: csr_array) -> Ints:
+    """The row of each stored coefficient."""
+    return np.arange(matrix.shape[0]).repeat(matrix.indptr[1:] - matrix.indptr[:-1])
+
+
+def scaled(matrix: csr_array, factors: Floats) -> csr_array:
+    """A matrix with a factor for each stored coefficient. It shares the frozen indices."""
+    twin = copy(matrix)
+    twin.data = matrix.data * factors
+    return twin
+
+
+def _rows_of(matrix: csr_array, places: Ints) -> csr_array:
+    """`matrix[places]`, which takes SciPy several times as long on a small matrix."""
+    starts = matrix.indptr[places]
+    lengths = matrix.indptr[places + 1] - starts
+    ends = np.concatenate([[0], lengths.cumsum()])
+    kept = np.arange(ends[-1]) + (starts - ends[:-1]).repeat(lengths)
+    return csr_array(
+        (matrix.data[kept], matrix.indices[kept], ends), (len(places), matrix.shape[1])
+    )
 
 
 def _identity(size: int) -> csr_array:

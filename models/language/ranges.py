@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from ...base.arrays import Floats, Ints
 from ...base.errors import Refusal
-from .affine import Affine, Block
+from .affine import Affine, Block, entry_of
 from .functions import Curve, Extreme, Function, Product
 from .row import Row, StandIn
 from .spelling import spell
@@ -122,7 +122,7 @@ class Ranges:
         for block, matrix in expression.terms.items():
             lower, upper = self.of(block)
             terms = -_least_terms(-matrix.data, matrix.indices, lower, upper)
-            most += np.bincount(_entry_of(matrix), terms, len(most))
+            most += np.bincount(entry_of(matrix), terms, len(most))
             for way in (1, -1):
                 if _has_sums(matrix, way):
                     most -= self._overstated(block, matrix, way, upper - lower)
@@ -137,9 +137,10 @@ class Ranges:
             if block not in row.terms or not _has_sums(row.terms[block], way):
                 continue
             costs = _part(row.terms[block], way)
-            shared = (weights.sign() @ costs.sign().T).tocoo()
-            covers = (shared.data == counts[shared.row]) & (shared.data > 1)
-            entries, caps = shared.row[covers], shared.col[covers]
+            shared = weights.sign() @ costs.sign().T
+            sums = entry_of(shared)
+            covers = (shared.data == counts[sums]) & (shared.data > 1)
+            entries, caps = sums[covers], shared.indices[covers]
             if not 0 < counts[entries].sum() <= _MOST_LOOKUPS:
                 continue
             # The most comes from spending all of the cap's room where it buys the most.
@@ -156,8 +157,8 @@ class Ranges:
         least, gross = row.constant.copy(), np.abs(row.constant)
         for block, matrix in row.terms.items():
             terms = _least_terms(matrix.data, matrix.indices, *self.of(block))
-            least += np.bincount(_entry_of(matrix), terms, len(row))
-            gross += np.bincount(_entry_of(matrix), np.abs(terms), len(row))
+            least += np.bincount(entry_of(matrix), terms, len(row))
+            gross += np.bincount(entry_of(matrix), np.abs(terms), len(row))
         return np.maximum(_ROUNDING * gross - least, 0)
 
     def _narrow_by(self, row: Affine) -> bool:
@@ -165,7 +166,7 @@ class Ranges:
         least, gross, unlimited = row.constant.copy(), np.abs(row.constant), np.zeros(len(row))
         parts = []
         for block, matrix in row.terms.items():
-            entry = _entry_of(matrix)
+            entry = entry_of(matrix)
             terms = _least_terms(matrix.data, matrix.indices, *self.of(block))
             is_unlimited = np.isinf(terms)
             terms[is_unlimited] = 0
@@ -200,9 +201,12 @@ class Ranges:
         upper = np.maximum(np.minimum(upper, most), least)
         lower = np.minimum(np.maximum(lower, least), upper)
         self._limits[block] = lower, upper
-        rise, fall = lower[lower > least], upper[upper < most]
-        changes = np.r_[rise - least[lower > least], most[upper < most] - fall]
-        return bool((changes > _NEARLY * np.abs(np.r_[rise, fall])).any())
+        return _has_moved(least, lower) or _has_moved(most, upper)
+
+
+def _has_moved(before: Floats, after: Floats) -> bool:
+    changed = before != after
+    return bool((np.abs(after[changed] - before[changed]) > _NEARLY * np.abs(after[changed])).any())
 
 
 def _least_terms(weights: Floats, variables: Any, lower: Floats, upper: Floats) -> Floats:
@@ -213,14 +217,9 @@ def _least_terms(weights: Floats, variables: Any, lower: Floats, upper: Floats) 
     return weights * ends
 
 
-def _entry_of(matrix: csr_array) -> Ints:
-    """The row of each stored coefficient."""
-    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
-
-
 def _has_sums(matrix: csr_array, way: int) -> bool:
     """Whether any row has several coefficients of this sign."""
-    return bool(np.bincount(_entry_of(matrix)[way * matrix.data > 0]).max(initial=0) > 1)
+    return bool(np.bincount(entry_of(matrix)[way * matrix.data > 0]).max(initial=0) > 1)
 
 
 def _part(matrix: csr_array, way: int) -> csr_array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...base.arrays import Floats
-from ..language.affine import Affine, Block
+from ..language.affine import Affine, Block, scaled
 from ..language.view import Limits
 from .decision import Decision
 
@@ -31,9 +31,9 @@ def in_people(decision: Decision, expression: Affine, way: int) -> Affine:
     total = Affine(terms, expression.constant)
     for block in converted:
         least, most = _for_each_person(decision, block)
-        matrix = expression.terms[block].copy()
-        matrix.data *= np.where(way * matrix.data > 0, most[matrix.indices], least[matrix.indices])
-        total = total + Affine({decision.treated: matrix}, np.zeros(len(total)))
+        matrix = expression.terms[block]
+        rates = np.where(way * matrix.data > 0, most[matrix.indices], least[matrix.indices])
+        total = total + Affine({decision.treated: scaled(matrix, rates)}, np.zeros(len(total)))
     return total
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping, frozen
 from ...base.errors import InputError
-from ...models.language.affine import Affine, Block
+from ...models.language.affine import Affine, Block, entry_of
 from ...models.language.envelope import Tangents
 from ...models.language.functions import Function
 from ...models.language.program import Program, Row
@@ -180,9 +180,8 @@ def _size(program: Program[Any], row: Row, values: Mapping[Block, Floats]) -> Fl
 
 def gross_product(matrix: csr_array, values: Floats) -> Floats:
     """`abs(matrix) @ abs(values)`, without the cost of building a second matrix."""
-    entries = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
     terms = np.abs(matrix.data * values[matrix.indices])
-    return np.bincount(entries, terms, matrix.shape[0]).astype(float, copy=False)
+    return np.bincount(entry_of(matrix), terms, matrix.shape[0]).astype(float, copy=False)
 
 
 def _miswritten(
