@@ -161,8 +161,7 @@ class LanguageCase:
 
 def draw(rng: Generator) -> LanguageCase:
     """A random instance with few enough choices to try them all."""
-    is_over_time = rng.random() < 0.7
-    setting = settings.over_time(rng) if is_over_time else settings.targeting(rng)
+    setting = settings.over_time(rng) if rng.random() < 0.7 else settings.targeting(rng)
     amounts = setting.by_hand(setting.typical)[0]
     variables: dict[str, Reader] = {
         "on": lambda _: np.ones(BINARIES),
@@ -175,7 +174,7 @@ def draw(rng: Generator) -> LanguageCase:
         formulas = Formulas(rng, numbers, sizes, convex)
         rules = [_rule(rng, formulas) for _ in range(rng.integers(1, 4))]
         gain = _gain(rng, formulas, sizes.get("benefit"))
-        features = {"over time" if is_over_time else "targeting", *formulas.features}
+        features = {setting.kind, *formulas.features}
         features |= {"hard" if rule.penalty is None else "soft" for rule in rules}
         case = LanguageCase(setting, rules, gain, frozenset(features))
         # Fewer choices are far more likely to be drawn, and say less.
