@@ -14,7 +14,6 @@ from scipy import sparse
 
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, unknown
-from ...base.labels import aligned
 from . import numpy_functions
 from .affine import Affine, Block, net
 from .affine import concatenate as end_to_end
@@ -117,11 +116,9 @@ class Expression(NotANumber):
             return self.at(index).reshape(())
         if not names_every_axis(index):
             self._require_one_reading()
-        if self.ndim == 1 and self.labels and getattr(index, "dtype", None) == np.bool_:
-            index = aligned("a mask", index, self.labels)
         whole = self if self.ndim or index is None else self.ravel()
         try:
-            return whole.rearranged(lambda places: places[index])
+            return whole.rearranged(lambda places: places[self.layout.matched(index)])
         except IndexError as error:
             hint = "Entries count from 0, and x.at(label) picks one by its label."
             raise InputError(f"{self.brief}: {str(error).rstrip('.')}. {hint}") from None

@@ -153,7 +153,8 @@ def times_either_of(at_zero: Floats, at_one: Floats, binary: Affine, other: Affi
     is_turned = np.abs(at_one) < np.abs(at_zero)
     smaller, larger = np.where(is_turned, [at_one, at_zero], [at_zero, at_one])
     switch = binary * np.where(is_turned, -1, 1) + is_turned
-    return other * smaller + product(switch, other) * (larger - smaller)
+    rise: Affine = product(switch, other) * (larger - smaller)
+    return rise + other * smaller if smaller.any() else rise
 
 
 def at_zero_and_one(expression: Affine) -> tuple[Floats, Floats]:

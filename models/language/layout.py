@@ -125,6 +125,22 @@ class Layout:
         """The layout with just these axes, in this order."""
         return Layout(tuple(self.shape[n] for n in numbers), tuple(self.axes[n] for n in numbers))
 
+    def matched(self, index: Any) -> Any:
+        """An index, with each mask in it that is a Series or a DataFrame put in this order."""
+        parts = list(index) if isinstance(index, tuple) else [index]
+        if not any(map(by_label.is_pandas, parts)):
+            return index
+        labels = [axis.labels if axis else None for axis in self.axes]
+        widths = [0 if part is None or part is ... else _axes_taken(part) for part in parts]
+        number = 0
+        for at, (part, width) in enumerate(zip(parts, widths, strict=True)):
+            if part is ...:
+                number += len(labels) - sum(widths)
+            elif np.asarray(part).dtype == bool and number < len(labels):
+                parts[at] = by_label.aligned("a mask", part, *labels[number : number + width])
+            number += width
+        return tuple(parts)
+
     def taken(self, places: Ints) -> Layout:
         """The layout of the entries at these places, whose labels follow them where they can."""
         if not any(self.axes) or not places.size:
@@ -254,6 +270,12 @@ def _filling(layout: Layout, shared: Layout) -> Ints | None:
         elif own.name and own.name != wanted.name and own.name in names:
             raise InputError(f"{own.name} would be matched with {wanted.name}. Turn one with x.T.")
     return places
+
+
+def _axes_taken(index: Any) -> int:
+    """How many axes one part of an index stands for."""
+    array = np.asarray(index)
+    return array.ndim if array.dtype == bool else 1
 
 
 def _axes_of_change(position: Ints) -> list[int]:

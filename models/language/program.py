@@ -93,8 +93,8 @@ class Program(Generic[AnyView]):
         for block in self.variables:
             if isinstance(block, Derived):
                 complete[block] = block.at(complete)
-        for statement in self.statements:
-            complete_functions(statement.excess, complete)
+        for expression in (*(statement.excess for statement in self.statements), self.fees):
+            complete_functions(expression, complete)
         return complete
 
     def prices_of_split_relations(self, prices: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -13,9 +13,11 @@ import numpy as np
 
 from ...base.arrays import Flags, Ints
 from ...base.errors import InputError
+from ...base.labels import is_pandas
 from .affine import Affine, side_by_side
 from .functions import at_zero_and_one, extreme, extreme_of, one_binary_each, product, resolved
 from .layout import Layout, broadcast
+from .operands import numbers_and_layout
 from .slips import NotATruth
 from .spelling import LATEX, TEXT, Text, shortened, spell
 
@@ -74,9 +76,10 @@ class Relation(NotATruth):
     @staticmethod
     def of(given: object) -> Relation:
         """What a user has `given` as a relation. It then counts as used."""
-        if isinstance(given, bool | np.bool_ | np.ndarray) and np.asarray(given).dtype == bool:
-            holds = np.ravel(given)  # plain numbers, or an empty sum, compare as plain Python
-            layout = Layout.plain(*np.shape(given))
+        is_plain = isinstance(given, bool | np.bool_ | np.ndarray) or is_pandas(given)
+        if is_plain and np.asarray(given).dtype == bool:  # as from comparing plain numbers
+            truths, layout = numbers_and_layout(given)
+            holds = truths.ravel() == 1
             given = Relation(
                 Affine.of(~holds),
                 layout,
@@ -138,7 +141,7 @@ class Relation(NotATruth):
     __ror__, __rand__ = __or__, __and__
 
     def __getitem__(self, index: Any) -> Relation:
-        places = np.asarray(np.atleast_1d(self.layout.places)[index])
+        places = np.asarray(np.atleast_1d(self.layout.places)[self.layout.matched(index)])
         return Relation.of(self)._taken(places.ravel(), self.layout.taken(places))
 
     def __iter__(self) -> Iterator[Relation]:
@@ -233,7 +236,8 @@ def implies(binary: Any, relation: Relation | Sequence[Relation]) -> Relation:
     if hasattr(binary, "written"):
         written, own_layout = binary.written, binary.layout
     else:
-        written, own_layout = Affine.of(binary), Layout.plain(*np.shape(binary))
+        numbers, own_layout = numbers_and_layout(binary)
+        written = Affine.of(numbers)
     if written.terms or not hasattr(binary, "written"):  # the recheck may try any number
         _require_binary(written)
     then = _one_option(relation)

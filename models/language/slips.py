@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...base.errors import InputError
+from ...base.labels import Labelled, is_pandas
 
 
 def refusing(advice: str) -> Callable[..., NoReturn]:
@@ -46,6 +47,7 @@ def names_every_axis(index: Any) -> bool:
 class PlainTable(np.ndarray[Any, Any]):
     """Plain numbers in the shape of a table from `view.by`, which refuse what that table does."""
 
+    __pandas_priority__ = __array_priority__ = Labelled.__pandas_priority__
     brief = "an array of sizes or baseline failures"
 
     def __getitem__(self, index: Any) -> Any:
@@ -53,13 +55,26 @@ class PlainTable(np.ndarray[Any, Any]):
             raise InputError(TABLE.format(self.brief))
         return np.asarray(self)[index]
 
-    def __matmul__(self, other: Any) -> Any:
-        if self.ndim > 1 and np.ndim(other) > 1:
-            raise InputError("for the sum of products of two tables, write (a * b).sum().")
-        return np.asarray(self) @ other
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        def plain(value: Any) -> Any:
+            return np.asarray(value) if isinstance(value, PlainTable) else value
 
-    def __array_wrap__(self, array: Any, *_: Any) -> Any:
-        return array.view(PlainTable) if array.ndim > 1 else np.asarray(array)[()]
+        if any(map(is_pandas, inputs)):
+            raise InputError(
+                f"{self.brief} has no labels to match a Series or a DataFrame with. Combine each"
+                " with the expression, or match by position with .to_numpy()."
+            )
+        if (
+            ufunc is np.matmul
+            and self.ndim > 1
+            and all(np.shape(value) == self.shape for value in inputs)
+        ):
+            raise InputError("for the sum of the products of two tables, write (a * b).sum().")
+        if "out" in options:
+            options["out"] = tuple(map(plain, options["out"]))
+        result = getattr(ufunc, method)(*map(plain, inputs), **options)
+        is_a_table = isinstance(result, np.ndarray) and result.ndim > 1
+        return result.view(PlainTable) if is_a_table else result
 
 
 class NotANumber:

@@ -75,6 +75,35 @@ def test_the_views_plain_numbers_are_matched_with_a_series_too(limit):
     assert plan.totals("group")["spend"] == pytest.approx([20, 50])
 
 
+ONLY_C = pd.Series({"C": True, "A": False, "B": False})
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda v: implies(ONLY_C, v.by_group.spend <= 0),
+        lambda v: implies(ONLY_C.to_dict(), v.by_group.spend <= 0),
+        lambda v: either(~ONLY_C, v.by_group.spend <= 0),
+        lambda v: (v.by_group.spend <= 0)[ONLY_C],
+        lambda v: v.by("step", "group").spend[:, ONLY_C] <= 0,
+        lambda v: v.by("step", "group").spend[None][..., ONLY_C] <= 0,
+        lambda v: v.by("step", "group").spend[pd.DataFrame([ONLY_C] * 8, v.steps)] <= 0,
+    ],
+)
+def test_a_mask_is_matched_by_label_wherever_it_stands(rule):
+    spend = under(THREE, rule).totals("group")["spend"]
+    assert spend[2] == 0 and spend[0] > 100
+
+
+def test_a_table_of_plain_numbers_is_not_matched_with_a_frame_by_position():
+    cells, frame = THREE.program.view.by("step", "group"), pd.DataFrame([ONLY_C] * 8)
+    for product in (lambda: cells.size * frame, lambda: frame * cells.size):
+        with pytest.raises(InputError, match="no labels to match"):
+            product()
+    assert cells.size.sum() == 3000 and cells.size.sum(axis=0)[0] == cells.size[0, 0] == 1000
+    assert (cells.size * cells.spend).shape == (cells.size <= cells.spend).shape == (8, 3)
+
+
 def test_built_ins_match_a_series_by_label():
     limits = pd.Series([80, 1, 2, 3, 4, 5, 6, 7], index=[8, 1, 2, 3, 4, 5, 6, 7])
     assert StepCap(limits).limit == StepFloor(dict(limits)).minimum == (1, 2, 3, 4, 5, 6, 7, 80)
@@ -310,6 +339,17 @@ def test_a_fee_may_hold_a_function():
     assert plan.status == "optimal"
     assert plan.fees == pytest.approx(0.5 * abs(np.diff(plan.spend)).sum())
     assert plan.fees + plan.spend.sum() == pytest.approx(150)
+
+
+@pytest.mark.parametrize("solver", ["columns", "milp"])
+def test_a_fee_may_hold_a_curve(solver):
+    def congestion(view):
+        view.charge(0.01 * (view.spend**2).sum())
+        return []
+
+    plan = solve(replace(TERM, constraints=[congestion]), solver)
+    assert plan.status == "optimal" and plan.outlay == pytest.approx(150)
+    assert plan.fees == pytest.approx(0.01 * (plan.spend**2).sum())
 
 
 def test_the_past_is_not_held_against_a_relation():
