@@ -27,13 +27,11 @@ from .functions import (
     resolved,
     times_either_of,
 )
-from .layout import Axis, Labels, Layout, broadcast, joined
+from .layout import Along, Axis, Labels, Layout, broadcast, joined
 from .operands import numbers_and_layout
 from .relation import Relation
 from .slips import TABLE, NotANumber, names_every_axis
 from .spelling import LATEX, TEXT, Text, shortened, spell, spell_factor
-
-Along = int | str | tuple[int | str, ...] | None  # axes by number or by name, or None for all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,7 +180,7 @@ class Expression(NotANumber):
         """The total along an `axis`, which `keepdims` keeps with a length of 1."""
         if axis is None and not keepdims and self.written.terms:
             return Expression(self.written.sum(), Layout.plain())
-        table, layout = self._table(axis, keepdims)
+        table, layout = self.layout.reduced(axis, keepdims)
         if not self.written.terms:
             entries = self.written.constant[table]
             return Expression(Affine({}, net(entries.sum(1), abs(entries).sum(1))), layout)
@@ -239,24 +237,8 @@ class Expression(NotANumber):
         layout = Layout.vector(len(first), tuple(map(" - ".join, pairs)))
         return Expression(self.written[first] - self.written[second], layout)
 
-    def _table(self, axis: Along, keepdims: bool) -> tuple[Ints, Layout]:
-        """The places of the entries that go into each of a result's, and that result's layout."""
-        numbers = range(self.ndim)
-        given = numbers if axis is None else axis if isinstance(axis, tuple) else [axis]
-        gone = sorted({self.layout.number_of(one) for one in given})
-        rest = [n for n in numbers if n not in gone]
-        layout = self.layout.only(rest)
-        table = self.layout.places.transpose([*rest, *gone])
-        table = table.reshape(layout.size, self.layout.only(gone).size)
-        if keepdims:
-            shape = tuple(1 if n in gone else self.shape[n] for n in numbers)
-            layout = Layout(
-                shape, tuple(None if n in gone else self.layout.axes[n] for n in numbers)
-            )
-        return table, layout
-
     def _extreme(self, name: str, sign: int, axis: Along, keepdims: bool) -> Expression:
-        table, layout = self._table(axis, keepdims)
+        table, layout = self.layout.reduced(axis, keepdims)
         if not table.shape[1]:
             raise InputError(f"an expression with no entries has no {name}.")
         return Expression(extreme(name, self.written[table.ravel()], table.shape[1], sign), layout)

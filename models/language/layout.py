@@ -16,6 +16,7 @@ from ...base.arrays import Ints
 from ...base.errors import InputError, unknown
 
 Labels = tuple[str, ...] | None
+Along = int | str | tuple[int | str, ...] | None  # axes by number or by name, or None for all
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +125,19 @@ class Layout:
     def only(self, numbers: Sequence[int]) -> Layout:
         """The layout with just these axes, in this order."""
         return Layout(tuple(self.shape[n] for n in numbers), tuple(self.axes[n] for n in numbers))
+
+    def reduced(self, axis: Along, keepdims: bool = False) -> tuple[Ints, Layout]:
+        """For a sum or the like along an axis: a row of places for each entry, and their layout."""
+        numbers = range(len(self.shape))
+        given = numbers if axis is None else axis if isinstance(axis, tuple) else [axis]
+        gone = sorted({self.number_of(one) for one in given})
+        rest = [n for n in numbers if n not in gone]
+        layout = self.only(rest)
+        table = self.places.transpose([*rest, *gone]).reshape(layout.size, self.only(gone).size)
+        if keepdims:
+            shape = tuple(1 if n in gone else self.shape[n] for n in numbers)
+            layout = Layout(shape, tuple(None if n in gone else self.axes[n] for n in numbers))
+        return table, layout
 
     def matched(self, index: Any) -> Any:
         """An index, with each mask in it that is a Series or a DataFrame put in this order."""

@@ -4,7 +4,7 @@ Each variable starts from its own limits, and the hard rows then narrow it, one 
 is also held down by any one row that covers it, as the budget covers spending.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -152,33 +152,24 @@ class Ranges:
         saved = np.subtract(alone, together, out=np.zeros(len(alone)), where=finite)
         return np.asarray(saved * (1 - _ROUNDING))
 
+    def _least_of_each_term(self, row: Affine) -> dict[Block, Floats]:
+        return {b: _least_terms(m.data, m.indices, *self.of(b)) for b, m in row.terms.items()}
+
     def _room(self, row: Affine) -> Floats:
         """How far below 0 each entry of a row can be."""
-        least, gross = row.constant.copy(), np.abs(row.constant)
-        for block, matrix in row.terms.items():
-            terms = _least_terms(matrix.data, matrix.indices, *self.of(block))
-            least += np.bincount(entry_of(matrix), terms, len(row))
-            gross += np.bincount(entry_of(matrix), np.abs(terms), len(row))
-        return np.maximum(_ROUNDING * gross - least, 0)
+        return np.maximum(_room_left(row, self._least_of_each_term(row)), 0)
 
     def _narrow_by(self, row: Affine) -> bool:
         """Narrow each variable to what the row's other terms leave it. Return whether any moved."""
-        least, gross, unlimited = row.constant.copy(), np.abs(row.constant), np.zeros(len(row))
-        parts = []
+        least = self._least_of_each_term(row)
+        is_unlimited = {block: np.isinf(terms) for block, terms in least.items()}
+        finite = {block: np.where(is_unlimited[block], 0, terms) for block, terms in least.items()}
+        room, unlimited, moved = _room_left(row, finite), _totals(row, is_unlimited), False
         for block, matrix in row.terms.items():
             entry = entry_of(matrix)
-            terms = _least_terms(matrix.data, matrix.indices, *self.of(block))
-            is_unlimited = np.isinf(terms)
-            terms[is_unlimited] = 0
-            least += np.bincount(entry, terms, len(row))
-            gross += np.bincount(entry, np.abs(terms), len(row))
-            unlimited += np.bincount(entry, is_unlimited, len(row))
-            parts.append((block, matrix, entry, terms, is_unlimited))
-        moved = False
-        for block, matrix, entry, terms, is_unlimited in parts:
-            usable = (unlimited[entry] == is_unlimited) & (matrix.data != 0)
-            room = (terms - least[entry] + _ROUNDING * gross[entry])[usable]
-            moved |= self._narrow(block, matrix.indices[usable], matrix.data[usable], room)
+            usable = (unlimited[entry] == is_unlimited[block]) & (matrix.data != 0)
+            own = (room[entry] + finite[block])[usable]
+            moved |= self._narrow(block, matrix.indices[usable], matrix.data[usable], own)
         return moved
 
     def _narrow(self, block: Block, variables: Ints, weights: Floats, room: Floats) -> bool:
@@ -207,6 +198,20 @@ class Ranges:
 def _has_moved(before: Floats, after: Floats) -> bool:
     changed = before != after
     return bool((np.abs(after[changed] - before[changed]) > _NEARLY * np.abs(after[changed])).any())
+
+
+def _totals(row: Affine, by_term: Mapping[Block, Any]) -> Floats:
+    """For each entry of a row, the sum of a number for each of its terms."""
+    totals = np.zeros(len(row))
+    for block, own in by_term.items():
+        totals += np.bincount(entry_of(row.terms[block]), own, len(row))
+    return totals
+
+
+def _room_left(row: Affine, terms: Mapping[Block, Floats]) -> Floats:
+    """How far below 0 each entry of a row is if its terms have these values, rounded outwards."""
+    outwards = {block: _ROUNDING * np.abs(own) - own for block, own in terms.items()}
+    return _ROUNDING * np.abs(row.constant) - row.constant + _totals(row, outwards)
 
 
 def _least_terms(weights: Floats, variables: Any, lower: Floats, upper: Floats) -> Floats:

@@ -16,7 +16,7 @@ from ...base.errors import InputError
 from ...base.labels import is_pandas
 from .affine import Affine, side_by_side
 from .functions import at_zero_and_one, extreme, extreme_of, one_binary_each, product, resolved
-from .layout import Layout, broadcast
+from .layout import Along, Layout, broadcast
 from .operands import numbers_and_layout
 from .slips import NotATruth
 from .spelling import LATEX, TEXT, Text, shortened, spell
@@ -102,11 +102,11 @@ class Relation(NotATruth):
         """Mark it as giving an auxiliary variable its meaning: never softened, never reported."""
         return replace(self, defining=True)
 
-    def any(self, axis: int | str | None = None) -> Relation:
+    def any(self, axis: Along = None) -> Relation:
         """At least one entry holds: in all, or along an `axis`."""
         return self._reduced("or", axis)
 
-    def all(self, axis: int | str | None = None) -> Relation:
+    def all(self, axis: Along = None) -> Relation:
         """Every entry holds, in all or along an `axis`: one option for `either` or `implies`."""
         return self._reduced("and", axis)
 
@@ -178,14 +178,10 @@ class Relation(NotATruth):
         text = self.spelling(place, style)
         return style.bracketed(text) if self.is_compound else text
 
-    def _reduced(self, word: str, axis: int | str | None) -> Relation:
-        layout = Relation.of(self).layout
-        numbers = range(len(layout.shape))
-        rest = [] if axis is None else [n for n in numbers if n != layout.number_of(axis)]
-        if not layout.size:
-            return Relation.of(np.full(layout.only(rest).shape, word == "and"))
-        table = layout.places.transpose([*rest, *(n for n in numbers if n not in rest)])
-        table = table.reshape(layout.only(rest).size, -1)
+    def _reduced(self, word: str, axis: Along) -> Relation:
+        table, layout = Relation.of(self).layout.reduced(axis)
+        if not table.size:
+            return Relation.of(np.full(layout.shape, word == "and"))
 
         def spelling(place: int, style: Text) -> str:
             parts = shortened(
@@ -194,7 +190,7 @@ class Relation(NotATruth):
             return style.sign(word).join(parts)
 
         breaches, never = self._breach()[table.ravel()], self._plainly_false[table]
-        return _compound(word, breaches, never, layout.only(rest), spelling)
+        return _compound(word, breaches, never, layout, spelling)
 
 
 def either(*options: Relation | Sequence[Relation]) -> Relation:
