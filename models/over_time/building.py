@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,11 @@ def build_lattice(
     states, part = _states_of(parts, prior_step)
     step = states.step
 
-    def by_state(table: Floats) -> Floats:
-        """A table of steps by parts, spread over the states."""
-        if np.ptp(table) == 0:
-            return np.broadcast_to(table[0, 0], len(step))
-        return np.asarray(table[step - 1, part])
+    def by_state(table: Floats) -> Any:
+        """A table of steps by groups, spread over the states, or its one value."""
+        if (table == table[0, 0]).all():
+            return table[0, 0]
+        return table[step - 1, part % group_count]
 
     entrants = np.array([group.entrants(horizon) for group in parts]).T
     arrivals, starting = np.zeros(len(step)), np.flatnonzero(states.start > 0)
@@ -64,7 +65,9 @@ def build_lattice(
         gains = np.where(is_valued, efficacies * changes, gains)
         baseline = np.where(is_valued, value, -states.utility * weight)
     is_ranked = [ranks_chains or not group.chain for group in parts]
-    part_costs = np.tile(costs, (1, len(scenarios), 1))
+    state_costs = np.empty(gains.shape)
+    for number in range(treatment_count):
+        state_costs[number] = by_state(costs[..., number])
     return Lattice(
         horizon=horizon,
         groups=group_count,
@@ -78,7 +81,7 @@ def build_lattice(
         arrivals=arrivals,
         efficacies=efficacies,
         gains=gains,
-        costs=np.array([by_state(part_costs[..., at]) for at in range(treatment_count)]),
+        costs=state_costs,
         last_steps=np.array([group.horizon for group in scenarios[0]]),
         error=states.error,
         onward={at: _in_practice(own, efficacies[at], states) for at, own in states.onward.items()},
@@ -146,8 +149,8 @@ def _in_practice(onward: Onward, efficacy: Floats, states: States) -> Onward:
 def _efficacies(parts: Sequence[Group], states: States, part: Ints) -> Floats:
     """By treatment and state, the chance of working: the group's times the treatment's."""
     factors = [[(g.efficacy, own.efficacy) for own in g.treatments] for g in parts]
-    numbers = [[[e if isinstance(e, float) else 1 for e in two] for two in row] for row in factors]
-    table = np.prod(numbers, axis=2, dtype=float).T
+    numbers = [[prod(e for e in two if isinstance(e, float)) for two in row] for row in factors]
+    table = np.array(numbers, float).T
     efficacies: Floats = table.repeat(len(part), 1) if len(parts) == 1 else table[:, part]
     by_state = [
         (number, treatment, efficacy)

@@ -63,7 +63,7 @@ class Decision:
     @cached_property
     def scale(self) -> Floats:
         """`most`, or the group's size where that is 0: the unit in which people are measured."""
-        sizes = np.tile(self.sizes, self.lattice.scenarios)[:, None]
+        sizes = np.concatenate([self.sizes] * self.lattice.scenarios)[:, None]
         return frozen(np.where(self.most > 0, self.most, sizes))
 
     @cached_property
@@ -243,7 +243,7 @@ class Decision:
 
     @cached_property
     def _part_costs(self) -> Floats:
-        return np.tile(self.costs, (1, self.lattice.scenarios, 1))
+        return np.concatenate([self.costs] * self.lattice.scenarios, axis=1)
 
     @cached_property
     def _tally_labels(self) -> Labels:

@@ -75,7 +75,7 @@ class Group:
             if getattr(self, name) is not None:
                 fields.store(self, **{name: check(getattr(self, name))})
         for name, (kind, words) in _KINDS.items():
-            if not isinstance(getattr(self, name), kind | None):
+            if (value := getattr(self, name)) is not None and not isinstance(value, kind):
                 raise InputError(f"{name} must be {words}.")
         if self.size is not None and self.arrivals is not None:
             raise InputError("give size or arrivals, not both.")

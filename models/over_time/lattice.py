@@ -266,10 +266,17 @@ class Lattice:
         """`transition`, and then that of each treatment in `onward`."""
         return [self.transition, *(own.transition for own in self.onward.values())]
 
+    @cached_property
+    def _keeping(self) -> list[int]:
+        """The numbers of the treatments in `onward`."""
+        return list(self.onward)
+
     def _going_on(self, policy: Floats) -> Floats:
-        """The fraction of each state that a policy sends on in each of `ways`, as a row each."""
-        left = untreated_fraction(policy)[None]
-        return np.r_[left, np.atleast_2d(policy)[list(self.onward)]] if self.onward else left
+        """For each of `ways` in turn, the fraction of each state that a policy sends on by it."""
+        left = untreated_fraction(policy)
+        if not self._keeping:
+            return left
+        return np.concatenate([left, *np.atleast_2d(policy)[self._keeping]])
 
     def flow(self, entering: Floats, staying: Floats | None = None) -> Floats:
         """Who is in each state, if these enter and this fraction of each state goes on."""
@@ -289,7 +296,7 @@ class Lattice:
 
     def present(self, policy: Floats) -> Floats:
         """Who is in each state under a policy."""
-        going_on = self._going_on(policy).ravel()
+        going_on = self._going_on(policy)
         return forward(self._all_edges, self.arrivals.copy(), going_on, self.open_steps)
 
     def present_after(self, treated: Floats) -> Floats:
@@ -300,8 +307,9 @@ class Lattice:
 
     def collected(self, policy: Floats, rewards: Floats) -> Floats:
         """What one person collects from each state on by a policy, if treating pays `rewards`."""
-        now = np.einsum("as,as->s", policy.reshape(rewards.shape), rewards)
-        return backward(self._all_edges, now, self._going_on(policy).ravel(), self.open_steps)[0]
+        paid = policy * rewards
+        now = paid[0] if len(paid) == 1 else paid.sum(axis=0)
+        return backward(self._all_edges, now, self._going_on(policy), self.open_steps)[0]
 
     def advantages(self, rewards: Floats) -> tuple[Floats, Floats]:
         """The best that one person can do, where `rewards` pays by treatment and state.
@@ -311,7 +319,7 @@ class Lattice:
         """
         value, later = self._at_best(rewards)
         advantages = rewards - later[: self.size]
-        for way, number in enumerate(self.onward, 1):
+        for way, number in enumerate(self._keeping, 1):
             advantages[number] += later[way * self.size : (way + 1) * self.size]
         return value, advantages
 
@@ -321,7 +329,7 @@ class Lattice:
 
     def _at_best(self, rewards: Floats) -> tuple[Floats, Floats]:
         """Each state's value, and for each of the `ways` in turn the value of going on by it."""
-        if keeping := list(self.onward):
+        if keeping := self._keeping:
             leaving = np.delete(rewards, keeping, axis=0).max(axis=0, initial=-np.inf)
             by_way = np.concatenate([leaving, *rewards[keeping]])
         else:
@@ -336,7 +344,7 @@ class Lattice:
             states = self.layer(step)
             if states.stop > states.start:
                 policy[:, states] = decide(states, present[states])
-                going_on[:, states] = self._going_on(policy[:, states])
+                going_on[:, states] = self._going_on(policy[:, states]).reshape(len(going_on), -1)
                 forward(self._all_edges, present, going_on.ravel(), range(step, step + 1))
         return self.as_policy(policy)
 

@@ -51,18 +51,20 @@ class Edges:
     @classmethod
     def of(cls, transitions: Sequence[csr_array], state_starts: Ints) -> "Edges":
         """The entries of each way's transition matrix, whose states are numbered step by step."""
-        size, ways, widths = transitions[0].shape[0], len(transitions), np.diff(state_starts)
+        size, ways = transitions[0].shape[0], len(transitions)
         moves: Any = transitions[0] if ways == 1 else vstack(transitions, format="csr")
-        starts = np.append(state_starts[:-1] + size * np.arange(ways)[:, None], size * ways)
+        later_ways = (state_starts[1:] + size * way for way in range(1, ways))
+        starts = np.concatenate([state_starts, *later_ways], dtype=np.intp)
+        widths, degrees = starts[1:] - starts[:-1], moves.indptr[1:] - moves.indptr[:-1]
         places = np.arange(size * ways, dtype=np.uint32)
-        places -= starts[:-1].astype(np.uint32).repeat(np.diff(starts))
+        places -= starts[:-1].astype(np.uint32).repeat(widths)
         return cls(
-            frozen(starts.astype(np.intp)),
+            frozen(starts),
             frozen(moves.indptr[starts].astype(np.intp)),
-            frozen(places.repeat(np.diff(moves.indptr))),
+            frozen(places.repeat(degrees)),
             frozen(moves.indices.astype(np.int32, copy=False).view(np.uint32)),
             frozen(moves.data),
-            len(widths),
+            len(state_starts) - 1,
             int(widths.max()),
         )
 
@@ -76,7 +78,7 @@ class Edges:
         """The number of steps times the number of ways."""
         return len(self.state_starts) - 1
 
-    @property
+    @cached_property
     def for_numba(self) -> tuple[Any, ...]:
         """The arrays whole. Compiled code cuts out each step as it goes."""
         return self.state_starts, self.edge_starts, self.source, self.target, self.chance
@@ -122,7 +124,8 @@ def backward(
     """
     rows, (size, entries) = reward.shape[:-1], edges.sizes
     value, waiting = np.zeros((*rows, size)), np.zeros((*rows, entries))
-    given = _read_only(reward), _read_only(reward if staying is None else staying)
+    reward = _read_only(reward)
+    given = reward, reward if staying is None else _read_only(staying)
     layers, scratch = (steps.start - 1, steps.stop - 1), np.empty(edges.widest)
     for row in _row_by_row(reward.shape, *given, value, waiting):
         _run(_backward, edges, *layers, staying is None, *row, scratch)
@@ -206,7 +209,7 @@ def _add_products(totals: Any, places: Any, weights: Any, values: Any, picks: An
 
 def _read_only(array: Floats) -> Floats:
     """The same numbers in one type of array, so that each pass is compiled only once."""
-    return frozen(np.ascontiguousarray(array, dtype=float).view())
+    return frozen(np.ascontiguousarray(array, float).view())
 
 
 def _row_by_row(shape: tuple[int, ...], *arrays: Floats) -> list[list[Floats]]:

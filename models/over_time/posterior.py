@@ -88,7 +88,8 @@ class HiddenRisk(Population):
         targets[:, 0] = np.arange(1, moving + 1) + signals[:moving]
         targets[:, 1] = targets[:, 0] + 1
         ends = 2 * np.minimum(np.arange(size + 1, dtype=np.int32), moving)
-        chances = np.stack(list(posterior.move[:, :moving]), axis=1)
+        chances = np.empty((moving, 2))
+        chances[:, 0], chances[:, 1] = posterior.move[:, :moving]
         transition = csr_array((chances.ravel(), targets.ravel(), ends), (size, size))
 
         if utility == Prevention():

@@ -348,7 +348,7 @@ class OverTimeAllocation(OverTimeSetting):
     def _risk_models(self) -> set[str]:
         return {group.risk_models[0] for groups in self._groups_by_scenario for group in groups}
 
-    @property
+    @cached_property
     def _everyone(self) -> Group:
         """The problem's own fields as a group, from which the others take their defaults."""
         return Group(

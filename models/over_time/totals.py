@@ -176,7 +176,7 @@ class Totals:
             weight.ravel()[used],
             (self._length, block.size),
         )
-        if (np.diff(entries) >= 0).all():  # as by step, where no sorting is needed
+        if (entries[1:] >= entries[:-1]).all():  # as by step, where no sorting is needed
             matrix = csr_array(
                 (weights, used, entries.searchsorted(np.arange(shape[0] + 1))), shape
             )
@@ -211,7 +211,7 @@ class Totals:
                 self._view.record.reads_scenario = True
                 weights = (np.arange(len(weights)) == self._scenario) * 1.0
             weight = weight * weights[self._codes("scenario", by_state)]
-        return np.broadcast_to(entry, shape), np.broadcast_to(weight, shape)
+        return np.full(shape, entry), np.full(shape, weight)
 
     # The names that people can be told apart by
 

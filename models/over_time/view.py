@@ -69,11 +69,12 @@ class OverTimeView(View):
 
     def where(self, **conditions: Any) -> Totals:
         """The amounts by step, for the people who meet these `conditions`. See `Totals.where`."""
-        return Totals(self, self.decision, self._scenario).where(**conditions)
+        by_step = self.by("step")
+        return by_step.where(**conditions) if conditions else by_step
 
     def by(self, *names: str) -> Totals:
         """The amounts with an entry for each value of these `names`, such as a group's label."""
-        return self.where().by(*names)
+        return Totals(self, self.decision, self._scenario, names)
 
     @property
     def spend(self) -> Expression:
