@@ -16,7 +16,12 @@ from ..tables.records import check_replacement
 from ..tables.table import Table
 
 # The options that name an output file, other than --out, and the endings that each takes.
-_ENDINGS = {"plot": (".png", ".svg", ".pdf"), "certificate": (".json",), "policy_out": (".json",)}
+_ENDINGS = {
+    "plot": (".png", ".svg", ".pdf"),
+    "report": (".html", ".htm"),
+    "certificate": (".json",),
+    "policy_out": (".json",),
+}
 
 
 def add_instance(parser: ArgumentParser) -> None:

@@ -1,22 +1,17 @@
 """--report, for the commands whose results are put before a dean or an ethics board."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..base.atomic import check_target, replacing
-from ..base.errors import InputError
+from ..base.atomic import replacing
 
 _INPUTS = ("tables", "outcomes", "panel", "train", "test", "instance", "ledger")
 
 
 def add_report(parser: ArgumentParser) -> None:
     """Add --report."""
-    parser.add_argument(
-        "--report",
-        type=_html_file,
-        metavar="FILE",
-        help="write one page in plain words, which names nobody (.html)",
-    )
+    words = "write one page in plain words, which names nobody (.html)"
+    parser.add_argument("--report", type=Path, metavar="FILE", help=words)
 
 
 def write_report(result: object, args: Namespace, table: Path | None = None) -> None:
@@ -34,13 +29,3 @@ def _data_names(args: Namespace, table: Path | None) -> list[str]:
     given = [*(getattr(args, option, None) or [] for option in _INPUTS), table or []]
     paths = (path for each in given for path in (each if isinstance(each, list) else [each]))
     return list(dict.fromkeys(Path(path).name for path in paths))
-
-
-def _html_file(name: str) -> Path:
-    """Vet the file before the work starts. No input or other output has this ending."""
-    if Path(name).suffix.lower() not in (".html", ".htm"):
-        raise ArgumentTypeError(f"{name} must end in .html")
-    try:
-        return check_target(name)
-    except InputError as error:
-        raise ArgumentTypeError(str(error).removesuffix(".")) from error

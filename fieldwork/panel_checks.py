@@ -91,7 +91,8 @@ def check_histories(panel: PanelRows) -> None:
         at = int(repeated.argmax())
         raise InputError(
             f"{_who(panel, at)} has two rows for step {panel.step[at]}: {panel.where(at - 1)}"
-            f" and {panel.where(at)}. {_remedy_for_repeats(panel, repeated)}"
+            f" and {panel.where(at)}. Keep one. If past cohorts are stacked, name their column"
+            " as the cohort. If people take several courses, name that column as the group."
         )
     if (late := continues & np.roll(panel.ended, 1)).any():
         at = int(late.argmax())
@@ -119,21 +120,14 @@ def check_outcomes(panel: PanelRows, blank: Flags) -> None:
         raise panel.fault(panel.names["failed"], ends[unclear.argmax()], "does not say 1 or 0")
 
 
-def _unused_columns(panel: PanelRows, table: Table) -> list[str]:
-    used = {
-        table.name_of(name)
-        for name in (*panel.names.values(), "treated", "exited")
-        if name in table
-    }
-    return [name for name in table.names if name not in used]
-
-
 def check_no_other_failures(panel: PanelRows) -> None:
     """With no column of failures, one under another name would be ignored."""
     ended = np.zeros(len(panel.row), bool)
     ended[panel.last_row] = True
     early = panel.step < panel.course_length[panel.person]
-    for name in _unused_columns(panel, panel.table):
+    table, roles = panel.table, (*panel.names.values(), "treated", "exited")
+    used = {table.name_of(name) for name in roles if name in table}
+    for name in (name for name in table.names if name not in used):
         try:
             marked = panel.numbers(name) == 1
         except InputError:
@@ -143,21 +137,6 @@ def check_no_other_failures(panel: PanelRows) -> None:
                 f"there is no column 'failed', and {name!r} is 1 just where histories end."
                 f" Name it with --failed, or else add an empty column 'failed'."
             )
-
-
-def _remedy_for_repeats(panel: PanelRows, repeated: Flags) -> str:
-    """Look for a column that tells the repeats apart, as a cohort's or a course's name would."""
-    slot = np.cumsum(~repeated)
-    if len(panel.tables) == 1 and (repeated & (panel.step == 1)).any():
-        for name in _unused_columns(panel, panel.table):
-            codes, labels = panel.labels(name)
-            pairs = slot * len(labels) + codes
-            if len(labels) ** 2 <= len(pairs) and len(np.unique(pairs)) == len(pairs):
-                return (
-                    f"The column {name!r} tells them apart. If past cohorts are stacked, name it"
-                    f" as the cohort. If people take several courses, take {name!r} as the group."
-                )
-    return "Keep one. If several cohorts are stacked, add a column and name it as the cohort."
 
 
 def _who(panel: PanelRows, row: int) -> str:

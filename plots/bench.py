@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import NullLocator
 
 from ..studies.bench.report import Benchmark, JudgedRun
-from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
+from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, label_counts, panels
 
 Styles = dict[str, dict[str, Any]]
 
@@ -68,9 +68,7 @@ def _draw_profile(ax: Any, benchmark: Benchmark, problem: str, styles: Styles) -
         ax.step([1, *ratios, end], shares, where="post", **styles[solver], markevery=[-1])
     ax.set(xscale="log", ylim=(-0.03, 1.03), ylabel="share solved")
     ax.set_xlabel("within this factor of the fastest")
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if end < 100 else (1,)))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    label_counts(ax.xaxis)
     ax.set_title(f"profile: {problem}", fontsize="medium", loc="left")
 
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..base.errors import InputError
 from ..base.report import Report, show
@@ -20,6 +21,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
     "#cc79a7",
     "#666666",
 )
+
+_WIDEST_WITH_SUBTICKS = 300  # the ratio of a logarithmic axis's ends, up to which 2 and 5 fit
 
 
 @singledispatch
@@ -80,3 +83,18 @@ def panels(figure: Figure, rows: int = 1, columns: int = 1) -> list[Any]:
         ax.set_axisbelow(True)
         ax.set_prop_cycle(color=[BLUE, ORANGE, GREEN, RED, PURPLE, GREY])
     return axes
+
+
+def label_steps(ax: Any) -> None:
+    """Make the horizontal axis count whole steps."""
+    ax.set_xlabel("step")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+
+
+def label_counts(axis: Any) -> None:
+    """Mark a logarithmic axis with plain numbers."""
+    low, high = axis.get_view_interval()
+    has_room = high < _WIDEST_WITH_SUBTICKS * low
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if has_room else (1,)))
+    axis.set_major_formatter("{x:,.0f}")
+    axis.set_minor_formatter("")

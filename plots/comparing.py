@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from ..base.errors import InputError
 from ..models.over_time.plan import Plan
 from ..solvers import Comparison, ConstraintCosts
-from .canvas import BLUE, RED, draw, panels
-from .plan import label_steps
+from .canvas import BLUE, RED, draw, label_steps, panels
 
 
 @draw.register(list)

@@ -2,11 +2,10 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..models.trial.design import TrialDesign
 from ..studies.tradeoff.report import OWN, TrialFrontier
-from .canvas import BLUE, GREY, ORANGE, draw, panels
+from .canvas import BLUE, GREY, ORANGE, draw, label_counts, label_steps, panels
 
 
 @draw.register
@@ -18,8 +17,8 @@ def _(design: TrialDesign, figure: Figure) -> None:
     width = 0.8 if len(steps) <= 60 else 1
     by_step.bar(steps, treated, width, color=BLUE, label="treated")
     by_step.bar(steps, controls, width, bottom=treated, color=ORANGE, label="controls")
-    by_step.set(xlabel="step", ylabel="people enrolled")
-    by_step.xaxis.set_major_locator(MaxNLocator(integer=True))
+    by_step.set_ylabel("people enrolled")
+    label_steps(by_step)
     by_step.legend(frameon=False)
 
     enrolled = np.asarray(states["enrolled"])
@@ -44,7 +43,5 @@ def _(study: TrialFrontier, figure: Figure) -> None:
         ax.axhline(study.people, color=GREY, linestyle="--", linewidth=1, label="one cohort")
     ax.set(xlabel="benefit kept, against no trial", ylabel="people needed", yscale="log")
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter(lambda count, _: f"{count:,.0f}")
-    ax.yaxis.set_minor_formatter("")
+    label_counts(ax.yaxis)
     ax.legend(frameon=False)

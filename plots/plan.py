@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..models.over_time.plan import Plan
-from .canvas import BLUE, GREY, ORANGE, draw, panels
+from .canvas import BLUE, GREY, ORANGE, draw, label_steps, panels
 
 _MOST_PANELS = 4
 _MOST_LINES = 6
@@ -52,12 +52,6 @@ def draw_schedule(plan: Plan, ax: Any, group: int = 0) -> None:
     curve.set_ylim(bottom=-0.03 * max(q.max(), 1))
     curve.yaxis.set_major_locator(MaxNLocator(integer=True))
     curve.spines["top"].set_visible(False)
-
-
-def label_steps(ax: Any) -> None:
-    """Make the horizontal axis count whole steps."""
-    ax.set_xlabel("step")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _draw_bars(ax: Any, plan: Plan, groups: slice) -> None:

@@ -1,10 +1,9 @@
 """Views of a targeting design, of its frontier, and of the root-n study."""
 
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter
 
 from ..base.errors import InputError
 from ..models.targeting.design import Design
@@ -14,7 +13,7 @@ from ..models.targeting.view import Moments
 from ..studies.tradeoff import report as names
 from ..studies.tradeoff.report import Frontier, FrontierPoint
 from ..studies.tradeoff.root_n import RootN
-from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, panels
+from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, draw, label_counts, panels
 
 _MOST_DOTS = 5000
 _MOST_COLOURS = 5
@@ -70,8 +69,8 @@ def _frontier(study: Frontier, figure: Figure) -> None:
             ax.plot(*place, marker, color=colour, markersize=8, label=label)
     power = f"{100 * study.analysis.power:g}% power"
     ax.set(xlabel=f"people needed to detect an effect of {study.effect:.3g} with {power}")
-    ax.set(ylabel=words, title=study.title)
-    _count_axis(ax)
+    ax.set(xscale="log", ylabel=words, title=study.title)
+    label_counts(ax.xaxis)
     if measure != "utility":
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.legend(frameon=False, loc="lower right")
@@ -86,8 +85,9 @@ def _root_n(study: RootN, figure: Figure) -> None:
             ax.plot(sizes, study.errors[name], "o-", label=f"{name} (slope {slope:.2f})")
     top = max((np.nanmax(line.get_ydata() * np.sqrt(sizes)) for line in ax.lines), default=1.0)
     ax.plot(sizes, 1.5 * top / np.sqrt(sizes), "--", color=GREY, label="1/√n")
-    ax.set(xlabel="people in the sample", ylabel="relative error", yscale="log", title=study.title)
-    _count_axis(ax)
+    ax.set(xlabel="people in the sample", ylabel="relative error", title=study.title)
+    ax.loglog()
+    label_counts(ax.xaxis)
     ax.legend(frameon=False)
 
 
@@ -97,11 +97,3 @@ def _vertical(point: FrontierPoint) -> tuple[str, str]:
     if point.utility_share is not None:
         return "utility_share", "share of need-based utility"
     return "utility", "utility"
-
-
-def _count_axis(ax: Any) -> None:
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())

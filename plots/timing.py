@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ..base.arrays import Floats, Ints
 from ..studies.waiting.timing import Timing
-from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, draw, panels
+from .canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, draw, label_steps, panels
 
 
 @draw.register
@@ -49,8 +48,7 @@ def _draw_eligibility(study: Timing, ax: Any) -> None:
 def by_step(ax: Any, steps: Ints, values: Floats, **style: Any) -> None:
     """A curve over whole steps, with a marker at each if they are few."""
     ax.plot(steps, values, marker="o" if len(steps) <= 30 else None, markersize=3.5, **style)
-    ax.set_xlabel("step")
-    ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
+    label_steps(ax)
 
 
 def legend_below(ax: Any) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base.arrays import Ints
 from ...base.errors import InputError
-from ...tables.column import text_array
+from ...tables.column import number_array, text_array
 from ...tables.table import Table
 
 ID = "id"
@@ -43,14 +43,10 @@ def rows_in(other: Table, people: Table, name: str) -> Ints:
 
 def places_in(known: Any, ids: Any) -> Ints:
     """For each of an Arrow array of `ids`, its first place among those `known`, or -1."""
-    import pyarrow as pa
+    import pyarrow.compute as pc
 
-    both = pa.concat_arrays([known, ids]).dictionary_encode()
-    codes = np.from_dlpack(both.indices).astype(np.intp)
-    first_place = np.full(len(both.dictionary), -1)
-    own_codes, places = np.unique(codes[: len(known)], return_index=True)
-    first_place[own_codes] = places
-    return first_place[codes[len(known) :]]
+    (absent,) = number_array(np.array([-1]))  # Arrow's own conversion of -1 would import pandas
+    return np.array(np.from_dlpack(pc.coalesce(pc.index_in(ids, known), absent)), np.intp)
 
 
 def id_array(people: Table, name: str) -> Any:

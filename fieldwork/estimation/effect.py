@@ -15,7 +15,7 @@ from .inference import (
     unit_variances,
 )
 from .outcome_model import Predictions
-from .overlap import check_overlap, unseen_bands, unseen_variance
+from .overlap import unrepresented_share
 from .small_samples import FEW_CLUSTERS, has_usual_value, unseen_event_variance
 from .trial import Trial
 
@@ -95,12 +95,10 @@ class Arms:
     def effect_on_outcome(self, predicted: Predictions | None) -> Statistic:
         """`effect_on` the outcome, with the variance that its residuals cannot show."""
         trial, inside = self.trial, self.inside
-        bands = unseen_bands(trial.p[inside], trial.treated[inside], self.weights[inside])
-        if (
-            trial.terms
-        ):  # people of whom nobody was treated are no part of the effect on the treated
-            bands = [band for band in bands if not band.treated]
-        check_overlap(bands, self.among)
+        people = trial.p[inside], trial.treated[inside], self.weights[inside]
+        # Over time, people of whom nobody was treated are no part of the effect on the treated.
+        arms = (False,) if trial.terms else (True, False)
+        unseen = np.array([unrepresented_share(*people, arm, self.among) for arm in arms])
 
         effect = self.effect_on(trial.outcome, predicted)
         if cause := self._why_no_interval(effect):
@@ -110,7 +108,9 @@ class Arms:
             inflation = self._variance_inflation(residuals, predicted)
             effect = effect.widened((inflation - 1) * effect.variance)
         effect = effect.widened(self._hidden_variance(residuals))
-        return effect.widened(unseen_variance(bands, effect.value, trial.outcome[inside]))
+        # The effect on those unseen may differ by the outcome's spread, or by the whole effect.
+        difference = max(float(np.nanstd(trial.outcome[inside])), abs(effect.value))
+        return effect.widened(float(unseen @ unseen) * difference**2)
 
     def mean_untreated(self, effect: Statistic, predicted: Predictions | None) -> Statistic:
         """The outcome's mean without treatment, with scores widened like the `effect`'s."""
@@ -130,9 +130,8 @@ class Arms:
             filled = np.nan_to_num(outcome[arm], nan=filler)
             return float(np.average(filled, weights=self.design_weights[arm]))
 
-        return mean(treated, least) - mean(~treated, most), mean(treated, most) - mean(
-            ~treated, least
-        )
+        lowest = mean(treated, least) - mean(~treated, most)
+        return lowest, mean(treated, most) - mean(~treated, least)
 
     @cached_property
     def _arm(self) -> Ints:

@@ -11,9 +11,8 @@ from ...base.arrays import Floats, Ints
 from ...models.over_time.rates import CountStates
 from .outcomes import Outcomes
 
-_FAILED, _EXITED, _LOST, _QUIET, _WARNED = _FATES = range(
-    5
-)  # the fates of a row, in the order of a Tally's fields
+# The fates of a row, in the order of a Tally's fields.
+_FAILED, _EXITED, _LOST, _QUIET, _WARNED = _FATES = range(5)
 
 
 @dataclass(frozen=True, eq=False)

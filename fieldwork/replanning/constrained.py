@@ -4,8 +4,8 @@ Rounding a fractional plan can break a floor, a parity rule or a minimum batch. 
 more constraint, at later steps too: today's choice must leave a way to finish.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ...models.over_time.view import OverTimeView
 from ...models.result import Status
 from ...solvers import Settings
 from ...solvers.parts import solve_once, solve_with
+from .loosened import Loosened
 
 # Only the first step is acted on, and proving the last digits of the rest can take hours. A limit
 # on nodes, unlike one on time, gives the same answer on every machine.
@@ -162,20 +163,6 @@ class _ParitySoFar(Constraint):
         yield (so_far / view.by(self.parity.by).size).differences() <= self.parity.tolerance
 
 
-@dataclass(frozen=True)
-class _Loosened(Constraint):
-    """A rule with more room: `room[n]` is added to the limits of its n-th relation."""
-
-    rule: Constraint
-    room: Mapping[int, Floats]
-
-    def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        for number, relation in enumerate(several(self.rule.relations(view))):
-            if number in self.room:
-                relation = replace(relation, excess=relation.excess - self.room[number])
-            yield relation
-
-
 def _excusing_the_past(rest: OverTimeAllocation) -> Iterator[list[Constraint]]:
     """The constraints in forms that a past which cannot be changed does not block, strictest first.
 
@@ -195,7 +182,7 @@ def _excusing_the_past(rest: OverTimeAllocation) -> Iterator[list[Constraint]]:
         room = np.zeros(rest.horizon - 1)
         room[step - 2] = rest.budget + rest.spent_before
         yield [
-            _loosened(rule, {0: room, 1: room}) if isinstance(rule, Ramp) else rule
+            Loosened.of(rule, room={0: room, 1: room}) if isinstance(rule, Ramp) else rule
             for rule in rules
         ]
 
@@ -216,8 +203,4 @@ def _up_to_date(rule: Constraint, rest: OverTimeAllocation) -> Constraint:
         for number, relation in enumerate(several(rule.relations(view)))
         if isinstance(relation, Relation)
     }
-    return _loosened(rule, room)
-
-
-def _loosened(rule: Constraint, room: Mapping[int, Floats]) -> Constraint:
-    return _Loosened(rule, room, name=rule.title, penalty=rule.penalty)
+    return Loosened.of(rule, room=room)

@@ -1,6 +1,7 @@
 """One step of a real programme, which may be decided more than once as people answer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,28 +9,22 @@ from ...base.arrays import Floats
 from ...models.language.constraint import Constraint, Rule
 from ...models.over_time.problem import OverTimeAllocation
 from .constrained import best_plan, obstacle, treated_today
-from .recheck import Recheck
 from .replanner import Planner
 from .snapshot import Snapshot, cost_of
 
 _URGENCY = 1e3  # an unfilled place costs this many times the most that a treatment gains
 
 
-@dataclass(frozen=True, eq=False)
-class NewOffers:
+class NewOffers(NamedTuple):
     """The new offers of one step.
 
     Attributes:
         counts: The people to list, by treatment and state of the step.
         obstacle: Why nobody can be listed, if the constraints can no longer be met.
-        spent_before: What earlier offers have taken from the budget, with fees.
-        spent_now: What these offers take.
     """
 
     counts: Floats
     obstacle: str | None
-    spent_before: float
-    spent_now: float
 
 
 def decide(
@@ -59,19 +54,7 @@ def decide(
         if not more.any():
             break
         after[:, today] += more
-    before = spent(planner, treated)
-    blocked = None if offered.any() else blocked
-    return NewOffers(offered, blocked, before, spent(planner, after) - before)
-
-
-def spent(planner: Planner, treated: Floats) -> float:
-    """What those `treated`, by treatment and state, take from the budget with set-up costs."""
-    problem = planner.problem
-    total = float((treated * problem.lattice.costs).sum())
-    if problem.rules and (problem.program.fees.terms or problem.program.fees.constant.any()):
-        recheck = Recheck(problem.without("budget"))
-        total += recheck.fees(recheck.evaluate(treated / planner.scale)) * planner.scale
-    return float(f"{total:.12g}")  # without the solver's last digits
+    return NewOffers(offered, None if offered.any() else blocked)
 
 
 def _snapshot(planner: Planner, step: int, waiting: Floats, treated: Floats) -> Snapshot:

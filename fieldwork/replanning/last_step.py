@@ -1,7 +1,7 @@
 """Rules bind only at the steps that a real cohort has."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ...models.over_time.constraints import BUILT_IN, Ramp, StepFloor
 from ...models.over_time.decision import Decision
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.view import OverTimeView
+from .loosened import Loosened
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,41 +43,20 @@ def rules_up_to_last_step(
     gains_at_end = (lattice.step == lattice.last_steps[lattice.group]) & lattice.gains.any(axis=0)
     ends_idle = np.bincount(lattice.group, gains_at_end, lattice.groups) == 0
     last_steps = lattice.last_steps - ends_idle
-    last_of_all = int(last_steps.max())
 
     def lifted(rule: Constraint) -> Constraint:
-        if not isinstance(rule, (*BUILT_IN, NativeConstraint)):
-            return _own_rule(rule, view, last_steps)
         if type(rule) is Ramp:
-            up, down = rule.up, rule.down
-            return RampUntil(up, down, last=last_of_all, name=rule.name, penalty=rule.penalty)
-        if type(rule) is not StepFloor or np.size(rule.minimum) not in (1, problem.horizon):
+            last = int(last_steps.max())
+            return RampUntil(rule.up, rule.down, last=last, name=rule.name, penalty=rule.penalty)
+        if isinstance(rule, (*BUILT_IN, NativeConstraint)) and not isinstance(rule, StepFloor):
             return rule
-        labels = ({**group.labels, "group": group.name} for group in problem.all_groups)
-        covered = [own.get(rule.by) == rule.group for own in labels]
-        last = last_steps[covered].max() if rule.group and any(covered) else last_of_all
-        exists = np.arange(1, problem.horizon + 1) <= last
-        return replace(rule, minimum=(np.asarray(rule.minimum) * exists).tolist())
+        return _without_late_floors(rule, view, last_steps)
 
     return list(map(lifted, rules))
 
 
-@dataclass(frozen=True)
-class _Lifted(Constraint):
-    """A user's rule, in whose n-th relation the entries `lifted[n]` always hold."""
-
-    rule: Constraint
-    lifted: Mapping[int, Flags]
-
-    def relations(self, view: OverTimeView) -> Iterator[Relation]:
-        for number, relation in enumerate(map(Relation.of, several(self.rule.relations(view)))):
-            if number in self.lifted:
-                relation = replace(relation, excess=relation.excess * ~self.lifted[number])
-            yield relation
-
-
-def _own_rule(rule: Constraint, view: OverTimeView, last_steps: Ints) -> Constraint:
-    """A user's rule without its floors at steps past each group's last.
+def _without_late_floors(rule: Constraint, view: OverTimeView, last_steps: Ints) -> Constraint:
+    """A rule without its floors at steps past each group's last.
 
     An entry that also reads an earlier step stays, since it may be a total that can still be met.
     """
@@ -91,7 +71,7 @@ def _own_rule(rule: Constraint, view: OverTimeView, last_steps: Ints) -> Constra
     Writer(view.in_scenario(0) if view.scenarios else view).add(
         Rule(noting_floors, name=rule.title)
     )
-    return _Lifted(rule, lifted, name=rule.title, penalty=rule.penalty) if lifted else rule
+    return Loosened.of(rule, lifted=lifted) if lifted else rule
 
 
 def _floors_past(relation: Relation, decision: Decision, last_steps: Ints) -> Flags:

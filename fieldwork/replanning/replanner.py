@@ -123,10 +123,6 @@ class Planner:
             self._lists[step] = WaitingList(self.problem.lattice, step, self._ranked, self.whole)
         return self._lists[step]
 
-    def queue(self, step: int) -> Ints:
-        """A step's states, counted from its first: by benefit for the money, or as ranks demand."""
-        return self.waiting_list(step).order
-
     def money_left(self, snapshot: Snapshot) -> Floats:
         """What each cohort can still spend. At a single cost, that is a whole number of people."""
         left = np.maximum(self.problem.budget * self.scale - snapshot.spent, 0)

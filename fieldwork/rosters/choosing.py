@@ -21,7 +21,7 @@ class Listing:
     """What a chooser makes of one step: `list_by_benefit`, or a trial's `list_by_lottery`.
 
     Attributes:
-        decision: How many are listed in each state, and what that costs.
+        decision: How many are listed in each state, or why nobody can be.
         people: Those to treat, as places in the panel.
         rows: The step's offers and controls, as rows of the ledger.
         waiting_list: The next in line, likewise.
@@ -111,7 +111,7 @@ def _explain(
 
 def line_up(situation: Situation, seed: int) -> Ints:
     """The candidates by state, then by score, then as on the waiting list, then by lottery."""
-    location, queue = situation.location, situation.planner.queue(situation.step)
+    location, queue = situation.location, situation.planner.waiting_list(situation.step).order
     drawn = location.order(seed)
     drawn = drawn[situation.candidates[drawn]]
     turn_of_state = np.argsort(queue)[location.state[drawn] - situation.layer.start]

@@ -4,7 +4,6 @@ A run with no ledger makes one in memory, so that there is one way to read the p
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from ...base.errors import InputError
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.trial.problem import OverTimeTrial
 from ...tables.records import ROSTER_MARK
 from ...tables.table import Table
 from ..assignment.recording import Draws
@@ -23,47 +23,47 @@ from .history import Directory
 from .report import Roster, column_names
 
 
-@dataclass(frozen=True)
-class Past:
-    """What a run is told of the steps before it: `roster`'s arguments of the same names."""
+def whole_past(
+    given: Ledger,
+    earlier: Any,
+    skipped: Iterable[int],
+    instance: OverTimeAllocation | OverTimeTrial,
+    directory: Directory,
+    step: int,
+) -> Ledger:
+    """One ledger with every treatment on record by `step`, and every step before it.
 
-    ledger: Ledger
-    earlier: Any
-    skipped: Iterable[int]
+    A roster accounts for its own step. A register of those treated, whether a table or a column
+    of the records, accounts for the steps that it names, or for all if it is the only record.
+    It names no controls, so in a trial it accounts for none.
 
-    def as_ledger(
-        self, problem: OverTimeAllocation, directory: Directory, step: int, in_trial: bool
-    ) -> Ledger:
-        """One ledger with every treatment on record by `step`, and every step before it.
+    `given`, `earlier` and `skipped` are what `roster` was told.
 
-        A roster accounts for its own step. A register of those treated, whether a table or a column
-        of the records, accounts for the steps that it names, or for all if it is the only record.
-        It names no controls, so in a trial it accounts for none.
+    Raises:
+        InputError: If nothing accounts for an earlier step.
+    """
+    panel = directory.panel
+    problem = instance.allocation if isinstance(instance, OverTimeTrial) else instance
+    parts = list(earlier) if isinstance(earlier, list | tuple) else [earlier]
+    draws, lists = Draws.imported(given, tables_of(earlier), panel.names["id"])
+    ledger = draws.ledger
+    rosters = [table for table in lists if ROSTER_MARK in table and len(table)]
+    listed = [entry for table in lists for entry in _listed(table, problem, directory)]
+    new = _not_yet_in(ledger, [entry for entry in listed if _step_of(entry) <= step])
+    complete = _with_marks(_with_entries(ledger, new), directory, step)
 
-        Raises:
-            InputError: If nothing accounts for an earlier step.
-        """
-        panel = directory.panel
-        parts = list(self.earlier) if isinstance(self.earlier, list | tuple) else [self.earlier]
-        draws, lists = Draws.imported(self.ledger, tables_of(self.earlier), panel.names["id"])
-        ledger = draws.ledger
-        rosters = [table for table in lists if ROSTER_MARK in table and len(table)]
-        listed = [entry for table in lists for entry in _listed(table, problem, directory)]
-        new = _not_yet_in(ledger, [entry for entry in listed if _step_of(entry) <= step])
-        complete = _with_marks(_with_entries(ledger, new), directory, step)
-
-        of_rosters = [_steps_of_roster(table, panel, ledger) for table in rosters]
-        known = ledger.steps.union(self.skipped, *of_rosters)
-        if not (in_trial or ledger.enrolled):
-            made_here = [part for part in parts if isinstance(part, Roster)]
-            known = known.union(complete.steps, *map(_steps_seen, made_here))
-            lacking = [] if ledger.steps else [own for own in range(1, step) if own not in known]
-            has_register = complete.steps or any(map(len, lists))
-            # The file of an empty roster does not say which step it was for.
-            empty_files = sum(not len(t) for t in lists) - sum(not r.offers for r in made_here)
-            known.update(lacking if has_register and not rosters else lacking[:empty_files])
-        ledger.check_history(step, known)
-        return complete.with_skipped(range(1, step))
+    of_rosters = [_steps_of_roster(table, panel, ledger) for table in rosters]
+    known = ledger.steps.union(skipped, *of_rosters)
+    if not (isinstance(instance, OverTimeTrial) or ledger.enrolled):
+        made_here = [part for part in parts if isinstance(part, Roster)]
+        known = known.union(complete.steps, *map(_steps_seen, made_here))
+        lacking = [] if ledger.steps else [own for own in range(1, step) if own not in known]
+        has_register = complete.steps or any(map(len, lists))
+        # The file of an empty roster does not say which step it was for.
+        empty_files = sum(not len(t) for t in lists) - sum(not r.offers for r in made_here)
+        known.update(lacking if has_register and not rosters else lacking[:empty_files])
+    ledger.check_history(step, known)
+    return complete.with_skipped(range(1, step))
 
 
 def _steps_seen(roster: Roster) -> set[int]:

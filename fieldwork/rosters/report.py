@@ -16,7 +16,6 @@ from ...tables.column import Column
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import OFFERED
 from ..panel import Panel
-from ..replanning.deciding import NewOffers
 from .history import Directory
 from .situation import Situation, count_individuals
 
@@ -39,7 +38,9 @@ class Roster(Report):
 
     Attributes:
         situation: How the cohort stood before this run.
-        decision: How many are listed in each state, and what that costs.
+        spent_before: What was spent before this run, with set-up costs.
+        spent_now: What this roster costs, with any set-up cost.
+        obstacle: Why the constraints cannot be met, or None if they can.
         listed: Those to treat, as places in the panel.
         offers: The same people, as rows of the ledger.
         waiting_list: The next in line, as rows of the ledger.
@@ -53,7 +54,9 @@ class Roster(Report):
     """
 
     situation: Situation
-    decision: NewOffers
+    spent_before: float
+    spent_now: float
+    obstacle: str | None
     listed: Ints
     offers: tuple[LedgerEntry, ...]
     waiting_list: tuple[LedgerEntry, ...]
@@ -146,26 +149,11 @@ class Roster(Report):
         return problem.budget * self.situation.planner.scale if problem.has_budget else None
 
     @property
-    def spent_before(self) -> float:
-        """What was spent before this run, with set-up costs."""
-        return self.decision.spent_before
-
-    @property
-    def spent_now(self) -> float:
-        """What this roster costs, with any set-up cost."""
-        return self.decision.spent_now
-
-    @property
     def budget_left(self) -> float | None:
         """What remains of any budget once those listed are treated."""
         if self.budget is None:
             return None
         return round(self.budget - self.spent_before - self.spent_now, 9) + 0.0
-
-    @property
-    def obstacle(self) -> str | None:
-        """Why the constraints cannot be met, or None if they can."""
-        return self.decision.obstacle
 
     @property
     def warning(self) -> str | None:
@@ -238,7 +226,7 @@ class Roster(Report):
         situation, lattice = self.situation, self.problem.lattice
         first, reprinted = situation.layer.start, self.listed[: self.repeated]
         waiting = situation.by_state(situation.candidates) + situation.by_state(reprinted)
-        states = situation.planner.queue(self.step) + first
+        states = situation.planner.waiting_list(self.step).order + first
         states = states[waiting[states - first] > 0]
         states = states[np.argsort(lattice.group[states], kind="stable")]
         columns: dict[str, Any] = {}

@@ -18,11 +18,11 @@ from ..locating import panel_for
 from ..panel import Panel
 from ..replanning.checks import check_share, over_time
 from .choosing import list_by_benefit
-from .earlier import Past
+from .earlier import whole_past
 from .history import Directory, History
 from .report import Roster, TrialRoster
 from .situation import Situation, treatment_names
-from .trial.enrolling import in_control_clusters, list_by_lottery
+from .trial.enrolling import check_clusters, in_control_clusters, list_by_lottery
 
 _LEAST_PRESENT, _FEW_ABSENT = 0.2, 20  # a share and a number of people, at the latest step
 
@@ -108,10 +108,11 @@ def roster(
     directory = Directory(panel)
     given = Ledger() if ledger is None else Ledger.of(ledger)
     skipped = skipped_steps(skipped, now)
-    past = Past(given, earlier, skipped).as_ledger(problem, directory, now, in_trial=bool(trial))
+    past = whole_past(given, earlier, skipped, trial or problem, directory, now)
     _check_not_past(past, now)
+    check_clusters(past, cluster, in_trial=bool(trial))
     left_out = [*fields.items("leave_out", leave_out)]
-    left_out += [] if trial else in_control_clusters(panel, now, past, cluster)
+    left_out += [] if trial or cluster is None else in_control_clusters(panel, now, past, cluster)
     history = History.of(past, directory, now, treatment_names(problem))
     history = history.without(left_out, directory)
 
@@ -119,9 +120,10 @@ def roster(
     if at is None:
         _check_step_is_recorded(situation)
     notes, new_budget = list(_notes(given, past, directory, now)), {}
+    today, spent_before = situation.treated[:, situation.layer], situation.spent()
     if budget_left is not None:
         amount = fields.number("budget_left", budget_left, least=0)
-        budget = situation.spent(before_this_step=ledger is not None) + amount
+        budget = amount + (spent_before if ledger is None else situation.spent(0 * today))
         new_budget = {"budget": budget, "instance_budget": problem.budget}
         situation = situation.with_budget(budget)
     elif setting := past.last_budget:
@@ -135,7 +137,9 @@ def roster(
     make = Roster if listing.design is None else partial(TrialRoster, design=listing.design)
     return make(
         situation=situation,
-        decision=listing.decision,
+        spent_before=spent_before,
+        spent_now=situation.spent(today + listing.decision.counts) - spent_before,
+        obstacle=listing.decision.obstacle,
         listed=listing.people,
         offers=tuple(entry for entry in listing.rows if not entry.in_control_arm),
         controls=tuple(entry for entry in listing.rows if entry.in_control_arm),

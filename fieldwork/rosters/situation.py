@@ -15,7 +15,7 @@ from ..adjusting import adjust
 from ..ledger.entry import LedgerEntry, entries_of
 from ..locating import Location, entrants_by, locate, once_each
 from ..panel import Panel
-from ..replanning.deciding import spent
+from ..replanning.recheck import Recheck
 from ..replanning.replanner import Planner
 from .history import History
 
@@ -111,12 +111,19 @@ class Situation:
         states = self.location.state[people] - self.layer.start
         return np.bincount(states, minlength=self.layer.stop - self.layer.start).astype(float)
 
-    def spent(self, *, before_this_step: bool) -> float:
-        """What treatments have taken from the budget so far, or before this step's first."""
-        treated = self.treated.copy()
-        if before_this_step:
-            treated[:, self.layer] = 0
-        return spent(self.planner, treated)
+    def spent(self, today: Floats | None = None) -> float:
+        """What treatments have taken from the budget, with set-up costs.
+
+        `today` holds, by treatment and state, people to count in place of this step's so far.
+        """
+        problem, scale, treated = self.problem, self.planner.scale, self.treated.copy()
+        if today is not None:
+            treated[:, self.layer] = today
+        total = float((treated * problem.lattice.costs).sum())
+        if problem.rules and (problem.program.fees.terms or problem.program.fees.constant.any()):
+            recheck = Recheck(problem.without("budget"))
+            total += recheck.fees(recheck.evaluate(treated / scale)) * scale
+        return float(f"{total:.12g}")  # without the solver's last digits
 
     def with_budget(self, amount: float) -> Situation:
         """A copy with this budget for the whole term, in people or money."""

@@ -12,6 +12,7 @@ from ...fieldwork import Backtest, Estimate, Fit, Roster, Subgroup
 from ...fieldwork.ledger.entry import DECLINED, INELIGIBLE, UNREACHABLE
 from ...fieldwork.locating import group_numbers
 from ...fieldwork.panel import NEVER
+from ...fieldwork.replanning.loosened import Loosened
 from ...studies.tradeoff.report import Frontier
 from . import privacy
 from .rules import describe_rules
@@ -158,4 +159,5 @@ def rules_in_words(result: Roster) -> list[str]:
     for group, size in zip(groups, np.bincount(numbers, minlength=len(groups)), strict=True):
         sizes.update(dict.fromkeys((group.name, *group.labels.values()), size))
     small = {name for name, size in sizes.items() if size < privacy.SMALLEST}
-    return describe_rules(result.problem.rules, situation.planner.scale, small)
+    as_written = [r.rule if isinstance(r, Loosened) else r for r in result.problem.rules]
+    return describe_rules(as_written, situation.planner.scale, small)

@@ -20,6 +20,8 @@ from .arrow import for_output, is_id_name, lengths, matching, may_hold, to_text
 
 _SAMPLE_ROWS = 200
 _SERIAL = re.compile(r"[^\W\d]*[-/ ]?\d[-/\d]*[^\W\d]?")  # 17, 007, s17, AB-2024-17, 17b
+_AMOUNT = re.compile(r"-?(0|[1-9]\d{0,6})")  # could be an age or an income, unless they count up
+_LONG_PREFIX = re.compile(r"^\D{4,}")  # a word, and not a few initials
 _BLANK = r"^\s*$"
 _WORD = r"^\PN*$"  # no digit in it
 _WORD_OR_PHRASE = rf"{_WORD}|^\s*\pL{{3,}}:? "  # also "Total 2024" and "Mean (n = 50)"
@@ -30,6 +32,19 @@ _AVERAGES: dict[str, Callable[[Floats], Any]] = {
     "median": np.median,
 }
 _HARDLY_CHANCE = 0.1  # a match that a person's row would have less often than this is evidence
+
+# A column of ids may hold a few totals and notes, so each test of one asks only for a share.
+_MOST = 1 / 2
+_NEARLY_FULL = 3 / 4  # a sparser column such as advisor_id is optional, and identifies nobody
+_MOSTLY_SERIAL = 2 / 3  # of the ids with a digit; random codes look serial less often than this
+_FEWEST_SERIALS = 3  # to see that they count up
+_MOST_PREFIXES = 2  # words before serial numbers, as in pupil7 and staff2; more are user names
+
+_FEWEST_SUMMED = 2  # rows, for a row labelled as their total or average to be one
+_FEWEST_SUMMED_UNLABELLED = 3  # with no label; a person could well have the sum of two
+_TOO_MANY_FOR_CHANCE = 10  # rows; past this, one column's sum is evidence enough
+_MOST_DIGITS = 9  # that are read as typed; later ones are a float's noise
+_ROUNDING = 1e-3  # of a sum whose terms were rounded when they were saved
 _REMEDY = "Delete that row. If it is a person, add a column of ids such as 1, 2, 3."
 
 
@@ -63,16 +78,17 @@ def _cells(table: Table, name: str) -> list[str]:
 def _holds_ids(sample: Table, name: str) -> bool:
     """Whether a column identifies people, by its name or as a first column of serial numbers."""
     cells = _cells(sample, name)
-    if 2 * len(cells) < len(sample):
+    if len(cells) < _MOST * len(sample):
         return False
     is_first, unique = name == sample.names[0], len(set(cells)) == len(cells)
     if is_id_name(name):
-        nearly_full = 4 * len(cells) >= 3 * len(sample)
+        nearly_full = len(cells) >= _NEARLY_FULL * len(sample)
         return is_first or name.casefold() == "id" or (unique and nearly_full)
     serials = list(filter(_SERIAL.fullmatch, cells))
-    if not is_first or len(serials) < max(3, len(cells) / 2) or len(set(serials)) < len(serials):
+    are_enough = len(serials) >= max(_FEWEST_SERIALS, _MOST * len(cells))
+    if not (is_first and are_enough) or len(set(serials)) < len(serials):
         return False
-    if all(re.fullmatch(r"-?(0|[1-9]\d{0,6})", text) for text in serials):  # ages or incomes?
+    if all(map(_AMOUNT.fullmatch, serials)):
         return bool(np.median(np.diff(list(map(int, serials)))) == 1)
     return True
 
@@ -81,12 +97,13 @@ def _odd_pattern(ids: list[str]) -> str:
     """Return the pattern of an id that does not belong among these."""
     numbered = [text for text in ids if re.search(r"\d", text)]
     serials = list(filter(_SERIAL.fullmatch, numbered))
-    if 3 * len(serials) < 2 * len(numbered) or 2 * len(serials) <= len(ids):
+    if len(serials) < _MOSTLY_SERIAL * len(numbered) or len(serials) <= _MOST * len(ids):
         return _BLANK  # names and random codes may well have no digit
-    long_prefixes = {word for text in serials for word in re.findall(r"^\D{4,}", text)}
-    if len(long_prefixes) > 2:
+    long_prefixes = {word for text in serials for word in _LONG_PREFIX.findall(text)}
+    if len(long_prefixes) > _MOST_PREFIXES:
         return _BLANK  # and so may user names: jsmith, beside jsmith2 and alee7
-    return _WORD if 2 * sum(" " in text for text in serials) > len(serials) else _WORD_OR_PHRASE
+    have_spaces = sum(" " in text for text in serials) > _MOST * len(serials)
+    return _WORD if have_spaces else _WORD_OR_PHRASE
 
 
 def _check_ids(part: Table, name: str, odd: str) -> None:
@@ -122,7 +139,7 @@ def _check_label(rows: Table, row: int) -> None:
     if not (_TOTAL.fullmatch(word) or word in _AVERAGES):
         return
     others = rows.take(np.arange(len(rows)) != row)
-    if len(others) < 2 or label in _cells(others, name):
+    if len(others) < _FEWEST_SUMMED or label in _cells(others, name):
         return
     has_odd_blank = any(not cell and all(others.texts(name)) for name, cell in cells.items())
     chance = 1.0
@@ -137,15 +154,16 @@ def _check_label(rows: Table, row: int) -> None:
 def _chance_of_match(word: str, value: float, others: Floats) -> float:
     """How often a person's value would be as near as this to the total or average of the others."""
     others = others[~np.isnan(others)]
-    if np.isnan(value) or np.count_nonzero(others) < 2:
+    if np.isnan(value) or np.count_nonzero(others) < _FEWEST_SUMMED:
         return 1.0
-    digits = np.format_float_positional(value, 9, fractional=False, trim="-")
+    digits = np.format_float_positional(value, _MOST_DIGITS, fractional=False, trim="-")
     last_place = 10.0 ** -len(digits.partition(".")[2])
     if word in _AVERAGES:
         is_near = abs(value - _AVERAGES[word](others)) <= last_place / 2
         return last_place / max(float(np.ptp(others)), last_place) if is_near else 1.0
     total = others.sum()
-    is_near = np.isclose(value, total, 1e-3) or abs(value - total) <= last_place / 2 < others.min()
+    is_rounded = abs(value - total) <= last_place / 2 < others.min()
+    is_near = is_rounded or np.isclose(value, total, _ROUNDING)
     covers_more_rows = value > total and others.min() >= 0
     return 0.0 if is_near or covers_more_rows else 1.0
 
@@ -163,13 +181,15 @@ def _check_sums(tail: Table, whole: bool) -> None:
             has_words |= bool(tail.texts(name)[-1].strip())
     sums = 0
     for *above, last in columns:
-        grows = np.nansum(above) > 0 and np.nanmin(above) >= 0
+        total = np.nansum(above)
+        grows = total > 0 and np.nanmin(above) >= 0
         if np.isnan(last) or not (whole or grows):
             continue
-        if not (np.isclose(last, np.nansum(above), 1e-3) if whole else last > np.nansum(above)):
+        if not (np.isclose(last, total, _ROUNDING) if whole else last > total):
             return
-        if np.count_nonzero(np.nan_to_num(above)) > 2:  # or a person could well have that sum
+        if np.count_nonzero(np.nan_to_num(above)) >= _FEWEST_SUMMED_UNLABELLED:
             sums += 1
     has_blank = not all(tail.texts(name)[-1].strip() for name in tail.names)
-    if sums > 1 or (sums and ((has_blank and not has_words) or len(tail) > 10)):
+    one_will_do = (has_blank and not has_words) or len(tail) > _TOO_MANY_FOR_CHANCE
+    if sums > 1 or (sums and one_will_do):
         raise InputError(f"{tail.where(len(tail) - 1)} is a summary of the rows above. {_REMEDY}")

@@ -55,7 +55,7 @@ def test_a_broken_history_is_named(rows, message):
 
 def test_stacked_cohorts_are_pointed_out_and_the_remedy_works():
     rows = [(id, 1, 0, 0, year) for year in (2023, 2024) for id in "abc"]
-    with pytest.raises(InputError, match=r"id 'a' has two rows.* stacked.* 'site' as the group"):
+    with pytest.raises(InputError, match=r"id 'a' has two rows.* stacked.* as the group"):
         Panel.of(table(*rows))
     panel = Panel.of(table(*rows), group="site")
     assert (panel.ids, panel.groups) == (tuple("abcabc"), ("2023", "2024"))

@@ -10,7 +10,15 @@ from scipy.linalg import null_space
 
 from forestall.fieldwork import backtest, estimate, fit, roster
 from forestall.instances import load, synthetic_marks, synthetic_panel
-from forestall.models import BetaPrior, Group, GroupCap, OverTimeAllocation, Refusal, StepCap
+from forestall.models import (
+    BetaPrior,
+    Group,
+    GroupCap,
+    OverTimeAllocation,
+    Refusal,
+    StepCap,
+    StepFloor,
+)
 from forestall.plots.pages import report_page
 from forestall.plots.pages.privacy import tables_by_group
 from forestall.studies import frontier
@@ -69,7 +77,7 @@ def test_a_roster_page_names_nobody_and_no_tiny_group():
         horizon=5,
         budget=90,
         groups=[Group(HOSTILE, 200), Group("law", 200), Group("Quenby", 3)],
-        constraints=[StepCap(60), GroupCap("law", 4)],
+        constraints=[StepCap(60), StepFloor(2), GroupCap("law", 4)],
     )
     result = roster(problem, records(1), at=3, skipped=[1, 2])
     page = Read(result)
@@ -79,6 +87,7 @@ def test_a_roster_page_names_nobody_and_no_tiny_group():
     assert re.search(re.escape(HOSTILE) + r"[^|]*\|20[03]\|withheld", page.text)
     assert re.search(r"\|law[^|]*\|20[03]\|withheld", page.text)
     assert "At most 4 is spent on group law." in page.text
+    assert "At least 2 is spent at a step." in page.text
 
 
 def test_the_fit_and_backtest_pages_give_their_results_figures():

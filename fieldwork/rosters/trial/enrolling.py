@@ -12,7 +12,7 @@ from ...ledger.entry import BY_TRIAL, CONTROL, OFFERED, TREATMENT
 from ...ledger.ids import loose_ids
 from ...locating import locate
 from ...panel import Panel
-from ...replanning.deciding import NewOffers, spent
+from ...replanning.deciding import NewOffers
 from ...replanning.last_step import rules_up_to_last_step
 from ..choosing import Listing, line_up
 from ..history import Directory
@@ -21,23 +21,21 @@ from .drawing import NOBODY, Drawn, draw_clusters, draw_people
 from .planning import TrialPlanner
 
 
-def in_control_clusters(panel: Panel, step: int, past: Ledger, cluster: str | None) -> list[str]:
-    """The ids in clusters that a trial drew as controls, for a later roster that is no trial.
+def check_clusters(past: Ledger, cluster: str | None, in_trial: bool) -> None:
+    """Refuse to name no column of clusters in a term that drew them, or one in any other."""
+    drew_clusters = any(entry.cluster for entry in past.enrolled)
+    if drew_clusters and cluster is None:
+        raise InputError(
+            "this term's lottery drew clusters, and those drawn as controls must go without."
+            " Name their column as cluster again."
+        )
+    if cluster is not None and not drew_clusters and (past.enrolled or not in_trial):
+        raise InputError("cluster is for a trial that has not begun to draw people one by one.")
 
-    Raises:
-        InputError: If the ledger has clusters and their column is not named, or the reverse.
-    """
-    drawn = [entry for entry in past.enrolled if entry.cluster]
-    if cluster is None:
-        if drawn:
-            raise InputError(
-                "this term's lottery drew clusters, and those drawn as controls must go without."
-                " Name their column as cluster again."
-            )
-        return []
-    if not drawn:
-        raise InputError("cluster is for a trial's lottery, and this instance is no trial.")
-    controls = set(loose_ids(entry.cluster for entry in drawn if entry.in_control_arm))
+
+def in_control_clusters(panel: Panel, step: int, past: Ledger, cluster: str) -> list[str]:
+    """The ids in clusters that a trial drew as controls, for a later roster that is no trial."""
+    controls = set(loose_ids(entry.cluster for entry in past.enrolled if entry.in_control_arm))
     codes, labels = panel.labels(cluster)
     is_control = np.array([key in controls for key in loose_ids(labels)])
     people = np.unique(panel.person[is_control[codes] & (panel.step <= step)])
@@ -56,7 +54,6 @@ def list_by_lottery(
         situation: How the cohort stands, under the instance's `allocation`.
         seed: Of the lottery.
     """
-    _check_clusters_alike(past, cluster)
     step, location, layer = situation.step, situation.location, situation.layer
     own = {"utility_share": trial.utility_share, "gamma": trial.gamma, "constraints": trial.rules}
     for_cohort = OverTimeTrial.of(situation.problem, efficacy=situation.problem.efficacy, **own)
@@ -92,20 +89,9 @@ def list_by_lottery(
             )
 
     listed = line[drawn.places[drawn.treated]]
-    counts, after = situation.by_state(listed)[None], situation.treated.copy()
-    after[:, layer] += counts
-    before = spent(situation.planner, situation.treated)
-    decision = NewOffers(counts, obstacle, before, spent(situation.planner, after) - before)
+    decision = NewOffers(situation.by_state(listed)[None], obstacle)
     rows = _entries(situation, design, line, drawn, clusters)
     return Listing(decision, listed, tuple(rows), notes=notes, design=design)
-
-
-def _check_clusters_alike(past: Ledger, cluster: str | None) -> None:
-    if not past.enrolled or any(entry.cluster for entry in past.enrolled) == (cluster is not None):
-        return
-    if cluster is None:
-        raise InputError("this term's lottery draws clusters. Name their column as cluster again.")
-    raise InputError("this term's lottery has drawn people one by one, so it can take no cluster.")
 
 
 def _clusters_of(situation: Situation, line: Ints, cluster: str | None, past: Ledger) -> list[str]:

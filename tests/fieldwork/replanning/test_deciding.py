@@ -175,7 +175,8 @@ def test_freed_places_stop_at_a_cap():
 def test_a_past_that_broke_a_rule_does_not_block_later_steps(rules, past):
     decision = decided(replace(PROBLEM, constraints=rules), 3, past)
     assert decision.obstacle is None and decision.counts.any()
-    assert decision.spent_before + decision.spent_now <= 30
+    fees = 2 * (len(past) + 1) * isinstance(rules[0], SetupCost)
+    assert sum(people for *_, people in past) + decision.counts.sum() + fees <= 30
 
 
 def test_a_cap_that_was_passed_is_passed_no_further():

@@ -123,7 +123,8 @@ def test_released_rosters_seed_a_ledger(office):
     [
         (1, [], "has reached step 2"),
         (2, ["--out", "term.csv", "--force"], "it is an input"),
-        (2, ["--report", "term.csv"], "must end in .html"),
+        (2, ["--report", "term.csv"], "it is an input"),
+        (2, ["--report", "page.csv"], "must end in .html"),
         (2, ["--unreachable", "nobody"], "has no offer"),
         (2, ["--ineligible", "7"], "Is it '0007'?"),
         (2, ["--ineligible", "0007,0008"], "looks like several ids"),

@@ -133,7 +133,7 @@ def test_a_cluster_stays_in_its_arm():
     assert len(arms) == len({cluster for cluster, *_ in arms}) > 20
     assert len({entry.step for entry in ledger.enrolled}) > 1 and 70 <= len(listed) <= 80
     assert estimate(ledger, "failed", outcomes=panel).clusters == len(arms)
-    with pytest.raises(InputError, match="draws clusters"):
+    with pytest.raises(InputError, match="drew clusters"):
         roster(TRIAL, panel, at=3, ledger=ledger)
 
 
