@@ -1,5 +1,9 @@
+import html
+import json
+import os
 import re
 import shutil
+import subprocess
 from datetime import date
 from html.parser import HTMLParser
 
@@ -215,20 +219,40 @@ def test_a_reprinted_rosters_page_agrees_with_its_list():
     assert again.verdict == first.verdict
 
 
-def test_pages_fit_a_phone():
-    api = pytest.importorskip("playwright.sync_api")
+MEASURE_FRAMES = """<script>
+onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")]
+  .map(frame => [...frame.contentDocument.querySelectorAll("td, th, dd, p, text")]
+    .map(part => part.getBoundingClientRect())
+    .map(box => [box.left, frame.clientWidth - box.right, box.height])))
+</script>"""
+OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+def test_every_page_fits_a_phone_and_a_desk(tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
-    test = backtest(marks(1), marks(2), covariates=["mark"], by=["entry_route"])
-    with api.sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=chromium).new_page()
-        tab.set_viewport_size({"width": 390, "height": 800})
-        for result in (test, frontier(load("outreach"), 3)):
-            tab.set_content(report_page(result))
-            boxes = "[...document.querySelectorAll('td, text')].map(e => e.getBoundingClientRect())"
-            assert tab.evaluate(
-                f"{boxes}.every(b => b.left >= 0 && b.right <= 390 && b.height >= 13)"
-            )
+    fitted = fit(marks(1), covariates=["mark"])
+    trial = marks(2).query("step == 1").assign(treated=lambda rows: rows["id"] % 2)
+    results = [
+        fitted,
+        backtest(fitted, marks(2), by=["entry_route"]),
+        roster(fitted.problem(budget=0.1), marks(2), at=1),
+        frontier(load("outreach"), 3),
+        estimate(trial, "mark", probability=0.5, subgroups="entry_route", missing="at-random"),
+    ]
+    frames = [
+        f'<iframe width="{width}" srcdoc="{html.escape(page)}"></iframe>'
+        for page in map(report_page, results)
+        for width in (390, 1280)
+    ]
+    (path := tmp_path / "all.html").write_text(MEASURE_FRAMES + "".join(frames), "utf-8-sig")
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    words = ["--headless", *OFFLINE, *as_root, f"--user-data-dir={tmp_path}", "--dump-dom"]
+    shown = subprocess.run([chromium, *words, path], capture_output=True, text=True, check=True)
+    pages = json.loads(re.search(r"<body>(.*)</body>", shown.stdout)[1])
+    assert len(pages) == len(frames)
+    for left_margin, right_margin, height in (np.min(boxes, axis=0) for boxes in pages):
+        assert left_margin >= 0 and right_margin >= 0 and height >= 13
 
 
 def test_other_results_have_no_page():
