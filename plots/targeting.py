@@ -1,6 +1,5 @@
 """Views of a targeting design, of its frontier, and of the root-n study."""
 
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...base.errors import InputError
 from ...models.targeting.columns import PROBABILITY, RECORD, TREATED
 from ...tables.column import text_array
-from ...tables.records import holds_a_draw
+from ...tables.records import LEDGER_MARK, holds_a_draw
 from ...tables.table import Table
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import CONTROL, OFFERED, entries_of
@@ -95,7 +95,7 @@ class Draws:
         """
         stored, others = [], []
         for table in tables:
-            if Ledger.recognises(table):
+            if LEDGER_MARK in table:
                 ledger = ledger.merged(Ledger.of(table))
             elif holds_a_draw(table):
                 draws, place = recorded_draws(table)

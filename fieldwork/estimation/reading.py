@@ -9,7 +9,7 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.fields import plain
 from ...models.targeting.columns import PROBABILITY, TREATED
-from ...tables.records import holds_a_draw
+from ...tables.records import LEDGER_MARK, holds_a_draw
 from ...tables.table import Table
 from ..assignment.draw import recorded_draws
 from ..assignment.ids import ID, check_distinct
@@ -30,7 +30,7 @@ def read_trial(
     is_several = isinstance(data, list | tuple)
     given = data if is_several else [data]
     parts = [part if isinstance(part, Ledger) else tables_of([part])[0] for part in given]
-    ledgers = [Ledger.of(p) for p in parts if isinstance(p, Ledger) or Ledger.recognises(p)]
+    ledgers = [Ledger.of(p) for p in parts if isinstance(p, Ledger) or LEDGER_MARK in p]
     if is_several and not 0 < len(ledgers) == len(parts):
         raise InputError("only ledgers can be given as several tables. Stack draws into one.")
     if any(map(draws_in, ledgers)):

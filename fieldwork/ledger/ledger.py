@@ -12,7 +12,6 @@ from ...base import fields
 from ...base.errors import InputError
 from ...base.report import Columns
 from ...tables.column import as_text
-from ...tables.records import LEDGER_MARK
 from ...tables.table import Table
 from . import layout
 from .checks import check_entries
@@ -80,11 +79,6 @@ class Ledger:
         entries = layout.from_table(table)
         check_entries(entries, table)
         return cls(tuple(entries))
-
-    @staticmethod
-    def recognises(table: Table) -> bool:
-        """Whether a table is a ledger, sound or not."""
-        return LEDGER_MARK in table
 
     @property
     def steps(self) -> set[int]:
