@@ -161,7 +161,7 @@ def test_a_ledger_of_draws_gives_the_estimate_of_its_lists():
         risk, site = rng.random(100), rng.integers(2, size=100)
         people = {"id": 100 * week + np.arange(100), "risk": risk, "site": site}
         people["probability"] = 0.2 + 0.5 * risk
-        drawn = assign(people, seed=week, strata="site", order="risk", ledger=ledger)
+        drawn = assign(people, seed=week, strata="site", order="risk", ledger=ledger, at=week + 1)
         ledger, lists = drawn.ledger, [*lists, drawn.to_frame()]
     stacked, outcomes = pd.concat(lists), {"id": np.arange(300), "y": rng.normal(size=300)}
     right = estimate(stacked, "y", outcomes=outcomes)
