@@ -30,6 +30,8 @@ def number(
     below: float | None = None,
 ) -> float:
     """A finite number within the given limits."""
+    if isinstance(value, np.floating):  # a float32 would overflow beside `LARGEST`
+        value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real):
         raise InputError(f"{field} must be a number, not {reprlib.repr(value)}.")
     if not abs(value) <= LARGEST:  # type: ignore[operator]
@@ -85,6 +87,13 @@ def items(field: str, value: Any) -> tuple[Any, ...]:
     if not is_list(value):
         raise InputError(f"{field} must be a list, not {reprlib.repr(value)}.")
     return tuple(value)
+
+
+def in_order(field: str, value: Any) -> tuple[Any, ...]:
+    """`items`, where each one's place has a meaning, as a step or a state."""
+    if isinstance(value, set | frozenset):
+        raise InputError(f"{field} must be a list. A set has no order.")
+    return items(field, value)
 
 
 def numbers(field: str, value: object, **limits: float) -> tuple[float, ...]:

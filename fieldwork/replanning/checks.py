@@ -33,7 +33,10 @@ def over_time(field: str, problem: object, may_stay: bool = False) -> OverTimeAl
 
 def check_share(problem: OverTimeAllocation, what: str, amount: float) -> None:
     """Refuse an amount that was meant in people, and would be multiplied by the cohort's size."""
-    if in_shares(problem) and amount > max(problem.treatment_costs.max(), 1):
+    if not in_shares(problem):
+        return
+    chances = problem.horizon if problem.repeatable_treatments else 1  # to treat one person
+    if amount > chances * max(problem.treatment_costs.max(), 1):
         raise InputError(
             f"the instance's amounts are shares of the cohort, but {what} has {amount:g}, which is"
             " more than everyone. Write it as a share, or give the instance a size and write every"

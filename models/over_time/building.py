@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, diags_array
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError
 from .chain_population import ChainPopulation, states_of_chains
-from .group import Group
+from .group import Group, in_group
 from .lattice import Lattice
 from .states import Onward, States, check_size, merge, total_to_come
 from .treatment import efficacy_by_state
@@ -28,7 +28,10 @@ def within_the_limits(
     for groups in scenarios:
         for group in groups:
             population = group.as_population(prior_step)
-            own_states, own_moves = population.count_states(*_horizon_and_entry_steps(group))
+            try:
+                own_states, own_moves = population.count_states(*_horizon_and_entry_steps(group))
+            except InputError as error:
+                raise in_group(group, error) from None
             states, moves = states + own_states, moves + own_moves
         check_size(states, moves + states * (len(groups[0].treatments) - 1))
         checked.append(groups)
@@ -165,8 +168,7 @@ def _efficacies(parts: Sequence[Group], states: States, part: Ints) -> Floats:
         try:
             efficacies[treatment, members[number]] *= efficacy_by_state(efficacy, labels)
         except InputError as error:
-            name = parts[number].name
-            raise InputError(f"group {name!r}: {error}" if name != "all" else error) from None
+            raise in_group(parts[number], error) from None
     return efficacies
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from ...base import fields
 from ...base.arrays import Floats, FrozenMapping, frozen, frozen_matrix
 from ...base.errors import InputError, unknown
-from ...base.labels import aligned, is_pandas, labels_of
+from ...base.labels import aligned, is_pandas
 
 SUM_TOLERANCE = 1e-6  # chances that sum to within this of 1 are rescaled; others are refused
 MOST_REWARD = 1e12
@@ -18,7 +18,7 @@ Names = tuple[str, ...]
 Matrix = Floats | sparse.csr_array
 Transition = Matrix | tuple[Matrix, ...]  # one, or one for each step
 
-_NUMBER_TYPES = {float, int, np.float64}
+_NUMBER_TYPES = {float, int, np.float64, np.float32, np.int64, np.int32}
 
 
 def numbers_by_state(
@@ -44,7 +44,7 @@ def numbers_by_state(
         return frozen(row(field, given))
     if not fields.is_list(given):
         return frozen(np.full(len(states), fields.number(field, given, least=least, most=most)))
-    rows = fields.items(field, given)
+    rows = fields.in_order(field, given)
     if rows and (fields.is_list(rows[0]) or isinstance(rows[0], Mapping)):
         return frozen(np.array([row(f"{field} at step {t}", own) for t, own in enumerate(rows, 1)]))
     return frozen(row(field, rows))
@@ -71,23 +71,34 @@ def require_steps(what: str, given: Sized, steps: int, is_by_step: bool) -> None
         )
 
 
-def snapshot(given: Any) -> Any:
+def snapshot(field: str, given: Any) -> Any:
     """A read-only copy of numbers by state, to check later, when the states' names are known."""
     if (array := _plain_array(given)) is not None:
         return frozen(array)
     if sparse.issparse(given):
         return frozen_matrix(sparse.csr_array(cast(Any, given), dtype=float, copy=True))
     if is_pandas(given):
-        labels = labels_of(given)
-        entries = given.tolist() if given.ndim == 1 else [row for _, row in given.iterrows()]
-        return snapshot(dict(zip(labels, entries, strict=True)) if labels else entries)
+        if not given.index.is_unique:
+            raise InputError(f"{field} is matched by label, but it repeats one.")
+        return snapshot(field, dict(given.items() if given.ndim == 1 else given.iterrows()))
     if isinstance(given, Mapping):
-        return FrozenMapping((str(name), snapshot(item)) for name, item in given.items())
+        return FrozenMapping((str(name), snapshot(field, item)) for name, item in given.items())
     if not fields.is_list(given):
-        return given
-    items = tuple(map(snapshot, given))
+        return given.item() if isinstance(given, np.generic) else given
+    items = tuple(snapshot(field, item) for item in fields.in_order(field, given))
     shapes = {item.shape if isinstance(item, np.ndarray) else None for item in items}
     return frozen(np.array(items)) if len(shapes) == 1 and None not in shapes else items
+
+
+def by_name_or_place(given: Any, names: set[str]) -> Any:
+    """A table with the keys 0, 1, 2… as a list, unless those are the states' `names`.
+
+    So a snapshot of pandas' default index is read as `aligned` reads the index itself.
+    """
+    if not isinstance(given, Mapping) or any(str(key) != str(at) for at, key in enumerate(given)):
+        return given
+    keys = set(map(str, given))
+    return given if names and (keys <= names or names <= keys) else list(given.values())
 
 
 def identity(value: Any) -> Hashable:
@@ -125,12 +136,12 @@ def _holds_only_numbers(given: Any) -> bool:
 
 def _row(where: str, given: Any, states: Names, least: float = 0, most: float = 1) -> Floats:
     """One number for each state. Those that a table by name leaves out get 0."""
-    if isinstance(given, Mapping):
+    if isinstance(given := by_name_or_place(given, set(states)), Mapping):
         place_of, entries = _place_finder(states), [0.0] * len(states)
         for name, number in given.items():
             entries[place_of(name)] = number
         given = entries
-    row = fields.items(where, aligned(where, given, states))
+    row = fields.in_order(where, aligned(where, given, states))
     if len(row) != len(states):
         raise InputError(f"{where} has {len(row)} entries. Give {len(states)}: one for each state.")
     array = _plain_array(row)
@@ -144,7 +155,7 @@ def _row(where: str, given: Any, states: Names, least: float = 0, most: float = 
 
 def _matrix(field: str, given: Any, states: Names) -> Matrix:
     size = len(states)
-    if isinstance(given, Mapping):
+    if isinstance(given := by_name_or_place(given, set(states)), Mapping):
         given = _named_moves(field, given, states)
     matrix: Any
     if sparse.issparse(given):
@@ -155,7 +166,7 @@ def _matrix(field: str, given: Any, states: Names) -> Matrix:
             row = matrix.indptr.searchsorted(entry, "right") - 1
             _row(f"{field} from {states[row]!r}", matrix[[row]].toarray()[0], states)
     else:
-        rows = fields.items(field, aligned(field, given, states, states))
+        rows = fields.in_order(field, aligned(field, given, states, states))
         if len(rows) != size:
             raise InputError(f"{field} has {len(rows)} rows. Give {size}: one for each state.")
         named = zip(states, rows, strict=True)
@@ -170,10 +181,10 @@ def _matrix(field: str, given: Any, states: Names) -> Matrix:
 
 
 def _named_moves(field: str, given: Mapping[str, Any], states: Names) -> sparse.coo_array:
-    place_of = _place_finder(states)
+    place_of, names = _place_finder(states), set(states)
     sources, targets, chances = [], [], []
     for source, moves in given.items():
-        if not isinstance(moves, Mapping):
+        if not isinstance(moves := by_name_or_place(moves, names), Mapping):
             row = _row(f"{field} from {source!r}", moves, states)
             moves = dict(zip(states, row.tolist(), strict=True))
         for target, chance in moves.items():

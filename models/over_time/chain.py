@@ -110,11 +110,9 @@ class Chain:
 
 
 def _state_names(given: object) -> tuple[str, ...]:
-    if isinstance(given, set | frozenset):
-        raise InputError("states must be a list. A set has no order to match the numbers to.")
     names = tuple(
         str(name) if isinstance(name, int | np.integer) else str(fields.text("states", name))
-        for name in fields.items("states", given)
+        for name in fields.in_order("states", given)
     )
     if not names or len(set(names)) < len(names):
         repeated = f", but {max(names, key=names.count)!r} comes twice" if names else ""

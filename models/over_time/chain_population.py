@@ -36,7 +36,7 @@ class ChainPopulation(Population):
             require_steps("the chain's reward", chain.reward, horizon, chain.reward.ndim == 2)
         ways: list[Chain | Treatment] = [chain, *(t for t in self.treatments if t.keeps_people)]
         for way in ways:
-            whose = "the chain's" if way is chain else "a treatment's"
+            whose = "the chain's" if isinstance(way, Chain) else f"for {way.name!r}, the"
             transition, risk = self.field_after(way, "transition"), self.field_after(way, "failure")
             require_steps(f"{whose} transition", transition, horizon - 1, type(transition) is tuple)
             require_steps(f"{whose} failure", risk, horizon - 1, risk.ndim == 2)

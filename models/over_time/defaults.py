@@ -1,14 +1,13 @@
 """Filling in what each group leaves to the problem, and checking that the result makes sense."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
-from functools import cache, partial
 from numbers import Real
 from typing import Any
 
 from ...base import fields
 from ...base.errors import InputError
-from .group import RISK_MODELS, Group
+from .group import RISK_MODELS, Group, in_group
 from .population import defines
 from .signal import Signal
 from .treatment import Treatment, overlaid
@@ -29,9 +28,17 @@ def with_defaults(groups: Sequence[Group], everyone: Group, horizon: int) -> tup
         own.with_defaults(_PLAIN_TREATMENT) for own in treatments_or_the_one(everyone.treatments)
     ]
 
-    @cache
-    def usual_for(number: int, states: tuple[str, ...]) -> Treatment:
-        return usual[number].for_states(states)
+    checked: dict[tuple[int, Sequence[str]], Treatment] = {}  # the usual ones, which groups share
+
+    def for_the_chain(treatment: Treatment, number: int, group: Group) -> Treatment:
+        assert group.chain is not None
+        key, known = (number, group.chain.states), checked if treatment is usual[number] else {}
+        try:
+            if key not in known:
+                known[key] = treatment.for_states(tuple(group.chain.states))
+        except InputError as error:
+            raise in_group(group, error) from None
+        return known[key]
 
     completed = []
     for group in groups or [Group("all", size, arrivals=everyone.arrivals)]:
@@ -42,12 +49,7 @@ def with_defaults(groups: Sequence[Group], everyone: Group, horizon: int) -> tup
             if treatment.keeps_people and own.chain is None:
                 _require_that_people_can_stay(own, treatment, whose)
             elif treatment.keeps_people:
-                check = (
-                    partial(usual_for, number)
-                    if treatment is usual[number]
-                    else treatment.for_states
-                )
-                treatments[number] = _for_the_chain(check, own, whose if groups else "")
+                treatments[number] = for_the_chain(treatment, number, own)
         fields.store(own, treatments=tuple(treatments))
         completed.append(own)
     return tuple(completed)
@@ -60,17 +62,16 @@ def treatments_or_the_one(treatments: Sequence[Treatment]) -> Sequence[Treatment
 
 def treatments_of_the_groups(groups: Sequence[Group]) -> tuple[Treatment, ...]:
     """For a problem that lists no treatments: those that every one of its groups gives."""
-    names = [treatment.name for treatment in groups[0].treatments] if groups else []
-    are_alike = all({own.name for own in group.treatments} == set(names) for group in groups)
-    return tuple(map(Treatment, names)) if are_alike and names != [_ONLY_TREATMENT.name] else ()
-
-
-def _for_the_chain(check: Callable[[Any], Treatment], group: Group, whose: str) -> Treatment:
-    assert group.chain is not None
-    try:
-        return check(group.chain.states)
-    except InputError as error:
-        raise InputError(f"{whose}: {error}" if whose else error) from None
+    names = dict.fromkeys(own.name for group in groups for own in group.treatments)
+    if names.keys() <= {_ONLY_TREATMENT.name}:
+        return ()
+    for group in groups:
+        if missing := names.keys() - {own.name for own in group.treatments}:
+            raise InputError(
+                f"group {group.name!r} does not give the treatment {min(missing)!r}, as another"
+                " does. Give it in every group, or list it among the problem's own treatments."
+            )
+    return tuple(map(Treatment, names))
 
 
 def _require_that_people_can_stay(group: Group, treatment: Treatment, whose: str) -> None:

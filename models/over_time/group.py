@@ -118,13 +118,16 @@ class Group:
         return self.population
 
 
+def in_group(group: Group, error: InputError) -> InputError:
+    """The error with the name of the group, unless that stands for the whole problem."""
+    return error if group.name == "all" else type(error)(f"group {group.name!r}: {error}")
+
+
 def by_step(field: str, given: Any) -> Any:
     """A field that has an entry for each step, in their order. Labels must be steps, from 1."""
-    if isinstance(given, set | frozenset):
-        raise InputError(f"{field} must be a list. A set has no order to match the steps to.")
     if is_pandas(given) or isinstance(given, Mapping):
         return aligned(field, given, range(1, len(given) + 1))
-    return given
+    return fields.in_order(field, given) if fields.is_list(given) else given
 
 
 def _arrivals(given: object) -> tuple[float, ...]:

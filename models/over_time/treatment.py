@@ -12,7 +12,7 @@ from ...base import fields
 from ...base.arrays import Floats, FrozenMapping
 from ...base.errors import InputError, unknown
 from ...base.labels import is_pandas, labels_of, places
-from .by_state import checked_transition, identity, numbers_by_state, snapshot
+from .by_state import by_name_or_place, checked_transition, identity, numbers_by_state, snapshot
 
 Efficacy = float | Sequence[float] | Mapping[str, float]
 
@@ -59,7 +59,7 @@ class Treatment:
             fields.store(self, failure=_rows_by_step(self.failure))
         for name in ("transition", "failure"):
             if (given := getattr(self, name)) is not None:
-                fields.store(self, **{name: snapshot(given)})
+                fields.store(self, **{name: snapshot(name, given)})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Treatment) and self._identity() == other._identity()
@@ -117,27 +117,26 @@ def overlaid(usual: Sequence[Treatment], own: Sequence[Treatment], whose: str) -
 def checked_efficacy(given: Any) -> Efficacy:
     """An `efficacy` field: one chance, a list of them by state, or a table by state name."""
     if is_pandas(given):
-        given = snapshot(given)
+        given = snapshot("efficacy", given)
     if isinstance(given, Mapping):
         return FrozenMapping(
             (str(name), fields.share(f"efficacy in {name!r}", chance))
             for name, chance in given.items()
         )
     if fields.is_list(given):
-        return fields.numbers("efficacy", given, least=0, most=1)
+        return fields.numbers("efficacy", fields.in_order("efficacy", given), least=0, most=1)
     return fields.share("efficacy", given)
 
 
-def efficacy_by_state(efficacy: Efficacy, labels: Mapping[str, NDArray[Any]]) -> float | Floats:
-    """The chance that a treatment works in each of one population's states, given their labels."""
-    if not isinstance(efficacy, Sequence | Mapping):
-        return efficacy
-    if "state" not in labels or not labels["state"][0]:
+def efficacy_by_state(efficacy: Any, labels: Mapping[str, NDArray[Any]]) -> Floats:
+    """A list or table of efficacies, for each of one population's states, given their labels."""
+    names = labels["state"].tolist() if "state" in labels and labels["state"][0] else []
+    known = dict.fromkeys(names)
+    efficacy = by_name_or_place(efficacy, set(known))
+    if not names:
         if isinstance(efficacy, Mapping) or not efficacy:
             raise InputError("with a prior or rates, give efficacy as a list by count of warnings.")
         return np.take(efficacy, labels["count"], mode="clip")
-    names = labels["state"].tolist()
-    known = dict.fromkeys(names)
     if not isinstance(efficacy, Mapping):
         if len(efficacy) != len(known) or names[: len(known)] != list(known):
             raise InputError(

@@ -18,6 +18,7 @@ from forestall.models import (
     Refusal,
     StepCap,
     Treatment,
+    TreatmentCap,
 )
 from forestall.solvers import evaluate, solve
 
@@ -91,6 +92,12 @@ def test_a_rule_that_leaves_a_logarithm_at_nothing_has_no_interval():
     problem = replace(CARE, objective=lambda view: np.log(view.by_group.benefit).sum())
     table = simulate(replace(problem, constraints=[StepCap(5)]), cohorts=5).columns()
     assert np.isfinite(table["low"][0]) and table["mean"][1] == -np.inf
+
+
+def test_a_cap_in_shares_may_be_several_calls_a_head():
+    problem = replace(CARE, groups=(), treatments=CARE.treatments[:1])
+    result = simulate(replace(problem, constraints=[TreatmentCap("call", 2)]), cohorts=5)
+    assert result.outcomes["index"].spent.max() == 2000
 
 
 def test_a_truth_in_which_calls_do_less():

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -129,6 +130,27 @@ def test_every_form_of_a_transition_is_the_same_treatment(tmp_path):
         assert solve(load(tmp_path / "care.toml")).objective == pytest.approx(REFERENCE[1][1])
 
 
+@pytest.mark.parametrize("states", [[2, 0, 1], [0, 1, 2], [1, 2, 3], ["a", "b", "c"]])
+def test_a_treatment_reads_a_default_index_as_its_chain_does(states, tmp_path):
+    def stated(form):
+        chain = Chain(states, form(CHAIN.start), form(CHAIN.failure), form(MOVES))
+        call = Treatment("call", 1, form([1, 0.8, 0.5]), form(CALLED), form([0, 0.01, 0.1]))
+        return replace(CARE, chain=chain, treatments=[call])
+
+    problem = stated(lambda given: (pd.Series if np.ndim(given) == 1 else pd.DataFrame)(given))
+    save(problem, tmp_path / "care.toml")
+    for read in problem, load(tmp_path / "care.toml"):
+        assert solve(read).objective == pytest.approx(solve(stated(np.array)).objective)
+
+
+@pytest.mark.filterwarnings("error")
+def test_numpy_numbers_in_a_treatment_are_saved(tmp_path):
+    moves = [list(row) for row in np.eye(3, dtype=int)]
+    problem = replace(CARE, **with_call(cost=np.float32(2), transition=moves, failure=np.int64(0)))
+    save(problem, tmp_path / "care.toml")
+    assert load(tmp_path / "care.toml") == problem
+
+
 class Care(Population):
     def start(self):
         return dict(enumerate(CHAIN.start))
@@ -203,6 +225,14 @@ def with_call(**fields):
         (with_call(failure=[0, 0, 2]), "'crisis', must be at least 0 and at most 1"),
         (with_call(failure={"fine": 0}), "a chance for every state"),
         (with_call(transition=lambda step, state: {}), "For a chain, give numbers"),
+        (
+            {"size": None, "groups": [Group("a", 1, **with_call(transition=[CALLED] * 2))]},
+            "group 'a': for 'call', the transition is given for 2 steps",
+        ),
+        (
+            {"size": None, "treatments": (), "groups": [CALLS.groups[0], Group("c", 1)]},
+            "group 'c' does not give the treatment 'call'",
+        ),
         ({"chain": None, "prior": BetaPrior(1, 1)}, "needs a chain or a Population"),
         ({"chain": None, "population": Care()}, r"functions of \(step, state\)"),
         ({"chain": replace(CHAIN, reward=[[1, 2, 3]] * 7)}, "reward is given for 7 steps"),
@@ -211,6 +241,13 @@ def with_call(**fields):
 def test_a_malformed_treatment_names_the_entry(change, message):
     with pytest.raises(InputError, match=message):
         replace(CARE, **change)
+
+
+@pytest.mark.parametrize("field", ["failure", "efficacy", "start", "reward"])
+def test_a_set_is_not_numbers_by_state(field):
+    holder = CHAIN if field in ("start", "reward") else CARE.treatments[0]
+    with pytest.raises(InputError, match=f"{field} must be a list. A set has no order"):
+        replace(holder, **{field: {0.5, 0.3, 0.2}})
 
 
 @pytest.mark.parametrize("objective", ["total", "max-min"])
