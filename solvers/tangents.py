@@ -18,8 +18,9 @@ from .interface import Answer, ProgressCallback, Settings, Solver
 
 _GAP, _VIOLATION = 1e-7, 1e-9  # relative, and well inside what counts as optimal
 _MOST_ROUNDS = 50
-# Rounds in a row that do not halve the error. Among equal optima, a solution can wander along a
-# constraint for a while before it settles.
+_PROGRESS = 0.9  # a round is idle unless it brings the least error down to this share
+# Idle rounds in a row. Among equal optima, a solution can wander along a constraint for a while
+# before it settles.
 _PATIENCE, _PATIENCE_IF_BROKEN = 4, 15
 
 
@@ -43,7 +44,7 @@ def solve_by_tangents(solve: Solver, problem: Problem, settings: Settings) -> An
             break
         result = certify(problem, answer)
         error = _error(result)
-        idle = 0 if (2 * error[0], 2 * error[1]) < least_error else idle + 1
+        idle = 0 if (error[0] / _PROGRESS, error[1] / _PROGRESS) < least_error else idle + 1
         if error <= least_error or best.decision is None:
             best, least_error = answer, error
         is_proved = settings.any_feasible or (result.gap is not None and result.gap <= _GAP)

@@ -15,7 +15,10 @@ from .ranges import NoLimit, Ranges
 from .row import StandIn
 from .spelling import spell
 
-_IN_A_ROUND, _FOR_AN_ENTRY = 600, (5, 24)  # new tangents in all, and the fewest and most for each
+_IN_A_ROUND, _FOR_AN_ENTRY = 600, (9, 24)  # new tangents in all, and the fewest and most for each
+# Two of them go this share of the space beyond its ends. Otherwise the price settles on the coarse
+# tangents of one entry after another, and each takes a round.
+_BEYOND = 0.25
 # As shares of the most that an argument can be:
 _FIRST_SPAN = 1e-3  # the first tangents reach down to this, and each round this much further
 _LEAST_POINT = 1e-15  # but never below this
@@ -142,18 +145,21 @@ class Tangents:
         np.maximum.at(below, self.entries[offsets < 0], self.points[offsets < 0])
         np.minimum.at(above, self.entries[offsets >= 0], self.points[offsets >= 0])
         above = np.where(np.isfinite(above), above, solution)
+        shares = np.r_[-_BEYOND, np.linspace(0, 1, count)[1:-1], 1 + _BEYOND]
         if envelope.power.is_even:
-            table = np.linspace(np.where(np.isfinite(below), below, solution), above, count, axis=1)
+            below = np.where(np.isfinite(below), below, solution)
+            table = below[:, None] + (above - below)[:, None] * shares
             near = np.maximum(np.abs(solution), _FIRST_SPAN * size)
         else:
             least = np.maximum(_FIRST_SPAN * above, _LEAST_POINT * size)
             below = np.where(np.isfinite(below), below, least)
-            table = np.geomspace(below, np.maximum(above, below), count, axis=1)
+            table = below[:, None] * np.maximum(above / below, 1)[:, None] ** shares
+            table = np.maximum(table, _LEAST_POINT * size[:, None])
             solution = np.maximum(solution, below)
             near = np.maximum(solution, _LEAST_SIZE * size)
-        table[:, -1] = solution  # in place of a point that is there already
+        table = np.c_[table, solution]
         chosen = np.flatnonzero(np.ptp(table, axis=1) > _CLOSEST * np.abs(table).max(axis=1))
-        entries = np.r_[self.entries, chosen.repeat(count)]
+        entries = np.r_[self.entries, chosen.repeat(table.shape[1])]
         return type(self)(envelope, entries, np.r_[self.points, table[chosen].ravel()], near)
 
     def variables(self) -> dict[Block, Block]:

@@ -186,6 +186,28 @@ def test_a_sum_of_squares_is_met_in_any_units(target, least, unit):
     assert -plan.objective / unit**2 == pytest.approx(least, rel=1e-6, abs=1e-7)
 
 
+def test_nash_welfare_among_many_groups():
+    risks = np.linspace(0.02, 0.3, 50)
+    groups = [
+        Group(f"site {n}", 100, chain=Chain(["at risk"], [1], [risk], [[1]]))
+        for n, risk in enumerate(risks)
+    ]
+    plan = solve(
+        OverTimeAllocation(
+            groups=groups,
+            horizon=2,
+            budget=500,
+            objective=lambda v: np.log(v.by_group.benefit).sum(),
+        )
+    )
+    assert plan.status == "optimal"  # with an equal share of the budget for each
+    assert plan.objective == pytest.approx(np.log(10 * risks).sum(), rel=1e-6)
+
+    priors = [Group(f"site {n}", 100, BetaPrior(0.5, 8 + n % 37)) for n in range(50)]
+    welfare = plan.problem.objective
+    assert under(THREE, groups=priors, horizon=6, budget=500, objective=welfare).status == "optimal"
+
+
 def big_ms(problem, *rules):
     switches = replace(problem, constraints=rules).program.switches
     return [pytest.approx(switch.big_m) for switch in switches]
