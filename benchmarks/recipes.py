@@ -21,7 +21,7 @@ from forestall.models import (
 )
 from forestall.solvers import solve
 
-REPEATS = 9
+REPEATS = 21
 TANGENTS = 1500  # over three decades, which brings a fixed grid to within 1e-6 of the optimum
 
 
