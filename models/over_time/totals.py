@@ -267,7 +267,8 @@ class Totals:
         scenario, group = np.divmod(np.arange(lattice.parts), lattice.groups)
         by_part = scenario if name == "scenario" else group
         if name not in ("scenario", "group"):
-            by_part = np.array([values.index(own[name]) for own in decision.group_labels])[group]
+            places = {value: place for place, value in enumerate(values)}
+            by_part = np.array([places[own[name]] for own in decision.group_labels])[group]
         return by_part[lattice.part] if by_state else by_part[:, None]
 
     def _chosen(self, name: str, wanted: Any) -> list[int]:
