@@ -66,7 +66,7 @@ def cell(call, best):
     """The time and nodes of a run, and how far its objective is from the best known."""
     began = cpu_seconds()
     finished, objective, nodes = call()
-    words = f"{cpu_seconds() - began:.2g} s" if finished else "stopped"
+    words = f"{'' if finished else 'stopped at '}{cpu_seconds() - began:.2g} s"
     words += f", {nodes:,} nodes" * (nodes > 1)
     if objective is None:
         return f"{words}, no plan"

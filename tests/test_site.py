@@ -1,6 +1,7 @@
 """What the site makes from the code. Building it needs the extra `docs`, and is `make docs`."""
 
 import inspect
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -37,3 +38,12 @@ def test_tables_of_options_and_names_come_from_the_code(site):
     assert "| `--repeats N` | how often" in page
     assert "| [`solve`][forestall.solvers." in page
     assert generated.commands_page().count("\n## forestall ") == len(COMMANDS)
+
+
+def test_no_latex_is_left_in_a_formula(site):
+    pytest.importorskip("latex2mathml")
+    pages = (Path(__file__).parents[1] / "docs").glob("*.md")
+    html = "\n".join(site("formulas").with_mathml(page.read_text("utf-8")) for page in pages)
+    formulas = [line for line in html.splitlines() if line.startswith('<div class="formula">')]
+    assert formulas
+    assert [formula for formula in formulas if re.search(r"&(?!#x)|\\", formula)] == []

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="*",
         metavar="INSTANCE",
         help="TOML files, bundled names, or from the library: names, series, tiers (tiny, small,"
-        " medium, hard) or all (default: tiny)",
+        " medium, hard, open) or all (default: tiny)",
     )
     parser.add_argument(
         "--solver",

@@ -30,16 +30,17 @@ def main():
         f"forestall.{name}": (f"reference-{name}.md", package_page(name)) for name in PACKAGES
     }
     reference["Every option"] = "reference-commands.md", commands_page()
+    reference["Changelog"] = "changelog.md", from_root((ROOT / "CHANGELOG.md").read_text("utf-8"))
     pages = {path.name: path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md")}
     pages |= {name: with_links(pages[name]) for name in LINKED_PAGES}
-    write_pages({**pages, "index.md": home_page(readme), **dict(reference.values())})
+    write_pages({**pages, "index.md": from_root(readme), **dict(reference.values())})
     listed = [{title: name} for title, (name, _) in reference.items()]
     build([{"Home": "index.md"}, *sections(readme), {"Reference": listed}])
 
 
-def home_page(readme):
-    """The README, without its links to files that are not on the site."""
-    return re.sub(r"\[([^]]+)\]\((?!docs/|http|#)[^)]+\)", r"\1", readme).replace("](docs/", "](")
+def from_root(page):
+    """A page from outside docs/, without its links to files that are not on the site."""
+    return re.sub(r"\[([^]]+)\]\((?!docs/|http|#)[^)]+\)", r"\1", page).replace("](docs/", "](")
 
 
 def sections(readme):

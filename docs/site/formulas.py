@@ -15,7 +15,8 @@ def with_mathml(page):
 
 
 def _formula(latex):
-    rows = re.sub(r"\\(begin|end)\{aligned\}", "", latex).split("\\\\")
+    latex = re.sub(r"\\(begin|end)\{aligned\}", "", latex)
+    rows = latex.replace("&&", r"\quad").split("\\\\")  # an equation's number follows &&
     cells = [cell for row in rows for cell in row.split("&", 1)]
     spans = (_span(map(_equation, _split(cell, _GAP))) for cell in cells)
     return f'<div class="formula">{"".join(spans)}</div>'

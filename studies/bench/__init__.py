@@ -1,4 +1,4 @@
-"""Benchmarks: any solvers on any instances, each run in its own process and judged afterwards."""
+"""Benchmarks: any solvers on any instances, run in watched processes and judged afterwards."""
 
 from .contender import Contender
 from .report import Benchmark

@@ -140,9 +140,9 @@ class _Process:
 
     def is_fit_after(self, run: RunRecord) -> bool:
         """Whether the next run would find this process as this one did."""
-        if run.was_cut_short or run.peak_mb is None or run.baseline_mb is None:
+        if run.was_cut_short or run.added_mb is None:
             return False
-        return run.peak_mb - run.baseline_mb < _MOST_GROWTH and not self._megabytes()[1]
+        return run.added_mb < _MOST_GROWTH and not self._megabytes()[1]
 
     def end(self) -> None:
         """Kill it, and remove its files."""

@@ -48,6 +48,7 @@ class JudgedRun:
             "best_known": self.best,
             **{name: getattr(self.entry, name) for name in ("problem", "series", "size", "unit")},
             **measured,
+            "added_mb": self.run.added_mb,
             "repeats": len(self.samples),
             "least_seconds": min(self.samples, default=None),
             "most_seconds": max(self.samples, default=None),
@@ -78,7 +79,7 @@ class Benchmark(Report):
         return (row.run.seconds_on(self.clock) or 0.0) if row.solved else math.inf
 
     def by_solver(self) -> dict[str, dict[str, list[JudgedRun]]]:
-        """The rows of each solver, for each of the two problems, with instances in one order."""
+        """The rows of each solver, for each kind of problem, with instances in one order."""
         found: dict[str, dict[str, list[JudgedRun]]] = {}
         for row in self.rows:
             found.setdefault(row.entry.problem, {}).setdefault(row.solver, []).append(row)
@@ -132,7 +133,7 @@ class Benchmark(Report):
         if self._repeats > 1:
             median = "cpu_seconds" if self.clock == "cpu" else "seconds"
             times = [median, "least_seconds", "most_seconds"]
-        shown = ["instance", "solver", "outcome", "objective", "error", *times, "nodes", "peak_mb"]
+        shown = ["instance", "solver", "outcome", "objective", "error", *times, "nodes", "added_mb"]
         faults = [run for run in runs if not run["solved"]]
         return {
             "Runs": _rounded(_as_columns(runs, shown)),

@@ -66,6 +66,13 @@ class RunRecord:
         """Whether it failed or passed a limit."""
         return self.status in ("failed", "crashed", "memory_limit", "time_limit")
 
+    @property
+    def added_mb(self) -> int | None:
+        """What the process grew by. Its peak also counts libraries that earlier runs loaded."""
+        if self.peak_mb is None or self.baseline_mb is None:
+            return None
+        return round(self.peak_mb - self.baseline_mb)
+
     def seconds_on(self, clock: str) -> float | None:
         """The time that it took, by one of `CLOCKS`."""
         return self.cpu_seconds if clock == "cpu" else self.seconds

@@ -53,8 +53,9 @@ def benchmark(
             built-in solvers.
         time_limit: Seconds for each run. A solver that does not stop is killed.
         memory_limit: Megabytes for each run, with the programs that it starts.
-        repeats: How often to make each run. It counts by its median time, and is solved only if
-            every repeat is. One that is refused, fails or passes a limit is not repeated.
+        repeats: How often to make each run. It counts by its median time (of an even number, the
+            slower middle one), and is solved only if every repeat is. One that is refused, fails
+            or passes a limit is not repeated.
         clock: The time by which solvers are compared: "wall", or "cpu", which other work on the
             machine disturbs less. The time limit is always on the wall clock.
         shift: Seconds that are added to each time in the summary's geometric means.

@@ -59,6 +59,13 @@ def test_the_command_runs_built_in_solvers_and_one_from_a_file(cli, tmp_path):
     assert {"runs.csv.jsonl", "runs.png"} <= {path.name for path in tmp_path.iterdir()}
 
 
+def test_a_run_is_not_charged_for_the_libraries_that_others_loaded():
+    """Pyomo takes tens of megabytes, and stays in the process that `dp` shares with it."""
+    shown = benchmark("horizon-12", ["milp-full", "dp"]).tables()["Runs"]
+    assert "peak_mb" not in shown
+    assert 0 <= shown["added_mb"][1] < 10
+
+
 def test_every_way_of_failing_is_a_row(tmp_path):
     def crashes(problem, settings):
         os.kill(os.getpid(), signal.SIGTERM)
