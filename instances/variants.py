@@ -34,8 +34,9 @@ def variant(problem: AnyProblem, changes: Mapping[str, Any]) -> AnyProblem:
         problem: The problem to copy.
         changes: New values, by path. A path joins names with dots: `budget`, `prior.alpha`,
             `step-cap.limit`, `north.size`. A constraint, group, treatment or scenario goes by its
-            name, as does a chain's state, and an item of any other list by its place from 1. A
-            whole object may be spelt as in an instance file.
+            name, as does a chain's state, and an item of any other list by its place from 1. Where
+            a name is also a field's, give it in full, as in `groups.size.cost`. A whole object
+            may be spelt as in an instance file.
 
     Raises:
         InputError: If a path leads nowhere, two paths overlap, or the new problem is not valid.

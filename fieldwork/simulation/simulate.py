@@ -57,7 +57,8 @@ def simulate(
         no plan in whole people, there are no outcomes and `obstacle` says why.
 
     Raises:
-        InputError: An argument is malformed or past a size limit.
+        InputError: An argument is malformed, or there are over 100,000,000 people, 1,000,000
+            cohorts, or 10⁹ cohorts times states.
         Refusal: Re-planning cannot honour part of the problem, which the message names.
 
     Example:

@@ -161,7 +161,7 @@ def budget_curve(
 
     Raises:
         InputError: `up_to` is below the least feasible budget, or there are too many breakpoints
-            to find at this tolerance.
+            to find at this tolerance, as at the default past about 316,000 states.
     """
     require(problem, OverTimeAllocation, "the budget curve", "For targeting, use frontier.")
     most = np.inf if up_to is None else fields.number("up_to", up_to, above=0)

@@ -8,6 +8,21 @@ point to decide anything. From the instance that the certificate states, it esta
 2. the plan spends `spend`, which is within the budget, and gains `objective`;
 3. no policy within the budget gains more. For any price λ ≥ 0, such a policy gains at most
    λ·budget plus the best total of utility − λ·cost, and at `price` that bound equals `objective`.
+
+The exit status is 0 if the certificate holds, 1 if a claim in it is false, and 2 if the file is not
+a certificate or is over 2 MB. Every key is required, and no other is allowed:
+
+    {"format": "forestall-certificate", "version": 1,
+     "instance": {"horizon": 5, "budget": "0.1", "size": "1", "prior_step": 0,
+                  "prior": {"kind": "beta", "alpha": "1", "beta": "1"}, "noise": "0",
+                  "polynomial": ["0", "1"], "cost": "1", "discount": "1", "efficacy": "1"},
+     "thresholds": [1, 3, 4, 5, 6], "split_step": 1, "rho": "7/10",
+     "spend": "1/10", "objective": "3/35", "price": "6/7"}
+
+Decimals are text, so that no reader rounds them. `polynomial` holds the coefficients of f, from p⁰
+up. A prior is "beta", "discrete" (`risks`, `weights`) or "mixture" (`components`, `weights`).
+`thresholds` is q(1) to q(T): counts from q(t) up are treated, except for the fraction `rho` of
+those at q(t̂), where t̂ is `split_step`. With no split, those two are T and 0.
 """
 
 import json

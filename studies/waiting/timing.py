@@ -29,10 +29,21 @@ _TIE = 1e-12  # utilities this close, relatively, are equal
 class Timing(Report):
     """The one-time allocation at every step. Every array runs from step 1.
 
+    Its table has these columns from section 4.1, where a person is eligible if their Eq. (2)
+    utility reaches the `threshold` u*:
+
+    - `active` is Nᵗ.
+    - `cutoff` is cᵗ of Eq. (6), the least eligible risk, and `eligible_share` is the share of the
+      active who reach it.
+    - `warning_rate` is b̃ᵗ of Eq. (9), and `eligible_reached` is Uᵗ of Eq. (10).
+    - `eligibility_bound` is u* · Uᵗ, times efficacy and discount: a lower bound on `utility`.
+    - `broad` is Definition 4.2. With u* = 0.5, only step T − 1 can be broad.
+
     Attributes:
         problem: The problem, with the budget free to be spread.
         one_time: The same as section 4's problem, or None if it goes beyond that.
-        utility: What acting at each step alone gains. NaN where the constraints rule that out.
+        utility: What acting at each step alone gains, highest counts first and with a draw among
+            equals. NaN where the constraints rule that out.
         eligible: Section 4.1's quantities, such as the least eligible risk.
         gini: The Gini index of p̃ among the active, as in Proposition 4.3.
         risk_gini: The Gini index of p.
