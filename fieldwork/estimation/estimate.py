@@ -26,6 +26,11 @@ def estimate(
 ) -> Estimate:
     """Estimate the average effect of treatment in a randomized trial.
 
+    The interval is withheld, with the likely cause, for a subgroup with no events or an outcome
+    that is predicted exactly. If some people had a small chance of one arm and none of them landed
+    in it, the interval is widened. If they matter too much for that, the error gives the
+    `min_probability` that leaves them out.
+
     Args:
         data: The table or the ledger that `assign` made, or any table with known probabilities and
             a row for each person. Several draws may be stacked. Or the `Ledger` of a trial over
@@ -43,9 +48,9 @@ def estimate(
         time it is a `TermEstimate`, which is among the treated and has `prevented` and `efficacy`.
 
     Raises:
-        InputError: The table contradicts its record or its probabilities, an id is repeated, an
-            outcome is missing, the records stop before the trial did, an arm has fewer than two
-            people or clusters, or a large band of people has nobody in one arm.
+        InputError: The table contradicts its record or its probabilities, an id is repeated and is
+            not the `cluster`, an outcome is missing, the records stop before the trial did, an arm
+            has fewer than two people or clusters, or a large band of people has nobody in one arm.
 
     Example:
         >>> trial = {"treated": [1, 1, 1, 0, 0, 0], "score": [7, 8, 9, 4, 5, 6]}

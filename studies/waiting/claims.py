@@ -32,6 +32,21 @@ def claims(
 ) -> Claims:
     """Check each of the timing paper's claims at each step of one instance.
 
+    - Proposition 3.1: if f⁻¹ is Lipschitz, the change in `ties_free` is at least the bound of
+      Eq. (5).
+    - Proposition 4.3: if p̃ has a non-increasing density and G̃ᵗ ≥ ⅓, then
+      b̃ᵗ ≤ (9/8)(Nᵗ/B)(1 − G̃ᵗ)² + 1/t.
+    - Lemma 4.4: if targeting is broad at some t*, p has a non-increasing density then, there is
+      one cost and B ≤ N, then Eq. (12) holds from t* on.
+    - Theorem 4.1: if also the slope of f is at most √(2π) G(1)/(1 − 2ε), then dUᵗ/dt ≤ 0 from
+      t* on.
+    - Proposition E.5: if the utility is non-decreasing in p, expected utility does not fall as the
+      count rises.
+    - Proposition E.6: if p̃ has a non-increasing density, then G̃ᵗ⁺¹ ≥ G̃ᵗ.
+
+    A density must be non-increasing on all of [0, 1], which rules out point masses and p̃ under
+    noise.
+
     Args:
         problem: One prior with the whole budget. Its constraints play no part.
         threshold: Section 4's u*. By default the problem's own, or else ½.
