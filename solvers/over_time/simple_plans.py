@@ -15,6 +15,11 @@ _SECONDS_TO_ROLL_OUT_A_STATE = 2e-7
 _SLIVER = 1e-9  # of a person, which rounding down must not lose
 
 
+def whole_people(people: Floats) -> Floats:
+    """These numbers rounded down, unless only the arithmetic leaves them short of the next."""
+    return np.floor(people + _SLIVER)
+
+
 def simple_plan(problem: OverTimeAllocation) -> Answer | None:
     """The first of a few simple plans that is feasible, if any is."""
     if problem.program.natives:  # only Pyomo could tell
@@ -47,6 +52,6 @@ def _simple_policies(problem: OverTimeAllocation) -> Iterator[Floats]:
         people = np.zeros(problem.treatment_costs.shape)
         people[at, :, 0] = problem.sizes * min(share, 1 / len(at))
         if any(isinstance(rule, WholeTreatments) for rule in problem.rules):
-            people = np.diff(np.floor(people.cumsum(axis=0) + _SLIVER), axis=0, prepend=0)
+            people = np.diff(whole_people(people.cumsum(axis=0)), axis=0, prepend=0)
         yield lattice.by_rank(np.tile(people, (1, lattice.scenarios, 1)))
     yield np.zeros(lattice.gain.shape)

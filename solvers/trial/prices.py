@@ -21,7 +21,8 @@ from ..features import Feature
 from ..interface import Answer, Outcome, Settings
 from ..lp.program import LinearProgram
 from ..method import Method, always
-from ..over_time.columns.generation import MOST_ROWS, ColumnGeneration, KeptColumns
+from ..over_time.columns.choosing import MOST_ROWS
+from ..over_time.columns.generation import ColumnGeneration, KeptColumns
 from ..over_time.columns.smoothing import Smoothing
 from ..over_time.columns.subproblem import Policies, Subproblem
 

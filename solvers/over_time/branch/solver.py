@@ -15,7 +15,7 @@ from ...certify.over_time import feasible_objective
 from ...features import Feature, whole_treatment_rules
 from ...interface import Answer, Outcome, Settings
 from ...method import Method
-from ..columns.choosing import count_rows, is_faster_than_milp
+from ..columns.choosing import count_rows, has_few_rows
 from ..columns.subproblem import bundle_parts
 from ..earlier_plans import best_so_far, integers_of
 from ..simple_plans import leaving_time_for_a_plan
@@ -101,7 +101,7 @@ def _relaxation(
     integers = sum(block.size for block in problem.program.variables if block.integer)
     parts = problem.lattice.parts
     has_own_columns = bundle_parts(parts, count_rows(problem) + parts)[-1] + 1 == parts
-    if has_own_columns and not problem.scenarios and is_faster_than_milp(problem):
+    if has_own_columns and not problem.scenarios and has_few_rows(problem):
         gates = find_gates(problem)
         if 0 < integers <= _INTEGERS_FOR_A_GATE * len(set(gates.values())):
             return ByPolicies(problem, gates, settings)

@@ -21,23 +21,25 @@ from ...method import Method
 from ..order import in_order, treating
 from ..rare_states import FINE, common_states
 from ..warm import NewLimits, fitting_prices
-from .choosing import count_rows, is_faster_than_milp, is_quick_enough_to_check
+from .choosing import MOST_ROWS, count_rows, is_faster_than_milp, is_quick_enough_to_check
+from .descent import descend
 from .master import Master, Mix
 from .smoothing import Smoothing
 from .subproblem import Policies, Subproblem, bundle_parts
-
-MOST_ROWS = 20_000
 
 _LARGE = 20_000  # states, from which rare ones are left out at first and a small gap is accepted
 _MIDDLING = 5_000  # states, from which `columns` itself accepts that gap
 _FEW_RARE = 0.8  # the share of common states from which leaving out the rest does not pay
 _GAP_IF_SMALL, _GAP_IF_LARGE = 1e-11, 2e-7
 _FEASIBLE, _INFEASIBLE = 1e-11, 1e-7  # how far the scaled rows are broken in all
+_ROUNDING = 1e-13  # of the objective's unit, which matters where the optimum is 0
+_LEAST_LOSS = 1e-12  # of that unit: putting a plan in rank order may lose this much by rounding
 _LEAST_GAIN = 2e-9  # HiGHS would not bring in a column that gains less
 _MOST_ROUNDS_WITHOUT_GAIN = 200  # and one for each row; then rounding has stalled it
 _LEAST_SHARE = 1e-7  # below it, a policy that treats everyone is too large a column for HiGHS
 _STRIDE, _SHORT_STRIDE = 0.3, 0.1  # towards the master's prices, which bundles make less steady
-_IDLE_ROUNDS, _FEW_IDLE_ROUNDS, _MANY_COLUMNS = 12, 4, 10
+_IDLE_ROUNDS, _FEW_IDLE_ROUNDS = 12, 4  # for which an unused column may still come back
+_MANY_COLUMNS = 10  # a round, from which idle ones slow the master more than they help
 _STEADY_IF_WARM = 8  # rounds, for which a master that starts near the optimum needs no smoothing
 
 
@@ -132,6 +134,15 @@ class ColumnGeneration:
         if self._best_prices is None:
             return {}
         return self.matrices.prices(self._best_prices, self.problem.program.rows)
+
+    def estimated_prices(self) -> Mapping[str, Floats]:
+        """Nearly the best prices, by row, with no master program solved."""
+
+        def best_at(prices: Floats) -> Policies:
+            return self._policies_at(self.master.charges(prices))
+
+        prices = descend(self.master, best_at, self._norms, self.settings)
+        return self.matrices.prices(prices, self.problem.program.rows)
 
     def run(self) -> Outcome:
         """Find a feasible mix, then the best one. The deadline keeps the latest."""
@@ -253,7 +264,7 @@ class ColumnGeneration:
             self._best_at(self._best_prices)
 
     def _allowed_gap(self, mix: Mix) -> float:
-        return self._gap * abs(mix.objective) + 1e-13
+        return self._gap * abs(mix.objective) + _ROUNDING
 
     def answer(self, outcome: Outcome) -> Answer:
         """The latest mix as a plan. Raises `Refusal` if it cannot be put in rank order."""
@@ -286,7 +297,7 @@ class ColumnGeneration:
         if answer.stopped_early or disorder <= ORDER_TOLERANCE:
             return ordered
         reached = feasible_objective(self.problem, ordered) / self.matrices.unit
-        wanted = mix.objective - max(_GAP_IF_LARGE * abs(mix.objective), 1e-12)
+        wanted = mix.objective - max(_GAP_IF_LARGE * abs(mix.objective), _LEAST_LOSS)
         if reached == -np.inf or (reached < wanted and not self.settings.any_feasible):
             raise Refusal(
                 "columns cannot honour 'ranked': its optimum treats lower ranks before higher ones."

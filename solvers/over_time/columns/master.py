@@ -21,6 +21,9 @@ _OPTIONS = {
     "simplex_scale_strategy": 0,
 }
 _CAREFUL_OPTIONS = {"simplex_strategy": 1, "simplex_scale_strategy": 2}  # dual, and scaled
+_BALANCED = 1e-8  # a smaller gain on a variable with no limit is the rounding in the duals
+_SHARE_TO_DROP, _FEWEST_TO_DROP = 0.25, 50  # fewer columns do not repay factoring the basis again
+_COST_OF_A_SQUARE = 0.1  # more would bend the prices, and less would leave the bound too steep
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,11 +167,22 @@ class Master:
         """The Lagrangian bound at these prices, given the policies that are best at them."""
         gain = -(self._free_by_column @ prices) + (0 if self.seeks_feasibility else self._free_cost)
         end = np.where(gain > 0, self._free_bounds[1], self._free_bounds[0])
-        counted = (gain != 0) & (np.isfinite(end) | (np.abs(gain) > 1e-8))  # else it is rounding
+        counted = (gain != 0) & (np.isfinite(end) | (np.abs(gain) > _BALANCED))
         total = (
             self.worth(best, prices).sum() + prices @ self._limits + gain[counted] @ end[counted]
         )
         return float(total) + (0.0 if self.seeks_feasibility else self._constant)
+
+    def smoothed_bound(self, best: Policies, prices: Floats) -> tuple[float, Floats]:
+        """Nearly `bound`, but finite at any prices, and by how much each row is then exceeded.
+
+        The free variables pay for their squares, so that they follow the prices smoothly.
+        """
+        gain = self._free_cost - self._free_by_column @ prices
+        free = np.clip(gain / _COST_OF_A_SQUARE, *self._free_bounds)
+        of_free = gain @ free - _COST_OF_A_SQUARE / 2 * free @ free
+        bound = self.worth(best, prices).sum() + prices @ self._limits + of_free
+        return float(bound), self.excess(best) + self._free_matrix @ free
 
     def add(self, policies: Policies, bundles: Ints) -> None:
         """Offer the policies of these bundles."""
@@ -209,7 +223,7 @@ class Master:
         """
         stale = self._idle > rounds
         stale[: self._bundles] = False  # treating nobody keeps the mix feasible as limits tighten
-        if stale.sum() > max(len(stale) / 4, 50):
+        if stale.sum() > max(_SHARE_TO_DROP * len(stale), _FEWEST_TO_DROP):
             self._highs.delete_columns(self._fixed + np.flatnonzero(stale))
             self._sources = [self._sources[at] for at in np.flatnonzero(~stale).tolist()]
             self._idle = self._idle[~stale]

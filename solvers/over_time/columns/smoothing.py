@@ -10,9 +10,11 @@ import numpy as np
 
 from ....base.arrays import Flags, Floats
 
-_TILT_WITH_MANY_PARTS = 0.4
-_LONG_SEARCH = 80  # rounds
-_STRIDE_FACTOR, _LEAST_STRIDE = 1.4, 0.05
+_TILT_WITH_MANY_PARTS = 0.4  # of the way downhill; with few parts it is the directions' cosine
+_LONG_SEARCH = 80  # rounds, within which most searches end with no more smoothing
+_FADING = 1 / 15  # which halves the usual stride in fifty rounds
+_STRIDE_FACTOR = 1.4  # by which a stride that proved short grows, and one that proved long shrinks
+_LEAST_STRIDE = 0.05  # below it, the new columns hardly differ from the old
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Smoothing:
     norms: Floats
     may_tilt: Flags
     has_many_parts: bool
-    fading: float = 1 / 15
+    fading: float = _FADING
     best: Floats | None = None
     bound: float = np.inf
     _excess: Floats | None = None

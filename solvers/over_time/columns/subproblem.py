@@ -18,7 +18,8 @@ from ...lp.program import LinearProgram
 from ..pricing.search import best_policy
 
 _MANY_PARTS = 60  # from which they are bundled
-_LEAST_BUNDLES = 20
+_LEAST_BUNDLES = 20  # with fewer, the extra rounds cost more than the smaller master saves
+_ROWS_FOR_A_BUNDLE = 3  # more rows need more columns in the mix
 _MOST_ENTRIES = 2_000_000  # in the columns of one round
 
 
@@ -27,7 +28,8 @@ def bundle_parts(parts: int, rows: int) -> Ints:
 
     Where the rows outnumber the parts, they are mostly the parts' own, and bundles would not help.
     """
-    bundles = parts if parts < _MANY_PARTS or parts <= rows else max(_LEAST_BUNDLES, rows // 3)
+    are_few = parts < _MANY_PARTS or parts <= rows
+    bundles = parts if are_few else max(_LEAST_BUNDLES, rows // _ROWS_FOR_A_BUNDLE)
     return np.arange(parts) * min(bundles, max(_MOST_ENTRIES // (rows + 1), 1)) // parts
 
 

@@ -5,6 +5,7 @@ binaries where the order breaks, and rare states while the prices leave a gap. F
 in full and in Pyomo, see `paper/pyomo_model.py`.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from ...features import Feature
 from ...interface import Answer, Settings
 from ...lp.program import LinearProgram, Solved
 from ...method import Method, always
+from ..columns.choosing import suits_descent
+from ..columns.generation import ColumnGeneration
 from ..earlier_plans import best_so_far, integers_of
 from ..rare_states import COARSE, FINE, NEGLIGIBLE, ROUGH, worth_a_variable
 from ..simple_plans import leaving_time_for_a_plan
@@ -84,7 +87,11 @@ class _Search:
         Returns the answer, and its recheck unless the solve stopped early.
         """
         earlier: _Attempt | None = None
-        for level in self._levels():
+        descends = self._is_plain and suits_descent(self.problem)
+        if descends and not self._prices:
+            with suppress(OutOfTime), giving_up_at(self.settings.deadline):
+                self._prices = ColumnGeneration(self.problem, self.settings).estimated_prices()
+        for level in self._levels(may_be_rough=self._is_plain and not descends):
             attempt = self._attempt(level)
             if attempt and self._is_short_of_its_bound(attempt.solved):
                 earlier = attempt  # only its prices are needed, unless time runs out
@@ -103,12 +110,12 @@ class _Search:
             ) if earlier else answer, None
         return answer, certify(self.problem, answer)
 
-    def _levels(self) -> list[float]:
+    def _levels(self, may_be_rough: bool) -> list[float]:
         """The levels of rarity to try before the last. Each must leave out enough to repay it."""
         rough, coarse, fine = (
             np.count_nonzero(worth_a_variable(self.problem, own)) for own in (ROUGH, COARSE, FINE)
         )
-        begins_roughly = self._is_plain and coarse - rough > max(_WORTH_A_ROUGH_SOLVE, rough / 2)
+        begins_roughly = may_be_rough and coarse - rough > max(_WORTH_A_ROUGH_SOLVE, rough / 2)
         is_worth_it = {ROUGH: begins_roughly, COARSE: fine - coarse > _WORTH_A_SOLVE, FINE: True}
         return [level for level, is_tried in is_worth_it.items() if is_tried]
 

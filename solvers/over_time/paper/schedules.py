@@ -23,9 +23,9 @@ from ...certify.evaluation import Evaluation
 from ...features import Feature
 from ...interface import Answer, Outcome, Settings
 from ...method import Method
+from ..simple_plans import whole_people
 
 MOST_ENTRIES = 10_000_000  # schedules times states
-_SLIVER = 1e-9  # of a person, which rounding down must not lose
 _ROUNDING = 1e-12  # of a sum
 
 
@@ -99,7 +99,7 @@ def _every_schedule(problem: OverTimeAllocation) -> Floats:
         for group, cost in enumerate(problem.treatment_costs[step - 1, :, 0]):
             queue = layer.start + np.flatnonzero(lattice.group[layer] == group)
             queue = queue[np.argsort(-lattice.rank[queue])]
-            choices = 1 + np.floor(np.minimum(present[queue].sum(axis=0), money / cost) + _SLIVER)
+            choices = 1 + whole_people(np.minimum(present[queue].sum(axis=0), money / cost))
             if choices.sum() * lattice.size > MOST_ENTRIES:
                 most = MOST_ENTRIES // lattice.size
                 raise Refusal(f"search stops at {most:,} schedules, and this has more. Use milp.")
