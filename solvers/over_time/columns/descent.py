@@ -6,11 +6,11 @@ kinks are slight, and it comes so near that an exact method has little left to d
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ....base.arrays import Floats
-from ...interface import Settings
 from .master import Master
 from .subproblem import Policies
 
@@ -19,10 +19,8 @@ _LEAST_FALL = 1e-7  # of the scaled bound in one step
 _MEMORY = 20  # steps, from which L-BFGS estimates the curvature
 
 
-def descend(
-    master: Master, best_at: Callable[[Floats], Policies], norms: Floats, settings: Settings
-) -> Floats:
-    """Prices on the master's rows, whose lengths are `norms`. At the deadline, those so far."""
+def descend(master: Master, best_at: Callable[[Floats], Policies], norms: Floats) -> Floats:
+    """Prices on the master's rows, whose lengths are `norms`."""
     from scipy.optimize import Bounds, minimize
 
     def bound_and_slope(weighted: Floats) -> tuple[float, Floats]:
@@ -30,17 +28,13 @@ def descend(
         bound, excess = master.smoothed_bound(best_at(prices), prices)
         return bound, -excess / norms
 
-    def stop_in_time(_weighted: Floats) -> None:
-        if settings.out_of_time:
-            raise StopIteration
-
+    options: Any = {"maxfun": _MOST_PASSES, "ftol": _LEAST_FALL, "gtol": 0.0, "maxcor": _MEMORY}
     found = minimize(
         bound_and_slope,
         np.zeros(len(norms)),
         jac=True,
         method="L-BFGS-B",
         bounds=Bounds(np.where(master.is_equality, -np.inf, 0.0)),
-        callback=stop_in_time,
-        options={"maxfun": _MOST_PASSES, "ftol": _LEAST_FALL, "gtol": 0.0, "maxcor": _MEMORY},
+        options=options,
     )
     return np.asarray(found.x / norms)

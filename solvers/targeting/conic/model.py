@@ -21,6 +21,9 @@ from ..cuts import NativeCut
 from ..natives import native_rows
 from .backend import BackendResult, run
 
+_USUAL_P = 0.05, 0.5  # the range of a first guess: p spreads too widely for a more extreme scale
+_LARGEST_CONSTANT = 10  # in a row's unit; solvers measure every row's error against the largest
+
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
@@ -68,7 +71,7 @@ class ConvexModel:
             (self.p >= people.lower).set_label("lower bound"),
             (self.p <= people.upper).set_label("upper bound"),
         ]
-        self._near = np.clip(problem.budget_share, 0.05, 0.5) if near is None else near
+        self._near = np.clip(problem.budget_share, *_USUAL_P) if near is None else near
         self._entries = {b: self._moments(t) for b, t in zip(blocks, people.terms, strict=True)}
         for block in program.variables:
             given = (fixed or {}).get(block.name)
@@ -199,7 +202,7 @@ class ConvexModel:
                 constant = constant + terms.pop(block) @ fixed[block.name]
         rest = Affine(terms, constant)
         unit = self.program.magnitude(Row(row.name, row.owner, rest if terms else row.excess))
-        unit = np.maximum(unit, np.abs(constant) / 10)
+        unit = np.maximum(unit, np.abs(constant) / _LARGEST_CONSTANT)
         if self.program.view.individual not in terms:
             unit = unit / self.people.size
         excess = self._expression(rest / unit)

@@ -29,7 +29,10 @@ if TYPE_CHECKING:
     from .backend import BackendResult
     from .model import ConvexModel
 
-_RETRIES = 2
+_RETRIES = 2  # each is scaled around the last answer, and a third seldom differs
+_SMALL_P = 0.01  # under it, or as near to 1, a cone that is scaled for a middling p loses digits
+_GUESSES = 0.1, _SMALL_P  # at everyone's p after a solve with no answer, by the retries still left
+_SHARE_FOR_THE_SEARCH = 0.95  # of the time; the rest is for the solve at its integers
 
 
 def solve_cvxpy(problem: LearningTargeting, settings: Settings) -> Answer:
@@ -116,7 +119,8 @@ def _solve_accurately(problem: LearningTargeting, settings: Settings) -> Answer:
             break
         if certify(problem, answer).status is not Status.INACCURATE:
             break
-        near = model.solution() if ended.solved else np.full(model.people.size, 0.1**retries_left)
+        guess = np.full(model.people.size, _GUESSES[retries_left - 1])
+        near = model.solution() if ended.solved else guess
     return replace(answer, build_seconds=building)
 
 
@@ -154,8 +158,8 @@ def _solve_twice(
     ended = model.solve(settings, tight=True)
     if ended.outcome not in ("finished", "failed"):
         return model, ended
-    near = model.solution() if ended.solved else np.full(model.people.size, 0.01)
-    if ended.accurate and 0.01 < near.min() <= near.max() < 0.99:
+    near = model.solution() if ended.solved else np.full(model.people.size, _SMALL_P)
+    if ended.accurate and _SMALL_P < near.min() <= near.max() < 1 - _SMALL_P:
         return model, ended
     second = ConvexModel(problem, fixed=fixed, near=near)
     again = second.solve(settings, tight=True)
@@ -168,7 +172,7 @@ def _solve_with_integers(problem: LearningTargeting, settings: Settings) -> Answ
     from .model import ConvexModel
 
     model = ConvexModel(problem, integers=True)
-    found = _answer(model, model.solve(settings.with_share_of_time(0.95)))
+    found = _answer(model, model.solve(settings.with_share_of_time(_SHARE_FOR_THE_SEARCH)))
     if found.decision is None:
         return found
     integers = (block.name for block in problem.program.variables if block.integer)

@@ -24,6 +24,7 @@ from ....models.targeting.response import best_probability, derivatives, varianc
 from ...interface import Outcome, Settings
 from ..standard_form import StandardForm
 from .newton_system import NewtonSystem
+from .norms import Norms
 
 _TOLERANCE = 1e-10  # on the gap and on each row, relative to their sizes
 _ACCEPTABLE = 1e-8  # past this, a few steps that do not help have met the limit of the arithmetic
@@ -86,6 +87,8 @@ class _Program:
             form.offset,
         )
         self.curved, linear = csr_array(form.matrix[:, :first]), csr_array(form.matrix[:, first:])
+        self.norms = Norms(form)
+        linear = csr_array(linear - self.norms.terms)
         lower, upper = lower[first:], upper[first:]
         self.columns = len(lower)
 
@@ -99,7 +102,8 @@ class _Program:
         self.linear_t, self.curved_t = self.linear.T, self.curved.T
         in_objective = (self.cost != 0) & np.isinf(upper - lower)
         self.defining = self.linear_sizes @ in_objective > 0  # the rows that hold such a variable
-        self._empty = (np.diff(self.linear.indptr) == 0) & (np.diff(self.curved.indptr) == 0)
+        entries = sum(np.diff(own.indptr) for own in (self.linear, self.curved, self.norms.terms))
+        self._empty = entries == 0
         self._due = np.where(self.constant > 0, form.most_price, form.least_price)
         self._due = np.where(self._empty & (np.abs(self.constant) > self._rounding), self._due, 0.0)
         settled = np.nan_to_num(self._due, posinf=0.0, neginf=0.0)
@@ -109,16 +113,25 @@ class _Program:
 
         # An unknown's share of the gap along the path is in line with the people that it concerns.
         weight = np.broadcast_to(form.people.weight, n)
-        entries = np.diff(self.linear.indptr) + np.diff(self.curved.indptr)
         others = np.full(self.columns - n, 1 / max(self.columns - n, 1))
         rows = np.clip(entries / n, 1 / n, 1.0)
         self.importance = np.concatenate([(weight + 1 / n) / 2, others, rows])
 
         sizes = [n, len(others), len(rows)]
         guess = np.repeat([first_p, 0.0, 0.0], sizes)
+        guess[: self.columns][self.norms.is_leg] = 1.0  # a norm has no slope at 0
         margin = np.repeat([first_p / 2, 1.0, _FIRST_PRICE], sizes)
         margin = np.minimum(margin, (self.upper - self.lower) / 4)
         self.start = np.clip(guess, self.lower + margin, self.upper - margin)
+
+    @property
+    def sloped(self) -> list[csr_array]:
+        """The rows' terms in each outcome's variance, on the columns of p, and then `squares`."""
+        firsts = range(0, self.curved.shape[1], self.people)
+        outcomes = [self.curved[:, first : first + self.people] for first in firsts]
+        shape = self.linear.shape
+        widened = [csr_array((own.data, own.indices, own.indptr), shape) for own in outcomes]
+        return [*widened, self.norms.squares]
 
     def broken_constant_rows(self) -> Floats:
         """Prices of ±1 on the hard rows that no free variable can mend, and 0 on the rest."""
@@ -146,7 +159,7 @@ class _Path:
         self.distances = self.sides * (self.w[self.bounded] - bounds)
         self.importance = program.importance[self.bounded]
         self.pushes = _FIRST_MU * self.importance / self.distances
-        self.system = NewtonSystem(program.linear, program.curved, program.free, program.people)
+        self.system = NewtonSystem(program.linear, program.sloped, program.free)
         self._measure()
 
     @property
@@ -190,6 +203,8 @@ class _Path:
         program, n = self.program, self.program.people
         x = self.w[: program.columns]
         charges, on_variance = program.linear_t @ prices, program.curved_t @ prices
+        if program.norms.outweigh(charges, prices):
+            charges[program.norms.is_leg] = 0
         reach = 1e6 * (1 + np.abs(x))  # rounding leaves a trace of a charge on a free variable
         lower = np.where(np.isinf(program.lower[: len(x)]), -reach, program.lower[: len(x)])
         upper = np.where(np.isinf(program.upper[: len(x)]), reach, program.upper[: len(x)])
@@ -207,8 +222,12 @@ class _Path:
         barriers = self.pushes / self.distances
         diagonal = np.asarray(np.bincount(self.bounded, barriers, len(self.w)), np.float64)
         diagonal[:n] += program.by_person(self.variance_weights, self.curvatures)
+        # This leaves out a norm's lack of curvature along its slope, where its row holds the step.
+        diagonal[: program.columns] += self.pull_on_legs
         charges = np.abs(program.cost) + np.abs(y) @ program.linear_sizes
-        self.system.factor(diagonal, self.slopes, charges / (np.abs(x) + 1e-2))
+        self.system.factor(
+            diagonal, [*self.slopes, self.slopes_of_legs], charges / (np.abs(x) + 1e-2)
+        )
 
         # The predictor aims at μ = 0. How far it gets sets the μ that the corrector aims at.
         products = self.distances * self.pushes
@@ -237,7 +256,8 @@ class _Path:
         program = self.program
         x, y = np.split(self.w, [program.columns])
         variances = program.variances(self.p)
-        curved = program.curved @ variances
+        lengths, over_lengths = program.norms.at(x)
+        curved = program.curved @ variances + lengths
         self.excess = program.linear @ x + curved + program.constant
         self.row_sizes = program.linear_sizes @ np.abs(x) + curved + np.abs(program.constant) + 1e-3
         self.variance_weights = program.variance_cost + program.curved_t @ np.maximum(y, 0)
@@ -246,7 +266,9 @@ class _Path:
         self.objective_size = abs(objective + (y * soft) @ self.excess) + 1e-3
 
         self.slopes, self.curvatures = derivatives(program.a0, program.a1, 0.0, self.p)
-        gradient = program.cost + program.linear_t @ y
+        self.slopes_of_legs = x * over_lengths
+        self.pull_on_legs = (y @ program.norms.squares) * over_lengths
+        gradient = program.cost + program.linear_t @ y + self.pull_on_legs * x
         gradient[: program.people] += program.by_person(self.variance_weights, self.slopes)
         pushes = np.bincount(self.bounded, self.sides * self.pushes, len(self.w))
         self.residual = (np.concatenate([gradient, -self.excess]) - pushes) * program.free

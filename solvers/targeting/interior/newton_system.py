@@ -18,19 +18,16 @@ _REFINEMENTS = 4
 class NewtonSystem:
     """Solves D·w + (Jᵀ·y, −J·x) = right side, for w = (x, y) and a diagonal D that is not negative.
 
-    J is the rows' Jacobian: `linear`, plus `curved` times the slope of each person's variance. With
+    J is the rows' Jacobian: `linear`, plus each of `sloped` times a slope for each column. With
     the sign of its second half flipped the system is symmetric and, after a small ridge, it has an
     LDLᵀ factorization in any order. Iterative refinement then removes the ridge's effect.
     """
 
-    def __init__(self, linear: csr_array, curved: csr_array, free: Flags, people: int) -> None:
+    def __init__(self, linear: csr_array, sloped: list[csr_array], free: Flags) -> None:
         rows, self._columns = linear.shape
         self._free = free
         self._signs = np.repeat([1.0, -1.0], [self._columns, rows])
-        parts = [linear]
-        for first in range(0, curved.shape[1], people):  # each outcome's, on the columns of p
-            own = curved[:, first : first + people]
-            parts.append(csr_array((own.data, own.indices, own.indptr), linear.shape))
+        parts = [linear, *sloped]
         both = csr_array(sum(map(abs, parts[1:]), abs(linear)))
         both.sort_indices()
         row_of = np.arange(rows).repeat(np.diff(both.indptr))
@@ -48,8 +45,8 @@ class NewtonSystem:
         self._factors: Any = None
         self._diagonal = np.ones(len(free))
 
-    def factor(self, diagonal: Floats, slopes: Floats, natural: Floats) -> None:
-        """Factor the system for this D, and these slopes of each person's variance of each outcome.
+    def factor(self, diagonal: Floats, slopes: list[Floats], natural: Floats) -> None:
+        """Factor the system for this D, and these slopes for each of the `sloped` matrices.
 
         `natural` is each variable's charge over its size, which is the scale of its entry in D.
         """

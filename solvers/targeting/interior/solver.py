@@ -18,13 +18,14 @@ from ...method import Method, always
 from ..blocks import decision_from
 from ..standard_form import StandardForm
 from .interior_point import find_saddle
+from .norms import NORMS, with_tangents
 
 
 def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
     """Solve by an interior-point method. Any integers are chosen by HiGHS, through tangent cuts."""
     program, began = problem.program, perf_counter()
     if program.natives:
-        from .linear_natives import with_natives_as_rows  # which imports CVXPY
+        from .native_rows import with_natives_as_rows  # which imports CVXPY
 
         program = with_natives_as_rows(problem)
     form = StandardForm.of(program)
@@ -56,6 +57,8 @@ def _without_added_rows(
     """The recheck does not know the rows that stand for natives, so their bound is added here."""
     if answer.decision is None:
         return replace(answer, prices={})
+    if NORMS in answer.auxiliaries:
+        program = with_tangents(program, answer.auxiliaries[NORMS])
     values = {block: answer.auxiliaries[block.name] for block in program.variables}
     constant, charges = charge_for(program, answer.prices, values, in_full=cost_row(program))
     bound = constant + DesignEvaluator(problem).best_response(charges, with_objective=True)

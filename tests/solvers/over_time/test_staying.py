@@ -26,7 +26,10 @@ from forestall.models import (
     Treatment,
     WholeTreatments,
 )
-from forestall.solvers import check, evaluate, solve, to_pyomo
+from forestall.solvers import Answer, Settings, check, evaluate, solve, to_pyomo
+from forestall.solvers.certify.recheck import certify
+from forestall.solvers.over_time.columns.choosing import suits_descent
+from forestall.solvers.over_time.columns.generation import ColumnGeneration
 from forestall.studies import budget_curve, prove, timing
 
 
@@ -264,6 +267,22 @@ def test_many_groups_are_bundled_at_no_loss(objective):
     plan = solve(problem, "columns")
     assert (plan.status, plan.proof) == ("optimal", "prices")
     assert plan.objective == pytest.approx(solve(problem, "milp").objective, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [StepCap(60), StepCap(60).soft(0.01), lambda view: view.treated == 60],
+    ids=["hard", "soft", "equality"],
+)
+def test_a_descent_comes_near_the_best_prices_and_milp_ends_at_them(rule):
+    crowd = [Group(str(n), chain=CHAIN, arrivals=[50 + n, *[n % 5] * 19]) for n in range(17)]
+    problem = replace(CARE, chain=None, size=None, groups=crowd, horizon=20, constraints=[rule])
+    assert suits_descent(problem)
+    plan, optimum = solve(problem, "milp"), solve(problem, "columns").objective
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(optimum, rel=1e-7))
+    prices = ColumnGeneration(problem, Settings()).estimated_prices()
+    bound = certify(problem, Answer(plan.policy, prices)).bound
+    assert optimum * (1 - 1e-7) <= bound <= 1.01 * optimum
 
 
 def test_a_limit_on_failures_is_agreed_by_every_solver():

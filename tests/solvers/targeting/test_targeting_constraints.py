@@ -282,12 +282,13 @@ def near_uniform_with_a_variable(model):
     return [cp.norm(model.p - 0.3) <= radius, radius <= 1.1]
 
 
+@pytest.mark.parametrize("solver", ["interior", "cvxpy"])
 @pytest.mark.parametrize("function", [near_uniform, near_uniform_with_a_variable])
-def test_native_constraints(function):
+def test_native_constraints(function, solver):
     expected = by_hand(lambda p: [cp.norm(p - 0.3) <= 1.1])
-    design = solve(with_rules(NativeRule(function)))
+    design = solve(with_rules(NativeRule(function)), solver)
     assert expected > FREE * 1.001
-    assert (design.status, design.solver) == ("optimal", "cvxpy")
+    assert design.status == "optimal"
     assert design.objective == pytest.approx(expected, rel=1e-6)
     assert design.prices[function.__name__] > 0
 
@@ -321,7 +322,10 @@ def largest_move_with_a_variable(p):
     return [cp.abs(p - 0.3) <= move, move <= 0.2]
 
 
-PIECEWISE_LINEAR = {
+WITHOUT_A_CONIC_SOLVER = {
+    "squares": lambda p: [cp.sum_squares(p - 0.3) <= 1.2],
+    "two norms": lambda p: [cp.norm(p[:20] - 0.3) <= 0.4, 2 * cp.norm(p[10:] - 0.2) <= 3],
+    "robust budget": lambda p: [W @ p + 0.01 * cp.norm(p) <= 0.32],
     "norm": lambda p: [1e6 * cp.norm1(p - 0.3) / p.size <= 0.1e6],
     "own variable": largest_move_with_a_variable,
     "equality": lambda p: [(W * X) @ p == 0.05],
@@ -330,8 +334,8 @@ PIECEWISE_LINEAR = {
 }
 
 
-@pytest.mark.parametrize("rows", PIECEWISE_LINEAR.values(), ids=PIECEWISE_LINEAR)
-def test_piecewise_linear_natives_need_no_cones(rows):
+@pytest.mark.parametrize("rows", WITHOUT_A_CONIC_SOLVER.values(), ids=WITHOUT_A_CONIC_SOLVER)
+def test_interior_takes_piecewise_linear_natives_and_norms(rows):
     problem = with_rules(NativeRule(lambda model: rows(model.p), name="own"))
     design, expected = solve(problem), by_hand(rows)
     assert expected > FREE * 1.0001
@@ -361,11 +365,24 @@ def test_a_native_that_cannot_hold_is_in_the_conflict(rows, solver):
     assert "own" in design.conflict
 
 
-def test_interior_finds_a_native_infeasible_and_refuses_a_cone():
+def test_interior_finds_a_native_infeasible():
     floor = NativeRule(lambda model: cp.min(model.p) >= 0.9, name="floor")
     assert solve(with_rules(floor), "interior").conflict == ("budget", "floor")
-    with pytest.raises(Refusal, match=r"'near_uniform'.*cvxpy"):
-        solve(with_rules(NativeRule(near_uniform)), "interior")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        NativeRule(near_uniform, name="own").soft(0.3),
+        NativeRule(lambda model: cp.square(model.p - 0.3) <= 0.1, name="own"),
+        NativeRule(lambda model: cp.log(model.p[0]) >= -1, name="own"),
+    ],
+    ids=["soft", "many cones", "another cone"],
+)
+def test_interior_leaves_other_curves_to_cvxpy(rule):
+    with pytest.raises(Refusal, match=r"'own'.*cvxpy"):
+        solve(with_rules(rule), "interior")
+    assert solve(with_rules(rule)).tried == ("cvxpy",)
 
 
 def test_a_solver_that_ignores_a_native_constraint_is_caught():
