@@ -47,3 +47,8 @@ def test_no_latex_is_left_in_a_formula(site):
     formulas = [line for line in html.splitlines() if line.startswith('<div class="formula">')]
     assert formulas
     assert [formula for formula in formulas if re.search(r"&(?!#x)|\\", formula)] == []
+
+
+def test_a_call_for_help_leads_to_the_reference(site):
+    page = site("generated").with_links("`help(solve)`, `solve`, `help(len)`", every_name=False)
+    assert page == "[`help(solve)`][forestall.solvers.solving.solve], `solve`, `help(len)`"

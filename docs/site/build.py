@@ -32,7 +32,7 @@ def main():
     reference["Every option"] = "reference-commands.md", commands_page()
     reference["Changelog"] = "changelog.md", from_root((ROOT / "CHANGELOG.md").read_text("utf-8"))
     pages = {path.name: path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md")}
-    pages |= {name: with_links(pages[name]) for name in LINKED_PAGES}
+    pages = {name: with_links(page, name in LINKED_PAGES) for name, page in pages.items()}
     write_pages({**pages, "index.md": from_root(readme), **dict(reference.values())})
     listed = [{title: name} for title, (name, _) in reference.items()]
     build([{"Home": "index.md"}, *sections(readme), {"Reference": listed}])

@@ -20,15 +20,15 @@ def with_tables(page):
     return marker.sub(lambda found: tables[found[1]](found[2]), page)
 
 
-def with_links(page):
-    """Link each public name that stands alone as code to its entry in the reference."""
+def with_links(page, every_name):
+    """Link `help(name)` to the reference, and with `every_name` each public name that is code."""
     paths = {name: path for package in PACKAGES for name, path in _paths(package).items()}
 
     def linked(found):
-        name = found[1]
-        return f"[`{name}`][{paths[name]}]" if name in paths else found[0]
+        name = found[1] or (found[2] if every_name else None)
+        return f"[{found[0]}][{paths[name]}]" if name in paths else found[0]
 
-    return re.sub(r"(?<!\[)`(\w+)`", linked, page)
+    return re.sub(r"(?<!\[)`(?:help\((\w+)\)|(\w+))`", linked, page)
 
 
 def options_table(command):
