@@ -241,6 +241,11 @@ def chain_scenarios(random):
 
 
 @case
+def restless_10x3(random):
+    return restless.as_problem(*restless.random_types(10, 3, random))
+
+
+@case
 def restless_100x5(random):
     return restless.as_problem(*restless.random_types(100, 5, random))
 
@@ -388,6 +393,16 @@ def native_rule(random):
         yield cp.norm1(model.p - before) / model.p.size <= 0.04
 
     return applicants(random, 20_000, 10, constraints=[little_change])
+
+
+@case
+def native_norm(random):
+    @NativeRule
+    def near_last_year(model):
+        before = np.clip(1.1 * model.table.numbers("risk"), 0.05, 0.95)
+        yield cp.sum_squares(model.p - before) / model.p.size <= 0.005
+
+    return applicants(random, 10_000, 10, constraints=[near_last_year])
 
 
 @case

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from .highs import Highs, Solution
 
 _SMALLEST = 1e-12  # of a row's largest term; smaller ones are not worth writing
+# HiGHS's perturbation swamps what rare states are worth, and undoing it can triple the pivots.
+UNPERTURBED = {"dual_simplex_cost_perturbation_multiplier": 0.0}
 # Devex needs no weights worked out for a given basis, and the matrix is scaled already.
 _FROM_A_BASIS = {"simplex_dual_edge_weight_strategy": 1, "simplex_scale_strategy": 0}
 _AFTER_A_NEW_COLUMN = {"solver": "simplex", "simplex_strategy": 4, "simplex_iteration_limit": 10**9}
@@ -226,7 +228,7 @@ class LinearProgram:
             is_basic[self.columns[block]] = flags
         priced = np.flatnonzero(duals)
         sellers = sparse.eye_array(len(duals), format="csc")[:, priced]
-        self._highs = self._arrays().in_highs(_FROM_A_BASIS)
+        self._highs = self._arrays().in_highs(_FROM_A_BASIS | UNPERTURBED)
         self._highs.add_columns(duals[priced], 0.0, 0.0, sellers)
         self._highs.start_at_basis(np.r_[is_basic, np.ones(len(priced), bool)], has_slack)
 

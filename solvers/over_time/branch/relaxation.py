@@ -11,12 +11,10 @@ from ....base.deadline import OutOfTime, grace
 from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Settings
-from ...lp.program import LinearProgram, Solved
+from ...lp.program import UNPERTURBED, LinearProgram, Solved
 from ..milp.formulation import formulate
 from .cuts import rounded_limits
 
-# HiGHS's perturbation swamps what rare states are worth, and undoing it triples a node's pivots.
-_OPTIONS = {"dual_simplex_cost_perturbation_multiplier": 0.0}
 # A node whose bound falls this far below the best plan is given up. If it is infeasible, the dual
 # simplex method can take a thousand slow pivots more to prove that.
 _FAR_BELOW = 1.0
@@ -137,7 +135,7 @@ class ByStates(Relaxation):
         for block in self._blocks:
             own = slice(first, first := first + block.size)
             program.set_bounds(block, lower[own], upper[own])
-        options = _OPTIONS | ({"objective_bound": hopeless} if hopeless > -np.inf else {})
+        options = UNPERTURBED | ({"objective_bound": hopeless} if hopeless > -np.inf else {})
         return program.solve_relaxation(replace(self._settings, options=options))
 
     def _answer(self, solved: Solved, whole: Floats) -> tuple[Answer, frozenset[int]]:
