@@ -14,7 +14,7 @@ import highspy
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.deadline import GRACE, seconds_left
 from ...base.errors import InputError, Refusal, unknown
 from ..interface import Outcome
@@ -234,6 +234,11 @@ class Highs:
         lower, upper = np.array(program.col_lower_), np.array(program.col_upper_)
         values = np.clip(_vector(values, count), lower[chosen], upper[chosen])
         _check(self._highs.setSolution(count, chosen, values))
+
+    def basis(self) -> tuple[Flags, Flags]:
+        """Which columns and which rows' slacks are basic, once a linear program is solved."""
+        (rows, columns), basic = self.shape, self._highs.getBasicVariables()[1]
+        return np.isin(np.arange(columns), basic), np.isin(-1 - np.arange(rows), basic)
 
     def start_at_basis(self, basic_columns: ArrayLike, basic_rows: ArrayLike) -> None:
         """Begin the simplex method with these flagged columns and slacks basic, and no presolve.

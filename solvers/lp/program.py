@@ -146,6 +146,7 @@ class LinearProgram:
         self.constant = float(goal.constant[0]) / self.unit
         self._switches = [switch for switch in program.switches if switch.row in self.entries]
         self._highs: Highs | None = None  # once the relaxation has been solved
+        self._sold = np.zeros(0, np.intp)  # the rows that `start_at_prices` gave a column
 
     # Between the columns and the problem's own terms
 
@@ -223,14 +224,37 @@ class LinearProgram:
         duals, has_slack = self.duals(prices), np.zeros(len(self.limits), bool)
         for name, price in prices.items():
             has_slack[self.entries[name]] = price == 0
-        is_basic = np.zeros(len(self.lower), bool)
-        for block, flags in basic.items():
-            is_basic[self.columns[block]] = flags
-        priced = np.flatnonzero(duals)
-        sellers = sparse.eye_array(len(duals), format="csc")[:, priced]
+        self._sold = np.flatnonzero(duals)
+        sellers = sparse.eye_array(len(duals), format="csc")[:, self._sold]
         self._highs = self._arrays().in_highs(_FROM_A_BASIS | UNPERTURBED)
-        self._highs.add_columns(duals[priced], 0.0, 0.0, sellers)
-        self._highs.start_at_basis(np.r_[is_basic, np.ones(len(priced), bool)], has_slack)
+        self._highs.add_columns(duals[self._sold], 0.0, 0.0, sellers)
+        is_basic = np.r_[_flags(self.columns, basic), np.ones(len(self._sold), bool)]
+        self._highs.start_at_basis(is_basic, has_slack)
+
+    def start_from_part(
+        self,
+        part: LinearProgram,
+        new_columns: Mapping[Block, Flags],
+        new_rows: Mapping[str, Flags],
+        basic: Mapping[Block, Flags],
+    ) -> None:
+        """Let the dual simplex method in HiGHS set out from the optimum of a part of this program.
+
+        Args:
+            part: The solved program, which lacks only the new columns and rows.
+            new_columns: Those columns, by block.
+            new_rows: Those rows, by name. They must be equalities.
+            basic: Among the new columns, those that solve the new rows.
+        """
+        assert part._highs is not None
+        columns, rows = part._highs.basis()
+        columns, sellers = np.split(columns, [len(part.lower)])
+        rows[part._sold[sellers]] = True  # a row's slack is the same column as its seller
+        is_basic, has_slack = _flags(self.columns, basic), np.zeros(len(self.limits), bool)
+        is_basic[~_flags(self.columns, new_columns)] = columns
+        has_slack[~_flags(self.entries, new_rows)] = rows
+        self._highs = self._arrays().in_highs(_FROM_A_BASIS | UNPERTURBED)
+        self._highs.start_at_basis(is_basic, has_slack)
 
     # Solving
 
@@ -357,6 +381,12 @@ def _violation_blocks(row: Row, size: Floats) -> list[tuple[int, Block]]:
         return []
     ways = [(1, "over"), (-1, "under")] if row.equality else [(1, "over")]
     return [(sign, Block(f"{row.name} {way}", len(size), 0)) for sign, way in ways]
+
+
+def _flags(places: Mapping[Any, slice], given: Mapping[Any, Flags]) -> Flags:
+    """The flags of these places end to end, which are False where none are given."""
+    parts = (given.get(key, np.zeros(at.stop - at.start, bool)) for key, at in places.items())
+    return np.concatenate(list(parts))
 
 
 def _slices(lengths: Iterable[int]) -> list[slice]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from ....base.arrays import Floats, Ints
+from ....base.arrays import Flags, Floats, Ints
 from ....base.deadline import check_time
 from ....models.language.affine import Affine, Block
 from ....models.language.program import Program, Row
@@ -43,6 +43,13 @@ class Formulation:
     states: Ints
     share: Block
     left: Block
+
+    def beyond(self, part: "Formulation") -> tuple[dict[Block, Flags], dict[str, Flags]]:
+        """The variables and the rows of the states that a formulation on fewer leaves out."""
+        is_new = ~np.isin(self.states, part.states)
+        by_state = set(self.program.blocks) - set(part.program.blocks)
+        columns = {block: np.resize(is_new, block.size) for block in by_state}
+        return columns, {"_flow": is_new, "_flow_unprotected": is_new}
 
     def policy(
         self, values: Mapping[Block, Floats], integer: bool = False

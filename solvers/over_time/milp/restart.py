@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....base.arrays import Floats
+from ....base.arrays import Flags, Floats
 from ....models.language.affine import Block
 from ....models.over_time.problem import OverTimeAllocation
 from ...certify.charges import charge_for, cost_row
@@ -21,15 +21,32 @@ _OPTIONS = {"simplex_iteration_limit": 1500}  # past that, a new start is quicke
 _WORTH_INTERIOR_POINTS = 100_000  # coefficients, where there are no prices to start from
 
 
+class Attempt(NamedTuple):
+    """One solve of the MILP on some of the states."""
+
+    formulation: Formulation
+    solved: Solved
+
+
 def solve_from_prices(
     formulation: Formulation,
     program: LinearProgram,
     prices: Mapping[str, Floats],
     settings: Settings,
+    part: Attempt | None = None,
 ) -> Solved:
-    """Solve in HiGHS from these prices, or from nothing if there are none or they do not help."""
+    """Solve in HiGHS from these prices, or from nothing if there are none or they do not help.
+
+    If they are the prices of a solve on a `part` of the states, those states keep its basis.
+    """
     if prices and len(formulation.states):
-        _start_at_prices(formulation, program, prices)
+        fitting = fitting_prices(formulation.problem.program, prices)
+        basic = _basis_at(formulation, fitting)
+        if part is None:
+            program.start_at_prices(fitting, basic)
+        else:
+            new_columns, new_rows = formulation.beyond(part.formulation)
+            program.start_from_part(part.solved.program, new_columns, new_rows, basic)
         as_from_nothing = {"simplex_iteration_limit": len(program.limits)}
         solved = program.solve_relaxation(replace(settings, options=as_from_nothing))
         if solved.outcome in ("finished", "time_limit"):
@@ -39,17 +56,14 @@ def solve_from_prices(
     return program.solve_relaxation(replace(settings, options=options))
 
 
-def _start_at_prices(
-    formulation: Formulation, program: LinearProgram, prices: Mapping[str, Floats]
-) -> None:
-    """Give the program the basis of the policy that is best at these prices.
+def _basis_at(formulation: Formulation, prices: Mapping[str, Floats]) -> dict[Block, Flags]:
+    """The basis of the policy that is best at these prices.
 
     From nothing, the simplex method pivots about once for each state. From here it pivots only
     where that policy is wrong.
     """
     problem, states = formulation.problem, formulation.states
-    fitting = fitting_prices(problem.program, prices)
-    _, charges = charge_for(problem.program, fitting, {}, in_full=cost_row(problem.program))
+    _, charges = charge_for(problem.program, prices, {}, in_full=cost_row(problem.program))
     rewards = problem.decision.rewards(charges)[1][:, states]
     is_kept = np.zeros(problem.lattice.size, bool)
     is_kept[states] = True
@@ -60,7 +74,7 @@ def _start_at_prices(
         block: np.ones(block.size, bool) for block in rows.blocks if block not in rows.variables
     }
     basic |= {formulation.share: treat.ravel(), formulation.left: ~treat.any(axis=0)}
-    program.start_at_prices(fitting, basic)
+    return basic
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ in full and in Pyomo, see `paper/pyomo_model.py`.
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +25,8 @@ from ..columns.generation import ColumnGeneration
 from ..earlier_plans import best_so_far, integers_of
 from ..rare_states import COARSE, FINE, NEGLIGIBLE, ROUGH, worth_a_variable
 from ..simple_plans import leaving_time_for_a_plan
-from .formulation import Formulation, formulate
-from .restart import KeptBasis, solve_from_prices
+from .formulation import formulate
+from .restart import Attempt, KeptBasis, solve_from_prices
 
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
 _GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 5_000
@@ -65,11 +64,6 @@ MILP = Method(
 )
 
 
-class _Attempt(NamedTuple):
-    formulation: Formulation
-    solved: Solved
-
-
 class _Search:
     """Solves growing parts of one problem's MILP."""
 
@@ -79,6 +73,7 @@ class _Search:
         self._enough = _GAP_IF_SMALL if problem.lattice.size < _LARGE else _GAP_IF_LARGE
         self._is_plain = not (settings.backend or settings.options)  # so HiGHS is ours to steer
         self._prices = settings.start.row_prices if isinstance(settings.start, Plan) else {}
+        self._part: Attempt | None = None  # the latest linear program, on fewer states
         self._start = integers_of(settings.start, problem)
 
     def on_more_and_more_states(self) -> tuple[Answer, Plan | None]:
@@ -86,7 +81,7 @@ class _Search:
 
         Returns the answer, and its recheck unless the solve stopped early.
         """
-        earlier: _Attempt | None = None
+        earlier: Attempt | None = None
         descends = self._is_plain and suits_descent(self.problem)
         if descends and not self._prices:
             with suppress(OutOfTime), giving_up_at(self.settings.deadline):
@@ -115,8 +110,10 @@ class _Search:
         rough, coarse, fine = (
             np.count_nonzero(worth_a_variable(self.problem, own)) for own in (ROUGH, COARSE, FINE)
         )
-        begins_roughly = may_be_rough and coarse - rough > max(_WORTH_A_ROUGH_SOLVE, rough / 2)
-        is_worth_it = {ROUGH: begins_roughly, COARSE: fine - coarse > _WORTH_A_SOLVE, FINE: True}
+        tries_coarse = fine - coarse > _WORTH_A_SOLVE
+        left_out = (coarse if tries_coarse else fine) - rough
+        begins_roughly = may_be_rough and left_out > max(_WORTH_A_ROUGH_SOLVE, rough / 2)
+        is_worth_it = {ROUGH: begins_roughly, COARSE: tries_coarse, FINE: True}
         return [level for level, is_tried in is_worth_it.items() if is_tried]
 
     def _is_short_of_its_bound(self, solved: Solved) -> bool:
@@ -143,7 +140,7 @@ class _Search:
             answer = best_so_far(self.problem, replace(answer, bound=plan.bound), later)
         return answer
 
-    def _attempt(self, level: float, ranked: frozenset[int] = frozenset()) -> _Attempt | None:
+    def _attempt(self, level: float, ranked: frozenset[int] = frozenset()) -> Attempt | None:
         """Solve without the states that are rare at this level, with binaries in these queues.
 
         Returns None if time ran out while the model was being built.
@@ -159,12 +156,14 @@ class _Search:
         finally:
             self._build_seconds += perf_counter() - began
         if program.has_integers or not self._is_plain:
-            return _Attempt(formulation, program.solve(self.settings, self._start))
-        solved = solve_from_prices(formulation, program, self._prices, self.settings)
+            return Attempt(formulation, program.solve(self.settings, self._start))
+        solved = solve_from_prices(formulation, program, self._prices, self.settings, self._part)
         self._prices = solved.prices(self.problem.program.rows)
-        return _Attempt(formulation, solved)
+        attempt = Attempt(formulation, solved)
+        self._part = attempt if len(formulation.states) else None
+        return attempt
 
-    def _read(self, attempt: _Attempt | None) -> tuple[Answer, frozenset[int]]:
+    def _read(self, attempt: Attempt | None) -> tuple[Answer, frozenset[int]]:
         """An attempt's answer, put in rank order, and the queues in which it was not."""
         if attempt is None:
             return Answer(None, outcome="time_limit"), frozenset()

@@ -21,9 +21,11 @@ from forestall.models import (
     Treatment,
 )
 from forestall.solvers import Settings, choosing, solve
+from forestall.solvers.lp.highs import Highs
 from forestall.solvers.lp.program import LinearProgram
 from forestall.solvers.over_time.milp.formulation import formulate
-from forestall.solvers.over_time.milp.restart import solve_from_prices
+from forestall.solvers.over_time.milp.restart import Attempt, solve_from_prices
+from forestall.solvers.over_time.rare_states import COARSE, FINE
 from forestall.studies import sweep
 
 PROBLEM = OverTimeAllocation(prior=BetaPrior(0.5, 4), horizon=5, budget=0.04)
@@ -159,3 +161,33 @@ def test_a_long_horizon_is_solved_from_rough_prices_to_the_same_optimum():
         prior=BetaPrior(0.6, 30), horizon=110, budget=0.15, constraints=[StepCap(0.004)]
     )
     assert_same(solve(problem, "milp"), solve(problem, "milp", options={"presolve": "on"}))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"constraints": [StepCap(40)]},
+        {"constraints": [StepCap(40).soft(0.01)], "treatments": [Treatment("call", 1, 0.5)]},
+        {"scenarios": [Scenario("low", BetaPrior(0.5, 30)), Scenario("high", BetaPrior(1, 15))]},
+    ],
+    ids=["cap", "soft cap", "scenarios"],
+)
+def test_rarer_states_take_few_pivots_from_the_basis_without_them(fields, monkeypatch):
+    problem = OverTimeAllocation(
+        prior=BetaPrior(0.5, 20), horizon=30, size=5000, budget=600, **fields
+    )
+    rough, fine = (formulate(problem, level) for level in (COARSE, FINE))
+    part = Attempt(rough, LinearProgram(rough.program).solve_relaxation(Settings()))
+    pivots, run = [], Highs.run
+
+    def counting(highs, *arguments):
+        solution = run(highs, *arguments)
+        pivots.append(highs._highs.getInfo().simplex_iteration_count)
+        return solution
+
+    monkeypatch.setattr(Highs, "run", counting)
+    prices = part.solved.prices(problem.program.rows)
+    warm = solve_from_prices(fine, LinearProgram(fine.program), prices, Settings(), part)
+    cold = LinearProgram(fine.program).solve_relaxation(Settings())
+    assert warm.scaled.objective == pytest.approx(cold.scaled.objective, rel=1e-9)
+    assert len(pivots) == 2 and pivots[0] < pivots[1] / 10
