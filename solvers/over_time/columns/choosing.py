@@ -14,6 +14,7 @@ MOST_ROWS = 20_000
 
 _FEW_STATES = 1_000  # which the simplex method solves from nothing in a few hundredths of a second
 _STATES_FOR_A_ROUND = 50  # on which it spends as long as a round takes, and a row takes a round
+_ROUNDS_TO_BUILD = 10  # which take as long as building its program
 # The variables for each squared row at which `milp` is as quick, after a descent and without one.
 _LEVEL_AFTER_A_DESCENT, _LEVEL = 8.0, 0.2
 _ROWS_TO_CHECK, _ROWS_TO_CHECK_WITH_SCENARIOS = 200, 300  # for each group
@@ -26,7 +27,7 @@ def is_faster_than_milp(problem: OverTimeAllocation) -> bool:
         return True
     if suits_descent(problem) and not problem.program.variables:  # which blunt a descent
         return states * problem.lattice.treatments > _LEVEL_AFTER_A_DESCENT * rows**2
-    is_small = states < min(_FEW_STATES, _STATES_FOR_A_ROUND * rows)
+    is_small = states < min(_FEW_STATES, _STATES_FOR_A_ROUND * (rows - _ROUNDS_TO_BUILD))
     return not is_small and has_few_rows(problem)
 
 
