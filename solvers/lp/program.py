@@ -218,10 +218,10 @@ class LinearProgram:
         held at 0, so the method's work is to drive it out.
 
         Args:
-            prices: By the name of the row. A row that is left out must be an equality.
-            basic: The variables that solve those equalities at the least cost, given the prices.
+            prices: By the name of the row. An inequality that is left out has no price.
+            basic: The variables that solve the equalities that are left out at the least cost.
         """
-        duals, has_slack = self.duals(prices), np.zeros(len(self.limits), bool)
+        duals, has_slack = self.duals(prices), ~self.is_equality
         for name, price in prices.items():
             has_slack[self.entries[name]] = price == 0
         self._sold = np.flatnonzero(duals)

@@ -13,6 +13,7 @@ from ....models.over_time.problem import OverTimeAllocation
 from ...interface import Answer, Settings
 from ...lp.program import UNPERTURBED, LinearProgram, Solved
 from ..milp.formulation import formulate
+from ..milp.restart import basis_at, prices_by_descent
 from .cuts import rounded_limits
 
 # A node whose bound falls this far below the best plan is given up. If it is infeasible, the dual
@@ -101,6 +102,8 @@ class ByStates(Relaxation):
         program = self.formulation.program
         self._rows = replace(program, rows=(*program.rows, *rounded_limits(problem)))
         super().__init__(LinearProgram(self._rows))
+        if prices := prices_by_descent(problem, settings):
+            self.program.start_at_prices(prices, basis_at(self.formulation, prices))
         self._settings = Settings(deadline=settings.deadline)
 
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
@@ -123,7 +126,7 @@ class ByStates(Relaxation):
             objective=found.objective,
             bound=found.objective,
             values=values,
-            slack=program.limits - program.matrix @ found.values,
+            slack=program.limits - program.matrix @ found.values[: len(program.lower)],
             prices=found.duals,
             answer=lambda: self._answer(solved, values),
         )

@@ -12,6 +12,7 @@ from ..rare_states import COARSE, MOST_STATES, ROUGH, worth_a_variable
 
 MOST_ROWS = 20_000
 
+_WORTH_A_DESCENT = 500  # states, whose pivots from nothing take as long as its passes
 _FEW_STATES = 1_000  # which the simplex method solves from nothing in a few hundredths of a second
 _STATES_FOR_A_ROUND = 50  # on which it spends as long as a round takes, and a row takes a round
 _ROUNDS_TO_BUILD = 10  # which take as long as building its program
@@ -41,13 +42,14 @@ def has_few_rows(problem: OverTimeAllocation) -> bool:
 
 
 def suits_descent(problem: OverTimeAllocation) -> bool:
-    """Whether `milp` should start from the prices of a descent.
+    """Whether the simplex method should start from the prices of a descent.
 
     A chain spreads people over its states. Under a prior most are in a few, which makes the bound's
     kinks sharp, and a solve on those few gives better prices.
     """
-    is_chain = "state" in problem.lattice.labels
-    return is_chain and _count_states(problem) >= _FEW_STATES and count_rows(problem) <= MOST_ROWS
+    if "state" not in problem.lattice.labels or count_rows(problem) > MOST_ROWS:
+        return False
+    return _count_states(problem) >= _WORTH_A_DESCENT
 
 
 def is_quick_enough_to_check(problem: OverTimeAllocation) -> bool:

@@ -12,6 +12,8 @@ from ....models.over_time.problem import OverTimeAllocation
 from ...certify.charges import charge_for, cost_row
 from ...interface import Answer, Settings
 from ...lp.program import LinearProgram, Solved
+from ..columns.choosing import suits_descent
+from ..columns.generation import ColumnGeneration
 from ..pricing.search import best_policy
 from ..reading import read_policy
 from ..warm import NewLimits, fitting_prices
@@ -28,6 +30,13 @@ class Attempt(NamedTuple):
     solved: Solved
 
 
+def prices_by_descent(problem: OverTimeAllocation, settings: Settings) -> Mapping[str, Floats]:
+    """Nearly the best prices, with integers as fractions. None where a descent would not pay."""
+    if not suits_descent(problem):
+        return {}
+    return fitting_prices(problem.program, ColumnGeneration(problem, settings).estimated_prices())
+
+
 def solve_from_prices(
     formulation: Formulation,
     program: LinearProgram,
@@ -40,10 +49,10 @@ def solve_from_prices(
     If they are the prices of a solve on a `part` of the states, those states keep its basis.
     """
     if prices and len(formulation.states):
-        fitting = fitting_prices(formulation.problem.program, prices)
-        basic = _basis_at(formulation, fitting)
+        prices = fitting_prices(formulation.problem.program, prices)
+        basic = basis_at(formulation, prices)
         if part is None:
-            program.start_at_prices(fitting, basic)
+            program.start_at_prices(prices, basic)
         else:
             new_columns, new_rows = formulation.beyond(part.formulation)
             program.start_from_part(part.solved.program, new_columns, new_rows, basic)
@@ -56,7 +65,7 @@ def solve_from_prices(
     return program.solve_relaxation(replace(settings, options=options))
 
 
-def _basis_at(formulation: Formulation, prices: Mapping[str, Floats]) -> dict[Block, Flags]:
+def basis_at(formulation: Formulation, prices: Mapping[str, Floats]) -> dict[Block, Flags]:
     """The basis of the policy that is best at these prices.
 
     From nothing, the simplex method pivots about once for each state. From here it pivots only
@@ -70,9 +79,8 @@ def _basis_at(formulation: Formulation, prices: Mapping[str, Floats]) -> dict[Bl
     treat = best_policy(problem.lattice.restricted_to(is_kept), rewards)[0]
 
     rows = formulation.program
-    basic: dict[Block, Any] = {
-        block: np.ones(block.size, bool) for block in rows.blocks if block not in rows.variables
-    }
+    defined = (block for block in rows.blocks if not (block in rows.variables or block.integer))
+    basic: dict[Block, Any] = {block: np.ones(block.size, bool) for block in defined}
     basic |= {formulation.share: treat.ravel(), formulation.left: ~treat.any(axis=0)}
     return basic
 

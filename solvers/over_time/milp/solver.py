@@ -21,12 +21,11 @@ from ...interface import Answer, Settings
 from ...lp.program import LinearProgram, Solved
 from ...method import Method, always
 from ..columns.choosing import suits_descent
-from ..columns.generation import ColumnGeneration
 from ..earlier_plans import best_so_far, integers_of
 from ..rare_states import COARSE, FINE, NEGLIGIBLE, ROUGH, worth_a_variable
 from ..simple_plans import leaving_time_for_a_plan
 from .formulation import formulate
-from .restart import Attempt, KeptBasis, solve_from_prices
+from .restart import Attempt, KeptBasis, prices_by_descent, solve_from_prices
 
 # The gap that is not worth a further solve with rarer states, by the size of the lattice.
 _GAP_IF_SMALL, _GAP_IF_LARGE, _LARGE = 1e-10, 1e-7, 5_000
@@ -85,7 +84,7 @@ class _Search:
         descends = self._is_plain and suits_descent(self.problem)
         if descends and not self._prices:
             with suppress(OutOfTime), giving_up_at(self.settings.deadline):
-                self._prices = ColumnGeneration(self.problem, self.settings).estimated_prices()
+                self._prices = prices_by_descent(self.problem, self.settings)
         for level in self._levels(may_be_rough=self._is_plain and not descends):
             attempt = self._attempt(level)
             if attempt and self._is_short_of_its_bound(attempt.solved):

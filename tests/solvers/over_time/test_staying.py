@@ -28,8 +28,7 @@ from forestall.models import (
 )
 from forestall.solvers import Answer, Settings, check, evaluate, solve, to_pyomo
 from forestall.solvers.certify.recheck import certify
-from forestall.solvers.over_time.columns.choosing import suits_descent
-from forestall.solvers.over_time.columns.generation import ColumnGeneration
+from forestall.solvers.over_time.milp.restart import prices_by_descent
 from forestall.studies import budget_curve, prove, timing
 
 
@@ -277,10 +276,9 @@ def test_many_groups_are_bundled_at_no_loss(objective):
 def test_a_descent_comes_near_the_best_prices_and_milp_ends_at_them(rule):
     crowd = [Group(str(n), chain=CHAIN, arrivals=[50 + n, *[n % 5] * 19]) for n in range(17)]
     problem = replace(CARE, chain=None, size=None, groups=crowd, horizon=20, constraints=[rule])
-    assert suits_descent(problem)
     plan, optimum = solve(problem, "milp"), solve(problem, "columns").objective
     assert (plan.status, plan.objective) == ("optimal", pytest.approx(optimum, rel=1e-7))
-    prices = ColumnGeneration(problem, Settings()).estimated_prices()
+    prices = prices_by_descent(problem, Settings())
     bound = certify(problem, Answer(plan.policy, prices)).bound
     assert optimum * (1 - 1e-7) <= bound <= 1.01 * optimum
 
