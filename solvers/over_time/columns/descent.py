@@ -14,13 +14,16 @@ from ....base.arrays import Floats
 from .master import Master
 from .subproblem import Policies
 
-_MOST_PASSES = 300  # by then, a further step saves the simplex method less than it costs
+# Past these, a further pass saves the simplex method less than it costs.
+_STATES_FOR_A_PASS, _MOST_PASSES = 80, 300
 _LEAST_FALL = 1e-7  # of the scaled bound in one step
 _MEMORY = 20  # steps, from which L-BFGS estimates the curvature
 
 
-def descend(master: Master, best_at: Callable[[Floats], Policies], norms: Floats) -> Floats:
-    """Prices on the master's rows, whose lengths are `norms`."""
+def descend(
+    master: Master, best_at: Callable[[Floats], Policies], norms: Floats, states: int
+) -> Floats:
+    """Prices on the master's rows, whose lengths are `norms`, in a problem of so many `states`."""
     from scipy.optimize import Bounds, minimize
 
     def bound_and_slope(weighted: Floats) -> tuple[float, Floats]:
@@ -28,7 +31,8 @@ def descend(master: Master, best_at: Callable[[Floats], Policies], norms: Floats
         bound, excess = master.smoothed_bound(best_at(prices), prices)
         return bound, -excess / norms
 
-    options: Any = {"maxfun": _MOST_PASSES, "ftol": _LEAST_FALL, "gtol": 0.0, "maxcor": _MEMORY}
+    passes = min(states // _STATES_FOR_A_PASS, _MOST_PASSES)
+    options: Any = {"maxfun": passes, "ftol": _LEAST_FALL, "gtol": 0.0, "maxcor": _MEMORY}
     found = minimize(
         bound_and_slope,
         np.zeros(len(norms)),

@@ -141,7 +141,7 @@ class ColumnGeneration:
         def best_at(prices: Floats) -> Policies:
             return self._policies_at(self.master.charges(prices))
 
-        prices = descend(self.master, best_at, self._norms)
+        prices = descend(self.master, best_at, self._norms, self.problem.lattice.size)
         return self.matrices.prices(prices, self.problem.program.rows)
 
     def run(self) -> Outcome:

@@ -28,6 +28,7 @@ from forestall.models import (
 )
 from forestall.solvers import Answer, Settings, check, evaluate, solve, to_pyomo
 from forestall.solvers.certify.recheck import certify
+from forestall.solvers.over_time.columns import descent
 from forestall.solvers.over_time.milp.restart import prices_by_descent
 from forestall.studies import budget_curve, prove, timing
 
@@ -273,11 +274,12 @@ def test_many_groups_are_bundled_at_no_loss(objective):
     [StepCap(60), StepCap(60).soft(0.01), lambda view: view.treated == 60],
     ids=["hard", "soft", "equality"],
 )
-def test_a_descent_comes_near_the_best_prices_and_milp_ends_at_them(rule):
+def test_a_descent_comes_near_the_best_prices_and_milp_ends_at_them(rule, monkeypatch):
     crowd = [Group(str(n), chain=CHAIN, arrivals=[50 + n, *[n % 5] * 19]) for n in range(17)]
     problem = replace(CARE, chain=None, size=None, groups=crowd, horizon=20, constraints=[rule])
     plan, optimum = solve(problem, "milp"), solve(problem, "columns").objective
     assert (plan.status, plan.objective) == ("optimal", pytest.approx(optimum, rel=1e-7))
+    monkeypatch.setattr(descent, "_STATES_FOR_A_PASS", 1)  # as many passes as a large model gets
     prices = prices_by_descent(problem, Settings())
     bound = certify(problem, Answer(plan.policy, prices)).bound
     assert optimum * (1 - 1e-7) <= bound <= 1.01 * optimum
