@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.arrays import Flags, Ints
+from ...models.language.affine import Affine, Block
 from ...models.language.constraint import Constraint, NativeConstraint, Rule, several
+from ...models.language.functions import Extreme
 from ...models.language.relation import Relation
 from ...models.language.writing import Writer
 from ...models.over_time.constraints import BUILT_IN, Ramp, StepFloor
@@ -56,9 +58,9 @@ def rules_up_to_last_step(
 
 
 def _without_late_floors(rule: Constraint, view: OverTimeView, last_steps: Ints) -> Constraint:
-    """A rule without its floors at steps past each group's last.
+    """A rule without its floors at steps past each group's last, or its ramps down to them.
 
-    An entry that also reads an earlier step stays, since it may be a total that can still be met.
+    Any other entry that reads a real step stays, since it may be a total that can still be met.
     """
     lifted = {}
 
@@ -75,15 +77,38 @@ def _without_late_floors(rule: Constraint, view: OverTimeView, last_steps: Ints)
 
 
 def _floors_past(relation: Relation, decision: Decision, last_steps: Ints) -> Flags:
-    """The entries that need someone to be treated, and read only steps past the last."""
-    excess, (steps, _, treatments) = relation.excess, decision.costs.shape
-    exists = np.arange(1, steps + 1)[:, None] <= last_steps  # by step and group
+    """The entries that need someone to be treated past the last step, outright or as a ramp."""
+    excess = relation.excess
     needs_someone = excess.constant != 0 if relation.equality else excess.constant > 0
-    floors = needs_someone & excess.holds_variables() & (not relation.defining)
+    floors = needs_someone & excess.holds_variables()
     for block, matrix in excess.terms.items():
-        can_change = np.ones(block.size)
-        if block in decision.tallies or block is decision.schedule:
-            scenarios = block.size // (exists.size * treatments)
-            can_change = np.tile(exists, scenarios).repeat(treatments).astype(float)
-        floors &= abs(matrix) @ can_change == 0
-    return np.asarray(floors)
+        floors &= abs(matrix) @ (_steps_past_last(block, decision, last_steps) <= 0) == 0
+    for side in (excess, -excess) if relation.equality else (excess,):
+        floors |= _ramps_past(side, decision, last_steps)
+    return np.asarray(floors & (not relation.defining))
+
+
+def _ramps_past(excess: Affine, decision: Decision, last_steps: Ints) -> Flags:
+    """The entries that read no step before the last, and that only a later step can lower."""
+    lowered_later, is_other = np.zeros((2, len(excess)), bool)
+    for block, matrix in excess.terms.items():
+        past = _steps_past_last(block, decision, last_steps)
+        raising, lowering = matrix.maximum(0), (-matrix).maximum(0)
+        if isinstance(block, Extreme) and block.name == "abs":
+            is_ramp = _ramps_past(block.inner, decision, last_steps).reshape(-1, 2).any(axis=1)
+            lowered_later |= raising @ is_ramp > 0
+            is_other |= raising @ ~is_ramp + lowering.sum(axis=1) > 0
+        else:
+            lowered_later |= lowering @ (past > 0) > 0
+            is_other |= raising @ (past < 0) + lowering @ (past <= 0) > 0
+    return np.asarray(lowered_later & ~is_other)
+
+
+def _steps_past_last(block: Block, decision: Decision, last_steps: Ints) -> Ints:
+    """How far each variable's step lies past its group's last, or −1 if it is no step's total."""
+    if block not in decision.tallies and block is not decision.schedule:
+        return np.full(block.size, -1)
+    steps, _, treatments = decision.costs.shape
+    past = np.arange(1, steps + 1)[:, None] - last_steps  # by step and group
+    scenarios = block.size // (past.size * treatments)
+    return np.tile(past, scenarios).repeat(treatments)

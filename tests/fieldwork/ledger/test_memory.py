@@ -11,6 +11,7 @@ import pytest
 
 from forestall.fieldwork import Ledger, Panel, assign, backtest, estimate, fit, roster
 from forestall.fieldwork.ledger.file import LedgerFile
+from forestall.fieldwork.replanning.last_step import rules_up_to_last_step
 from forestall.instances import open_ledger, read_ledger, save, synthetic_marks, synthetic_panel
 from forestall.models import (
     BetaPrior,
@@ -18,6 +19,7 @@ from forestall.models import (
     InputError,
     OverTimeAllocation,
     OverTimeTrial,
+    OverTimeView,
     Ramp,
     StepCap,
     StepFloor,
@@ -365,7 +367,37 @@ def test_nor_does_a_floor_of_your_own_keep_any(floor, spent):
     assert sum(listed) == spent and min(listed) >= 5
 
 
-def test_nor_does_it_in_a_trial():
+@pytest.mark.parametrize(
+    "ramp",
+    [
+        lambda view: [view.spend.diff() <= 3, view.spend.diff() >= -3],
+        lambda view: abs(view.treated.diff()) <= 3,
+        lambda view: view.spend[1:] >= 0.9 * view.spend[:-1],
+        lambda view: view.spend.diff() == 0,
+    ],
+    ids=["two sides", "abs", "a ratio", "level"],
+)
+def test_nor_does_a_ramp_of_your_own(ramp):
+    listed = [len(week.ids) for week in term(replace(PLAN, constraints=[ramp]), cohort())]
+    assert sum(listed) == 60 and np.diff(listed).min() >= -3
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda view: abs(view.spend.diff()).sum() <= 3,
+        lambda view: abs(view.spend.diff()).max() <= 3,
+        lambda view: view.spend <= 1.1 * view.spend.mean(),
+    ],
+    ids=["sum", "max", "mean"],
+)
+def test_a_rule_that_also_reads_earlier_steps_holds_as_written(rule):
+    problem = replace(PLAN, constraints=[rule])
+    view = OverTimeView(problem.decision)
+    assert rules_up_to_last_step(problem.rules, problem, view) == list(problem.rules)
+
+
+def test_nor_does_a_floor_in_a_trial():
     rules = [lambda view: view.spend >= 8, lambda view: view.controls <= 300]
     assert term(replace(TRIAL, constraints=rules), cohort(), seed=1)[-1].budget_left < 8
 
