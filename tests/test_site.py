@@ -52,3 +52,7 @@ def test_no_latex_is_left_in_a_formula(site):
 def test_a_call_for_help_leads_to_the_reference(site):
     page = site("generated").with_links("`help(solve)`, `solve`, `help(len)`", every_name=False)
     assert page == "[`help(solve)`][forestall.solvers.solving.solve], `solve`, `help(len)`"
+
+
+def test_a_bar_in_a_tables_code_loses_its_backslash(site):
+    assert site("generated").with_bars(r"| `a \| b` | \|p\| |") == r"| `a | b` | \|p\| |"

@@ -20,9 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=".lp, which maximises the utility, or .mps, which minimises its negative",
     )
     options.add_force(parser)
-    parser.add_argument(
-        "--full", action="store_true", help="every rank binary, not only those that are needed"
-    )
+    words = "every rank binary, in case you add rows (default: only those that the optimum needs)"
+    parser.add_argument("--full", action="store_true", help=words)
 
 
 def run(args: Namespace) -> Report:

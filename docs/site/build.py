@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tomli_w
 from formulas import with_mathml
-from generated import commands_page, package_page, with_links, with_tables
+from generated import commands_page, package_page, with_bars, with_links, with_tables
 
 from examples import PACKAGES
 
@@ -57,7 +57,7 @@ def write_pages(pages):
     shutil.copytree(ROOT / "docs", folder, ignore=shutil.ignore_patterns(HERE.name))
     shutil.copy(HERE / "style.css", folder)
     for name, page in pages.items():
-        (folder / name).write_text(with_mathml(with_tables(page)), "utf-8")
+        (folder / name).write_text(with_mathml(with_bars(with_tables(page))), "utf-8")
 
 
 def build(navigation):

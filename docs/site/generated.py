@@ -31,6 +31,15 @@ def with_links(page, every_name):
     return re.sub(r"(?<!\[)`(?:help\((\w+)\)|(\w+))`", linked, page)
 
 
+def with_bars(page):
+    """Unescape each bar in a table's code. GitHub needs the backslash, but the site shows it."""
+
+    def mended(row):
+        return re.sub(r"`[^`]*`", lambda code: code[0].replace("\\|", "|"), row[0])
+
+    return re.sub(r"^\|.*", mended, page, flags=re.MULTILINE)
+
+
 def options_table(command):
     """A command's arguments, as its --help explains them."""
     parser = argparse.ArgumentParser(add_help=False)

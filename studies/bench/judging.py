@@ -83,7 +83,7 @@ class Evidence:
             )
         if not error <= OPTIMALITY:
             outcome = "wrong" if run.status == Status.OPTIMAL else "suboptimal"
-            return Judgement(outcome, error, f"{self.best:.9g} is reached.")
+            return Judgement(outcome, error, f"the best known objective is {self.best:.9g}.")
         if not self.established:
             return Judgement("unverified", error, "nothing proves that this is the optimum.")
         return Judgement(SOLVED, error)
