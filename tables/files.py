@@ -34,6 +34,18 @@ class NoRows(InputError):
 def read_table(path: PathLike, *, encoding: str | None = None, sheet: str | None = None) -> Table:
     """Read a whole file, with every value as typed.
 
+    - Layout: commas, semicolons, tabs or bars; titles above the header; empty rows and columns. A
+      workbook gives the saved values of its formulas.
+    - Names and labels: case and spacing do not matter. `NA`, `N/A`, `NaN` and `NULL` are missing.
+    - Numbers: `0.5`, `0,5`, `1,234.5`, `1.234,5`, `50%`, `$5`, or `(5)` for −5. A column has one
+      decimal mark.
+    - Flags: 1 and 0, yes and no, true and false, and their like in other languages.
+
+    A row of totals is refused. If a person is mistaken for one, add a column of ids.
+
+    A table may have 50,000,000 rows and 5,000 columns, in up to 4 GB, or 1 GB for an unpacked
+    workbook. `read_batches` and `write_batches` stream longer CSV, TSV and Parquet files.
+
     Args:
         path: A .csv, .tsv, .txt, .xlsx or .parquet file.
         encoding: A text file's encoding, such as "cp1250". By default, Unicode or Windows-1252.
@@ -70,6 +82,10 @@ def read_batches(
 
 def write_table(columns: Columns | Table, path: PathLike, *, overwrite: bool = True) -> None:
     """Write a table whole or not at all.
+
+    The input's columns stay as typed, except that CSV is UTF-8 with decimal points. Ids keep their
+    leading zeros, and text never runs as a formula. Where a command's new column takes an old one's
+    name, the old one stays as `name_input`.
 
     Args:
         columns: A table, or anything that `Table.of` takes.

@@ -44,8 +44,17 @@ def roster(
 ) -> Roster:
     """Re-plan from the records, and list the people to treat at their latest step.
 
-    Nobody is listed twice, even if they are in two groups. Running a step again with its ledger
-    lists only those who take the places that others gave up.
+    Nobody is listed twice. One id in two groups is one person, listed where a treatment does most
+    for its cost. Someone with no row at the latest step is not listed. Running a step again with
+    its ledger lists only those who take the places that others gave up.
+
+    Under the budget alone, re-planning is one search for its shadow price. Linear constraints take
+    a linear program, with today's counts made whole to within 0.1% of the best. Integers, native
+    rules and rules on single states take a MILP, which stops after a fixed number of nodes.
+
+    Parity uses the real group sizes. Benefit parity is kept after every step, since those who would
+    even it out later may never come. A cap that is already exceeded is exceeded no further, and a
+    `Ramp` from the previous step is dropped if it cannot be met.
 
     With an `OverTimeTrial`, those listed won a lottery. The ledger also records the controls, who
     are never listed later, so every step after the first needs it.
@@ -82,10 +91,10 @@ def roster(
         met, nobody is listed and `obstacle` says why.
 
     Raises:
-        InputError: If an earlier step has no history, an id has two spellings, someone treated is
-            not in the records, the ledger has later steps than the records, or the records do not
-            suit the instance. Also if `at` is not given, and under a fifth of the cohort has a row
-            at the latest step.
+        InputError: If an earlier step has no history, an id has two spellings such as 007 and 7,
+            someone treated is not in the records, the ledger has later steps than the records, or
+            the records do not suit the instance. Also if `at` is not given, and under a fifth of
+            the cohort has a row at the latest step.
 
     Example:
         >>> from forestall.models import BetaPrior

@@ -37,7 +37,9 @@ def simulate(
 ) -> Simulation:
     """Run re-planning, a fixed plan and simpler policies on the same simulated cohorts.
 
-    Where people stay after a treatment, the policies are the plan's index and a greedy rule.
+    Where people stay after a treatment, the policies are the plan's index and a greedy rule. At
+    each step the index serves the states where it is above 0, then the plan's places in those where
+    it is 0, and then others, as far as the plan will not need the money later.
 
     Args:
         problem: The planner's model. With scenarios, the cohorts are drawn from them by weight.
