@@ -30,6 +30,7 @@ from forestall.models import (
     Treatment,
     TreatmentParity,
     WholeTreatments,
+    implies,
 )
 from forestall.solvers import solve
 
@@ -201,6 +202,14 @@ def soft_rules(random):
 
 
 @case
+def smooth_spending(random):
+    def little_change(view):
+        yield abs(view.spend.diff()).sum() <= 120
+
+    return cohort(random, 78, constraints=[little_change])
+
+
+@case
 def cvar(random):
     def worst_quarter(view):
         quartile = view.variable("quartile")
@@ -310,6 +319,44 @@ def open_sites(random):
         view.charge(rents @ is_open)
 
     return replace(problem, constraints=[a_dozen_sites, StepCap(problem.budget / 10)])
+
+
+@case
+def staffing(random):
+    def whole_staff(view):
+        staff = view.variable("staff", view.horizon, lower=0, upper=10, integer=True)
+        yield view.treated <= 35 * staff
+        view.charge(12 * staff.sum())
+
+    return cohort(random, 26, constraints=[whole_staff])
+
+
+@case
+def chance(random):
+    problem = doubted_cohort(random, 12, 20)
+    lattices = (problem.in_scenario(own.name).lattice for own in problem.scenarios)
+    first_failures = [(own.mass * own.risk)[own.layer(1)].sum() for own in lattices]
+    limit = 0.85 * np.quantile(first_failures, 0.75)
+
+    def mostly_safe(view):
+        is_safe = view.binary("safe", view.scenarios)
+        yield implies(is_safe, view.by("scenario", "step").failures <= limit)
+        yield is_safe.mean() >= 0.7
+
+    return replace(problem, constraints=[mostly_safe])
+
+
+@case
+def opening_dates(random):
+    def open_for_good(view):
+        """A clinic that opens stays open, at 4 a week for up to 30 people."""
+        for clinic in view.groups:
+            is_open = view.binary(f"on {clinic}", view.horizon)
+            yield is_open.diff() >= 0
+            yield view.group(clinic).treated <= 30 * is_open
+            view.charge(4 * is_open.sum())
+
+    return clinics(random, 4, 8, 20, 0.2, constraints=[open_for_good])
 
 
 @case
