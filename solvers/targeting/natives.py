@@ -14,6 +14,7 @@ from ...models.result import RowReport
 from ...models.targeting.problem import LearningTargeting
 from ...tables.table import Table
 from ..certify.evaluation import Evaluation
+from .native_units import rescaled, unit_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,9 @@ def native_rows(problem: LearningTargeting, p: Any) -> list[NativeRow]:
             _check(rule, twin)
             taken.append(unique(rule.title, taken))
             equality = isinstance(twin, cp.constraints.Equality)
-            rows.append(NativeRow(taken[-1], rule, constraint.expr, equality, _unit(twin)))
-    return rows
+            rows.append(NativeRow(taken[-1], rule, constraint.expr, equality, unit_of(twin)))
+    excesses = rescaled([row.excess for row in rows], p)
+    return [replace(row, excess=excess) for row, excess in zip(rows, excesses, strict=True)]
 
 
 def with_natives(problem: LearningTargeting, p: Floats, evaluation: Evaluation) -> Evaluation:
@@ -92,18 +94,6 @@ def _check(rule: NativeConstraint, constraint: Any) -> None:
         raise Refusal(f"{refusal}: CVXPY's rules do not show it to be convex.")
     if any(v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables()):
         raise Refusal(f"{refusal}: it makes integer variables. Write that part with view.binary.")
-
-
-def _unit(constraint: Any) -> float:
-    """The size of its constant side or, failing that, a little of its size at a trial point."""
-    limits = [np.abs(side.value).max() for side in constraint.args if side.is_constant()]
-    if any(limits):
-        return float(max(limits))
-    for variable in constraint.variables():
-        variable.project_and_assign(np.random.default_rng(0).uniform(0.1, 0.9, variable.shape))
-    with np.errstate(all="ignore"):
-        size = 0.1 * max(float(np.abs(side.value).max()) for side in constraint.args)
-    return size if 0 < size < np.inf else 1.0
 
 
 def _choose_own_variables(rows: list[NativeRow]) -> None:

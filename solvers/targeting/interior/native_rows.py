@@ -12,7 +12,7 @@ from ....models.language.program import Program, Row
 from ....models.targeting.problem import LearningTargeting
 from ....models.targeting.view import TargetingView
 from ..natives import native_rows
-from .norms import NORMS
+from .norms import LEGS, NORMS
 
 _NAME = "_native"
 _MOST_CONES = 20  # many small ones, as from an entrywise square, are better left to a conic solver
@@ -82,7 +82,7 @@ def _cones(entries: Affine, sizes: list[int]) -> tuple[Block, list[Row]]:
     cone = np.arange(len(sizes)).repeat(sizes)[~is_first]
     sums = Affine.of(legs).transform(csr_array((np.ones(legs.size), (cone, np.arange(legs.size)))))
     return legs, [
-        Row(f"{_NAME}.legs", _NAME, entries[~is_first] - Affine.of(legs), equality=True),
+        Row(LEGS, _NAME, entries[~is_first] - Affine.of(legs), equality=True),
         Row(NORMS, _NAME, sums - entries[is_first]),
     ]
 

@@ -1,7 +1,8 @@
 """Second-order cones, as smooth rows for the interior-point method.
 
 In the row named `NORMS`, the terms in the variables of that name count by their Euclidean norm, and
-not by their sum. Those variables are the *legs*, and each is in one entry of the row.
+not by their sum. Those variables are the *legs*, and each is in one entry of the row. The row named
+`LEGS` gives them their values.
 """
 
 from dataclasses import replace
@@ -13,9 +14,10 @@ from scipy.sparse import csr_array
 from ....base.arrays import Flags, Floats
 from ....models.language.program import Program
 from ....models.targeting.view import TargetingView
+from ...certify.charges import Prices
 from ..standard_form import StandardForm
 
-NORMS = "_native.norms"
+NORMS, LEGS = "_native.norms", "_native.legs"
 
 
 class Norms:
@@ -49,13 +51,19 @@ class Norms:
         return bool((np.bincount(self._rows, pulls, len(prices)) <= prices**2).all())
 
 
-def with_tangents(program: Program[TargetingView], legs: Floats) -> Program[TargetingView]:
-    """The program with each norm replaced by its tangent at these legs, which is never above it."""
+def with_tangents(program: Program[TargetingView], prices: Prices) -> Program[TargetingView]:
+    """The program with each norm replaced by a plane that is never above it.
+
+    Any slopes whose own norm is at most 1 give such a plane. These cancel the legs' prices.
+    """
     rows = {row.name: row for row in program.rows}
+    if NORMS not in rows:
+        return program
     excess = rows[NORMS].excess
     block = next(block for block in excess.terms if block.name == NORMS)
-    sums = excess.terms[block]
-    slopes = legs / (np.sqrt(sums @ legs**2) @ sums)
+    sums, pulls = excess.terms[block], prices[LEGS]
+    divisors = np.maximum(prices[NORMS], np.sqrt(sums @ pulls**2)) @ sums
+    slopes = np.divide(pulls, divisors, out=np.zeros(len(pulls)), where=divisors > 0)
     terms = {**excess.terms, block: csr_array(sums @ sparse.diags_array(slopes))}
     rows[NORMS] = replace(rows[NORMS], excess=replace(excess, terms=terms))
     return replace(program, rows=tuple(rows.values()))

@@ -10,7 +10,6 @@ from ....base.arrays import Floats
 from ....models.language.program import Program
 from ....models.targeting.problem import LearningTargeting
 from ....models.targeting.view import TargetingView
-from ...certify.charges import charge_for, cost_row
 from ...certify.targeting import DesignEvaluator
 from ...features import Feature
 from ...interface import Answer, Settings
@@ -18,7 +17,7 @@ from ...method import Method, always
 from ..blocks import decision_from
 from ..standard_form import StandardForm
 from .interior_point import find_saddle
-from .norms import NORMS, with_tangents
+from .norms import with_tangents
 
 
 def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
@@ -54,14 +53,13 @@ INTERIOR = Method(
 def _without_added_rows(
     problem: LearningTargeting, program: Program[TargetingView], answer: Answer
 ) -> Answer:
-    """The recheck does not know the rows that stand for natives, so their bound is added here."""
+    """The recheck does not know the rows that stand for natives, so their prices are tried here."""
+    evaluator = DesignEvaluator(problem.with_program(with_tangents(program, answer.prices)))
     if answer.decision is None:
-        return replace(answer, prices={})
-    if NORMS in answer.auxiliaries:
-        program = with_tangents(program, answer.auxiliaries[NORMS])
+        is_proved = evaluator.is_disproved(answer.prices)
+        return Answer(None, outcome="infeasible" if is_proved else "failed")
     values = {block: answer.auxiliaries[block.name] for block in program.variables}
-    constant, charges = charge_for(program, answer.prices, values, in_full=cost_row(program))
-    bound = constant + DesignEvaluator(problem).best_response(charges, with_objective=True)
+    bound = evaluator.least_cost(answer.prices, values)
     return replace(answer, bound=bound if isfinite(bound) else None)
 
 

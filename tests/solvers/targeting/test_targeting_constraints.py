@@ -304,6 +304,28 @@ def test_a_native_constraints_units_do_not_matter(unit, moved):
     assert solve(with_rules(rule), lambda _, s: solve_dual(BASE, s)).status == "inaccurate"
 
 
+IN_ANY_UNIT = {
+    "squares": lambda p, unit: [cp.sum_squares(unit * (p - 0.3)) <= 1.2 * unit**2],
+    "a square": lambda p, unit: [cp.square(unit * (X @ p - 2)) <= unit**2],
+    "a form": lambda p, unit: [cp.quad_form(unit * (p - 0.3), np.diag(COST)) <= 1.5 * unit**2],
+    "nested": lambda p, unit: [cp.norm(cp.pos(unit * (p - 0.3))) <= 0.8 * unit],
+    "own variable": lambda p, unit: [
+        cp.norm(unit * (p - 0.3)) <= (radius := cp.Variable(nonneg=True)),
+        radius <= 1.1 * unit,
+    ],
+}
+
+
+@pytest.mark.parametrize("solver", ["auto", "cvxpy"])
+@pytest.mark.parametrize("unit", [1e-6, 1e7])
+@pytest.mark.parametrize("rows", IN_ANY_UNIT.values(), ids=IN_ANY_UNIT)
+def test_the_units_inside_a_native_atom_do_not_matter(rows, unit, solver):
+    design = solve(with_rules(NativeRule(lambda model: rows(model.p, unit))), solver)
+    expected = by_hand(lambda p: rows(p, 1))
+    assert FREE * 1.0001 < expected < np.inf
+    assert (design.status, design.objective) == ("optimal", pytest.approx(expected, rel=1e-6))
+
+
 def test_a_native_constraint_sees_people_outside_the_trial():
     rule = NativeRule(lambda m: (m.weights * m.table.numbers("x")) @ m.p == 0.05)
     design = solve(with_rules(rule, Guaranteed("flag")))
