@@ -11,6 +11,7 @@ from ...base.atomic import PathLike, replacing
 from ...base.errors import InputError, Refusal
 from ...base.report import Columns, Report
 from ...models.over_time.problem import OverTimeAllocation
+from ...models.over_time.setting import NO_BUDGET
 from . import checker
 from .optimum import Optimum, find_optimum
 from .statement import statement_of
@@ -191,8 +192,11 @@ def verify(path: PathLike) -> Verdict:
 
 
 def _heading(instance: Mapping[str, Any]) -> str:
-    heading = "horizon {horizon}, budget {budget}, size {size}, prior at step {prior_step}"
-    return heading.format_map(instance)
+    """A certificate gives a problem with no budget one that is too large to bind."""
+    has_budget = float(instance["budget"]) < NO_BUDGET
+    budget = f"budget {instance['budget']}" if has_budget else "no budget"
+    heading = "horizon {horizon}, {budget}, size {size}, prior at step {prior_step}"
+    return heading.format_map({**instance, "budget": budget})
 
 
 def _facts_proved(objective: Fraction) -> dict[str, object]:

@@ -153,3 +153,12 @@ def test_numbers_past_the_digits_that_python_will_print(tmp_path):
 def test_a_refusal_says_why(problem, why):
     with pytest.raises(Refusal, match=f"exact arithmetic does not apply.*{why}"):
         prove(problem)
+
+
+def test_a_certificate_with_no_budget_says_so(tmp_path):
+    proof = prove(OverTimeAllocation(prior=BetaPrior(1, 1), horizon=2))
+    proof.save(tmp_path / "proof.json")
+    for report in proof, verify(tmp_path / "proof.json"):
+        assert "horizon 2, no budget, size 1" in report.title
+        assert "e+100" not in str(report)
+    assert "budget 0.05," in prove(DROPOUT).title
