@@ -1,13 +1,16 @@
 """`price_ranges`: how far each limit can move before its shadow price changes."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.errors import InputError, Refusal, require, unknown
+from ..models.language.program import Program, Row
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import OPTIMALITY, Result, Status
+from .certify.over_time import feasible_objective
 from .interface import Settings
 from .lp.program import LinearProgram, Solved
 from .over_time.milp.formulation import Formulation, formulate
@@ -59,7 +62,7 @@ def price_ranges(plan: Plan, *names: str) -> dict[str, PriceRange]:
     prices = solved.prices(plan.problem.program.rows)
     if not prices:
         raise Refusal(f"price ranges need an exact solve, and it failed. {solved.scaled.message}")
-    if _loses_by_the_order(formulation, solved):
+    if _loses_by_the_order(formulation, solved, plan.problem.program):
         raise Refusal("price ranges cannot honour 'ranked', which binds here. Set it to false.")
     ranges = {}
     for name in names or reports:
@@ -86,17 +89,32 @@ def _require_a_linear_optimum(plan: Plan) -> None:
 def _reach(formulation: Formulation, solved: Solved, name: str, entry: int, way: int) -> float:
     """How far one limit can move at its price, up if `way` is 1 and down if it is −1."""
     distance, at_the_end = solved.reach_of_price(name, entry, way)
-    return np.nan if _loses_by_the_order(formulation, at_the_end) else distance
+    if at_the_end.values is None or not formulation.problem.imposes_order:
+        return distance + 0.0
+    moved = _with_a_limit_moved(formulation.problem.program, name, entry, way * distance)
+    return np.nan if _loses_by_the_order(formulation, at_the_end, moved) else distance + 0.0
 
 
-def _loses_by_the_order(formulation: Formulation, point: Solved) -> bool:
-    """The linear program knows nothing of rank, so its ranges hold only if that costs nothing."""
-    problem, lattice, states = formulation.problem, formulation.problem.lattice, formulation.states
-    if point.values is None or not problem.imposes_order:
-        return False
+def _with_a_limit_moved(program: Program[Any], name: str, entry: int, rise: float) -> Program[Any]:
+    def moved(row: Row) -> Row:
+        return replace(row, excess=row.excess - rise * (np.arange(len(row.excess)) == entry))
+
+    rows = tuple(moved(row) if row.name == name else row for row in program.rows)
+    return replace(program, rows=rows, on_numbers=None)  # the constraints would not write it so
+
+
+def _loses_by_the_order(formulation: Formulation, point: Solved, program: Program[Any]) -> bool:
+    """Whether an optimum of `program` loses anything, or breaks a row, once it is in rank order.
+
+    The linear program knows nothing of rank, so its ranges hold only if it does not.
+    """
+    assert point.values is not None and point.scaled.values is not None
     ordered, disordered = formulation.policy(point.values)
     if not disordered:
         return False
-    gain = point.values[formulation.share] @ (lattice.gains * lattice.mass)[:, states].ravel()
-    gain_in_order = (ordered * lattice.present(ordered) * lattice.gain).sum()
-    return bool(gain_in_order < gain - OPTIMALITY * abs(gain))
+    matrices = point.program
+    columns = point.scaled.values[: len(matrices.lower)]  # without any that move a limit
+    optimum = matrices.unit * (float((matrices.objective @ columns)[0]) + matrices.constant)
+    in_order = point.answer(ordered, program)
+    reached = feasible_objective(formulation.problem.with_program(program), in_order)
+    return reached < optimum - OPTIMALITY * abs(optimum)

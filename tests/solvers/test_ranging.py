@@ -83,3 +83,22 @@ def test_what_has_no_ranges_is_refused():
     ]:
         with pytest.raises(Refusal, match=reason):
             price_ranges(solve(problem))
+
+
+LOW_AND_HIGH = Chain(["low", "high"], [0.8, 0.2], [0.02, 0.3], [[0.9, 0.1], [0.2, 0.8]])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"objective": lambda view: view.state("low").treated.sum()},
+        {"constraints": [lambda view: view.state("low").treated[1] >= 3], "budget": 29},
+    ],
+    ids=["the objective", "a floor"],
+)
+def test_an_order_that_raises_the_gain_can_still_bind(fields):
+    given = {"chain": LOW_AND_HIGH, "size": 100, "horizon": 3, "budget": 40, **fields}
+    plan, free = (solve(OverTimeAllocation(**given, ranked=ranked)) for ranked in (True, False))
+    assert plan.objective < free.objective - 1e-3
+    with pytest.raises(Refusal, match="'ranked', which binds"):
+        price_ranges(plan)
