@@ -200,7 +200,7 @@ def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Res
     """
     began, tried = perf_counter(), list[str]()
     earlier: tuple[Answer, Result] | None = None  # one that is sound, but leaves a gap
-    result, refusal = None, Refusal()
+    result, refusals = None, list[Refusal]()
     for method in _candidates(problem, solver, settings):
         own = _starting_from(earlier[1], settings) if earlier else settings
         try:
@@ -209,7 +209,7 @@ def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Res
                 tried += own.start.tried if own.start else ()
             answer = run_solver(method.solve, problem, own)
         except Refusal as error:
-            refusal = error
+            refusals.append(error)
             continue
         except Interrupted:
             answer = Answer(None, outcome="interrupted")
@@ -227,8 +227,16 @@ def _run_in_turn(problem: Problem, solver: str, settings: Settings) -> tuple[Res
         if result.objective is not None:
             earlier = answer, result
     if result is None:
-        raise refusal
+        raise _with_every_reason(refusals)
     return result, False
+
+
+def _with_every_reason(refusals: list[Refusal]) -> Refusal:
+    """The last refusal, after the others' first sentences. Their remedy was the next method."""
+    *earlier, last = refusals
+    reasons = (str(refusal).partition(". ")[0].removesuffix(".") + "." for refusal in earlier)
+    new = [reason for reason in dict.fromkeys(reasons) if reason not in str(last)]
+    return Refusal(" ".join([*new, str(last)])) if new else last
 
 
 def _is_settled(result: Result, settings: Settings) -> bool:

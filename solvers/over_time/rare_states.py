@@ -33,10 +33,11 @@ def states_for_a_program(problem: OverTimeAllocation, level: float) -> Ints:
     """The states that get variables in a MILP. Raises `Refusal` if there are too many."""
     states = np.flatnonzero(worth_a_variable(problem, level))
     if len(states) > MOST_STATES:
+        remedy = "Use longer steps or fewer states."
+        if problem.program.has_integers:
+            remedy += " Other solvers take far more, but with no integers."
         raise Refusal(
-            f"milp takes up to {MOST_STATES:,} states and this has {len(states):,}."
-            " Use longer steps or fewer states. With no integers and ranked set to false, dp and"
-            " columns take far more."
+            f"milp takes up to {MOST_STATES:,} states and this has {len(states):,}. {remedy}"
         )
     return states
 

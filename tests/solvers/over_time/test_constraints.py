@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from forestall.base.errors import Refusal
 from forestall.instances import load
 from forestall.models import (
     BenefitParity,
@@ -287,3 +288,18 @@ def test_rare_states_are_not_treated_for_nothing():
     weekly = load("weekly-cap")
     plan = solve(replace(weekly, constraints=[*weekly.constraints, Blackout(range(2, 53))]))
     assert (plan.status, plan.spend.tolist()) == ("optimal", pytest.approx([30] + [0] * 51))
+
+
+def test_a_problem_too_large_for_every_solver_gives_each_ones_limit(monkeypatch):
+    for module in "rare_states", "columns.choosing":
+        monkeypatch.setattr(f"forestall.solvers.over_time.{module}.MOST_STATES", 5)
+    monkeypatch.setattr("forestall.solvers.over_time.columns.generation.MOST_ROWS", 3)
+    problem = OverTimeAllocation(
+        prior=BetaPrior(1, 1), horizon=4, budget=0.5, constraints=[StepCap(0.2)]
+    )
+    with pytest.raises(Refusal) as refusal:
+        solve(problem)
+    assert str(refusal.value) == (
+        "columns takes up to 3 rows and this has 5. milp takes up to 5 states and this has 14."
+        " Use longer steps or fewer states."
+    )
