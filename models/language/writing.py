@@ -59,7 +59,12 @@ class Writer(Generic[AnyView]):
                 elif isinstance(item, Relation | bool | np.bool_ | np.ndarray):
                     yield Relation.of(item).as_definition()
 
-        self.add(Rule(definitions, name="objective"))
+        _, record = self.add(Rule(definitions, name="objective"))
+        if record.fees:
+            raise InputError(
+                "objective cannot charge a fee to the budget. Call view.charge in a constraint, or"
+                " subtract the fee from what the objective returns."
+            )
         if [expression.size for expression in expressions] != [1]:
             raise InputError(
                 "objective must return one expression with one entry, such as view.benefit.sum()."

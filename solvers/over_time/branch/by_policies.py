@@ -13,6 +13,7 @@ import numpy as np
 
 from ....base.arrays import Flags, Floats
 from ....base.deadline import OutOfTime, grace
+from ....base.errors import Refusal
 from ....models.language.affine import Affine, concatenate
 from ....models.language.program import Row
 from ....models.over_time.problem import OverTimeAllocation
@@ -24,7 +25,7 @@ from .gates import Gate
 from .relaxation import Point, Relaxation, Unsolved
 
 _GATES = "_gates"
-_GAP = 1e-8  # to which a node is solved
+_GAP = 1e-8  # to which a node is solved: far less than the gap at which the tree drops it
 
 
 class ByPolicies(Relaxation):
@@ -108,9 +109,15 @@ class _GatedGeneration(ColumnGeneration):
         plain._has_gates = False
         with grace():
             outcome = plain.run_within(limits, -np.inf)
-        if outcome == "finished":
-            return plain.answer(outcome)
-        return replace(self.answer("finished"), prices={})
+        try:
+            if outcome == "finished":
+                return plain.answer(outcome)
+            return replace(self.answer("finished"), prices={})
+        except Refusal:  # in the name of `columns`
+            raise Refusal(
+                "branch cannot honour 'ranked' where binaries close groups and the order has a"
+                " cost. Use milp, or set ranked to false."
+            ) from None
 
     def _policies_at(self, charges: Floats) -> Policies:
         """Each group's best policy, unless it gains less than its gate charges for having one."""

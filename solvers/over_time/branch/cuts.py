@@ -34,7 +34,8 @@ def rounded_limits(problem: OverTimeAllocation) -> Iterator[Row]:
             whole = own.round()
             is_whole = np.allclose(own, whole, _ROUNDING, 0) and (np.abs(own) < _LARGEST).all()
             if is_whole and (unit := np.gcd.reduce(whole.astype(np.int64))):
-                most = unit * np.floor((limits[at] + FEASIBILITY * abs(limits[at])) / unit)
+                noise = FEASIBILITY * max(abs(limits[at]), unit)  # a limit of 0 may be −1e-17
+                most = unit * np.floor((limits[at] + noise) / unit)
                 spare[at] = (limits[at] - most) / _CENTS
         if (is_cut := spare > FEASIBILITY * np.abs(row.excess.constant)).any():
             excess = (row.excess + spare)[is_cut]

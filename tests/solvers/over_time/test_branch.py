@@ -10,6 +10,7 @@ from forestall.models import (
     Chain,
     FundingRelease,
     Group,
+    InputError,
     MaxRounds,
     OverTimeAllocation,
     Refusal,
@@ -279,6 +280,34 @@ def test_a_limit_on_whole_treatments_comes_down_to_what_they_can_cost():
     (cut,) = rounded_limits(problem)
     assert -cut.excess.constant == pytest.approx([2.8, 0, 6.8])
     assert list(rounded_limits(sites(*caps, treatments=treatments))) == []
+
+
+def test_a_limit_that_rounding_took_below_zero_is_not_cut_further():
+    def used_up(limit):
+        rules = WholeTreatments(), lambda view: view.spend[0] <= limit
+        return sites(*rules, treatments=TREATMENTS, budget=10, horizon=3)
+
+    plan = solve(used_up(0.3 - (0.1 + 0.2)), "branch")
+    assert plan.status == "optimal"
+    assert plan.objective == pytest.approx(solve(used_up(0), "milp").objective)
+
+
+def test_a_fee_in_an_objective_is_refused_and_not_lost():
+    def objective(view):
+        view.charge(50 * view.binary("on", 4).sum())
+        return view.benefit.sum()
+
+    with pytest.raises(InputError, match="objective cannot charge a fee"):
+        solve(sites(objective=objective))
+
+
+def test_gates_beside_an_order_with_a_cost_go_to_milp():
+    chain = Chain(STATES, [0.5, 0.3, 0.2], [0.3, 0.01, 0.1], MOVES)
+    groups = [Group(name, 100, chain=chain) for name in "abc"]
+    problem = sites(on_sites(CLOSING["implies"]), groups=groups, budget=40, ranked=True)
+    with pytest.raises(Refusal, match=r"^branch cannot honour 'ranked'"):
+        solve(problem, "branch")
+    assert solve(problem).tried == ("milp",)
 
 
 def test_the_integers_of_a_start_are_the_first_plan():
