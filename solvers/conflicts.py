@@ -28,6 +28,12 @@ def with_conflict(problem: Problem, result: Result, settings: Settings) -> Resul
     return replace(result, conflict=conflict, message=f"{reason} {words}".strip())
 
 
+def droppable_names(problem: Problem) -> tuple[str, ...]:
+    """What `problem.without` can drop: the constraints, and any rank order that is imposed."""
+    is_ranked = isinstance(problem, OverTimeAllocation) and problem.imposes_order
+    return (*problem.constraint_names, *["ranked"] * is_ranked)
+
+
 def _out_of_reach(problem: Problem, settings: Settings) -> str:
     if isinstance(problem, LearningTargeting):
         return why_infeasible(problem, settings)
@@ -48,8 +54,7 @@ def _find_conflict(problem: Problem, settings: Settings) -> tuple[tuple[str, ...
 
     Returns the constraints that remain, and whether there was time to show that none is spare.
     """
-    is_ranked = isinstance(problem, OverTimeAllocation) and problem.imposes_order
-    names = (*problem.constraint_names, *["ranked"] * is_ranked)
+    names = droppable_names(problem)
     dropped: list[str] = []
     minimal = True
     for name in reversed(names):

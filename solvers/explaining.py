@@ -13,6 +13,7 @@ from ..models.result import Result, Status
 from ..models.targeting.design import Design
 from ..models.trial.design import TrialDesign
 from .certify.recheck import evaluator_of
+from .conflicts import droppable_names
 from .interface import Settings, Solver
 from .running import Unbounded
 from .solving import solve_with
@@ -79,8 +80,7 @@ def constraint_costs(
     if not isinstance(result, Result):
         raise InputError("constraint_costs needs a result, not a problem. Solve it first.")
     problem, shared = result.problem, Settings(**{"start": result, **settings})
-    is_ranked = isinstance(result, Plan) and result.problem.imposes_order
-    names, without = (*problem.constraint_names, *["ranked"] * is_ranked), {}
+    names, without = droppable_names(problem), {}
     for done, name in enumerate(names):
         own = shared.with_share_of_time(1 / (len(names) - done))
         free = problem.without(name)

@@ -44,6 +44,11 @@ class Block:
         if isinstance(self.scale, np.ndarray):
             frozen(self.scale)
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether each is 0 or 1."""
+        return self.integer and (self.lower, self.upper) == (0, 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Affine:

@@ -114,7 +114,7 @@ def _variables(program: Program[Any], only: Collection[str], style: Text) -> Ite
 
 def _declared(block: Block) -> str:
     count = " by ".join(f"{n:,}" for n in block.layout.shape) if block.layout else block.size
-    if block.integer and (block.lower, block.upper) == (0, 1):
+    if block.is_binary:
         return f"{block.name}: {count or 1} binary"
     limits = {"at least": block.lower, "at most": block.upper}
     words = [f"{side} {TEXT.number(at)}" for side, at in limits.items() if np.isfinite(at)]

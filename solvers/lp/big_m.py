@@ -24,7 +24,7 @@ def tightened_rows(program: Program[Any]) -> list[Row]:
 def _tightened(row: Row, auxiliaries: Collection[Block]) -> Row:
     """The row with a smaller coefficient in each entry that one binary switches off."""
     terms = row.excess.terms
-    binaries = {b: m for b, m in terms.items() if b.integer and (b.lower, b.upper) == (0, 1)}
+    binaries = {b: m for b, m in terms.items() if b.is_binary}
     if row.equality or not binaries:
         return row
     most = row.excess.constant.copy()  # the excess can reach this without the binaries

@@ -20,7 +20,7 @@ _OPTIONS = {"mip_pscost_minreliable": 0, "mip_max_nodes": 5_000}  # no strong br
 _BOX, _LEAST_BOX = 0.05, 0.01  # how far a price may move in a round: of itself, and of the highest
 _PRECISION = 0.05  # of the gap: what all the groups' programs together may leave open
 _WORTHWHILE = 0.2  # of the gap: what the next round must be able to close
-_MOST_ROUNDS = 20
+_MOST_ROUNDS = 20  # a backstop: the rule above usually ends them first
 
 
 class _Group:

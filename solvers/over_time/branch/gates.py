@@ -58,11 +58,12 @@ def _closures(excess: Affine, decision: Decision) -> Iterator[tuple[Gate, Ints]]
     An entry of the row counts if it holds one binary, and besides that only people or money with
     positive weights, for which the binary can leave no room.
     """
-    binaries = [b for b in excess.terms if b.integer and (b.lower, b.upper) == (0, 1)]
+    binaries = [b for b in excess.terms if b.is_binary]
     tallies = [b for b in (decision.treated, decision.spend) if b in excess.terms]
     if not (binaries and tallies):
         return
     weights = [excess.terms[block] for block in tallies]
+    # By entry of the row: how many terms it has, and how many are people or money, with a plus.
     in_all = np.sum([(abs(matrix) > 0).sum(axis=1) for matrix in excess.terms.values()], axis=0)
     counted = np.sum([(matrix > 0).sum(axis=1) for matrix in weights], axis=0)
     for block in binaries:

@@ -35,7 +35,7 @@ def dive(search: Search, steps: Ints) -> Iterator[None]:
         sides = []
         for branch in branches:
             side = limits.copy()
-            side[int(not branch.is_up), branch.integer] = branch.limit
+            branch.narrow(side)
             if (found := _solved(search, side)) is not None:
                 sides.append((found, side))
         point, limits = max(sides, key=lambda own: own[0].bound, default=(None, limits))
@@ -48,7 +48,10 @@ def search_windows(search: Search, steps: Ints, groups: Ints, bound: float) -> I
     It yields after each node, and ends when a whole pass does little to close the gap to `bound`.
     """
     relaxation, before = search.relaxation, -np.inf
-    while search.best and search.objective - before > _WORTHWHILE * (bound - search.objective) > 0:
+    while search.best:
+        gain, gap = search.objective - before, bound - search.objective
+        if gap <= 0 or gain <= _WORTHWHILE * gap:
+            return
         before = search.objective
         for free in _windows(steps, groups):
             lower, upper = np.tile(search.best.values, (2, 1))

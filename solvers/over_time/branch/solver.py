@@ -100,8 +100,8 @@ def _relaxation(
     """Mixes of policies where the integers mostly open and close groups, and else the states."""
     integers = sum(block.size for block in problem.program.variables if block.integer)
     parts = problem.lattice.parts
-    has_own_columns = bundle_parts(parts, count_rows(problem) + parts)[-1] + 1 == parts
-    if has_own_columns and not problem.scenarios and has_few_rows(problem):
+    bundles = bundle_parts(parts, count_rows(problem) + parts)[-1] + 1  # with a gate's row for each
+    if bundles == parts and not problem.scenarios and has_few_rows(problem):
         gates = find_gates(problem)
         if 0 < integers <= _INTEGERS_FOR_A_GATE * len(set(gates.values())):
             return ByPolicies(problem, gates, settings)
@@ -120,7 +120,8 @@ class _Run:
     def stands(self, objective: float) -> bool:
         """Whether the best plan is still good enough, if it has this value once in rank order."""
         found = self._search.objective * self._relaxation.program.unit
-        return objective > (-np.inf if self._settings.any_feasible else found - _LOSS * abs(found))
+        needed = -np.inf if self._settings.any_feasible else found - _LOSS * abs(found)
+        return objective > needed
 
     def search_until_stopped(self, start: Mapping[Block, Floats]) -> Outcome:
         """Try the integers in `start`, and branch while that pays. Then narrow the gap."""
@@ -171,7 +172,8 @@ class _Run:
             tree.grow()
             self._report()
             if search.nodes >= next_look and not is_patient:
-                earlier, gap, next_look = gap, tree.bound - search.objective, 2 * next_look
+                earlier, gap = gap, tree.bound - search.objective
+                next_look *= 2
                 if earlier is not None and gap >= _SHRINKING * earlier:
                     return
 

@@ -26,6 +26,11 @@ class Branch(NamedTuple):
     limit: float
     distance: float
 
+    def narrow(self, limits: Floats) -> None:
+        """Write the limit into the integers' least and greatest values."""
+        lower, upper = limits
+        (lower if self.is_up else upper)[self.integer] = self.limit
+
 
 class Search:
     """What the trees on one relaxation share. Values are in its scaled units.
@@ -111,14 +116,17 @@ class Tree:
     @property
     def bound(self) -> float:
         """What no plan within the root's limits beats. It is −inf if there is none."""
-        waiting = [-node.minus_bound for node in (self._next, *self._open[:1]) if node]
-        return max(self._highest_leaf, self._search.objective, *waiting)
+        return max(self._highest_leaf, self._search.objective, self._highest_waiting)
 
     @property
     def is_finished(self) -> bool:
         """Whether no node is left that could beat the best plan."""
-        waiting = (node for node in (self._next, *self._open[:1]) if node)
-        return all(-node.minus_bound <= self._search.cutoff for node in waiting)
+        return self._highest_waiting <= self._search.cutoff
+
+    @property
+    def _highest_waiting(self) -> float:
+        candidates = self._next, *self._open[:1]  # the heap keeps its highest bound first
+        return max((-node.minus_bound for node in candidates if node), default=-np.inf)
 
     def grow(self) -> None:
         """Solve one node. If that raises, the node stays open."""
@@ -141,11 +149,11 @@ class Tree:
         search, inherited = self._search, -node.minus_bound
         if inherited <= search.cutoff:
             return inherited, []
-        lower, upper = self._limits.copy()
+        limits = self._limits.copy()
         for branch in node.path:
-            (lower if branch.is_up else upper)[branch.integer] = branch.limit
+            branch.narrow(limits)
         try:
-            point = search.solve(lower, upper)
+            point = search.solve(*limits)
         except Unsolved:
             return inherited, []
         if point is None:

@@ -28,10 +28,21 @@ from .norms import Norms
 
 _TOLERANCE = 1e-10  # on the gap and on each row, relative to their sizes
 _ACCEPTABLE = 1e-8  # past this, a few steps that do not help have met the limit of the arithmetic
-_PATIENCE = 3, 40  # such steps, past that point and before it
-_MOST_STEPS = 250
+_PATIENCE_IF_ACCEPTABLE, _PATIENCE = 3, 40  # such steps, past that point and before it
+_MOST_STEPS = 250  # a backstop: most solves take a few dozen
 # A start far inside the bounds costs a few steps, and one too near them can cost dozens.
 _FIRST_PRICE, _FIRST_MU = 10.0, 1000.0
+_LEAST_SIZE = 1e-3  # added to a scaled row's or objective's size, so that one at 0 can converge
+_LEAST_VALUE = 1e-2  # likewise to a variable's, where it divides
+_CANCELLED = 1e-9  # of a constant row's terms: what rounding leaves where they cancel
+# A row is slack if its price's share of the objective is under both of these: the first in itself,
+# and the second of the row's relative slack.
+_NO_PRICE, _PRICE_BESIDE_SLACK = 1e-10, 1e-4
+_REACH = 1e6  # times its size: how far a proof lets a free variable follow a trace of a charge
+_CLEARLY_BROKEN = 1e-11  # of the priced rows' size: what a proof of infeasibility must show
+_GAP_KEPT = 1e-4, 0.9  # the least and the most of the gap that a step aims to leave
+_TO_THE_BOUNDARY = 0.9, 0.999  # how far a step goes: while the gap is wide, and near the end
+_MOST_FALL = 0.5  # of p or 1 − p in a step, beyond which a variance's tangent is no guide
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +71,7 @@ def find_saddle(
             best, least_error, idle = path.saddle("finished"), error, 0
         if least_error > _ACCEPTABLE and (proof := path.proof_of_infeasibility()) is not None:
             return Saddle("infeasible", best.x, proof)
-        patience = _PATIENCE[least_error > _ACCEPTABLE]
+        patience = _PATIENCE if least_error > _ACCEPTABLE else _PATIENCE_IF_ACCEPTABLE
         if error <= _TOLERANCE or idle >= patience or steps == _MOST_STEPS:
             break
         if settings.out_of_time:
@@ -95,7 +106,7 @@ class _Program:
         # Fixed variables move into the constant, and a row with no other has its price at once.
         free = lower < upper
         self.constant = form.constant + linear @ np.where(free, 0.0, lower)
-        self._rounding = 1e-9 * (np.abs(form.constant) + np.abs(self.constant - form.constant))
+        rounding = _CANCELLED * (np.abs(form.constant) + np.abs(self.constant - form.constant))
         self.linear = csr_array(linear @ sparse.diags_array(free * 1.0))
         self.linear.eliminate_zeros()
         self.linear_sizes = abs(self.linear)
@@ -105,7 +116,7 @@ class _Program:
         entries = sum(np.diff(own.indptr) for own in (self.linear, self.curved, self.norms.terms))
         self._empty = entries == 0
         self._due = np.where(self.constant > 0, form.most_price, form.least_price)
-        self._due = np.where(self._empty & (np.abs(self.constant) > self._rounding), self._due, 0.0)
+        self._due = np.where(self._empty & (np.abs(self.constant) > rounding), self._due, 0.0)
         settled = np.nan_to_num(self._due, posinf=0.0, neginf=0.0)
         self.lower = np.concatenate([lower, np.where(self._empty, settled, form.least_price)])
         self.upper = np.concatenate([upper, np.where(self._empty, settled, form.most_price)])
@@ -172,7 +183,8 @@ class _Path:
         if outcome == "finished":
             is_cap = self.program.lower[self.program.columns :] == 0
             shares = y * self.row_sizes / self.objective_size
-            y[is_cap & (shares < 1e-4 * -self.excess / self.row_sizes) & (shares < 1e-10)] = 0.0
+            slack = -self.excess / self.row_sizes
+            y[is_cap & (shares < np.minimum(_NO_PRICE, _PRICE_BESIDE_SLACK * slack))] = 0.0
         return Saddle(outcome, x, y)
 
     def error(self) -> float:
@@ -205,7 +217,7 @@ class _Path:
         charges, on_variance = program.linear_t @ prices, program.curved_t @ prices
         if program.norms.outweigh(charges, prices):
             charges[program.norms.is_leg] = 0
-        reach = 1e6 * (1 + np.abs(x))  # rounding leaves a trace of a charge on a free variable
+        reach = _REACH * (1 + np.abs(x))
         lower = np.where(np.isinf(program.lower[: len(x)]), -reach, program.lower[: len(x)])
         upper = np.where(np.isinf(program.upper[: len(x)]), reach, program.upper[: len(x)])
         cheapest = np.where(charges > 0, lower, upper)
@@ -213,7 +225,8 @@ class _Path:
             a0, a1 = (program.by_person(on_variance, a) for a in (program.a0, program.a1))
             cheapest[:n] = best_probability(a0, a1, charges[:n], lower[:n], upper[:n], self.p)
         least = charges @ cheapest + on_variance @ program.variances(cheapest[:n])
-        return bool(least + prices @ program.constant > 1e-11 * np.abs(prices) @ self.row_sizes)
+        size = np.abs(prices) @ self.row_sizes
+        return bool(least + prices @ program.constant > _CLEARLY_BROKEN * size)
 
     def step(self) -> None:
         """Move towards a point of the central path with a smaller μ."""
@@ -226,7 +239,7 @@ class _Path:
         diagonal[: program.columns] += self.pull_on_legs
         charges = np.abs(program.cost) + np.abs(y) @ program.linear_sizes
         self.system.factor(
-            diagonal, [*self.slopes, self.slopes_of_legs], charges / (np.abs(x) + 1e-2)
+            diagonal, [*self.slopes, self.slopes_of_legs], charges / (np.abs(x) + _LEAST_VALUE)
         )
 
         # The predictor aims at μ = 0. How far it gets sets the μ that the corrector aims at.
@@ -235,16 +248,16 @@ class _Path:
         _, distances, pushes = self._direction(-products, refine=False)
         length = self._longest(distances, pushes)
         predicted = dot(self.distances + length * distances, self.pushes + length * pushes)
-        next_gap = gap * np.clip((predicted / gap) ** 3, 1e-4, 0.9)
+        next_gap = gap * np.clip((predicted / gap) ** 3, *_GAP_KEPT)
         aim = self.importance * (next_gap / self.importance.sum())
         second_order = length * distances * pushes
         move, distances, pushes = self._direction(aim - products - second_order, refine=True)
 
-        to_boundary = np.clip(1 - gap / self.objective_size, 0.9, 0.999)
+        to_boundary = np.clip(1 - gap / self.objective_size, *_TO_THE_BOUNDARY)
         length = to_boundary * self._longest(distances, pushes)
-        if program.curved.nnz:  # a row's tangent holds only while neither p nor 1 − p falls far
+        if program.curved.nnz:
             fastest_fall = np.maximum(-move[:n] / self.p, move[:n] / (1 - self.p)).max()
-            length = min(length, 0.5 / max(fastest_fall, 0.5))
+            length = min(length, _MOST_FALL / max(fastest_fall, _MOST_FALL))
         self.w = self.w + length * move
         self.w[:n] = self.p.clip(program.lower[:n], program.upper[:n])
         self.distances += length * distances
@@ -259,11 +272,12 @@ class _Path:
         lengths, over_lengths = program.norms.at(x)
         curved = program.curved @ variances + lengths
         self.excess = program.linear @ x + curved + program.constant
-        self.row_sizes = program.linear_sizes @ np.abs(x) + curved + np.abs(program.constant) + 1e-3
+        terms = program.linear_sizes @ np.abs(x) + curved + np.abs(program.constant)
+        self.row_sizes = terms + _LEAST_SIZE
         self.variance_weights = program.variance_cost + program.curved_t @ np.maximum(y, 0)
         objective = program.cost @ x + program.variance_cost @ variances + program.offset
         soft = np.isfinite(program.upper[program.columns :])
-        self.objective_size = abs(objective + (y * soft) @ self.excess) + 1e-3
+        self.objective_size = abs(objective + (y * soft) @ self.excess) + _LEAST_SIZE
 
         self.slopes, self.curvatures = derivatives(program.a0, program.a1, 0.0, self.p)
         self.slopes_of_legs = x * over_lengths

@@ -12,7 +12,8 @@ from ....base.arrays import Flags, Floats
 # its two diagonal entries is at least a few times a² times the machine's precision.
 _PRODUCT_FLOOR = 1e-15
 _COLUMN_FLOOR = 1e-7  # of a variable's natural curvature; the rows make up the rest of the product
-_REFINEMENTS = 4
+_LEAST_ON_X, _LEAST_ON_Y = 1e-20, 1e-30  # so that no pivot is exactly 0
+_REFINEMENTS, _REFINED = 4, 1e-8  # at most so many, until one changes this share of the step
 
 
 class NewtonSystem:
@@ -59,8 +60,8 @@ class NewtonSystem:
                 jacobian.data = jacobian.data + curved * own.take(jacobian.indices, mode="clip")
         self._diagonal = np.where(self._free, diagonal, 1.0)
         on_x, on_y = np.split(self._diagonal, [self._columns])
-        on_x = on_x + _COLUMN_FLOOR * natural + 1e-20
-        on_y = on_y + _PRODUCT_FLOOR * (jacobian.power(2) @ (1 / on_x)) + 1e-30
+        on_x = on_x + _COLUMN_FLOOR * natural + _LEAST_ON_X
+        on_y = on_y + _PRODUCT_FLOOR * (jacobian.power(2) @ (1 / on_x)) + _LEAST_ON_Y
         self._upper.data[self._off_diagonal] = jacobian.data
         self._upper.data[self._on_diagonal] = np.concatenate([on_x, -on_y])
         try:
@@ -81,7 +82,7 @@ class NewtonSystem:
             if not size < last:
                 break
             w, last = w + correction, size
-            if size < 1e-8 * np.abs(w).max():
+            if size < _REFINED * np.abs(w).max():
                 break
         if not np.isfinite(last):
             raise FloatingPointError("the step is not finite")

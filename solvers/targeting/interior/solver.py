@@ -19,6 +19,8 @@ from ..standard_form import StandardForm
 from .interior_point import find_saddle
 from .norms import with_tangents
 
+_LEAST_FIRST_P, _MOST_FIRST_P = 1e-3, 0.5  # a start near 0 or 1 has too steep a variance
+
 
 def solve_interior(problem: LearningTargeting, settings: Settings) -> Answer:
     """Solve by an interior-point method. Any integers are chosen by HiGHS, through tangent cuts."""
@@ -71,7 +73,8 @@ def _solve_continuous(
     for name, values in fixed.items():
         span, units = form.variables[name]
         lower[span] = upper[span] = values / units
-    saddle = find_saddle(form, lower, upper, min(max(problem.budget_share, 1e-3), 0.5), settings)
+    first_p = min(max(problem.budget_share, _LEAST_FIRST_P), _MOST_FIRST_P)
+    saddle = find_saddle(form, lower, upper, first_p, settings)
     prices = form.named_prices(saddle.prices)
     if saddle.outcome == "infeasible":
         return Answer(None, prices, outcome="infeasible")
