@@ -142,6 +142,11 @@ class Decision:
         return Block("unprotected", self.lattice.size, 0, 1, scale=1.0)
 
     @cached_property
+    def able_to_fail(self) -> Block:
+        """`unprotected`, or `left` where they are equal, which saves a variable in each state."""
+        return self.left if (self.remainders[self.unprotected] == 1).all() else self.unprotected
+
+    @cached_property
     def remainders(self) -> Mapping[Block, Floats]:
         """`left` and `unprotected`, each with the part of a treated person that it loses."""
         lattice = self.lattice

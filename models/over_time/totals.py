@@ -89,7 +89,7 @@ class Totals:
     def failures(self) -> Expression:
         """People who fail at the step, among them those for whom a treatment did not work."""
         decision, lattice = self._decision, self._decision.lattice
-        failures = self._remaining(decision.unprotected, lattice.failure)
+        failures = self._remaining(decision.able_to_fail, lattice.failure)
         if lattice.onward:
             entry, weight = self._layout(by_state=True)
             of_the_treated = weight * lattice.mass * lattice.treated_failure
