@@ -24,7 +24,7 @@ from scipy import sparse
 from forestall.models import LearningTargeting, NativeRule
 
 GAP = 1e-6  # relative, as forestall's own
-RARE = 1e-9  # a state that holds less of its group is left out
+RARE = 1e-7  # a state that holds less of its group is left out
 TOLERANCE = 1e-6
 
 

@@ -235,6 +235,11 @@ class Highs:
         values = np.clip(_vector(values, count), lower[chosen], upper[chosen])
         _check(self._highs.setSolution(count, chosen, values))
 
+    @property
+    def pivots(self) -> int:
+        """How many the simplex method took in the latest run."""
+        return max(int(self._highs.getInfo().simplex_iteration_count), 0)
+
     def basis(self) -> tuple[Flags, Flags]:
         """Which columns and which rows' slacks are basic, once a linear program is solved."""
         (rows, columns), basic = self.shape, self._highs.getBasicVariables()[1]

@@ -263,6 +263,11 @@ class LinearProgram:
         """Whether any variable must be whole."""
         return any(block.integer for block in self.columns)
 
+    @property
+    def pivots(self) -> int:
+        """How many the simplex method in HiGHS took in the latest relaxation."""
+        return 0 if self._highs is None else self._highs.pivots
+
     def solve(self, settings: Settings, start: Mapping[Block, Floats] | None = None) -> Solved:
         """Search for the best integers, and then fix them and solve for prices and clean values.
 

@@ -21,7 +21,7 @@ from ..features import Feature
 from ..interface import Answer, Outcome, Settings
 from ..lp.program import LinearProgram
 from ..method import Method, always
-from ..over_time.columns.choosing import MOST_ROWS
+from ..over_time.columns.choosing import MOST_ROWS, count_rows
 from ..over_time.columns.generation import ColumnGeneration, KeptColumns
 from ..over_time.columns.smoothing import Smoothing
 from ..over_time.columns.subproblem import Policies, Subproblem
@@ -33,7 +33,7 @@ _STRIDE = 0.8  # a curved objective steadies the prices, so they need less smoot
 
 def solve_prices(problem: OverTimeTrial, settings: Settings) -> Answer:
     """Any population and any affine constraints, in up to 20,000 rows."""
-    if (count := sum(len(row.excess) for row in problem.program.rows)) > MOST_ROWS:
+    if (count := count_rows(problem)) > MOST_ROWS:
         raise Refusal(f"prices takes up to {MOST_ROWS:,} rows and this has {count:,}. Use cvxpy.")
     search = EnrolmentColumns(problem.as_rows, settings)
     outcome = search.run()

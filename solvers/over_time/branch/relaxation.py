@@ -19,6 +19,8 @@ from .cuts import rounded_limits
 # A node whose bound falls this far below the best plan is given up. If it is infeasible, the dual
 # simplex method can take a thousand slow pivots more to prove that.
 _FAR_BELOW = 1.0
+# For each row: a solve from nothing takes about one pivot, and a node seldom a twentieth of one.
+_PIVOTS_FOR_A_NODE = 0.1
 _TRACE = 1e-13  # in an integer that is fixed
 
 
@@ -105,11 +107,19 @@ class ByStates(Relaxation):
         if prices := prices_by_descent(problem, settings):
             self.program.start_at_prices(prices, basis_at(self.formulation, prices))
         self._settings = Settings(deadline=settings.deadline)
+        self._pivots: list[int] = []  # of each solve, and first of the root
+
+    @property
+    def gains_little_from_its_basis(self) -> bool:
+        """Whether the nodes have taken a whole solve's pivots more than nodes should."""
+        of_nodes, rows = self._pivots[1:], len(self.program.limits)
+        return sum(of_nodes) > rows * (1 + _PIVOTS_FOR_A_NODE * len(of_nodes))
 
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:
         program = self.program
         hopeless = cutoff - _FAR_BELOW * (1 + abs(cutoff))
         solved = self._solved_within(program, lower, upper, hopeless)
+        self._pivots.append(program.pivots)
         if solved.scaled.bound is not None and solved.scaled.bound < hopeless:
             return None
         if solved.outcome == "failed":  # the last basis may be to blame

@@ -1,6 +1,6 @@
 """The solver: which relaxation it takes, how long it branches, and what it tries after that."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -130,10 +130,10 @@ class _Run:
             with giving_up_at(self._settings.deadline):
                 if start:
                     self._follow(search_briefly(self._search, *relaxation.limits_at(start)))
-                # No other method has a relaxation as tight as the one by policies.
-                self._branch(is_patient=isinstance(relaxation, ByPolicies))
-                if isinstance(relaxation, ByStates) and not self._tree.is_finished:
-                    self._narrow_the_gap(relaxation)
+                if isinstance(relaxation, ByStates):
+                    self._branch_while_it_pays(relaxation)
+                else:  # no other method has a relaxation as tight as the one by policies
+                    self._follow(self._nodes())
         except OutOfTime:
             return "time_limit"
         if self._search.best is not None:
@@ -164,17 +164,26 @@ class _Run:
         has_any = self._settings.any_feasible and self._search.best is not None
         return has_any or self._bound <= self._search.cutoff
 
-    def _branch(self, is_patient: bool) -> None:
+    def _nodes(self) -> Iterator[None]:
+        """Grow the tree until it has done enough, and yield after each node."""
+        while not (self._tree.is_finished or self._is_enough):
+            self._tree.grow()
+            yield
+
+    def _branch_while_it_pays(self, relaxation: ByStates) -> None:
+        """Stop if the nodes are slow, to leave `milp` the time. If they stall, narrow the gap."""
         tree, search, gap = self._tree, self._search, None
-        coefficients = max(self._relaxation.program.matrix.nnz, 1)
+        coefficients = max(relaxation.program.matrix.nnz, 1)
         next_look = min(max(_FIRST_LOOK // coefficients, _FEWEST_NODES), _MOST_NODES)
-        while not (tree.is_finished or self._is_enough):
-            tree.grow()
+        for _ in self._nodes():
             self._report()
-            if search.nodes >= next_look and not is_patient:
+            if relaxation.gains_little_from_its_basis:
+                return
+            if search.nodes >= next_look and not tree.is_finished:
                 earlier, gap = gap, tree.bound - search.objective
                 next_look *= 2
                 if earlier is not None and gap >= _SHRINKING * earlier:
+                    self._narrow_the_gap(relaxation)
                     return
 
     def _narrow_the_gap(self, relaxation: ByStates) -> None:

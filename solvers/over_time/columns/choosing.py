@@ -8,6 +8,7 @@ its own, so many scenarios do not.
 import numpy as np
 
 from ....models.over_time.problem import OverTimeAllocation
+from ....models.problem import Problem
 from ..rare_states import COARSE, MOST_STATES, ROUGH, worth_a_variable
 
 MOST_ROWS = 20_000
@@ -62,7 +63,7 @@ def is_quick_enough_to_check(problem: OverTimeAllocation) -> bool:
     return states * lattice.treatments > rows**2 or states > MOST_STATES
 
 
-def count_rows(problem: OverTimeAllocation) -> int:
+def count_rows(problem: Problem) -> int:
     """The number of rows in the master program, besides one for each part."""
     return sum(len(row.excess) for row in problem.program.rows)
 
