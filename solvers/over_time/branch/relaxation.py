@@ -21,6 +21,7 @@ from .cuts import rounded_limits
 _FAR_BELOW = 1.0
 # For each row: a solve from nothing takes about one pivot, and a node seldom a twentieth of one.
 _PIVOTS_FOR_A_NODE = 0.1
+_FEW_ROWS = 1_000  # with fewer, even a solve from nothing is quick
 _TRACE = 1e-13  # in an integer that is fixed
 
 
@@ -112,7 +113,7 @@ class ByStates(Relaxation):
     @property
     def gains_little_from_its_basis(self) -> bool:
         """Whether the nodes have taken a whole solve's pivots more than nodes should."""
-        of_nodes, rows = self._pivots[1:], len(self.program.limits)
+        of_nodes, rows = self._pivots[1:], max(len(self.program.limits), _FEW_ROWS)
         return sum(of_nodes) > rows * (1 + _PIVOTS_FOR_A_NODE * len(of_nodes))
 
     def solve(self, lower: Floats, upper: Floats, cutoff: float) -> Point | None:

@@ -26,6 +26,7 @@ from forestall.models import (
 from forestall.solvers import solve
 from forestall.solvers.choosing import solve_once
 from forestall.solvers.interface import Settings
+from forestall.solvers.lp.program import LinearProgram
 from forestall.solvers.over_time.branch import solver
 from forestall.solvers.over_time.branch.cuts import rounded_limits
 from forestall.solvers.over_time.branch.gates import find_gates
@@ -329,3 +330,17 @@ def test_it_needs_integers():
 def test_running_totals_go_to_dates_only_with_few_dates_and_releases(rounds, releases, first):
     problem = sites(MaxRounds(rounds), FundingRelease(releases), horizon=8)
     assert solve_once(problem, "auto", Settings(any_feasible=True)).tried == (first,)
+
+
+def test_slow_nodes_leave_the_search_to_milp(monkeypatch):
+    def never_twice(view):
+        yield (view.spend[1:] <= 0) | (view.spend[:-1] <= 0)
+
+    problem = OverTimeAllocation(
+        prior=BetaPrior(0.5, 20), horizon=20, size=1000, budget=150, constraints=[never_twice]
+    )
+    patient = solve(problem)
+    monkeypatch.setattr(LinearProgram, "pivots", 10_000)
+    hasty = solve(problem)
+    assert (patient.solver, hasty.solver, hasty.status) == ("branch", "milp", "optimal")
+    assert hasty.objective == pytest.approx(patient.objective, rel=1e-6)
