@@ -3,7 +3,8 @@
 CVXPY gives each nonlinear atom variables of its own, in the units of its argument. A sum of squares
 of money then puts 1e14 beside 1 in a cone, and a solver's verdict on that is worth nothing. So each
 argument is divided by its size, and the atom is multiplied by as much as that took out. A rule's
-own variables are measured in their typical sizes too.
+own variables are measured in their typical sizes too. An atom that cannot be rescaled is refused if
+its argument is large.
 """
 
 from collections import defaultdict
@@ -13,14 +14,20 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.geo_mean import GeoMean
 from cvxpy.atoms.quad_form import QuadForm
+
+from ...base.errors import Refusal
 
 # Atoms that grow in proportion when all of their arguments do.
 _PROPORTIONAL = (
     *(cp.abs, cp.maximum, cp.minimum, cp.max, cp.min, cp.sum_largest),
-    *(cp.Pnorm, cp.norm1, cp.norm_inf),
+    *(cp.Pnorm, cp.norm1, cp.norm_inf, cp.cummax),
+    *(cp.rel_entr, cp.kl_div, GeoMean),
 )
+_LARGEST_ARGUMENT = 1e3  # of any other atom: at a hundred times this, some verdicts are wrong
 _TRIAL_RANGE = 0.1, 0.9  # of each variable: probabilities at which every usual atom is finite
 _SHARE_OF_A_TRIAL = 0.1  # a rule holds its sides well below what they are at a random point
 
@@ -71,11 +78,28 @@ def _rescaled(expression: Any, scales: Mapping[int, float]) -> Any:
     if isinstance(expression, _PROPORTIONAL):
         size = _size(arguments) or 1.0
         return size * expression.copy([argument / size for argument in arguments])
-    if (degree := _degree_in_its_first_argument(expression)) is None:
+    if expression.is_atom_affine():
         return expression.copy(arguments)
-    first, *others = arguments
+    return _with_its_first_argument_near_one(expression, *arguments)
+
+
+def _with_its_first_argument_near_one(atom: Any, first: Any, *others: Any) -> Any:
     size = _size([first]) or 1.0
-    return size**degree * expression.copy([first / size, *others])
+    if (degree := _degree_in_its_first_argument(atom)) is not None:
+        return size**degree * atom.copy([first / size, *others])
+    if isinstance(atom, HuberAtom):
+        return size**2 * HuberAtom(first / size, atom.M / size)
+    if type(atom) is cp.log:
+        return cp.log(first / size) + np.log(size)
+    if isinstance(atom, cp.entr):
+        return size * cp.entr(first / size) - np.log(size) * first
+    if size > _LARGEST_ARGUMENT:
+        raise Refusal(
+            f"the argument of {type(atom).__name__} is about {size:.0e}, which is too large for a"
+            f" cone solver's verdict to be trusted. Write it in units that keep it under"
+            f" {_LARGEST_ARGUMENT:,.0f}."
+        )
+    return atom.copy([first, *others])
 
 
 def _degree_in_its_first_argument(atom: Any) -> float | None:

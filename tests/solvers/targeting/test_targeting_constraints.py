@@ -309,6 +309,10 @@ IN_ANY_UNIT = {
     "a square": lambda p, unit: [cp.square(unit * (X @ p - 2)) <= unit**2],
     "a form": lambda p, unit: [cp.quad_form(unit * (p - 0.3), np.diag(COST)) <= 1.5 * unit**2],
     "nested": lambda p, unit: [cp.norm(cp.pos(unit * (p - 0.3))) <= 0.8 * unit],
+    "huber": lambda p, unit: [cp.sum(cp.huber(unit * (p - 0.3), 0.2 * unit)) <= 1.1 * unit**2],
+    "entropy": lambda p, unit: [cp.mean(cp.entr(unit * p) / unit + np.log(unit) * p) >= 0.332],
+    "geometric mean": lambda p, unit: [cp.geo_mean(unit * p[:4]) >= 0.6 * unit],
+    "logarithm": lambda p, unit: [cp.mean(cp.log(unit * p)) >= np.log(unit) - 1.14],
     "own variable": lambda p, unit: [
         cp.norm(unit * (p - 0.3)) <= (radius := cp.Variable(nonneg=True)),
         radius <= 1.1 * unit,
@@ -437,3 +441,9 @@ def test_what_is_not_convex_is_named(rule):
 def test_a_conflict_is_minimal(solver):
     rules = RateParity("g", 0.5), GroupRate("g", least=0.6, name="floors")
     assert solve(with_rules(*rules), solver).conflict == ("budget", "floors")
+
+
+def test_an_atom_that_cannot_be_rescaled_is_refused_in_large_units():
+    rule = NativeRule(lambda model: [cp.log_sum_exp(1e6 * model.p) <= 7e5])
+    with pytest.raises(Refusal, match=r"log_sum_exp is about .* under 1,000"):
+        solve(with_rules(rule))
