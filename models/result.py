@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..base.arrays import Floats, FrozenMapping, Ints, frozen
+from ..base.arrays import Floats, FrozenMapping, frozen
 from ..base.errors import unknown
 from ..base.fields import store
 from ..base.report import Columns, Report
@@ -36,8 +36,8 @@ class RowReport:
 
     `slack` is the room left, negative where it is broken. `price` is how much the objective
     improves for each unit by which the relation is loosened or, for an equality, its right side
-    is raised. Both are flat. `layout` is the relation's shape, and `places` says where in it each
-    entry stands, if some were left out for being unlimited or in the past.
+    is raised. Both are flat, with every entry of the relation, whose shape is `layout`. An entry
+    with no limit has infinite slack, one that only past steps bear on has NaN, and both cost 0.
     """
 
     name: str
@@ -46,26 +46,20 @@ class RowReport:
     price: Floats | None
     labels: Labels = None
     layout: Layout | None = None
-    places: Ints | None = None
 
     @classmethod
     def of(cls, row: Row, slack: Floats) -> Self:
-        """The report on a `row` with this `slack`, as yet with no price."""
-        layout = None if row.relation is None else row.relation.layout
-        return cls(row.name, row.owner, frozen(slack), None, row.excess.labels, layout, row.places)
-
-    def in_full(self, entries: Floats) -> Floats:
-        """Its prices or slacks, `entries`, in the relation's shape, with NaN for any left out."""
-        if self.layout is None:
-            return entries
-        full = np.full(self.layout.size, np.nan)
-        full[slice(None) if self.places is None else self.places] = entries
-        return full.reshape(self.layout.shape)
+        """The report on a `row` whose own entries have this `slack`, as yet with no price."""
+        if row.relation is None:
+            return cls(row.name, row.owner, frozen(slack), None, row.excess.labels)
+        layout, is_unlimited = row.relation.layout, np.isneginf(row.as_written.constant)
+        slack = row.in_full(slack, np.where(is_unlimited, np.inf, np.nan))
+        return cls(row.name, row.owner, frozen(slack), None, layout.labels, layout)
 
     def compact(self, entries: Floats) -> float | Floats:
-        """The same as a table if the relation is one, as a number if one entry, or else flat."""
+        """A figure for each entry: a table if the relation is one, a number if one, else flat."""
         if self.layout is not None and len(self.layout.shape) > 1:
-            return self.in_full(entries)
+            return entries.reshape(self.layout.shape)
         return float(entries[0]) if len(entries) == 1 else entries
 
 
@@ -174,7 +168,7 @@ class Result(Report):
         if (entries := by_name.get(name)) is None:
             raise unknown("relation", name, (n for n, own in by_name.items() if own is not None))
         row = next(row for row in self.constraints if row.name == name)
-        return (row.layout or Layout.plain(len(entries))).to_pandas(row.in_full(entries), name)
+        return (row.layout or Layout.plain(len(entries))).to_pandas(entries.copy(), name)
 
     @property
     def succeeded(self) -> bool:
@@ -224,7 +218,8 @@ def _worth_showing(row: RowReport) -> list[int]:
     priced = np.zeros(len(row.slack)) if row.price is None else np.abs(row.price)
     places = np.flatnonzero((priced > 1e-9 * priced.max()) | (row.slack < 0))
     dearest = places[np.argsort(-priced[places], kind="stable")[:12]]
-    return sorted(dearest.tolist()) or [int(row.slack.argmin())]
+    tightest = np.argsort(row.slack, kind="stable")[:1]  # NaN comes last
+    return sorted(dearest.tolist()) or tightest[~np.isnan(row.slack[tightest])].tolist()
 
 
 def _entry_name(row: RowReport, place: int) -> str:

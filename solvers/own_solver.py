@@ -44,10 +44,12 @@ def _as_arrays(prices: Mapping[str, Any], problem: Problem) -> dict[str, Floats]
         if row.name in prices:
             given = fields.array(f"the prices of {row.name!r}", prices[row.name]).ravel()
             entries = len(row.excess)
+            if row.places is not None and len(given) == len(row.as_written) != entries:
+                given = given[row.places]  # it has the whole relation, as `Result.prices` does
             if len(given) not in (1, entries) or not (np.abs(given) <= fields.LARGEST).all():
                 raise InputError(
-                    f"the prices of {row.name!r} must be {entries} numbers, or one, each finite"
-                    f" and at most {fields.LARGEST:g} in size."
+                    f"the prices of {row.name!r} must be {len(row.as_written)} numbers, or one,"
+                    f" each finite and at most {fields.LARGEST:g} in size."
                 )
             arrays[row.name] = np.resize(given, entries)
     return arrays

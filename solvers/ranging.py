@@ -20,7 +20,8 @@ from .over_time.milp.restart import solve_from_prices
 class PriceRange(NamedTuple):
     """A relation's sensitivity range. Each field is a number, or an array in the relation's shape.
 
-    An end is NaN if rank order would begin to bind before it.
+    An end is NaN if rank order would begin to bind before it. An entry with no limit, or in the
+    past, has the price 0 and infinite ends.
 
     Attributes:
         price: The shadow price. Where several are valid, it may not be the plan's own.
@@ -64,7 +65,9 @@ def price_ranges(plan: Plan, *names: str) -> dict[str, PriceRange]:
         raise Refusal(f"price ranges need an exact solve, and it failed. {solved.scaled.message}")
     if _loses_by_the_order(formulation, solved, plan.problem.program):
         raise Refusal("price ranges cannot honour 'ranked', which binds here. Set it to false.")
-    ranges = {}
+    program, ranges = plan.problem.program, {}
+    written = {row.name: row for row in (*program.statements, *program.left_out)}
+    prices = {**prices, **{row.name: np.zeros(0) for row in program.left_out}}
     for name in names or reports:
         if name not in reports:
             raise unknown("relation", name, reports)
@@ -72,7 +75,8 @@ def price_ranges(plan: Plan, *names: str) -> dict[str, PriceRange]:
             raise Refusal(f"price ranges cannot honour {name!r}, which is not one linear relation.")
         entries = range(len(prices[name]))
         ends = [[_reach(formulation, solved, name, at, way) for at in entries] for way in (-1, 1)]
-        ranges[name] = PriceRange(*map(reports[name].compact, np.array([prices[name], *ends])))
+        figures = map(written[name].in_full, np.array([prices[name], *ends]), (0.0, np.inf, np.inf))
+        ranges[name] = PriceRange(*map(reports[name].compact, figures))
     return ranges
 
 

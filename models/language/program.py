@@ -40,7 +40,7 @@ class Program(Generic[AnyView]):
         blocks_read: The view's own variables that any constraint looked at.
         objective: The expression to optimise before penalties, where the problem has one.
         fees: What the constraints take out of the budget.
-        settled: The names of rows that were left out, since only past steps bear on them.
+        left_out: The relations that need no row: each entry has no limit, or is in the past.
         on_numbers: Writes the program again on the plain numbers of a decision, for the recheck.
         statements: Every relation as it was written, functions and all. One that is linear is
             among the `rows` as it is.
@@ -56,7 +56,7 @@ class Program(Generic[AnyView]):
     blocks_read: tuple[Block, ...] = ()
     objective: Affine | None = None
     fees: Affine = field(default_factory=lambda: Affine.of(0.0))
-    settled: frozenset[str] = frozenset()
+    left_out: tuple[Row, ...] = ()
     on_numbers: Callable[[Mapping[Block, Floats]], Program[AnyView]] | None = None
     statements: tuple[Row, ...] = ()
     goal: Expression | None = None

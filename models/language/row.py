@@ -61,6 +61,12 @@ class Row:
         places = np.arange(len(self.excess)) if self.places is None else self.places
         return replace(self, excess=self.excess[chosen], places=places[chosen])
 
+    def in_full(self, entries: Floats, rest: Floats | float) -> Floats:
+        """A figure for each of its `entries`, spread over its relation with `rest` in the gaps."""
+        full = np.full(len(self.as_written), rest)
+        full[slice(None) if self.places is None else self.places] = entries
+        return full
+
     def where_decided(self) -> Row:
         """The row without its entries that no variable can change."""
         return self.taken(self.excess.holds_variables())

@@ -73,7 +73,8 @@ class Writer(Generic[AnyView]):
 
     def program(self, goal: Expression | None = None, **rest: Any) -> Program[AnyView]:
         """What has been written, with this objective and the `rest` of the program's fields."""
-        lowered = lower(self.view, self.rows, None if goal is None else goal.affine, self.variables)
+        rows = [row for row in self.rows if len(row.excess)]
+        lowered = lower(self.view, rows, None if goal is None else goal.affine, self.variables)
         return Program(
             view=self.view,
             rows=tuple(lowered.rows),
@@ -81,7 +82,8 @@ class Writer(Generic[AnyView]):
             variables=(*self.variables, *lowered.variables),
             blocks_read=tuple(self.blocks_read),
             objective=lowered.objective,
-            statements=tuple(self.rows),
+            statements=tuple(rows),
+            left_out=tuple(row for row in self.rows if not len(row.excess)),
             goal=goal,
             switches=tuple(lowered.switches),
             envelopes=tuple(lowered.envelopes),
@@ -100,7 +102,7 @@ class Writer(Generic[AnyView]):
             if not row.equality and (unlimited := np.isneginf(excess.constant)).any():
                 row = row.taken(~unlimited)
             self._require_finite(row.excess)
-            if len(row.excess):
+            if len(excess):
                 taken.add(name)
                 yield row
 

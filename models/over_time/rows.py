@@ -41,11 +41,10 @@ def write_rows(
     rows = [writer.rows[-1], *writer.rows[:-1]]
     if decision.past is not None and view.numbers is None:
         rows = [row.where_decided() for row in rows]  # what is done cannot be held against a plan
-    writer.rows = [row for row in rows if len(row.excess)]
+    writer.rows = rows
     return writer.program(
         goal,
         fees=sum((fee.affine for fee in fees), Affine.of(0.0)),
-        settled=frozenset(row.name for row in rows if not len(row.excess)),
         on_numbers=lambda values: write_rows(
             view.on_numbers(values), constraints, objective, optima
         ),

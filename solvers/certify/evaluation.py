@@ -91,6 +91,9 @@ class Evaluation:
                 whole = statements[str(row.statement)]
                 slack = _slack(whole, values, _gross(whole.excess, values))
                 reports[whole.name] = RowReport.of(whole, slack)
+        for row in program.left_out:
+            if not row.defining:
+                reports[row.name] = RowReport.of(row, np.zeros(0))
         if within_tolerance > FEASIBILITY * abs(cost):  # at a steep penalty, even that is a cost
             penalty += within_tolerance
         miswritten = _miswritten(program, values, sizes)
@@ -199,7 +202,8 @@ def _miswritten(
             entries = entries[row.places]
         if not _agree(row, values, entries, sizes.get(row.name, 0.0)):
             owners.append(row.owner)
-    owners += [row.owner for row in twin.rows if row.name in plain.keys() - program.settled]
+    past = {row.name for row in program.left_out if np.isfinite(row.as_written.constant).any()}
+    owners += [row.owner for row in twin.rows if row.name in plain.keys() - past]
     if program.objective is not None and twin.objective is not None:
         goal = Row("objective", "objective", program.objective)
         if not _agree(goal, values, twin.objective.constant, _size(program, goal, values)):

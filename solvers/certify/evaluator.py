@@ -155,11 +155,17 @@ class Evaluator(ABC, Generic[AnyProblem]):
 
     def reports(self, evaluation: Evaluation, prices: Prices) -> tuple[RowReport, ...]:
         """Each relation's slack, and its price if it has one."""
-        ranges = {row.name: row.price_range for row in self.program.rows}
-        prices = {**prices, **self.program.prices_of_split_relations(prices)}
+        program = self.program
+        ranges = {row.name: row.price_range for row in program.rows}
+        written = {row.name: row for row in (*program.statements, *program.left_out)}
+        if prices:
+            free = {row.name: np.zeros(0) for row in program.left_out}
+            prices = {**prices, **free, **program.prices_of_split_relations(prices)}
 
         def priced(report: RowReport) -> RowReport:
             valid = np.clip(prices[report.name], *ranges.get(report.name, (-np.inf, np.inf)))
+            if report.name in written:
+                valid = written[report.name].in_full(valid, 0.0)
             return replace(report, price=frozen(valid + 0.0))
 
         return tuple(priced(r) if r.name in prices else r for r in evaluation.reports)

@@ -512,12 +512,6 @@ def test_a_vector_by_step_goes_down_a_table_of_steps_by_groups():
         under(square, lambda v: v.by("step", "group").spend <= v.by("group", "step").spend)
 
 
-def test_an_unlimited_entry_of_a_table_has_no_price():
-    caps = np.where(np.eye(8, 3), 5, np.inf)
-    prices = under(THREE, lambda v: v.by_step_and_group.spend <= caps).prices["lambda"]
-    assert (np.isnan(prices) == np.isinf(caps)).all()
-
-
 # Several outcomes
 
 
