@@ -9,6 +9,8 @@ from ...base.report import Note, Report
 from ...solvers.parts import write_model
 from .. import options
 
+_LEFT_OUT = "left out, as the optimum is the same without them. To add rows, export with --full."
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_instance(parser)
@@ -27,11 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Report:
     problem: Any = options.load_instance(args)
     with replacing(args.out) as draft:
-        variables, rows = write_model(problem, draft, full=args.full)
+        variables, rows, omits_the_order = write_model(problem, draft, full=args.full)
         if args.out.exists():
             options.check_replaceable(args, _first_line(args.out) == _first_line(draft))
     objective = "minimise negative_utility" if args.out.suffix == ".mps" else "maximise utility"
     facts = {"file": str(args.out), "objective": objective, "variables": variables, "rows": rows}
+    if omits_the_order:
+        facts["rank binaries"] = _LEFT_OUT
     return Note("Exported model", facts)
 
 

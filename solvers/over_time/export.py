@@ -1,7 +1,7 @@
 """The MILP for use elsewhere: as a Pyomo model, or as a file for any other solver."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...base import fields
 from ...base.errors import Refusal, require
@@ -12,6 +12,20 @@ from ..choosing import prepared, solve_once
 from ..interface import Settings
 
 _SECONDS_TO_TRY_THE_ORDER = 20
+
+
+class Written(NamedTuple):
+    """What an exported file holds.
+
+    Attributes:
+        variables: The number of variables.
+        rows: The number of rows.
+        omits_the_order: Whether the problem is ranked, and its rank binaries were left out.
+    """
+
+    variables: int
+    rows: int
+    omits_the_order: bool
 
 
 def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
@@ -27,12 +41,18 @@ def to_pyomo(problem: OverTimeAllocation, *, full: bool = True) -> Any:
         Refusal: The problem is not an over-time allocation, is past `milp`'s size limit, or holds
             a logarithm or a power.
     """
+    return _model_of(problem, full)[0]
+
+
+def _model_of(problem: OverTimeAllocation, full: bool) -> tuple[Any, bool]:
+    """The Pyomo model, and whether it leaves out a rank order that the problem has."""
     from .paper.pyomo_rows import PyomoProblem  # which imports Pyomo
 
     require(problem, OverTimeAllocation, "a MILP", "For program (1), use to_cvxpy.")
     problem = prepared(problem, Settings())
     problem.program.require_no_curves("an exported model")
-    return PyomoProblem(problem, problem.imposes_order and (full or _order_may_bind(problem))).model
+    ranked = problem.imposes_order and (full or _order_may_bind(problem))
+    return PyomoProblem(problem, ranked).model, problem.imposes_order and not ranked
 
 
 def _order_may_bind(problem: OverTimeAllocation) -> bool:
@@ -45,7 +65,7 @@ def _order_may_bind(problem: OverTimeAllocation) -> bool:
     return not same_answer(plan, solve_once(problem.without("ranked"), "auto", settings))
 
 
-def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> tuple[int, int]:
+def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> Written:
     """Write a problem's MILP, with the objective in the problem's units.
 
     An LP file maximises `utility`. An MPS file minimises `negative_utility`, because that format
@@ -56,15 +76,12 @@ def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> t
         path: The file. Its ending, `.lp` or `.mps`, chooses the format.
         full: Whether always to write the rank binaries, as in `to_pyomo`.
 
-    Returns:
-        The number of variables and the number of rows.
-
     Raises:
         InputError: The file has another ending.
         Refusal: The problem is not over time, or holds what the format cannot express.
     """
     ending = fields.choice("model format", path.suffix or "none", (".lp", ".mps"))
-    model = to_pyomo(problem, full=full)
+    model, omits_the_order = _model_of(problem, full)
     import pyomo.environ as pyo  # which registers the writers
     from pyomo.opt import WriterFactory
 
@@ -77,4 +94,4 @@ def write_model(problem: OverTimeAllocation, path: Path, full: bool = True) -> t
         WriterFactory(ending[1:])(model, str(path), lambda _: True, options)
     except (ValueError, RuntimeError) as error:  # a native constraint that is not even quadratic
         raise Refusal(f"this model cannot be written as {ending}: {error}") from error
-    return model.nvariables(), model.nconstraints()
+    return Written(model.nvariables(), model.nconstraints(), omits_the_order)

@@ -92,3 +92,16 @@ def test_a_rule_that_no_file_can_hold_is_refused(tmp_path, ending):
     rule = NativeRule(lambda model: pyo.exp(model.spend[1]) <= 2)
     with pytest.raises(Refusal, match="cannot be written"):
         write_model(replace(load("dropout"), constraints=[rule]), tmp_path / f"m.{ending}")
+
+
+@pytest.mark.parametrize(
+    ("ranked", "flags", "is_left_out"),
+    [(True, [], True), (True, ["--full"], False), (False, [], False)],
+)
+def test_an_export_says_when_it_leaves_out_the_rank_binaries(
+    cli, tmp_path, ranked, flags, is_left_out
+):
+    save(replace(load("dropout"), ranked=ranked), tmp_path / "own.toml")
+    said = cli("export", tmp_path / "own.toml", "--out", tmp_path / "m.lp", *flags).out
+    assert ("rank binaries" in said) == is_left_out
+    assert ("rank_open" in (tmp_path / "m.lp").read_text()) == (ranked and not is_left_out)
