@@ -22,6 +22,7 @@ from .over_time.following import as_followed
 from .own_solver import name_of
 from .progress import progress_lines, someone_is_watching
 from .running import Interrupted
+from .ties import with_most_benefit
 
 
 @overload
@@ -130,6 +131,8 @@ def _solve_and_explain(problem: Problem, solver: str | Solver, settings: Setting
         raise Interrupted(as_followed(stopped) if isinstance(stopped, Plan) else stopped) from None
     if isinstance(result, Plan):
         result = _followed(result, settings)
+        if not callable(solver):  # a user's own is judged on its own decision
+            result = _with_ties_broken(result, settings)
     if result.status != Status.INFEASIBLE:
         return result
     if isinstance(result, TrialDesign):
@@ -138,6 +141,18 @@ def _solve_and_explain(problem: Problem, solver: str | Solver, settings: Setting
         return with_conflict(problem, result, settings)
     except KeyboardInterrupt:
         raise Interrupted(result) from None  # the verdict stands, without its explanation
+
+
+def _with_ties_broken(plan: Plan, settings: Settings) -> Plan:
+    """Under "max-min" or "worst-share", the plan with what is left of the budget put to use."""
+
+    def solve_again(variant: OverTimeAllocation, own: Settings) -> Plan:
+        return _followed(solve_once(variant, "auto", own), own)
+
+    try:
+        return with_most_benefit(plan, solve_again, settings)
+    except KeyboardInterrupt:
+        raise Interrupted(plan) from None
 
 
 def _followed(plan: Plan, settings: Settings) -> Plan:

@@ -78,8 +78,9 @@ class OverTimeAllocation(OverTimeSetting):
         objective: What to maximise. "total", the default, is the utility gained, or its weighted
             mean over scenarios. "max-min" is the least benefit per person among the groups.
             "worst-share" is the least share, among the scenarios, of the most that a scenario
-            could gain alone, under the hard constraints that name no scenario. Or a function of the
-            view that returns one expression, and may first yield relations on its own variables.
+            could gain alone, under the hard constraints that name no scenario. Under both, budget
+            that cannot raise the least goes to the total. Or a function of the view that returns
+            one expression, and may first yield relations on its own variables.
         ranked: Whether higher ranks must be treated first within a step and group, and with a
             prior within an entering cohort. By default, "auto", they must be except in a chain,
             whose states may be listed in any order. True ranks those too, the last one highest.

@@ -83,19 +83,20 @@ def _add_objective(
         return writer.add_objective(lambda view: view.by().benefit)
     decision = writer.view.decision
     worst = decision.worst if objective == "max-min" else decision.worst_share
-
-    def at_least_the_worst(view: OverTimeView) -> Relation:
-        if optima is None:
-            return view.by_group.benefit / decision.sizes >= view.read(worst)
-        # A scenario in which nothing can be gained has all that it could have.
-        hopeless = optima <= 0
-        benefit = view.by_scenario.benefit
-        reached = benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
-        shares = view.amount("share of its own optimum", reached.affine, benefit.layout)
-        return shares >= view.read(worst)
-
-    writer.add(Rule(at_least_the_worst, name=objective))
+    writer.add(Rule(lambda view: attainments(view, optima) >= view.read(worst), name=objective))
     return writer.add_objective(lambda view: view.read(worst))
+
+
+def attainments(view: OverTimeView, optima: Floats | None) -> Expression:
+    """Each group's benefit per person or, given their `optima`, each scenario's share of it."""
+    if optima is None:
+        per_person: Expression = view.by_group.benefit / view.decision.sizes
+        return per_person
+    # A scenario in which nothing can be gained has all that it could have.
+    hopeless = optima <= 0
+    benefit = view.by_scenario.benefit
+    reached = benefit * ~hopeless / np.where(hopeless, 1, optima) + hopeless
+    return view.amount("share of its own optimum", reached.affine, benefit.layout)
 
 
 def _define_rounds(view: OverTimeView) -> Relation:
