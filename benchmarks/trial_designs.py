@@ -157,6 +157,17 @@ def rare_in_clusters(rng, icc=0.2, chance=0.5):
     return {"effect": checked(estimate(trial, "y", probability=chance, cluster="class"), -0.05)}
 
 
+def skewed_cost(rng, people=100, least=0.05, rise=2):
+    """Chances run from `least` to 1 − `least`, and treatment halves a lognormal cost (σ = 1).
+
+    The cost's logarithm has the slope `rise` in the need, so the dearest are seldom controls.
+    """
+    need = np.linspace(0.05, 0.95, people)
+    trial = drawn(rng, {"probability": np.linspace(least, 1 - least, people)})
+    trial["y"] = rng.lognormal(rise * need) * np.where(trial.treated, 0.5, 1)
+    return {"effect": checked(estimate(trial, "y"), -0.5 * np.exp(rise * need + 0.5).mean())}
+
+
 _INDEPENDENT = Draw(method="independent")
 
 DESIGNS = {
@@ -187,6 +198,10 @@ DESIGNS = {
     "few: rare in 20 clusters": rare_in_clusters,
     "few: rare in 20 clusters, 6 treated": partial(rare_in_clusters, icc=0.1, chance=0.3),
     "few: rare in 20 clusters, 6 controls": partial(rare_in_clusters, icc=0.1, chance=0.7),
+    "skewed cost": skewed_cost,
+    "skewed cost, unrelated to the chance": partial(skewed_cost, rise=0),
+    "skewed cost, chances from 0.3 to 0.7": partial(skewed_cost, least=0.3),
+    "skewed cost, 1,000 people": partial(skewed_cost, people=1000),
     "20 clusters": twenty_clusters,
     "20 clusters, ICC 0.02": partial(twenty_clusters, icc=0.02),
     "20 clusters, ICC 0.5": partial(twenty_clusters, icc=0.5),
