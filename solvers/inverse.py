@@ -4,21 +4,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..base import fields
-from ..base.arrays import Floats
 from ..base.deadline import OutOfTime
 from ..base.errors import Refusal, require
 from ..models.language.envelope import Infinite
-from ..models.language.program import Program
 from ..models.over_time.plan import Plan
 from ..models.over_time.problem import OverTimeAllocation
 from ..models.result import Status
 from .interface import Settings
 from .solving import Series
 
-_AMPLE = fields.LARGEST / 2  # a budget that never binds, and that constraints can still read
+_AMPLE = fields.LARGEST / 2  # a budget that never binds
 _PRECISION = 4e-7  # of the budget, where tangents do not find it exactly
 
 
@@ -40,7 +36,7 @@ def least_budget(
 
     Raises:
         Refusal: The problem is of another kind, or more budget could make it worse, as under
-            "worst-share" or a floor that is a share of the budget.
+            "worst-share" or a rule that reads `view.budget`.
     """
     require(problem, OverTimeAllocation, "the least budget")
     if problem.objective == "worst-share":
@@ -64,9 +60,11 @@ def least_budget(
         return plan.objective is not None and plan.objective >= target - 1e-12 * abs(target)
 
     with suppress(OutOfTime), shared.giving_up_late():  # which the first solve then reports
-        if name := _harmed_by_more_budget(problem):
-            harm = "which a larger budget may harm"
-            raise Refusal(f"the least budget cannot honour {name!r}, {harm}.")
+        if readers := problem.without("budget").program.budget_readers:
+            raise Refusal(
+                f"the least budget cannot honour {readers[0]!r}, which reads view.budget, so that a"
+                " larger budget may harm it. Write a number there, or sample with budget_curve."
+            )
     enough = at(_AMPLE)
     if enough.status != Status.OPTIMAL:
         return replace(enough, problem=problem)
@@ -83,7 +81,7 @@ def least_budget(
         return short
     stepped = False  # with integers the curve has steps, and the latest success may be at the edge
     while high - short.problem.budget > _PRECISION * high:
-        low, price = short.problem.budget, short.prices.get("budget", 0.0)
+        low, price = short.problem.budget, short.budget_price
         guess = low + (target - (short.objective or 0.0)) / price if tangent and price else high
         tangent = low < guess < high
         budget = guess if tangent else high * (1 - _PRECISION / 2) if stepped else (low + high) / 2
@@ -98,24 +96,3 @@ def least_budget(
             high, tangent = min(plan.outlay, budget), False
             stepped = not stepped and high < budget * (1 - _PRECISION)
     return at(float(f"{high:.14g}"))
-
-
-def _harmed_by_more_budget(problem: OverTimeAllocation) -> str | None:
-    """A constraint or objective that reads `view.budget`, and does not simply gain from more."""
-    less, more = (problem.with_changes(budget=budget).program for budget in (1, 2))
-    assert less.objective is not None and more.objective is not None
-    if less.objective.constant != more.objective.constant:
-        return "objective"
-    constants, raised = _constants(less), _constants(more)
-    for row in more.rows:
-        if len(before := constants.get(row.name, np.zeros(0))) == len(row.excess):
-            rise = raised[row.name] - before
-            if (np.abs(rise) if row.equality else rise).max() > 0:
-                return row.owner
-    return None
-
-
-def _constants(program: Program[Any]) -> dict[str, Floats]:
-    """Each row's constant, without any big-M."""
-    constants = {row.name: row.excess.constant for row in program.rows}
-    return constants | {switch.row: switch.excess.constant for switch in program.switches}

@@ -38,6 +38,7 @@ class Program(Generic[AnyView]):
         natives: The constraints that only a modelling library can write.
         variables: The auxiliary variables: those that the decision itself does not determine.
         blocks_read: The view's own variables that any constraint looked at.
+        budget_readers: The constraints that read `view.budget`, and "objective" if that does.
         objective: The expression to optimise before penalties, where the problem has one.
         fees: What the constraints take out of the budget.
         left_out: The relations that need no row: each entry has no limit, or is in the past.
@@ -54,6 +55,7 @@ class Program(Generic[AnyView]):
     natives: tuple[NativeConstraint, ...]
     variables: tuple[Block, ...]
     blocks_read: tuple[Block, ...] = ()
+    budget_readers: tuple[str, ...] = ()
     objective: Affine | None = None
     fees: Affine = field(default_factory=lambda: Affine.of(0.0))
     left_out: tuple[Row, ...] = ()

@@ -34,6 +34,7 @@ class Record:
     fees: list[Expression] = field(default_factory=list)
     reads_scenario: bool = False  # whether it would come out differently in another scenario
     names_scenario: bool = False  # whether it picks out or compares scenarios
+    reads_budget: bool = False  # whether it may come out differently at another budget
 
 
 class View:

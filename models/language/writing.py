@@ -31,6 +31,7 @@ class Writer(Generic[AnyView]):
         self.variables: list[Block] = []
         self.natives: list[NativeConstraint] = []
         self.blocks_read: dict[Block, None] = {}
+        self.budget_readers: list[str] = []
 
     def add(self, constraint: Constraint, view: AnyView | None = None) -> tuple[list[Row], Record]:
         """Run a constraint on its own copy of a view. Return its rows, and what else it did."""
@@ -43,6 +44,8 @@ class Writer(Generic[AnyView]):
         self.rows += rows
         self.variables += own.record.variables
         self.blocks_read |= own.record.blocks_read
+        if own.record.reads_budget:
+            self.budget_readers.append(constraint.title)
         if isinstance(constraint, NativeConstraint):
             self.natives.append(constraint)
         return rows, own.record
@@ -81,6 +84,7 @@ class Writer(Generic[AnyView]):
             natives=tuple(self.natives),
             variables=(*self.variables, *lowered.variables),
             blocks_read=tuple(self.blocks_read),
+            budget_readers=tuple(self.budget_readers),
             objective=lowered.objective,
             statements=tuple(rows),
             left_out=tuple(row for row in self.rows if not len(row.excess)),

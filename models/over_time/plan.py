@@ -117,6 +117,11 @@ class Plan(Result):
         return float(self.spend.sum()) + self.fees + self.problem.spent_before
 
     @property
+    def budget_price(self) -> float:
+        """The budget's shadow price, summed over scenarios if each pays fees of its own."""
+        return float(np.sum(self.prices.get("budget", 0.0)))
+
+    @property
     def baseline(self) -> float | None:
         """Rewards less failures if nobody is treated, to which the plan's benefit is added.
 

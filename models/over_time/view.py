@@ -59,6 +59,7 @@ class OverTimeView(View):
         """The whole budget."""
         if self.decision.stated_budget >= fields.LARGEST:
             raise InputError("it reads view.budget, and the problem has none. Give a budget.")
+        self.record.reads_budget = True
         return self.decision.stated_budget
 
     def in_scenario(self, number: int) -> OverTimeView:

@@ -13,6 +13,7 @@ from ...base.arrays import Floats, frozen
 from ...base.deadline import OutOfTime
 from ...base.errors import InputError, require
 from ...base.report import Columns, Report, records
+from ...models.language.envelope import Infinite
 from ...models.over_time.problem import OverTimeAllocation
 from ...models.over_time.theorem import beyond_the_budget
 from ...models.result import Status
@@ -146,8 +147,8 @@ def budget_curve(
     """Optimal utility against budget, from the least feasible budget up.
 
     Under the budget alone every breakpoint is found. Linear constraints keep the curve concave and
-    piecewise linear, but each point takes a solve. Integers, native constraints and "worst-share"
-    can make it jump, so then it is only sampled at even budgets.
+    piecewise linear, but each point takes a solve. With integers, logarithms, powers, native
+    constraints, "worst-share" or a rule that reads `view.budget`, it is sampled at even budgets.
 
     Args:
         problem: An over-time allocation.
@@ -217,5 +218,8 @@ def _solve_at(
     if (seconds := min(seconds, end - time())) <= 0:
         return np.nan, Status.TIME_LIMIT
     settings = Settings(seconds if np.isfinite(seconds) else None)
-    plan = solve_with(problem.with_changes(budget=budget), "auto", settings)
+    try:
+        plan = solve_with(problem.with_changes(budget=budget), "auto", settings)
+    except Infinite:  # as a logarithm of the benefit is with no budget
+        return np.nan, Status.INFEASIBLE
     return np.nan if plan.objective is None else plan.objective, plan.status

@@ -11,10 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base import fields
 from ...base.arrays import Floats
 from ...models.language.constraint import Rule
-from ...models.language.program import Row
 from ...models.language.relation import Relation
 from ...models.over_time.plan import Plan
 from ...models.over_time.problem import OverTimeAllocation
@@ -53,10 +51,12 @@ def trace(
         raise NotConcave(f"{natives[0].title!r} is a native constraint")
     if problem.program.has_integers:
         raise NotConcave("integer decisions can make it jump")
+    if curves := problem.program.envelopes:
+        raise NotConcave(f"{curves[0].text(0)} is not piecewise linear")
     if settings.out_of_time:
         raise NotConcave("time ran out")
-    if rule := _rule_that_follows_the_budget(problem):
-        raise NotConcave(f"{rule!r} changes with the budget")
+    if readers := problem.program.budget_readers:  # the budget's price is then not the slope
+        raise NotConcave(f"{readers[0]!r} changes with the budget")
     warm, slowest = Series(), 0.0
 
     def at(budget: float) -> _Tangent:
@@ -91,24 +91,6 @@ def trace(
     return only_corners(np.array(found)[:, :2], ROUNDING / 10), error
 
 
-def _rule_that_follows_the_budget(problem: OverTimeAllocation) -> str | None:
-    """Under a cap such as a tenth of the budget, the budget's price is not the curve's slope."""
-
-    def written(budget: float) -> set[tuple[str, bytes]]:
-        program = problem.with_changes(budget=budget).program
-        assert program.objective is not None
-        return {
-            (row.owner, numbers.tobytes())
-            for row in (*program.rows, Row("", "objective", program.objective))
-            for numbers in (row.excess.constant, *(m.data for m in row.excess.terms.values()))
-            if row.owner != "budget"
-        }
-
-    own = written(problem.budget)
-    changed = (own ^ written(0)) | (own ^ written(fields.LARGEST / 2))
-    return min((owner for owner, _ in changed), default=None)
-
-
 def _tangent(plan: Plan, settings: Settings) -> _Tangent:
     """The plan's point. Its price is a tangent only if the order of treatment costs nothing."""
     if plan.status != Status.OPTIMAL or plan.objective is None:
@@ -118,9 +100,7 @@ def _tangent(plan: Plan, settings: Settings) -> _Tangent:
         if not same_answer(plan, free):
             raise NotConcave("treating higher ranks first costs utility")
         return _tangent(free, settings)
-    return _Tangent(
-        plan.problem.budget, plan.objective, plan.prices.get("budget", 0.0), plan.gap or 0.0
-    )
+    return _Tangent(plan.problem.budget, plan.objective, plan.budget_price, plan.gap or 0.0)
 
 
 def _gap(left: _Tangent, right: _Tangent) -> _Gap:

@@ -10,12 +10,13 @@ from forestall.models import (
     Group,
     MaxRounds,
     OverTimeAllocation,
+    Scenario,
     StepCap,
     StepFloor,
 )
 from forestall.models.over_time.problem import Progress
 from forestall.plots import plot
-from forestall.solvers import solve
+from forestall.solvers import least_budget, solve
 from forestall.studies.budget.curve import budget_curve
 
 DROPOUT = OverTimeAllocation(prior=BetaPrior(0.028, 0.35), horizon=5, budget=0.05)
@@ -106,11 +107,23 @@ def test_up_to_cuts_the_curve_and_claims_nothing_beyond():
     assert curve.utilities[-1] == pytest.approx(optimum(DROPOUT, 0.03), rel=1e-12)
 
 
+def capped_by_a_variable(view):
+    yield view.spend <= view.variable("cap", upper=view.budget / 4)
+
+
+def overheads(view):
+    view.charge(view.budget / 2)
+    yield view.spend <= 1
+
+
 @pytest.mark.parametrize(
     ("change", "why"),
     [
         ({"constraints": [MaxRounds(1)]}, "integer"),
         ({"constraints": [lambda view: view.spend <= view.budget / 4]}, "changes with the budget"),
+        ({"constraints": [capped_by_a_variable]}, "changes with the budget"),
+        ({"constraints": [overheads]}, "changes with the budget"),
+        ({"objective": lambda view: np.log(view.benefit.sum())}, "not piecewise linear"),
         ({"utility": lambda t, p: (1 - p) ** 2 * p, "prior": BetaPrior(1, 1)}, "higher ranks"),
     ],
 )
@@ -121,6 +134,26 @@ def test_a_curve_that_need_not_be_concave_is_only_sampled(change, why):
     assert curve.utility(0.1) == pytest.approx(optimum(problem, 0.1, "milp-full"), rel=1e-6)
     assert np.isnan(curve.utility(0.07)) and np.isnan(curve.marginal(0.1))
     assert len(plot(curve).axes) == 1
+
+
+@pytest.mark.parametrize(
+    "rule", [capped_by_a_variable, overheads, lambda view: view.spend <= view.budget / 4]
+)
+def test_the_least_budget_refuses_a_rule_that_moves_with_it(rule):
+    with pytest.raises(InputError, match=r"reads view\.budget.*budget_curve"):
+        least_budget(replace(DROPOUT, constraints=[rule]), 0.01)
+
+
+def test_scenarios_that_each_pay_their_own_fee_have_one_curve():
+    def doubled(view):
+        view.charge(view.treated)
+        yield view.spend <= 1
+
+    scenarios = [Scenario("mild", BetaPrior(2, 20)), Scenario("harsh", BetaPrior(0.3, 1))]
+    plain = OverTimeAllocation(scenarios=scenarios, horizon=3, budget=0.1)
+    charged, reached = replace(plain, constraints=[doubled]), optimum(plain, 0.05)
+    assert budget_curve(charged, up_to=0.12).utility(0.1) == pytest.approx(reached, rel=1e-6)
+    assert least_budget(charged, reached).problem.budget == pytest.approx(0.1, rel=1e-6)
 
 
 def test_running_out_of_time_is_no_success():
