@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...base import fields
 from ...base.arrays import Floats, Ints
 from ...base.errors import InputError, unknown
 from . import numpy_functions
@@ -226,7 +227,7 @@ class Expression(NotANumber):
         if axis is None:
             self._require_one_reading()
         before = (slice(None),) * change.layout.number_of(-1 if axis is None else axis)
-        for _ in range(n):
+        for _ in range(fields.whole("the n of diff", n)):
             change = change[(*before, slice(1, None))] - change[(*before, slice(-1))]
         return change
 

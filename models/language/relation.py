@@ -89,6 +89,8 @@ class Relation(NotATruth):
         if not isinstance(given, Relation):
             shown = getattr(given, "brief", None) or reprlib.repr(given)
             hint = " Put yield or return in front of each." * (given is None)
+            if callable(given) or hasattr(given, "relations"):
+                hint = " List a whole constraint in `constraints`, or call a function on the view."
             raise InputError(f"it must yield comparisons such as x <= 1, not {shown}.{hint}")
         if (unused := _unused.get()) is not None:
             unused.pop(given._identity, None)

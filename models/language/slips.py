@@ -117,6 +117,10 @@ class NotATruth:
         " write either(opposite of a, b) or implies(binary, b). For any and all, write a.any() and"
         " a.all()."
     )
+    soft = refusing(
+        "{} is a relation, and only a whole constraint can be soft. Yield it from a function of its"
+        " own, and write Rule(function).soft(penalty)."
+    )
     __invert__ = refusing("{} has no opposite that a solver can honour. Turn <= into >= yourself.")
     __array__ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __xor__ = refusing(
         "{} is a relation, which cannot be counted, multiplied or used as a mask. Make a binary for"

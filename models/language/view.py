@@ -19,6 +19,7 @@ from .layout import Axis, Layout
 from .relation import Relation
 
 MOST_VARIABLES = 50_000_000  # one for each person of the largest table
+_ROUNDING = 1e-9  # so that a whole variable with a limit such as 0.3 / 0.1 can reach 3
 
 Limits = tuple[Floats, Floats]  # the least and the most of each entry
 
@@ -61,7 +62,8 @@ class View:
         """New variables, for the solver to choose. Their values appear in `result.variables`.
 
         Args:
-            name: What results and exports call them. A name that is taken gets a number.
+            name: What results and exports call them. Each call makes new variables, so a name that
+                is taken gets a number.
             size: How many there are, or a shape such as `(2, 6)`. Labels may stand for any length:
                 `view.groups`, or `(view.steps, view.groups)`.
             lower: The least that each may be: a number or an array. By default there is no limit.
@@ -71,7 +73,7 @@ class View:
         layout = self._layout(size)
         lowers, uppers = _for_each("lower", lower, layout), _for_each("upper", upper, layout)
         if fields.flag("integer", integer):
-            lowers, uppers = np.ceil(lowers), np.floor(uppers)
+            lowers, uppers = np.ceil(lowers - _ROUNDING) + 0.0, np.floor(uppers + _ROUNDING)
         if not ((lowers <= uppers) & (lowers < np.inf) & (uppers > -np.inf)).all():
             raise InputError(f"the variable {name!r} has no value between its lower and upper.")
         taken = [*self.record.taken_names, *(block.name for block in self.record.variables)]
@@ -176,6 +178,8 @@ def _for_each(field: str, limit: Any, layout: Layout) -> Floats:
     """A variable's lower or upper limit: one number, or else one for each entry."""
     if isinstance(limit, Real):
         return np.array([float(limit)])
+    if limit is None:
+        raise InputError(f"{field} cannot be None. For no limit, leave it out.")
     if isinstance(limit, Expression):
         raise InputError(f"{field} must be plain numbers. Yield a limit that holds a decision.")
     stand_in = Expression(Affine.of(Block("it", layout.size)), layout)

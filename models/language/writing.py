@@ -39,8 +39,10 @@ class Writer(Generic[AnyView]):
             raise InputError(f"constraint {constraint.title!r} is for the other problem.")
         own = (view or self.view).for_one_constraint(block.name for block in self.variables)
         with blaming(constraint.title), none_left_out():
-            relations = chain(several(constraint.relations(own)), own.record.limits)
-            rows = list(self._rows(constraint, relations))
+            yielded = several(constraint.relations(own))
+            # A constraint that charges a fee need return nothing.
+            relations = (item for item in yielded if item is not None or not own.record.fees)
+            rows = list(self._rows(constraint, chain(relations, own.record.limits)))
         self.rows += rows
         self.variables += own.record.variables
         self.blocks_read |= own.record.blocks_read
@@ -59,7 +61,7 @@ class Writer(Generic[AnyView]):
                 if isinstance(item, Expression):
                     self._require_finite(item.affine)
                     expressions.append(item)
-                elif isinstance(item, Relation | bool | np.bool_ | np.ndarray):
+                elif item is not None:
                     yield Relation.of(item).as_definition()
 
         _, record = self.add(Rule(definitions, name="objective"))

@@ -13,6 +13,7 @@ from ...base.errors import InputError
 from .chain_population import ChainPopulation, states_of_chains
 from .group import Group, in_group
 from .lattice import Lattice
+from .population import defines
 from .states import Onward, States, check_size, merge, total_to_come
 from .treatment import efficacy_by_state
 from .utilities import Utility
@@ -165,8 +166,10 @@ def _efficacies(parts: Sequence[Group], states: States, part: Ints) -> Floats:
     members = _members(part, len(parts)) if by_state else []
     for number, treatment, efficacy in by_state:
         labels = {name: label[members[number]] for name, label in states.labels.items()}
+        population = parts[number].population
+        in_order = population is None or defines(population, "states")
         try:
-            efficacies[treatment, members[number]] *= efficacy_by_state(efficacy, labels)
+            efficacies[treatment, members[number]] *= efficacy_by_state(efficacy, labels, in_order)
         except InputError as error:
             raise in_group(parts[number], error) from None
     return efficacies

@@ -16,6 +16,11 @@ from .treatment import Treatment
 from .utilities import Utility
 
 _MOST_EXPLORED = 500_000  # states, since each takes calls into the user's Python
+_METHODS = {
+    "start": "self",
+    **dict.fromkeys(("failure", "moves", "reward"), "self, step, state"),
+    "rank": "self, state",
+}
 
 
 class Population:
@@ -104,6 +109,12 @@ class Population:
             treatments: The treatments. Those that keep people may lead to further states.
         """
         name = type(self).__name__
+        for method, arguments in _METHODS.items():
+            if not callable(getattr(self, method)):
+                raise InputError(
+                    f"{name}.{method} must be a method, {method}({arguments}). Keep any table that"
+                    " it reads under another name."
+                )
         untreated = _Way(f"{name}.failure", self.failure, f"{name}.moves", self.moves)
         ways = {at: untreated.after(own) for at, own in enumerate(treatments) if own.keeps_people}
         start = _checked(f"{name}.start()", self.start())
@@ -150,8 +161,8 @@ class Population:
 
 def defines(population: Population, method: str) -> bool:
     """Whether a population has a `method` of its own, and not just that of the base class."""
-    own = getattr(type(population), method)
-    return callable(own) and own is not getattr(Population, method)
+    own = getattr(population, method)
+    return callable(own) and getattr(own, "__func__", own) is not getattr(Population, method)
 
 
 @dataclass

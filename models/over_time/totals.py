@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -24,8 +25,56 @@ from .decision import Decision
 EACH_STATE = "each state"  # a way to sum that keeps every state of the lattice apart
 
 
+class Shorthands(ABC):
+    """The common uses of `where` and `by`, which the view and its totals both have."""
+
+    @abstractmethod
+    def where(self, **conditions: Any) -> Totals:
+        """The amounts for the people who meet these `conditions`."""
+
+    @abstractmethod
+    def by(self, *names: str) -> Totals:
+        """The amounts with an entry for each value of these `names`."""
+
+    @property
+    def by_group(self) -> Totals:
+        """Each group's totals over all steps."""
+        return self.by("group")
+
+    @property
+    def by_treatment(self) -> Totals:
+        """Each treatment's totals over all steps."""
+        return self.by("treatment")
+
+    @property
+    def by_scenario(self) -> Totals:
+        """Each scenario's totals over all steps."""
+        return self.by("scenario")
+
+    @property
+    def by_state(self) -> Totals:
+        """An entry for every state of `lattice`, in its order."""
+        return self.by(EACH_STATE)
+
+    def group(self, name: str) -> Totals:
+        """The amounts in the group with this `name`."""
+        return self.where(group=name)
+
+    def treatment(self, name: str) -> Totals:
+        """The amounts for the treatment with this `name`."""
+        return self.where(treatment=name)
+
+    def state(self, name: Any) -> Totals:
+        """The amounts in the state with this `name`."""
+        return self.where(state=name)
+
+    def scenario(self, name: str) -> Totals:
+        """The amounts in the scenario with this `name`."""
+        return self.where(scenario=name)
+
+
 @dataclass(frozen=True, eq=False)
-class Totals:
+class Totals(Shorthands):
     """What the plan does for some of the people, as arrays with an entry for each step.
 
     `where` narrows the people, and `by` changes what the entries stand for. With scenarios, each
@@ -55,6 +104,8 @@ class Totals:
 
         With several `names` there is an axis for each, and with none a single total.
         """
+        if not all(isinstance(name, str) for name in names):
+            raise InputError('by takes each name apart, as in by("step", "group").')
         return replace(self, _axes=names)
 
     @property

@@ -128,8 +128,11 @@ def checked_efficacy(given: Any) -> Efficacy:
     return fields.share("efficacy", given)
 
 
-def efficacy_by_state(efficacy: Any, labels: Mapping[str, NDArray[Any]]) -> Floats:
-    """A list or table of efficacies, for each of one population's states, given their labels."""
+def efficacy_by_state(efficacy: Any, labels: Mapping[str, NDArray[Any]], in_order: bool) -> Floats:
+    """A list or table of efficacies, for each of one population's states, given their labels.
+
+    A list needs states that were listed `in_order`, and not found one by one.
+    """
     names = labels["state"].tolist() if "state" in labels and labels["state"][0] else []
     known = dict.fromkeys(names)
     efficacy = by_name_or_place(efficacy, set(known))
@@ -138,6 +141,11 @@ def efficacy_by_state(efficacy: Any, labels: Mapping[str, NDArray[Any]]) -> Floa
             raise InputError("with a prior or rates, give efficacy as a list by count of warnings.")
         return np.take(efficacy, labels["count"], mode="clip")
     if not isinstance(efficacy, Mapping):
+        if not in_order:
+            raise InputError(
+                "a Population's states have no order to match a list with. Give efficacy as a"
+                f" table by state, such as {{{names[0]!r}: 0.5, ...}}."
+            )
         if len(efficacy) != len(known) or names[: len(known)] != list(known):
             raise InputError(
                 f"efficacy has {len(efficacy)} numbers for {len(known)} states. Give one number,"

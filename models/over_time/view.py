@@ -20,12 +20,12 @@ from ..language.row import Row
 from ..language.view import Limits, View
 from .decision import Decision
 from .limits import in_people, limits_of, population_row
-from .totals import EACH_STATE, Totals
+from .totals import Shorthands, Totals
 
 _ROUNDING = 1e-11  # of a fee's constant: terms that cancel it may leave this much below 0
 
 
-class OverTimeView(View):
+class OverTimeView(View, Shorthands):
     """The decision, as expressions in the problem's own units.
 
     `spend`, `treated`, `benefit`, `present`, `left` and `failures` have an entry for each step.
@@ -75,7 +75,7 @@ class OverTimeView(View):
 
     def by(self, *names: str) -> Totals:
         """The amounts with an entry for each value of these `names`, such as a group's label."""
-        return Totals(self, self.decision, self._scenario, names)
+        return Totals(self, self.decision, self._scenario).by(*names)
 
     @property
     def spend(self) -> Expression:
@@ -112,45 +112,9 @@ class OverTimeView(View):
         return self.where().failures
 
     @property
-    def by_group(self) -> Totals:
-        """Each group's totals over all steps."""
-        return self.by("group")
-
-    @property
-    def by_treatment(self) -> Totals:
-        """Each treatment's totals over all steps."""
-        return self.by("treatment")
-
-    @property
-    def by_scenario(self) -> Totals:
-        """Each scenario's totals over all steps."""
-        return self.by("scenario")
-
-    @property
     def by_step_and_group(self) -> Totals:
         """A table of steps by groups. With one group, just the steps."""
         return self.by("step", "group") if len(self.groups) > 1 else self.where()
-
-    @property
-    def by_state(self) -> Totals:
-        """An entry for every state of `lattice`, in its order."""
-        return self.by(EACH_STATE)
-
-    def group(self, name: str) -> Totals:
-        """The amounts at each step in the group with this `name`."""
-        return self.where(group=name)
-
-    def treatment(self, name: str) -> Totals:
-        """The amounts at each step for the treatment with this `name`."""
-        return self.where(treatment=name)
-
-    def state(self, name: Any) -> Totals:
-        """The amounts at each step in the state with this `name`."""
-        return self.where(state=name)
-
-    def scenario(self, name: str) -> Totals:
-        """The amounts at each step in the scenario with this `name`."""
-        return self.where(scenario=name)
 
     def group_number(self, name: str) -> int:
         """The place in `groups` and `sizes` of the group with this `name`."""

@@ -143,6 +143,33 @@ def test_a_comparison_that_is_never_yielded_is_refused(role):
         solve(replace(TERM, **changes))
 
 
+@pytest.mark.parametrize("stray", [StepCap(5), lambda view: view.spend <= 5, "minimise", -5])
+def test_an_objective_drops_nothing_that_it_is_given(stray):
+    with pytest.raises(InputError, match="objective: it must yield comparisons"):
+        under(TERM, objective=lambda view: (stray, view.benefit.sum()))
+
+
+def test_a_constraint_may_only_charge_a_fee():
+    halved = solve(replace(TERM, budget=75)).objective
+    assert under(TERM, lambda view: view.charge(view.treated)).objective == pytest.approx(halved)
+
+
+def test_a_whole_variable_reaches_a_limit_that_rounding_moved():
+    def limited(view):
+        yield view.spend[0] <= view.variable("most", upper=0.3 / 0.1, integer=True)
+        yield view.spend[1] == view.variable("least", lower=(0.1 + 0.2) * 10, upper=3, integer=True)
+
+    plan = under(TERM, limited, objective=lambda view: view.spend[:2].sum())
+    assert plan.objective == pytest.approx(6)
+
+
+def test_the_views_shorthands_chain():
+    plan = under(THREE, lambda view: view.group("C").treatment("treatment").by_group.spend <= 7)
+    assert plan.totals("group")["spend"][2] == pytest.approx(7)
+    with pytest.raises(InputError, match="each name apart"):
+        under(THREE, lambda view: view.by(["step", "group"]).spend <= 7)
+
+
 # Logic and functions. The values are from trying every choice as an LP, and from Clarabel.
 
 

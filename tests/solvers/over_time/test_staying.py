@@ -170,7 +170,7 @@ class Care(Population):
 
 def test_a_population_is_the_chain_that_it_describes():
     treatments = [
-        Treatment("call", 1, [1, 0.8, 0.5], transition=lambda _, s: dict(enumerate(CALLED[s]))),
+        Treatment("call", 1, {0: 1, 1: 0.8, 2: 0.5}, lambda _, s: dict(enumerate(CALLED[s]))),
         MIXED.treatments[1],
         Treatment("watch", 1.5, failure=lambda _, state: [0, 0.01, 0.1][state]),
     ]
