@@ -73,7 +73,7 @@ def _detected_encoding(path: Path) -> str:
     encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=_USUAL)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not text. Give it its real format's ending, or its encoding.")
-    if not encoding.lower().startswith("utf"):
+    if not (sample.isascii() or encoding.lower().startswith("utf")):
         message = "forestall: %r was read as %s. If its letters look wrong, give its encoding."
         logging.getLogger("forestall").warning(message, path.name, encoding)
     return encoding
