@@ -53,7 +53,8 @@ def assign(
 
     Args:
         source: A `LearningTargeting` problem, its `Design`, or a table with probabilities.
-        draw: How to run the lottery. The `draw` of an earlier result replays it.
+        draw: How to run the lottery. The `draw` of an earlier result replays it, if the other
+            arguments are as they were then, including the ledger from before that draw.
         funds: For a table, its probabilities, its costs and its budget.
         ledger: The `Ledger` of a programme with several draws, or a table of one. What its draws
             left of their budgets is carried over, and their people are refused. It is not
@@ -87,8 +88,8 @@ def assign(
         require(source, LearningTargeting, "a lottery", "Over time, use `roster`.")
     for name in options.keys() - OPTIONS:
         raise unknown("option", name, OPTIONS)
-    draw = require(draw or Draw(), Draw, "draw")
-    funds = require(funds or TableBudget(), TableBudget, "funds")
+    draw = require(Draw() if draw is None else draw, Draw, "draw")
+    funds = require(TableBudget() if funds is None else funds, TableBudget, "funds")
     draw, funds = with_options(options, draw, funds)
     seed = fresh_seed() if draw.seed is None else fields.whole("seed", draw.seed)
     draw = replace(draw, seed=seed, risk=None)
@@ -102,7 +103,7 @@ def assign(
         people, cost = problem.table, problem.cost
         if not draw.strata and options.get("strata") is None and draw.method == "hard-budget":
             draw = replace(draw, strata=_constrained_groups(problem))
-        risk = problem.utility if isinstance(problem.utility, str) else None
+        risk = people.name_of(problem.utility) if isinstance(problem.utility, str) else None
         draw = replace(draw, cluster=problem.cluster, risk=risk)
     else:
         people = source = Table.of(source)
@@ -118,7 +119,7 @@ def assign(
     in_series = ledger is not None or earlier is not None
     draw = _checked(people, replace(draw, id=_id_in_series(people, draw)) if in_series else draw)
     past = _imported(Ledger() if ledger is None else Ledger.of(ledger), earlier, draw)
-    step = _step(people, past, at, only_a_ledger=ledger is not None and earlier is None)
+    step = _step(people, past, at, has_ledger=ledger is not None)
     skipped = skipped_steps(skipped, step)
     past.start.check_history(step, [*past.by_step, *skipped])
     past.check_newcomers(step, people, draw)
@@ -181,7 +182,7 @@ def _named_like_ids(people: Table) -> list[str]:
     return list(filter(is_id_name, people.names))
 
 
-def _step(people: Table, past: Draws, at: int | None, only_a_ledger: bool) -> int:
+def _step(people: Table, past: Draws, at: int | None, has_ledger: bool) -> int:
     """The draw's step. Each has its own, and none goes back before the ledger's last."""
     following = max([max(past.by_step, default=0) + 1, *past.start.steps])
     if at is not None:
@@ -191,7 +192,7 @@ def _step(people: Table, past: Draws, at: int | None, only_a_ledger: bool) -> in
     texts = set(people.texts(_STEP).tolist()) if _STEP in people else set()
     typed = [int(text) for text in map(label_key, texts) if text.isdecimal()]
     in_table = [step for step in typed if step < MOST_STEPS]
-    if only_a_ledger and not (in_table or past.start.steps):
+    if has_ledger and not (in_table or past.start.steps or past.by_step):
         raise InputError(
             "the ledger is new, so the controls of any earlier draw could be drawn again. Give the"
             " latest copy of the programme's ledger. Only if this is its first draw, say so with"

@@ -67,6 +67,7 @@ class Draw:
     def __post_init__(self) -> None:
         method = fields.choice("lottery", self.method, METHODS)
         fields.store(self, method=method, strata=column_names("strata", self.strata))
+        check_column_names(order=self.order, costs=self.costs, id=self.id, cluster=self.cluster)
         if self.method == "independent" and (self.strata or self.order):
             raise InputError("an independent lottery has no strata or order. Use hard-budget.")
 
@@ -130,6 +131,14 @@ def column_names(field: str, names: str | Iterable[str] | None) -> tuple[str, ..
         return ()
     listed = fields.items(field, names) if fields.is_list(names) else [names]
     return tuple(fields.text(field, name) for name in listed)
+
+
+def check_column_names(**names: object) -> None:
+    """Refuse a column's values, or several names, where one name or None is wanted."""
+    for field, name in names.items():
+        if not isinstance(name, str | None):
+            kind = type(name).__name__
+            raise InputError(f"{field} must be the name of one of the table's columns, not {kind}.")
 
 
 def strata_of(people: Table, names: Iterable[str]) -> Ints:

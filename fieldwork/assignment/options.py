@@ -8,6 +8,7 @@ from ...base import fields
 from ...base.arrays import Floats
 from ...base.errors import InputError, unknown
 from ...models.targeting.columns import PROBABILITY
+from .draw import check_column_names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,9 @@ class TableBudget:
     budget: float | None = None
     budget_people: float | None = None
     cost: str | None = None
+
+    def __post_init__(self) -> None:
+        check_column_names(probability=self.probability, cost=self.cost)
 
     @property
     def column(self) -> str:

@@ -24,6 +24,7 @@ def check_entries(entries: Sequence[LedgerEntry], table: Table) -> None:
             raise InputError(f"{table.where(row)} has the status {entry.status!r}, but {fault}.")
     _check_nobody_twice(entries, table)
     _check_runs_whole(entries, table)
+    _check_lotteries_known(entries, table)
 
 
 def _fault_in(entry: LedgerEntry) -> str | None:
@@ -90,3 +91,14 @@ def _check_runs_whole(entries: Sequence[LedgerEntry], table: Table) -> None:
                 " Restore each arm as it was drawn, and change only the status"
             )
             raise table.fault("controls", runs[number], reason)
+
+
+def _check_lotteries_known(entries: Sequence[LedgerEntry], table: Table) -> None:
+    """A draw that has lost its record would be estimated as a step of a trial over time."""
+    draws = {entry.run for entry in entries if entry.draw}
+    for row, entry in enumerate(entries):
+        if entry.randomized and entry.prediction is None and entry.run not in draws:
+            raise InputError(
+                f"{table.where(row)} was drawn by a lottery, but has lost its 'prediction', or its"
+                " run has lost its 'draw'. Restore that column as it was written."
+            )

@@ -1,27 +1,40 @@
 """A ledger in a file that one run at a time may change.
 
 Three hidden files lie beside it. One is the lock. One is a backup of the ledger as last written.
-No run takes its history from that: it only shows that an older copy was saved over the ledger, and
-holds the controls and marks that were lost, which no list has. The third exists only while a list
-is being written, and shows that a run was cut off before its list appeared.
+No run takes its history from that: it only shows that the ledger has lost a run or a column since,
+and holds the controls and marks that were lost, which no list has. The third exists only while a
+list is being written, and shows that a run was cut off before its list appeared.
 """
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from ...base.atomic import PathLike, check_target, replacing
 from ...base.errors import InputError
 from ...base.report import Columns
 from ...tables.files import check_format, drafted_table, read_table, write_table
+from ...tables.table import Table
+from . import layout
+from .entry import RUN, LedgerEntry
 from .ledger import Ledger
 
 WAIT = 60.0  # seconds
 _FOR_EVERYONE = 0o666  # the lock holds nothing, and colleagues must be able to take it
+
+# A ledger with no use for one of these leaves it out, so only the backup shows that it was deleted.
+_DECISIVE = ("group", "treatment", "stratum", "cluster", "order", "cost", "seed", "budget")
+
+
+class _Run(NamedTuple):
+    """What tells a run from the one of that number in another copy, and that no user corrects."""
+
+    number: int
+    step: int | None
+    seed: str
 
 
 def read_ledger(path: PathLike, *, encoding: str | None = None, sheet: str | None = None) -> Ledger:
@@ -52,11 +65,11 @@ class LedgerFile:
         self._backup, self._pending = _beside(path, "last.csv"), _beside(path, "pending")
         self._stamp = _stamp_of(path)
         is_filled = path.exists() and path.stat().st_size > 0
-        self.ledger = read_ledger(path, **reading) if is_filled else Ledger()
+        table = read_table(path, **reading) if is_filled else None
+        self.ledger = Ledger() if table is None else Ledger.of(table)
         if is_filled and path.suffix.lower() == ".xlsx":
             _check_one_sheet(path)
-        self._runs_in_backup = _runs_in(self._backup) if path.exists() else 0
-        self._check_is_latest()
+        self._runs_in_backup = self._checked_against_backup(table)
         self.unlisted_runs = self._runs_cut_off()
 
     def save(self, ledger: Ledger) -> None:
@@ -66,21 +79,26 @@ class LedgerFile:
             ledger: A later state of the ledger that was read, such as `roster(...).ledger`.
 
         Raises:
-            InputError: If `ledger` has fewer runs than the file, or another program has saved
+            InputError: If `ledger` lacks one of the file's runs, or another program has saved
                 the file since it was read.
         """
-        if ledger.runs < self.ledger.runs:
-            raise InputError(f"cannot write {self.path}: it has runs that this ledger lacks.")
+        ledger = Ledger.of(ledger)
+        runs = _runs_among(ledger.entries)
+        if not runs >= _runs_among(self.ledger.entries):
+            raise InputError(
+                f"cannot write {self.path}: it has runs that this ledger lacks. Start from the"
+                " file's own ledger, or save file.ledger.merged(ledger) to keep both."
+            )
         if _stamp_of(self.path) != self._stamp:
             raise InputError(f"{self.path} was saved by another program meanwhile. Run again.")
-        if ledger == self.ledger and ledger.runs == self._runs_in_backup:
+        if ledger == self.ledger and runs == self._runs_in_backup:
             return
         write_table(columns := ledger.columns(), self.path)
         self.ledger, self._stamp = ledger, _stamp_of(self.path)
         with drafted_table([columns], self._backup) as draft:
             shutil.copymode(self.path, draft)  # as private as the ledger
         shutil.copymode(self.path, self._backup)  # even if an older backup was less so
-        self._runs_in_backup = ledger.runs
+        self._runs_in_backup = runs
 
     def save_with_list(
         self, ledger: Ledger, people: Columns, out: Path | None, *, overwrite: bool = False
@@ -111,15 +129,47 @@ class LedgerFile:
         self._pending.unlink(missing_ok=True)
         self.unlisted_runs = []
 
-    def _check_is_latest(self) -> None:
-        if self.ledger.runs < (written := self._runs_in_backup):
-            edited = self.path.with_stem(f"{self.path.stem}-edited")
+    def _checked_against_backup(self, table: Table | None) -> set[_Run]:
+        """The backup's runs, once the file's `table` is known to have lost nothing of them."""
+        if not self._backup.exists():
+            return set()
+        try:
+            backup = read_table(self._backup)
+            runs = _runs_among(layout.from_table(backup.take(backup.texts("status") == RUN)))
+        except InputError as error:
             raise InputError(
-                f"{self.path} ends at run {self.ledger.runs}, but {written} runs were written to"
-                " it, so people could be treated twice. Was it open in a spreadsheet during a run?"
-                f" To keep both its edits and the later runs, rename it to {edited.name} and run"
-                f" again with --earlier {edited} {self._backup}"
+                f"the backup of {self.path} cannot be read: {error} If the ledger is the latest"
+                f" copy, delete {self._backup}"
+            ) from error
+        own_runs = _runs_among(self.ledger.entries)
+        # An older copy may lack a column just because its runs had no use for it.
+        same_steps = {(r.number, r.step) for r in runs} <= {(r.number, r.step) for r in own_runs}
+        if table is not None and same_steps:
+            for name in (name for name in _DECISIVE if name in backup and name not in table):
+                raise InputError(
+                    f"{self.path} has lost its column {name!r}, which later runs and estimates"
+                    f" read. Put it back. The ledger as last written is {self._backup}"
+                )
+        if lost := runs - own_runs:
+            raise self._lost(min(run.number for run in lost), max(run.number for run in runs))
+        return runs
+
+    def _lost(self, first: int, last: int) -> InputError:
+        kept = self.path.with_name(f"{self.path.stem}-at-run-{last}.csv")
+        if self.path.exists():
+            cause = (
+                f"lacks run {first} as it was written, so people could be treated twice. Was it"
+                " open in a spreadsheet during a run? To keep both its edits and the lost runs"
             )
+        else:
+            cause = (
+                "is gone, but its backup is there. If it was moved, give the latest copy of the"
+                " term's ledger. For a new term, choose another name. If it was lost"
+            )
+        return InputError(
+            f"{self.path} {cause}, rename {self._backup} to {kept} and run again with"
+            f" --earlier {kept}"
+        )
 
     def _runs_cut_off(self) -> list[int]:
         try:
@@ -149,8 +199,8 @@ def open_ledger(
         The file, with its `ledger` and a method `save`. Nothing is written unless that is called.
 
     Raises:
-        InputError: If the wait runs out, the file is not a sound ledger, or it is older than the
-            last one written here.
+        InputError: If the wait runs out, the file is not a sound ledger, or it is gone or lacks a
+            run that was written here.
 
     Example:
         >>> import tempfile
@@ -193,10 +243,8 @@ def _stamp_of(path: Path) -> list[int] | None:
     return [status.st_mtime_ns, status.st_size]
 
 
-def _runs_in(backup: Path) -> int:
-    if not backup.exists():
-        return 0
-    return int(np.nanmax(read_table(backup).numbers("run", gaps=True), initial=0))
+def _runs_among(entries: Iterable[LedgerEntry]) -> set[_Run]:
+    return {_Run(e.run, e.step, e.seed) for e in entries if e.status == RUN and e.run}
 
 
 def _check_one_sheet(path: Path) -> None:

@@ -12,14 +12,28 @@ from typing import Any
 
 import numpy as np
 
+from ...base import fields
 from ...base.arrays import Ints
+from ...base.errors import InputError
 from ...tables import spelling
-from ...tables.column import text_array
+from ...tables.column import as_text, text_array
 
 _MARK = "#"
 _SHORT_INTEGER = re.compile(r"[1-9]\d{0,10}")  # shown and saved as it is
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CONVERTED = re.compile(rf"({_MONTH}|[\d\s.,/:()+\-e%$€£]|[ap]m)+|true|false", re.IGNORECASE)
+
+
+def id_texts(field: str, ids: Iterable[object]) -> list[str]:
+    """A list of ids as the records spell them. A frame or a mask would name the wrong people."""
+    listed = fields.items(field, ids)
+    is_frame = len(getattr(ids, "shape", ())) > 1
+    if is_frame or any(isinstance(id, bool | np.bool_) or fields.is_list(id) for id in listed):
+        raise InputError(
+            f"{field} must be a list of ids, not a table or a mask. Give one column, such as"
+            ' frame.loc[mask, "id"].'
+        )
+    return [as_text(id).strip() for id in listed]
 
 
 def loose_array(ids: Any) -> Any:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from ...base import fields
 from ...base.errors import InputError
 from ...base.report import Columns
-from ...tables.column import as_text
 from ...tables.table import Table
 from . import layout
 from .checks import check_entries
@@ -30,6 +29,7 @@ from .entry import (
     WAITING,
     LedgerEntry,
 )
+from .ids import id_texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,6 +75,8 @@ class Ledger:
                 f"a ledger is a value, not a file name such as {str(table)!r}. Use"
                 " forestall.instances.open_ledger to keep one in a file, or read_ledger."
             )
+        if isinstance(getattr(table, "ledger", None), Ledger):
+            raise InputError(f"this {type(table).__name__} is not a ledger. Give its .ledger.")
         table = Table.of(table)
         entries = layout.from_table(table)
         check_entries(entries, table)
@@ -138,12 +140,12 @@ class Ledger:
                 had the treatment.
         """
         status = fields.choice("status", status, (TREATED, *GAVE_UP_PLACE))
-        if not (ids := fields.items("ids", ids)):
+        if not (ids := id_texts("ids", ids)):
             return self
         entries = list(self.entries)
         by_age = sorted(range(len(entries)), key=lambda row: _precedence(entries[row]))
         latest_row = {entries[row].id: row for row in by_age if entries[row].id}
-        for person in dict.fromkeys(as_text(id).strip() for id in ids):
+        for person in dict.fromkeys(ids):
             if person in latest_row:
                 entries[latest_row[person]] = _marked(entries[latest_row[person]], status)
             elif status in (DECLINED, INELIGIBLE):
@@ -191,7 +193,12 @@ class Ledger:
                 waiting list.
             waiting: The waiting list, which replaces the last one.
             **facts: For the run's own row: `seed`, `draw`, `budget` and `instance_budget`.
+
+        Raises:
+            InputError: If it would mix draws with a trial over time.
         """
+        if any(entry.chance is not None for entry in rows):
+            self._check_same_lottery(is_a_draw="draw" in facts)
         # A row of the old waiting list stays only if the user wrote something in it.
         old = {entry.id: entry for entry in self.entries if entry.status == WAITING}
         entries = [entry for entry in self.entries if entry.status != WAITING]
@@ -209,6 +216,14 @@ class Ledger:
         entries += map(with_notes, waiting)
         entries += (e._replace(place=None) for e in old.values() if any(e.others.values()))
         return Ledger(tuple(entries))
+
+    def _check_same_lottery(self, is_a_draw: bool) -> None:
+        if is_a_draw != any(entry.draw for entry in self.entries) and self.enrolled:
+            raise InputError(
+                "one ledger cannot hold both draws of `assign` and a trial over time, since it"
+                " could not be estimated. Give each a ledger of its own, and mark in it as"
+                " ineligible those whom the other drew."
+            )
 
     def merged(self, other: Ledger) -> Ledger:
         """This ledger with all that another copy of it adds: runs, people, statuses and notes.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, Ints
 from ...base.errors import InputError, unknown
-from ...tables.column import as_text
 from ...tables.spelling import label_key
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import GAVE_UP_PLACE, OF_A_PERSON, TREATED, WAITING
@@ -107,13 +106,13 @@ class History:
                 history.place_in_line[person] = entry.place
         return history
 
-    def without(self, ids: Iterable[object], directory: Directory) -> History:
+    def without(self, ids: Sequence[str], directory: Directory) -> History:
         """The history with these people ruled out too, if the records have them."""
-        ruled_out, texts = self.ruled_out.copy(), [as_text(id).strip() for id in ids]
-        for id in texts:
+        ruled_out = self.ruled_out.copy()
+        for id in ids:
             if id not in directory and directory.lookalike(id):
                 raise InputError(f"the records have no id {id!r}. {directory.advice(id)}.")
-        ruled_out[[directory.find(id, "") for id in texts if id in directory]] = True
+        ruled_out[[directory.find(id, "") for id in ids if id in directory]] = True
         return replace(self, ruled_out=ruled_out)
 
 

@@ -13,6 +13,7 @@ from ...models.trial.problem import OverTimeTrial
 from ..assignment.draw import fresh_seed
 from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import DECLINED, INELIGIBLE
+from ..ledger.ids import id_texts
 from ..ledger.ledger import skipped_steps
 from ..locating import panel_for
 from ..panel import Panel
@@ -120,7 +121,7 @@ def roster(
     past = whole_past(given, earlier, skipped, trial or problem, directory, now)
     _check_not_past(past, now)
     check_clusters(past, cluster, in_trial=bool(trial))
-    left_out = [*fields.items("leave_out", leave_out)]
+    left_out = id_texts("leave_out", leave_out)
     left_out += [] if trial or cluster is None else in_control_clusters(panel, now, past, cluster)
     history = History.of(past, directory, now, treatment_names(problem))
     history = history.without(left_out, directory)

@@ -89,7 +89,7 @@ def changed(row, **cells):
         (changed(0, ledger_version="3"), "Upgrade forestall"),
         (lambda rows: rows[:3] + rows[4:], "more than the 8 rows left of run 1"),
         (lambda rows: rows[10:], "no row with the status 'run' for run 1"),
-        (lambda rows: rows[:11], "ends at run 2, but 3 runs were written"),
+        (lambda rows: rows[:11], "lacks run 3 as it was written"),
         (lambda rows: [{"id": "a", "step": 1}], "is not a ledger"),
     ],
 )

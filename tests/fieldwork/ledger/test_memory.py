@@ -1,5 +1,6 @@
 """The ledger is a programme's only memory: of its steps, its people, their arms and its budget."""
 
+import re
 import shutil
 import stat
 from dataclasses import replace
@@ -45,6 +46,13 @@ def term(problem, records, steps=5, **options):
 
 def arrivals(week):
     return {"id": [f"{12 * week + at:03d}" for at in range(12)], "probability": [0.3] * 12}
+
+
+def as_advised(refusal):
+    """Rename the backup as the message says, and give the words to run again with."""
+    backup, kept = re.search(r"rename (\S+) to (\S+)", refusal.err).groups()
+    Path(backup).rename(kept)
+    return refusal.err.split("run again with ")[1].split()
 
 
 @pytest.fixture
@@ -112,6 +120,8 @@ def test_a_mislaid_ledger_of_draws_is_not_started_afresh(office, cli):
     for new in Ledger(), Ledger().mark("ineligible", ["x"]):
         with pytest.raises(InputError, match="ledger is new"):
             assign(arrivals(2), ledger=new)
+        with pytest.raises(InputError, match="ledger is new"):  # as when a pattern finds no file
+            assign(arrivals(2), ledger=new, earlier=[])
     with pytest.raises(InputError, match="step 1 is past"):  # so no weekly script can say at=1
         assign(arrivals(2), ledger=read_ledger("draws.csv"), at=1)
     with pytest.raises(InputError, match="at step 1,"):
@@ -298,10 +308,9 @@ def test_the_advice_for_a_stale_ledger_loses_neither_controls_nor_edits(office):
     sheet.loc[decliner, ["status", "notes"]] = "declined", "has a tutor"
     sheet.to_csv("term.csv", index=False)
 
-    advice = step(3).err
-    Path("term.csv").rename("term-edited.csv")
-    assert "not its controls" in step(3, "--earlier", "term-edited.csv", "2.csv").err
-    assert not step(3, "--earlier", *advice.split("--earlier ")[1].split()).status
+    advised = as_advised(step(3))
+    assert "not its controls" in step(3, "--earlier", "2.csv").err
+    assert not step(3, *advised).status
     rows = {entry.id: entry for entry in read_ledger("term.csv").entries}
     assert all(rows[entry.id].arm == entry.arm for entry in written.enrolled)
     edited = rows[sheet.loc[decliner, "id"]]
@@ -325,10 +334,98 @@ def test_a_mark_that_lists_nobody_is_not_lost_under_an_older_copy(office, name, 
         assert not office(1, "--ledger", name, "--ineligible", barred, "--json").json["roster"]
     Path(name).write_bytes(older)
 
-    edited, backup = office(2, "--ledger", name).err.split("--earlier ")[1].split()
-    Path(name).rename(edited)
-    second = listed("--earlier", edited, backup)
+    second = listed(*as_advised(office(2, "--ledger", name)))
     assert len(second) == 14 and barred not in second
+
+
+@pytest.mark.parametrize("of", ["plan.toml", "trial.toml"])
+def test_another_copy_with_as_many_runs_does_not_pass_for_the_ledger(office, of):
+    office(1, "--ledger", "term.csv", of=of)
+    shutil.copy("term.csv", "mine.csv")
+    office(2, "--ledger", "term.csv", of=of)
+    written = read_ledger("term.csv")
+    office(1, "--ledger", "mine.csv", "--ineligible", "late", of=of)
+    assert read_ledger(shutil.copy("mine.csv", "term.csv")).runs == written.runs
+
+    advised = as_advised(office(2, "--ledger", "term.csv", of=of))
+    assert not office(2, "--ledger", "term.csv", *advised, of=of).status
+    mended = read_ledger("term.csv")
+    assert mended.treated_at() == written.treated_at()
+    assert mended.ruled_out(3) == written.ruled_out(3) | {"late"}
+
+
+def test_a_mark_on_an_older_ledger_is_not_saved_over_a_later_run(office):
+    office(1, "--ledger", "term.csv")
+    marked = read_ledger("term.csv").mark("ineligible", ["late"])
+    office(2, "--ledger", "term.csv")
+    with open_ledger("term.csv") as file:
+        with pytest.raises(InputError, match=r"file\.ledger\.merged\(ledger\)"):
+            file.save(marked)
+        file.save(file.ledger.merged(marked).to_frame())
+    saved = read_ledger("term.csv")
+    assert len(saved.treated_at()) == 28 and "late" in saved.ruled_out(3)
+
+
+def test_a_trial_whose_ledger_was_deleted_is_not_drawn_again(office):
+    def step(*words):
+        return office(1, "--ledger", "term.csv", *words, of="trial.toml")
+
+    step()
+    drawn = read_ledger("term.csv").enrolled
+    Path("term.csv").unlink()
+    assert not step(*as_advised(step())).status
+    assert read_ledger("term.csv").enrolled == drawn
+
+
+def test_a_damaged_backup_is_named_with_what_to_do(office):
+    office(1, "--ledger", "term.csv")
+    Path(".term.csv.last.csv").write_text("")
+    Path(office(2, "--ledger", "term.csv").err.split("delete ")[1].strip()).unlink()
+    assert not office(2, "--ledger", "term.csv").status
+
+
+def test_deleting_the_column_of_a_budget_cut_does_not_undo_it(office):
+    office(1, "--ledger", "term.csv", "--budget-left", 15)
+    sheet = pd.read_csv("term.csv", dtype=str)
+    sheet.drop(columns="budget").to_csv("term.csv", index=False)
+    assert "lost its column 'budget'" in office(2, "--ledger", "term.csv").err
+    sheet.drop(columns="reason").to_csv("term.csv", index=False)
+    assert office(2, "--ledger", "term.csv", "--json").json["budget"] == 15
+
+
+def test_draws_that_lost_their_record_are_not_taken_for_a_trial_over_time():
+    with pytest.raises(InputError, match="lost its 'draw'"):
+        Ledger.of(assign(arrivals(1)).ledger.to_frame().drop(columns="draw"))
+
+
+def test_draws_and_a_trial_over_time_never_share_a_ledger(office, cli):
+    office(1, "--ledger", "term.csv", of="trial.toml")
+    pd.DataFrame({"id": ["x", "y"], "probability": 0.5}).to_csv("new.csv", index=False)
+    refused = cli("assign", "new.csv", "--ledger", "term.csv", "--out", "2.csv")
+    assert "a ledger of its own" in refused.err and not Path("2.csv").exists()
+    drawn = assign({"id": cohort()["id"].unique()[:20], "probability": [0.5] * 20})
+    with pytest.raises(InputError, match="a ledger of its own"):
+        roster(TRIAL, cohort(), at=2, ledger=drawn.ledger)
+
+
+@pytest.mark.parametrize("slip", [lambda rows: rows[["id"]], lambda rows: rows["id"] == "0036"])
+def test_a_frame_or_a_mask_is_not_taken_for_ids(slip):
+    with pytest.raises(InputError, match="leave_out must be a list of ids"):
+        roster(PLAN, cohort(), at=1, leave_out=slip(cohort()))
+    with pytest.raises(InputError, match="ids must be a list of ids"):
+        Ledger().mark("ineligible", slip(cohort()))
+
+
+def test_a_result_in_place_of_its_ledger_is_named():
+    with pytest.raises(InputError, match=r"Roster is not a ledger\. Give its \.ledger"):
+        roster(PLAN, cohort(), at=2, ledger=roster(PLAN, cohort(), at=1))
+
+
+@pytest.mark.parametrize("option", ["cost", "probability", "order", "cluster", "id"])
+def test_a_columns_values_in_place_of_its_name_are_refused(option):
+    people = pd.DataFrame(arrivals(1))
+    with pytest.raises(InputError, match=f"{option} must be the name of one of the table's"):
+        assign(people, **{option: people["probability"]})
 
 
 def test_a_preview_shows_the_roster_and_records_nothing(office):

@@ -8,6 +8,7 @@ refusal advises. MESSY_TERMS=1000 plays that many terms.
 
 import csv
 import os
+import re
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -210,9 +211,9 @@ class Office:
 
     def recover(self, step, present):
         advice = self.cli(*self.words()).err
-        edited, later = advice.split("--earlier ")[1].split()
-        self.ledger.replace(edited)
-        outcome = self.cli(*self.words(), "--earlier", edited, later, "--out", f"{step}-again.csv")
+        backup, kept = re.search(r"rename (\S+) to (\S+)", advice).groups()
+        Path(backup).replace(kept)
+        outcome = self.cli(*self.words(), "--earlier", kept, "--out", f"{step}-again.csv")
         assert not outcome.status, outcome
         self.act_on(f"{step}-again.csv", present)
 

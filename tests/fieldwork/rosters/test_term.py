@@ -199,6 +199,8 @@ def test_a_ledger_that_was_moved_is_not_started_afresh(office):
     Path("term.csv").rename("archive/term.csv")
     for _ in range(2):
         assert "latest copy of the term's ledger" in office(2, "--ledger", "term.csv").err
+    assert "choose another name" in office(1, "--ledger", "term.csv").err
+    Path(".term.csv.last.csv").unlink()
     assert not office(1, "--ledger", "term.csv").status
 
 
