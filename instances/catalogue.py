@@ -10,6 +10,9 @@ from ..base import fields
 from ..base.atomic import PathLike, check_target, replacing
 from ..base.errors import InputError
 from ..base.report import Columns, Report, records
+from ..tables.files import first_part, is_table
+from ..tables.records import check_replacement
+from ..tables.table import Table
 from .files import BUNDLED
 
 
@@ -52,7 +55,7 @@ def copy_bundled(name: str, path: PathLike | None = None, force: bool = False) -
     Args:
         name: A name that `bundled` lists.
         path: Where to write it. By default, under its own name in the current folder.
-        force: Whether to replace a file that is there.
+        force: Whether to replace a file that is there, unless it is a draw, a roster or a ledger.
 
     Returns:
         A list of the files written.
@@ -76,11 +79,11 @@ def copy_bundled(name: str, path: PathLike | None = None, force: bool = False) -
     if matches[0].suffix == ".toml" and (data := _document(matches[0]).get("data")):
         copies[BUNDLED / data] = copies[matches[0]].with_name(data)
     for source, copy in copies.items():
-        if (
-            check_target(copy, files).exists()
-            and not force
-            and copy.read_bytes() != source.read_bytes()
-        ):
+        if not check_target(copy, files).exists() or copy.read_bytes() == source.read_bytes():
+            continue
+        if is_table(copy):
+            check_replacement(copy, first_part(copy), Table.of({}))
+        if not force:
             raise InputError(f"{copy} exists. Choose another name or folder, or add --force.")
     for source, copy in copies.items():
         with replacing(copy) as draft:

@@ -71,8 +71,8 @@ def backtest(
 
     Raises:
         InputError: If anyone in the test cohort was treated or has no outcome, nobody there
-            failed, many histories stop early with no cause, or the records lack a column that
-            the model reads.
+            failed, it is also in `train`, many histories stop early with no cause, or the records
+            lack a column that the model reads.
 
     Example:
         >>> from forestall.instances import synthetic_marks
@@ -105,6 +105,11 @@ def backtest(
         if not isinstance(test, Panel):
             test = panel_for(fitted.problem(budget=0, timing="replan"), test, **columns)
         test = _judgeable(test, early_stops or fitted.early_stops)
+        if fitted is not train and test.tables[0] in fitted.panel.tables:
+            raise InputError(
+                "the test cohort is among those to train on, so the model would know who fails."
+                " Leave it out of train. To replay a model on its own records, fit it first."
+            )
         given = {"constraints": constraints, **_as_in_test(fitted, test, horizon)}
         problems = {share: fitted.problem(budget=share, **given) for share in shares or BUDGETS}
         model = fitted.model

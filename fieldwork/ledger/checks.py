@@ -37,6 +37,11 @@ def _fault_in(entry: LedgerEntry) -> str | None:
         return "no step. Fill it in"
     if entry.status == WAITING and entry.run:
         return "was listed or drawn already. To give up a place, write 'declined' or 'unreachable'"
+    if entry.budget is not None and (entry.status != RUN or entry.instance_budget is None):
+        return (
+            "a 'budget' that no run set. Rename that column if it is your own. To change the"
+            " term's budget, use --budget-left"
+        )
     if entry.randomized != (entry.chance is not None):
         return "has lost its arm or its chance. Restore it as it was drawn"
     if entry.status in (CONTROL, CROSSOVER) and not entry.randomized:

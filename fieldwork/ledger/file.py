@@ -25,8 +25,10 @@ from .ledger import Ledger
 WAIT = 60.0  # seconds
 _FOR_EVERYONE = 0o666  # the lock holds nothing, and colleagues must be able to take it
 
-# A ledger with no use for one of these leaves it out, so only the backup shows that it was deleted.
-_DECISIVE = ("group", "treatment", "stratum", "cluster", "order", "cost", "seed", "budget")
+# A ledger with no use for a column leaves it out, so only the backup shows that one was deleted, or
+# that a user's own has taken its name. People who are added by hand may need the last two.
+_SET_BY_RUNS = ("stratum", "cluster", "order", "cost", "seed", "budget")
+_DECISIVE = (*_SET_BY_RUNS, "group", "treatment")
 
 
 class _Run(NamedTuple):
@@ -152,6 +154,12 @@ class LedgerFile:
                 )
         if lost := runs - own_runs:
             raise self._lost(min(run.number for run in lost), max(run.number for run in runs))
+        if table is not None and own_runs == runs:
+            for name in (name for name in _SET_BY_RUNS if name in table and name not in backup):
+                raise InputError(
+                    f"{self.path} has gained a column {name!r}, and a ledger has its own meaning"
+                    " for that name. Rename the column."
+                )
         return runs
 
     def _lost(self, first: int, last: int) -> InputError:

@@ -147,7 +147,10 @@ def _labels(table: Table, name: str) -> list[str]:
 def _numbers(table: Table, name: str) -> list[float | None]:
     if name not in table:
         return [None] * len(table)
-    values = table.numbers(name, gaps=True)
+    try:
+        values = table.numbers(name, gaps=True)
+    except InputError as error:
+        raise InputError(f"{error} Restore it, or rename the column if it is your own.") from error
     return [None if value != value else value for value in values.tolist()]
 
 

@@ -93,9 +93,9 @@ def roster(
 
     Raises:
         InputError: If an earlier step has no history, an id has two spellings such as 007 and 7,
-            someone treated is not in the records, the ledger has later steps than the records, or
-            the records do not suit the instance. Also if `at` is not given, and under a fifth of
-            the cohort has a row at the latest step.
+            every id changes at one step, someone treated is not in the records, the ledger has
+            later steps than the records, or the records do not suit the instance. Also if `at` is
+            not given, and under a fifth of the cohort has a row at the latest step.
 
     Example:
         >>> from forestall.models import BetaPrior
@@ -127,6 +127,7 @@ def roster(
     history = history.without(left_out, directory)
 
     situation = Situation.of(problem, panel, now, history, caution=caution, wound_back=bool(at))
+    _check_ids_continue(situation)
     if at is None:
         _check_step_is_recorded(situation)
     notes, new_budget = list(_notes(given, past, directory, now)), {}
@@ -181,11 +182,30 @@ def _step(problem: OverTimeAllocation, panel: Panel, at: int | None) -> int:
 
 
 def _check_not_past(ledger: Ledger, now: int) -> None:
-    steps = (entry.step or 0 for entry in ledger.entries if entry.had_treatment or not entry.id)
-    if (last := max(steps, default=0)) > now:
+    if (last := max(ledger.steps, default=0)) > now:
         raise InputError(
             f"the ledger has reached step {last}, so step {now} cannot be run again. Give the"
             " latest records, or start a new ledger for a new term."
+        )
+    for entry in (e for e in ledger.entries if e.had_treatment and (e.step or 0) > now):
+        raise InputError(
+            f"the ledger has id {entry.id!r} as {entry.status} at step {entry.step}, and this is"
+            f" step {now}. Correct that step, or give the latest records."
+        )
+
+
+def _check_ids_continue(situation: Situation) -> None:
+    """An export with another kind of id would make newcomers of everyone, controls included."""
+    panel, step = situation.panel, situation.step
+    present = panel.person[panel.step == step]
+    last_seen = panel.step[situation.location.row]
+    gone = np.flatnonzero(situation.unseen & (last_seen == step - 1))
+    if min(len(gone), len(present)) >= _FEW_ABSENT and (panel.entry[present] == step).all():
+        raise InputError(
+            f"every id at step {step} is new, such as {panel.ids[present[0]]!r}, and none goes on"
+            f" from step {step - 1}, such as {panel.ids[gone[0]]!r}, so people could be treated"
+            " twice. Use the same ids at every step. If they all did leave, mark them as failed or"
+            " exited."
         )
 
 

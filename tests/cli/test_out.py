@@ -13,7 +13,7 @@ GRADES = "id,grade\n1,A\n2,B\n"
         ("timing dropout", "out.csv"),
         ("sweep dropout --vary budget=0.1,0.2", "out.csv"),
         ("bench --list", "out.csv"),
-        ("backtest --train panel.csv --test panel.csv --budget 0.1", "out.csv"),
+        ("backtest --train panel.csv --test later.csv --budget 0.1", "out.csv"),
         ("apply policy.json people.csv", "out.csv"),
         ("export dropout", "out.lp"),
     ],
@@ -22,6 +22,7 @@ def test_an_unrelated_file_needs_force(cli, tmp_path, monkeypatch, words, name):
     monkeypatch.chdir(tmp_path)
     if "panel.csv" in words:
         cli("instances", "term-records", "--out", "panel.csv")
+        cli("instances", "next-term-records", "--out", "later.csv")
     if "policy.json" in words:
         cli("solve", "outreach", "--policy-out", "policy.json", "--out", "people.csv")
     (out := tmp_path / name).write_text(GRADES)

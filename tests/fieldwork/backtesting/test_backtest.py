@@ -247,7 +247,8 @@ def test_bad_input_is_named(fitted, test):
 
 def test_the_command_states_its_assumption(cli, test, tmp_path):
     test.to_csv(path := tmp_path / "panel.csv", index=False)
-    report = cli("backtest", "--train", path, "--test", path, "--budget", 0.1, "--json").json
+    cohort(len(test["id"].unique()), seed=9).to_csv(past := tmp_path / "past.csv", index=False)
+    report = cli("backtest", "--train", past, "--test", path, "--budget", 0.1, "--json").json
     assert report["prevented"]["default"] > report["prevented"]["random"] > 0
     assert report["prevented"]["act_at_once"] > report["prevented"]["random"]
     assert "nobody in the records was treated" in report["assumption"]

@@ -387,10 +387,57 @@ def test_a_damaged_backup_is_named_with_what_to_do(office):
 def test_deleting_the_column_of_a_budget_cut_does_not_undo_it(office):
     office(1, "--ledger", "term.csv", "--budget-left", 15)
     sheet = pd.read_csv("term.csv", dtype=str)
-    sheet.drop(columns="budget").to_csv("term.csv", index=False)
+    sheet.drop(columns=["budget", "instance_budget"]).to_csv("term.csv", index=False)
     assert "lost its column 'budget'" in office(2, "--ledger", "term.csv").err
     sheet.drop(columns="reason").to_csv("term.csv", index=False)
     assert office(2, "--ledger", "term.csv", "--json").json["budget"] == 15
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("Budget", "5000"), ("cluster", "7b"), ("cost", "paid"), ("order", "1")]
+)
+def test_a_column_of_your_own_is_never_read_as_the_ledgers(office, name, cell):
+    office(1, "--ledger", "term.csv")
+    sheet = pd.read_csv("term.csv", dtype=str)
+    sheet.assign(**{name: cell}).to_csv("term.csv", index=False)
+    assert "rename th" in office(2, "--ledger", "term.csv").err.lower()
+    sheet.assign(ours=cell).to_csv("term.csv", index=False)
+    assert office(2, "--ledger", "term.csv", "--json").json["budget"] == 60
+
+
+def test_a_budget_that_no_run_set_is_refused_in_a_frame_too():
+    sheet = roster(PLAN, cohort(), at=1).ledger.to_frame().assign(budget=5000)
+    with pytest.raises(InputError, match="'budget' that no run set"):
+        roster(PLAN, cohort(), at=2, ledger=sheet)
+
+
+def test_a_mistyped_step_of_someone_added_by_hand_is_named():
+    sheet = roster(PLAN, cohort(), at=1).ledger.to_frame()
+    sheet.loc[1, "step"] = 4
+    with pytest.raises(InputError, match=f"id '{sheet['id'][1]}' as offered at step 4"):
+        roster(PLAN, cohort(), at=2, ledger=sheet)
+
+
+@pytest.mark.parametrize("at", [None, 3])
+def test_a_week_with_another_kind_of_id_is_not_a_cohort_of_newcomers(at):
+    records = cohort().query("step <= 3").copy()
+    ledger = term(TRIAL, records, steps=2)[-1].ledger
+    records["id"] = records["id"].where(records["step"] < 3, "S" + records["id"])
+    with pytest.raises(InputError, match="every id at step 3 is new"):
+        roster(TRIAL, records, at=at, ledger=ledger)
+    left = records.assign(exited=records["step"] == 2)
+    assert len(roster(PLAN, left, at=at, ledger=ledger).ids) == 14
+
+
+def test_a_bundled_table_never_replaces_a_ledger(office, cli):
+    office(1, "--ledger", "term.csv")
+    assert "holds a ledger" in cli("instances", "term-marks", "--out", "term.csv", "--force").err
+    assert len(read_ledger("term.csv").treated_at()) == 14
+
+
+def test_a_backtest_is_not_trained_on_its_test_cohort():
+    with pytest.raises(InputError, match="test cohort is among those to train on"):
+        backtest([cohort("s{}"), cohort()], cohort(), 0.1)
 
 
 def test_draws_that_lost_their_record_are_not_taken_for_a_trial_over_time():
