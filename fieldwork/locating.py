@@ -129,8 +129,7 @@ def entrants_by(problem: OverTimeAllocation, panel: Panel, step: int) -> tuple[I
     entered, groups = panel.entry <= step, len(problem.all_groups)
     cells = (panel.entry - 1) * groups + group_numbers(problem, panel)
     entrants = np.bincount(cells[entered], minlength=step * groups).reshape(step, groups)
-    individuals = np.count_nonzero(np.bincount(panel.individual[entered]))
-    return entrants, int(individuals) if in_shares(problem) else 1
+    return entrants, panel.individuals_among(entered) if in_shares(problem) else 1
 
 
 def once_each(lattice: Lattice, individual: Ints, state: Ints) -> Ints:

@@ -145,6 +145,10 @@ class PanelRows:
         seen_at = np.maximum.accumulate(np.where(self.signal_seen, np.arange(len(self.row)), 0))
         return frozen(self.signal[seen_at] & (self.signals_seen > 0))
 
+    def individuals_among(self, people: Flags) -> int:
+        """How many there are of some people, counting once someone who is in several groups."""
+        return int(np.count_nonzero(np.bincount(self.individual[people])))
+
     def likely_count(self, rows: Ints | slice, steps: Ints) -> Ints:
         """The warnings to expect if each of these rows' people had given `steps` signals.
 

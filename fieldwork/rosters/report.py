@@ -17,7 +17,7 @@ from ..ledger import Ledger, LedgerEntry
 from ..ledger.entry import OFFERED
 from ..panel import Panel
 from .history import Directory
-from .situation import Situation, count_individuals
+from .situation import Situation
 
 _SAME_IN_EVERY_ROW = ("treated_before", "seed")
 _ADDED = ("treatment", "warnings", "score", "risk", "benefit", "lottery", "reason")
@@ -125,7 +125,7 @@ class Roster(Report):
     @property
     def people(self) -> int:
         """How many people are on record by this step."""
-        return count_individuals(self.situation.panel, self.situation.entered)
+        return self.situation.panel.individuals_among(self.situation.entered)
 
     @property
     def waiting(self) -> int:
@@ -140,7 +140,7 @@ class Roster(Report):
     @property
     def unseen(self) -> int:
         """How many were left out only because they have no row at this step."""
-        return count_individuals(self.situation.panel, self.situation.unseen)
+        return self.situation.panel.individuals_among(self.situation.unseen)
 
     @property
     def budget(self) -> float | None:
@@ -196,7 +196,7 @@ class Roster(Report):
             "people in the records": self.people,
             "in several groups, counted once": int((histories > 1).sum()) or None,
             "treated before": self.treated_before,
-            "ruled out": count_individuals(panel, situation.history.ruled_out) or None,
+            "ruled out": panel.individuals_among(situation.history.ruled_out) or None,
             "waiting": self.waiting,
             "left out, with no row at this step": self.unseen or None,
             "budget": self.budget,

@@ -151,11 +151,6 @@ def treatment_names(problem: OverTimeAllocation) -> tuple[str, ...]:
     return names if len(names) > 1 else ("",)
 
 
-def count_individuals(panel: Panel, people: Flags) -> int:
-    """How many there are of some people, counting once someone who is in several groups."""
-    return int(np.count_nonzero(np.bincount(panel.individual[people])))
-
-
 def _in_any_group(panel: Panel, flags: Flags) -> Flags:
     return np.asarray(np.bincount(panel.individual, flags)[panel.individual] > 0)
 
