@@ -105,24 +105,33 @@ class _Charged:
 
     def without_charges_on(self, chosen: Mapping[Block, Flags], movable: int) -> "_Charged":
         """The least relative change to the first so many rows' prices that clears these charges."""
-        from scipy.sparse.linalg import lsqr
-
         rows, prices = self._rows[:movable], np.concatenate([[], *self._prices[:movable]])
         if not prices.any():
             return self
         coefficients = sparse.vstack(
             [sparse.hstack([_coefficients(r, b)[:, f] for b, f in chosen.items()]) for r in rows]
         )
-        paid = sparse.diags_array(prices) @ coefficients  # by entry of a row, and variable
         charges = np.concatenate([self.on_auxiliaries[b][flags] for b, flags in chosen.items()])
-        sizes = abs(paid).sum(axis=0) + np.abs(charges)
-        sizes[sizes == 0] = 1
-        equations = (paid @ sparse.diags_array(1 / sizes)).T
-        factors = 1 + lsqr(equations, -charges / sizes, atol=0, btol=0, conlim=0)[0]
+        paid = sparse.diags_array(prices) @ coefficients  # by entry of a row, and variable
+        factors = _factors_that_clear(paid, charges)
+        most = np.concatenate([np.full(len(row.excess), row.price_range[1]) for row in rows])
+        if (too_high := np.abs(prices * factors) > most).any():  # a penalty caps a price
+            factors = _factors_that_clear(sparse.diags_array(1.0 - too_high) @ paid, charges)
         moved = prices * np.where(np.abs(factors) > _ROUNDING, factors, 0)
         by_row = np.split(moved, np.cumsum([len(row.excess) for row in rows])[:-1])
         valid = [np.clip(price, *row.price_range) for price, row in zip(by_row, rows, strict=True)]
         return _Charged(self._rows, valid + self._prices[movable:], self._program)
+
+
+def _factors_that_clear(paid: Any, charges: Floats) -> Floats:
+    """A factor for each row of `paid`, nearest to 1, that takes these charges off its columns."""
+    from scipy.sparse.linalg import lsqr
+
+    sizes = abs(paid).sum(axis=0) + np.abs(charges)
+    sizes[sizes == 0] = 1
+    equations = (paid @ sparse.diags_array(1 / sizes)).T
+    factors: Floats = 1 + lsqr(equations, -charges / sizes, atol=0, btol=0, conlim=0)[0]
+    return factors
 
 
 def _best_limit(block: Block, charge: Floats) -> Floats:

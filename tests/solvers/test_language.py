@@ -461,6 +461,16 @@ def test_each_solver_of_a_trial_meets_a_curve():
     assert (fast.spend**2).sum() == pytest.approx(2200, rel=1e-4)
 
 
+def test_prices_are_mended_beside_one_that_is_at_its_penalty():
+    groups = [Group("west", 60, BetaPrior(0.5, 6)), Group("east", 40, BetaPrior(1, 7))]
+    smooth = Rule(lambda view: abs(view.spend.diff()).sum() <= 3).soft(0.05)
+    trial = OverTimeTrial(
+        groups=groups, horizon=4, budget=20, efficacy=0.5, utility_share=0.7, constraints=[smooth]
+    )
+    design = solve(trial, "cvxpy")
+    assert (design.status, design.objective) == ("optimal", pytest.approx(3.883191))
+
+
 def test_no_variant_inherits_the_rows_that_a_solver_gave():
     problem = replace(THREE, objective=lambda view: np.log(view.by_group.benefit).sum())
     linear = problem.with_program(problem.program.with_tangents([]))
