@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 from ...base import fields
@@ -116,9 +117,18 @@ def as_constraints(given: object, reserved: Iterable[str]) -> tuple[Constraint, 
         constraint = item if isinstance(item, Constraint) else Rule(item)
         if constraint.penalty is not None:
             constraint = constraint.soft(constraint.penalty)
+        elif _has_a_penalty_that_is_no_field(type(constraint)):
+            raise InputError(
+                f"{type(constraint).__name__} sets penalty on the class, where it has no effect."
+                " Call .soft(penalty), or make it a dataclass's field: `penalty: float = ...`."
+            )
         taken.append(unique(fields.text("name", constraint.title), taken))
         checked.append(constraint if taken[-1] == constraint.title else constraint.named(taken[-1]))
     return tuple(checked)
+
+
+def _has_a_penalty_that_is_no_field(kind: type[Constraint]) -> bool:
+    return isinstance(kind.penalty, Real) and kind.__dataclass_fields__["penalty"].default is None
 
 
 def _name_of(function: object) -> str:

@@ -102,9 +102,12 @@ def apply(
     def average(a: Any, axis: int | None = None, weights: Any = None) -> Any:
         if weights is None:
             return a.mean(axis)
-        if np.ndim(weights) == 1 < np.ndim(a) and axis is not None:
-            return np.moveaxis(a, axis, -1) @ weights / x.of(weights).sum()
-        return (x.of(a) * weights).sum(axis) / x.of(weights).sum(axis)
+        a, weights = x.of(a), x.of(weights)
+        if weights.ndim == 1 < a.ndim and axis is not None:
+            return np.moveaxis(a, a.layout.number_of(axis), -1) @ weights / weights.sum()
+        if weights.size != a.size:
+            raise InputError("np.average needs a weight for each entry, or else an axis.")
+        return (a * weights).sum(axis) / weights.sum(axis)
 
     composed: dict[str, Callable[..., Any]] = {
         "concatenate": concatenate,

@@ -69,7 +69,9 @@ class Ranges:
         most = self.most(expression)
         if np.isfinite(most).all():
             return most
-        block, side = next(self._lacking(expression[np.isinf(most)]))
+        if not (lacking := next(self._lacking(expression[np.isinf(most)]), None)):
+            raise NoLimit(f"{purpose} needs a range below {_NO_LIMIT:g}. Write it in larger units.")
+        block, side = lacking
         if isinstance(block, Curve):
             name, remedy = spell(Affine.of(block), 0), "Give its argument a floor above 0"
         elif block.layout is None:

@@ -163,6 +163,27 @@ def test_a_whole_variable_reaches_a_limit_that_rounding_moved():
     assert plan.objective == pytest.approx(6)
 
 
+def test_a_penalty_set_on_a_class_does_not_leave_it_hard():
+    class Lenient(StepCap):
+        penalty = 0.01
+
+    with pytest.raises(InputError, match=r"Lenient sets penalty.*\.soft"):
+        under(TERM, Lenient(5))
+
+
+def test_a_number_too_large_for_a_big_m_is_named():
+    with pytest.raises(InputError, match="larger units"):
+        under(TERM, lambda view: either(view.spend <= 0, view.spend >= 1e99))
+
+
+def test_an_average_goes_along_a_named_axis_by_label():
+    def mostly_c(view):
+        weights = {"C": 3, "A": 1, "B": 0}
+        return np.average(view.by("step", "group").spend, "group", weights).sum()
+
+    assert under(THREE, objective=mostly_c).objective == pytest.approx(300 * 3 / 4)
+
+
 def test_the_views_shorthands_chain():
     plan = under(THREE, lambda view: view.group("C").treatment("treatment").by_group.spend <= 7)
     assert plan.totals("group")["spend"][2] == pytest.approx(7)

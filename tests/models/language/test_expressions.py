@@ -218,6 +218,7 @@ def test_variables_with_the_same_labels_in_another_order_are_matched():
         ("x.diff(-1)", "n of diff must be at least 0"),
         ("(x <= 1).soft(2)", r"Rule\(function\)\.soft"),
         ("View().variable('y', lower=None)", "leave it out"),
+        ("np.average(np.stack([x, x]), weights=W)", "a weight for each entry"),
         ("x[4]", "count from 0"),
         ("x.at('e')", "unknown step or group"),
         ("x.sum(axis=1)", "no axis 1"),
