@@ -148,20 +148,24 @@ def by_priority(
 
 def require_a_priority_rule(problem: OverTimeAllocation) -> None:
     """Refuse what a priority rule cannot keep to."""
+    obstacle = "scenarios" if problem.scenarios else _first_obstacle(problem)
+    if obstacle is not None:
+        raise Refusal(
+            f"simulate cannot honour {obstacle!r} where people stay after a treatment. It follows"
+            " the plan's index, which keeps caps and knows other rules only by their prices."
+        )
+
+
+def _first_obstacle(problem: OverTimeAllocation) -> str | None:
     program = problem.program
     obstacles = {
-        "scenarios": bool(problem.scenarios),
         "ranked": problem.imposes_order,
         **{rule.title: True for rule in program.natives},
         **{row.owner: True for row in program.rows if any(b.integer for b in row.excess.terms)},
         "fees": bool(program.fees.terms),
         **dict.fromkeys(_caps_through_a_balance(problem), True),
     }
-    if names := [name for name, is_there in obstacles.items() if is_there]:
-        raise Refusal(
-            f"simulate cannot honour {names[0]!r} where people stay after a treatment. It follows"
-            " the plan's index, which keeps caps and knows other rules only by their prices."
-        )
+    return next((name for name, is_there in obstacles.items() if is_there), None)
 
 
 def _caps_through_a_balance(problem: OverTimeAllocation) -> set[str]:

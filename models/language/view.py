@@ -45,6 +45,7 @@ class View:
     """
 
     maximises: ClassVar[bool] = False  # whether an objective written on it is maximised
+    _reserved_names: ClassVar[tuple[str, ...]] = ()  # of the variables that the problem may add
 
     def __init__(self) -> None:
         self.record = Record()
@@ -77,7 +78,7 @@ class View:
         if not ((lowers <= uppers) & (lowers < np.inf) & (uppers > -np.inf)).all():
             raise InputError(f"the variable {name!r} has no value between its lower and upper.")
         taken = [*self.record.taken_names, *(block.name for block in self.record.variables)]
-        name = unique(fields.text("name", name), taken)
+        name = unique(fields.text("name", name), [*taken, *self._reserved_names])
         least, most = (float(lowers.min()), float(uppers.max())) if layout.size else (0.0, 0.0)
         block = Block(name, layout.size, least, most, integer, labels=layout.labels, layout=layout)
         self.record.variables.append(block)

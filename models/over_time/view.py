@@ -43,6 +43,7 @@ class OverTimeView(View, Shorthands):
     """
 
     maximises = True
+    _reserved_names = "_round", "_schedule", "_worst"
 
     def __init__(self, decision: Decision) -> None:
         super().__init__()

@@ -16,6 +16,7 @@ from forestall.models import (
     MaxRounds,
     OverTimeAllocation,
     Refusal,
+    Scenario,
     StepCap,
     Treatment,
     TreatmentCap,
@@ -115,6 +116,7 @@ def test_a_truth_in_which_calls_do_less():
     [
         ({"constraints": [MaxRounds(2)]}, "max-rounds"),
         ({"ranked": True}, "ranked"),
+        ({"scenarios": [Scenario("s", chain=CHAIN)], "objective": "worst-share"}, "scenarios"),
         ({"groups": (), "horizon": 401, "constraints": [FundingRelease(0.1)]}, "funding-release"),
     ],
 )

@@ -344,3 +344,16 @@ def test_slow_nodes_leave_the_search_to_milp(monkeypatch):
     hasty = solve(problem)
     assert (patient.solver, hasty.solver, hasty.status) == ("branch", "milp", "optimal")
     assert hasty.objective == pytest.approx(patient.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["_round", "_worst", "_schedule"])
+def test_a_variable_may_have_the_name_of_one_that_the_problem_adds(name):
+    def staff(view):
+        people = view.variable(name, 4, lower=0)
+        yield view.treated <= people
+        yield people.sum() <= 30
+
+    fields = {"prior": BetaPrior(0.5, 12), "horizon": 4, "size": 1000, "objective": "max-min"}
+    plan = solve(OverTimeAllocation(**fields, budget=60, constraints=[staff, MaxRounds(2)]))
+    plain = solve(OverTimeAllocation(**fields, budget=30, constraints=[MaxRounds(2)]))
+    assert (plan.status, plan.objective) == ("optimal", pytest.approx(plain.objective, rel=1e-6))
