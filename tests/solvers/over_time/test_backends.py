@@ -92,7 +92,7 @@ def variables(block):
 def program_of(objective, *relations):
     rows = [Row(str(at), "", own.excess, own.equality) for at, own in enumerate(relations)]
     blocks = tuple(relations[0].excess.terms)
-    return Program(Maximising(), tuple(rows), (), blocks, (), objective.affine)
+    return Program(Maximising(), tuple(rows), (), blocks, objective=objective.affine)
 
 
 def run(program, backend, seconds=None, **options):

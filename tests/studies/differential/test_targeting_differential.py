@@ -19,7 +19,7 @@ def test_every_solver_agrees_with_the_second_model():
 def test_every_built_in_constraint_and_field_is_drawn():
     drawn = set().union(*(differential_case("targeting", n).features for n in range(400)))
     assert {rule.kind + soft for rule in BUILT_IN for soft in ("", ", soft")} <= drawn
-    names = {field.name for field in fields(LearningTargeting)}
+    names = {field.name for field in fields(LearningTargeting) if field.init}
     drawn = {feature.partition(":")[0] for feature in drawn}
     assert names - drawn == {"data", "utility", "constraints"}
 
