@@ -108,7 +108,7 @@ def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:
     optima = []
     for scenario in problem.scenarios:
         # A rule on `view.spend` is about the schedule, so with rules the scenario keeps one.
-        alone = replace(problem, scenarios=[scenario], objective="total", constraints=hard)
+        alone = problem.with_changes(scenarios=[scenario], objective="total", constraints=hard)
         alone = alone if hard else alone.in_scenario(scenario.name)
         plan = solve_once(alone, "auto", exact)
         if plan.status != Status.OPTIMAL or plan.objective is None:

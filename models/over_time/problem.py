@@ -198,8 +198,7 @@ class OverTimeAllocation(OverTimeSetting):
         by_name = {scenario.name: scenario for scenario in self.scenarios}
         if name not in by_name:
             raise unknown("scenario", name, by_name)
-        return replace(
-            self,
+        return self.with_changes(
             scenarios=(),
             objective="total",
             **by_name[name].applied_to(self.groups, self.treatments),

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base import fields
 from ...base.arrays import Floats, frozen
-from ...base.errors import InputError
+from ...base.errors import InputError, Refusal
 from .lattice import Lattice
 
 
@@ -35,6 +35,11 @@ class Progress:
 
     def applied_to(self, lattice: Lattice) -> Lattice:
         """The lattice from this step on, starting from the people who are waiting."""
+        if self.step > (last := lattice.last_steps.max()):
+            raise Refusal(
+                f"progress is at step {self.step}, but every group has ended by step {last}, so"
+                " there is nothing left to plan."
+            )
         layer = lattice.layer(self.step)
         shapes = (layer.stop - layer.start,), (lattice.treatments, layer.start)
         if (self.waiting.shape, np.atleast_2d(self.treated).shape) != shapes:

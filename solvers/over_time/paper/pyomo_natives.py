@@ -4,7 +4,7 @@ The natives run on a Pyomo model that has only the variables. Importing this mod
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Any
@@ -70,7 +70,7 @@ def with_natives_as_rules(problem: OverTimeAllocation) -> OverTimeAllocation:
         _as_rule(rule, natives[rule.title], written) if isinstance(rule, NativeConstraint) else rule
         for rule in problem.rules
     ]
-    return problem if None in constraints else replace(problem, constraints=constraints)
+    return problem if None in constraints else problem.with_changes(constraints=constraints)
 
 
 def _contents(model: Any) -> list[object]:

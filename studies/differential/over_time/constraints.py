@@ -64,7 +64,15 @@ class Constraints:
     def _step_floor(self, rule: Description, scenario: int) -> Iterator[Sides]:
         # With scenarios it is on what each one spends, and not on the schedule.
         only = {key: rule[key] for key in _FILTERS if key in rule}
-        yield self._each_step(rule["minimum"]), self.flows.amount("spend", scenario, **only)
+        flows, minimum = self.flows, self._each_step(rule["minimum"])
+        spend = flows.amount("spend", scenario, **only)
+        has_people = [step.any() for step in spend]
+        if flows.first_step > 1 and any(has_people[flows.first_step - 1 :]):
+            # A step to come is not forgotten with the past just because its group will have ended.
+            empty = [at for at in range(flows.first_step - 1, self.horizon) if not has_people[at]]
+            # A floor that may be raised at will is the same floor, and it holds a free variable.
+            minimum[empty] += minimum[empty, :1] * self.program.variables(1, upper=1)
+        yield minimum, spend
 
     def _funding_release(self, rule: Description, scenario: int) -> Iterator[Sides]:
         yield self.flows.spend.cumsum(axis=0), self._each_step(rule["amounts"]).cumsum(axis=0)

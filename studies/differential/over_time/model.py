@@ -80,8 +80,9 @@ class SecondModel:
         is_whole = objective["integer"] and size < 1e8
         units = program.variables(1, integer=is_whole) * (1 if is_whole else size)
         program.at_most("the objective", units, program.constant(size))
-        outlay = self.flows.spend.sum(axis=0) + objective["price"] * units
-        program.at_most("the objective", outlay, program.constant(objective["purse"]))
+        if objective["limited_by"] != "nothing":
+            outlay = self.flows.spend.sum(axis=0) + objective["price"] * units
+            program.at_most("the objective", outlay, program.constant(objective["purse"]))
         return np.asarray(objective["worth"] * units[0])
 
     def _mean(self, amount: str, group: str | None = None) -> Floats:

@@ -21,8 +21,10 @@ from forestall.models import (
     MaxRounds,
     MinBatch,
     OverTimeAllocation,
+    Progress,
     Ramp,
     Rule,
+    Scenario,
     SetupCost,
     StepCap,
     StepFloor,
@@ -303,3 +305,28 @@ def test_a_problem_too_large_for_every_solver_gives_each_ones_limit(monkeypatch)
         "columns takes up to 3 rows and this has 5. milp takes up to 5 states and this has 14."
         " Use longer steps or fewer states."
     )
+
+
+def test_a_conflict_is_found_under_worst_share_where_a_rule_reads_the_budget():
+    problem = OverTimeAllocation(
+        scenarios=[
+            Scenario("mild", prior=BetaPrior(1, 9)),
+            Scenario("harsh", prior=BetaPrior(1, 3)),
+        ],
+        horizon=3,
+        budget=0.2,
+        objective="worst-share",
+        constraints=[Rule(lambda view: view.spend <= view.budget / 4, name="cap"), StepFloor(0.06)],
+    )
+    assert solve(problem).conflict == ("cap", "step-floor")
+
+
+@pytest.mark.parametrize("constraints", [[], [StepCap(3)], [WholeTreatments()], [MaxRounds(1)]])
+def test_progress_past_the_end_of_every_group_is_refused(constraints):
+    groups = [
+        Group(name, 100, BetaPrior(1, 5), horizon=last) for name, last in (("a", 2), ("b", 3))
+    ]
+    problem = OverTimeAllocation(groups=groups, horizon=5, budget=20, constraints=constraints)
+    late = replace(problem, progress=Progress(4, [], np.zeros(problem.lattice.size)))
+    with pytest.raises(Refusal, match="every group has ended by step 3"):
+        solve(late)

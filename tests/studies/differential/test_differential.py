@@ -76,6 +76,16 @@ def test_a_second_model_that_is_beaten_decides_nothing():
         judge(CAPPED, 0.99 * CAPPED.optimum(), solve(CAPPED.problem))
 
 
+def test_a_floor_still_to_come_binds_a_group_that_will_have_ended():
+    groups = [{"name": "A", "size": 1, "horizon": 3}, {"name": "B", "size": 1}]
+    floor = {"kind": "step-floor", "minimum": 0.01, "group": "A"}
+    progress = {"step": 2, "treated": [0.0], "waiting": [1, 1, 1]}
+    instance = CAPPED.instance | {"groups": groups, "progress": progress}
+    for rule, grade in (floor, Grade.INFEASIBLE), (floor | {"penalty": 2.0}, Grade.OPTIMAL):
+        case = OverTimeCase(instance | {"constraints": [rule]})
+        assert comparing.compare(case, ["auto"])["auto"].grade == grade
+
+
 def test_a_seed_fixes_the_case():
     first, again, other = (repr(differential_case("over-time", 3, seed=seed)) for seed in (1, 1, 2))
     assert first == again != other
