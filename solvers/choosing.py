@@ -26,7 +26,7 @@ from .interface import Answer, Restart, Settings, Solver
 from .method import Method
 from .own_solver import checked_answer, name_of
 from .registry import methods_for, solver_names
-from .running import OUT_OF_TIME, Interrupted, or_a_simple_plan, rechecked, run_solver
+from .running import OUT_OF_TIME, Interrupted, Unbounded, or_a_simple_plan, rechecked, run_solver
 
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
@@ -81,10 +81,23 @@ def solve_once(problem: Problem, solver: str | Solver, settings: Settings) -> Re
             result, is_interrupted = _run_in_turn(plain, solver, settings)
     except OutOfTime:
         return unsolved(solver=name_of(solver), status=Status.TIME_LIMIT, message=OUT_OF_TIME)
+    except Unbounded:
+        if not _has_no_plan_in_rank_order(problem, settings):
+            raise
+        return unsolved(solver=name_of(solver), status=Status.INFEASIBLE, proof="search")
     result = replace(result, problem=problem, build_seconds=result.build_seconds + building)
     if is_interrupted:
         raise Interrupted(result)
     return result
+
+
+def _has_no_plan_in_rank_order(problem: Problem, settings: Settings) -> bool:
+    """Solvers impose the order only where a plan breaks it, and "unbounded" comes with no plan."""
+    if not isinstance(problem, OverTimeAllocation) or not problem.imposes_order:
+        return False
+    any_plan = Settings(deadline=settings.deadline, any_feasible=True)
+    found = solve_once(problem.with_changes(objective="total"), "auto", any_plan)
+    return found.status == Status.INFEASIBLE
 
 
 def prepared(problem: AnyProblem, settings: Settings) -> AnyProblem:

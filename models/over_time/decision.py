@@ -84,14 +84,13 @@ class Decision:
             (np.arange(self.lattice.horizon) + 1 >= self.lattice.first_step).astype(float)
         )
 
-    @cached_property
-    def undecided(self) -> Floats:
-        """`open`, in the shape of a tally. A group that has already ended is all in the past."""
+    def undecided(self, tally: Block) -> Floats:
+        """`open`, in the shape of a `tally`. A group that can add no more is all in the past."""
         lattice, undecided = self.lattice, self.open[:, None, None]
         if self.past is None:
             return undecided
-        goes_on = np.tile(lattice.last_steps >= lattice.first_step, lattice.scenarios)
-        return frozen(np.asarray(undecided * goes_on[:, None]))
+        can_add = lattice.by_cell(np.abs(self.tallies[tally]))[lattice.first_step - 1 :].any(axis=0)
+        return np.asarray(undecided * can_add[:, None])
 
     # Variables that the policy determines
 
@@ -115,7 +114,9 @@ class Decision:
                 row[0] = gains.max()
             else:
                 np.maximum.at(row, lattice.part, gains)
-        return self._tally("benefit", np.where(largest > 0, largest, largest.max() or 1.0).T)
+        # Where nothing can be gained, any larger unit would drown the other parts of a total.
+        least = largest[largest > 0].min() if largest.any() else 1.0
+        return self._tally("benefit", np.maximum(largest, least).T)
 
     @cached_property
     def tallies(self) -> Mapping[Block, Floats]:

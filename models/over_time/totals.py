@@ -202,7 +202,7 @@ class Totals(Shorthands):
             total = self._total(decision.share, entry, weight * decision.lattice.mass)
         else:
             entry, weight = self._layout(by_state=False)
-            total = self._total(block, entry, weight * decision.undecided)
+            total = self._total(block, entry, weight * decision.undecided(block))
             past = None if past is None else decision.tally(past, block).reshape(weight.shape)
         return total if past is None else total + self._summed(entry, weight * past)
 

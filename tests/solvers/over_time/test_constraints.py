@@ -330,3 +330,27 @@ def test_progress_past_the_end_of_every_group_is_refused(constraints):
     late = replace(problem, progress=Progress(4, [], np.zeros(problem.lattice.size)))
     with pytest.raises(Refusal, match="every group has ended by step 3"):
         solve(late)
+
+
+def test_an_objective_with_no_limit_does_not_hide_that_the_rank_order_cannot_hold():
+    problem = OverTimeAllocation(
+        prior=BetaPrior(1, 3),
+        horizon=3,
+        budget=0.05,
+        objective=lambda view: view.variable("bonus"),
+        constraints=[Rule(lambda view: view.where(count=0).treated[0] >= 0.04, name="unwarned")],
+    )
+    assert set(solve(problem).conflict) == {"budget", "unwarned", "ranked"}
+    with pytest.raises(InputError, match="no limit"):
+        solve(replace(problem, ranked=False))
+
+
+def test_parity_in_benefit_between_groups_that_can_gain_no_more_is_in_the_past():
+    groups = [Group(name, 100, BetaPrior(1, 5), horizon=2) for name in "ab"]
+    problem = OverTimeAllocation(
+        groups=groups, horizon=3, budget=20, constraints=[BenefitParity(0)]
+    )
+    lattice = problem.lattice
+    treated = 5.0 * ((lattice.group == 0) & (lattice.count == 1))[lattice.layer(1)]
+    progress = Progress(2, lattice.mass[lattice.layer(2)], treated)
+    assert solve(replace(problem, progress=progress)).status == "optimal"

@@ -15,6 +15,7 @@ from forestall.studies.differential.case import Undecided
 from forestall.studies.differential.comparing import Grade, judge
 from forestall.studies.differential.expressions import random_rule
 from forestall.studies.differential.over_time.case import OverTimeCase
+from forestall.studies.differential.over_time.random_fields import CustomValue
 
 CAPPED = OverTimeCase(
     {
@@ -84,6 +85,23 @@ def test_a_floor_still_to_come_binds_a_group_that_will_have_ended():
     for rule, grade in (floor, Grade.INFEASIBLE), (floor | {"penalty": 2.0}, Grade.OPTIMAL):
         case = OverTimeCase(instance | {"constraints": [rule]})
         assert comparing.compare(case, ["auto"])["auto"].grade == grade
+
+
+def test_a_group_that_gains_nothing_in_one_scenario_keeps_its_own_unit():
+    def group(name, alpha, beta, **more):
+        return {"name": name, "prior": {"kind": "beta", "alpha": alpha, "beta": beta}, **more}
+
+    safe = {"name": "A", "prior": {"kind": "discrete", "risks": [0.0], "weights": [1.0]}}
+    dear = {"kind": "custom", "function": CustomValue(unit=1e10, a=0, b=0)}
+    changes = {
+        "groups": [group("A", 2, 13, size=1), group("B", 1, 5, size=1, utility=dear)],
+        "scenarios": [{"name": "mild", "groups": [safe]}, {"name": "harsh"}],
+        "objective": "max-min",
+        "constraints": [{"kind": "max-rounds", "count": 1}],
+    }
+    case = OverTimeCase(CAPPED.instance | changes)
+    assert case.optimum() > 0.01
+    assert solve(case.problem).bound == pytest.approx(case.optimum(), rel=1e-6)
 
 
 def test_a_seed_fixes_the_case():
