@@ -89,9 +89,8 @@ def _offers_under_constraints(
     line, layer = planner.waiting_list(step), planner.problem.lattice.layer(step)
     start, already = _snapshot(planner, step, waiting, treated), treated[:, layer]
     nobody = np.zeros_like(already)
-    if not planner.money_left(
-        replace(start, spent=start.spent + cost_of(already[None], line.costs))
-    ):
+    so_far = replace(start, spent=start.spent + cost_of(already[None], line.costs))
+    if step > planner.problem.lattice.last_steps.max() or not planner.money_left(so_far):
         return nobody, None
     from_scratch = planner.replan(start)[0]
     more = from_scratch - already

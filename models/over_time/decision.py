@@ -89,8 +89,8 @@ class Decision:
         lattice, undecided = self.lattice, self.open[:, None, None]
         if self.past is None:
             return undecided
-        can_add = lattice.by_cell(np.abs(self.tallies[tally]))[lattice.first_step - 1 :].any(axis=0)
-        return np.asarray(undecided * can_add[:, None])
+        to_come = lattice.by_cell(np.abs(self.tallies[tally]))[lattice.first_step - 1 :]
+        return np.asarray(undecided * (to_come.sum(axis=0) > 0)[:, None])
 
     # Variables that the policy determines
 
