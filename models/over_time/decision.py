@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...base.arrays import Floats, Ints, frozen
+from ...base.arrays import Flags, Floats, Ints, frozen
 from ..language.affine import Block, Labels
 from .lattice import Lattice, untreated_fraction
 
@@ -86,11 +86,17 @@ class Decision:
 
     def undecided(self, tally: Block) -> Floats:
         """`open`, in the shape of a `tally`. A group that can add no more is all in the past."""
-        lattice, undecided = self.lattice, self.open[:, None, None]
-        if self.past is None:
-            return undecided
-        to_come = lattice.by_cell(np.abs(self.tallies[tally]))[lattice.first_step - 1 :]
-        return np.asarray(undecided * (to_come.sum(axis=0) > 0)[:, None])
+        undecided = self.open[:, None, None]
+        return undecided if self.past is None else undecided * self._can_add_to[tally][:, None]
+
+    @cached_property
+    def _can_add_to(self) -> Mapping[Block, Flags]:
+        """For each tally, the parts that can still add to it."""
+        lattice, to_come = self.lattice, slice(self.lattice.first_step - 1, None)
+        return {
+            tally: lattice.by_cell(np.abs(each))[to_come].sum(axis=0) > 0
+            for tally, each in self.tallies.items()
+        }
 
     # Variables that the policy determines
 
